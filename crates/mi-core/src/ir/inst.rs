@@ -1,0 +1,216 @@
+//! Instructions, and how to read them.
+
+use std::ops::Range;
+
+use cranelift_entity::entity_impl;
+
+use super::layout::Neighbours;
+use super::{Block, Function, Operand, Payload, RegOperand};
+use crate::desc::{InstDesc, Opcode, Reg};
+
+/// An instruction. Ids count up from 0 in the order of creation.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Inst(u32);
+entity_impl!(Inst, "inst");
+
+bitflags::bitflags! {
+    /// The flags of one instruction. The bits are LLVM's `MIFlag`s, and unnamed ones are kept.
+    #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+    pub struct InstFlags: u32 {
+        /// Part of the prologue.
+        const FRAME_SETUP = 1 << 0;
+        /// Part of the epilogue.
+        const FRAME_DESTROY = 1 << 1;
+        /// In one bundle with the instruction in front.
+        const BUNDLED_WITH_PREVIOUS = 1 << 2;
+        /// In one bundle with the instruction behind.
+        const BUNDLED_WITH_NEXT = 1 << 3;
+        /// Both bundle flags.
+        const BUNDLED = Self::BUNDLED_WITH_PREVIOUS.bits() | Self::BUNDLED_WITH_NEXT.bits();
+        /// Raises no floating-point exception.
+        const NO_FP_EXCEPTION = 1 << 14;
+        /// Must not be merged with a look-alike.
+        const NO_MERGE = 1 << 15;
+        const _ = !0;
+    }
+}
+
+/// What a pass may freely change about an instruction.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct InstInfo {
+    /// Its flags.
+    pub flags: InstFlags,
+    /// Its debug location.
+    pub location: Option<Payload>,
+    /// The number that debug values know it by, or 0.
+    pub debug_number: u32,
+    /// Symbols and metadata that are attached to it, such as `pre-instr-symbol`.
+    pub attachments: Option<Payload>,
+    /// The byte offset of the MIR text that it came from, or 0. Errors point there.
+    pub source_offset: u32,
+}
+
+bitflags::bitflags! {
+    /// What kind of access a [`MemOperand`] describes.
+    #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+    pub struct MemFlags: u8 {
+        /// Memory is read.
+        const LOAD = 1 << 0;
+        /// Memory is written.
+        const STORE = 1 << 1;
+        /// The access is observed.
+        const VOLATILE = 1 << 2;
+        /// The address is known to be valid.
+        const DEREFERENCEABLE = 1 << 3;
+        /// The memory does not change.
+        const INVARIANT = 1 << 4;
+        /// The access is atomic.
+        const ATOMIC = 1 << 5;
+        /// The access is atomic, with an order stronger than `unordered`.
+        const ORDERED = 1 << 6;
+        /// The memory is a constant pool, a jump table, the GOT or an immutable stack object.
+        const CONSTANT = 1 << 7;
+    }
+}
+
+/// What is known about one memory access of an instruction.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct MemOperand {
+    /// The kind of access.
+    pub flags: MemFlags,
+    /// The whole description. Its text includes the parentheses.
+    pub payload: Payload,
+}
+
+impl MemOperand {
+    /// A memory operand whose `flags` agree with its `payload`.
+    pub const fn new(flags: MemFlags, payload: Payload) -> Self {
+        Self { flags, payload }
+    }
+}
+
+/// A run of one of the function's pools.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Run {
+    pub start: u32,
+    pub len: u32,
+}
+
+impl Run {
+    #[inline]
+    pub fn range(self) -> Range<usize> {
+        self.start as usize..self.start as usize + self.len as usize
+    }
+}
+
+#[derive(Clone)]
+pub(super) struct InstData {
+    pub opcode: Opcode,
+    pub removed: bool,
+    pub block: Block,
+    pub neighbours: Neighbours<Inst>,
+    pub operands: Run,
+    pub memory: Run,
+    pub info: InstInfo,
+}
+
+impl Function {
+    /// One more than the highest instruction id, removed instructions included.
+    #[inline]
+    pub fn inst_limit(&self) -> usize {
+        self.insts.len()
+    }
+
+    /// Whether `inst` was removed. It can still be read, but not edited.
+    #[inline]
+    pub fn is_removed(&self, inst: Inst) -> bool {
+        self.insts[inst].removed
+    }
+
+    /// The opcode of `inst`.
+    #[inline]
+    pub fn opcode(&self, inst: Inst) -> Opcode {
+        self.insts[inst].opcode
+    }
+
+    /// The table entry for the opcode of `inst`.
+    #[inline]
+    pub fn desc(&self, inst: Inst) -> InstDesc {
+        self.tables().desc(self.opcode(inst))
+    }
+
+    /// The flags and debug location of `inst`.
+    #[inline]
+    pub fn info(&self, inst: Inst) -> &InstInfo {
+        &self.insts[inst].info
+    }
+
+    /// The flags and debug location of `inst`, for editing.
+    #[inline]
+    pub fn info_mut(&mut self, inst: Inst) -> &mut InstInfo {
+        &mut self.insts[inst].info
+    }
+
+    /// All operands: explicit definitions, other explicit operands, then implicit ones.
+    #[inline]
+    pub fn operands(&self, inst: Inst) -> &[Operand] {
+        &self.operands[self.insts[inst].operands.range()]
+    }
+
+    /// The operands in front of the implicit ones.
+    #[inline]
+    pub fn explicit_operands(&self, inst: Inst) -> &[Operand] {
+        let operands = self.operands(inst);
+        &operands[..operands.iter().position(|operand| operand.is_implicit()).unwrap_or(operands.len())]
+    }
+
+    /// The operand at `index`, if it is a register.
+    #[inline]
+    pub fn reg_operand(&self, inst: Inst, index: usize) -> Option<RegOperand> {
+        self.operands(inst).get(index)?.as_reg()
+    }
+
+    /// The operands that name a register other than `$noreg`, each with its index.
+    #[inline]
+    pub fn reg_operands(&self, inst: Inst) -> impl DoubleEndedIterator<Item = (usize, RegOperand)> + Clone {
+        self.operands(inst).iter().enumerate().filter_map(|(index, operand)| match *operand {
+            Operand::Reg(operand) if operand.reg.is_some() => Some((index, operand)),
+            _ => None,
+        })
+    }
+
+    /// The operand that must share a register with the one at `index`.
+    #[inline]
+    pub fn tied_operand(&self, inst: Inst, index: usize) -> Option<usize> {
+        let operands = self.insts[inst].operands;
+        (index < operands.len as usize).then(|| self.use_lists.tie(operands.start as usize + index))?
+    }
+
+    /// What is known about the memory that `inst` touches. If this is empty, nothing is.
+    #[inline]
+    pub fn memory(&self, inst: Inst) -> &[MemOperand] {
+        &self.memory[self.insts[inst].memory.range()]
+    }
+
+    /// Whether `inst` needs the value of `reg` or of a register that overlaps it.
+    pub fn reads_reg(&self, inst: Inst, reg: Reg) -> bool {
+        self.reg_operands(inst).any(|(_, operand)| operand.reads() && self.tables().overlap(operand.reg, reg))
+    }
+
+    /// Whether `inst` writes `reg` or a register that overlaps it, through an operand or a mask.
+    pub fn writes_reg(&self, inst: Inst, reg: Reg) -> bool {
+        self.operands(inst).iter().any(|operand| match *operand {
+            Operand::Reg(operand) => operand.is_def() && self.tables().overlap(operand.reg, reg),
+            Operand::RegMask(mask) => self.clobbers(mask, reg),
+            _ => false,
+        })
+    }
+
+    /// The value and the predecessor of each input of a PHI, with the value's operand index.
+    pub fn phi_inputs(&self, phi: Inst) -> impl Iterator<Item = (usize, RegOperand, Block)> + Clone {
+        let pairs = self.operands(phi).get(1..).unwrap_or_default().chunks_exact(2).enumerate();
+        pairs.filter_map(|(number, pair)| Some((1 + 2 * number, pair[0].as_reg()?, pair[1].as_block()?)))
+    }
+}

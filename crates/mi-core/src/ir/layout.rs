@@ -1,0 +1,243 @@
+//! The order of blocks and of instructions, as doubly linked lists.
+
+use cranelift_entity::packed_option::{PackedOption, ReservedValue};
+
+use super::{Block, Function, Inst, InstFlags};
+
+/// A place between instructions.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Position {
+    /// Just in front of an instruction.
+    Before(Inst),
+    /// Just behind an instruction.
+    After(Inst),
+    /// In front of everything in a block, PHIs included.
+    Start(Block),
+    /// Behind everything in a block, terminators included.
+    End(Block),
+}
+
+/// The two ends of a list.
+#[derive(Clone, Copy)]
+pub(super) struct Ends<T: ReservedValue> {
+    first: PackedOption<T>,
+    last: PackedOption<T>,
+}
+
+/// The two neighbours of a list's element.
+#[derive(Clone, Copy)]
+pub(super) struct Neighbours<T: ReservedValue> {
+    previous: PackedOption<T>,
+    next: PackedOption<T>,
+}
+
+impl<T: ReservedValue> Default for Ends<T> {
+    fn default() -> Self {
+        Self { first: None.into(), last: None.into() }
+    }
+}
+
+impl<T: ReservedValue> Default for Neighbours<T> {
+    fn default() -> Self {
+        Self { previous: None.into(), next: None.into() }
+    }
+}
+
+/// Walks a list from either end.
+#[derive(Clone)]
+struct Walk<T, F> {
+    rest: Option<(T, T)>,
+    neighbours: F,
+}
+
+impl<T: ReservedValue + Copy + Eq, F: Fn(T) -> Neighbours<T>> Walk<T, F> {
+    #[inline]
+    fn new(ends: Ends<T>, neighbours: F) -> Self {
+        Self { rest: ends.first.expand().zip(ends.last.expand()), neighbours }
+    }
+}
+
+impl<T: ReservedValue + Copy + Eq, F: Fn(T) -> Neighbours<T>> Iterator for Walk<T, F> {
+    type Item = T;
+
+    #[inline]
+    fn next(&mut self) -> Option<T> {
+        let (first, last) = self.rest?;
+        self.rest = (self.neighbours)(first).next.expand().filter(|_| first != last).map(|next| (next, last));
+        Some(first)
+    }
+}
+
+impl<T: ReservedValue + Copy + Eq, F: Fn(T) -> Neighbours<T>> DoubleEndedIterator for Walk<T, F> {
+    #[inline]
+    fn next_back(&mut self) -> Option<T> {
+        let (first, last) = self.rest?;
+        self.rest =
+            (self.neighbours)(last).previous.expand().filter(|_| first != last).map(|back| (first, back));
+        Some(last)
+    }
+}
+
+/// The order of blocks.
+impl Function {
+    /// The blocks, in layout order.
+    #[inline]
+    pub fn blocks(&self) -> impl DoubleEndedIterator<Item = Block> + Clone {
+        Walk::new(self.block_order, |block| self.blocks[block].neighbours)
+    }
+
+    /// The first block.
+    #[inline]
+    pub fn entry(&self) -> Option<Block> {
+        self.block_order.first.expand()
+    }
+
+    /// The block laid out behind `block`.
+    #[inline]
+    pub fn next_block(&self, block: Block) -> Option<Block> {
+        self.blocks[block].neighbours.next.expand()
+    }
+
+    /// The block laid out in front of `block`.
+    #[inline]
+    pub fn previous_block(&self, block: Block) -> Option<Block> {
+        self.blocks[block].neighbours.previous.expand()
+    }
+
+    /// Lays `block` out behind `previous`. Branches are the caller's to mend.
+    pub fn move_block_after(&mut self, block: Block, previous: Block) {
+        self.unlink_block(block);
+        self.link_block(block, Some(previous));
+    }
+
+    fn join_blocks(&mut self, previous: Option<Block>, next: Option<Block>) {
+        *previous.map_or(&mut self.block_order.first, |block| &mut self.blocks[block].neighbours.next) =
+            next.into();
+        *next.map_or(&mut self.block_order.last, |block| &mut self.blocks[block].neighbours.previous) =
+            previous.into();
+    }
+
+    pub(super) fn link_block(&mut self, block: Block, previous: Option<Block>) {
+        let next = previous.map_or(self.entry(), |previous| self.next_block(previous));
+        self.join_blocks(previous, Some(block));
+        self.join_blocks(Some(block), next);
+    }
+
+    pub(super) fn unlink_block(&mut self, block: Block) {
+        self.join_blocks(self.previous_block(block), self.next_block(block));
+    }
+}
+
+/// The order of instructions.
+impl Function {
+    /// The instructions of `block` in order, debug instructions and those inside bundles included.
+    #[inline]
+    pub fn insts(&self, block: Block) -> impl DoubleEndedIterator<Item = Inst> + Clone {
+        Walk::new(self.blocks[block].insts, |inst| self.insts[inst].neighbours)
+    }
+
+    /// The instructions of all blocks, in layout order.
+    pub fn all_insts(&self) -> impl Iterator<Item = Inst> + Clone {
+        self.blocks().flat_map(|block| self.insts(block))
+    }
+
+    /// The first instruction of `block`.
+    #[inline]
+    pub fn first_inst(&self, block: Block) -> Option<Inst> {
+        self.blocks[block].insts.first.expand()
+    }
+
+    /// The last instruction of `block`.
+    #[inline]
+    pub fn last_inst(&self, block: Block) -> Option<Inst> {
+        self.blocks[block].insts.last.expand()
+    }
+
+    /// The instruction behind `inst` in its block. Of a removed instruction: the one that was.
+    #[inline]
+    pub fn next_inst(&self, inst: Inst) -> Option<Inst> {
+        self.insts[inst].neighbours.next.expand()
+    }
+
+    /// The instruction in front of `inst` in its block. Of a removed instruction: the one that was.
+    #[inline]
+    pub fn previous_inst(&self, inst: Inst) -> Option<Inst> {
+        self.insts[inst].neighbours.previous.expand()
+    }
+
+    /// The instructions behind `inst` in its block, nearest first.
+    #[inline]
+    pub fn insts_after(&self, inst: Inst) -> impl Iterator<Item = Inst> + Clone {
+        std::iter::successors(self.next_inst(inst), |&inst| self.next_inst(inst))
+    }
+
+    /// The instructions in front of `inst` in its block, nearest first.
+    #[inline]
+    pub fn insts_before(&self, inst: Inst) -> impl Iterator<Item = Inst> + Clone {
+        std::iter::successors(self.previous_inst(inst), |&inst| self.previous_inst(inst))
+    }
+
+    /// `inst` and the instructions bundled behind it.
+    #[inline]
+    pub fn bundle(&self, inst: Inst) -> impl Iterator<Item = Inst> + Clone {
+        let bundled = |&inst: &Inst| self.info(inst).flags.contains(InstFlags::BUNDLED_WITH_NEXT);
+        std::iter::successors(Some(inst), move |inst| self.next_inst(*inst).filter(|_| bundled(inst)))
+    }
+
+    /// The block that holds `inst`, or held it last.
+    #[inline]
+    pub fn block_of(&self, inst: Inst) -> Block {
+        self.insts[inst].block
+    }
+
+    /// Moves `inst` to `position`, out of any bundle. Use lists keep their order.
+    pub fn move_inst(&mut self, inst: Inst, position: Position) {
+        let (block, next) = self.resolve(position);
+        if next != Some(inst) {
+            self.unlink_inst(inst);
+            self.link_inst(inst, block, next);
+        }
+    }
+
+    /// The block of `position` and the instruction behind it.
+    #[inline]
+    pub(super) fn resolve(&self, position: Position) -> (Block, Option<Inst>) {
+        match position {
+            Position::Before(inst) => (self.block_of(inst), Some(inst)),
+            Position::After(inst) => (self.block_of(inst), self.next_inst(inst)),
+            Position::Start(block) => (block, self.first_inst(block)),
+            Position::End(block) => (block, None),
+        }
+    }
+
+    #[inline]
+    fn join_insts(&mut self, block: Block, previous: Option<Inst>, next: Option<Inst>) {
+        let ends = &mut self.blocks[block].insts;
+        *previous.map_or(&mut ends.first, |inst| &mut self.insts[inst].neighbours.next) = next.into();
+        *next.map_or(&mut ends.last, |inst| &mut self.insts[inst].neighbours.previous) = previous.into();
+    }
+
+    /// An instruction that lands inside a bundle joins it.
+    #[inline]
+    pub(super) fn link_inst(&mut self, inst: Inst, block: Block, next: Option<Inst>) {
+        let previous = next.map_or(self.last_inst(block), |next| self.previous_inst(next));
+        let inside =
+            next.is_some_and(|next| self.info(next).flags.contains(InstFlags::BUNDLED_WITH_PREVIOUS));
+        self.insts[inst].block = block;
+        self.insts[inst].info.flags.set(InstFlags::BUNDLED, inside);
+        self.join_insts(block, previous, Some(inst));
+        self.join_insts(block, Some(inst), next);
+    }
+
+    pub(super) fn unlink_inst(&mut self, inst: Inst) {
+        let (previous, next) = (self.previous_inst(inst), self.next_inst(inst));
+        let bundled = self.info(inst).flags & InstFlags::BUNDLED;
+        if let Some(previous) = previous.filter(|_| bundled == InstFlags::BUNDLED_WITH_PREVIOUS) {
+            self.info_mut(previous).flags -= InstFlags::BUNDLED_WITH_NEXT;
+        }
+        if let Some(next) = next.filter(|_| bundled == InstFlags::BUNDLED_WITH_NEXT) {
+            self.info_mut(next).flags -= InstFlags::BUNDLED_WITH_PREVIOUS;
+        }
+        self.join_insts(self.block_of(inst), previous, next);
+    }
+}

@@ -1,0 +1,171 @@
+//! A function's virtual registers, reserved registers and register masks.
+
+use cranelift_entity::{EntityRef, PrimaryMap};
+
+use super::{Function, Payload, Properties, RegMask};
+use crate::bit_set;
+use crate::desc::{Reg, RegClass, RegSet, VReg};
+
+/// A wish for the register allocator.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Hint {
+    /// 0 asks for `reg` itself. Other kinds are the target's own, and MIR text does not carry them.
+    pub kind: u32,
+    /// The register wished for.
+    pub reg: Reg,
+}
+
+#[derive(Clone, Copy, Default)]
+struct VirtualRegister {
+    class: Option<RegClass>,
+    /// A register bank, which a register that instruction selection left unused can have for a class.
+    bank: Option<u16>,
+    name: Option<Payload>,
+    hint: Hint,
+}
+
+#[derive(Clone, Default)]
+pub(super) struct Registers {
+    virtuals: PrimaryMap<VReg, VirtualRegister>,
+    arguments: Vec<(Reg, Reg)>,
+    reserved: Option<Box<RegSet>>,
+    /// The masks that follow the target's named ones.
+    masks: Vec<Box<[u32]>>,
+}
+
+impl Function {
+    /// Adds a virtual register.
+    #[inline]
+    pub fn create_vreg(&mut self, class: impl Into<Option<RegClass>>) -> Reg {
+        self.properties -= Properties::NO_VREGS;
+        self.use_lists.add_virtual_register();
+        self.registers
+            .virtuals
+            .push(VirtualRegister { class: class.into(), ..VirtualRegister::default() })
+            .into()
+    }
+
+    /// All virtual registers, unused ones included, in the order of creation.
+    pub fn vregs(&self) -> impl ExactSizeIterator<Item = Reg> + DoubleEndedIterator + use<> {
+        self.registers.virtuals.keys().map(Reg::from)
+    }
+
+    #[inline]
+    fn virtual_register(&self, reg: Reg) -> Option<&VirtualRegister> {
+        self.registers.virtuals.get(reg.vreg()?)
+    }
+
+    fn virtual_register_mut(&mut self, reg: Reg) -> &mut VirtualRegister {
+        &mut self.registers.virtuals[reg.vreg().expect("a virtual register")]
+    }
+
+    /// The class of a virtual register. A physical register has none.
+    #[inline]
+    pub fn class(&self, reg: Reg) -> Option<RegClass> {
+        self.virtual_register(reg)?.class
+    }
+
+    /// Sets the class of the virtual register `reg`.
+    pub fn set_class(&mut self, reg: Reg, class: RegClass) {
+        self.virtual_register_mut(reg).class = Some(class);
+    }
+
+    /// Whether [`Function::constrain_class`] would succeed.
+    pub fn fits_class(&self, reg: Reg, class: RegClass) -> bool {
+        match self.class(reg) {
+            Some(own) => self.tables().common_subclass(own, class).is_some(),
+            None => self.tables().class_contains(class, reg),
+        }
+    }
+
+    /// Narrows the class of a virtual register to lie inside `class`. Returns whether `reg` now does.
+    pub fn constrain_class(&mut self, reg: Reg, class: RegClass) -> bool {
+        let Some(own) = self.class(reg) else { return self.tables().class_contains(class, reg) };
+        self.tables().common_subclass(own, class).map(|common| self.set_class(reg, common)).is_some()
+    }
+
+    /// The allocation hint of a virtual register.
+    #[inline]
+    pub fn hint(&self, reg: Reg) -> Hint {
+        self.virtual_register(reg).map(|data| data.hint).unwrap_or_default()
+    }
+
+    /// Sets the allocation hint of the virtual register `reg`.
+    pub fn set_hint(&mut self, reg: Reg, hint: Hint) {
+        self.virtual_register_mut(reg).hint = hint;
+    }
+
+    #[inline]
+    pub(crate) fn vreg_name(&self, reg: Reg) -> Option<&str> {
+        Some(self.payload_text(self.virtual_register(reg)?.name?))
+    }
+
+    pub(crate) fn set_vreg_name(&mut self, reg: Reg, name: &str) {
+        self.virtual_register_mut(reg).name = Some(self.add_payload(name, 0));
+    }
+
+    pub(crate) fn bank(&self, reg: Reg) -> Option<u16> {
+        self.virtual_register(reg)?.bank
+    }
+
+    pub(crate) fn set_bank(&mut self, reg: Reg, bank: u16) {
+        self.virtual_register_mut(reg).bank = Some(bank);
+    }
+
+    /// The physical registers that arguments arrive in, each with its virtual register or `$noreg`.
+    pub fn arguments(&self) -> &[(Reg, Reg)] {
+        &self.registers.arguments
+    }
+
+    /// Adds to [`Function::arguments`].
+    pub fn add_argument(&mut self, physical: Reg, copy: Reg) {
+        self.registers.arguments.push((physical, copy));
+    }
+
+    /// The registers that the allocator leaves alone, and whose liveness is not tracked.
+    pub fn reserved_registers(&self) -> RegSet {
+        if let Some(reserved) = &self.registers.reserved {
+            return **reserved;
+        }
+        let tables = self.tables();
+        let mut reserved = tables.registers().filter(|&reg| tables.is_always_reserved(reg)).collect();
+        self.target().reserve_registers(self, &mut reserved);
+        reserved
+    }
+
+    /// Fixes the reserved registers, for a host that knows them better than the target's rules do.
+    pub fn set_reserved_registers(&mut self, reserved: RegSet) {
+        self.registers.reserved = Some(Box::new(reserved));
+    }
+
+    /// The mask that preserves the registers whose bits are set in `words`.
+    pub fn intern_mask(&mut self, words: &[u32]) -> RegMask {
+        let count = self.tables().raw.masks.len() + self.registers.masks.len();
+        (0..count)
+            .map(RegMask::new)
+            .find(|&mask| self.mask_words(mask) == words)
+            .unwrap_or_else(|| self.add_mask(words))
+    }
+
+    /// A mask without a name, even if a named one is equal.
+    pub(crate) fn add_mask(&mut self, words: &[u32]) -> RegMask {
+        self.registers.masks.push(words.into());
+        RegMask::new(self.tables().raw.masks.len() + self.registers.masks.len() - 1)
+    }
+
+    /// One bit for each physical register, set if `mask` preserves it.
+    #[inline]
+    pub fn mask_words(&self, mask: RegMask) -> &[u32] {
+        let named = self.tables().raw.masks;
+        match named.get(mask.index()) {
+            Some(&list) => self.tables().words(list),
+            None => &self.registers.masks[mask.index() - named.len()],
+        }
+    }
+
+    /// Whether a call with `mask` may change `reg`.
+    #[inline]
+    pub fn clobbers(&self, mask: RegMask, reg: Reg) -> bool {
+        reg.is_physical() && !bit_set::contains(self.mask_words(mask), reg.index())
+    }
+}

@@ -1,0 +1,147 @@
+//! The pass table: what a pass is, what it needs, and what it can tell its host.
+//!
+//! A pass is a `static` description with a function. Hosts such as `mi-driver` gather the descriptions,
+//! and so give every pass its command-line options, statistics, timing and stage check.
+
+mod context;
+mod settings;
+
+use std::fmt;
+use std::time::Instant;
+
+pub use context::{Context, Remark, Report};
+pub use settings::{PassOption, Settings};
+
+use crate::ir::{Function, Inst, Properties};
+
+/// Why a pass or the verifier refuses a function.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{message}")]
+#[non_exhaustive]
+pub struct Error {
+    /// What is wrong.
+    pub message: String,
+    /// The instruction at fault, if one is.
+    pub inst: Option<Inst>,
+}
+
+impl Error {
+    /// An error about the function as a whole.
+    pub fn new(message: impl Into<String>) -> Self {
+        Self { message: message.into(), inst: None }
+    }
+
+    /// An error about `inst`.
+    pub fn at(inst: Inst, message: impl Into<String>) -> Self {
+        Self { message: message.into(), inst: Some(inst) }
+    }
+}
+
+/// The body of a pass. It may rely on [`verify::structure`](crate::verify::structure).
+pub type Run = fn(&mut Function, &mut Context<'_>) -> Result<(), Error>;
+
+/// A machine pass.
+#[derive(Clone, Copy)]
+pub struct Pass {
+    name: &'static str,
+    summary: &'static str,
+    run: Run,
+    aliases: &'static [&'static str],
+    required: Properties,
+    options: &'static [PassOption],
+    keeps_analyses: bool,
+}
+
+impl Pass {
+    /// A pass that `-run-pass` knows as `name`, and that `--list-passes` describes with `summary`.
+    pub const fn new(name: &'static str, summary: &'static str, run: Run) -> Self {
+        Self {
+            name,
+            summary,
+            run,
+            aliases: &[],
+            required: Properties::empty(),
+            options: &[],
+            keeps_analyses: false,
+        }
+    }
+
+    /// Gives it more names, such as the one that `llc -passes` uses.
+    pub const fn with_aliases(self, aliases: &'static [&'static str]) -> Self {
+        Self { aliases, ..self }
+    }
+
+    /// Makes it refuse functions at a stage where `required` do not hold.
+    pub const fn requiring(self, required: Properties) -> Self {
+        Self { required, ..self }
+    }
+
+    /// Declares its options.
+    pub const fn with_options(self, options: &'static [PassOption]) -> Self {
+        Self { options, ..self }
+    }
+
+    /// Promises that it updates or drops what earlier passes left with [`Context::keep`].
+    pub const fn keeping_analyses(self) -> Self {
+        Self { keeps_analyses: true, ..self }
+    }
+
+    /// Its name.
+    pub const fn name(&self) -> &'static str {
+        self.name
+    }
+
+    /// Its name, then its aliases.
+    pub fn names(&self) -> impl Iterator<Item = &'static str> + use<> {
+        std::iter::once(self.name).chain(self.aliases.iter().copied())
+    }
+
+    /// What it does, in a line.
+    pub const fn summary(&self) -> &'static str {
+        self.summary
+    }
+
+    /// Its options.
+    pub const fn options(&self) -> &'static [PassOption] {
+        self.options
+    }
+
+    /// Runs it alone, with default settings.
+    pub fn run(&self, function: &mut Function) -> Result<Report, Error> {
+        crate::verify::structure(function)?;
+        let settings = Settings::default();
+        let mut context = Context::new(&settings);
+        self.run_in(function, &mut context)?;
+        Ok(context.finish())
+    }
+
+    /// Runs it as one step of a pipeline, on a function that [`verify::structure`](crate::verify::structure)
+    /// accepts. After an error the function may be half rewritten.
+    pub fn run_in(&self, function: &mut Function, context: &mut Context<'_>) -> Result<(), Error> {
+        self.check_stage(function)?;
+        log::debug!("running {} on {}", self.name, function.name);
+        context.begin_pass(self.name, self.keeps_analyses);
+        let start = Instant::now();
+        let outcome = (self.run)(function, context);
+        context.end_pass(start.elapsed());
+        outcome
+    }
+
+    fn check_stage(&self, function: &Function) -> Result<(), Error> {
+        let (need, stage) = match (self.required - function.properties).iter().next() {
+            None => return Ok(()),
+            Some(Properties::SSA) => ("SSA form", "before PHI elimination"),
+            Some(Properties::NO_PHIS) => ("a function without PHIs", "after PHI elimination"),
+            Some(Properties::NO_VREGS) => ("physical registers only", "after register allocation"),
+            Some(Properties::TRACKS_LIVENESS) => ("`tracksRegLiveness: true`", "while liveness is tracked"),
+            Some(_) => ("another form of the function", "at another stage"),
+        };
+        Err(Error::new(format!("`{}` needs {need}: it runs {stage}", self.name)))
+    }
+}
+
+impl fmt::Debug for Pass {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.write_str(self.name)
+    }
+}

@@ -1,0 +1,4 @@
+//! The MIR reader and printer.
+
+#[derive(Clone, Default)]
+pub(crate) struct Header;

@@ -1,0 +1,3 @@
+//! A fast stand-in for `llc -run-pass`.
+
+fn main() {}
