@@ -144,7 +144,8 @@ impl Function {
         block
     }
 
-    pub(crate) fn set_block_number(&mut self, block: Block, number: u32) {
+    /// Sets the `N` of `bb.N`, and keeps the numbers of new blocks above it.
+    pub fn set_block_number(&mut self, block: Block, number: u32) {
         self.blocks[block].info.number = number;
         self.next_block_number = self.next_block_number.max(number + 1);
     }
@@ -206,6 +207,21 @@ impl Function {
     pub fn add_edge(&mut self, from: Block, to: Block, probability: Probability) {
         self.blocks[from].edges.push(Edge { to, probability });
         self.blocks[to].predecessors.push(from);
+    }
+
+    /// Puts the predecessors of `block` in the order of `order`, for a host whose lists have a history.
+    ///
+    /// # Panics
+    /// If `order` is not a permutation of the predecessors.
+    pub fn order_predecessors(&mut self, block: Block, order: &[Block]) {
+        let predecessors = &mut self.blocks[block].predecessors;
+        if **predecessors != *order {
+            let mut sorted: SmallVec<[Block; 4]> = order.into();
+            sorted.sort_unstable();
+            predecessors.sort_unstable();
+            assert!(*predecessors == sorted, "{order:?} are not the predecessors of {block}");
+            predecessors.copy_from_slice(order);
+        }
     }
 
     /// Removes an edge, if it exists.

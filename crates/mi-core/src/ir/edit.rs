@@ -76,6 +76,14 @@ impl Function {
         }
     }
 
+    /// Makes an operand join its use list anew: a definition at the head, a use at the tail.
+    #[inline]
+    pub fn rejoin_use_list(&mut self, inst: Inst, index: usize) {
+        let slot = self.slot(inst, index);
+        self.use_lists.leave(slot, self.operands[slot]);
+        self.use_lists.join(slot, self.operands[slot]);
+    }
+
     /// Replaces the register operand at `index` by what `edit` makes of it. Other operands stay.
     #[inline]
     pub fn edit_reg_operand(

@@ -67,6 +67,15 @@ impl Subtarget {
         Ok(subtarget)
     }
 
+    /// The same CPU with exactly the features whose names `is_on` accepts, for a host that has worked them out.
+    pub fn with_only(self, is_on: impl Fn(&str) -> bool) -> Self {
+        let mut features = BitSet::default();
+        for (index, _) in self.tables().feature_names().enumerate().filter(|(_, name)| is_on(name)) {
+            features.insert(index);
+        }
+        Self { features, ..self }
+    }
+
     /// Turns on a feature with those that it needs, or turns off a feature with those that need it.
     fn switch(&mut self, switch: &str) -> Result<(), SubtargetError> {
         let (tables, name) = (self.tables(), switch.trim_start_matches(['+', '-']));
