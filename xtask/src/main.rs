@@ -1,5 +1,6 @@
 //! Development tasks. Run them as `cargo xtask TASK`.
 
+mod plugin;
 mod tables;
 mod tools;
 
@@ -17,6 +18,8 @@ enum Task {
         #[arg(long)]
         check: bool,
     },
+    /// Build the plug-in for clang, llc, lld and rustc, and print how to use it.
+    Plugin(plugin::Options),
 }
 
 fn main() -> Result<()> {
@@ -24,5 +27,6 @@ fn main() -> Result<()> {
     shell.change_dir(tools::workspace_root());
     match Task::parse() {
         Task::GenTargets { check } => tables::generate(&shell, check),
+        Task::Plugin(options) => plugin::run(&shell, &options),
     }
 }

@@ -1,0 +1,151 @@
+// From a machine function to records.
+#include "mirror.h"
+
+#include "llvm/CodeGen/MachineFrameInfo.h"
+#include "llvm/CodeGen/MachineJumpTableInfo.h"
+#include "llvm/CodeGen/PseudoSourceValue.h"
+#include "llvm/IR/Module.h"
+
+using namespace llvm;
+
+namespace mi {
+
+Mirror::Mirror(MachineFunction &function, const MachineModuleInfo &module)
+    : function(function), module(module), registers(function.getRegInfo()),
+      maskWords(MachineOperand::getRegMaskSize(registers.getTargetRegisterInfo()->getNumRegs())) {}
+
+Mirror::~Mirror() {
+  for (MachineInstr *inst : removed)
+    function.deleteMachineInstr(inst);
+}
+
+void Mirror::capture(Body &body, Facts &facts) {
+  blockIds.resize(function.getNumBlockIDs());
+  for (MachineBasicBlock &block : function) {
+    blockIds[block.getNumber()] = blocks.size();
+    blocks.push_back(&block);
+  }
+  for (MachineBasicBlock &block : function)
+    captureBlock(block);
+  captureRegisters();
+  if (const MachineJumpTableInfo *tables = function.getJumpTableInfo())
+    for (const MachineJumpTableEntry &table : tables->getJumpTables()) {
+      captured.tableSizes.push_back(table.MBBs.size());
+      for (const MachineBasicBlock *entry : table.MBBs)
+        captured.tableEntries.push_back(id(entry));
+    }
+  for (const auto &[from, to, sub] : function.DebugValueSubstitutions)
+    captured.substitutions.push_back({from.first, from.second, to.first, to.second, sub});
+
+  uint32_t properties = function.useDebugInstrRef() ? DebugInstrRefBit : 0;
+  for (auto [property, bit] : PropertyBits)
+    properties |= function.getProperties().hasProperty(property) ? bit : 0;
+  body = {properties, function.DebugInstrNumberingCount, uint32_t(blocks.size()), uint32_t(insts.size()),
+          captured.blocks, captured.insts, captured.operands, captured.memory, captured.edges,
+          captured.predecessors, captured.liveIns, captured.vregs, captured.joins, captured.tableSizes,
+          captured.tableEntries, captured.substitutions, {}};
+  captureFacts(facts);
+}
+
+void Mirror::captureBlock(MachineBasicBlock &block) {
+  size_t first = insts.size();
+  for (MachineInstr &inst : block.instrs())
+    captureInst(inst);
+  for (auto [index, to] : enumerate(block.successors())) {
+    BranchProbability chance = block.Probs.empty() ? BranchProbability::getUnknown() : block.Probs[index];
+    captured.edges.push_back({id(to), chance.getNumerator()});
+  }
+  for (const MachineBasicBlock *from : block.predecessors())
+    captured.predecessors.push_back(id(from));
+  for (auto [reg, lanes] : block.getLiveIns())
+    captured.liveIns.push_back({reg.id(), lanes.getAsInteger()});
+  uint32_t flags = 0;
+  for (auto [bit, member] : enumerate(BlockFlags))
+    flags |= block.*member << bit;
+  uint64_t alignment = block.getAlignment().value();
+  captured.blocks.push_back({id(&block), uint32_t(block.getNumber()), flags, block.getCallFrameSize(),
+                             uint32_t(insts.size() - first), block.succ_size(), block.pred_size(),
+                             uint32_t(block.getLiveIns().size()), alignment > 1 ? alignment : 0,
+                             block.getBasicBlock(), block.getAddressTakenIRBlock()});
+}
+
+/// The bits of `mi_core::ir::MemFlags`.
+static uint8_t memoryFlags(const MachineMemOperand &access, const MachineFrameInfo &frame) {
+  const PseudoSourceValue *source = access.getPseudoValue();
+  return access.isLoad() | access.isStore() << 1 | access.isVolatile() << 2 |
+         access.isDereferenceable() << 3 | access.isInvariant() << 4 | access.isAtomic() << 5 |
+         isStrongerThanUnordered(access.getSuccessOrdering()) << 6 |
+         (source && source->isConstant(&frame)) << 7;
+}
+
+void Mirror::captureInst(MachineInstr &inst) {
+  for (unsigned index = 0; index < inst.getNumOperands(); index++)
+    captured.operands.push_back(encode(inst, index));
+  for (const MachineMemOperand *access : inst.memoperands())
+    captured.memory.push_back({access, memoryFlags(*access, function.getFrameInfo())});
+  captured.insts.push_back({uint32_t(insts.size()), inst.getOpcode(), inst.getFlags(),
+                            inst.peekDebugInstrNum(), inst.getNumOperands(), inst.getNumMemOperands(),
+                            inst.getDebugLoc().getAsMDNode(), attachments(inst)});
+  insts.push_back(&inst);
+}
+
+void Mirror::captureRegisters() {
+  unsigned count = registers.getNumVirtRegs();
+  DenseMap<const MachineInstr *, uint32_t> ids(count ? insts.size() : 0);
+  for (uint32_t id = 0; count && id < insts.size(); id++)
+    ids[insts[id]] = id;
+  for (unsigned index = 0; index < count; index++) {
+    Register reg = Register::index2VirtReg(index);
+    const TargetRegisterClass *regClass = registers.getRegClassOrNull(reg);
+    auto [hintKind, hintReg] = registers.getRegAllocationHint(reg);
+    captured.vregs.push_back({regClass ? regClass->getID() : NoClass, hintKind, hintReg.id()});
+    auto join = [&](auto operands) {
+      if (hasNItemsOrMore(operands, 2))
+        for (const MachineOperand &operand : operands)
+          captured.joins.push_back({ids[operand.getParent()], operand.getOperandNo()});
+    };
+    size_t first = captured.joins.size();
+    join(registers.def_operands(reg));
+    std::reverse(captured.joins.begin() + first, captured.joins.end());
+    join(registers.use_operands(reg));
+  }
+}
+
+void Mirror::captureFacts(Facts &facts) {
+  for (Attribute attribute : function.getFunction().getAttributes().getFnAttrs())
+    if (attribute.isStringAttribute())
+      captured.attributes.push_back({attribute.getKindAsString(), attribute.getValueAsString()});
+    else
+      captured.attributes.push_back({Attribute::getNameFromAttrKind(attribute.getKindAsEnum()), {}});
+  BitVector reserved = registers.reservedRegsFrozen()
+                           ? registers.getReservedRegs()
+                           : registers.getTargetRegisterInfo()->getReservedRegs(function);
+  for (unsigned reg : reserved.set_bits())
+    captured.reserved.push_back(reg);
+  for (auto [physical, copy] : registers.liveins())
+    captured.arguments.push_back({physical.id(), copy.id()});
+  const MachineFrameInfo &frame = function.getFrameInfo();
+  for (int index = frame.getObjectIndexBegin(); index < frame.getObjectIndexEnd(); index++)
+    if (frame.isDeadObjectIndex(index))
+      captured.stack.push_back({0, 0, 1, index < 0, false, false});
+    else
+      captured.stack.push_back({frame.getObjectOffset(index), uint64_t(frame.getObjectSize(index)),
+                                frame.getObjectAlign(index).value(), index < 0,
+                                frame.isSpillSlotObjectIndex(index), frame.isVariableSizedObjectIndex(index)});
+  facts = {function.getName(), &function.getSubtarget(), function.getFunction().getCallingConv(),
+           {frame.getStackSize(), frame.hasCalls(), frame.adjustsStack(), frame.hasVAStart(),
+            frame.hasTailCall(), frame.isFrameAddressTaken(), frame.isReturnAddressTaken()},
+           captured.attributes, captured.reserved, captured.arguments, captured.stack};
+}
+
+extern "C" {
+void mi_capture(Mirror &mirror, Body &body, Facts &facts) { mirror.capture(body, facts); }
+
+void mi_global_name(const GlobalValue &global, Text &name) { name = global.getName(); }
+
+const GlobalValue *mi_find_global(const Mirror &mirror, Text name) {
+  return mirror.function.getFunction().getParent()->getNamedValue(StringRef(name.data, name.size));
+}
+}
+
+} // namespace mi

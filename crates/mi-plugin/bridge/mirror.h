@@ -1,0 +1,111 @@
+// LLVM's side of a function that Rust is working on.
+#pragma once
+
+#include "records.h"
+
+#include "llvm/CodeGen/MachineFunction.h"
+#include "llvm/CodeGen/MachineRegisterInfo.h"
+
+#include <deque>
+
+namespace llvm {
+class MachineModuleInfo;
+}
+
+namespace mi {
+
+template <typename T> T *pointer(const void *handle) { return static_cast<T *>(const_cast<void *>(handle)); }
+
+/// Gives the blocks and instructions of a machine function the ids that `mi-core` knows them by.
+/// Handles in records stay valid as long as it lives.
+class Mirror {
+public:
+  Mirror(llvm::MachineFunction &function, const llvm::MachineModuleInfo &module);
+  ~Mirror();
+
+  // capture.cpp
+  void capture(Body &body, Facts &facts);
+  // apply.cpp. May be called again after more edits.
+  void apply(Body body);
+
+  llvm::MachineFunction &function;
+  const llvm::MachineModuleInfo &module;
+
+private:
+  // capture.cpp
+  void captureBlock(llvm::MachineBasicBlock &block);
+  void captureInst(llvm::MachineInstr &inst);
+  void captureRegisters();
+  void captureFacts(Facts &facts);
+
+  // apply.cpp
+  void applyRegisters(Slice<VRegRecord> records);
+  void removeMissingInsts(const Body &body);
+  void applyInsts(llvm::MachineBasicBlock &block, Slice<InstRecord> records, Body &rest);
+  void applyDetails(llvm::MachineInstr &inst, const InstRecord &record, Slice<MemoryRecord> memory);
+  void applyBlock(llvm::MachineBasicBlock &block, const BlockRecord &record, Body &rest);
+  void applyTables(Body &rest);
+
+  // operands.cpp
+  OperandRecord encode(const llvm::MachineInstr &inst, unsigned index);
+  llvm::MachineOperand decode(const OperandRecord &record);
+  bool same(const OperandRecord &old, const OperandRecord &wanted) const;
+  void applyOperands(llvm::MachineInstr &inst, unsigned opcode, Slice<OperandRecord> records);
+  void rebuildOperands(llvm::MachineInstr &inst, unsigned opcode, Slice<OperandRecord> records);
+  const uint32_t *lastingMask(const uint32_t *words);
+
+  uint32_t id(const llvm::MachineBasicBlock *block) const { return blockIds[block->getNumber()]; }
+
+  llvm::MachineRegisterInfo &registers;
+  const unsigned maskWords;
+  /// By id. Null once removed.
+  std::vector<llvm::MachineBasicBlock *> blocks;
+  std::vector<llvm::MachineInstr *> insts;
+  /// By LLVM's block number.
+  std::vector<uint32_t> blockIds;
+  /// Removed instructions, whose attachments others may still take.
+  std::vector<llvm::MachineInstr *> removed;
+  /// One copy of each operand that Rust does not model.
+  llvm::DenseMap<llvm::MachineOperand, const llvm::MachineOperand *> opaqueHandles;
+  std::deque<llvm::MachineOperand> opaque;
+
+  /// What the captured slices point into.
+  struct {
+    std::vector<BlockRecord> blocks;
+    std::vector<InstRecord> insts;
+    std::vector<OperandRecord> operands;
+    std::vector<MemoryRecord> memory;
+    std::vector<EdgeRecord> edges;
+    std::vector<LiveInRecord> liveIns;
+    std::vector<VRegRecord> vregs;
+    std::vector<JoinRecord> joins;
+    std::vector<uint32_t> predecessors, tableSizes, tableEntries, reserved;
+    std::vector<SubstitutionRecord> substitutions;
+    std::vector<AttributeRecord> attributes;
+    std::vector<ArgumentRecord> arguments;
+    std::vector<StackRecord> stack;
+  } captured;
+};
+
+/// LLVM's properties with the bits of `mi_core::ir::Properties`.
+using Property = llvm::MachineFunctionProperties::Property;
+constexpr std::pair<Property, uint32_t> PropertyBits[] = {
+    {Property::IsSSA, 1},          {Property::NoPHIs, 2},            {Property::NoVRegs, 4},
+    {Property::TracksLiveness, 8}, {Property::TiedOpsRewritten, 16}, {Property::FailsVerification, 64}};
+constexpr uint32_t DebugInstrRefBit = 32;
+
+/// The members of a block in the order of the bits of `mi_core::ir::BlockFlags`.
+constexpr bool llvm::MachineBasicBlock::*BlockFlags[] = {
+    &llvm::MachineBasicBlock::MachineBlockAddressTaken, &llvm::MachineBasicBlock::IsEHPad,
+    &llvm::MachineBasicBlock::IsInlineAsmBrIndirectTarget, &llvm::MachineBasicBlock::IsEHFuncletEntry,
+    &llvm::MachineBasicBlock::IsEHScopeEntry};
+
+/// The handle of the symbols and metadata on `inst`: itself, if it has any.
+inline const void *attachments(const llvm::MachineInstr &inst) {
+  bool any = inst.getPreInstrSymbol() || inst.getPostInstrSymbol() || inst.getHeapAllocMarker() ||
+             inst.getPCSections() || inst.getMMRAMetadata() || inst.getCFIType() ||
+             inst.getDeactivationSymbol();
+  return any ? &inst : nullptr;
+}
+
+} // namespace mi

@@ -1,0 +1,138 @@
+// Sits between a target's pass configuration and the pass manager, and asks Rust about each pass.
+#include "mirror.h"
+
+#include "llvm/CodeGen/MIRPrinter.h"
+#include "llvm/CodeGen/MachineFunctionPass.h"
+#include "llvm/CodeGen/MachineModuleInfo.h"
+#include "llvm/CodeGen/TargetPassConfig.h"
+#include "llvm/IR/LegacyPassManager.h"
+#include "llvm/IR/Module.h"
+#include "llvm/PassInfo.h"
+#include "llvm/PassRegistry.h"
+#include "llvm/Target/RegisterTargetPassConfigCallback.h"
+
+using namespace llvm;
+
+namespace mi {
+
+struct Pipeline;
+/// A step is the number of a stage, or this.
+constexpr uint32_t HostPass = UINT32_MAX;
+
+// In `src/bridge`. A function that fails leaves a message in `error`.
+// They are hidden, so that two plug-ins in one host never call into each other.
+#pragma GCC visibility push(hidden)
+extern "C" {
+Pipeline *mi_pipeline_open(const TargetMachine &machine, Text triple, uint8_t level, Text &error);
+void mi_pipeline_meet(Pipeline &pipeline, Text pass, Slice<uint32_t> &steps, Text &error);
+void mi_pipeline_run(Pipeline &pipeline, uint32_t stage, Mirror &mirror, Text &error);
+void mi_pipeline_finish(Pipeline &pipeline, const Module &module, Text name, Text &error);
+void mi_pipeline_close(Pipeline *pipeline);
+void mi_append_text(void *buffer, Text text);
+}
+#pragma GCC visibility pop
+
+/// Ends the compilation. A function may be half lowered, so LLVM cannot go on to find more errors.
+static void stopOn(Text error) {
+  if (error.size)
+    reportFatalUsageError(StringRef(error.data, error.size));
+}
+
+static void finish(Pipeline &pipeline, const Module &module, Text &error) {
+  mi_pipeline_finish(pipeline, module, module.getName(), error);
+}
+
+namespace {
+
+/// A run of adjacent Rust passes. It preserves no machine analysis, so LLVM recomputes those it needs.
+class Stage : public MachineFunctionPass {
+public:
+  static inline char ID;
+  Stage(Pipeline &pipeline, uint32_t number) : MachineFunctionPass(ID), pipeline(pipeline), number(number) {}
+
+  bool runOnMachineFunction(MachineFunction &function) override {
+    Mirror mirror(function, getAnalysis<MachineModuleInfoWrapperPass>().getMMI());
+    Text error, ignored;
+    mi_pipeline_run(pipeline, number, mirror, error);
+    // The dump of a function that fails is the one most wanted.
+    if (error.size)
+      finish(pipeline, *function.getFunction().getParent(), ignored);
+    stopOn(error);
+    return true;
+  }
+
+private:
+  Pipeline &pipeline;
+  uint32_t number;
+};
+
+/// It is a pass so that the pass manager owns it, and tells it when the module is done.
+class Interposer : public ImmutablePass, public legacy::PassManagerBase {
+public:
+  static inline char ID;
+  Interposer(Pipeline &pipeline, PassManagerBase &manager)
+      : ImmutablePass(ID), pipeline(pipeline), manager(manager) {}
+  ~Interposer() override { mi_pipeline_close(&pipeline); }
+
+  void add(Pass *pass) override {
+    const PassInfo *info = lookupPassInfo(pass->getPassID());
+    Slice<uint32_t> steps;
+    Text error;
+    mi_pipeline_meet(pipeline, info ? info->getPassArgument() : "", steps, error);
+    stopOn(error);
+    for (uint32_t step : steps)
+      manager.add(step == HostPass ? std::exchange(pass, nullptr) : new Stage(pipeline, step));
+    delete pass;
+  }
+
+  bool doFinalization(Module &module) override {
+    Text error;
+    finish(pipeline, module, error);
+    stopOn(error);
+    return false;
+  }
+
+private:
+  Pipeline &pipeline;
+  PassManagerBase &manager;
+};
+
+} // namespace
+
+static void interpose(TargetMachine &machine, legacy::PassManagerBase &manager, TargetPassConfig *config) {
+  Text error;
+  Pipeline *pipeline =
+      mi_pipeline_open(machine, machine.getTargetTriple().str(), uint8_t(machine.getOptLevel()), error);
+  stopOn(error);
+  if (!pipeline)
+    return;
+  // Targets add their passes by instance, which `substitutePass` does not reach.
+  auto *interposer = new Interposer(*pipeline, *config->PM);
+  manager.add(interposer);
+  config->PM = interposer;
+}
+
+template <typename... Arguments> static void print(void *buffer, const Arguments &...arguments) {
+  std::string text;
+  raw_string_ostream out(text);
+  printMIR(out, arguments...);
+  mi_append_text(buffer, text);
+}
+
+extern "C" {
+/// Nothing here is ever freed, since LLVM's registries may outlive the library's statics.
+void mi_install() {
+  PassRegistry &registry = *PassRegistry::getPassRegistry();
+  registry.registerPass(*new PassInfo("mi-plugin passes", "mi-passes", &Stage::ID, nullptr, false, false));
+  registry.registerPass(*new PassInfo("mi-plugin", "mi-plugin", &Interposer::ID, nullptr, false, true));
+  new RegisterTargetPassConfigCallback(interpose);
+}
+
+bool mi_is_host_pass(Text name) { return Pass::lookupPassInfo(StringRef(name.data, name.size)); }
+
+void mi_print_function(const Mirror &mirror, void *buffer) { print(buffer, mirror.module, mirror.function); }
+
+void mi_print_module(const Module &module, void *buffer) { print(buffer, module); }
+}
+
+} // namespace mi

@@ -1,0 +1,141 @@
+// The plain data that crosses between C++ and Rust. `src/bridge/records.rs` has the same layouts,
+// and documents them.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+namespace mi {
+
+template <typename T> struct Slice {
+  const T *data = nullptr;
+  size_t size = 0;
+
+  Slice() = default;
+  Slice(const T *data, size_t size) : data(data), size(size) {}
+  template <typename Container> Slice(const Container &all) : data(all.data()), size(all.size()) {}
+
+  const T *begin() const { return data; }
+  const T *end() const { return data + size; }
+  const T &operator[](size_t index) const { return data[index]; }
+  /// Splits off the first `count` elements.
+  Slice take(size_t count) {
+    data += count, size -= count;
+    return {data - count, count};
+  }
+};
+using Text = Slice<char>;
+
+enum class Kind : uint8_t {
+  Reg, Imm, Block, Stack, RegMask, Opaque, Global, External, IrBlock, Symbol, Constant, JumpTable
+};
+
+enum RegFlag : uint8_t {
+  Def = 1, Implicit = 2, Kill = 4, Dead = 8, Undef = 16, EarlyClobber = 32, Internal = 64, Renamable = 128
+};
+constexpr int64_t Untied = -1;
+constexpr uint32_t NoClass = UINT32_MAX;
+
+struct OperandRecord {
+  Kind kind;
+  uint8_t flags;
+  uint16_t detail;
+  uint32_t index;
+  int64_t value;
+  const void *handle;
+};
+
+struct MemoryRecord {
+  const void *handle;
+  uint8_t flags;
+};
+
+struct InstRecord {
+  uint32_t id, opcode, flags, debugNumber, operands, memory;
+  const void *location, *attachments;
+};
+
+struct BlockRecord {
+  uint32_t id, number, flags, callFrameSize, insts, edges, predecessors, liveIns;
+  uint64_t alignment;
+  const void *irBlock, *addressTakenAs;
+};
+
+struct EdgeRecord {
+  uint32_t to, probability;
+};
+
+struct LiveInRecord {
+  uint32_t reg;
+  uint64_t lanes;
+};
+
+struct VRegRecord {
+  uint32_t regClass, hintKind, hintReg;
+};
+
+struct JoinRecord {
+  uint32_t inst, index;
+};
+
+struct SubstitutionRecord {
+  uint32_t oldNumber, oldIndex, newNumber, newIndex, sub;
+};
+
+struct DebugPhiRecord {
+  uint32_t number, block, reg;
+};
+
+struct Body {
+  uint32_t properties, lastDebugNumber, blockLimit, instLimit;
+  Slice<BlockRecord> blocks;
+  Slice<InstRecord> insts;
+  Slice<OperandRecord> operands;
+  Slice<MemoryRecord> memory;
+  Slice<EdgeRecord> edges;
+  Slice<uint32_t> predecessors;
+  Slice<LiveInRecord> liveIns;
+  Slice<VRegRecord> vregs;
+  Slice<JoinRecord> joins;
+  Slice<uint32_t> tableSizes, tableEntries;
+  Slice<SubstitutionRecord> substitutions;
+  Slice<DebugPhiRecord> debugPhis;
+};
+
+struct AttributeRecord {
+  Text name, value;
+};
+
+struct ArgumentRecord {
+  uint32_t physical, copy;
+};
+
+struct StackRecord {
+  int64_t offset;
+  uint64_t size, alignment;
+  bool fixed, spill, variableSized;
+};
+
+struct FrameRecord {
+  uint64_t stackSize;
+  bool hasCalls, adjustsStack, hasVAStart, hasTailCall, isFrameAddressTaken, isReturnAddressTaken;
+};
+
+struct Facts {
+  Text name;
+  const void *subtarget;
+  uint32_t callingConvention;
+  FrameRecord frame;
+  Slice<AttributeRecord> attributes;
+  Slice<uint32_t> reserved;
+  Slice<ArgumentRecord> arguments;
+  Slice<StackRecord> stack;
+};
+
+struct OpcodeRecord {
+  Text name;
+  uint64_t traits;
+  uint32_t operands;
+};
+
+} // namespace mi

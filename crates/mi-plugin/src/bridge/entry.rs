@@ -1,0 +1,111 @@
+//! What the host calls. Nothing here unwinds: a failure comes back as a message, which C++ reports.
+
+use std::ffi::c_char;
+
+use super::mirror::HostFunction;
+use super::records::{Slice, Text};
+use super::{Machine, Mirror, Module, host};
+use crate::Result;
+use crate::pipeline::{Pipeline, catch_panic};
+use crate::plan::Step;
+
+unsafe extern "C" {
+    fn mi_install();
+}
+
+crate::on_load!(match host::check_build() {
+    // SAFETY: the host's classes have the layout of the headers.
+    Ok(()) => unsafe { mi_install() },
+    // Not even LLVM's error handling can be called.
+    Err(message) => {
+        eprintln!("error: mi-plugin: {message}");
+        std::process::exit(1)
+    }
+});
+
+/// LLVM's `PassPluginLibraryInfo`.
+#[repr(C)]
+struct PluginInfo {
+    api_version: u32,
+    name: *const c_char,
+    version: *const c_char,
+    register_ir_passes: extern "C" fn(*mut ()),
+    before_code_generation: Option<extern "C" fn()>,
+}
+
+/// clang, lld and rustc only accept a library that has this function. Loading has done the work already.
+#[unsafe(no_mangle)]
+extern "C" fn llvmGetPassPluginInfo() -> PluginInfo {
+    extern "C" fn none(_pass_builder: *mut ()) {}
+    PluginInfo {
+        api_version: 2,
+        name: c"mi-plugin".as_ptr(),
+        version: concat!(env!("CARGO_PKG_VERSION"), "\0").as_ptr().cast(),
+        register_ir_passes: none,
+        before_code_generation: None,
+    }
+}
+
+/// What C++ holds as an `mi::Pipeline`.
+struct Held {
+    pipeline: Pipeline,
+    /// The answer of the last [`mi_pipeline_meet`].
+    steps: Vec<u32>,
+}
+
+/// The message is never freed, because the compilation ends with it.
+fn guard<T>(error: &mut Text<'static>, work: impl FnOnce() -> Result<T>) -> Option<T> {
+    catch_panic(work)
+        .map_err(|message| *error = format!("mi-plugin: {message}").leak().as_bytes().into())
+        .ok()
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn mi_pipeline_open(
+    machine: &Machine,
+    triple: Text<'_>,
+    opt_level: u8,
+    error: &mut Text<'static>,
+) -> Option<Box<Held>> {
+    let pipeline = guard(error, || Pipeline::open(machine, &triple.to_str(), opt_level))??;
+    Some(Box::new(Held { pipeline, steps: Vec::new() }))
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn mi_pipeline_meet<'a>(
+    held: &'a mut Held,
+    pass: Text<'_>,
+    steps: &mut Slice<'a, u32>,
+    error: &mut Text<'static>,
+) {
+    let number = |step: Step| match step {
+        Step::Host => u32::MAX,
+        Step::Stage(stage) => stage as u32,
+    };
+    let planned = guard(error, || Ok(held.pipeline.plan.meet(&pass.to_str())));
+    held.steps = planned.into_iter().flatten().map(number).collect();
+    *steps = held.steps[..].into();
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn mi_pipeline_run(
+    held: &mut Held,
+    stage: u32,
+    function: &HostFunction,
+    error: &mut Text<'static>,
+) {
+    guard(error, || held.pipeline.run(stage as usize, &mut Mirror::new(function)));
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn mi_pipeline_finish(
+    held: &mut Held,
+    module: &Module,
+    name: Text<'_>,
+    error: &mut Text<'static>,
+) {
+    guard(error, || held.pipeline.finish(module, &name.to_str()));
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn mi_pipeline_close(_held: Box<Held>) {}

@@ -1,0 +1,278 @@
+//! From a [`Function`] to records. What would leave LLVM with a dangling pointer is an error.
+
+use std::ffi::CStr;
+
+use mi_core::ir::{Address, AddressBase, Block, BlockFlags, Function, Inst, Operand, Payload};
+
+use super::records::{
+    BlockRecord, Body, DebugPhiRecord, EdgeRecord, Handle, InstRecord, JoinRecord, Kind, LiveInRecord,
+    MemoryRecord, NO_CLASS, OperandRecord, SubstitutionRecord, UNTIED, VRegRecord,
+};
+use crate::Result;
+
+/// The arrays of a [`Body`].
+pub struct Records<'f> {
+    function: &'f Function,
+    /// Looks a name up in the module.
+    find_global: &'f dyn Fn(&str) -> Handle,
+    /// By block id: whether it is still in the function.
+    present: Vec<bool>,
+    blocks: Vec<BlockRecord>,
+    insts: Vec<InstRecord>,
+    operands: Vec<OperandRecord>,
+    memory: Vec<MemoryRecord>,
+    edges: Vec<EdgeRecord>,
+    predecessors: Vec<u32>,
+    live_ins: Vec<LiveInRecord>,
+    vregs: Vec<VRegRecord>,
+    joins: Vec<JoinRecord>,
+    table_sizes: Vec<u32>,
+    table_entries: Vec<u32>,
+    substitutions: Vec<SubstitutionRecord>,
+    debug_phis: Vec<DebugPhiRecord>,
+}
+
+const BLANK: OperandRecord =
+    OperandRecord { kind: Kind::Imm, flags: 0, detail: 0, index: 0, value: 0, handle: 0 };
+
+impl<'f> Records<'f> {
+    pub fn new(function: &'f Function, find_global: &'f dyn Fn(&str) -> Handle) -> Result<Self> {
+        let mut records = Self {
+            function,
+            find_global,
+            present: vec![false; function.block_limit()],
+            blocks: Vec::with_capacity(function.block_limit()),
+            insts: Vec::with_capacity(function.inst_limit()),
+            operands: Vec::with_capacity(function.inst_limit() * 4),
+            memory: Vec::new(),
+            edges: Vec::new(),
+            predecessors: Vec::new(),
+            live_ins: Vec::new(),
+            vregs: Vec::with_capacity(function.vregs().len()),
+            joins: Vec::new(),
+            table_sizes: Vec::new(),
+            table_entries: Vec::new(),
+            substitutions: Vec::new(),
+            debug_phis: Vec::new(),
+        };
+        function.blocks().for_each(|block| records.present[block.as_u32() as usize] = true);
+        records.check_removed_blocks()?;
+        function.blocks().try_for_each(|block| records.add_block(block))?;
+        records.add_registers();
+        records.add_tables();
+        Ok(records)
+    }
+
+    pub fn body(&self) -> Body<'_> {
+        Body {
+            properties: self.function.properties.bits(),
+            last_debug_number: self.function.last_debug_number(),
+            block_limit: self.function.block_limit() as u32,
+            inst_limit: self.function.inst_limit() as u32,
+            blocks: self.blocks[..].into(),
+            insts: self.insts[..].into(),
+            operands: self.operands[..].into(),
+            memory: self.memory[..].into(),
+            edges: self.edges[..].into(),
+            predecessors: self.predecessors[..].into(),
+            live_ins: self.live_ins[..].into(),
+            vregs: self.vregs[..].into(),
+            joins: self.joins[..].into(),
+            table_sizes: self.table_sizes[..].into(),
+            table_entries: self.table_entries[..].into(),
+            substitutions: self.substitutions[..].into(),
+            debug_phis: self.debug_phis[..].into(),
+        }
+    }
+
+    fn has(&self, block: Block) -> bool {
+        self.present[block.as_u32() as usize]
+    }
+
+    /// Exception tables and labels name blocks from outside the function's body.
+    fn check_removed_blocks(&self) -> Result<()> {
+        let removed = (0..self.present.len() as u32).map(Block::from_u32).filter(|&block| !self.has(block));
+        let mut infos = removed.map(|block| self.function.block(block));
+        match infos.find(|info| info.flags != BlockFlags::empty() || info.address_taken_as.is_some()) {
+            Some(info) => Err(format!("bb.{} was removed, but its address is taken", info.number)),
+            None => Ok(()),
+        }
+    }
+
+    fn block_id(&self, block: Block) -> Result<u32> {
+        if self.has(block) {
+            Ok(block.as_u32())
+        } else {
+            Err(format!("bb.{} was removed, but is still referred to", self.function.block(block).number))
+        }
+    }
+
+    fn handle(&self, payload: Option<Payload>) -> Handle {
+        payload.map_or(0, |payload| self.function.payload_handle(payload) as Handle)
+    }
+
+    fn required_handle(&self, payload: Payload) -> Result<Handle> {
+        match self.handle(Some(payload)) {
+            0 => {
+                Err(format!("`{}` is only text, which LLVM cannot take", self.function.payload_text(payload)))
+            }
+            handle => Ok(handle),
+        }
+    }
+
+    fn add_block(&mut self, block: Block) -> Result<()> {
+        let (function, first) = (self.function, self.insts.len());
+        let info = function.block(block);
+        function.insts(block).try_for_each(|inst| self.add_inst(inst))?;
+        for edge in function.edges(block) {
+            self.edges.push(EdgeRecord { to: self.block_id(edge.to)?, probability: edge.probability.0 });
+        }
+        for &from in function.predecessors(block) {
+            self.predecessors.push(self.block_id(from)?);
+        }
+        let live_ins =
+            info.live_ins.iter().map(|live| LiveInRecord { reg: live.reg.bits(), lanes: live.lanes });
+        self.live_ins.extend(live_ins);
+        self.blocks.push(BlockRecord {
+            id: block.as_u32(),
+            number: info.number,
+            flags: info.flags.bits().into(),
+            call_frame_size: info.call_frame_size,
+            insts: (self.insts.len() - first) as u32,
+            edges: function.edges(block).len() as u32,
+            predecessors: function.predecessors(block).len() as u32,
+            live_ins: info.live_ins.len() as u32,
+            alignment: info.alignment,
+            ir_block: self.handle(info.ir_block),
+            address_taken_as: self.handle(info.address_taken_as),
+        });
+        Ok(())
+    }
+
+    fn add_inst(&mut self, inst: Inst) -> Result<()> {
+        let function = self.function;
+        let (info, operands, memory) = (function.info(inst), function.operands(inst), function.memory(inst));
+        for (index, &operand) in operands.iter().enumerate() {
+            let record = match operand {
+                Operand::Reg(operand) => OperandRecord {
+                    kind: Kind::Reg,
+                    flags: operand.flags.bits(),
+                    detail: operand.sub.index() as u16,
+                    index: operand.reg.bits(),
+                    value: function.tied_operand(inst, index).map_or(UNTIED, |partner| partner as i64),
+                    handle: 0,
+                },
+                Operand::Imm(value) => OperandRecord { value, ..BLANK },
+                other => self.reference(other)?,
+            };
+            self.operands.push(record);
+        }
+        for access in memory {
+            let handle = self.required_handle(access.payload)?;
+            self.memory.push(MemoryRecord { handle, flags: access.flags.bits() });
+        }
+        self.insts.push(InstRecord {
+            id: inst.as_u32(),
+            opcode: function.opcode(inst).index() as u32,
+            flags: info.flags.bits(),
+            debug_number: info.debug_number,
+            operands: operands.len() as u32,
+            memory: memory.len() as u32,
+            location: self.handle(info.location),
+            attachments: self.handle(info.attachments),
+        });
+        Ok(())
+    }
+
+    fn reference(&self, operand: Operand) -> Result<OperandRecord> {
+        let (kind, index, handle) = match operand {
+            Operand::Address(address) => return self.address(address),
+            Operand::Block(block) => (Kind::Block, self.block_id(block)?, 0),
+            Operand::Stack(slot) => (Kind::Stack, slot.as_u32(), 0),
+            Operand::Opaque(payload) => (Kind::Opaque, 0, self.required_handle(payload)?),
+            Operand::RegMask(mask) => {
+                let words = self.function.mask_words(mask);
+                (Kind::RegMask, words.len() as u32, words.as_ptr() as Handle)
+            }
+            other => return Err(format!("LLVM cannot take the operand {other:?}")),
+        };
+        Ok(OperandRecord { kind, index, handle, ..BLANK })
+    }
+
+    fn address(&self, address: Address) -> Result<OperandRecord> {
+        let (kind, index, handle) = match address.base() {
+            AddressBase::Global(name) => (Kind::Global, 0, self.global(name)?),
+            AddressBase::External(name) => {
+                let name = self.external_name(name);
+                (Kind::External, name.len() as u32, name.as_ptr() as Handle)
+            }
+            AddressBase::IrBlock(block) => (Kind::IrBlock, 0, self.required_handle(block)?),
+            AddressBase::Symbol(symbol) => (Kind::Symbol, 0, self.required_handle(symbol)?),
+            AddressBase::Constant(number) => (Kind::Constant, number, 0),
+            AddressBase::Block(block) => (Kind::Block, self.block_id(block)?, 0),
+            AddressBase::JumpTable(table) => {
+                self.function
+                    .jump_table(table)
+                    .iter()
+                    .try_for_each(|&entry| self.block_id(entry).map(drop))?;
+                (Kind::JumpTable, table.as_u32(), 0)
+            }
+            other => return Err(format!("LLVM cannot take the address {other:?}")),
+        };
+        Ok(OperandRecord { kind, flags: 0, detail: address.flags, index, value: address.offset, handle })
+    }
+
+    /// A pass may name a global that the function did not refer to.
+    fn global(&self, payload: Payload) -> Result<Handle> {
+        let name = self.function.payload_text(payload);
+        let handle = self.required_handle(payload).unwrap_or_else(|_| (self.find_global)(name));
+        if handle == 0 { Err(format!("the module has no global `@{name}`")) } else { Ok(handle) }
+    }
+
+    fn external_name(&self, payload: Payload) -> &'f [u8] {
+        match self.handle(Some(payload)) {
+            0 => self.function.payload_text(payload).as_bytes(),
+            // SAFETY: the import keeps LLVM's own string as the handle of a name that is not UTF-8.
+            handle => unsafe { CStr::from_ptr(handle as *const _) }.to_bytes(),
+        }
+    }
+
+    fn add_registers(&mut self) {
+        let function = self.function;
+        for reg in function.vregs() {
+            let (class, hint) = (function.class(reg), function.hint(reg));
+            let class = class.map_or(NO_CLASS, |class| class.index() as u32);
+            self.vregs.push(VRegRecord { class, hint_kind: hint.kind, hint_reg: hint.reg.bits() });
+            let (first, mut defs) = (self.joins.len(), 0);
+            for reference in function.references(reg) {
+                defs += usize::from(reference.operand.is_def());
+                self.joins.push(JoinRecord { inst: reference.inst.as_u32(), index: reference.index as u32 });
+            }
+            if defs <= 1 && self.joins.len() - first - defs <= 1 {
+                self.joins.truncate(first);
+            } else {
+                self.joins[first..first + defs].reverse();
+            }
+        }
+    }
+
+    fn add_tables(&mut self) {
+        let function = self.function;
+        // A table that lost entries is no longer used, or `address` would have refused it.
+        for table in function.jump_tables() {
+            let entries = function.jump_table(table).iter().filter(|&&entry| self.has(entry));
+            let entries: Vec<u32> = entries.map(|entry| entry.as_u32()).collect();
+            self.table_sizes.push(entries.len() as u32);
+            self.table_entries.extend(entries);
+        }
+        self.substitutions.extend(function.debug_substitutions().iter().map(|entry| SubstitutionRecord {
+            old: entry.old.into(),
+            new: entry.new.into(),
+            sub: entry.sub.index() as u32,
+        }));
+        let phis = function.debug_phis().iter().filter(|phi| self.has(phi.block));
+        self.debug_phis = phis
+            .map(|phi| DebugPhiRecord { number: phi.number, block: phi.block.as_u32(), reg: phi.reg.bits() })
+            .collect();
+    }
+}

@@ -1,0 +1,231 @@
+//! From records to a [`Function`].
+
+use std::borrow::Cow;
+use std::slice;
+use std::sync::Arc;
+
+use mi_core::desc::{Opcode, Reg, RegClass, SubReg};
+use mi_core::ir::{
+    Address, AddressBase, Attributes, Block, BlockFlags, DebugSubstitution, Function, Hint, Inst, InstFlags,
+    JumpTable, LiveIn, MemFlags, MemOperand, Operand, Payload, Position, Probability, Properties, RegFlags,
+    RegOperand, StackKind, StackObject, StackSlot,
+};
+use mi_core::target::Subtarget;
+
+use super::mirror::global_name;
+use super::records::{
+    BlockRecord, Body, Facts, Handle, InstRecord, Kind, NO_CLASS, OperandRecord, StackRecord, UNTIED,
+};
+
+/// # Safety
+/// The handles in `body` are valid.
+pub unsafe fn function(mut body: Body<'_>, facts: &Facts<'_>, subtarget: Arc<Subtarget>) -> Function {
+    let mut function = Function::new(facts.name.to_str(), subtarget);
+    function.reserve(body.insts.get().len() * 3 / 2, body.operands.get().len() * 3 / 2);
+    add_facts(&mut function, facts);
+    for record in body.vregs.get() {
+        let reg =
+            function.create_vreg((record.class != NO_CLASS).then(|| RegClass::new(record.class as u16)));
+        function.set_hint(reg, Hint { kind: record.hint_kind, reg: Reg::from_bits(record.hint_reg) });
+    }
+    add_blocks(&mut function, &mut body);
+
+    let mut scratch = Scratch::default();
+    for block in body.blocks.get() {
+        for record in body.insts.take(block.insts) {
+            unsafe { scratch.add_inst(&mut function, Block::from_u32(block.id), record, &mut body) };
+        }
+    }
+    for join in body.joins.get() {
+        function.rejoin_use_list(Inst::from_u32(join.inst), join.index as usize);
+    }
+    for &size in body.table_sizes.get() {
+        function.add_jump_table(body.table_entries.take(size).iter().copied().map(Block::from_u32).collect());
+    }
+    for record in body.substitutions.get() {
+        let (old, new, sub) = (record.old.into(), record.new.into(), SubReg::new(record.sub as u16));
+        function.add_debug_substitution(DebugSubstitution { old, new, sub });
+    }
+    function.reserve_debug_number(body.last_debug_number);
+    function.properties = Properties::from_bits_retain(body.properties);
+    function
+}
+
+fn add_facts(function: &mut Function, facts: &Facts<'_>) {
+    let attributes =
+        facts.attributes.get().iter().map(|record| (record.name.to_str(), record.value.to_str()));
+    let convention = convention_keyword(facts.calling_convention).map(|keyword| (keyword, Cow::from("")));
+    function.attributes = Arc::new(attributes.chain(convention).collect::<Attributes>());
+    function.set_reserved_registers(facts.reserved.get().iter().copied().map(Reg::from_bits).collect());
+    for argument in facts.arguments.get() {
+        function.add_argument(Reg::from_bits(argument.physical), Reg::from_bits(argument.copy));
+    }
+    let (fixed, free) = facts.stack.get().split_at(facts.stack.get().partition_point(|object| object.fixed));
+    for (number, record) in (0..).zip(fixed).chain((0..).zip(free)) {
+        function.add_stack_object(stack_object(number, record));
+    }
+}
+
+/// How IR spells a calling convention other than the default.
+fn convention_keyword(number: u32) -> Option<Cow<'static, str>> {
+    Some(Cow::from(match number {
+        0 => return None,
+        8 => "fastcc",
+        9 => "coldcc",
+        10 => "ghccc",
+        13 => "anyregcc",
+        14 => "preserve_mostcc",
+        15 => "preserve_allcc",
+        16 => "swiftcc",
+        17 => "cxx_fast_tlscc",
+        18 => "tailcc",
+        20 => "swifttailcc",
+        21 => "preserve_nonecc",
+        66 => "arm_apcscc",
+        67 => "arm_aapcscc",
+        68 => "arm_aapcs_vfpcc",
+        78 => "x86_64_sysvcc",
+        79 => "win64cc",
+        80 => "x86_vectorcallcc",
+        83 => "x86_intrcc",
+        84 => "avr_intrcc",
+        85 => "avr_signalcc",
+        92 => "x86_regcallcc",
+        97 => "aarch64_vector_pcs",
+        98 => "aarch64_sve_vector_pcs",
+        _ => return Some(format!("cc{number}").into()),
+    }))
+}
+
+fn stack_object(number: u32, record: &StackRecord) -> StackObject {
+    let mut object = StackObject::default();
+    (object.fixed, object.number) = (record.fixed, number);
+    (object.offset, object.size, object.alignment) = (record.offset, record.size, record.alignment);
+    if record.variable_sized {
+        object.kind = StackKind::VariableSized;
+    } else if record.spill {
+        object.kind = StackKind::Spill;
+    }
+    object
+}
+
+fn add_blocks(function: &mut Function, body: &mut Body<'_>) {
+    let records: &[BlockRecord] = body.blocks.get();
+    for record in records {
+        let block = function.append_block();
+        function.set_block_number(block, record.number);
+        let ir_blocks = (payload(function, record.ir_block), payload(function, record.address_taken_as));
+        let live_ins = body.live_ins.take(record.live_ins).iter();
+        let info = function.block_mut(block);
+        (info.ir_block, info.address_taken_as) = ir_blocks;
+        (info.alignment, info.call_frame_size) = (record.alignment, record.call_frame_size);
+        info.flags = BlockFlags::from_bits_retain(record.flags as u8);
+        info.live_ins =
+            live_ins.map(|live| LiveIn { reg: Reg::from_bits(live.reg), lanes: live.lanes }).collect();
+    }
+    for record in records {
+        for edge in body.edges.take(record.edges) {
+            function.add_edge(
+                Block::from_u32(record.id),
+                Block::from_u32(edge.to),
+                Probability(edge.probability),
+            );
+        }
+    }
+    let mut order: Vec<Block> = Vec::new();
+    for record in records {
+        order.clear();
+        order.extend(body.predecessors.take(record.predecessors).iter().copied().map(Block::from_u32));
+        function.order_predecessors(Block::from_u32(record.id), &order);
+    }
+}
+
+fn payload(function: &mut Function, handle: Handle) -> Option<Payload> {
+    (handle != 0).then(|| function.intern("", handle as u64))
+}
+
+#[derive(Default)]
+struct Scratch {
+    operands: Vec<Operand>,
+    memory: Vec<MemOperand>,
+}
+
+impl Scratch {
+    /// # Safety
+    /// The handles in `rest` are valid.
+    unsafe fn add_inst(
+        &mut self,
+        function: &mut Function,
+        block: Block,
+        record: &InstRecord,
+        rest: &mut Body<'_>,
+    ) {
+        let records = rest.operands.take(record.operands);
+        self.operands.clear();
+        self.operands.extend(records.iter().map(|record| unsafe { operand(function, record) }));
+        let inst =
+            function.insert_inst(Position::End(block), Opcode::new(record.opcode as u16), &self.operands);
+        // The opcode's ties and early clobbers are not always the instruction's.
+        for (index, record) in records.iter().enumerate().filter(|(_, record)| record.kind == Kind::Reg) {
+            let partner = (record.value != UNTIED).then_some(record.value as usize);
+            if function.tied_operand(inst, index) != partner {
+                function.untie(inst, index);
+                if let Some(partner) = partner {
+                    function.untie(inst, partner);
+                    function.tie(inst, index, partner);
+                }
+            }
+            if function.operands(inst)[index] != self.operands[index] {
+                function.set_operand(inst, index, self.operands[index]);
+            }
+        }
+        if record.memory > 0 {
+            self.memory.clear();
+            self.memory.extend(rest.memory.take(record.memory).iter().map(|access| {
+                let flags = MemFlags::from_bits_retain(access.flags);
+                MemOperand::new(flags, function.add_payload("", access.handle as u64))
+            }));
+            function.set_memory(inst, &self.memory);
+        }
+        let payloads = (payload(function, record.location), payload(function, record.attachments));
+        let info = function.info_mut(inst);
+        (info.location, info.attachments) = payloads;
+        (info.flags, info.debug_number) = (InstFlags::from_bits_retain(record.flags), record.debug_number);
+    }
+}
+
+/// # Safety
+/// The record's handle is valid.
+#[inline]
+unsafe fn operand(function: &mut Function, record: &OperandRecord) -> Operand {
+    let &OperandRecord { kind, flags, detail, index, value, handle } = record;
+    let base = match kind {
+        Kind::Reg => {
+            let flags = RegFlags::from_bits_retain(flags);
+            return RegOperand { reg: Reg::from_bits(index), sub: SubReg::new(detail), flags }.into();
+        }
+        Kind::Imm => return Operand::Imm(value),
+        Kind::Block if detail == 0 => return Operand::Block(Block::from_u32(index)),
+        Kind::Stack => return Operand::Stack(StackSlot::from_u32(index)),
+        Kind::Opaque => return Operand::Opaque(function.intern("", handle as u64)),
+        Kind::RegMask => {
+            let words = unsafe { slice::from_raw_parts(handle as *const u32, index as usize) };
+            return Operand::RegMask(function.intern_mask(words));
+        }
+        Kind::Block => AddressBase::Block(Block::from_u32(index)),
+        Kind::Global => AddressBase::Global(function.intern(&unsafe { global_name(handle) }, handle as u64)),
+        Kind::External => {
+            // Without a handle, it equals the symbol that a pass makes from the same name.
+            let name = String::from_utf8_lossy(unsafe {
+                slice::from_raw_parts(handle as *const u8, index as usize)
+            });
+            let is_exact = matches!(name, Cow::Borrowed(_));
+            AddressBase::External(function.intern(&name, if is_exact { 0 } else { handle as u64 }))
+        }
+        Kind::IrBlock => AddressBase::IrBlock(function.intern("", handle as u64)),
+        Kind::Symbol => AddressBase::Symbol(function.intern("", handle as u64)),
+        Kind::Constant => AddressBase::Constant(index),
+        Kind::JumpTable => AddressBase::JumpTable(JumpTable::from_u32(index)),
+    };
+    Address::new(base).with_flags(detail).plus(value).into()
+}

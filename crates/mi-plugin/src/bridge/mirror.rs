@@ -1,0 +1,98 @@
+//! A function and a module on LLVM's side.
+
+use std::borrow::Cow;
+
+use mi_core::ir::Function;
+
+use super::export::Records;
+use super::records::{Body, Facts, Handle, Text};
+use super::{Subtargets, foreign_types, import};
+use crate::Result;
+
+foreign_types! {
+    /// C++'s `mi::Mirror`.
+    HostFunction;
+    /// LLVM's `Module`.
+    Module;
+}
+
+unsafe extern "C" {
+    fn mi_capture<'a>(function: &'a HostFunction, body: &mut Body<'a>, facts: &mut Facts<'a>);
+    fn mi_apply(function: &HostFunction, body: &Body<'_>);
+    fn mi_global_name(global: Handle, name: &mut Text<'_>);
+    safe fn mi_find_global(function: &HostFunction, name: Text<'_>) -> Handle;
+    fn mi_print_function(function: &HostFunction, buffer: *mut std::ffi::c_void);
+    fn mi_print_module(module: &Module, buffer: *mut std::ffi::c_void);
+}
+
+/// One of LLVM's machine functions, which is imported once and may then be exported to many times.
+pub struct Mirror<'a> {
+    host: &'a HostFunction,
+    /// The numbers of stack objects and jump tables, which passes cannot add to.
+    frame: (usize, usize),
+}
+
+fn frame(function: &Function) -> (usize, usize) {
+    (function.stack_objects().count(), function.jump_tables().len())
+}
+
+impl<'a> Mirror<'a> {
+    pub(super) fn new(host: &'a HostFunction) -> Self {
+        Self { host, frame: (0, 0) }
+    }
+
+    /// The function as `mi-core` has it.
+    pub fn import(&mut self, subtargets: &mut Subtargets) -> Result<Function> {
+        let (mut body, mut facts) = (Body::default(), Facts::default());
+        // SAFETY: the records point into the mirror and its function, and are gone before either changes.
+        let function = unsafe {
+            mi_capture(self.host, &mut body, &mut facts);
+            import::function(body, &facts, subtargets.get(facts.subtarget)?)
+        };
+        self.frame = frame(&function);
+        Ok(function)
+    }
+
+    /// Makes LLVM's function equal to `function`, which came from [`Mirror::import`].
+    pub fn export(&mut self, function: &Function) -> Result<()> {
+        if frame(function) != self.frame {
+            return Err("passes cannot add stack objects or jump tables inside LLVM".to_owned());
+        }
+        let find_global = |name: &str| mi_find_global(self.host, name.as_bytes().into());
+        let records = Records::new(function, &find_global)?;
+        // SAFETY: `Records` checked every id, and the handles are those that the import gave out.
+        unsafe { mi_apply(self.host, &records.body()) };
+        Ok(())
+    }
+
+    /// LLVM's function as MIR.
+    pub fn print(&self) -> Vec<u8> {
+        let mut text: Vec<u8> = Vec::new();
+        // SAFETY: the buffer only comes back to `mi_append_text`.
+        unsafe { mi_print_function(self.host, (&raw mut text).cast()) };
+        text
+    }
+}
+
+impl Module {
+    /// The IR section of a MIR file.
+    pub fn print(&self) -> Vec<u8> {
+        let mut text: Vec<u8> = Vec::new();
+        // SAFETY: the buffer only comes back to `mi_append_text`.
+        unsafe { mi_print_module(self, (&raw mut text).cast()) };
+        text
+    }
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn mi_append_text(buffer: &mut Vec<u8>, text: Text<'_>) {
+    buffer.extend(text.get());
+}
+
+/// # Safety
+/// `global` is a `GlobalValue` that outlives `'a`.
+pub(super) unsafe fn global_name<'a>(global: Handle) -> Cow<'a, str> {
+    let mut name = Text::default();
+    unsafe { mi_global_name(global, &mut name) };
+    name.to_str()
+}

@@ -1,0 +1,142 @@
+//! What the user asks for through the environment, which is the one channel that every host has.
+
+use std::path::PathBuf;
+
+use mi_core::nearest_name;
+use mi_core::pass::{PassOption, Settings};
+
+use crate::placement::Side;
+use crate::stock::{PHI_ANALYSES, PHI_ELIMINATION};
+use crate::{Placement, Result};
+
+/// The choices for one pipeline.
+#[derive(Debug)]
+pub struct Config {
+    /// The passes that run.
+    pub placements: Vec<Placement>,
+    pub settings: Settings,
+    pub stats: bool,
+    pub verify: bool,
+    pub dump: Option<PathBuf>,
+}
+
+impl Config {
+    /// Chooses among `placements` for `target`. `variable` gives a variable's value, empty if it is unset.
+    pub fn new(
+        mut placements: Vec<Placement>,
+        target: &str,
+        variable: impl Fn(&str) -> String,
+    ) -> Result<Self> {
+        let additional = match variable("MI_PASSES").trim() {
+            "" | "all" => true,
+            "llvm" => false,
+            other => return Err(format!("MI_PASSES is `{other}`; it takes `all` or `llvm`")),
+        };
+        let switch = |name: &str| match variable(name).trim() {
+            "" | "0" => Ok(false),
+            "1" => Ok(true),
+            other => Err(format!("{name} is `{other}`; it takes 0 or 1")),
+        };
+        let mut settings = Settings::default();
+        for assignment in items(&variable("MI_OPTIONS")) {
+            set_option(&mut settings, &placements, assignment)?;
+        }
+        let mut disabled: Vec<&str> =
+            items(&variable("MI_DISABLE")).map(|name| find_pass(&placements, name)).collect::<Result<_>>()?;
+        if disabled.contains(&PHI_ELIMINATION) {
+            disabled.extend(PHI_ANALYSES);
+        }
+        placements.retain(|placement| {
+            placement.target.is_none_or(|own| own == target)
+                && (additional || placement.side == Side::Instead)
+                && !disabled.contains(&placement.pass.name())
+        });
+        let dump = Some(variable("MI_DUMP")).filter(|folder| !folder.is_empty()).map(PathBuf::from);
+        Ok(Self { placements, settings, stats: switch("MI_STATS")?, verify: switch("MI_VERIFY")?, dump })
+    }
+}
+
+fn items(list: &str) -> impl Iterator<Item = &str> {
+    list.split(',').map(str::trim).filter(|item| !item.is_empty())
+}
+
+/// The passes of other targets count, so that one setting serves a whole build.
+fn find_pass(placements: &[Placement], name: &str) -> Result<&'static str> {
+    let passes = placements.iter().map(|placement| placement.pass);
+    let found = passes.clone().find(|pass| pass.names().any(|own| own == name));
+    found
+        .map(|pass| pass.name())
+        .ok_or_else(|| unknown("MI_DISABLE", "pass", name, passes.map(|pass| pass.name())))
+}
+
+fn set_option(settings: &mut Settings, placements: &[Placement], assignment: &str) -> Result<()> {
+    let (name, value) = assignment.split_once('=').unwrap_or((assignment, "true"));
+    let name = name.trim_start_matches('-');
+    let options = placements.iter().flat_map(|placement| placement.pass.options());
+    let option: &PassOption = (options.clone().find(|option| option.name == name))
+        .ok_or_else(|| unknown("MI_OPTIONS", "option", name, options.map(|option| option.name)))?;
+    let (value, expected) = match (option.is_switch, value) {
+        (true, "true" | "1") => (Some(1), ""),
+        (true, "false" | "0") => (Some(0), ""),
+        (true, _) => (None, "true or false"),
+        (false, number) => (number.parse().ok(), "a number"),
+    };
+    settings
+        .set(name, value.ok_or_else(|| format!("MI_OPTIONS has `{assignment}`; `{name}` takes {expected}"))?);
+    Ok(())
+}
+
+fn unknown(variable: &str, kind: &str, name: &str, valid: impl Iterator<Item = &'static str>) -> String {
+    let hint = nearest_name(name, valid).map(|nearest| format!("; did you mean `{nearest}`?"));
+    format!("{variable} names the unknown {kind} `{name}`{}", hint.unwrap_or_default())
+}
+
+#[cfg(test)]
+mod tests {
+    use mi_core::pass::Pass;
+    use rstest::rstest;
+
+    use super::*;
+
+    const LIMIT: PassOption = PassOption::number("limit", 3, "");
+    const EAGER: PassOption = PassOption::switch("eager", false, "");
+
+    fn config(variables: &[(&str, &str)]) -> Result<Config> {
+        let pass = |name| Pass::new(name, "", |_, _| Ok(()));
+        let placements = vec![
+            Placement::instead_of("livevars", pass("livevars")),
+            Placement::instead_of(PHI_ELIMINATION, pass(PHI_ELIMINATION).with_aliases(&["phi"])),
+            Placement::after("machine-cp", pass("shrink").with_options(&[LIMIT, EAGER])).on("avr"),
+            Placement::after("machine-cp", pass("widen")).on("arm"),
+        ];
+        let value = |name: &str| variables.iter().find(|(own, _)| *own == name).map_or("", |pair| pair.1);
+        Config::new(placements, "avr", |name| value(name).to_owned())
+    }
+
+    #[rstest]
+    #[case("MI_PASSES", "", &["livevars", PHI_ELIMINATION, "shrink"])]
+    #[case("MI_PASSES", "llvm", &["livevars", PHI_ELIMINATION])]
+    #[case("MI_DISABLE", "widen, shrink,", &["livevars", PHI_ELIMINATION])]
+    #[case("MI_DISABLE", "phi", &["shrink"])]
+    fn chooses_passes(#[case] name: &str, #[case] value: &str, #[case] expected: &[&str]) {
+        let placements = config(&[(name, value)]).unwrap().placements;
+        assert_eq!(placements.iter().map(|placement| placement.pass.name()).collect::<Vec<_>>(), expected);
+    }
+
+    #[test]
+    fn sets_options() {
+        let settings = config(&[("MI_OPTIONS", "-limit=7,eager")]).unwrap().settings;
+        assert_eq!((settings.get(&LIMIT), settings.get(&EAGER)), (7, 1));
+    }
+
+    #[rstest]
+    #[case("MI_PASSES", "none", "MI_PASSES is `none`; it takes `all` or `llvm`")]
+    #[case("MI_STATS", "yes", "MI_STATS is `yes`; it takes 0 or 1")]
+    #[case("MI_DISABLE", "shrnk", "MI_DISABLE names the unknown pass `shrnk`; did you mean `shrink`?")]
+    #[case("MI_OPTIONS", "limt=1", "MI_OPTIONS names the unknown option `limt`; did you mean `limit`?")]
+    #[case("MI_OPTIONS", "limit", "MI_OPTIONS has `limit`; `limit` takes a number")]
+    #[case("MI_OPTIONS", "eager=2", "MI_OPTIONS has `eager=2`; `eager` takes true or false")]
+    fn refuses_bad_values(#[case] name: &str, #[case] value: &str, #[case] message: &str) {
+        assert_eq!(config(&[(name, value)]).unwrap_err(), message);
+    }
+}

@@ -1,0 +1,36 @@
+//! Runs machine passes written in Rust inside stock clang, llc, lld and rustc.
+//!
+//! Built as a shared library, this crate is the plug-in: `clang -fpass-plugin=libmi_plugin.so`. As a
+//! dependency of another `cdylib`, it gives that library the same passes and those that it [`register!`]s:
+//!
+//! ```ignore
+#![doc = include_str!("../example/src/lib.rs")]
+//! ```
+
+// Unit tests are linked without LLVM, and so without the entry points that use everything else.
+#![cfg_attr(test, allow(dead_code))]
+
+#[allow(unsafe_code)]
+mod bridge;
+mod config;
+mod dump;
+mod pipeline;
+mod placement;
+mod plan;
+mod stock;
+
+pub use mi_core;
+pub use placement::Placement;
+#[doc(hidden)]
+pub use placement::add_placements;
+#[cfg(feature = "aarch64")]
+pub use target_aarch64;
+#[cfg(feature = "arm")]
+pub use target_arm;
+#[cfg(feature = "avr")]
+pub use target_avr;
+#[cfg(feature = "x86")]
+pub use target_x86;
+
+/// A message for the user. It ends the compilation as an LLVM error.
+type Result<T> = std::result::Result<T, String>;

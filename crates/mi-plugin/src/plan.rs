@@ -1,0 +1,145 @@
+//! Weaves our passes into LLVM's pipeline, which is seen one pass at a time as LLVM builds it.
+//!
+//! Adjacent passes form a stage, for which a function is converted only once.
+
+use mi_core::pass::Pass;
+
+use crate::placement::Side;
+use crate::{Placement, Result};
+
+/// What to add to LLVM's pass manager.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Step {
+    /// The pass that LLVM wanted to add.
+    Host,
+    /// The stage with this number.
+    Stage(usize),
+}
+
+/// LLVM keeps the allocator's results in analyses, which would not survive a stage at these places.
+const INSIDE_ALLOCATION: &[(Side, &str)] = &[
+    (Side::After, "greedy"),
+    (Side::Before, "virtregrewriter"),
+    (Side::After, "virtregrewriter"),
+    (Side::Before, "regallocscoringpass"),
+    (Side::After, "regallocscoringpass"),
+    (Side::Before, "stack-slot-coloring"),
+];
+
+/// The stages of one pipeline.
+#[derive(Debug)]
+pub struct Plan {
+    placements: Vec<Placement>,
+    stages: Vec<Vec<Pass>>,
+    /// Whether the last stage can take more passes, because none of LLVM's follows it yet.
+    open: bool,
+}
+
+impl Plan {
+    /// A plan without stages. `is_host_pass` says whether LLVM has a pass of some name.
+    pub fn new(placements: Vec<Placement>, is_host_pass: impl Fn(&str) -> bool) -> Result<Self> {
+        for &Placement { pass, side, anchor, .. } in &placements {
+            let name = pass.name();
+            if !is_host_pass(anchor) {
+                return Err(format!("`{name}` is placed at `{anchor}`, but LLVM has no pass of that name"));
+            }
+            if INSIDE_ALLOCATION.contains(&(side, anchor)) {
+                return Err(format!(
+                    "`{name}` is placed inside register allocation, at `{anchor}`; \
+                     place it before `greedy` or after `stack-slot-coloring`"
+                ));
+            }
+        }
+        Ok(Self { placements, stages: Vec::new(), open: false })
+    }
+
+    /// What to add where LLVM wants to add the pass `name`.
+    pub fn meet(&mut self, name: &str) -> Vec<Step> {
+        let at = |side: Side| -> Vec<Pass> {
+            let here = |placement: &&Placement| placement.side == side && placement.anchor == name;
+            self.placements.iter().filter(here).map(|placement| placement.pass).collect()
+        };
+        let (before, instead, after) = (at(Side::Before), at(Side::Instead).pop(), at(Side::After));
+        let mut steps = Vec::new();
+        steps.extend(before.into_iter().chain(instead).filter_map(|pass| self.add(pass)));
+        if instead.is_none() {
+            steps.push(Step::Host);
+            // The verifier must not change the code by splitting a stage. It sees the stage's end instead.
+            self.open &= name == "machineverifier";
+        }
+        steps.extend(after.into_iter().filter_map(|pass| self.add(pass)));
+        steps
+    }
+
+    /// Adds `pass` to the open stage, or starts a stage and returns it.
+    fn add(&mut self, pass: Pass) -> Option<Step> {
+        if let Some(stage) = self.stages.last_mut().filter(|_| self.open) {
+            stage.push(pass);
+            return None;
+        }
+        self.open = true;
+        self.stages.push(vec![pass]);
+        Some(Step::Stage(self.stages.len() - 1))
+    }
+
+    /// The passes of a stage, each with its position among those of all stages.
+    pub fn stage(&self, number: usize) -> impl Iterator<Item = (usize, Pass)> {
+        (self.stages[..number].iter().map(Vec::len).sum()..).zip(self.stages[number].iter().copied())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use rstest::rstest;
+
+    use super::*;
+
+    const fn pass(name: &'static str) -> Pass {
+        Pass::new(name, "", |_, _| Ok(()))
+    }
+
+    fn weave(placements: &[Placement], pipeline: &str) -> String {
+        let mut plan = Plan::new(placements.to_vec(), |_| true).unwrap();
+        let steps: Vec<(&str, Step)> = pipeline
+            .split(' ')
+            .flat_map(|name| plan.meet(name).into_iter().map(move |step| (name, step)))
+            .collect();
+        let show = |&(name, step): &(&str, Step)| match step {
+            Step::Host => name.to_owned(),
+            Step::Stage(number) => {
+                format!("{:?}", plan.stage(number).map(|(_, pass)| pass).collect::<Vec<_>>())
+            }
+        };
+        steps.iter().map(show).collect::<Vec<_>>().join(" ")
+    }
+
+    #[rstest]
+    #[case::around(&[Placement::after("b", pass("Y")), Placement::before("b", pass("X"))], "a b c", "a [X] b [Y] c")]
+    #[case::adjacent_passes_share_a_stage(
+        &[Placement::after("a", pass("X")), Placement::instead_of("b", pass("B")), Placement::before("c", pass("Y"))],
+        "a b c",
+        "a [X, B, Y] c"
+    )]
+    #[case::the_last_replacement_wins(
+        &[Placement::instead_of("a", pass("A")), Placement::instead_of("a", pass("Z"))], "a", "[Z]"
+    )]
+    #[case::every_instance(&[Placement::after("a", pass("X"))], "a b a", "a [X] b a [X]")]
+    #[case::absent_anchor(&[Placement::after("z", pass("X"))], "a b", "a b")]
+    #[case::the_verifier_splits_nothing(
+        &[Placement::instead_of("a", pass("A")), Placement::instead_of("b", pass("B"))],
+        "a machineverifier b c",
+        "[A, B] machineverifier c"
+    )]
+    fn weaves(#[case] placements: &[Placement], #[case] pipeline: &str, #[case] expected: &str) {
+        assert_eq!(weave(placements, pipeline), expected);
+    }
+
+    #[rstest]
+    #[case("gredy", "LLVM has no pass of that name")]
+    #[case("greedy", "inside register allocation")]
+    fn refuses_bad_places(#[case] anchor: &'static str, #[case] message: &str) {
+        let error =
+            Plan::new(vec![Placement::after(anchor, pass("X"))], |name| name == "greedy").unwrap_err();
+        assert!(error.contains(message), "{error}");
+    }
+}

@@ -1,0 +1,44 @@
+//! What the plug-in runs unless it is told otherwise.
+
+use mi_core::target::Target;
+
+use crate::Placement;
+
+/// The targets of this build.
+pub const TARGETS: &[&dyn Target] = &[
+    #[cfg(feature = "aarch64")]
+    &target_aarch64::AArch64,
+    #[cfg(feature = "arm")]
+    &target_arm::Arm,
+    #[cfg(feature = "avr")]
+    &target_avr::Avr,
+    #[cfg(feature = "x86")]
+    &target_x86::X86,
+];
+
+/// LLVM's passes that ours of the same name replace.
+const REPLACED: &[&str] = &[
+    "aarch64-mi-peephole-opt",
+    "arm-mve-vpt-opts",
+    "avr-expand-pseudo",
+    "livevars",
+    "machine-loops",
+    PHI_ELIMINATION,
+    "twoaddressinstruction",
+];
+
+pub const PHI_ELIMINATION: &str = "phi-node-elimination";
+
+/// The analyses that LLVM adds for PHI elimination. Its own pass cannot use ours.
+pub const PHI_ANALYSES: &[&str] = &["livevars", "machine-loops"];
+
+/// Our additional passes, in their order. `MI_PASSES=llvm` leaves them out.
+const ADDITIONAL: &[Placement] = &[];
+
+/// The replacements, then the additional passes.
+pub fn placements() -> Vec<Placement> {
+    let passes = TARGETS.iter().flat_map(|target| target.passes()).chain(regalloc_prep::PASSES);
+    let replacements = passes.filter(|pass| REPLACED.contains(&pass.name()));
+    let replacements = replacements.map(|&pass| Placement::instead_of(pass.name(), pass));
+    replacements.chain(ADDITIONAL.iter().copied()).collect()
+}
