@@ -3,11 +3,14 @@
 #[rustfmt::skip]
 #[path = "generated/constants.rs"]
 mod constants;
+mod device;
+mod expand;
 #[rustfmt::skip]
 #[path = "generated/tables.rs"]
 mod tables;
 mod target;
 
 pub use constants::{class, feature, op, reg, sub};
+pub use expand::EXPAND_PSEUDO;
 pub use mi_core;
 pub use target::Avr;

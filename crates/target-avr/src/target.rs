@@ -2,10 +2,11 @@
 
 use mi_core::desc::{RegSet, Tables};
 use mi_core::ir::Function;
+use mi_core::pass::Pass;
 use mi_core::target::{Dialect, Target};
 
 use crate::tables::TABLES;
-use crate::{class, feature};
+use crate::{EXPAND_PSEUDO, class, feature};
 
 /// LLVM's flags on an address operand, which select the byte that an instruction takes.
 pub(crate) mod selector {
@@ -39,6 +40,10 @@ impl Target for Avr {
 
     fn default_cpu(&self) -> &'static str {
         "avr2"
+    }
+
+    fn passes(&self) -> &'static [Pass] {
+        &[EXPAND_PSEUDO]
     }
 
     fn dialect(&self) -> &'static Dialect {

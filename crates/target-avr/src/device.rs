@@ -1,0 +1,123 @@
+//! What differs between AVR cores, and how their registers pair up.
+
+use mi_core::desc::Reg;
+use mi_core::target::Subtarget;
+
+use crate::tables::TABLES;
+use crate::{Avr, feature, reg, sub};
+
+/// Addresses in I/O space, which are the same on every core that has the register.
+pub(crate) mod port {
+    /// The bank that `elpm` reads.
+    pub const RAMPZ: i64 = 0x3b;
+    /// The low byte of the stack pointer.
+    pub const SPL: i64 = 0x3d;
+    /// The high byte of the stack pointer.
+    pub const SPH: i64 = 0x3e;
+    /// The status register.
+    pub const SREG: i64 = 0x3f;
+    /// The last address that `in` and `out` reach.
+    pub const LAST: i64 = 0x3f;
+}
+
+/// The bit of SREG that enables interrupts.
+pub(crate) const INTERRUPT_BIT: i64 = 7;
+
+/// The pointer register X.
+pub(crate) const X: Reg = reg::R27R26;
+/// The pointer register Y, which is also the frame pointer.
+pub(crate) const Y: Reg = reg::R29R28;
+/// The pointer register Z.
+pub(crate) const Z: Reg = reg::R31R30;
+
+/// A set of byte registers, SREG included: one bit for each register unit.
+pub(crate) type Units = u64;
+
+/// The bytes that `reg` is made of.
+#[inline]
+pub(crate) fn units(reg: Reg) -> Units {
+    TABLES.units(reg).fold(0, |set, unit| set | 1 << unit.index())
+}
+
+/// The low and the high byte of a pair. Odd pairs such as r24:r23 overlap two even ones.
+#[inline]
+pub(crate) fn halves(pair: Reg) -> Option<(Reg, Reg)> {
+    TABLES.sub_register(pair, sub::sub_lo).zip(TABLES.sub_register(pair, sub::sub_hi))
+}
+
+/// The facts about one CPU.
+#[derive(Clone, Copy)]
+pub(crate) struct Device<'s>(pub &'s Subtarget);
+
+impl Device<'_> {
+    /// Whether this is the reduced core of the ATtiny10, with 16 registers and no `ldd` or `std`.
+    pub fn is_reduced(self) -> bool {
+        self.0.has(feature::TINYENCODING)
+    }
+
+    /// The register that is never allocated, so that short sequences can use it.
+    pub fn temporary(self) -> Reg {
+        if self.is_reduced() { reg::R16 } else { reg::R0 }
+    }
+
+    /// Whether there is a stack in memory, for `push` and `pop`.
+    pub fn has_stack(self) -> bool {
+        self.0.has(feature::SRAM)
+    }
+
+    /// Whether there are `adiw` and `sbiw`.
+    pub fn has_word_immediates(self) -> bool {
+        self.0.has(feature::ADDSUBIW)
+    }
+
+    /// Whether an access at `offset` from `pointer` fits `ldd` and `std`.
+    pub fn reaches(self, pointer: Reg, offset: i64) -> bool {
+        pointer != X && (0..=if self.is_reduced() { 0 } else { 63 }).contains(&offset)
+    }
+
+    /// Whether the numeric `address` fits `lds` and `sts`.
+    pub fn addresses_directly(self, address: i64) -> bool {
+        !self.is_reduced() || (0x40..0xc0).contains(&address)
+    }
+
+    /// Where I/O space starts in data space.
+    pub fn io_base(self) -> i64 {
+        if self.0.has(feature::MEMMAPPEDREGS) { 0x20 } else { 0 }
+    }
+
+    /// Whether a 16-bit peripheral register takes its low byte first. Reads always start there.
+    pub fn writes_low_byte_first(self) -> bool {
+        self.0.has(feature::LOWBYTEFIRST)
+    }
+
+    /// Whether the stack can lie above address 255.
+    ///
+    /// LLVM gives the named parts an 8-bit stack pointer, although their memory ends higher.
+    pub fn has_wide_stack(self) -> bool {
+        !self.0.has(feature::SMALLSTACK) || matches!(self.0.cpu(), "at90s4414" | "at90s4434" | "attiny40")
+    }
+
+    /// Whether [`port::SPH`] exists. Reduced cores have it even where it is always zero.
+    pub fn has_sph(self) -> bool {
+        self.has_wide_stack() || self.is_reduced()
+    }
+
+    /// Whether writing SPL holds interrupts off until SPH is written too, as on XMEGA.
+    ///
+    /// This goes by the CPU alone: no `-mattr` switch makes it true.
+    pub fn guards_stack_pointer(self) -> bool {
+        let cpu = self.0.cpu();
+        cpu != "avrxmega1"
+            && Subtarget::new(&Avr, "", cpu, "").is_ok_and(|bare| bare.has(feature::LOWBYTEFIRST))
+    }
+
+    /// Whether there is `lpm`, or `elpm` if `extended`.
+    pub fn reads_flash(self, extended: bool) -> bool {
+        self.0.has(if extended { feature::ELPM } else { feature::LPM })
+    }
+
+    /// Whether `lpm`, or `elpm` if `extended`, can name its destination and increment Z.
+    pub fn reads_flash_anywhere(self, extended: bool) -> bool {
+        self.0.has(if extended { feature::ELPMX } else { feature::LPMX })
+    }
+}
