@@ -12,6 +12,7 @@ pub mod desc;
 mod generated;
 pub mod ir;
 pub mod pass;
+pub mod semantics;
 mod suggest;
 pub mod target;
 pub mod text;

@@ -5,6 +5,7 @@
 mod constants;
 mod device;
 mod expand;
+pub mod semantics;
 #[rustfmt::skip]
 #[path = "generated/tables.rs"]
 mod tables;

@@ -3,6 +3,7 @@
 use mi_core::desc::{RegSet, Tables};
 use mi_core::ir::Function;
 use mi_core::pass::Pass;
+use mi_core::semantics::Semantics;
 use mi_core::target::{Dialect, Target};
 
 use crate::tables::TABLES;
@@ -44,6 +45,10 @@ impl Target for Avr {
 
     fn passes(&self) -> &'static [Pass] {
         &[EXPAND_PSEUDO]
+    }
+
+    fn semantics(&self) -> &dyn Semantics {
+        self
     }
 
     fn dialect(&self) -> &'static Dialect {

@@ -9,6 +9,7 @@ pub use subtarget::{Subtarget, SubtargetError};
 use crate::desc::{RegSet, Tables};
 use crate::ir::Function;
 use crate::pass::Pass;
+use crate::semantics::{Semantics, Uninterpreted};
 
 /// A processor family.
 pub trait Target: Sync {
@@ -47,6 +48,11 @@ pub trait Target: Sync {
     /// What target-independent passes need to know about instructions beyond the tables.
     fn hooks(&self) -> &dyn Hooks {
         &hooks::TablesOnly
+    }
+
+    /// What the target's instructions mean.
+    fn semantics(&self) -> &dyn Semantics {
+        &Uninterpreted
     }
 }
 

@@ -1,0 +1,81 @@
+//! The state that an instruction's definition acts on.
+
+use super::Value;
+use crate::ir::{Block, Operand, RegOperand};
+
+/// The kind of a memory access. Values of several bytes are little-endian.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Access {
+    /// Data memory. The access is an event if the instruction may be volatile or atomic.
+    Data,
+    /// Data memory, always as an event: an I/O register.
+    Device,
+    /// Data memory, never as an event: a control register that the instruction consults on the side.
+    Quiet,
+    /// The bytes that pushes and pops move, which no other access reaches.
+    Stack,
+    /// Program memory, which does not change.
+    Program,
+}
+
+/// A change in the flow of control. It happens once the rest of the instruction is done.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub enum Transfer<V> {
+    /// Go to a block.
+    Jump(Block),
+    /// Go to a block if the condition holds.
+    Branch(V, Block),
+    /// Skip the next instruction if the condition holds.
+    Skip(V),
+    /// Call an address. The instruction's register operands and mask say what is passed and clobbered.
+    Call(V),
+    /// Call an address, then return.
+    TailCall(V),
+    /// Leave the function.
+    Return,
+}
+
+/// Registers, flags, memory and the outside world. Effects happen in the order of the calls.
+pub trait Machine {
+    /// What it computes with.
+    type Value: Value;
+
+    /// The low `width` bits of `bits`.
+    fn constant(&mut self, width: u32, bits: u128) -> Self::Value;
+
+    /// A value that nothing may rely on.
+    fn undefined(&mut self, width: u32) -> Self::Value;
+
+    /// The value of an [`Operand::Address`] with its offset, or of an [`Operand::Stack`]. Target flags are
+    /// the definition's to interpret: a symbol with other flags is another symbol.
+    fn symbol(&mut self, operand: Operand, width: u32) -> Self::Value;
+
+    /// Some function of `inputs`, of which only the name is known.
+    fn uninterpreted(&mut self, name: &'static str, inputs: &[Self::Value], width: u32) -> Self::Value;
+
+    /// The value of a register or of its part, as wide as that is. A constant register reads as zero.
+    fn read(&mut self, operand: RegOperand) -> Self::Value;
+
+    /// Sets a register or its part to a value of its width. A constant register ignores it.
+    fn write(&mut self, operand: RegOperand, value: Self::Value);
+
+    /// A flag, by its position in [`Convention::flags`](super::Convention::flags).
+    fn flag(&mut self, flag: u32) -> Self::Value;
+
+    /// Sets a flag.
+    fn set_flag(&mut self, flag: u32, value: Self::Value);
+
+    /// Reads `width` bits, a whole number of bytes.
+    fn load(&mut self, access: Access, address: Self::Value, width: u32) -> Self::Value;
+
+    /// Writes a whole number of bytes.
+    fn store(&mut self, access: Access, address: Self::Value, value: Self::Value);
+
+    /// Does something that the outside world sees, in order with all other events.
+    fn event(&mut self, name: &'static str, inputs: &[Self::Value]);
+
+    /// Changes the flow of control.
+    fn transfer(&mut self, transfer: Transfer<Self::Value>);
+}

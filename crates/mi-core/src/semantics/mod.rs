@@ -1,0 +1,101 @@
+//! What instructions mean.
+//!
+//! A target defines each instruction once, as a function that drives a [`Machine`] and computes with its
+//! [`Value`]s. The machine decides what a value is. With [`Bits`] the definition is an interpreter and a
+//! known-bits analysis, and allocates nothing. With [`Expr`] it yields the expressions that `mi-check` tests
+//! and proves things about.
+//!
+//! ```
+//! use mi_core::semantics::{Bits, Value};
+//!
+//! fn average<V: Value>(a: V, b: V) -> V {
+//!     (a.zero_extend(9) + b.zero_extend(9)).bits(1, 8)
+//! }
+//!
+//! assert_eq!(average(Bits::new(8, 200), Bits::new(8, 100)).value(), Some(150));
+//! let nibble = Bits::unknown(4).zero_extend(8);
+//! assert_eq!(average(nibble, nibble).zeros(), 0xf0);
+//! ```
+
+mod bits;
+mod expr;
+mod machine;
+mod value;
+
+pub use bits::Bits;
+pub use expr::{Builder, Expr};
+pub use machine::{Access, Machine, Transfer};
+pub use value::{MAX_WIDTH, Op, Sum, Value, mask};
+
+use crate::desc::{Reg, RegSet, SubReg};
+use crate::ir::{Function, Inst};
+
+/// A target's definitions, as the checker sees them.
+///
+/// The checker itself knows the opcodes that all targets share, such as `COPY` and `PHI`. Any other
+/// instruction without a definition is an uninterpreted function of its operands, with the effects that the
+/// tables list; that covers calls, returns, indirect branches and plain conditional branches too.
+pub trait Semantics: Sync {
+    /// Runs `inst` on `machine`.
+    ///
+    /// `None` means that it has no definition, and undoes whatever was done to the machine; so does an
+    /// operation on values of the wrong widths. A register that `inst` lists as a result, and that the
+    /// definition leaves wholly alone, becomes undefined.
+    fn execute<'b>(
+        &self,
+        _machine: &mut dyn Machine<Value = Expr<'b>>,
+        _function: &Function,
+        _inst: Inst,
+    ) -> Option<()> {
+        None
+    }
+
+    /// The registers that have a role in `function`.
+    fn convention(&self, _function: &Function) -> Convention {
+        Convention::default()
+    }
+
+    /// Two inputs of an instruction without a definition that can change places, with nothing else changed.
+    fn commuting_operands(&self, _function: &Function, _inst: Inst) -> Option<(usize, usize)> {
+        None
+    }
+
+    /// Whether an input of an instruction without a definition has no bearing on what it does.
+    fn is_hint(&self, _function: &Function, _inst: Inst, _index: usize) -> bool {
+        false
+    }
+
+    /// Whether a real instruction that writes the part `index` of a register clears the rest of it.
+    ///
+    /// Where it does, `SUBREG_TO_REG`, and an insertion into an undefined register, give zeros above a value
+    /// that such an instruction made, and undefined bits above any other.
+    fn clears_above(&self, _index: SubReg) -> bool {
+        false
+    }
+}
+
+/// The semantics of a target that defines no instruction.
+pub(crate) struct Uninterpreted;
+
+impl Semantics for Uninterpreted {}
+
+/// The registers that have a role in a function. Start from the default.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Convention {
+    /// The register that holds the flags.
+    pub status: Reg,
+    /// The names of its flags, from flag 0 up. Read as a register, it is just these bits.
+    pub flags: &'static [&'static str],
+    /// The flag that enables interrupts. Every event observes it.
+    pub interrupt_flag: Option<u32>,
+    /// The stack pointer, which a call leaves as it was.
+    pub stack_pointer: Reg,
+    /// The register that software keeps at zero: every call leaves it so.
+    pub zero: Reg,
+    /// Whether the function can be entered with another value in [`Convention::zero`].
+    pub is_interrupt_handler: bool,
+    /// What the caller sees after register allocation, besides the operands of the return. `None` stands
+    /// for every register.
+    pub preserved: Option<RegSet>,
+}

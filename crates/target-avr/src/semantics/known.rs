@@ -1,0 +1,156 @@
+//! What is known about the bits of the registers and flags.
+
+use mi_core::desc::Reg;
+use mi_core::ir::{Function, Inst, Operand, RegOperand};
+use mi_core::semantics::{Access, Bits, Machine, Transfer, Value};
+
+use super::Places;
+
+/// The known bits of every [place](Places). The default knows nothing.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct KnownBits {
+    ones: [u8; Places::COUNT],
+    unknown: [u8; Places::COUNT],
+}
+
+impl Default for KnownBits {
+    fn default() -> Self {
+        Self { ones: [0; Places::COUNT], unknown: [0xff; Places::COUNT] }
+    }
+}
+
+impl KnownBits {
+    /// What is known of a physical register: a byte, a pair or SP.
+    #[inline]
+    pub fn get(&self, reg: Reg) -> Bits {
+        let places = Places::of(reg).0;
+        let low = places.trailing_zeros() as usize;
+        match places.unbounded_shr(low as u32) {
+            1 => self.place(low, 8),
+            3 => self.place(low + 1, 8).concat(self.place(low, 8)),
+            _ => Bits::unknown(8),
+        }
+    }
+
+    /// Records what is known of a physical register: a byte, a pair or SP.
+    #[inline]
+    pub fn set(&mut self, reg: Reg, value: Bits) {
+        let places = Places::of(reg);
+        let low = places.0.trailing_zeros() as usize;
+        match (places.0.unbounded_shr(low as u32), value.width()) {
+            (1, 8) => self.set_place(low, value),
+            (3, 16) => (0..2).for_each(|byte| self.set_place(low + byte as usize, value.lane(8, byte))),
+            _ => self.forget(places),
+        }
+    }
+
+    /// What is known of one of the [flags](super::flag).
+    #[inline]
+    pub fn flag(&self, flag: u32) -> Bits {
+        self.place((Places::FIRST_FLAG + flag) as usize, 1)
+    }
+
+    /// Records what is known of a flag.
+    #[inline]
+    pub fn set_flag(&mut self, flag: u32, value: Bits) {
+        // The spare bits stay unknown, so that equal knowledge compares equal.
+        self.set_place((Places::FIRST_FLAG + flag) as usize, Bits::unknown(7).concat(value));
+    }
+
+    /// Drops what is known of `places`.
+    pub fn forget(&mut self, places: Places) {
+        for place in (0..Places::COUNT).filter(|place| places.0 >> place & 1 != 0) {
+            self.set_place(place, Bits::unknown(8));
+        }
+    }
+
+    /// Keeps what `other` knows too, as where two paths meet.
+    pub fn merge(&mut self, other: &Self) {
+        for place in 0..Places::COUNT {
+            self.unknown[place] |= other.unknown[place] | (self.ones[place] ^ other.ones[place]);
+            self.ones[place] &= other.ones[place];
+        }
+    }
+
+    /// Steps over `inst`, and gives its transfer of control, if it has one.
+    ///
+    /// What a callee clobbers is the caller's to [forget](Self::forget). An instruction without a
+    /// [definition](super::execute) makes the registers that it lists as results unknown.
+    pub fn step(&mut self, function: &Function, inst: Inst) -> Option<Transfer<Bits>> {
+        let mut stepper = Stepper { state: self, transfer: None };
+        if super::execute(&mut stepper, function, inst).is_some() {
+            return stepper.transfer;
+        }
+        let results = function.reg_operands(inst).filter(|(_, operand)| operand.is_def());
+        results.for_each(|(_, operand)| self.forget(Places::of(operand.reg)));
+        None
+    }
+
+    #[inline]
+    fn place(&self, place: usize, width: u32) -> Bits {
+        Bits::partial(width, self.ones[place].into(), self.unknown[place].into())
+    }
+
+    #[inline]
+    fn set_place(&mut self, place: usize, value: Bits) {
+        (self.ones[place], self.unknown[place]) = (value.ones() as u8, value.unknown_bits() as u8);
+    }
+}
+
+struct Stepper<'a> {
+    state: &'a mut KnownBits,
+    transfer: Option<Transfer<Bits>>,
+}
+
+impl Machine for Stepper<'_> {
+    type Value = Bits;
+
+    #[inline]
+    fn constant(&mut self, width: u32, bits: u128) -> Bits {
+        Bits::new(width, bits)
+    }
+
+    fn undefined(&mut self, width: u32) -> Bits {
+        Bits::unknown(width)
+    }
+
+    fn symbol(&mut self, _operand: Operand, width: u32) -> Bits {
+        Bits::unknown(width)
+    }
+
+    fn uninterpreted(&mut self, _name: &'static str, _inputs: &[Bits], width: u32) -> Bits {
+        Bits::unknown(width)
+    }
+
+    #[inline]
+    fn read(&mut self, operand: RegOperand) -> Bits {
+        self.state.get(operand.reg)
+    }
+
+    #[inline]
+    fn write(&mut self, operand: RegOperand, value: Bits) {
+        self.state.set(operand.reg, value);
+    }
+
+    #[inline]
+    fn flag(&mut self, flag: u32) -> Bits {
+        self.state.flag(flag)
+    }
+
+    #[inline]
+    fn set_flag(&mut self, flag: u32, value: Bits) {
+        self.state.set_flag(flag, value);
+    }
+
+    fn load(&mut self, _access: Access, _address: Bits, width: u32) -> Bits {
+        Bits::unknown(width)
+    }
+
+    fn store(&mut self, _access: Access, _address: Bits, _value: Bits) {}
+
+    fn event(&mut self, _name: &'static str, _inputs: &[Bits]) {}
+
+    fn transfer(&mut self, transfer: Transfer<Bits>) {
+        self.transfer = Some(transfer);
+    }
+}

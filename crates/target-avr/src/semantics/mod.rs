@@ -1,0 +1,108 @@
+//! What AVR instructions mean.
+//!
+//! Real instructions follow the AVR Instruction Set Manual. A pseudo is defined by what it is for, on whole
+//! words; the flags that it makes no promise about are undefined.
+//!
+//! [`execute`] runs a definition on any machine. Two machines for passes come with it, and neither
+//! allocates: [`Footprint`] tells which bytes and flags an instruction touches, and [`KnownBits`] steps over
+//! an instruction.
+//!
+//! Not modelled: timing, and reaching the registers, SREG or SP through a data address.
+
+mod alu;
+mod cpu;
+mod footprint;
+mod known;
+mod legal;
+mod memory;
+mod pseudo;
+mod real;
+#[cfg(test)]
+mod tests;
+
+pub use footprint::{Footprint, Places};
+pub use known::KnownBits;
+use mi_core::desc::{Reg, RegSet};
+use mi_core::ir::{Function, Inst};
+use mi_core::semantics::{Convention, Expr, Machine, Semantics};
+
+use crate::{Avr, feature, op, reg};
+
+/// The positions of the flags in SREG.
+pub mod flag {
+    /// Carry.
+    pub const C: u32 = 0;
+    /// Zero.
+    pub const Z: u32 = 1;
+    /// Negative.
+    pub const N: u32 = 2;
+    /// Signed overflow.
+    pub const V: u32 = 3;
+    /// The sign that the result would have without overflow.
+    pub const S: u32 = 4;
+    /// Carry out of the low nibble.
+    pub const H: u32 = 5;
+    /// The bit that `bst` and `bld` move.
+    pub const T: u32 = 6;
+    /// Interrupts are enabled.
+    pub const I: u32 = 7;
+}
+
+/// Runs `inst` on `machine`.
+///
+/// `None` means that there is no definition: for the opcodes that all targets share, such as `INLINEASM`,
+/// for indirect jumps and call frame markers, and for operands of the wrong kind.
+#[inline]
+pub fn execute<M: Machine + ?Sized>(machine: &mut M, function: &Function, inst: Inst) -> Option<()> {
+    let mut cpu = cpu::Cpu::new(machine, function, inst);
+    // LLVM numbers the pseudos first.
+    if function.opcode(inst) < op::ADCRdRr { cpu.pseudo() } else { cpu.real() }
+}
+
+/// The register that compiled code keeps at zero.
+fn zero_register(function: &Function) -> Reg {
+    if function.subtarget().has(feature::TINYENCODING) { reg::R17 } else { reg::R1 }
+}
+
+/// The register with the number `number`, below 32.
+#[inline]
+fn byte_register(number: u32) -> Reg {
+    Reg::from_bits(reg::R0.bits() + number)
+}
+
+impl Semantics for Avr {
+    fn execute<'b>(
+        &self,
+        machine: &mut dyn Machine<Value = Expr<'b>>,
+        function: &Function,
+        inst: Inst,
+    ) -> Option<()> {
+        if !legal::is_encodable(function, inst) {
+            machine.event("an instruction that this device cannot encode", &[]);
+        }
+        execute(machine, function, inst)
+    }
+
+    fn convention(&self, function: &Function) -> Convention {
+        let mut last_insts = function.blocks().filter_map(|block| function.code(block).next_back());
+        let is_handler = last_insts.any(|inst| function.opcode(inst) == op::RETI)
+            || ["interrupt", "signal", "avr_intrcc", "avr_signalcc"]
+                .iter()
+                .any(|name| function.attributes.has(name));
+        let is_reduced = function.subtarget().has(feature::TINYENCODING);
+        let saved = if is_reduced { 17..20 } else { 1..18 };
+        let mut preserved: RegSet = saved.map(byte_register).chain([reg::R29R28, reg::SP]).collect();
+        if is_handler {
+            preserved.extend((0..32).map(byte_register).chain([reg::SREG]));
+        }
+        let mut convention = Convention::default();
+        convention.status = reg::SREG;
+        convention.flags = &["C", "Z", "N", "V", "S", "H", "T", "I"];
+        convention.interrupt_flag = Some(flag::I);
+        convention.stack_pointer = reg::SP;
+        convention.zero = zero_register(function);
+        convention.is_interrupt_handler = is_handler;
+        convention.preserved = Some(preserved);
+        convention
+    }
+}

@@ -1,0 +1,85 @@
+use mi_core::desc::{Opcode, Reg};
+use mi_core::ir::{Function, Inst, Operand, Position, RegOperand};
+use mi_core::semantics::Bits;
+use mi_core::target::{Subtarget, Target};
+use rstest::rstest;
+
+use super::flag::*;
+use super::*;
+use crate::reg::*;
+
+fn single(opcode: Opcode, operands: &[Operand]) -> (Function, Inst) {
+    let mut function = Function::new("f", Subtarget::new(&Avr, "avr", "atmega2560", "").unwrap());
+    let block = function.append_block();
+    let inst = function.insert_inst(Position::End(block), opcode, operands);
+    (function, inst)
+}
+
+fn binary(opcode: Opcode, target: Reg, source: impl Into<Operand>) -> (Function, Inst) {
+    single(opcode, &[RegOperand::def(target).into(), RegOperand::read(target).into(), source.into()])
+}
+
+fn places(regs: &[Reg], flags: &[u32]) -> Places {
+    let all = regs.iter().map(|&reg| Places::of(reg)).chain(flags.iter().map(|&flag| Places::flag(flag)));
+    all.fold(Places::default(), |all, more| all | more)
+}
+
+#[rstest]
+#[case(op::ADCRdRr, R22, places(&[R24, R22], &[C]), places(&[R24], &[C, Z, N, V, S, H]))]
+#[case(op::SBCRdRr, R24, places(&[], &[C, Z]), places(&[R24], &[C, Z, N, V, S, H]))]
+#[case(op::EORRdRr, R24, places(&[], &[]), places(&[R24], &[Z, N, V, S]))]
+#[case(op::ANDRdRr, R22, places(&[R24, R22], &[]), places(&[R24], &[Z, N, V, S]))]
+fn footprints(#[case] opcode: Opcode, #[case] source: Reg, #[case] reads: Places, #[case] writes: Places) {
+    let (function, inst) = binary(opcode, R24, RegOperand::read(source));
+    let footprint = Footprint::of(&function, inst).unwrap();
+    assert_eq!((footprint.reads, footprint.writes), (reads, writes));
+}
+
+#[test]
+fn known_bits_pass_through_a_mask_and_a_shift() {
+    let mut known = KnownBits::default();
+    for (function, inst) in [binary(op::ANDIRdK, R24, 0x0f), binary(op::ADDRdRr, R24, RegOperand::read(R24))]
+    {
+        known.step(&function, inst);
+    }
+    assert_eq!(known.get(R24), Bits::partial(8, 0, 0x1e));
+    assert_eq!((known.flag(C).value(), known.flag(Z).value()), (Some(0), None));
+}
+
+#[test]
+fn a_word_borrows_across_its_bytes() {
+    let mut known = KnownBits::default();
+    known.set(R24R23, Bits::new(16, 0x8000));
+    let (function, inst) = binary(op::SUBIWRdK, R24R23, 1);
+    known.step(&function, inst);
+    assert_eq!((known.get(R24).value(), known.get(R23).value()), (Some(0x7f), Some(0xff)));
+    assert_eq!(
+        [C, Z, N, V, S, H].map(|flag| known.flag(flag).value()),
+        [Some(0), Some(0), Some(0), Some(1), Some(1), None]
+    );
+}
+
+#[test]
+fn only_frame_markers_and_indirect_jumps_lack_a_definition() {
+    let tables = Avr.tables();
+    let mut missing = Vec::new();
+    for opcode in tables.opcodes().filter(|opcode| !opcode.is_shared()) {
+        let (mut function, _) = single(op::NOP, &[]);
+        let block = function.entry().unwrap();
+        let callee = mi_core::ir::AddressBase::Global(function.intern("g", 0));
+        let is_defined =
+            [Operand::Imm(1), block.into(), mi_core::ir::Address::new(callee).into()].iter().any(|&last| {
+                let desc = tables.desc(opcode);
+                let count = desc.operands().len();
+                let operands = desc.operands().enumerate().map(|(index, operand)| match operand.class() {
+                    Some(class) => RegOperand::read(tables.members(class).next().unwrap()).into(),
+                    None if index + 1 == count => last,
+                    None => Operand::Imm(1),
+                });
+                let inst = function.insert_inst(Position::End(block), opcode, &operands.collect::<Vec<_>>());
+                Footprint::of(&function, inst).is_some()
+            });
+        missing.extend((!is_defined).then(|| tables.opcode_name(opcode)));
+    }
+    assert_eq!(missing, ["ADJCALLSTACKDOWN", "ADJCALLSTACKUP", "EIJMP", "IJMP"]);
+}
