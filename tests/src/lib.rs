@@ -1,5 +1,7 @@
 //! What the test suites share: finding and running the driver and the outside tools.
 
+pub mod file_test;
+
 use std::env;
 use std::io::Write;
 use std::path::{Path, PathBuf};

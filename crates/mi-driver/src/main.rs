@@ -1,3 +1,22 @@
-//! A fast stand-in for `llc -run-pass`.
+//! A fast stand-in for `llc -run-pass`: reads MIR, runs machine passes on it and prints it.
 
-fn main() {}
+mod cli;
+mod failure;
+mod files;
+mod pipeline;
+mod run;
+mod statistics;
+mod targets;
+
+use std::process::ExitCode;
+
+use cli::Invocation;
+
+fn main() -> ExitCode {
+    env_logger::init();
+    let outcome = match cli::parse(std::env::args_os()) {
+        Invocation::Run(flags) => run::run(&flags),
+        Invocation::ListPasses => files::write(None, [pipeline::listing().as_bytes()]),
+    };
+    outcome.map_or_else(|failure| failure.report(ExitCode::FAILURE), |()| ExitCode::SUCCESS)
+}

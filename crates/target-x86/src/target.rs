@@ -24,6 +24,10 @@ impl Target for X86 {
         matches!(architecture, "x86_64" | "x86_64h" | "amd64")
     }
 
+    fn default_triple(&self) -> &'static str {
+        "x86_64"
+    }
+
     fn architecture_features(&self, _architecture: &str, _cpu: &str) -> String {
         "+64bit-mode,+sse2".to_owned()
     }

@@ -150,6 +150,18 @@ impl Function {
         self.next_block_number = self.next_block_number.max(number + 1);
     }
 
+    /// Gives `block` its number, and its place behind `previous` or at the start.
+    pub(crate) fn place_block(&mut self, block: Block, previous: Option<Block>, number: u32) {
+        self.unlink_block(block);
+        self.set_block_number(block, number);
+        self.link_block(block, previous);
+    }
+
+    /// Makes the next new block take the number behind the highest one in use.
+    pub(crate) fn settle_block_numbers(&mut self) {
+        self.next_block_number = self.blocks().map(|block| self.block(block).number + 1).max().unwrap_or(0);
+    }
+
     /// Removes `block` with its instructions and all edges that touch it.
     pub fn remove_block(&mut self, block: Block) {
         while let Some(inst) = self.first_inst(block) {

@@ -16,6 +16,7 @@ impl Function {
         let inst = self.insts.push(InstData {
             opcode,
             removed: false,
+            retied: false,
             block,
             neighbours: Neighbours::default(),
             operands: Run { start: start as u32, len: operands.len() as u32 },
@@ -31,7 +32,8 @@ impl Function {
                     self.operands[start + index] = operand.with(RegFlags::EARLY_CLOBBER).into();
                 }
                 if let Some(def) = desc.tied_to().filter(|&def| def < index && !operand.is_implicit()) {
-                    self.tie(inst, def, index);
+                    self.use_lists.set_tie(start + def, Some(index));
+                    self.use_lists.set_tie(start + index, Some(def));
                 }
             }
         }
@@ -55,6 +57,7 @@ impl Function {
     /// Changes the opcode. Operands and ties stay as they are.
     pub fn set_opcode(&mut self, inst: Inst, opcode: Opcode) {
         self.insts[inst].opcode = opcode;
+        self.insts[inst].retied = true;
     }
 
     #[inline]
@@ -144,6 +147,7 @@ impl Function {
 
     /// Demands that the definition at `def` and the use at `input` get the same register.
     pub fn tie(&mut self, inst: Inst, def: usize, input: usize) {
+        self.insts[inst].retied = true;
         self.use_lists.set_tie(self.slot(inst, def), Some(input));
         self.use_lists.set_tie(self.slot(inst, input), Some(def));
     }
@@ -151,6 +155,7 @@ impl Function {
     /// Frees the operand at `index`, and its partner, from their tie.
     pub fn untie(&mut self, inst: Inst, index: usize) {
         if let Some(partner) = self.tied_operand(inst, index) {
+            self.insts[inst].retied = true;
             self.use_lists.set_tie(self.slot(inst, index), None);
             self.use_lists.set_tie(self.slot(inst, partner), None);
         }

@@ -109,6 +109,8 @@ impl Run {
 pub(super) struct InstData {
     pub opcode: Opcode,
     pub removed: bool,
+    /// Whether its ties may differ from those of its opcode.
+    pub retied: bool,
     pub block: Block,
     pub neighbours: Neighbours<Inst>,
     pub operands: Run,
@@ -186,6 +188,12 @@ impl Function {
     pub fn tied_operand(&self, inst: Inst, index: usize) -> Option<usize> {
         let operands = self.insts[inst].operands;
         (index < operands.len as usize).then(|| self.use_lists.tie(operands.start as usize + index))?
+    }
+
+    /// Whether the ties of `inst` were touched since it got those of its opcode.
+    #[inline]
+    pub(crate) fn is_retied(&self, inst: Inst) -> bool {
+        self.insts[inst].retied
     }
 
     /// What is known about the memory that `inst` touches. If this is empty, nothing is.

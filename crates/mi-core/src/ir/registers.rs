@@ -104,8 +104,14 @@ impl Function {
         self.virtual_register_mut(reg).name = Some(self.add_payload(name, 0));
     }
 
-    pub(crate) fn bank(&self, reg: Reg) -> Option<u16> {
-        self.virtual_register(reg)?.bank
+    /// What MIR text has behind the colon of `reg`.
+    #[inline]
+    pub(crate) fn class_or_bank_name(&self, reg: Reg) -> &'static str {
+        match self.virtual_register(reg) {
+            Some(&VirtualRegister { class: Some(class), .. }) => self.tables().class_name(class),
+            Some(&VirtualRegister { bank: Some(bank), .. }) => self.tables().raw.bank_names.get(bank.into()),
+            _ => "_",
+        }
     }
 
     pub(crate) fn set_bank(&mut self, reg: Reg, bank: u16) {

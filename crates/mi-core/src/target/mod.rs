@@ -22,6 +22,11 @@ pub trait Target: Sync {
     /// Whether the first part of a triple, such as `thumbv7m`, belongs to this family.
     fn has_architecture(&self, architecture: &str) -> bool;
 
+    /// The triple of a file that names none.
+    fn default_triple(&self) -> &'static str {
+        self.name()
+    }
+
     /// The CPU that llc assumes when none is named.
     fn default_cpu(&self) -> &'static str {
         "generic"

@@ -1,0 +1,294 @@
+//! The keys of a function's header, and the values of those that the IR does not model.
+//!
+//! The tables give llc's keys in llc's order. They drive the reader's checks and the printer's layout.
+
+use crate::ir::{Block, Function, Inst, Properties, StackSlot};
+
+#[derive(Clone, Debug, PartialEq)]
+pub(super) enum Value {
+    Bool(bool),
+    Number(i128),
+    Text(String),
+    Block(Block),
+    Slot(StackSlot),
+    List(Vec<Value>),
+    Map(Fields),
+    /// A map about a call, which the text finds by the keys `bb` and `offset`.
+    Site(Inst, Fields),
+}
+
+/// The entries of a map that differ from their defaults.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(super) struct Fields(pub Vec<(&'static str, Value)>);
+
+impl Fields {
+    pub fn get(&self, key: &str) -> Option<&Value> {
+        self.0.iter().find(|(name, _)| *name == key).map(|(_, value)| value)
+    }
+
+    pub fn take(&mut self, key: &str) -> Option<Value> {
+        let index = self.0.iter().position(|(name, _)| *name == key)?;
+        Some(self.0.swap_remove(index).1)
+    }
+
+    pub fn take_number(&mut self, key: &str) -> Option<i128> {
+        if let Value::Number(number) = self.take(key)? { Some(number) } else { None }
+    }
+
+    pub fn take_text(&mut self, key: &str) -> Option<String> {
+        if let Value::Text(text) = self.take(key)? { Some(text) } else { None }
+    }
+
+    pub fn put(&mut self, key: &'static str, value: Value) {
+        self.take(key);
+        self.0.push((key, value));
+    }
+}
+
+/// What a function keeps of its header beyond the IR.
+#[derive(Clone, Default)]
+pub(crate) struct Header {
+    pub(super) fields: Fields,
+    pub(super) frame: Fields,
+    /// The other keys of each stack object that was read.
+    pub(super) stack: Vec<Fields>,
+    /// `machineFunctionInfo`, whose keys are the target's own, with each value as YAML.
+    pub(super) target_info: Vec<(String, String)>,
+}
+
+impl Function {
+    /// The value of a key of the header's `frameInfo`, such as `stackSize` or `hasCalls`, with 1 for true.
+    /// It is `None` if the key has its default or is not a number or a switch.
+    pub fn frame_info(&self, key: &str) -> Option<i64> {
+        match *self.header.frame.get(key)? {
+            Value::Bool(on) => Some(on.into()),
+            Value::Number(number) => number.try_into().ok(),
+            _ => None,
+        }
+    }
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum Shape {
+    Bool,
+    Number,
+    Text,
+    /// `%bb.N`.
+    Block,
+    /// `%stack.N`.
+    Slot,
+    /// `[ a, b ]`.
+    Row(&'static Shape),
+    /// One `- item` to a line.
+    List(&'static Shape),
+    /// One key to a line.
+    Map(&'static [Key]),
+    /// `{ key: value }`.
+    Record(&'static [Key]),
+    /// Read and printed by code of its own.
+    Special,
+}
+
+/// What it means for a key to be missing.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Missing {
+    Error,
+    /// It has this YAML for its value, which only `-simplify-mir` leaves out.
+    Default(&'static str),
+    /// It has no value, and is not printed.
+    Absent,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Key {
+    pub name: &'static str,
+    pub shape: Shape,
+    pub missing: Missing,
+}
+
+const fn required(name: &'static str, shape: Shape) -> Key {
+    Key { name, shape, missing: Missing::Error }
+}
+
+const fn optional(name: &'static str, shape: Shape) -> Key {
+    Key { name, shape, missing: Missing::Absent }
+}
+
+const fn default(name: &'static str, shape: Shape, yaml: &'static str) -> Key {
+    Key { name, shape, missing: Missing::Default(yaml) }
+}
+
+const fn switch(name: &'static str) -> Key {
+    default(name, Shape::Bool, "false")
+}
+
+const fn number(name: &'static str) -> Key {
+    default(name, Shape::Number, "0")
+}
+
+const fn text(name: &'static str) -> Key {
+    default(name, Shape::Text, "''")
+}
+
+const fn list(name: &'static str, item: &'static Shape) -> Key {
+    default(name, Shape::List(item), "[]")
+}
+
+/// The keys that stand for [`Properties`].
+pub(super) const PROPERTIES: [(&str, Properties); 6] = [
+    ("tracksRegLiveness", Properties::TRACKS_LIVENESS),
+    ("noPhis", Properties::NO_PHIS),
+    ("isSSA", Properties::SSA),
+    ("noVRegs", Properties::NO_VREGS),
+    ("debugInstrRef", Properties::DEBUG_INSTR_REF),
+    ("failsVerification", Properties::FAILS_VERIFICATION),
+];
+
+pub(super) const FUNCTION: &[Key] = &[
+    required("name", Shape::Text),
+    optional("alignment", Shape::Number),
+    switch("exposesReturnsTwice"),
+    switch("legalized"),
+    switch("regBankSelected"),
+    switch("selected"),
+    switch("failedISel"),
+    switch("tracksRegLiveness"),
+    switch("hasWinCFI"),
+    optional("noPhis", Shape::Bool),
+    optional("isSSA", Shape::Bool),
+    optional("noVRegs", Shape::Bool),
+    optional("hasFakeUses", Shape::Bool),
+    switch("callsEHReturn"),
+    switch("callsUnwindInit"),
+    switch("hasEHContTarget"),
+    switch("hasEHScopes"),
+    switch("hasEHFunclets"),
+    switch("isOutlined"),
+    switch("debugInstrRef"),
+    switch("failsVerification"),
+    switch("tracksDebugUserValues"),
+    optional("registers", Shape::Special),
+    list("liveins", &Shape::Record(&[required("reg", Shape::Text), text("virtual-reg")])),
+    optional("calleeSavedRegisters", Shape::Row(&Shape::Text)),
+    optional("frameInfo", Shape::Map(FRAME)),
+    list("fixedStack", &Shape::Record(FIXED_STACK_OBJECT)),
+    list("stack", &Shape::Record(STACK_OBJECT)),
+    list("entry_values", &Shape::Record(ENTRY_VALUE)),
+    list("callSites", &Shape::Record(CALL_SITE)),
+    list("debugValueSubstitutions", &Shape::Record(SUBSTITUTION)),
+    list("constants", &Shape::Map(CONSTANT)),
+    optional("machineFunctionInfo", Shape::Special),
+    optional("jumpTable", Shape::Map(JUMP_TABLES)),
+    optional("machineMetadataNodes", Shape::List(&Shape::Text)),
+    optional("calledGlobals", Shape::List(&Shape::Map(CALLED_GLOBAL))),
+    optional("body", Shape::Special),
+];
+
+pub(super) const REGISTER: &[Key] = &[
+    required("id", Shape::Number),
+    required("class", Shape::Text),
+    text("preferred-register"),
+    default("flags", Shape::Row(&Shape::Text), "[  ]"),
+];
+
+const FRAME: &[Key] = &[
+    switch("isFrameAddressTaken"),
+    switch("isReturnAddressTaken"),
+    switch("hasStackMap"),
+    switch("hasPatchPoint"),
+    number("stackSize"),
+    number("offsetAdjustment"),
+    number("maxAlignment"),
+    switch("adjustsStack"),
+    switch("hasCalls"),
+    default("stackProtector", Shape::Slot, "''"),
+    default("functionContext", Shape::Slot, "''"),
+    default("maxCallFrameSize", Shape::Number, "4294967295"),
+    number("cvBytesOfCalleeSavedRegisters"),
+    switch("hasOpaqueSPAdjustment"),
+    switch("hasVAStart"),
+    switch("hasMustTailInVarArgFunc"),
+    switch("hasTailCall"),
+    switch("isCalleeSavedInfoValid"),
+    number("localFrameSize"),
+    optional("savePoint", Shape::List(&Shape::Map(SAVE_POINT))),
+    optional("restorePoint", Shape::List(&Shape::Map(SAVE_POINT))),
+];
+
+const SAVE_POINT: &[Key] = &[required("point", Shape::Block), list("registers", &Shape::Text)];
+
+pub(super) const FIXED_STACK_OBJECT: &[Key] = &[
+    required("id", Shape::Number),
+    default("type", Shape::Text, "default"),
+    number("offset"),
+    number("size"),
+    optional("alignment", Shape::Number),
+    default("stack-id", Shape::Text, "default"),
+    switch("isImmutable"),
+    switch("isAliased"),
+    text("callee-saved-register"),
+    default("callee-saved-restored", Shape::Bool, "true"),
+    text("debug-info-variable"),
+    text("debug-info-expression"),
+    text("debug-info-location"),
+];
+
+pub(super) const STACK_OBJECT: &[Key] = &[
+    required("id", Shape::Number),
+    text("name"),
+    default("type", Shape::Text, "default"),
+    number("offset"),
+    optional("size", Shape::Number),
+    optional("alignment", Shape::Number),
+    default("stack-id", Shape::Text, "default"),
+    text("callee-saved-register"),
+    default("callee-saved-restored", Shape::Bool, "true"),
+    optional("local-offset", Shape::Number),
+    text("debug-info-variable"),
+    text("debug-info-expression"),
+    text("debug-info-location"),
+];
+
+const ENTRY_VALUE: &[Key] = &[
+    required("entry-value-register", Shape::Text),
+    required("debug-info-variable", Shape::Text),
+    required("debug-info-expression", Shape::Text),
+    required("debug-info-location", Shape::Text),
+];
+
+const CALL_SITE: &[Key] = &[
+    required("bb", Shape::Number),
+    required("offset", Shape::Number),
+    list("fwdArgRegs", &Shape::Record(&[required("arg", Shape::Number), required("reg", Shape::Text)])),
+    optional("calleeTypeIds", Shape::Row(&Shape::Number)),
+];
+
+pub(super) const SUBSTITUTION: &[Key] = &[
+    required("srcinst", Shape::Number),
+    required("srcop", Shape::Number),
+    required("dstinst", Shape::Number),
+    required("dstop", Shape::Number),
+    required("subreg", Shape::Number),
+];
+
+const CONSTANT: &[Key] = &[
+    required("id", Shape::Number),
+    text("value"),
+    optional("alignment", Shape::Number),
+    switch("isTargetSpecific"),
+];
+
+const JUMP_TABLES: &[Key] = &[
+    required("kind", Shape::Text),
+    list(
+        "entries",
+        &Shape::Map(&[required("id", Shape::Number), default("blocks", Shape::Row(&Shape::Block), "[  ]")]),
+    ),
+];
+
+const CALLED_GLOBAL: &[Key] = &[
+    required("bb", Shape::Number),
+    required("offset", Shape::Number),
+    required("callee", Shape::Text),
+    required("flags", Shape::Number),
+];

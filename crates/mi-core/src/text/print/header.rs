@@ -1,0 +1,226 @@
+//! Prints a function's header, from the IR and from what the function kept of its text.
+
+use cranelift_entity::SecondaryMap;
+
+use super::Printer;
+use crate::desc::Reg;
+use crate::ir::{Function, Inst, StackKind, StackObject};
+use crate::text::header::{
+    FIXED_STACK_OBJECT, FUNCTION, Fields, Key, Missing, PROPERTIES, STACK_OBJECT, SUBSTITUTION, Value,
+};
+
+impl Printer<'_> {
+    pub fn document(&mut self) {
+        let fields = fields(self.function);
+        self.out.text("---");
+        for key in FUNCTION {
+            match key.name {
+                "registers" => self.registers(),
+                "fixedStack" => self.stack(key, true),
+                "stack" => self.stack(key, false),
+                "machineFunctionInfo" => self.target_info(),
+                "body" => {
+                    self.out.text("\nbody:             |\n");
+                    self.body();
+                }
+                _ => self.map_entry(key, &fields, 0, false),
+            }
+        }
+        self.out.text("...\n");
+    }
+
+    fn empty_list(&mut self, key: &str) {
+        if !self.simplify {
+            self.out.new_line(0);
+            self.padded_key(key);
+            self.out.text("[]");
+        }
+    }
+
+    /// Named registers are declared where they are written, and not here.
+    fn registers(&mut self) {
+        let function = self.function;
+        let mut listed = function.vregs().filter(|&reg| function.vreg_name(reg).is_none()).peekable();
+        if listed.peek().is_none() {
+            return self.empty_list("registers");
+        }
+        self.out.text("\nregisters:");
+        for reg in listed {
+            self.out.new_line(0).text("  - { id: ").unsigned(reg.index() as u32).text(", class: ");
+            self.class(reg);
+            let hint = function.hint(reg);
+            let wish = if hint.kind == 0 { hint.reg } else { Reg::NONE };
+            if wish.is_some() || !self.simplify {
+                self.flow_separator(4, false);
+                self.out.text("preferred-register: '");
+                if wish.is_some() {
+                    self.register_name(wish);
+                }
+                self.out.text("'");
+            }
+            if !self.simplify {
+                self.flow_separator(4, false);
+                self.out.text("flags: [  ]");
+            }
+            self.out.text(" }");
+        }
+    }
+
+    fn stack(&mut self, list: &Key, fixed: bool) {
+        let function = self.function;
+        let mut objects: Vec<&StackObject> = function
+            .stack_objects()
+            .map(|(_, object)| object)
+            .filter(|object| object.fixed == fixed)
+            .collect();
+        if objects.is_empty() {
+            return self.empty_list(list.name);
+        }
+        objects.sort_by_key(|object| object.number);
+        self.out.new_line(0).text(list.name).text(":");
+        for object in objects {
+            let applies = |key: &&Key| {
+                object.kind != StackKind::Spill || !matches!(key.name, "isImmutable" | "isAliased")
+            };
+            let keys = if fixed { FIXED_STACK_OBJECT } else { STACK_OBJECT };
+            self.out.new_line(2).text("- ");
+            self.record(&stack_fields(function, object), keys.iter().filter(applies), 4);
+        }
+    }
+
+    fn target_info(&mut self) {
+        let (own, defaults) =
+            (&self.function.header.target_info, self.function.target().dialect().function_info);
+        let own = own.iter().map(|(key, yaml)| (key.as_str(), yaml.as_str()));
+        let missing = defaults.iter().copied().filter(|(key, _)| !own.clone().any(|(own, _)| own == *key));
+        let simplify = self.simplify;
+        let mut entries =
+            missing.chain(own.clone()).filter(|entry| !(simplify && defaults.contains(entry))).peekable();
+        self.out.text(if entries.peek().is_some() {
+            "\nmachineFunctionInfo:"
+        } else {
+            "\nmachineFunctionInfo: {}"
+        });
+        for (key, yaml) in entries {
+            self.out.new_line(2);
+            self.padded_key(key);
+            self.out.text(yaml);
+        }
+    }
+}
+
+fn number(value: impl Into<i128>) -> Value {
+    Value::Number(value.into())
+}
+
+/// The top-level keys that need no code of their own to be printed.
+fn fields(function: &Function) -> Fields {
+    let mut fields = function.header.fields.clone();
+    fields.put("name", Value::Text(function.name.clone()));
+    for (key, fallback) in [("alignment", number(1)), ("hasFakeUses", Value::Bool(false))] {
+        if fields.get(key).is_none() {
+            fields.put(key, fallback);
+        }
+    }
+    for (key, property) in PROPERTIES {
+        if function.is(property)
+            || FUNCTION.iter().any(|known| known.missing == Missing::Absent && known.name == key)
+        {
+            fields.put(key, Value::Bool(function.is(property)));
+        }
+    }
+    let mut frame = function.header.frame.clone();
+    if frame.get("maxAlignment").is_none() {
+        frame.put("maxAlignment", number(1));
+    }
+    fields.put("frameInfo", Value::Map(frame));
+
+    let name = |reg: Reg| Value::Text(function.printed(|printer| printer.register_name(reg)));
+    let arguments = function.arguments().iter().map(|&(physical, copy)| {
+        let named = [("reg", physical), ("virtual-reg", copy)].into_iter().filter(|(_, reg)| reg.is_some());
+        Value::Map(Fields(named.map(|(key, reg)| (key, name(reg))).collect()))
+    });
+    put_list(&mut fields, "liveins", arguments.collect());
+    let substitutions = function.debug_substitutions().iter().map(|entry| {
+        let numbers = [entry.old.0, entry.old.1, entry.new.0, entry.new.1, entry.sub.index() as u32];
+        Value::Map(Fields(SUBSTITUTION.iter().map(|key| key.name).zip(numbers.map(number)).collect()))
+    });
+    put_list(&mut fields, "debugValueSubstitutions", substitutions.collect());
+    for key in ["callSites", "calledGlobals"] {
+        if let Some(Value::List(sites)) = fields.take(key) {
+            put_list(&mut fields, key, placed_sites(function, sites));
+        }
+    }
+    put_jump_tables(function, &mut fields);
+    fields
+}
+
+fn put_list(fields: &mut Fields, key: &'static str, items: Vec<Value>) {
+    if !items.is_empty() {
+        fields.put(key, Value::List(items));
+    }
+}
+
+/// The entries of the calls that are left, with where they are now.
+fn placed_sites(function: &Function, sites: Vec<Value>) -> Vec<Value> {
+    let mut offsets: SecondaryMap<Inst, u32> = SecondaryMap::new();
+    for block in function.blocks() {
+        function.insts(block).zip(0..).for_each(|(inst, offset)| offsets[inst] = offset);
+    }
+    let live = sites.into_iter().filter_map(|site| match site {
+        Value::Site(inst, fields) if !function.is_removed(inst) => {
+            Some((function.block(function.block_of(inst)).number, offsets[inst], fields))
+        }
+        _ => None,
+    });
+    let mut placed: Vec<(u32, u32, Fields)> = live.collect();
+    placed.sort_by_key(|&(block, offset, _)| (block, offset));
+    let entries = placed.into_iter().map(|(block, offset, mut fields)| {
+        fields.put("bb", number(block));
+        fields.put("offset", number(offset));
+        Value::Map(fields)
+    });
+    entries.collect()
+}
+
+fn put_jump_tables(function: &Function, fields: &mut Fields) {
+    let mut tables = match fields.take("jumpTable") {
+        _ if function.jump_tables().len() == 0 => return,
+        Some(Value::Map(tables)) => tables,
+        _ => Fields(vec![("kind", Value::Text("block-address".to_owned()))]),
+    };
+    let entries = function.jump_tables().map(|table| {
+        let mut entry = Fields(vec![("id", number(table.as_u32()))]);
+        put_list(
+            &mut entry,
+            "blocks",
+            function.jump_table(table).iter().copied().map(Value::Block).collect(),
+        );
+        Value::Map(entry)
+    });
+    put_list(&mut tables, "entries", entries.collect());
+    fields.put("jumpTable", Value::Map(tables));
+}
+
+fn stack_fields(function: &Function, object: &StackObject) -> Fields {
+    let kind = match object.kind {
+        StackKind::Default => None,
+        StackKind::Spill => Some("spill-slot"),
+        StackKind::VariableSized => Some("variable-sized"),
+    };
+    let text = |text: &str| Value::Text(text.to_owned());
+    let has_size = if object.fixed { object.size != 0 } else { object.kind != StackKind::VariableSized };
+    let modelled = [
+        ("id", Some(number(object.number))),
+        ("name", object.name.map(|name| text(function.payload_text(name)))),
+        ("type", kind.map(text)),
+        ("offset", (object.offset != 0).then(|| number(object.offset))),
+        ("size", has_size.then(|| number(object.size))),
+        ("alignment", Some(number(object.alignment.max(1)))),
+    ];
+    let kept =
+        object.entry.into_iter().flat_map(|entry| function.header.stack[entry as usize].0.iter().cloned());
+    let mut fields = Vec::with_capacity(8);
+    fields.extend(modelled.into_iter().filter_map(|(key, value)| Some((key, value?))).chain(kept));
+    Fields(fields)
+}

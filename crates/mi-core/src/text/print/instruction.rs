@@ -1,0 +1,296 @@
+//! Prints one instruction and its operands.
+
+use cranelift_entity::EntityRef;
+
+use super::Printer;
+use crate::bit_set;
+use crate::desc::{Opcode, Reg};
+use crate::ir::inline_asm::{self, Effects, Group, GroupKind};
+use crate::ir::{Address, AddressBase, Inst, InstFlags, Operand, RegFlags, RegMask, RegOperand, StackSlot};
+use crate::op;
+use crate::text::spelling;
+
+/// The constraints of a memory operand of inline assembly, by their number.
+const MEMORY_CONSTRAINTS: [&str; 29] = [
+    "?", "es", "i", "k", "m", "o", "v", "A", "Q", "R", "S", "T", "Um", "Un", "Uq", "Us", "Ut", "Uv", "Uy",
+    "X", "Z", "ZB", "ZC", "Zy", "p", "ZQ", "ZR", "ZS", "ZT",
+];
+
+fn is_sub_register_index(opcode: Opcode, index: usize) -> bool {
+    match opcode {
+        op::EXTRACT_SUBREG => index == 2,
+        op::INSERT_SUBREG | op::SUBREG_TO_REG => index == 3,
+        op::REG_SEQUENCE => index > 1 && index.is_multiple_of(2),
+        _ => false,
+    }
+}
+
+impl Printer<'_> {
+    pub fn instruction(&mut self, inst: Inst) {
+        let function = self.function;
+        let (operands, info) = (function.operands(inst), function.info(inst));
+        let mut results = 0;
+        while let Some(&Operand::Reg(result)) = operands.get(results)
+            && result.flags & (RegFlags::DEF | RegFlags::IMPLICIT) == RegFlags::DEF
+        {
+            if results > 0 {
+                self.out.text(", ");
+            }
+            self.register(result.without(RegFlags::DEF), true);
+            results += 1;
+        }
+        if results > 0 {
+            self.out.text(" = ");
+        }
+        if !(info.flags - InstFlags::BUNDLED).is_empty() {
+            for (name, _) in spelling::inst_flags().filter(|&(_, flag)| info.flags.contains(flag)) {
+                self.out.text(name).text(" ");
+            }
+        }
+        self.out.name(&function.tables().raw.opcode_names, function.opcode(inst).index());
+
+        let mut first = true;
+        let mut separate = |printer: &mut Self| {
+            if std::mem::take(&mut first) {
+                printer.out.text(" ")
+            } else {
+                printer.out.text(", ")
+            };
+        };
+        let spells_ties = function.is_retied(inst) && self.has_unlisted_ties(inst);
+        for (index, &operand) in operands.iter().enumerate().skip(results) {
+            separate(self);
+            self.operand(inst, index, operand);
+            if let Some(def) = spells_ties.then(|| function.tied_operand(inst, index)).flatten()
+                && operand.as_reg().is_some_and(RegOperand::is_use)
+            {
+                self.out.text("(tied-def ").unsigned(def as u64).text(")");
+            }
+        }
+        if let Some(attachments) = info.attachments {
+            separate(self);
+            self.out.text(function.payload_text(attachments));
+        }
+        if info.debug_number != 0 {
+            separate(self);
+            self.out.text("debug-instr-number ").unsigned(info.debug_number);
+        }
+        if let Some(location) = info.location {
+            separate(self);
+            self.out.text("debug-location ").text(function.payload_text(location));
+        }
+        for (index, access) in function.memory(inst).iter().enumerate() {
+            self.out.text(if index == 0 { " :: " } else { ", " }).text(function.payload_text(access.payload));
+        }
+    }
+
+    /// Whether the ties differ from those that the opcode implies.
+    fn has_unlisted_ties(&self, inst: Inst) -> bool {
+        let (function, desc) = (self.function, self.function.desc(inst));
+        let is_unlisted = |(index, operand): (usize, RegOperand)| {
+            operand.is_use()
+                && function.tied_operand(inst, index) != desc.operand(index).and_then(|own| own.tied_to())
+        };
+        function.reg_operands(inst).any(is_unlisted)
+    }
+
+    #[inline]
+    fn operand(&mut self, inst: Inst, index: usize, operand: Operand) {
+        let function = self.function;
+        match operand {
+            Operand::Reg(operand) => self.register(operand, false),
+            Operand::Imm(value) => self.immediate(inst, index, value),
+            Operand::Block(block) => _ = self.out.text("%bb.").unsigned(function.block(block).number),
+            Operand::Stack(slot) => self.slot(slot),
+            Operand::Address(address) => self.address(address),
+            Operand::RegMask(mask) => self.mask(mask),
+            Operand::Opaque(payload) => _ = self.out.text(function.payload_text(payload)),
+        }
+    }
+
+    #[inline]
+    pub fn register_name(&mut self, reg: Reg) {
+        if !reg.is_virtual() {
+            self.out.text("$").name(&self.function.tables().raw.register_names, reg.index());
+        } else if let Some(name) = self.function.vreg_name(reg) {
+            self.out.text("%").text(name);
+        } else {
+            self.out.text("%").unsigned(reg.index() as u32);
+        }
+    }
+
+    #[inline]
+    pub fn class(&mut self, reg: Reg) {
+        match self.function.class(reg) {
+            Some(class) => self.out.name(&self.function.tables().raw.class_names, class.index()),
+            None => self.out.text(self.function.class_or_bank_name(reg)),
+        };
+    }
+
+    /// The class is printed on results, and wherever a register without a definition appears.
+    #[inline]
+    fn register(&mut self, operand: RegOperand, is_result: bool) {
+        let RegOperand { reg, sub, flags } = operand;
+        if !flags.is_empty() {
+            self.register_flags(if reg.is_physical() { flags } else { flags - RegFlags::RENAMABLE });
+        }
+        self.register_name(reg);
+        if sub.is_some() {
+            self.out.text(".").name(&self.function.tables().raw.sub_register_names, sub.index());
+        }
+        if reg.is_virtual() && (is_result || !self.function.has_def(reg)) {
+            self.out.text(":");
+            self.class(reg);
+        }
+    }
+
+    #[inline]
+    fn register_flags(&mut self, flags: RegFlags) {
+        match (flags.contains(RegFlags::IMPLICIT), flags.contains(RegFlags::DEF)) {
+            (true, true) => self.out.text("implicit-def "),
+            (true, false) => self.out.text("implicit "),
+            (false, true) => self.out.text("def "),
+            (false, false) => &mut self.out,
+        };
+        for (flag, word) in [
+            (RegFlags::INTERNAL, "internal "),
+            (RegFlags::DEAD, "dead "),
+            (RegFlags::KILL, "killed "),
+            (RegFlags::UNDEF, "undef "),
+            (RegFlags::EARLY_CLOBBER, "early-clobber "),
+            (RegFlags::RENAMABLE, "renamable "),
+        ] {
+            if flags.contains(flag) {
+                self.out.text(word);
+            }
+        }
+    }
+
+    #[inline]
+    fn immediate(&mut self, inst: Inst, index: usize, value: i64) {
+        let (function, opcode) = (self.function, self.function.opcode(inst));
+        let names = &function.tables().raw.sub_register_names;
+        if is_sub_register_index(opcode, index) && (1..names.bounds.len() as i64 - 1).contains(&value) {
+            self.out.text("%subreg.").name(names, value as usize);
+            return;
+        }
+        self.out.signed(value);
+        if function.is_inline_asm(inst) {
+            let comment = self.asm_comment(inst, index);
+            self.comment(&comment);
+        } else if let Some(name) = self.conditions.get(value as usize) {
+            let mut listed = function.desc(inst).operands();
+            if listed.position(|operand| operand.is_predicate()) == Some(index) {
+                self.comment(name);
+            }
+        }
+    }
+
+    fn comment(&mut self, comment: &str) {
+        if !comment.is_empty() {
+            self.out.text(" /* ").text(comment).text(" */");
+        }
+    }
+
+    fn asm_comment(&self, inst: Inst, index: usize) -> String {
+        let operands = self.function.operands(inst);
+        if index != 1 {
+            let group = inline_asm::groups(operands).find(|group| group.index() == index);
+            return group.map(|group| self.group_comment(group)).unwrap_or_default();
+        }
+        let effects = inline_asm::effects(operands) ^ Effects::INTEL_DIALECT;
+        let names = [
+            (Effects::SIDE_EFFECTS, "sideeffect"),
+            (Effects::MAY_LOAD, "mayload"),
+            (Effects::MAY_STORE, "maystore"),
+            (Effects::CONVERGENT, "isconvergent"),
+            (Effects::ALIGN_STACK, "alignstack"),
+            (Effects::MAY_UNWIND, "unwind"),
+            (Effects::INTEL_DIALECT, "attdialect"),
+        ];
+        let words: Vec<&str> =
+            names.iter().filter(|(effect, _)| effects.contains(*effect)).map(|(_, word)| *word).collect();
+        words.join(" ")
+    }
+
+    fn group_comment(&self, group: Group) -> String {
+        let Some(kind) = group.kind() else { return String::new() };
+        let mut comment = String::from(match kind {
+            GroupKind::Use => "reguse",
+            GroupKind::Def => "regdef",
+            GroupKind::EarlyClobberDef => "regdef-ec",
+            GroupKind::Clobber => "clobber",
+            GroupKind::Immediate => "imm",
+            GroupKind::Memory | GroupKind::Function => "mem",
+        });
+        let class = group
+            .class()
+            .and_then(|class| self.function.tables().raw.class_source_names.iter().nth(class.index()));
+        let constraint =
+            MEMORY_CONSTRAINTS.get(group.constraint()).copied().filter(|_| kind == GroupKind::Memory);
+        comment.extend(class.or(constraint).map(|name| format!(":{name}")));
+        comment.extend(group.tied_to().map(|output| format!(" tiedto:${output}")));
+        comment + if group.is_foldable() { " foldable" } else { "" }
+    }
+
+    pub fn slot(&mut self, slot: StackSlot) {
+        let object = self.function.stack_object(slot);
+        self.out.text(if object.fixed { "%fixed-stack." } else { "%stack." }).unsigned(object.number);
+        if let Some(name) = object.name {
+            self.out.text(".").text(self.function.payload_text(name));
+        }
+    }
+
+    fn address(&mut self, address: Address) {
+        let function = self.function;
+        if address.flags != 0 {
+            self.target_flags(address.flags);
+        }
+        match address.base() {
+            AddressBase::Global(name)
+            | AddressBase::External(name)
+            | AddressBase::IrBlock(name)
+            | AddressBase::Symbol(name) => self.out.text(function.payload_text(name)),
+            AddressBase::Constant(number) => self.out.text("%const.").unsigned(number),
+            AddressBase::JumpTable(table) => self.out.text("%jump-table.").unsigned(table.as_u32()),
+            AddressBase::Block(block) => self.out.text("%bb.").unsigned(function.block(block).number),
+        };
+        if address.offset != 0 {
+            self.out
+                .text(if address.offset < 0 { " - " } else { " + " })
+                .unsigned(address.offset.unsigned_abs());
+        }
+    }
+
+    fn target_flags(&mut self, flags: u16) {
+        let function = self.function;
+        let direct = flags & function.tables().raw.direct_flag_mask;
+        let direct = function.direct_flag_names().find(|&(_, value)| value == direct && direct != 0);
+        let (mut unnamed, mut separator) = (flags, "target-flags(");
+        for (name, value) in direct.into_iter().chain(function.bit_flag_names()) {
+            if unnamed & value == value {
+                self.out.text(std::mem::replace(&mut separator, ", ")).text(name);
+                unnamed &= !value;
+            }
+        }
+        if unnamed != 0 {
+            self.out.text(separator).text("<unknown>");
+        }
+        self.out.text(") ");
+    }
+
+    fn mask(&mut self, mask: RegMask) {
+        let tables = self.function.tables();
+        if mask.index() < tables.raw.masks.len() {
+            self.out.name(&tables.raw.mask_names, mask.index());
+            return;
+        }
+        self.out.text("CustomRegMask(");
+        let preserved = bit_set::members(self.function.mask_words(mask).iter().copied());
+        for (index, reg) in preserved.take_while(|&reg| reg < tables.register_count()).enumerate() {
+            self.out.text(if index == 0 { "" } else { "," });
+            self.register_name(Reg::physical(reg as u16));
+        }
+        self.out.text(")");
+    }
+}

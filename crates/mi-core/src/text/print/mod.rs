@@ -1,0 +1,87 @@
+//! From functions to MIR text, in llc's form.
+
+mod body;
+mod header;
+mod instruction;
+mod out;
+mod stub;
+mod yaml;
+
+use std::fmt;
+
+pub(super) use stub::stub_module;
+pub(super) use yaml::{ESCAPES, yaml_scalar};
+
+use crate::desc::Reg;
+use crate::ir::{Function, Inst, StackSlot};
+use out::Out;
+
+/// How much is printed.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Style {
+    /// Everything.
+    #[default]
+    Full,
+    /// Only what a reader could not work out, as with `-simplify-mir`.
+    Simplified,
+}
+
+struct Printer<'a> {
+    function: &'a Function,
+    out: Out<'a>,
+    simplify: bool,
+    conditions: &'static [&'static str],
+}
+
+impl<'a> Printer<'a> {
+    fn new(function: &'a Function, out: &'a mut Vec<u8>, style: Style) -> Self {
+        let conditions = function.target().dialect().condition_comments;
+        Self { function, out: Out::new(out), simplify: style == Style::Simplified, conditions }
+    }
+}
+
+impl Function {
+    /// Appends the function's YAML document to `out`, as UTF-8.
+    pub fn write_mir(&self, out: &mut Vec<u8>, style: Style) {
+        Printer::new(self, out, style).document();
+    }
+
+    /// The blocks, as they stand under `body:`.
+    pub fn display_body(&self) -> impl fmt::Display + use<> {
+        self.printed(|printer| printer.body())
+    }
+
+    /// One instruction.
+    pub fn display_inst(&self, inst: Inst) -> impl fmt::Display + use<> {
+        self.printed(|printer| printer.instruction(inst))
+    }
+
+    /// A register, as `$name` or `%N`.
+    pub fn display_reg(&self, reg: Reg) -> impl fmt::Display + use<> {
+        self.printed(|printer| printer.register_name(reg))
+    }
+
+    pub(super) fn slot_name(&self, slot: StackSlot) -> String {
+        self.printed(|printer| printer.slot(slot))
+    }
+
+    fn printed(&self, print: impl FnOnce(&mut Printer<'_>)) -> String {
+        let mut bytes = Vec::with_capacity(32);
+        print(&mut Printer::new(self, &mut bytes, Style::Full));
+        String::from_utf8(bytes).expect("only text is printed")
+    }
+}
+
+/// The function's YAML document.
+impl fmt::Display for Function {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.write_str(&self.printed(|printer| printer.document()))
+    }
+}
+
+impl fmt::Debug for Function {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(out, "{}:\n{}", self.name, self.display_body())
+    }
+}

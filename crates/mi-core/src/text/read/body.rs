@@ -1,0 +1,233 @@
+//! Reads the blocks of a function: their labels, successors and live-in lists.
+
+use cranelift_entity::EntityRef;
+
+use super::lexer::Lexer;
+use super::scope::Scope;
+use crate::desc::LaneMask;
+use crate::ir::{Block, Edge, InstFlags, LiveIn, MemOperand, Operand, Payload, Probability};
+use crate::text::error::{Error, Result};
+use crate::text::spelling::{BLOCK_FLAGS, is_name_byte};
+
+const ATTRIBUTES_WITH_VALUES: [&str; 5] =
+    ["ir-block-address-taken", "align", "call-frame-size", "bbsections", "bb_id"];
+
+/// Reads body text into the function of `scope`.
+pub struct Parser<'a, 's> {
+    pub lexer: Lexer<'a>,
+    pub scope: &'s mut Scope,
+    /// Scratch space for the instruction that is being read.
+    pub operands: Vec<Operand>,
+    pub ties: Vec<(usize, usize, usize)>,
+    pub memory: Vec<MemOperand>,
+}
+
+impl<'a, 's> Parser<'a, 's> {
+    pub fn new(lexer: Lexer<'a>, scope: &'s mut Scope) -> Self {
+        Self { lexer, scope, operands: Vec::new(), ties: Vec::new(), memory: Vec::new() }
+    }
+
+    pub fn body(&mut self) -> Result<()> {
+        let length = self.lexer.rest().len();
+        self.scope.function.reserve(length / 40, length / 12);
+        // Edges are added at the end, when each block's place is known, and in the order of the text.
+        let mut blocks: Vec<(Block, Option<std::ops::Range<usize>>)> = Vec::new();
+        let mut edges: Vec<Edge> = Vec::new();
+        while self.lexer.skip_lines() {
+            let block = self.label(blocks.last().map(|(block, _)| *block), blocks.len() as u32)?;
+            let (start, mut listed) = (edges.len(), false);
+            while self.lexer.skip_lines() {
+                if self.lexer.eat_word("successors") {
+                    listed = true;
+                    self.list(|parser| parser.edge().map(|edge| edges.push(edge)))?;
+                } else if self.lexer.eat_word("liveins") {
+                    self.list(|parser| parser.live_in(block))?;
+                } else {
+                    break;
+                }
+            }
+            self.instructions(block)?;
+            blocks.push((block, listed.then_some(start..edges.len())));
+        }
+        self.scope.check_complete()?;
+        let function = &mut self.scope.function;
+        function.settle_block_numbers();
+        for (block, listed) in blocks {
+            let guessed = || {
+                function
+                    .guess_successors(block)
+                    .into_iter()
+                    .map(|to| Edge { to, probability: Probability::UNKNOWN })
+            };
+            let edges: smallvec::SmallVec<[Edge; 4]> =
+                listed.map_or_else(|| guessed().collect(), |range| edges[range].into());
+            edges.iter().for_each(|edge| function.add_edge(block, edge.to, edge.probability));
+            if !self.scope.verbatim || edges.iter().all(|edge| edge.probability == Probability(0)) {
+                function.normalize_probabilities(block);
+            }
+        }
+        Ok(())
+    }
+
+    fn instructions(&mut self, block: Block) -> Result<()> {
+        let mut open_bundle: Option<usize> = None;
+        while self.lexer.skip_lines() && !self.lexer.rest().starts_with(b"bb.") {
+            if open_bundle.is_some() && self.lexer.eat(b'}') {
+                open_bundle = None;
+                continue;
+            }
+            let inst = self.instruction(block)?;
+            let function = &mut self.scope.function;
+            if let Some(previous) = function.previous_inst(inst).filter(|_| open_bundle.is_some()) {
+                function.info_mut(previous).flags |= InstFlags::BUNDLED_WITH_NEXT;
+                function.info_mut(inst).flags |= InstFlags::BUNDLED_WITH_PREVIOUS;
+            }
+            let at = self.lexer.at;
+            if open_bundle.is_none() && self.lexer.eat(b'{') {
+                open_bundle = Some(at);
+            } else if !self.lexer.at_line_end() && (open_bundle.is_none() || self.lexer.peek() != b'}') {
+                return Err(self.lexer.expected("`,` or the end of the line"));
+            }
+        }
+        open_bundle.map_or(Ok(()), |at| Err(Error::at(at, 1, "this bundle has no closing `}`")))
+    }
+
+    /// `: item, item` to the end of the line.
+    fn list(&mut self, mut item: impl FnMut(&mut Self) -> Result<()>) -> Result<()> {
+        self.lexer.expect(b':')?;
+        while !self.lexer.at_line_end() {
+            item(self)?;
+            if !self.lexer.eat(b',') && !self.lexer.at_line_end() {
+                return Err(self.lexer.expected("`,` or the end of the line"));
+            }
+        }
+        Ok(())
+    }
+
+    fn edge(&mut self) -> Result<Edge> {
+        let to = self.block_reference()?;
+        let mut probability = Probability(0);
+        if self.lexer.eat(b'(') {
+            probability = Probability(self.lexer.unsigned()?);
+            self.lexer.expect(b')')?;
+        }
+        Ok(Edge { to, probability })
+    }
+
+    fn live_in(&mut self, block: Block) -> Result<()> {
+        let reg = self.physical_register()?;
+        self.lexer.skip_spaces();
+        let lanes = if self.lexer.eat(b':') { self.lexer.unsigned()? } else { LaneMask::MAX };
+        self.scope.function.block_mut(block).live_ins.push(LiveIn { reg, lanes });
+        Ok(())
+    }
+
+    /// `%bb.N`, which may be followed by the block's name.
+    #[inline]
+    pub fn block_reference(&mut self) -> Result<Block> {
+        let start = self.lexer.at;
+        if !self.lexer.eat_prefix("%bb.") {
+            return Err(self.lexer.expected("a block such as `%bb.1`"));
+        }
+        let number = self.lexer.index()?;
+        if self.lexer.peek() == b'.' {
+            self.lexer.take_while(is_name_byte);
+        }
+        self.lexer.skip_spaces();
+        Ok(self.scope.block(number, start))
+    }
+
+    /// `bb.N.name (attributes):`, which makes the block the one behind `previous`.
+    fn label(&mut self, previous: Option<Block>, position: u32) -> Result<Block> {
+        let start = self.lexer.at;
+        if !self.lexer.eat_prefix("bb.") {
+            return Err(self.lexer.expected("a block label such as `bb.0:`"));
+        }
+        let number = self.lexer.index()?;
+        let block = self.scope.block(number, start);
+        if self.scope.unlabelled[block.index()].take().is_none() {
+            return Err(Error::at(
+                start,
+                self.lexer.at - start,
+                format!("an earlier block is also `bb.{number}`"),
+            ));
+        }
+        self.scope.function.place_block(block, previous, if self.scope.verbatim { number } else { position });
+        if self.lexer.eat_prefix(".") {
+            let name = self.block_name();
+            self.scope.function.block_mut(block).ir_block = Some(self.scope.function.add_payload(name, 0));
+        }
+        self.lexer.skip_spaces();
+        if self.lexer.eat(b'(') {
+            self.block_attribute(block)?;
+            while self.lexer.eat(b',') {
+                self.block_attribute(block)?;
+            }
+            self.lexer.expect(b')')?;
+        }
+        self.lexer.expect(b':')?;
+        Ok(block)
+    }
+
+    /// llc prints the name of an IR block without quotes, whatever is in it.
+    fn block_name(&mut self) -> &'a str {
+        let (start, line) = (self.lexer.at, self.lexer.line());
+        let name = self.lexer.take_while(is_name_byte);
+        let mut behind = self.lexer.clone();
+        behind.skip_spaces();
+        if behind.eat(b':') && behind.at_line_end() {
+            return name;
+        }
+        let starts_attributes = |&(at, _): &(usize, &str)| {
+            let first = Lexer::new(line, at + 1).word();
+            ATTRIBUTES_WITH_VALUES.contains(&first) || BLOCK_FLAGS.iter().any(|(flag, _)| *flag == first)
+        };
+        let attributes =
+            line.match_indices('(').find(starts_attributes).map(|(at, _)| line[..at].trim_end().len());
+        let is_misspelt = line[name.len()..].starts_with(" (") && line.trim_end().ends_with("):");
+        let end = attributes.or_else(|| line.rfind(':').filter(|_| !is_misspelt)).unwrap_or(name.len());
+        self.lexer.at = start + end;
+        &line[..end]
+    }
+
+    fn ir_block(&mut self) -> Result<Option<Payload>> {
+        if !self.lexer.eat_prefix("%ir-block.") {
+            return Err(self.lexer.expected("an IR block such as `%ir-block.0`"));
+        }
+        let name = self.lexer.symbol()?;
+        self.lexer.skip_spaces();
+        Ok(Some(self.scope.function.add_payload(name, 0)))
+    }
+
+    fn block_attribute(&mut self, block: Block) -> Result<()> {
+        let start = self.lexer.at;
+        if self.lexer.peek() == b'%' {
+            self.scope.function.block_mut(block).ir_block = self.ir_block()?;
+            return Ok(());
+        }
+        match self.lexer.word() {
+            "ir-block-address-taken" => {
+                self.scope.function.block_mut(block).address_taken_as = self.ir_block()?
+            }
+            "align" => self.scope.function.block_mut(block).alignment = self.lexer.unsigned()?,
+            "call-frame-size" => {
+                self.scope.function.block_mut(block).call_frame_size = self.lexer.unsigned()?
+            }
+            "bbsections" | "bb_id" => {
+                self.lexer.take_while(|byte| byte.is_ascii_alphanumeric() || byte == b' ');
+                let function = &mut self.scope.function;
+                let earlier =
+                    function.block(block).section.map(|text| format!("{}, ", function.payload_text(text)));
+                let text = earlier.unwrap_or_default() + self.lexer.since(start).trim_end();
+                function.block_mut(block).section = Some(function.add_payload(&text, 0));
+            }
+            name => {
+                let valid = BLOCK_FLAGS.iter().map(|(name, _)| *name).chain(ATTRIBUTES_WITH_VALUES);
+                let flag = BLOCK_FLAGS.iter().find(|(flag, _)| *flag == name);
+                self.scope.function.block_mut(block).flags |=
+                    flag.ok_or_else(|| Error::unknown(start, "block attribute", name, valid))?.1;
+            }
+        }
+        Ok(())
+    }
+}

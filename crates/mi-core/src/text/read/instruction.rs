@@ -1,0 +1,147 @@
+//! Reads one instruction: results, flags, opcode, operands, attachments and memory operands.
+
+use super::body::Parser;
+use crate::desc::{Opcode, Traits};
+use crate::ir::{Block, Inst, InstFlags, InstInfo, Position, RegFlags};
+use crate::text::error::{Error, Result};
+use crate::text::spelling;
+use crate::{op, verify};
+
+/// The words that can follow the operands and that introduce something opaque.
+const ATTACHMENTS: [&str; 7] = [
+    "pre-instr-symbol",
+    "post-instr-symbol",
+    "heap-alloc-marker",
+    "pcsections",
+    "mmra",
+    "cfi-type",
+    "deactivation-symbol",
+];
+
+impl Parser<'_, '_> {
+    pub fn instruction(&mut self, block: Block) -> Result<Inst> {
+        let mut info = InstInfo { source_offset: self.lexer.at as u32, ..InstInfo::default() };
+        self.operands.clear();
+        self.ties.clear();
+        self.results()?;
+        let opcode_offset = self.lexer.at;
+        let opcode = self.opcode(&mut info.flags)?;
+        let mut attachments = String::new();
+        while !matches!(self.lexer.peek(), b'\n' | b':' | b'{' | b'}') {
+            if !(self.lexer.peek().is_ascii_lowercase() && self.trailer(&mut info, &mut attachments)?) {
+                let operand = self.operand(opcode)?;
+                self.operands.push(operand);
+            }
+            if !self.lexer.eat(b',') {
+                break;
+            }
+        }
+
+        // As in llc, explicit operands go in front of implicit ones wherever they were written.
+        if !self.scope.from_llc && self.ties.is_empty() && !matches!(opcode, op::INLINEASM | op::INLINEASM_BR)
+        {
+            self.operands.sort_by_key(|operand| operand.is_implicit());
+        }
+        let function = &mut self.scope.function;
+        info.attachments = (!attachments.is_empty()).then(|| function.add_payload(&attachments, 0));
+        let inst = function.insert_inst(Position::End(block), opcode, &self.operands);
+        *function.info_mut(inst) = info;
+        for &(def, input, offset) in &self.ties {
+            let is_free = function.tied_operand(inst, def).is_none_or(|partner| partner == input);
+            if !is_free || !function.reg_operand(inst, def).is_some_and(|def| def.is_def()) {
+                return Err(Error::at(
+                    offset,
+                    8,
+                    format!("operand {def} is not a definition that is free to be tied"),
+                ));
+            }
+            function.untie(inst, input);
+            function.tie(inst, def, input);
+        }
+        let name_length = || function.tables().opcode_name(opcode).len();
+        verify::operands(function, inst)
+            .map_err(|fault| Error::at(opcode_offset, name_length(), fault.message))?;
+        if self.lexer.eat_prefix("::") {
+            self.memory_operands(inst)?;
+        }
+        Ok(inst)
+    }
+
+    /// The registers in front of the `=`, if there are any.
+    #[inline]
+    fn results(&mut self) -> Result<()> {
+        loop {
+            let flags = self.register_flags();
+            if flags.is_none() && self.operands.is_empty() && !matches!(self.lexer.peek(), b'%' | b'$' | b'_')
+            {
+                return Ok(());
+            }
+            let result = self.register(flags.unwrap_or_default() | RegFlags::DEF)?;
+            self.operands.push(result.into());
+            if !self.lexer.eat(b',') {
+                return self.lexer.expect(b'=');
+            }
+        }
+    }
+
+    #[inline]
+    fn opcode(&mut self, flags: &mut InstFlags) -> Result<Opcode> {
+        let tables = self.scope.function.tables();
+        loop {
+            let (start, name) = (self.lexer.at, self.lexer.word());
+            if let Some(opcode) = tables.find_opcode(name) {
+                if tables.desc(opcode).is(Traits::PRE_ISEL) {
+                    let message =
+                        format!("`{name}` is generic: only MIR from after instruction selection can be read");
+                    return Err(Error::at(start, name.len(), message));
+                }
+                return Ok(opcode);
+            }
+            let Some((_, flag)) = spelling::inst_flags().find(|(flag, _)| *flag == name) else {
+                let kind = format!("{} opcode", self.scope.function.target().name());
+                let valid =
+                    tables.raw.opcode_names.iter().chain(spelling::inst_flags().map(|(flag, _)| flag));
+                return Err(match name {
+                    "" => self.lexer.expected("an instruction"),
+                    "successors" | "liveins" => Error::at(
+                        start,
+                        name.len(),
+                        format!("`{name}:` must come before the block's instructions"),
+                    ),
+                    _ => Error::unknown(start, &kind, name, valid),
+                });
+            };
+            *flags |= flag;
+        }
+    }
+
+    /// Reads a debug location, a debug number or an attachment, if one is next.
+    #[inline]
+    fn trailer(&mut self, info: &mut InstInfo, attachments: &mut String) -> Result<bool> {
+        if matches!(self.lexer.peek(), b'i' | b'k' | b't' | b'u' | b'r') {
+            return Ok(false);
+        }
+        if self.lexer.eat_word("debug-location") {
+            let location = self.opaque_value()?;
+            info.location = Some(self.scope.function.add_payload(location, 0));
+        } else if self.lexer.eat_word("debug-instr-number") {
+            info.debug_number = self.lexer.unsigned()?;
+            self.scope.function.reserve_debug_number(info.debug_number);
+        } else if let Some(word) = ATTACHMENTS.iter().find(|word| self.lexer.eat_word(word)) {
+            let separator = if attachments.is_empty() { "" } else { ", " };
+            attachments.extend([separator, word, " ", self.opaque_value()?]);
+        } else {
+            return Ok(false);
+        }
+        Ok(true)
+    }
+
+    /// Whether a comma is next, followed by something that is not an operand.
+    pub fn at_trailer(&self) -> bool {
+        let mut ahead = self.lexer.clone();
+        ahead.eat(b',') && {
+            let word = ahead.word();
+            word.starts_with("debug-") || ATTACHMENTS.contains(&word)
+        }
+    }
+}

@@ -1,0 +1,175 @@
+//! The little that machine passes need from the LLVM IR: the triple and each function's attributes.
+
+use std::borrow::Cow;
+use std::fmt::Write;
+use std::ops::Range;
+
+use hashbrown::HashMap;
+
+use crate::text::spelling::is_name_byte;
+
+/// An index of the IR section. Its slices are of the file, so they tell where they stand.
+#[derive(Default)]
+pub struct IrSection<'a> {
+    lines: &'a str,
+    /// The indentation of the lines, unless they can be printed as they are.
+    indent_to_fix: Option<usize>,
+    pub triple: Option<&'a str>,
+    /// The text of each function from its `define` on, and the offset in it behind its name.
+    functions: HashMap<Cow<'a, str>, (&'a str, usize)>,
+    groups: HashMap<&'a str, &'a str>,
+}
+
+/// What a function's definition says about how it is compiled: its calling convention and attributes.
+#[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
+pub struct Signature<'a> {
+    convention: &'a str,
+    attributes: &'a str,
+}
+
+impl<'a> IrSection<'a> {
+    /// Indexes the document that has its `|` at the start of `range`.
+    pub fn new(text: &'a str, range: Range<usize>) -> Self {
+        let lines = text[range].split_once('\n').map_or("", |(_, lines)| lines);
+        let indent_of = |line: &str| line.len() - line.trim_ascii_start().len();
+        let indent = lines.lines().find(|line| is_content(line.trim_ascii_start())).map_or(2, indent_of);
+        let mut section = Self { lines, ..Self::default() };
+        let mut tidy = lines.ends_with('\n') && !lines.ends_with("\n\n") && indent == 2;
+        let mut start = 0;
+        for end in memchr::memchr_iter(b'\n', lines.as_bytes()).chain([lines.len()]) {
+            let (line, rest) = (&lines[start..end], &lines[start..]);
+            tidy &= line.is_empty() || line.starts_with("  ") && !line.ends_with('\r');
+            if let Some(b'a' | b'd' | b't') = line.trim_ascii_start().as_bytes().first() {
+                section.index(line.trim_ascii(), rest.trim_ascii_start());
+            }
+            start = lines.len().min(end + 1);
+        }
+        Self { indent_to_fix: (!tidy).then_some(indent), ..section }
+    }
+
+    /// `rest` is `line` with all that follows it.
+    fn index(&mut self, line: &'a str, rest: &'a str) {
+        match line.split_once([' ', '\t']).map_or(line, |(keyword, _)| keyword) {
+            "define" | "declare" => {
+                let Some(at) = rest.find('@') else { return };
+                let name = tokens(&rest[at + 1..]).next().unwrap_or_default();
+                self.functions.insert(unescape(name), (rest, at + 1 + name.len()));
+            }
+            "attributes" => {
+                let mut words = tokens(rest);
+                if let (Some(group), Some(open)) = (words.nth(1), words.find(|&word| word == "{")) {
+                    self.groups.insert(group, &rest[offset_in(rest, open) + 1..]);
+                }
+            }
+            "target" if tokens(line).nth(1) == Some("triple") => {
+                self.triple = line.split('"').nth(1).filter(|triple| !triple.is_empty());
+            }
+            _ => {}
+        }
+    }
+
+    pub fn function_names(&self) -> Vec<&str> {
+        let mut names: Vec<&str> = self.functions.keys().map(|name| &**name).collect();
+        names.sort_unstable();
+        names
+    }
+
+    pub fn signature(&self, function: &str) -> Option<Signature<'a>> {
+        let &(text, name_end) = self.functions.get(function)?;
+        let is_convention = |word: &&str| word.ends_with("cc") && !word.starts_with('@');
+        let convention = tokens(&text[..name_end]).take_while(|&word| word != "@").find(is_convention);
+        let mut words = tokens(&text[name_end..]);
+        let mut depth = 0;
+        let close = words.find(|&word| {
+            depth += i32::from(word == "(") - i32::from(word == ")");
+            depth == 0
+        });
+        let rest = close.map_or("", |close| &text[offset_in(text, close) + close.len()..]);
+        let rest = if text.starts_with("declare") { rest.lines().next().unwrap_or_default() } else { rest };
+        let end =
+            tokens(rest).find(|&word| matches!(word, "{" | "!" | "personality" | "prefix" | "prologue"));
+        let attributes = &rest[..end.map_or(rest.len(), |end| offset_in(rest, end))];
+        Some(Signature { convention: convention.unwrap_or_default(), attributes })
+    }
+
+    /// Each attribute's name and value, with groups spelt out.
+    pub fn attribute_pairs(&self, signature: Signature<'a>) -> Vec<(&'a str, &'a str)> {
+        let own = tokens(signature.convention).chain(tokens(signature.attributes));
+        let spelt_out = own
+            .flat_map(|word| tokens(self.groups.get(word).unwrap_or(&word)).take_while(|&word| word != "}"));
+        let (mut words, mut pairs, mut depth) = (spelt_out.peekable(), Vec::new(), 0);
+        while let Some(word) = words.next() {
+            depth += i32::from(word == "(") - i32::from(word == ")");
+            if depth == 0 && word != ")" {
+                let value = words.next_if_eq(&"=").and_then(|_| words.next()).unwrap_or_default();
+                pairs.push((word.trim_matches('"'), value.trim_matches('"')));
+            }
+        }
+        pairs
+    }
+
+    /// The section's lines, indented as llc indents them.
+    pub fn printed_lines(&self) -> Cow<'a, str> {
+        let Some(indent) = self.indent_to_fix else { return self.lines.into() };
+        let mut text = String::new();
+        for line in self.lines.lines().map(|line| line.trim_end_matches('\r')) {
+            let own = line.len() - line.trim_ascii_start().len();
+            match &line[own.min(indent)..] {
+                comment if own < indent.max(1) && comment.starts_with('#') => {}
+                "" if own == 0 => text.push('\n'),
+                content => writeln!(text, "  {content}").expect("strings grow"),
+            }
+        }
+        text.truncate(text.trim_end_matches('\n').len());
+        (text + "\n").into()
+    }
+}
+
+fn is_content(line: &str) -> bool {
+    !line.is_empty() && !line.starts_with('#')
+}
+
+/// Where the slice `part` of `whole` starts.
+pub fn offset_in(whole: &str, part: &str) -> usize {
+    part.as_ptr().addr() - whole.as_ptr().addr()
+}
+
+/// Names, strings with their quotes, and single other characters.
+fn tokens(mut text: &str) -> impl Iterator<Item = &str> {
+    std::iter::from_fn(move || {
+        text = text.trim_ascii_start();
+        while text.starts_with(';') {
+            text = text.split_once('\n')?.1.trim_ascii_start();
+        }
+        let length = match text.chars().next()? {
+            '"' => text[1..].find('"').map_or(text.len(), |inner| inner + 2),
+            first if first == '#' || first.is_ascii() && is_name_byte(first as u8) => {
+                1 + text.bytes().skip(1).take_while(|&byte| is_name_byte(byte)).count()
+            }
+            other => other.len_utf8(),
+        };
+        let (token, rest) = text.split_at(length);
+        text = rest;
+        Some(token)
+    })
+}
+
+/// A name without its quotes and its `\XX` escapes.
+fn unescape(name: &str) -> Cow<'_, str> {
+    let mut rest = name.trim_matches('"').as_bytes();
+    if !rest.contains(&b'\\') {
+        return name.trim_matches('"').into();
+    }
+    let mut bytes = Vec::new();
+    while let Some(&first) = rest.first() {
+        let escaped =
+            rest.get(1..3).and_then(|digits| u8::from_str_radix(str::from_utf8(digits).ok()?, 16).ok());
+        let (byte, length) = match escaped {
+            Some(byte) if first == b'\\' => (byte, 3),
+            _ => (first, 1 + usize::from(rest.starts_with(br"\\"))),
+        };
+        bytes.push(byte);
+        rest = &rest[length..];
+    }
+    String::from_utf8_lossy(&bytes).into_owned().into()
+}

@@ -1,0 +1,115 @@
+//! Reads memory operands. Their text is kept, and only the facts that passes need are taken from it.
+
+use std::borrow::Cow;
+
+use super::body::Parser;
+use crate::ir::{Inst, MemFlags, MemOperand, StackSlot};
+use crate::text::error::Result;
+use crate::text::header::Value;
+
+impl Parser<'_, '_> {
+    /// The list behind `::`.
+    pub fn memory_operands(&mut self, inst: Inst) -> Result<()> {
+        self.memory.clear();
+        self.lexer.skip_spaces();
+        while self.memory.is_empty() || self.lexer.eat(b',') {
+            let operand = self.memory_operand()?;
+            self.memory.push(operand);
+        }
+        self.scope.function.set_memory(inst, &self.memory);
+        Ok(())
+    }
+
+    fn memory_operand(&mut self) -> Result<MemOperand> {
+        let start = self.lexer.at;
+        if self.lexer.peek() != b'(' {
+            return Err(self.lexer.expected("a memory operand in parentheses"));
+        }
+        let mut whole = self.lexer.clone();
+        whole.skip_brackets(b'(', b')')?;
+        self.lexer.eat(b'(');
+        let mut flags = self.access_flags()?;
+        let mut text = Cow::Borrowed(whole.since(start));
+        let size_at = self.lexer.at - start;
+        if self.lexer.peek() == b'(' {
+            self.lexer.skip_brackets(b'(', b')')?;
+            self.lexer.skip_spaces();
+        } else if self.lexer.word().is_empty() {
+            return Err(self.lexer.expected("the size of the access, such as `(s32)`"));
+        }
+        if self.lexer.eat_word("from") || self.lexer.eat_word("into") || self.lexer.eat_word("on") {
+            let base = self.lexer.at;
+            if let Some(slot) = self.stack_reference()? {
+                flags.set(MemFlags::CONSTANT, self.is_immutable(slot));
+                let (name, written) = (self.scope.function.slot_name(slot), self.lexer.since(base));
+                if name != written {
+                    text = text.replacen(written, &name, 1).into();
+                }
+            } else if ["constant-pool", "got", "jump-table"].iter().any(|place| self.lexer.eat_word(place)) {
+                flags |= MemFlags::CONSTANT;
+            }
+        }
+        if let Some(tidied) = (!self.scope.from_llc).then(|| tidy_size(&text, size_at)).flatten() {
+            text = tidied.into();
+        }
+        self.lexer = whole;
+        self.lexer.skip_spaces();
+        Ok(MemOperand::new(flags, self.scope.function.add_payload(&text, 0)))
+    }
+
+    /// The words in front of the size.
+    fn access_flags(&mut self) -> Result<MemFlags> {
+        let mut flags = MemFlags::empty();
+        while !matches!(self.lexer.peek(), b'(' | b'0'..=b'9')
+            && !self.lexer.rest().starts_with(b"unknown-size")
+        {
+            let before = self.lexer.clone();
+            flags |= match self.lexer.symbol() {
+                Ok("load") => MemFlags::LOAD,
+                Ok("store") => MemFlags::STORE,
+                Ok("volatile") => MemFlags::VOLATILE,
+                Ok("dereferenceable") => MemFlags::DEREFERENCEABLE,
+                Ok("invariant") => MemFlags::INVARIANT,
+                Ok("unordered") => MemFlags::ATOMIC,
+                Ok("monotonic" | "acquire" | "release" | "acq_rel" | "seq_cst") => {
+                    MemFlags::ATOMIC | MemFlags::ORDERED
+                }
+                Ok("syncscope") => self.lexer.skip_brackets(b'(', b')').map(|()| MemFlags::empty())?,
+                Ok(word) if word == "non-temporal" || word.starts_with('"') => MemFlags::empty(),
+                _ => return Err(before.expected("`load`, `store`, a flag such as `volatile`, or a size")),
+            };
+            self.lexer.skip_spaces();
+        }
+        if flags.intersects(MemFlags::LOAD | MemFlags::STORE) {
+            Ok(flags)
+        } else {
+            Err(self.lexer.expected("`load` or `store`"))
+        }
+    }
+
+    fn is_immutable(&self, slot: StackSlot) -> bool {
+        let function = &self.scope.function;
+        let fields = function.stack_object(slot).entry.map(|entry| &function.header.stack[entry as usize]);
+        fields.is_some_and(|fields| fields.get("isImmutable") == Some(&Value::Bool(true)))
+    }
+}
+
+/// `text` as llc writes it, if that differs: a size in bytes becomes a type, and an alignment that equals
+/// the size goes.
+fn tidy_size(text: &str, size_at: usize) -> Option<String> {
+    let (front, rest) = text.split_at_checked(size_at)?;
+    let typed = rest.strip_prefix("(s");
+    let (digits, back) = typed
+        .map_or_else(|| rest.split_at_checked(rest.find([' ', ',', ')'])?), |rest| rest.split_once(')'))?;
+    let bits = digits.parse::<u64>().ok()?.checked_mul(if typed.is_some() { 1 } else { 8 })?;
+    let natural = format!(", align {}", bits.div_ceil(8));
+    let back = match back.split_once(&natural) {
+        Some((base, others))
+            if others.starts_with([',', ')']) && !others.contains("basealign") && !base.contains(" + ") =>
+        {
+            [base, others].concat()
+        }
+        _ => back.to_owned(),
+    };
+    Some(format!("{front}(s{bits}){back}"))
+}

@@ -1,0 +1,193 @@
+//! From MIR text to functions.
+
+mod body;
+mod documents;
+mod header;
+mod instruction;
+mod ir_section;
+mod lexer;
+mod memory;
+mod operand;
+mod registers;
+mod scope;
+mod settings;
+mod values;
+mod yaml;
+
+use std::borrow::Cow;
+use std::ops::Range;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use hashbrown::HashMap;
+pub use settings::Reader;
+
+use super::error::{Error, Result};
+use super::{Module, print};
+use crate::ir::{Attributes, Function};
+use crate::nearest_name;
+use crate::target::{Subtarget, SubtargetError, Target};
+use ir_section::{IrSection, Signature, offset_in};
+use scope::Scope;
+use yaml::Node;
+
+/// Offsets are kept in 32 bits.
+const MAX_FILE_SIZE: usize = 1 << 31;
+
+/// What LLVM 20 and older call `hasEHContTarget`.
+const OLD_KEY: &str = "hasEHCatchret";
+
+/// What all functions with one signature share.
+type Shared = (Arc<Subtarget>, Arc<Attributes>);
+
+/// A MIR file whose functions have been found but not yet read.
+pub struct Source<'a> {
+    text: &'a str,
+    reader: Reader,
+    target: &'static dyn Target,
+    triple: String,
+    ir: Option<IrSection<'a>>,
+    documents: Vec<Range<usize>>,
+    shared: Mutex<HashMap<Signature<'a>, Shared>>,
+}
+
+impl Reader {
+    /// Reads a whole file.
+    pub fn read(&self, text: &str) -> Result<Module> {
+        let source = self.open(text)?;
+        let functions: Vec<Function> =
+            (0..source.function_count()).map(|index| source.function(index)).collect::<Result<_>>()?;
+        let names: Vec<&str> = functions.iter().map(|function| function.name.as_str()).collect();
+        Ok(Module { ir_section: source.ir_section(&names)?.concat(), functions })
+    }
+
+    /// Finds the target and the functions of a file.
+    pub fn open<'a>(&self, text: &'a str) -> Result<Source<'a>> {
+        if text.len() >= MAX_FILE_SIZE {
+            return Err(Error::new("the file is larger than the limit of 2 GiB"));
+        }
+        let mut documents = documents::split(text);
+        let first = documents
+            .first()
+            .and_then(|first| Some(documents::first_content(text, first.clone())?..first.end));
+        let ir = first.filter(|first| text[first.clone()].starts_with('|')).map(|first| {
+            documents.remove(0);
+            IrSection::new(text, first)
+        });
+        let own_triple = ir.as_ref().and_then(|ir| ir.triple);
+        let (target, triple) = self.select(text, own_triple).map_err(|error| error.locate(text))?;
+        let source =
+            Source { text, reader: self.clone(), target, triple, ir, documents, shared: Mutex::default() };
+        // A wrong `-mcpu` or `-mattr` is an error even if no function needs it.
+        source.share(Signature::default())?;
+        Ok(source)
+    }
+}
+
+impl<'a> Source<'a> {
+    /// The target that the file is read for.
+    pub fn target(&self) -> &'static dyn Target {
+        self.target
+    }
+
+    /// How many functions the file has.
+    pub fn function_count(&self) -> usize {
+        self.documents.len()
+    }
+
+    /// The bytes of the file that hold the function at `index`, from its first key on.
+    pub fn span(&self, index: usize) -> Range<usize> {
+        let range = self.documents[index].clone();
+        documents::first_content(self.text, range.clone()).unwrap_or(range.start)..range.end
+    }
+
+    /// Reads the function at `index`.
+    pub fn function(&self, index: usize) -> Result<Function> {
+        let range = self.documents[index].clone();
+        let (file, mut plain) = (&self.text[..range.end], Vec::new());
+        let mut shortcut =
+            |key: &str, at| (key == "registers").then(|| registers::scan_plain(file, at, &mut plain))?;
+        let root = yaml::parse(file, range.start, &mut shortcut).map_err(|error| error.locate(self.text))?;
+        let read = || {
+            let mut scope = Scope::new(self.empty_function(&root)?, range.len());
+            scope.from_llc = root.get("hasWinCFI").is_some() && root.get("hasEHFunclets").is_some();
+            scope.verbatim = scope.from_llc && self.reader.keeps_numbers;
+            plain.iter().try_for_each(|&register| scope.declare_register(register).map(drop))?;
+            scope.read(&root, file)
+        };
+        read()
+            .map_err(|error| match root.get(OLD_KEY) {
+                Some(_) => {
+                    error.with_help("This MIR is from LLVM 20 or older, and the tables are those of LLVM 22.")
+                }
+                None => error,
+            })
+            .map_err(|error| error.locate(self.text))
+    }
+
+    /// The pieces of the document that goes in front of the functions called `names`, which must differ.
+    /// For a file without IR, it has a stub for each, as llc's has.
+    pub fn ir_section(&self, names: &[&str]) -> Result<[Cow<'a, str>; 3]> {
+        let mut seen = hashbrown::HashSet::with_capacity(names.len());
+        if let Some(index) = names.iter().position(|name| !name.is_empty() && !seen.insert(name)) {
+            let message = format!("an earlier function is also called `{}`", names[index]);
+            let error = Error::new(message).placed(self.span(index.min(self.documents.len() - 1)));
+            return Err(error.locate(self.text));
+        }
+        let lines = match &self.ir {
+            Some(ir) => ir.printed_lines(),
+            None => print::stub_module(&self.triple, &self.reader.cpu, &self.reader.features, names).into(),
+        };
+        Ok(["--- |\n".into(), lines, "...\n".into()])
+    }
+
+    fn empty_function(&self, root: &Node<'_>) -> Result<Function> {
+        root.entries().map_err(|error| {
+            error.with_help("A MIR function starts with `name:`, and LLVM IR with `--- |`.")
+        })?;
+        let node = root.get("name").ok_or_else(|| root.error("this function needs the key `name`"))?;
+        let name = node.text().ok_or_else(|| node.error("expected the function's name"))?;
+        let signature = match &self.ir {
+            Some(ir) if !name.is_empty() => ir.signature(name).ok_or_else(|| {
+                let error = node.error(format!("the IR section has no function `{name}`"));
+                error.suggesting(nearest_name(name, ir.function_names()))
+            })?,
+            _ => Signature::default(),
+        };
+        let (subtarget, attributes) = self.share(signature)?;
+        let mut function = Function::new(name, subtarget);
+        function.attributes = attributes;
+        Ok(function)
+    }
+
+    fn share(&self, signature: Signature<'a>) -> Result<Shared> {
+        let mut shared = self.shared.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(found) = shared.get(&signature) {
+            return Ok(found.clone());
+        }
+        let pairs = self.ir.as_ref().map(|ir| ir.attribute_pairs(signature)).unwrap_or_default();
+        let subtarget = self.subtarget(&pairs).map_err(|fault| {
+            let error = Error::new(fault.to_string()).suggesting(fault.suggestion);
+            let mut values =
+                pairs.iter().filter(|(key, _)| key.contains("-cpu") || *key == "target-features");
+            let place =
+                values.find_map(|(_, value)| Some(offset_in(self.text, &value[value.find(&fault.name)?..])));
+            place.into_iter().fold(error, |error, start| error.placed(start..start + fault.name.len()))
+        })?;
+        Ok(shared
+            .entry(signature)
+            .or_insert((subtarget.into(), Arc::new(pairs.into_iter().collect())))
+            .clone())
+    }
+
+    /// As in llc, a function's own CPU outranks `-mcpu`, and `-mattr` is applied after its own features.
+    fn subtarget(&self, attributes: &[(&str, &str)]) -> std::result::Result<Subtarget, SubtargetError> {
+        let given = self.reader.cpu.as_str();
+        let overruled = self.target.dialect().one_cpu_per_module && !given.is_empty();
+        let own = |name: &str| {
+            attributes.iter().find(|(key, _)| *key == name && !overruled).map(|(_, value)| *value)
+        };
+        let cpu = own("target-cpu").unwrap_or(given);
+        let features = format!("{},{}", own("target-features").unwrap_or_default(), self.reader.features);
+        Subtarget::tuned(self.target, &self.triple, cpu, own("tune-cpu").unwrap_or(cpu), &features)
+    }
+}

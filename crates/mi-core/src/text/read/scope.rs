@@ -1,0 +1,135 @@
+//! The numbers that a document uses for its blocks, registers and stack objects.
+
+use hashbrown::HashMap;
+
+use crate::desc::Reg;
+use crate::ir::{Block, Function, JumpTable, StackSlot};
+use crate::text::error::{Error, Result};
+
+/// A map from the numbers in a document. Those that are large for its size cost no more memory than others.
+pub struct NumberMap<T> {
+    dense: Vec<Option<T>>,
+    dense_limit: usize,
+    sparse: HashMap<u32, Option<T>>,
+}
+
+impl<T: Copy> NumberMap<T> {
+    fn new(dense_limit: usize) -> Self {
+        Self { dense: Vec::new(), dense_limit, sparse: HashMap::new() }
+    }
+
+    #[inline]
+    pub fn entry(&mut self, number: u32) -> &mut Option<T> {
+        let index = number as usize;
+        if index >= self.dense.len() {
+            if index >= self.dense_limit {
+                return self.sparse.entry(number).or_default();
+            }
+            self.dense.resize(self.dense_limit.min(2 * index + 16), None);
+        }
+        &mut self.dense[index]
+    }
+}
+
+/// A function that is being read, with what the text's numbers and names stand for.
+pub struct Scope {
+    pub function: Function,
+    /// Whether the text's numbers and probabilities are kept.
+    pub verbatim: bool,
+    /// Whether llc wrote the text, so that it needs no tidying.
+    pub from_llc: bool,
+    blocks: NumberMap<Block>,
+    /// For each block without a label so far, where it was first mentioned.
+    pub unlabelled: Vec<Option<usize>>,
+    vregs: NumberMap<Reg>,
+    named_vregs: HashMap<String, Reg>,
+    /// For each virtual register without a class so far, where it was first mentioned.
+    pub unclassed: Vec<Option<usize>>,
+    pub stack: NumberMap<StackSlot>,
+    pub fixed_stack: NumberMap<StackSlot>,
+    pub constants: NumberMap<()>,
+    pub jump_tables: NumberMap<JumpTable>,
+}
+
+impl Scope {
+    pub fn new(function: Function, document_length: usize) -> Self {
+        let limit = document_length / 8;
+        Self {
+            function,
+            verbatim: false,
+            from_llc: false,
+            blocks: NumberMap::new(limit),
+            unlabelled: Vec::new(),
+            vregs: NumberMap::new(limit),
+            named_vregs: HashMap::new(),
+            unclassed: Vec::new(),
+            stack: NumberMap::new(limit),
+            fixed_stack: NumberMap::new(limit),
+            constants: NumberMap::new(limit),
+            jump_tables: NumberMap::new(limit),
+        }
+    }
+
+    /// The block `bb.number`, mentioned at `offset`. Its label may still be to come.
+    #[inline]
+    pub fn block(&mut self, number: u32, offset: usize) -> Block {
+        *self.blocks.entry(number).get_or_insert_with(|| {
+            self.unlabelled.push(Some(offset));
+            self.function.append_block()
+        })
+    }
+
+    /// The block that was labelled `bb.number`.
+    pub fn labelled(&mut self, number: u32) -> Option<Block> {
+        *self.blocks.entry(number)
+    }
+
+    /// The register `%number`, mentioned at `offset`.
+    #[inline]
+    pub fn vreg(&mut self, number: u32, offset: usize) -> Reg {
+        *self.vregs.entry(number).get_or_insert_with(|| {
+            self.unclassed.push(Some(offset));
+            self.function.create_vreg(None)
+        })
+    }
+
+    /// The register `%name`, mentioned at `offset`.
+    pub fn named_vreg(&mut self, name: &str, offset: usize) -> Reg {
+        *self.named_vregs.entry_ref(name).or_insert_with(|| {
+            self.unclassed.push(Some(offset));
+            let reg = self.function.create_vreg(None);
+            self.function.set_vreg_name(reg, name);
+            reg
+        })
+    }
+
+    /// Gives `reg` the class, or the bank, or the `_` that stands at `offset`.
+    #[inline]
+    pub fn declare_class(&mut self, reg: Reg, name: &str, offset: usize) -> Result<()> {
+        let (function, tables) = (&self.function, self.function.tables());
+        if self.unclassed[reg.index()].take().is_none() {
+            let earlier = function.class_or_bank_name(reg);
+            let conflict = || format!("this register already has the class `{earlier}`");
+            return if earlier == name { Ok(()) } else { Err(Error::at(offset, name.len(), conflict())) };
+        }
+        if let Some(class) = tables.raw.class_names.find(name) {
+            self.function.set_class(reg, crate::desc::RegClass::new(class));
+        } else if let Some(bank) = tables.raw.bank_names.find(name) {
+            self.function.set_bank(reg, bank);
+        } else if name != "_" {
+            return Err(Error::unknown(offset, "register class", name, tables.raw.class_names.iter()));
+        }
+        Ok(())
+    }
+
+    /// Checks that everything that was mentioned was also declared.
+    pub fn check_complete(&self) -> Result<()> {
+        if let Some(&offset) = self.unlabelled.iter().flatten().min() {
+            return Err(Error::at(offset, 4, "no block has this number"));
+        }
+        self.unclassed.iter().flatten().next().map_or(Ok(()), |&offset| {
+            let help = "write it behind the register, as in `%0:CLASS`, or list it under `registers:`";
+            Err(Error::at(offset, 2, "this virtual register has no class").with_help(help))
+        })
+    }
+}

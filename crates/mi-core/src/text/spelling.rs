@@ -1,0 +1,85 @@
+//! The conventions of body text that the reader and the printer share.
+
+use crate::ir::{Block, BlockFlags, Function, InstFlags};
+use crate::op;
+
+/// The flags of an instruction, by bit. The two bundle bits are written as braces.
+const INST_FLAGS: [&str; 23] = [
+    "frame-setup",
+    "frame-destroy",
+    "",
+    "",
+    "nnan",
+    "ninf",
+    "nsz",
+    "arcp",
+    "contract",
+    "afn",
+    "reassoc",
+    "nuw",
+    "nsw",
+    "exact",
+    "nofpexcept",
+    "nomerge",
+    "unpredictable",
+    "noconvergent",
+    "nneg",
+    "disjoint",
+    "nusw",
+    "samesign",
+    "inbounds",
+];
+
+pub fn inst_flags() -> impl Iterator<Item = (&'static str, InstFlags)> {
+    let flags = (0..).map(|bit| InstFlags::from_bits_retain(1 << bit));
+    INST_FLAGS.into_iter().zip(flags).filter(|(name, _)| !name.is_empty())
+}
+
+/// The flags of a block, in the order in which llc prints them.
+pub const BLOCK_FLAGS: [(&str, BlockFlags); 5] = [
+    ("machine-block-address-taken", BlockFlags::MACHINE_ADDRESS_TAKEN),
+    ("landing-pad", BlockFlags::LANDING_PAD),
+    ("inlineasm-br-indirect-target", BlockFlags::ASM_GOTO_TARGET),
+    ("ehfunclet-entry", BlockFlags::FUNCLET_ENTRY),
+    ("ehscope-entry", BlockFlags::SCOPE_ENTRY),
+];
+
+/// Whether `byte` can be part of a name that needs no quotes.
+#[inline]
+pub fn is_name_byte(byte: u8) -> bool {
+    const TABLE: [bool; 256] = {
+        let (mut table, mut byte) = ([false; 256], 0_u8);
+        while byte < 128 {
+            table[byte as usize] = byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'-' | b'.' | b'$');
+            byte += 1;
+        }
+        table
+    };
+    TABLE[usize::from(byte)]
+}
+
+impl Function {
+    /// The target flags of which an operand has at most one, with their values.
+    pub(super) fn direct_flag_names(&self) -> impl Iterator<Item = (&'static str, u16)> {
+        let (names, values) = self.tables().raw.direct_flags;
+        names.iter().zip(values.iter().copied())
+    }
+
+    /// The target flags that are bits of their own, with their values.
+    pub(super) fn bit_flag_names(&self) -> impl Iterator<Item = (&'static str, u16)> {
+        let (names, values) = self.tables().raw.bitmask_flags;
+        names.iter().zip(values.iter().copied()).chain(self.target().dialect().operand_flags.iter().copied())
+    }
+
+    /// The successors of a block whose text lists none: the blocks that it names, then the one behind it.
+    pub(super) fn guess_successors(&self, block: Block) -> Vec<Block> {
+        let branches =
+            self.insts(block).filter(|&inst| self.opcode(inst) != op::PHI && !self.is_inside_bundle(inst));
+        let named = branches.flat_map(|inst| self.operands(inst)).filter_map(|operand| operand.as_block());
+        let mut seen = hashbrown::HashSet::new();
+        named
+            .chain(self.next_block(block).filter(|_| self.may_fall_through(block)))
+            .filter(|&to| seen.insert(to))
+            .collect()
+    }
+}
