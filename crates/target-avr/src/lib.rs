@@ -1,4 +1,18 @@
 //! The AVR target: its tables and its machine passes.
+//!
+//! ```
+//! let text = "
+//! name: add
+//! body: |
+//!   bb.0:
+//!     $r25r24 = ADDWRdRr $r25r24, $r23r22, implicit-def $sreg
+//! ";
+//! let reader = target_avr::mi_core::text::Reader::new(&target_avr::Avr).triple("avr").cpu("atmega328p");
+//! let mut module = reader.read(text)?;
+//! target_avr::EXPAND_PSEUDO.run(&mut module.functions[0])?;
+//! assert!(module.to_string().contains("$r25 = ADCRdRr $r25, $r23"));
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
 
 #[rustfmt::skip]
 #[path = "generated/constants.rs"]

@@ -1,5 +1,7 @@
 //! Arithmetic, logic, constants and extensions.
 
+use mi_core::ir::RegFlags;
+
 use super::emit::Emit;
 use super::operands::{Constant, Value, Word};
 use crate::target::selector;
@@ -71,7 +73,7 @@ pub fn negate(out: &mut Emit, dst: Word, zero: Value) {
     out.with_input(zero.plain(), dst.pair, |out, zero| {
         out.neg(dst.hi.spent());
         out.neg(dst.lo);
-        out.sbc(dst.hi, zero);
+        out.sbc(dst.hi, zero).marking_sreg(RegFlags::empty(), RegFlags::KILL);
     });
 }
 

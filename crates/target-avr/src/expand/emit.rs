@@ -35,8 +35,6 @@ pub(super) struct Emit<'a, 's> {
     inputs: Units,
     /// What may hold no value on entry.
     doubtful: Units,
-    /// The part of `doubtful` whose reads stay `undef` even if it holds a value.
-    undefined: Units,
     /// What cannot serve as a scratch register.
     busy: Units,
     defines_flags: bool,
@@ -53,7 +51,7 @@ impl<'a, 's> Emit<'a, 's> {
         context: &'a mut Context<'s>,
     ) -> Self {
         code.clear();
-        let (mut results, mut needed, mut inputs, mut doubtful, mut undefined, mut busy) = (0, 0, 0, 0, 0, 0);
+        let (mut results, mut needed, mut inputs, mut doubtful, mut busy) = (0, 0, 0, 0, 0);
         for (_, operand) in function.reg_operands(pseudo) {
             let bytes = units(operand.reg);
             let bytes_if = |condition: bool| if condition { bytes } else { 0 };
@@ -62,8 +60,6 @@ impl<'a, 's> Emit<'a, 's> {
             needed |= bytes_if(operand.is_def() && !operand.is_dead());
             inputs |= bytes_if(operand.reads());
             doubtful |= bytes_if(operand.is_use() && operand.is_undef());
-            // Without `undef`, the kill would end whatever other value is in the register.
-            undefined |= bytes_if(operand.is_kill() && operand.is_undef());
         }
         Self {
             device: Device(function.subtarget()),
@@ -76,7 +72,6 @@ impl<'a, 's> Emit<'a, 's> {
             needed,
             inputs,
             doubtful,
-            undefined,
             busy,
             defines_flags: function.desc(pseudo).implicit_defs().any(|reg| reg == reg::SREG),
             flags_are_saved: false,
@@ -86,13 +81,10 @@ impl<'a, 's> Emit<'a, 's> {
 
     /// Settles the operand flags.
     pub fn finish(mut self) -> Result<(), Refusal> {
-        self.doubtful &= !self.inputs;
-        if self.doubtful != 0 {
-            if self.function.is(Properties::TRACKS_LIVENESS) {
-                self.undefined |= !self.liveness.defined_before(self.function, self.pseudo);
-            }
-            let unwritten =
-                self.code.mark_undefined(self.doubtful & self.undefined) & self.results & self.needed;
+        let doubtful = self.doubtful & !self.inputs;
+        if doubtful != 0 && self.function.is(Properties::TRACKS_LIVENESS) {
+            let undefined = doubtful & !self.liveness.defined_before(self.function, self.pseudo);
+            let unwritten = self.code.mark_undefined(undefined) & self.results & self.needed;
             for byte in TABLES.members(class::GPR8).filter(|&byte| units(byte) & unwritten != 0) {
                 self.emit(op::IMPLICIT_DEF, [Value::new(byte).written()]);
             }
@@ -153,11 +145,6 @@ impl Emit<'_, '_> {
     /// Gives the last instruction the pseudo's memory operands.
     pub fn accessing_memory(&mut self) {
         self.code.access_memory();
-    }
-
-    /// Keeps the pseudo's `undef` on `value`, even if the register holds something.
-    pub fn keep_undef(&mut self, value: Value) {
-        self.undefined |= value.units();
     }
 
     /// Gives all instructions the flags of the pseudo, such as `frame-setup`.

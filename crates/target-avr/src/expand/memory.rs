@@ -101,11 +101,7 @@ pub fn store(out: &mut Emit, pointer: Word, displacement: Option<i64>, src: Word
     if !reaches_word(out, pointer, offset) {
         return store_stepping(out, pointer, offset, src, unchanged(pointer));
     }
-    let mut base = pointer.pair;
-    if displacement.is_none() {
-        out.keep_undef(base);
-        base = base.plain();
-    }
+    let base = if displacement.is_some() { pointer.pair } else { pointer.pair.plain().keeping_undef() };
     in_write_order(out, src, |out, index, byte| {
         out.st(base, if index == 0 { displacement } else { Some(offset + 1) }, byte);
     });
@@ -170,9 +166,8 @@ pub fn store_argument(out: &mut Emit, offset: i64, src: Word) {
 
 pub fn store_argument_byte(out: &mut Emit, offset: i64, src: Value) {
     let y = frame_pointer();
-    out.keep_undef(src);
     if out.device.reaches(Y, offset) {
-        out.st(y.pair, Some(offset), src);
+        out.st(y.pair, Some(offset), src.keeping_undef());
         out.keep_implicit_operands();
         return out.keep_inst_flags();
     }

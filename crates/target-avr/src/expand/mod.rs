@@ -19,7 +19,7 @@ mod shifts;
 mod system;
 
 use mi_core::desc::{Opcode, Traits};
-use mi_core::ir::{Function, InstFlags, Properties};
+use mi_core::ir::{Function, InstFlags};
 use mi_core::pass::{Context, Error, Pass};
 
 use self::code::Code;
@@ -31,10 +31,14 @@ use crate::{op, reg};
 
 /// `avr-expand-pseudo`, which runs after register allocation and frame layout.
 pub const EXPAND_PSEUDO: Pass =
-    Pass::new("avr-expand-pseudo", "Expand AVR pseudo instructions into real ones", run)
-        .requiring(Properties::NO_VREGS);
+    Pass::new("avr-expand-pseudo", "Expand AVR pseudo instructions into real ones", run);
 
 fn run(function: &mut Function, context: &mut Context<'_>) -> Result<(), Error> {
+    // The header may still declare virtual registers, as long as nothing uses them.
+    if let Some(reference) = function.vregs().find_map(|vreg| function.references(vreg).next()) {
+        let message = "`avr-expand-pseudo` needs physical registers only: it runs after register allocation";
+        return Err(Error::at(reference.inst, message));
+    }
     let (mut code, mut liveness) = (Code::default(), Liveness::default());
     let is_pseudo = |&inst: &_| !function.opcode(inst).is_shared() && function.desc(inst).is(Traits::PSEUDO);
     for pseudo in function.all_insts().filter(is_pseudo).collect::<Vec<_>>() {

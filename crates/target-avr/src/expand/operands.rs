@@ -16,11 +16,12 @@ pub(super) type Refusal = &'static str;
 pub(super) struct Value {
     pub reg: Reg,
     flags: RegFlags,
+    was_undef: bool,
 }
 
 impl Value {
     pub const fn new(reg: Reg) -> Self {
-        Self { reg, flags: RegFlags::empty() }
+        Self { reg, flags: RegFlags::empty(), was_undef: false }
     }
 
     /// Killed, even if the pseudo did not kill it.
@@ -40,7 +41,12 @@ impl Value {
 
     /// Neither killed nor dead.
     pub const fn plain(self) -> Self {
-        Self::new(self.reg)
+        Self { flags: RegFlags::empty(), ..self }
+    }
+
+    /// `undef` if the pseudo said so, even if the register holds something.
+    pub const fn keeping_undef(self) -> Self {
+        if self.was_undef { self.ignored() } else { self }
     }
 
     pub const fn is_killed(self) -> bool {
@@ -124,7 +130,8 @@ impl Operands<'_> {
     fn register(&mut self, class: RegClass, otherwise: Refusal) -> Result<Value, Refusal> {
         let operand = self.0.next().and_then(|operand| operand.as_reg());
         let operand = operand.filter(|operand| TABLES.class_contains(class, operand.reg)).ok_or(otherwise)?;
-        Ok(Value { reg: operand.reg, flags: operand.flags & (RegFlags::KILL | RegFlags::DEAD) })
+        let flags = operand.flags & (RegFlags::KILL | RegFlags::DEAD);
+        Ok(Value { reg: operand.reg, flags, was_undef: operand.is_undef() })
     }
 
     /// A result, and the input that is tied to it.

@@ -118,14 +118,11 @@ fn atomically(out: &mut Emit, access: impl FnOnce(&mut Emit)) {
 }
 
 pub fn atomic_load_byte(out: &mut Emit, dst: Value, pointer: Word) {
-    out.keep_undef(pointer.pair);
-    atomically(out, |out| out.ld(dst, pointer.pair, None));
+    atomically(out, |out| out.ld(dst, pointer.pair.keeping_undef(), None));
 }
 
 pub fn atomic_store_byte(out: &mut Emit, pointer: Word, src: Value) {
-    out.keep_undef(pointer.pair);
-    out.keep_undef(src);
-    atomically(out, |out| out.st(pointer.pair, None, src));
+    atomically(out, |out| out.st(pointer.pair.keeping_undef(), None, src.keeping_undef()));
 }
 
 pub fn atomic_load(out: &mut Emit, dst: Word, pointer: Word) {
