@@ -1,7 +1,11 @@
 //! Development tasks. Run them as `cargo xtask TASK`.
 
+mod bench;
 mod plugin;
+mod setup;
+mod suites;
 mod tables;
+mod test_all;
 mod tools;
 
 use anyhow::Result;
@@ -12,6 +16,15 @@ use xshell::Shell;
 #[derive(Parser)]
 #[command(bin_name = "cargo xtask")]
 enum Task {
+    /// Run all tests, and say which suites were left out for want of a tool.
+    TestAll,
+    /// Install the outside tools that tests and benchmarks use.
+    Setup,
+    /// Measure a release build of mi-driver.
+    Bench {
+        /// The benchmark to run [default: all].
+        only: Option<bench::Benchmark>,
+    },
     /// Dump the target tables from the installed LLVM 22 into `crates/*/src/generated`.
     GenTargets {
         /// Write nothing, and fail if a committed table is stale.
@@ -26,6 +39,9 @@ fn main() -> Result<()> {
     let shell = Shell::new()?;
     shell.change_dir(tools::workspace_root());
     match Task::parse() {
+        Task::TestAll => test_all::run(&shell),
+        Task::Setup => setup::run(&shell),
+        Task::Bench { only } => bench::run(&shell, only),
         Task::GenTargets { check } => tables::generate(&shell, check),
         Task::Plugin(options) => plugin::run(&shell, &options),
     }

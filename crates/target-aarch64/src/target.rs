@@ -1,9 +1,12 @@
 //! AArch64 as a [`Target`].
 
 use mi_core::desc::Tables;
-use mi_core::target::Target;
+use mi_core::target::{Dialect, Target};
 
 use crate::tables::TABLES;
+
+static DIALECT: Dialect =
+    Dialect::COMMON.call_frame_markers(&[crate::op::ADJCALLSTACKDOWN, crate::op::ADJCALLSTACKUP]);
 
 /// The AArch64 family.
 #[derive(Clone, Copy, Debug)]
@@ -16,6 +19,10 @@ impl Target for AArch64 {
 
     fn tables(&self) -> &'static Tables {
         &TABLES
+    }
+
+    fn dialect(&self) -> &'static Dialect {
+        &DIALECT
     }
 
     fn has_architecture(&self, architecture: &str) -> bool {

@@ -6,7 +6,7 @@ mod subtarget;
 pub use hooks::Hooks;
 pub use subtarget::{Subtarget, SubtargetError};
 
-use crate::desc::{RegSet, Tables};
+use crate::desc::{Opcode, RegSet, Tables};
 use crate::ir::Function;
 use crate::pass::Pass;
 use crate::semantics::{Semantics, Uninterpreted};
@@ -69,12 +69,18 @@ pub struct Dialect {
     pub(crate) condition_comments: &'static [&'static str],
     pub(crate) operand_flags: &'static [(&'static str, u16)],
     pub(crate) one_cpu_per_module: bool,
+    pub(crate) call_frame_markers: &'static [Opcode],
 }
 
 impl Dialect {
     /// No departures.
-    pub const COMMON: Self =
-        Self { function_info: &[], condition_comments: &[], operand_flags: &[], one_cpu_per_module: false };
+    pub const COMMON: Self = Self {
+        function_info: &[],
+        condition_comments: &[],
+        operand_flags: &[],
+        one_cpu_per_module: false,
+        call_frame_markers: &[],
+    };
 
     /// The keys of `machineFunctionInfo` that llc always prints, with their defaults.
     pub const fn function_info(self, function_info: &'static [(&'static str, &'static str)]) -> Self {
@@ -89,6 +95,11 @@ impl Dialect {
     /// Names for the bits of `target-flags` that LLVM has no names for.
     pub const fn operand_flags(self, operand_flags: &'static [(&'static str, u16)]) -> Self {
         Self { operand_flags, ..self }
+    }
+
+    /// The instructions from whose first operand llc works out a `maxCallFrameSize` that is missing.
+    pub const fn call_frame_markers(self, call_frame_markers: &'static [Opcode]) -> Self {
+        Self { call_frame_markers, ..self }
     }
 
     /// `-mcpu` outranks a function's `target-cpu`, since llc ignores that attribute on this target.

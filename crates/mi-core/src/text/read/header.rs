@@ -213,6 +213,12 @@ impl Scope {
             let needed = function.stack_objects().map(|(_, object)| object.alignment.into());
             let alignment = needed.fold(stated, i128::max);
             function.header.frame.put("maxAlignment", Value::Number(alignment));
+            let markers = function.target().dialect().call_frame_markers;
+            if !markers.is_empty() && function.header.frame.get("maxCallFrameSize").is_none() {
+                let calls = function.all_insts().filter(|&inst| markers.contains(&function.opcode(inst)));
+                let size = calls.filter_map(|inst| function.operands(inst).first()?.as_imm()).max();
+                function.header.frame.put("maxCallFrameSize", Value::Number(size.unwrap_or(0).into()));
+            }
             if function.header.stack.iter().any(|object| object.get("callee-saved-register").is_some()) {
                 function.header.frame.put("isCalleeSavedInfoValid", Value::Bool(true));
             }

@@ -1,0 +1,44 @@
+//! `cargo xtask bench`: times a release build of `mi-driver`.
+
+mod beside_llc;
+
+use std::env;
+use std::path::PathBuf;
+
+use anyhow::Result;
+use xshell::{Shell, cmd};
+
+use crate::tools::target_dir;
+
+/// What to measure.
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+pub enum Benchmark {
+    /// Each pass beside llc on real code: the whole process, the passes alone, and peak memory.
+    Llc,
+}
+
+/// Runs one benchmark, or all.
+pub fn run(shell: &Shell, only: Option<Benchmark>) -> Result<()> {
+    let driver = release_driver(shell)?;
+    let wanted = |benchmark: Benchmark| only.is_none_or(|only| only == benchmark);
+    if wanted(Benchmark::Llc) {
+        beside_llc::run(shell, &driver)?;
+    }
+    Ok(())
+}
+
+/// The driver that `MI_DRIVER` names, or else a fresh release build.
+fn release_driver(shell: &Shell) -> Result<PathBuf> {
+    if let Some(path) = env::var_os("MI_DRIVER") {
+        return Ok(path.into());
+    }
+    let cargo = env!("CARGO");
+    cmd!(shell, "{cargo} build --release --package mi-driver").run()?;
+    Ok(target_dir().join("release/mi-driver"))
+}
+
+/// The milliseconds that the output of `mi-driver -time-passes` gives to passes.
+fn pass_milliseconds(report: &str) -> f64 {
+    let steps = report.lines().filter_map(|line| line.trim().split_once(" ms  "));
+    steps.filter(|(_, step)| !step.starts_with('(')).filter_map(|(time, _)| time.parse::<f64>().ok()).sum()
+}

@@ -1,0 +1,18 @@
+//! The tests that need outside tools, and what each needs.
+
+use crate::tools::Tool::{self, File, Llvm};
+
+/// Tests that only run where their tools are installed.
+pub struct Suite {
+    pub name: &'static str,
+    pub needs: &'static [Tool],
+    /// The arguments of the `cargo` command that runs it.
+    pub cargo: &'static str,
+}
+
+const LLVM_HEADERS: Tool = File("/usr/include/llvm-22/llvm/CodeGen/MachineFunction.h");
+
+pub const SUITES: &[Suite] = &[
+    Suite { name: "target tables", needs: &[LLVM_HEADERS], cargo: "xtask gen-targets --check" },
+    Suite { name: "file tests against llc", needs: &[Llvm("llc")], cargo: "test --test files -- --ignored" },
+];
