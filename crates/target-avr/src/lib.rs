@@ -14,6 +14,7 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+mod analysis;
 #[rustfmt::skip]
 #[path = "generated/constants.rs"]
 mod constants;

@@ -1,0 +1,15 @@
+//! What the passes behind pseudo expansion need to know about real AVR code.
+
+#![allow(dead_code, unused_imports, reason = "the passes that use it follow")]
+
+mod cost;
+mod effects;
+mod liveness;
+mod markers;
+mod policy;
+
+pub use cost::{code_size, cycles, size};
+pub use effects::{Abi, Effects, is_skip};
+pub use liveness::Liveness;
+pub use markers::refresh_markers;
+pub use policy::Goal;
