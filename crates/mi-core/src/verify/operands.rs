@@ -56,11 +56,10 @@ pub(crate) fn operands(function: &Function, inst: Inst) -> Result<(), Error> {
         return shared_shape(function, inst)
             .map_or(Ok(()), |shape| fault(format_args!("must have the form `{shape}`")));
     }
-    missing_implicit(function, desc, &all[explicit.len()..])
-        .map_or(Ok(()), |missing| fault(format_args!("needs `{missing}`")))
+    missing_implicit(function, desc, all).map_or(Ok(()), |missing| fault(format_args!("needs `{missing}`")))
 }
 
-/// An implicit operand of the opcode that is not among `present`.
+/// An implicit operand of the opcode that is not among `present`. As in llc, an explicit one will do.
 ///
 /// Calls get theirs from the convention, and on Arm an optional definition takes the place of that of the flags.
 #[inline]
@@ -69,7 +68,11 @@ fn missing_implicit(function: &Function, desc: InstDesc, present: &[Operand]) ->
         return None;
     }
     let lacks = |reg, is_def| {
-        !present.iter().filter_map(|own| own.as_reg()).any(|own| own.reg == reg && own.is_def() == is_def)
+        !present
+            .iter()
+            .rev()
+            .filter_map(|own| own.as_reg())
+            .any(|own| own.reg == reg && own.is_def() == is_def)
     };
     let def = desc.implicit_defs().find(|&reg| lacks(reg, true) && !desc.is(Traits::OPTIONAL_DEF));
     let (word, reg) = def
