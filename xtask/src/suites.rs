@@ -15,4 +15,9 @@ const LLVM_HEADERS: Tool = File("/usr/include/llvm-22/llvm/CodeGen/MachineFuncti
 pub const SUITES: &[Suite] = &[
     Suite { name: "target tables", needs: &[LLVM_HEADERS], cargo: "xtask gen-targets --check" },
     Suite { name: "file tests against llc", needs: &[Llvm("llc")], cargo: "test --test files -- --ignored" },
+    Suite {
+        name: "AVR expansions against llc",
+        needs: &[Llvm("llc")],
+        cargo: "test --test avr_expand -- --ignored",
+    },
 ];

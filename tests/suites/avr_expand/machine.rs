@@ -71,7 +71,7 @@ impl Machine {
         let byte = |index: usize| noise(seed * 64 + index as u32);
         let edgy = |index: usize| [0, 0xff, 0x80, 0xfe][usize::from(byte(index) % 4)];
         let mut registers =
-            std::array::from_fn(|index| if seed % 2 == 0 { byte(index) } else { edgy(index) });
+            std::array::from_fn(|index| if seed.is_multiple_of(2) { byte(index) } else { edgy(index) });
         registers[cpu.zero()] = 0;
         Self {
             cpu,

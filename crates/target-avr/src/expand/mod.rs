@@ -17,6 +17,8 @@ mod mnemonics;
 mod operands;
 mod shifts;
 mod system;
+#[cfg(test)]
+mod tests;
 
 use mi_core::desc::{Opcode, Traits};
 use mi_core::ir::{Function, InstFlags};
