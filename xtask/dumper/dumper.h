@@ -30,3 +30,9 @@ private:
 
 /// The descriptor tables that every target has.
 llvm::json::Object dumpDescriptors(Probe &probe);
+
+/// The latencies of Arm's CPUs.
+llvm::json::Array dumpItineraries(Probe &probe);
+
+/// How x86 commutes, unfolds and converts its tied instructions.
+llvm::json::Object dumpX86Hooks(Probe &probe);

@@ -33,6 +33,11 @@ int main(int count, char **arguments) {
   InitializeAllTargetMCs();
   Probe probe(arguments[1], arguments[2]);
   json::Object tables = dumpDescriptors(probe);
+  const Triple &triple = probe.subtarget().getTargetTriple();
+  if (triple.isARM())
+    tables["itineraries"] = dumpItineraries(probe);
+  if (triple.isX86())
+    tables["x86"] = dumpX86Hooks(probe);
   tables["llvm_major"] = LLVM_VERSION_MAJOR;
   outs() << json::Value(std::move(tables)) << "\n";
 }

@@ -82,7 +82,8 @@ void Mirror::captureInst(MachineInstr &inst) {
   for (unsigned index = 0; index < inst.getNumOperands(); index++)
     captured.operands.push_back(encode(inst, index));
   for (const MachineMemOperand *access : inst.memoperands())
-    captured.memory.push_back({access, memoryFlags(*access, function.getFrameInfo())});
+    captured.memory.push_back({access, memoryFlags(*access, function.getFrameInfo()),
+                               uint8_t(Log2(access->getAlign()))});
   captured.insts.push_back({uint32_t(insts.size()), inst.getOpcode(), inst.getFlags(),
                             inst.peekDebugInstrNum(), inst.getNumOperands(), inst.getNumMemOperands(),
                             inst.getDebugLoc().getAsMDNode(), attachments(inst)});

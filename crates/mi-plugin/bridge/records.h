@@ -47,7 +47,7 @@ struct OperandRecord {
 
 struct MemoryRecord {
   const void *handle;
-  uint8_t flags;
+  uint8_t flags, alignmentLog2;
 };
 
 struct InstRecord {

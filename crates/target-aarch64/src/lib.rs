@@ -3,6 +3,8 @@
 #[rustfmt::skip]
 #[path = "generated/constants.rs"]
 mod constants;
+mod hooks;
+mod reserved;
 #[rustfmt::skip]
 #[path = "generated/tables.rs"]
 mod tables;

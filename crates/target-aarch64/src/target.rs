@@ -1,7 +1,8 @@
 //! AArch64 as a [`Target`].
 
-use mi_core::desc::Tables;
-use mi_core::target::{Dialect, Target};
+use mi_core::desc::{RegSet, Tables};
+use mi_core::ir::Function;
+use mi_core::target::{Dialect, Hooks, Target};
 
 use crate::tables::TABLES;
 
@@ -30,5 +31,13 @@ impl Target for AArch64 {
             architecture,
             "aarch64" | "aarch64_be" | "aarch64_32" | "arm64" | "arm64e" | "arm64ec" | "arm64_32"
         )
+    }
+
+    fn reserve_registers(&self, function: &Function, reserved: &mut RegSet) {
+        crate::reserved::add(function, reserved);
+    }
+
+    fn hooks(&self) -> &dyn Hooks {
+        self
     }
 }

@@ -3,6 +3,11 @@
 #[rustfmt::skip]
 #[path = "generated/constants.rs"]
 mod constants;
+mod hooks;
+#[rustfmt::skip]
+#[path = "generated/latencies.rs"]
+mod latencies;
+mod reserved;
 #[rustfmt::skip]
 #[path = "generated/tables.rs"]
 mod tables;

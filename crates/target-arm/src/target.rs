@@ -1,7 +1,8 @@
 //! 32-bit Arm as a [`Target`].
 
-use mi_core::desc::Tables;
-use mi_core::target::{Dialect, Target};
+use mi_core::desc::{RegSet, Tables};
+use mi_core::ir::Function;
+use mi_core::target::{Dialect, Hooks, Target};
 
 use crate::tables::TABLES;
 
@@ -66,5 +67,13 @@ impl Target for Arm {
 
     fn dialect(&self) -> &'static Dialect {
         &DIALECT
+    }
+
+    fn reserve_registers(&self, function: &Function, reserved: &mut RegSet) {
+        crate::reserved::add(function, reserved);
+    }
+
+    fn hooks(&self) -> &dyn Hooks {
+        self
     }
 }

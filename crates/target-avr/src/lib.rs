@@ -20,6 +20,7 @@ mod analysis;
 mod constants;
 mod device;
 mod expand;
+mod hooks;
 pub mod semantics;
 #[rustfmt::skip]
 #[path = "generated/tables.rs"]

@@ -4,7 +4,7 @@ use mi_core::desc::{RegSet, Tables};
 use mi_core::ir::Function;
 use mi_core::pass::Pass;
 use mi_core::semantics::Semantics;
-use mi_core::target::{Dialect, Target};
+use mi_core::target::{Dialect, Hooks, Target};
 
 use crate::tables::TABLES;
 use crate::{EXPAND_PSEUDO, class, feature};
@@ -63,5 +63,9 @@ impl Target for Avr {
                 reserved.extend(TABLES.super_registers(byte));
             }
         }
+    }
+
+    fn hooks(&self) -> &dyn Hooks {
+        self
     }
 }

@@ -1,7 +1,8 @@
 //! x86-64 as a [`Target`].
 
-use mi_core::desc::Tables;
-use mi_core::target::{Dialect, Target};
+use mi_core::desc::{RegSet, Tables};
+use mi_core::ir::Function;
+use mi_core::target::{Dialect, Hooks, Target};
 
 use crate::tables::TABLES;
 
@@ -34,5 +35,13 @@ impl Target for X86 {
 
     fn dialect(&self) -> &'static Dialect {
         &DIALECT
+    }
+
+    fn reserve_registers(&self, function: &Function, reserved: &mut RegSet) {
+        crate::reserved::add(function, reserved);
+    }
+
+    fn hooks(&self) -> &dyn Hooks {
+        self
     }
 }

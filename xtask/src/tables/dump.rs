@@ -18,6 +18,8 @@ pub struct Dump {
     pub direct_flag_mask: u16,
     pub direct_flags: Vec<OperandFlag>,
     pub bitmask_flags: Vec<OperandFlag>,
+    pub itineraries: Option<Vec<super::itineraries::Itinerary>>,
+    pub x86: Option<super::x86::Hooks>,
 }
 
 #[derive(Deserialize)]

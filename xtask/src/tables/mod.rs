@@ -5,7 +5,9 @@ mod descriptors;
 mod dump;
 #[path = "../../../crates/mi-core/src/desc/hash.rs"]
 mod hash;
+mod itineraries;
 mod source;
+mod x86;
 
 use std::path::{Path, PathBuf};
 
@@ -55,6 +57,12 @@ fn files(package: &str, dump: &Dump) -> Vec<(String, String)> {
         (path(package, "tables"), descriptors::render(dump)),
         (path(package, "constants"), constants::render(dump)),
     ];
+    files.extend(
+        dump.itineraries.as_ref().map(|rows| (path(package, "latencies"), itineraries::render(rows))),
+    );
+    files.extend(
+        dump.x86.as_ref().map(|hooks| (path(package, "rewrites"), x86::render(hooks, &dump.opcodes))),
+    );
     if package == TARGETS[0].0 {
         files.push((path("mi-core", "opcodes"), constants::render_generic_opcodes(dump)));
     }

@@ -132,6 +132,12 @@ impl Tables {
         self.registers_in(self.register(reg).3)
     }
 
+    /// `reg`, the registers inside it and the registers that hold any of those.
+    pub fn aliases(&self, reg: Reg) -> impl Iterator<Item = Reg> {
+        let parts = std::iter::once(reg).chain(self.sub_registers(reg));
+        parts.flat_map(|part| std::iter::once(part).chain(self.super_registers(part)))
+    }
+
     /// The part of `reg` that `index` names. [`SubReg::NONE`] names all of it.
     #[inline]
     pub fn sub_register(&self, reg: Reg, index: SubReg) -> Option<Reg> {

@@ -65,6 +65,19 @@ impl Function {
         self.stack.iter()
     }
 
+    /// Whether the function asks for a frame pointer, or does something that needs one on every target.
+    pub fn reserves_frame_pointer(&self) -> bool {
+        let is_set = |key: &str| self.frame_info(key) == Some(1);
+        let is_asked_for = match self.attributes.get("frame-pointer") {
+            Some("all" | "reserved") => true,
+            Some("non-leaf" | "non-leaf-no-reserve") => is_set("hasCalls"),
+            _ => false,
+        };
+        is_asked_for
+            || is_set("isFrameAddressTaken")
+            || self.stack.values().any(|object| object.kind == StackKind::VariableSized)
+    }
+
     /// Adds a jump table.
     pub fn add_jump_table(&mut self, blocks: Vec<Block>) -> JumpTable {
         self.jump_tables.push(blocks)

@@ -82,12 +82,14 @@ pub struct MemOperand {
     pub flags: MemFlags,
     /// The whole description. Its text includes the parentheses.
     pub payload: Payload,
+    /// The logarithm of the alignment, from a host that gives no text. See [`Function::alignment`].
+    pub alignment_log2: Option<u8>,
 }
 
 impl MemOperand {
     /// A memory operand whose `flags` agree with its `payload`.
     pub const fn new(flags: MemFlags, payload: Payload) -> Self {
-        Self { flags, payload }
+        Self { flags, payload, alignment_log2: None }
     }
 }
 

@@ -6,6 +6,7 @@
 //!
 //! What passes need not understand is a [`Payload`]: a piece of text, or a handle into LLVM.
 
+mod alignment;
 mod block;
 mod builder;
 mod debug;

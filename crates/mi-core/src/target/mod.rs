@@ -3,7 +3,7 @@
 mod hooks;
 mod subtarget;
 
-pub use hooks::Hooks;
+pub use hooks::{BranchKind, Hooks, OperandList};
 pub use subtarget::{Subtarget, SubtargetError};
 
 use crate::desc::{Opcode, RegSet, Tables};

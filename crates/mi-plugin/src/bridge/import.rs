@@ -183,7 +183,9 @@ impl Scratch {
             self.memory.clear();
             self.memory.extend(rest.memory.take(record.memory).iter().map(|access| {
                 let flags = MemFlags::from_bits_retain(access.flags);
-                MemOperand::new(flags, function.add_payload("", access.handle as u64))
+                let mut operand = MemOperand::new(flags, function.add_payload("", access.handle as u64));
+                operand.alignment_log2 = Some(access.alignment_log2);
+                operand
             }));
             function.set_memory(inst, &self.memory);
         }

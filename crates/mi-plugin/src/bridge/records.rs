@@ -99,6 +99,7 @@ pub struct OperandRecord {
 pub struct MemoryRecord {
     pub handle: Handle,
     pub flags: u8,
+    pub alignment_log2: u8,
 }
 
 #[repr(C)]

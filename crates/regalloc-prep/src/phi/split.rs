@@ -1,0 +1,160 @@
+//! Putting a new block on an edge.
+//!
+//! The block is laid out right behind the edge's source, whose branches are rewritten to fall into it.
+
+use mi_core::desc::Traits;
+use mi_core::ir::{Block, Cursor, Function, Inst, InstInfo, JumpTable, Payload, Position, Probability};
+use mi_core::target::BranchKind;
+use smallvec::SmallVec;
+
+/// A block's terminators, when they are all plain branches.
+struct Exit {
+    /// The last conditional branch, and its destination.
+    test: Option<(Inst, Block)>,
+    jump: Option<Inst>,
+    /// Where control goes if no test is taken.
+    otherwise: Option<Block>,
+}
+
+fn terminators(function: &Function, block: Block) -> SmallVec<[Inst; 4]> {
+    let first = function.first_terminator(block);
+    let all = std::iter::successors(first, |&inst| function.next_inst(inst));
+    all.filter(|&inst| !function.is_debug(inst)).collect()
+}
+
+fn destination(function: &Function, branch: Inst) -> Option<Block> {
+    function.operands(branch).iter().find_map(|operand| operand.as_block())
+}
+
+fn retarget(function: &mut Function, branch: Inst, old: Block, new: Block) {
+    if let Some(index) = function.operands(branch).iter().position(|operand| operand.as_block() == Some(old))
+    {
+        function.set_operand(branch, index, new);
+    }
+}
+
+impl Exit {
+    fn of(function: &Function, block: Block) -> Option<Self> {
+        let hooks = function.target().hooks();
+        let is = |inst: Inst, kind: BranchKind| hooks.branch_kind(function, inst) == Some(kind);
+        let mut tests = terminators(function, block);
+        let jump = tests.last().copied().filter(|&last| is(last, BranchKind::Jump));
+        let otherwise = match jump {
+            Some(_) => Some(destination(function, tests.pop()?)?),
+            None => {
+                function.next_block(block).filter(|&next| function.successors(block).any(|to| to == next))
+            }
+        };
+        let test = match tests[..] {
+            _ if !tests.iter().all(|&test| is(test, BranchKind::Conditional)) => return None,
+            [] => None,
+            [last] => Some((last, destination(function, last)?)),
+            [first, last] if hooks.tests_one_condition(function, first, last) => {
+                Some((last, destination(function, last)?))
+            }
+            _ => return None,
+        };
+        Some(Self { test, jump, otherwise })
+    }
+}
+
+fn table_of(function: &Function, block: Block) -> Option<JumpTable> {
+    function.target().hooks().jump_table(function, function.first_terminator(block)?)
+}
+
+/// The jump table of `block`, if no other block can be using it.
+fn private_table(function: &Function, block: Block) -> Option<JumpTable> {
+    let table = table_of(function, block)?;
+    // Every user of the table leads to its first entry.
+    let mut others =
+        function.predecessors(*function.jump_table(table).first()?).iter().filter(|&&from| from != block);
+    others
+        .all(|&from| {
+            Exit::of(function, from).is_some() || table_of(function, from).is_some_and(|own| own != table)
+        })
+        .then_some(table)
+}
+
+/// The debug location that the branches of `block` share.
+fn branch_location(function: &Function, block: Block) -> Option<Payload> {
+    let identity = |location: Payload| (function.payload_text(location), function.payload_handle(location));
+    let branches =
+        terminators(function, block).into_iter().filter(|&inst| function.has_trait(inst, Traits::BRANCH));
+    let locations = branches.map(|branch| function.info(branch).location);
+    locations.reduce(|first, other| first.filter(|_| first.map(identity) == other.map(identity))).flatten()
+}
+
+fn write_jump(function: &mut Function, from: Block, to: Block, location: Option<Payload>) {
+    if let Some((opcode, rest)) = function.target().hooks().jump(function.subtarget()) {
+        let mut cursor = Cursor::at(function, Position::End(from));
+        let jump = cursor.build(opcode).operand(to).operands(rest.iter().copied()).finish();
+        function.info_mut(jump).location = location;
+    }
+}
+
+/// Splits the edge, if the branches of `from` can be rewritten. PHIs are the caller's to mend.
+pub fn split_edge(function: &mut Function, from: Block, to: Block) -> Option<Block> {
+    function.target().hooks().jump(function.subtarget())?;
+    let location = branch_location(function, from);
+    let middle = if let Some(table) = private_table(function, from) {
+        let middle = function.insert_block_after(from);
+        function
+            .jump_table_mut(table)
+            .iter_mut()
+            .filter(|entry| **entry == to)
+            .for_each(|entry| *entry = middle);
+        middle
+    } else {
+        let exit = Exit::of(function, from)?;
+        // Exactly one arm must lead along the edge.
+        if (exit.test.map(|(_, taken)| taken) == Some(to)) == (exit.otherwise == Some(to)) {
+            return None;
+        }
+        let middle = function.insert_block_after(from);
+        fall_into(function, from, &exit, (to, middle), location);
+        middle
+    };
+    function.redirect_edge(from, to, middle);
+    function.add_edge(middle, to, Probability::UNKNOWN);
+    function.block_mut(middle).live_ins = function.block(to).live_ins.clone();
+    function.block_mut(middle).call_frame_size = function.block(to).call_frame_size;
+    if function.next_block(middle) != Some(to) {
+        write_jump(function, middle, to, location);
+    }
+    Some(middle)
+}
+
+/// Rewrites the branches of `from`, so that what went to `to` falls through to `middle`.
+fn fall_into(
+    function: &mut Function,
+    from: Block,
+    exit: &Exit,
+    (to, middle): (Block, Block),
+    location: Option<Payload>,
+) {
+    let branches = terminators(function, from);
+    branches.iter().for_each(|&branch| retarget(function, branch, to, middle));
+    if let (Some((test, _)), Some(otherwise)) =
+        (exit.test, exit.otherwise.filter(|&otherwise| otherwise != to))
+    {
+        if !function.target().hooks().invert_branch(function, test) {
+            if exit.jump.is_none() {
+                write_jump(function, from, otherwise, location);
+            }
+            return;
+        }
+        retarget(function, test, middle, otherwise);
+    } else if exit.jump.is_none() {
+        return;
+    }
+    if let Some(jump) = exit.jump {
+        function.remove_inst(jump);
+    }
+    // What remains stands for all the old branches, and has only what they had in common.
+    for branch in branches {
+        let info = function.info_mut(branch);
+        let source_offset = info.source_offset;
+        *info = InstInfo::default();
+        (info.location, info.source_offset) = (location, source_offset);
+    }
+}

@@ -1,0 +1,220 @@
+//! Satisfying ties, by renaming where that is free and by a copy elsewhere.
+
+use mi_core::desc::{Reg, SubReg};
+use mi_core::ir::{Cursor, Function, Inst, RegFlags, RegOperand};
+use mi_core::op;
+use mi_core::pass::Error;
+use smallvec::SmallVec;
+
+use super::Walk;
+use super::sequence::lane_index;
+use crate::flags::{add_kill, kills};
+
+/// The indices of two operands that must get the same register.
+#[derive(Clone, Copy)]
+pub struct Tie {
+    pub result: usize,
+    pub input: usize,
+}
+
+pub type Ties = SmallVec<[Tie; 2]>;
+
+impl Tie {
+    fn operands(self, function: &Function, inst: Inst) -> (RegOperand, RegOperand) {
+        let at = |index: usize| function.reg_operand(inst, index).unwrap_or(RegOperand::read(Reg::NONE));
+        (at(self.result), at(self.input))
+    }
+
+    /// The result and the input.
+    pub fn registers(self, function: &Function, inst: Inst) -> (Reg, Reg) {
+        let (result, input) = self.operands(function, inst);
+        (result.reg, input.reg)
+    }
+}
+
+/// The ties of `inst`, in the order of their inputs.
+pub fn of(function: &Function, inst: Inst) -> impl Iterator<Item = Tie> {
+    let reads = function.reg_operands(inst).filter(|(_, operand)| operand.is_use());
+    reads.filter_map(move |(input, _)| Some(Tie { result: function.tied_operand(inst, input)?, input }))
+}
+
+/// The result of `inst` that a read of `reg` is tied to.
+pub fn result_tied_to(function: &Function, inst: Inst, reg: Reg) -> Option<Reg> {
+    of(function, inst)
+        .map(|tie| tie.registers(function, inst))
+        .find(|&(_, input)| input == reg)
+        .map(|(result, _)| result)
+}
+
+/// The operand that reads all of `reg` in place of `read`.
+fn renamed(read: RegOperand, reg: Reg) -> RegOperand {
+    RegOperand { reg, sub: SubReg::NONE, flags: read.flags - RegFlags::KILL }
+}
+
+impl Walk<'_, '_> {
+    /// The ties that need a copy. An undefined input needs none, and is renamed here.
+    pub(super) fn open_ties(&mut self, inst: Inst) -> Ties {
+        self.context.count("two-address instructions");
+        let mut open: Ties = of(self.function, inst).collect();
+        open.retain(|&mut tie| {
+            let (result, input) = tie.operands(self.function, inst);
+            if result.reg == input.reg || !input.is_undef() || result.sub.is_some() {
+                return result.reg != input.reg;
+            }
+            self.narrow(result.reg, input.reg);
+            self.function.set_operand(inst, tie.input, renamed(input, result.reg));
+            // Two reads of one undefined register still agree, which `x ^ x` relies on.
+            if !result.is_early_clobber() {
+                self.rename_untied_reads(inst, input, result.reg);
+            }
+            false
+        });
+        open
+    }
+
+    /// Keeps `result` within the class of `input`, which is known to suit the operands that `result` takes.
+    fn narrow(&mut self, result: Reg, input: Reg) {
+        if let Some(class) = self.function.class(input) {
+            self.function.constrain_class(result, class);
+        }
+    }
+
+    fn rename_untied_reads(&mut self, inst: Inst, old: RegOperand, new: Reg) {
+        for index in 0..self.function.operands(inst).len() {
+            let is_alike = |read: &RegOperand| {
+                read.is_use()
+                    && (read.reg, read.sub) == (old.reg, old.sub)
+                    && (read.is_undef() || !old.is_undef())
+            };
+            if let Some(read) = self.function.reg_operand(inst, index).filter(is_alike)
+                && self.function.tied_operand(inst, index).is_none()
+            {
+                self.function.set_operand(inst, index, renamed(read, new));
+            }
+        }
+    }
+
+    /// Satisfies the `open` ties of `inst`.
+    pub(super) fn satisfy(&mut self, inst: Inst, open: &[Tie]) -> Result<(), Error> {
+        let inputs: SmallVec<[Reg; 4]> =
+            open.iter().map(|tie| tie.registers(self.function, inst).1).collect();
+        let order =
+            if open.len() > 1 { self.tie_order.arrange(inputs.iter().copied()) } else { inputs.clone() };
+        for reg in order {
+            let group: Ties =
+                open.iter().zip(&inputs).filter(|&(_, &input)| input == reg).map(|(&tie, _)| tie).collect();
+            match group[..] {
+                [tie]
+                    if self.function.opcode(inst) == op::STATEPOINT && self.relocate_in_place(inst, tie) => {}
+                _ => self.copy_input(inst, reg, &group)?,
+            }
+        }
+        if self.function.opcode(inst) == op::INSERT_SUBREG {
+            self.lower_insert(inst)?;
+        }
+        Ok(())
+    }
+
+    /// Copies `reg` into the result of each tie in `group`.
+    fn copy_input(&mut self, inst: Inst, reg: Reg, group: &[Tie]) -> Result<(), Error> {
+        let was_killed = kills(self.function, inst, reg);
+        let mut last: Option<(Inst, RegOperand, Reg)> = None;
+        for &tie in group {
+            let (result, input) = tie.operands(self.function, inst);
+            if result.reg == input.reg {
+                continue;
+            }
+            self.check_result_is_free(inst, result.reg)?;
+            if !input.sub.is_some() {
+                self.narrow(result.reg, reg);
+            }
+            let source = RegOperand::read(reg).part(input.sub).with_if(RegFlags::UNDEF, input.is_undef());
+            let copy = Cursor::before(self.function, inst).copy(RegOperand::def(result.reg), source);
+            self.function.set_operand(inst, tie.input, renamed(input, result.reg));
+            self.rename_inside_bundle(inst, reg, result.reg);
+            if let Some((earlier, ..)) = last.replace((copy, input, result.reg)) {
+                self.trail.insert(self.function, earlier);
+            }
+        }
+        let Some((copy, input, result)) = last else { return Ok(()) };
+        // Reading the result instead lets the input die at the copy.
+        if !group.iter().any(|tie| tie.operands(self.function, inst).0.is_early_clobber()) {
+            self.rename_untied_reads(inst, input, result);
+        }
+        if was_killed && !self.function.reg_operands(inst).any(|(_, read)| read.reg == reg && read.is_use()) {
+            if self.options.has_liveness {
+                add_kill(self.function, copy, reg);
+            }
+            self.hints.set_origin(result, reg);
+        }
+        self.context.add("copies inserted for ties", group.len() as u64);
+        let source = self.improve_source(copy, inst);
+        self.trail.insert(self.function, source);
+        Ok(())
+    }
+
+    /// Out of SSA form, the copy could overwrite another input.
+    fn check_result_is_free(&self, inst: Inst, result: Reg) -> Result<(), Error> {
+        let tables = self.function.tables();
+        let mut operands = self.function.reg_operands(inst).map(|(_, operand)| operand);
+        if result.is_some()
+            && !operands.any(|read| read.is_use() && read.reads() && tables.overlap(read.reg, result))
+        {
+            return Ok(());
+        }
+        Err(Error::at(
+            inst,
+            "the tied input cannot be copied into a result that is missing or is also another input",
+        ))
+    }
+
+    fn rename_inside_bundle(&mut self, head: Inst, old: Reg, new: Reg) {
+        if self.function.opcode(head) == op::BUNDLE {
+            for inst in self.function.bundle(head).skip(1).collect::<Vec<Inst>>() {
+                for index in 0..self.function.operands(inst).len() {
+                    let rename = |operand: RegOperand| {
+                        if operand.reg == old { RegOperand { reg: new, ..operand } } else { operand }
+                    };
+                    self.function.edit_reg_operand(inst, index, rename);
+                }
+            }
+        }
+    }
+
+    /// Renames the result of a statepoint to the pointer that it relocates, if that dies there.
+    fn relocate_in_place(&mut self, inst: Inst, tie: Tie) -> bool {
+        let (result, input) = tie.operands(self.function, inst);
+        let function = &*self.function;
+        let is_local =
+            function.defs(input.reg).all(|def| function.block_of(def.inst) == function.block_of(inst));
+        let dies = kills(function, inst, input.reg)
+            || is_local && function.uses(input.reg).all(|read| read.inst == inst);
+        let is_plain =
+            input.reg.is_virtual() && !input.sub.is_some() && function.unique_def(result.reg).is_some();
+        let Some(class) = function.class(result.reg).filter(|_| dies && is_plain) else { return false };
+        if !self.function.constrain_class(input.reg, class) {
+            return false;
+        }
+        self.function.replace_reg(result.reg, input.reg);
+        if self.options.has_liveness && !result.is_dead() {
+            self.function.set_reg_flags(inst, tie.input, RegFlags::KILL, false);
+        }
+        self.context.count("statepoint results renamed");
+        true
+    }
+
+    /// Turns `result = INSERT_SUBREG result, value, index` into `result.index = COPY value`.
+    fn lower_insert(&mut self, inst: Inst) -> Result<(), Error> {
+        const BASE: usize = 1;
+        const INDEX: usize = 3;
+        let index = lane_index(self.function, inst, INDEX)?;
+        let is_fresh = self.function.reg_operand(inst, BASE).is_some_and(RegOperand::is_undef);
+        self.function
+            .edit_reg_operand(inst, 0, |result| result.part(index).with_if(RegFlags::UNDEF, is_fresh));
+        self.function.remove_operand(inst, INDEX);
+        self.function.remove_operand(inst, BASE);
+        self.function.set_opcode(inst, op::COPY);
+        self.context.count("INSERT_SUBREGs lowered");
+        Ok(())
+    }
+}

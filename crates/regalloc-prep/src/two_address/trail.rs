@@ -1,0 +1,153 @@
+//! Where in the current block each register was read and written.
+//!
+//! Instructions are numbered from 1 as the walk reaches them. One that the walk has passed never moves.
+
+use cranelift_entity::{EntitySet, SecondaryMap};
+use mi_core::desc::Reg;
+use mi_core::ir::{Block, Function, Inst};
+use mi_core::op;
+
+use super::reg_map::RegMap;
+
+/// The instructions of the block that write a register, passed or not.
+#[derive(Clone, Copy, Default)]
+enum Writers {
+    #[default]
+    None,
+    One(Inst),
+    Several,
+}
+
+#[derive(Clone, Copy, Default)]
+struct History {
+    /// The numbers of passed instructions, or 0.
+    first_read: u32,
+    last_write: u32,
+    writers: Writers,
+    /// The last writer in the block that is more than a copy.
+    computed_by: Option<Inst>,
+}
+
+pub struct Trail {
+    block: Option<Block>,
+    numbers: SecondaryMap<Inst, u32>,
+    /// The instructions that were passed without a number: the later copies of a sequence.
+    skipped: EntitySet<Inst>,
+    now: u32,
+    histories: RegMap<History>,
+}
+
+/// Whether `inst` only gives a value another name.
+pub fn is_copy_like(function: &Function, inst: Inst) -> bool {
+    matches!(function.opcode(inst), op::COPY | op::SUBREG_TO_REG)
+}
+
+impl Trail {
+    pub fn new(function: &Function) -> Self {
+        Self {
+            block: None,
+            skipped: EntitySet::new(),
+            numbers: SecondaryMap::new(),
+            now: 0,
+            histories: RegMap::new(function),
+        }
+    }
+
+    pub fn enter(&mut self, function: &Function, block: Block) {
+        (self.block, self.now) = (Some(block), 0);
+        self.histories.clear();
+        function.insts(block).for_each(|inst| self.add_writer(function, inst));
+    }
+
+    /// Notes that `inst` is in the block.
+    pub fn add_writer(&mut self, function: &Function, inst: Inst) {
+        for (_, def) in function.reg_operands(inst).filter(|(_, operand)| operand.is_def()) {
+            let history = self.histories.get_mut(def.reg);
+            history.writers = match history.writers {
+                Writers::None => Writers::One(inst),
+                Writers::One(other) if other == inst || function.is_removed(other) => Writers::One(inst),
+                _ => Writers::Several,
+            };
+            if !is_copy_like(function, inst) {
+                history.computed_by = Some(inst);
+            }
+        }
+    }
+
+    /// Makes `inst` the current instruction.
+    pub fn arrive(&mut self, inst: Inst) {
+        self.now += 1;
+        self.numbers[inst] = self.now;
+    }
+
+    /// Takes back the arrival at `inst`, which the walk will meet again.
+    pub fn retreat(&mut self, inst: Inst) {
+        self.numbers[inst] = 0;
+    }
+
+    /// Passes `inst` in its final form, under the current number.
+    pub fn record(&mut self, function: &Function, inst: Inst) {
+        self.numbers[inst] = self.now;
+        for (_, operand) in function.reg_operands(inst) {
+            let history = self.histories.get_mut(operand.reg);
+            if operand.is_def() {
+                history.last_write = self.now;
+            } else if history.first_read == 0 {
+                history.first_read = self.now;
+            }
+        }
+    }
+
+    /// Passes a new instruction in front of the current one.
+    pub fn insert(&mut self, function: &Function, inst: Inst) {
+        self.add_writer(function, inst);
+        self.record(function, inst);
+        self.now += 1;
+    }
+
+    /// Passes a new instruction that no heuristic sees, as none does in LLVM.
+    pub fn skip(&mut self, function: &Function, inst: Inst) {
+        self.add_writer(function, inst);
+        self.skipped.insert(inst);
+    }
+
+    pub fn block(&self) -> Option<Block> {
+        self.block
+    }
+
+    /// Whether the walk has reached `inst`.
+    pub fn is_passed(&self, inst: Inst) -> bool {
+        self.numbers[inst] != 0 || self.skipped.contains(inst)
+    }
+
+    /// The number of `inst`, once the walk has reached it.
+    pub fn number(&self, inst: Inst) -> Option<u32> {
+        Some(self.numbers[inst]).filter(|&number| number != 0)
+    }
+
+    /// How far above the current instruction `inst` is, if the walk has reached it.
+    pub fn distance(&self, inst: Inst) -> Option<u32> {
+        self.number(inst).map(|number| self.now.saturating_sub(number))
+    }
+
+    /// The number of the last passed write of `reg`.
+    pub fn last_write(&self, reg: Reg) -> Option<u32> {
+        Some(self.histories.get(reg).last_write).filter(|&number| number != 0)
+    }
+
+    /// Whether `reg` was first read behind its last write.
+    pub fn was_read_since_write(&self, reg: Reg) -> bool {
+        let history = self.histories.get(reg);
+        history.first_read > history.last_write
+    }
+
+    /// The instruction of the block that writes `reg`, if just one does.
+    pub fn only_writer(&self, reg: Reg) -> Option<Inst> {
+        if let Writers::One(inst) = self.histories.get(reg).writers { Some(inst) } else { None }
+    }
+
+    /// The last instruction of the block that writes `reg` and is more than a copy.
+    pub fn computed_by(&self, reg: Reg) -> Option<Inst> {
+        self.histories.get(reg).computed_by
+    }
+}
