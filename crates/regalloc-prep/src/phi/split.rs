@@ -11,7 +11,8 @@ use smallvec::SmallVec;
 struct Exit {
     /// The last conditional branch, and its destination.
     test: Option<(Inst, Block)>,
-    jump: Option<Inst>,
+    /// Only the first can run. AVR's selection leaves a second behind.
+    jumps: SmallVec<[Inst; 4]>,
     /// Where control goes if no test is taken.
     otherwise: Option<Block>,
 }
@@ -38,9 +39,11 @@ impl Exit {
         let hooks = function.target().hooks();
         let is = |inst: Inst, kind: BranchKind| hooks.branch_kind(function, inst) == Some(kind);
         let mut tests = terminators(function, block);
-        let jump = tests.last().copied().filter(|&last| is(last, BranchKind::Jump));
-        let otherwise = match jump {
-            Some(_) => Some(destination(function, tests.pop()?)?),
+        let test_count =
+            tests.iter().rposition(|&inst| !is(inst, BranchKind::Jump)).map_or(0, |last| last + 1);
+        let jumps: SmallVec<[Inst; 4]> = tests.drain(test_count..).collect();
+        let otherwise = match jumps.first() {
+            Some(&jump) => Some(destination(function, jump)?),
             None => {
                 function.next_block(block).filter(|&next| function.successors(block).any(|to| to == next))
             }
@@ -54,7 +57,7 @@ impl Exit {
             }
             _ => return None,
         };
-        Some(Self { test, jump, otherwise })
+        Some(Self { test, jumps, otherwise })
     }
 }
 
@@ -138,18 +141,16 @@ fn fall_into(
         (exit.test, exit.otherwise.filter(|&otherwise| otherwise != to))
     {
         if !function.target().hooks().invert_branch(function, test) {
-            if exit.jump.is_none() {
+            if exit.jumps.is_empty() {
                 write_jump(function, from, otherwise, location);
             }
             return;
         }
         retarget(function, test, middle, otherwise);
-    } else if exit.jump.is_none() {
+    } else if exit.jumps.is_empty() {
         return;
     }
-    if let Some(jump) = exit.jump {
-        function.remove_inst(jump);
-    }
+    exit.jumps.iter().for_each(|&jump| function.remove_inst(jump));
     // What remains stands for all the old branches, and has only what they had in common.
     for branch in branches {
         let info = function.info_mut(branch);

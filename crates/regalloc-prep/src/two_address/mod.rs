@@ -272,6 +272,7 @@ impl Walk<'_, '_> {
             self.trail.insert(self.function, new);
             next = self.function.next_inst(new).filter(|_| new != last);
         }
+        self.trail.bequeath(self.trail.number(inst));
         true
     }
 
@@ -286,6 +287,7 @@ impl Walk<'_, '_> {
         if !self.function.reg_operand(operation, tie.input).is_some_and(|input| input.is_kill()) {
             self.function.remove_inst(load);
             self.function.remove_inst(operation);
+            self.trail.bequeath(None);
             self.context.missed(inst, || "the load stays folded, since its value cannot take the tie".into());
             return None;
         }

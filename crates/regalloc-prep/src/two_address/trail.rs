@@ -34,6 +34,8 @@ pub struct Trail {
     /// The instructions that were passed without a number: the later copies of a sequence.
     skipped: EntitySet<Inst>,
     now: u32,
+    /// The number that the next new instruction takes instead of its own. See [`Trail::bequeath`].
+    inherited: Option<u32>,
     histories: RegMap<History>,
 }
 
@@ -49,12 +51,13 @@ impl Trail {
             skipped: EntitySet::new(),
             numbers: SecondaryMap::new(),
             now: 0,
+            inherited: None,
             histories: RegMap::new(function),
         }
     }
 
     pub fn enter(&mut self, function: &Function, block: Block) {
-        (self.block, self.now) = (Some(block), 0);
+        (self.block, self.now, self.inherited) = (Some(block), 0, None);
         self.histories.clear();
         function.insts(block).for_each(|inst| self.add_writer(function, inst));
     }
@@ -85,23 +88,28 @@ impl Trail {
         self.numbers[inst] = 0;
     }
 
-    /// Passes `inst` in its final form, under the current number.
+    /// Passes the current instruction, which `inst` is the final form of.
     pub fn record(&mut self, function: &Function, inst: Inst) {
-        self.numbers[inst] = self.now;
+        self.record_as(function, inst, self.now);
+    }
+
+    fn record_as(&mut self, function: &Function, inst: Inst, number: u32) {
+        self.numbers[inst] = number;
         for (_, operand) in function.reg_operands(inst) {
             let history = self.histories.get_mut(operand.reg);
             if operand.is_def() {
-                history.last_write = self.now;
-            } else if history.first_read == 0 {
-                history.first_read = self.now;
+                history.last_write = history.last_write.max(number);
+            } else if history.first_read == 0 || number < history.first_read {
+                history.first_read = number;
             }
         }
     }
 
     /// Passes a new instruction in front of the current one.
     pub fn insert(&mut self, function: &Function, inst: Inst) {
+        let number = self.inherited.take().unwrap_or(self.now);
         self.add_writer(function, inst);
-        self.record(function, inst);
+        self.record_as(function, inst, number);
         self.now += 1;
     }
 
@@ -109,6 +117,13 @@ impl Trail {
     pub fn skip(&mut self, function: &Function, inst: Inst) {
         self.add_writer(function, inst);
         self.skipped.insert(inst);
+        self.inherited = None;
+    }
+
+    /// Leaves `number` to the next new instruction. LLVM keeps the number of a converted instruction under
+    /// its address, which the next one reuses. That steers later commutes, so equal code needs it.
+    pub fn bequeath(&mut self, number: Option<u32>) {
+        self.inherited = number;
     }
 
     pub fn block(&self) -> Option<Block> {
