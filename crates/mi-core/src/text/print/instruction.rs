@@ -4,7 +4,7 @@ use cranelift_entity::EntityRef;
 
 use super::Printer;
 use crate::bit_set;
-use crate::desc::{Opcode, Reg};
+use crate::desc::{Opcode, Reg, Traits};
 use crate::ir::inline_asm::{self, Effects, Group, GroupKind};
 use crate::ir::{Address, AddressBase, Inst, InstFlags, Operand, RegFlags, RegMask, RegOperand, StackSlot};
 use crate::op;
@@ -179,8 +179,9 @@ impl Printer<'_> {
             let comment = self.asm_comment(inst, index);
             self.comment(&comment);
         } else if let Some(name) = self.conditions.get(value as usize) {
-            let mut listed = function.desc(inst).operands();
-            if listed.position(|operand| operand.is_predicate()) == Some(index) {
+            let desc = function.desc(inst);
+            let condition = desc.operands().position(|operand| operand.is_predicate());
+            if condition == Some(index) && desc.is(Traits::PREDICABLE) {
                 self.comment(name);
             }
         }
