@@ -2,8 +2,10 @@
 
 use mi_core::desc::{RegSet, Tables};
 use mi_core::ir::Function;
+use mi_core::pass::Pass;
 use mi_core::target::{Dialect, Hooks, Target};
 
+use crate::MVE_VPT_OPTS;
 use crate::tables::TABLES;
 
 static DIALECT: Dialect = Dialect::COMMON.function_info(&[("isLRSpilled", "false")]).condition_comments(&[
@@ -63,6 +65,10 @@ impl Target for Arm {
         let feature = version_feature(version).unwrap_or_default();
         let mode = if thumb || feature.contains("-m") { "+thumb-mode,+v4t" } else { "" };
         format!("{},{mode}", if cpu == "generic" { feature } else { "" })
+    }
+
+    fn passes(&self) -> &'static [Pass] {
+        &[MVE_VPT_OPTS]
     }
 
     fn dialect(&self) -> &'static Dialect {
