@@ -25,6 +25,11 @@ bool isTied(const MCInstrDesc &desc) {
   return false;
 }
 
+/// LLVM only recognises an address whose scale is a valid one, such as 1.
+bool isAddress(const MCInstrDesc &desc, unsigned index) {
+  return desc.operands()[index].OperandType == MCOI::OPERAND_MEMORY;
+}
+
 /// Appends an instruction with a fresh register for each register operand, and `immediate` for the others.
 MachineInstr &sample(Probe &probe, unsigned opcode, int64_t immediate) {
   MachineFunction &function = probe.function();
@@ -38,7 +43,7 @@ MachineInstr &sample(Probe &probe, unsigned opcode, int64_t immediate) {
       builder.addReg(function.getRegInfo().createVirtualRegister(regClass),
                      getDefRegState(index < desc.getNumDefs()));
     else
-      builder.addImm(immediate);
+      builder.addImm(isAddress(desc, index) ? 1 : immediate);
   }
   return *builder;
 }
@@ -70,8 +75,9 @@ Object commute(Probe &probe, unsigned opcode) {
       unsigned count = instruction.getNumOperands();
       bool done = probe.instructions().commuteInstruction(instruction, false, *operands.begin(), other);
       plain &= done && instruction.getNumOperands() == count;
-      for (const MachineOperand &operand : instruction.operands())
-        plain &= !operand.isImm() || operand.getImm() == immediate;
+      for (const MachineOperand &operand : instruction.explicit_operands())
+        if (operand.isImm() && !isAddress(instruction.getDesc(), operand.getOperandNo()))
+          plain &= operand.getImm() == immediate;
       swapped[other] = instruction.getOpcode();
     }
   }

@@ -167,6 +167,21 @@ mod tests {
     }
 
     #[test]
+    fn only_like_registers_commute_and_a_tied_one_comes_first() {
+        for &(opcode, mask, ..) in COMMUTES {
+            let desc = crate::tables::TABLES.desc(Opcode::new(opcode));
+            let commuting: Vec<_> = desc
+                .operands()
+                .enumerate()
+                .filter(|&(index, _)| index < 8 && mask >> index & 1 != 0)
+                .collect();
+            let name = crate::tables::TABLES.opcode_name(Opcode::new(opcode));
+            assert!(commuting.iter().all(|(_, operand)| operand.class() == commuting[0].1.class()), "{name}");
+            assert!(commuting[1..].iter().all(|(_, operand)| operand.tied_to().is_none()), "{name}");
+        }
+    }
+
+    #[test]
     fn a_double_shift_by_nothing_does_not_commute() {
         assert_eq!(swapped_immediate(op::SHLD32rri8, 0), None);
         assert_eq!(swapped_immediate(op::SHLD32rri8, 5), Some(27));
