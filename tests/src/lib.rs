@@ -1,6 +1,7 @@
 //! What the test suites share: finding and running the driver and the outside tools.
 
 pub mod file_test;
+pub mod fuzz;
 
 use std::env;
 use std::io::Write;

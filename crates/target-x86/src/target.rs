@@ -6,7 +6,8 @@ use mi_core::target::{Dialect, Hooks, Target};
 
 use crate::tables::TABLES;
 
-static DIALECT: Dialect = Dialect::COMMON.function_info(&[("amxProgModel", "None")]);
+static DIALECT: Dialect =
+    Dialect::COMMON.function_info(&[("amxProgModel", "None")]).unsimplified_function_info();
 
 /// The x86-64 family. 32-bit x86 is not covered: its pointer operands have other classes.
 #[derive(Clone, Copy, Debug)]

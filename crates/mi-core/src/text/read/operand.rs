@@ -239,6 +239,8 @@ impl<'a> Parser<'a, '_> {
             text += self.lexer.take_while(is_part).trim_ascii_end();
             self.lexer.skip_spaces();
             if self.at_trailer() || !self.lexer.eat(b',') {
+                // llc ends every directive's name with a space, even where no operand follows.
+                text += if text.contains(' ') { "" } else { " " };
                 return Ok(Operand::Opaque(self.scope.function.intern(&text, 0)));
             }
             text += ", ";

@@ -1,0 +1,136 @@
+//! The driver as a user runs it.
+
+#![cfg(feature = "avr")]
+
+use std::fs;
+use std::io::Write;
+use std::process::{Command, Output, Stdio};
+
+use rstest::rstest;
+
+const ADD: &str =
+    "---\nname: f\nbody: |\n  bb.0:\n    $r25r24 = ADDWRdRr $r25r24, $r23r22, implicit-def $sreg\n...\n";
+const EXPAND: &str = "-mtriple=avr -run-pass=avr-expand-pseudo";
+
+fn start(flags: &str, input: &str) -> std::process::Child {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_mi-driver"));
+    command.args(flags.split(' ')).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+    let mut child = command.spawn().unwrap();
+    // The driver may refuse its flags and exit before it reads.
+    child.stdin.take().unwrap().write_all(input.as_bytes()).ok();
+    child
+}
+
+fn run(flags: &str, input: &str) -> (Option<i32>, String, String) {
+    let Output { status, stdout, stderr } = start(flags, input).wait_with_output().unwrap();
+    (status.code(), String::from_utf8(stdout).unwrap(), String::from_utf8(stderr).unwrap())
+}
+
+fn many_functions() -> String {
+    (0..300).map(|number| ADD.replace("name: f", &format!("name: f{number}"))).collect()
+}
+
+#[rstest]
+#[case("--mtriple avr --run-pass avr-expand-pseudo")]
+#[case("-mtriple avr -run-pass none,avr-expand-pseudo -run-pass=avr-expand-pseudo -")]
+#[case("-march=avr -passes=function(machine-function(avr-expand-pseudo,verify)) -x mir -o -")]
+#[case("-mtriple=x86_64 -mtriple=avr -run-pass=avr-expand-pseudo --x=mir --o=- --O0 -O=3 -j2")]
+#[case("-mtriple=avr -run-pass=avr-expand-pseudo -verify-machineinstrs --verify-each=1 -simplify-mir=false")]
+fn spellings_agree(#[case] flags: &str) {
+    let expected = run(EXPAND, ADD);
+    assert!(expected.1.contains("$r25 = ADCRdRr $r25, $r23"), "{expected:?}");
+    assert_eq!(run(flags, ADD), expected);
+}
+
+#[test]
+fn a_feature_to_turn_off_may_follow_a_space() {
+    let (status, out, _) = run(&format!("{EXPAND} -mcpu=atmega8 -mattr -movw"), ADD);
+    assert!(status == Some(0) && out.contains(r#""target-features"="-movw""#), "{out}");
+}
+
+#[test]
+fn the_output_names_its_target() {
+    let (_, once, _) = run(&format!("{EXPAND} -mcpu=attiny85"), ADD);
+    assert_eq!(run("-run-pass=none", &once), (Some(0), once, String::new()));
+}
+
+#[rstest]
+#[case("-mtriple=avr -run-pass=avr-expand-psuedo", "did you mean `avr-expand-pseudo`?")]
+#[case("-mtriple=avr -mcpu=atmega382p -run-pass=none", "did you mean `atmega328p`?")]
+#[case("-mtriple=avr -mattr=+mvow -run-pass=none", "did you mean `movw`?")]
+#[case("-mtriple=mips -run-pass=none", "no target for the architecture `mips`")]
+#[case("-run-pass=none", "-mtriple")]
+#[case("-mtriple=avr", "no passes to run")]
+#[case("-mtriple=avr -run-pass=none no/such.mir", "cannot read no/such.mir")]
+#[case("-mtriple=avr -run-pass=none -o no/such/out.mir", "cannot write no/such/out.mir")]
+#[case("-mtriple=avr -run-pas=none", "--run-pass")]
+#[cfg_attr(
+    feature = "x86",
+    case("-mtriple=x86_64 -run-pass=avr-expand-pseudo", "is a pass for avr, but the target is x86")
+)]
+fn mistakes_are_named(#[case] flags: &str, #[case] message: &str) {
+    let (status, out, err) = run(flags, ADD);
+    assert!(matches!(status, Some(1 | 2)) && out.is_empty() && err.contains(message), "{status:?} {err}");
+}
+
+#[rstest]
+#[case::reader(EXPAND, ADD.replace("ADDWRdRr", "ADDWRdR"), "<stdin>:5:15", "$r25r24 = ADDWRdR $r25r24", "`ADDWRdRr`")]
+#[case::stage(EXPAND, ADD.replace("$r23r22", "%0:dregs"), "<stdin>:5:5", "%0:dregs,", "after register allocation")]
+#[case::verifier(&format!("{EXPAND} -verify-each"), ADD.replace("$r23r22", "$r22"), "<stdin>:5:5", "$r22,", "class `dregs`")]
+fn errors_show_the_place(
+    #[case] flags: &str,
+    #[case] input: String,
+    #[case] place: &str,
+    #[case] line: &str,
+    #[case] cause: &str,
+) {
+    let (status, _, err) = run(flags, &input);
+    assert!(status == Some(1) && [place, line, cause].iter().all(|part| err.contains(part)), "{err}");
+}
+
+#[test]
+fn the_output_file_is_replaced_only_by_a_whole_result() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("out.mir");
+    let flags = format!("{EXPAND} -o {}", path.display());
+    fs::write(&path, "before").unwrap();
+    assert_eq!(run(&flags, &(many_functions() + "---\nname: broken\nbody: x\n")).0, Some(1));
+    assert_eq!(fs::read_to_string(&path).unwrap(), "before");
+    assert_eq!(run(&flags, ADD).0, Some(0));
+    assert_eq!(fs::read_to_string(&path).unwrap(), run(EXPAND, ADD).1);
+    assert_eq!(fs::read_dir(folder.path()).unwrap().count(), 1);
+}
+
+#[rstest]
+#[case::result(many_functions())]
+#[case::first_error(many_functions().replace("0\nbody: |\n  bb.0", "0\nbody: |\n  bb.x"))]
+fn threads_change_nothing(#[case] input: String) {
+    assert_eq!(run(&format!("{EXPAND} -stats -j 4"), &input), run(&format!("{EXPAND} -stats -j1"), &input));
+}
+
+#[test]
+fn a_closed_pipe_is_quiet() {
+    let mut child = start(EXPAND, &many_functions());
+    drop(child.stdout.take());
+    let output = child.wait_with_output().unwrap();
+    assert_eq!((output.status.code(), output.stderr), (Some(0), Vec::new()));
+}
+
+#[rstest]
+#[case("-stats", "300 avr-expand-pseudo - ")]
+#[case("-time-passes", "ms  avr-expand-pseudo")]
+fn reports_go_to_standard_error(#[case] flag: &str, #[case] line: &str) {
+    let (_, out, err) = run(&format!("{EXPAND} {flag}"), &many_functions());
+    assert!(err.contains(line), "{err}");
+    assert_eq!(out, run(EXPAND, &many_functions()).1);
+}
+
+#[test]
+fn passes_are_listed() {
+    assert!(
+        run("--list-passes", "")
+            .1
+            .lines()
+            .any(|line| line.starts_with("avr-expand-pseudo") && line.contains(" avr "))
+    );
+}

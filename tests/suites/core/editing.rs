@@ -1,0 +1,112 @@
+//! The editing API keeps order, ties and use lists true.
+
+use mi_core::desc::Reg;
+use mi_core::ir::{Cursor, Function, Inst, Operand, Position, RegOperand};
+use mi_core::op;
+use proptest::collection::vec;
+use proptest::prelude::*;
+use target_aarch64::{class, reg};
+
+use crate::{aarch64, seeded};
+
+fn body(function: &Function) -> String {
+    function.display_body().to_string().lines().skip(1).map(str::trim).collect::<Vec<_>>().join(" | ")
+}
+
+proptest! {
+    #![proptest_config(seeded(300))]
+
+    #[test]
+    fn lists_match_a_plain_model(edits in vec((0..6_u8, any::<usize>(), any::<usize>(), 0..4_usize, any::<bool>()), 1..60)) {
+        let mut function = aarch64("bb.0:");
+        let block = function.entry().unwrap();
+        let regs = [function.create_vreg(class::GPR32), function.create_vreg(class::GPR32), reg::W0, Reg::NONE];
+        let mut model: Vec<(Inst, Vec<Operand>)> = Vec::new();
+        for (kind, first, second, reg, writes) in edits {
+            let operand = Operand::Reg(if writes { RegOperand::def(regs[reg]) } else { RegOperand::read(regs[reg]) });
+            if kind == 0 || model.is_empty() {
+                let at = first % (model.len() + 1);
+                let position = model.get(at).map_or(Position::End(block), |(inst, _)| Position::Before(*inst));
+                model.insert(at, (function.insert_inst(position, op::KILL, &[operand, operand]), vec![operand; 2]));
+                continue;
+            }
+            let at = first % model.len();
+            let (inst, operands) = &mut model[at];
+            let (inst, index) = (*inst, second % operands.len().max(1));
+            match kind {
+                1 => {
+                    function.push_operand(inst, operand);
+                    operands.push(operand);
+                }
+                2 if !operands.is_empty() => {
+                    function.set_operand(inst, index, operand);
+                    operands[index] = operand;
+                }
+                3 if !operands.is_empty() => {
+                    function.remove_operand(inst, index);
+                    operands.remove(index);
+                }
+                4 => {
+                    function.move_inst(inst, Position::Start(block));
+                    model[..=at].rotate_right(1);
+                }
+                _ => function.remove_inst(model.remove(at).0),
+            }
+        }
+        let read_back: Vec<_> = function.insts(block).map(|inst| (inst, function.operands(inst).to_vec())).collect();
+        prop_assert_eq!(&read_back, &model);
+        prop_assert!(function.insts(block).rev().eq(model.iter().rev().map(|(inst, _)| *inst)));
+        for reg in regs.into_iter().filter(|reg| reg.is_some()) {
+            prop_assert!(function.references(reg).map(|found| found.operand.is_use()).is_sorted());
+            let mut listed: Vec<_> = function.references(reg).map(|found| (found.inst, found.index)).collect();
+            let named = |inst| function.reg_operands(inst).filter(|(_, own)| own.reg == reg).map(move |(index, _)| (inst, index));
+            let mut expected: Vec<_> = function.insts(block).flat_map(named).collect();
+            listed.sort();
+            expected.sort();
+            prop_assert_eq!(listed, expected);
+        }
+    }
+}
+
+#[test]
+fn a_changed_use_goes_to_the_tail() {
+    let mut function = aarch64("bb.0: | FAKE_USE %0:gpr32 | FAKE_USE %1:gpr32 | FAKE_USE %1");
+    let (insts, value) = (function.all_insts().collect::<Vec<_>>(), function.vregs().nth(1).unwrap());
+    function.set_reg(insts[0], 0, value);
+    assert_eq!(
+        function.uses(value).map(|read| read.inst).collect::<Vec<_>>(),
+        [insts[1], insts[2], insts[0]]
+    );
+}
+
+#[test]
+fn a_cursor_adds_implicit_operands_ties_and_the_location() {
+    let mut function = aarch64("bb.0: | RET_ReallyLR debug-location !7");
+    let end = function.all_insts().next().unwrap();
+    let mut cursor = Cursor::before(&mut function, end);
+    cursor.build(target_aarch64::op::ADDSWrr).def(reg::W0).read(reg::W1).read(reg::W2).finish();
+    let insert = cursor.build(target_aarch64::op::MOVKWi).def(reg::W0).read(reg::W0).imm(1).imm(16).finish();
+    assert_eq!(function.tied_operand(insert, 1), Some(0));
+    assert_eq!(
+        body(&function),
+        "$w0 = ADDSWrr $w1, $w2, implicit-def $nzcv, debug-location !7 | \
+         $w0 = MOVKWi $w0, 1, 16, debug-location !7 | RET_ReallyLR debug-location !7"
+    );
+}
+
+#[test]
+fn ties_follow_their_operands() {
+    let mut function = aarch64("bb.0: | $w0 = KILL $w1, implicit $w0(tied-def 0)");
+    let inst = function.all_insts().next().unwrap();
+    function.remove_operand(inst, 1);
+    assert_eq!(body(&function), "$w0 = KILL implicit $w0(tied-def 0)");
+}
+
+#[test]
+fn bundles_stay_whole() {
+    let mut function = aarch64("bb.0: | BUNDLE { | HINT 1 | HINT 2 | } | HINT 3");
+    let insts: Vec<Inst> = function.all_insts().collect();
+    function.remove_inst(insts[2]);
+    function.move_inst(insts[3], Position::Before(insts[1]));
+    assert_eq!(body(&function), "BUNDLE { | HINT 3 | HINT 1 | }");
+}

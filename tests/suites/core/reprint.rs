@@ -1,0 +1,129 @@
+//! What is printed reads back as the same thing.
+
+use mi_core::desc::{Reg, SubReg};
+use mi_core::ir::{
+    Address, AddressBase, Cursor, Function, Operand, Position, Probability, RegFlags, RegOperand,
+};
+use mi_core::op;
+use mi_core::target::{Subtarget, Target};
+use mi_core::text::{Reader, Style};
+use proptest::collection::vec;
+use proptest::prelude::*;
+use rstest::rstest;
+
+use crate::{document, reader, seeded};
+
+const TARGETS: [&dyn Target; 4] =
+    [&target_avr::Avr, &target_arm::Arm, &target_aarch64::AArch64, &target_x86::X86];
+
+/// Among these is all that llc prints and cannot read.
+#[rstest]
+#[case("thumbv7m", "%0:rgpr = t2ADCrr $r0, $r1, 14 /* CC::al */, $noreg, $noreg, implicit $cpsr")]
+#[case("thumbv7m", "%0:rgpr = t2MOVi 4, 9 /* CC::ls */, $cpsr, $noreg, implicit %0(tied-def 0)")]
+#[case("avr", "$r24 = LDIRdK target-flags(<unknown>) @g + 3")]
+#[case("avr", "$r24 = SUBIRdK $r24, target-flags(avr-hi, avr-neg) @\"a b\" - 1, implicit-def dead $sreg")]
+#[case("avr", "$r24 = LDIRdK target-flags(avr-lo) blockaddress(@f, %ir-block.\"x (y\")")]
+#[case("x86_64", "EH_LABEL <mcsymbol >")]
+#[case(
+    "x86_64",
+    "CALL64r $rax, CustomRegMask($bh,$bl), post-instr-symbol <mcsymbol .L1>, cfi-type 7, debug-instr-number 2"
+)]
+#[case(
+    "x86_64",
+    "DBG_INSTR_REF !1, !DIExpression(DW_OP_LLVM_arg, 0), dbg-instr-ref(1, 0), debug-location !2"
+)]
+#[case("x86_64", "DBG_VALUE i128 -5, $noreg, float 1.500000e+00, <0x55d0>")]
+#[case("x86_64", "INLINEASM &\"a; #b\", 25 /* sideeffect mayload maystore attdialect */, 13 /* imm */, 4")]
+#[case(
+    "x86_64",
+    "frame-setup nsw nofpexcept NOOP :: (volatile load store syncscope(\"a)\") acquire monotonic (s8) on @g)"
+)]
+#[case("aarch64", "frame-destroy CFI_INSTRUCTION escape 0x0f, 0x09, debug-location !3")]
+#[case("aarch64", "CFI_INSTRUCTION remember_state ")]
+#[case("aarch64", "$x0 = ADDXri $x0, target-flags(aarch64-pageoff, aarch64-nc) &memcpy, 0")]
+#[case("aarch64", "bb.1.x, y: z (landing-pad, align 16, call-frame-size 8):")]
+#[case("aarch64", "bb.1 (%ir-block.\"x, y\", machine-block-address-taken, bbsections Cold, bb_id 3 1):")]
+fn a_line_prints_as_it_was_read(#[case] triple: &str, #[case] line: &str) {
+    let printed =
+        reader().triple(triple).read(&document("", &format!("bb.0: | {line}"))).unwrap().to_string();
+    assert!(printed.contains(&format!("  {line}\n")), "{printed}");
+}
+
+#[test]
+fn a_call_site_follows_its_call() {
+    let text =
+        document("callSites: [{ bb: 0, offset: 0, fwdArgRegs: [{ arg: 0, reg: $w0 }] }]", "bb.0: | BL @g");
+    let mut function = reader().triple("aarch64").read(&text).unwrap().functions.remove(0);
+    let start = Position::Start(function.entry().unwrap());
+    Cursor::at(&mut function, start).build(op::KILL).finish();
+    let expected = "  - { bb: 0, offset: 1, fwdArgRegs: \n      - { arg: 0, reg: '$w0' } }\n";
+    assert!(function.to_string().contains(expected), "{function}");
+}
+
+#[test]
+fn numbers_are_kept_on_request() {
+    let printed = reader().triple("avr").read(&document("", "bb.0: | RJMPk %bb.0")).unwrap().to_string();
+    let gaps = printed.replace("bb.0", "bb.7");
+    assert_eq!(reader().keep_numbers(true).read(&gaps).unwrap().to_string(), gaps);
+    assert_eq!(reader().read(&gaps).unwrap().to_string(), printed);
+}
+
+/// A function whose instructions take any operands, drawn from `seeds`.
+fn arbitrary_function(target: &'static dyn Target, name: &str, seeds: &[Vec<(u8, u16, i64)>]) -> Function {
+    let (tables, subtarget) =
+        (target.tables(), Subtarget::new(target, target.default_triple(), "", "").unwrap());
+    let mut function = Function::new(name, subtarget);
+    let blocks = [function.append_block(), function.append_block(), function.append_block()];
+    let vregs: Vec<Reg> = tables
+        .classes()
+        .step_by(tables.classes().len() / 3)
+        .map(|class| function.create_vreg(class))
+        .collect();
+    function.add_edge(blocks[0], blocks[2], Probability(seeds.len() as u32));
+    function.add_edge(blocks[0], blocks[1], Probability(7));
+    function.normalize_probabilities(blocks[0]);
+    let global = Address::new(AddressBase::Global(function.intern("@g", 0)));
+    for (index, seeds) in seeds.iter().enumerate() {
+        let operand = |&(kind, pick, value): &(u8, u16, i64)| {
+            let (pick, flags) = (usize::from(pick), RegFlags::from_bits_truncate(value as u8));
+            let flags = flags - if flags.contains(RegFlags::DEF) { RegFlags::KILL } else { RegFlags::DEAD };
+            let part = SubReg::new((pick % (tables.sub_register_indices().len() + 1)) as u16);
+            match kind {
+                0 => Operand::Imm(value),
+                1 => blocks[pick % 3].into(),
+                2 => global.plus(value).into(),
+                3 => RegOperand::read(Reg::physical((pick % tables.register_count()) as u16))
+                    .with(flags)
+                    .into(),
+                _ => RegOperand::read(vregs[pick % 3]).part(part).with(flags - RegFlags::RENAMABLE).into(),
+            }
+        };
+        let mut operands: Vec<Operand> = seeds.iter().map(operand).collect();
+        operands.sort_by_key(|operand| operand.is_implicit());
+        function.insert_inst(Position::End(blocks[index % 3]), op::KILL, &operands);
+    }
+    function.properties -= mi_core::ir::Properties::SSA;
+    function
+}
+
+proptest! {
+    #![proptest_config(seeded(300))]
+
+    #[test]
+    fn reading_undoes_printing(
+        target in 0..TARGETS.len(),
+        name in "[ -~\t\n\x01é]{1,10}",
+        seeds in vec(vec((0..5_u8, any::<u16>(), any::<i64>()), 0..6), 0..9),
+        simplified in any::<bool>(),
+    ) {
+        let function = arbitrary_function(TARGETS[target], &name, &seeds);
+        let mut text = Vec::new();
+        function.write_mir(&mut text, if simplified { Style::Simplified } else { Style::Full });
+        let module = Reader::new(TARGETS[target]).keep_numbers(true).read(str::from_utf8(&text).unwrap()).unwrap();
+        prop_assert_eq!(&module.functions[0].name, &name);
+        prop_assert_eq!(module.functions[0].display_body().to_string(), function.display_body().to_string());
+        // The stub of IR must name the function too.
+        let again = reader().keep_numbers(true).read(&module.to_string()).unwrap();
+        prop_assert_eq!(again.to_string(), module.to_string());
+    }
+}
