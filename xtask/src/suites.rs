@@ -20,4 +20,9 @@ pub const SUITES: &[Suite] = &[
         needs: &[Llvm("llc")],
         cargo: "test --test avr_expand -- --ignored",
     },
+    Suite {
+        name: "pass properties on compiled C",
+        needs: &[Llvm("clang"), Llvm("llc")],
+        cargo: "test --test pass_properties -- --ignored",
+    },
 ];

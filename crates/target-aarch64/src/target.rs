@@ -2,9 +2,11 @@
 
 use mi_core::desc::{RegSet, Tables};
 use mi_core::ir::Function;
+use mi_core::pass::Pass;
 use mi_core::target::{Dialect, Hooks, Target};
 
 use crate::tables::TABLES;
+use crate::{EXTRA_PEEPHOLE, PEEPHOLE};
 
 static DIALECT: Dialect =
     Dialect::COMMON.call_frame_markers(&[crate::op::ADJCALLSTACKDOWN, crate::op::ADJCALLSTACKUP]);
@@ -39,5 +41,9 @@ impl Target for AArch64 {
 
     fn hooks(&self) -> &dyn Hooks {
         self
+    }
+
+    fn passes(&self) -> &'static [Pass] {
+        &[PEEPHOLE, EXTRA_PEEPHOLE]
     }
 }
