@@ -25,4 +25,15 @@ pub const SUITES: &[Suite] = &[
         needs: &[Llvm("clang"), Llvm("llc")],
         cargo: "test --test pass_properties -- --ignored",
     },
+    Suite {
+        name: "Arm semantics against QEMU",
+        needs: &[
+            Llvm("llc"),
+            Llvm("llvm-mc"),
+            Llvm("ld.lld"),
+            Tool::Program("qemu-arm"),
+            Tool::Program("qemu-system-arm"),
+        ],
+        cargo: "test --test arm_semantics -- --ignored",
+    },
 ];

@@ -23,6 +23,7 @@ mod hooks;
 mod latencies;
 mod mve;
 mod reserved;
+mod semantics;
 #[rustfmt::skip]
 #[path = "generated/tables.rs"]
 mod tables;

@@ -3,6 +3,7 @@
 use mi_core::desc::{RegSet, Tables};
 use mi_core::ir::Function;
 use mi_core::pass::Pass;
+use mi_core::semantics::Semantics;
 use mi_core::target::{Dialect, Hooks, Target};
 
 use crate::MVE_VPT_OPTS;
@@ -69,6 +70,10 @@ impl Target for Arm {
 
     fn passes(&self) -> &'static [Pass] {
         &[MVE_VPT_OPTS]
+    }
+
+    fn semantics(&self) -> &dyn Semantics {
+        self
     }
 
     fn dialect(&self) -> &'static Dialect {

@@ -1,0 +1,75 @@
+//! What Arm instructions mean: integer code in A32 and Thumb, hardware loops, and MVE's predicates.
+//!
+//! The tables give each instruction's layout, so one definition serves all encodings of an operation.
+//! Whatever is not defined here, such as floating-point arithmetic, is an uninterpreted function.
+
+#![allow(non_upper_case_globals, reason = "patterns name opcodes as LLVM spells them")]
+
+mod alu;
+mod control;
+mod integer;
+mod memory;
+mod step;
+mod vector;
+
+use mi_core::desc::RegSet;
+use mi_core::ir::{Function, Inst};
+use mi_core::semantics::{Convention, Expr, Machine, Semantics};
+
+use self::step::Step;
+use crate::vector_predicate::{VectorPredicate, is_masked};
+use crate::{Arm, op, reg};
+
+impl Semantics for Arm {
+    fn execute<'b>(
+        &self,
+        machine: &mut dyn Machine<Value = Expr<'b>>,
+        function: &Function,
+        inst: Inst,
+    ) -> Option<()> {
+        let opcode = function.opcode(inst);
+        let step = &mut Step::new(machine, function, inst)?;
+        if let Some(operation) = alu::Operation::of(opcode) {
+            alu::execute(step, operation)
+        } else if let Some(transfer) = memory::Transfer::of(opcode) {
+            memory::execute(step, transfer)
+        } else if let Some(predicate) = VectorPredicate::of(function, inst) {
+            vector::execute(step, predicate)
+        } else if let Some(control) = control::Control::of(opcode) {
+            control::execute(step, control)
+        } else {
+            integer::execute(step)
+        }
+    }
+
+    fn convention(&self, function: &Function) -> Convention {
+        let general = [reg::R4, reg::R5, reg::R6, reg::R7, reg::R8, reg::R9, reg::R10, reg::R11, reg::SP];
+        let floating = [reg::D8, reg::D9, reg::D10, reg::D11, reg::D12, reg::D13, reg::D14, reg::D15];
+        let mut convention = Convention::default();
+        convention.status = reg::CPSR;
+        convention.flags = &step::FLAG_NAMES;
+        convention.stack_pointer = reg::SP;
+        // An interrupt handler, or a function with another calling convention, may have to keep more.
+        let keeps_more = |(name, _): (&str, &str)| name == "interrupt" || name.ends_with("cc");
+        let is_ordinary =
+            !function.attributes.iter().filter(|(name, _)| !name.starts_with("arm_")).any(keeps_more);
+        convention.preserved = is_ordinary.then(|| general.into_iter().chain(floating).collect::<RegSet>());
+        convention
+    }
+
+    fn commuting_operands(&self, function: &Function, inst: Inst) -> Option<(usize, usize)> {
+        match function.opcode(inst) {
+            op::AESD | op::AESE => Some((1, 2)),
+            // Under a mask, the first input also fills the inactive lanes.
+            op::MVE_VMAXNMAf16 | op::MVE_VMAXNMAf32 | op::MVE_VMINNMAf16 | op::MVE_VMINNMAf32 => {
+                (!is_masked(function, inst)).then_some((1, 2))
+            }
+            _ => None,
+        }
+    }
+
+    /// The counter of a tail-predicated loop only keeps an instruction inside that loop.
+    fn is_hint(&self, function: &Function, inst: Inst, index: usize) -> bool {
+        VectorPredicate::of(function, inst).is_some_and(|predicate| predicate.counter_index() == index)
+    }
+}

@@ -1,0 +1,165 @@
+//! Runs a function by its definitions, on the record of state that `harness.s` loads and saves.
+
+use std::cell::RefCell;
+use std::ops::Range;
+
+use mi_core::desc::Reg;
+use mi_core::ir::{Block, Function, Operand, RegOperand};
+use mi_core::semantics::{Access, Bits, Builder, Expr, Machine, Op, Transfer, Value};
+use mi_core::target::Target;
+use target_arm::{Arm, op, reg};
+
+/// Where things are in a record. R0 to R9 come first.
+pub const FLAGS: usize = 40;
+pub const PREDICATE: usize = 44;
+pub const VECTORS: usize = 48;
+/// LR, which only the definitions keep here.
+pub const COUNTER: usize = 112;
+pub const MEMORY: usize = 128;
+
+pub type Record = [u8; 256];
+
+#[derive(Default)]
+struct Numbers(RefCell<Vec<Bits>>);
+
+impl Numbers {
+    fn add(&self, bits: Bits) -> u32 {
+        self.0.borrow_mut().push(bits);
+        self.0.borrow().len() as u32 - 1
+    }
+
+    fn get(&self, value: Expr) -> u128 {
+        self.0.borrow()[value.id() as usize].value().unwrap()
+    }
+}
+
+impl Builder for Numbers {
+    fn constant(&self, width: u32, bits: u128) -> u32 {
+        self.add(Bits::new(width, bits))
+    }
+
+    fn apply(&self, op: Op, inputs: &[u32], _: u32) -> u32 {
+        let inputs: Vec<Bits> = inputs.iter().map(|&id| self.0.borrow()[id as usize]).collect();
+        self.add(Bits::apply(op, &inputs))
+    }
+
+    fn reject(&self) {
+        panic!("the widths of a definition do not fit");
+    }
+}
+
+struct Cpu<'b> {
+    numbers: &'b Numbers,
+    record: Record,
+    address: u32,
+    jump: Option<Block>,
+}
+
+impl<'b> Cpu<'b> {
+    fn place(reg: Reg) -> Range<usize> {
+        let name = Arm.tables().register_name(reg);
+        let (start, size) = match (reg, &name[..1]) {
+            (reg::VPR, _) => return PREDICATE..PREDICATE + 4,
+            (reg::LR, _) => return COUNTER..COUNTER + 4,
+            (reg::R12, _) => return COUNTER + 4..COUNTER + 8,
+            (_, "r") => (0, 4),
+            (_, "s") => (VECTORS, 4),
+            (_, "d") => (VECTORS, 8),
+            _ => (VECTORS, 16),
+        };
+        let start = start + size * name[1..].parse::<usize>().unwrap();
+        start..start + size
+    }
+
+    fn memory(&self, address: Expr, width: u32) -> Range<usize> {
+        let start = self.numbers.get(address) as usize - self.address as usize;
+        assert!(start >= MEMORY);
+        start..start + width as usize / 8
+    }
+
+    fn get(&mut self, place: Range<usize>) -> Expr<'b> {
+        let bits =
+            self.record[place.clone()].iter().rev().fold(0, |bits, &byte| bits << 8 | u128::from(byte));
+        self.constant(8 * place.len() as u32, bits)
+    }
+
+    fn set(&mut self, place: Range<usize>, value: Expr) {
+        let bytes = self.numbers.get(value).to_le_bytes();
+        self.record[place].copy_from_slice(&bytes[..value.width() as usize / 8]);
+    }
+}
+
+impl<'b> Machine for Cpu<'b> {
+    type Value = Expr<'b>;
+
+    fn constant(&mut self, width: u32, bits: u128) -> Expr<'b> {
+        Expr::new(self.numbers, self.numbers.constant(width, bits), width)
+    }
+
+    fn undefined(&mut self, _: u32) -> Expr<'b> {
+        panic!("every register has a value")
+    }
+
+    fn symbol(&mut self, _: Operand, _: u32) -> Expr<'b> {
+        panic!("no sequence names a symbol")
+    }
+
+    fn uninterpreted(&mut self, name: &'static str, _: &[Expr<'b>], _: u32) -> Expr<'b> {
+        panic!("{name} cannot be computed")
+    }
+
+    fn read(&mut self, operand: RegOperand) -> Expr<'b> {
+        self.get(Self::place(operand.reg))
+    }
+
+    fn write(&mut self, operand: RegOperand, value: Expr<'b>) {
+        self.set(Self::place(operand.reg), value);
+    }
+
+    fn flag(&mut self, flag: u32) -> Expr<'b> {
+        self.get(FLAGS..FLAGS + 4).bit(28 + flag)
+    }
+
+    fn set_flag(&mut self, flag: u32, value: Expr<'b>) {
+        let flags = self.get(FLAGS..FLAGS + 4).with_bits(28 + flag, value);
+        self.set(FLAGS..FLAGS + 4, flags);
+    }
+
+    fn load(&mut self, _: Access, address: Expr<'b>, width: u32) -> Expr<'b> {
+        self.get(self.memory(address, width))
+    }
+
+    fn store(&mut self, _: Access, address: Expr<'b>, value: Expr<'b>) {
+        self.set(self.memory(address, value.width()), value);
+    }
+
+    fn event(&mut self, name: &'static str, _: &[Expr<'b>]) {
+        panic!("no sequence does {name}")
+    }
+
+    fn transfer(&mut self, transfer: Transfer<Expr<'b>>) {
+        self.jump = match transfer {
+            Transfer::Jump(block) => Some(block),
+            Transfer::Branch(taken, block) => (self.numbers.get(taken) == 1).then_some(block),
+            _ => panic!("no sequence leaves its function"),
+        };
+    }
+}
+
+/// The record that `function` leaves, when the record lies at `address`.
+pub fn interpret(function: &Function, record: Record, address: u32) -> Record {
+    let numbers = Numbers::default();
+    let mut cpu = Cpu { numbers: &numbers, record, address, jump: None };
+    let mut next = function.entry();
+    while let Some(block) = next {
+        for inst in
+            function.insts(block).filter(|&inst| !matches!(function.opcode(inst), op::tBX_RET | op::BX_RET))
+        {
+            if cpu.jump.is_none() && Arm.semantics().execute(&mut cpu, function, inst).is_none() {
+                panic!("`{}` has no definition", function.display_inst(inst));
+            }
+        }
+        next = cpu.jump.take().or(function.next_block(block));
+    }
+    cpu.record
+}
