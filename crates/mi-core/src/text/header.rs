@@ -66,6 +66,18 @@ impl Function {
             _ => None,
         }
     }
+
+    /// Sets a number or a switch of [`Function::frame_info`], for a host that has no header to read.
+    ///
+    /// # Panics
+    /// If `frameInfo` has no such key.
+    pub fn set_frame_info(&mut self, key: &str, value: i64) {
+        let key = FRAME.iter().find(|known| known.name == key).expect("a key of `frameInfo`");
+        let is_switch = matches!(key.shape, Shape::Bool);
+        self.header
+            .frame
+            .put(key.name, if is_switch { Value::Bool(value != 0) } else { Value::Number(value.into()) });
+    }
 }
 
 #[derive(Clone, Copy)]
