@@ -21,6 +21,7 @@ mod constants;
 mod device;
 mod expand;
 mod hooks;
+mod label_addresses;
 pub mod semantics;
 #[rustfmt::skip]
 #[path = "generated/tables.rs"]
@@ -29,5 +30,6 @@ mod target;
 
 pub use constants::{class, feature, op, reg, sub};
 pub use expand::EXPAND_PSEUDO;
+pub use label_addresses::LABEL_ADDRESSES;
 pub use mi_core;
 pub use target::Avr;

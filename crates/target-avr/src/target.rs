@@ -44,7 +44,7 @@ impl Target for Avr {
     }
 
     fn passes(&self) -> &'static [Pass] {
-        &[EXPAND_PSEUDO]
+        &[EXPAND_PSEUDO, crate::LABEL_ADDRESSES]
     }
 
     fn semantics(&self) -> &dyn Semantics {
