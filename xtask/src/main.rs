@@ -3,6 +3,7 @@
 mod bench;
 mod plugin;
 mod setup;
+mod soak;
 mod suites;
 mod tables;
 mod test_all;
@@ -33,6 +34,8 @@ enum Task {
     },
     /// Build the plug-in for clang, llc, lld and rustc, and print how to use it.
     Plugin(plugin::Options),
+    /// Compare random csmith programs built with and without the plug-in.
+    Soak(soak::Options),
 }
 
 fn main() -> Result<()> {
@@ -44,5 +47,6 @@ fn main() -> Result<()> {
         Task::Bench { only } => bench::run(&shell, only),
         Task::GenTargets { check } => tables::generate(&shell, check),
         Task::Plugin(options) => plugin::run(&shell, &options),
+        Task::Soak(options) => soak::run(&shell, &options),
     }
 }

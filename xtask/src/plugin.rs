@@ -7,6 +7,7 @@ use xshell::{Shell, cmd};
 
 /// How to build the plug-in.
 #[derive(clap::Args)]
+#[group(id = "build")]
 pub struct Options {
     /// Use the dev profile, which builds sooner and runs more slowly.
     #[arg(long)]

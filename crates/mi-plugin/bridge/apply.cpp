@@ -32,6 +32,9 @@ void Mirror::apply(Body body) {
     applyBlock(*block, record, body);
   }
   applyTables(body);
+  for (const MachineInstr *inst : removed)
+    if (inst->isCandidateForAdditionalCallInfo())
+      function.eraseAdditionalCallInfo(inst);
   // The blocks that are left over were removed.
   for (MachineBasicBlock &block : make_early_inc_range(make_range(next, function.end()))) {
     for (auto phi = function.DebugPHIPositions.begin(); phi != function.DebugPHIPositions.end(); ++phi)
@@ -70,11 +73,8 @@ void Mirror::removeMissingInsts(const Body &body) {
     if (!inst)
       continue;
     inst->clearFlags(MachineInstr::BundledPred | MachineInstr::BundledSucc);
-    if (kept[id])
-      continue;
-    if (inst->isCandidateForAdditionalCallInfo())
-      function.eraseAdditionalCallInfo(inst);
-    removed.push_back(std::exchange(inst, nullptr)->removeFromParent());
+    if (!kept[id])
+      removed.push_back(std::exchange(inst, nullptr)->removeFromParent());
   }
 }
 
@@ -116,6 +116,8 @@ void Mirror::applyDetails(MachineInstr &inst, const InstRecord &record, Slice<Me
     inst.cloneInstrSymbols(function, *source);
     inst.setCFIType(function, source->getCFIType());
     inst.setDeactivationSymbol(function, source->getDeactivationSymbol());
+    if (source->isCandidateForAdditionalCallInfo() && inst.isCandidateForAdditionalCallInfo())
+      function.copyAdditionalCallInfo(source, &inst);
   }
 }
 

@@ -133,10 +133,29 @@ void Mirror::captureFacts(Facts &facts) {
       captured.stack.push_back({frame.getObjectOffset(index), uint64_t(frame.getObjectSize(index)),
                                 frame.getObjectAlign(index).value(), index < 0,
                                 frame.isSpillSlotObjectIndex(index), frame.isVariableSizedObjectIndex(index)});
+  const std::pair<StringRef, int64_t> frameInfo[] = {
+      {"isFrameAddressTaken", frame.isFrameAddressTaken()},
+      {"isReturnAddressTaken", frame.isReturnAddressTaken()},
+      {"hasStackMap", frame.hasStackMap()},
+      {"hasPatchPoint", frame.hasPatchPoint()},
+      {"stackSize", frame.getStackSize()},
+      {"offsetAdjustment", frame.getOffsetAdjustment()},
+      {"maxAlignment", frame.getMaxAlign().value()},
+      {"adjustsStack", frame.adjustsStack()},
+      {"hasCalls", frame.hasCalls()},
+      {"hasOpaqueSPAdjustment", frame.hasOpaqueSPAdjustment()},
+      {"hasVAStart", frame.hasVAStart()},
+      {"hasMustTailInVarArgFunc", frame.hasMustTailInVarArgFunc()},
+      {"hasTailCall", frame.hasTailCall()},
+      {"isCalleeSavedInfoValid", frame.isCalleeSavedInfoValid()},
+      {"localFrameSize", frame.getLocalFrameSize()}};
+  for (auto [key, value] : frameInfo)
+    if (value)
+      captured.frame.push_back({key, value});
+  if (frame.isMaxCallFrameSizeComputed())
+    captured.frame.push_back({StringRef("maxCallFrameSize"), int64_t(frame.getMaxCallFrameSize())});
   facts = {function.getName(), &function.getSubtarget(), function.getFunction().getCallingConv(),
-           {frame.getStackSize(), frame.hasCalls(), frame.adjustsStack(), frame.hasVAStart(),
-            frame.hasTailCall(), frame.isFrameAddressTaken(), frame.isReturnAddressTaken()},
-           captured.attributes, captured.reserved, captured.arguments, captured.stack};
+           captured.frame, captured.attributes, captured.reserved, captured.arguments, captured.stack};
 }
 
 extern "C" {

@@ -84,6 +84,7 @@ private:
     std::vector<AttributeRecord> attributes;
     std::vector<ArgumentRecord> arguments;
     std::vector<StackRecord> stack;
+    std::vector<FrameRecord> frame;
   } captured;
 };
 
@@ -100,11 +101,14 @@ constexpr bool llvm::MachineBasicBlock::*BlockFlags[] = {
     &llvm::MachineBasicBlock::IsInlineAsmBrIndirectTarget, &llvm::MachineBasicBlock::IsEHFuncletEntry,
     &llvm::MachineBasicBlock::IsEHScopeEntry};
 
-/// The handle of the symbols and metadata on `inst`: itself, if it has any.
+/// The handle of the symbols, metadata and call-site information of `inst`: itself, if it has any.
 inline const void *attachments(const llvm::MachineInstr &inst) {
+  const llvm::MachineFunction &function = *inst.getMF();
   bool any = inst.getPreInstrSymbol() || inst.getPostInstrSymbol() || inst.getHeapAllocMarker() ||
              inst.getPCSections() || inst.getMMRAMetadata() || inst.getCFIType() ||
-             inst.getDeactivationSymbol();
+             inst.getDeactivationSymbol() ||
+             (inst.isCall(llvm::MachineInstr::IgnoreBundle) &&
+              (function.CallSitesInfo.contains(&inst) || function.CalledGlobalsInfo.contains(&inst)));
   return any ? &inst : nullptr;
 }
 

@@ -5,6 +5,7 @@
 #include "llvm/CodeGen/MachineFunctionPass.h"
 #include "llvm/CodeGen/MachineModuleInfo.h"
 #include "llvm/CodeGen/TargetPassConfig.h"
+#include "llvm/IR/DiagnosticInfo.h"
 #include "llvm/IR/LegacyPassManager.h"
 #include "llvm/IR/Module.h"
 #include "llvm/PassInfo.h"
@@ -24,7 +25,7 @@ constexpr uint32_t HostPass = UINT32_MAX;
 #pragma GCC visibility push(hidden)
 extern "C" {
 Pipeline *mi_pipeline_open(const TargetMachine &machine, Text triple, uint8_t level, Text &error);
-void mi_pipeline_meet(Pipeline &pipeline, Text pass, Slice<uint32_t> &steps, Text &error);
+void mi_pipeline_meet(Pipeline &pipeline, Text pass, Slice<uint32_t> &steps);
 void mi_pipeline_run(Pipeline &pipeline, uint32_t stage, Mirror &mirror, Text &error);
 void mi_pipeline_finish(Pipeline &pipeline, const Module &module, Text name, Text &error);
 void mi_pipeline_close(Pipeline *pipeline);
@@ -32,14 +33,20 @@ void mi_append_text(void *buffer, Text text);
 }
 #pragma GCC visibility pop
 
-/// Ends the compilation. A function may be half lowered, so LLVM cannot go on to find more errors.
-static void stopOn(Text error) {
-  if (error.size)
-    reportFatalUsageError(StringRef(error.data, error.size));
+/// Of LLVM's diagnostics that need no function, this is the one that rustc does not drop.
+static void report(LLVMContext &context, Text error) {
+  context.diagnose(DiagnosticInfoInlineAsm(/*LocCookie=*/0, StringRef(error.data, error.size)));
 }
 
-static void finish(Pipeline &pipeline, const Module &module, Text &error) {
-  mi_pipeline_finish(pipeline, module, module.getName(), error);
+/// Leaves an empty body, which LLVM's remaining passes can take wherever ours failed.
+static void discardBody(MachineFunction &function) {
+  MachineFunctionProperties properties = function.getProperties();
+  function.reset();
+  function.initTargetMachineFunctionInfo(function.getSubtarget());
+  function.getTarget().registerMachineRegisterInfoCallback(function);
+  function.getProperties() = properties;
+  function.push_back(function.CreateMachineBasicBlock(&function.getFunction().getEntryBlock()));
+  function.getRegInfo().freezeReservedRegs();
 }
 
 namespace {
@@ -51,13 +58,15 @@ public:
   Stage(Pipeline &pipeline, uint32_t number) : MachineFunctionPass(ID), pipeline(pipeline), number(number) {}
 
   bool runOnMachineFunction(MachineFunction &function) override {
-    Mirror mirror(function, getAnalysis<MachineModuleInfoWrapperPass>().getMMI());
-    Text error, ignored;
-    mi_pipeline_run(pipeline, number, mirror, error);
-    // The dump of a function that fails is the one most wanted.
-    if (error.size)
-      finish(pipeline, *function.getFunction().getParent(), ignored);
-    stopOn(error);
+    Text error;
+    {
+      Mirror mirror(function, getAnalysis<MachineModuleInfoWrapperPass>().getMMI());
+      mi_pipeline_run(pipeline, number, mirror, error);
+    }
+    if (error.size) {
+      report(function.getFunction().getContext(), error);
+      discardBody(function);
+    }
     return true;
   }
 
@@ -77,9 +86,7 @@ public:
   void add(Pass *pass) override {
     const PassInfo *info = lookupPassInfo(pass->getPassID());
     Slice<uint32_t> steps;
-    Text error;
-    mi_pipeline_meet(pipeline, info ? info->getPassArgument() : "", steps, error);
-    stopOn(error);
+    mi_pipeline_meet(pipeline, info ? info->getPassArgument() : "", steps);
     for (uint32_t step : steps)
       manager.add(step == HostPass ? std::exchange(pass, nullptr) : new Stage(pipeline, step));
     delete pass;
@@ -87,8 +94,9 @@ public:
 
   bool doFinalization(Module &module) override {
     Text error;
-    finish(pipeline, module, error);
-    stopOn(error);
+    mi_pipeline_finish(pipeline, module, module.getName(), error);
+    if (error.size)
+      report(module.getContext(), error);
     return false;
   }
 
@@ -97,13 +105,29 @@ private:
   PassManagerBase &manager;
 };
 
+/// Holds the reason why a pipeline cannot be ours, until there is a module to report it on.
+class Refusal : public ImmutablePass {
+public:
+  static inline char ID;
+  explicit Refusal(Text error) : ImmutablePass(ID), error(error) {}
+
+  bool doInitialization(Module &module) override {
+    report(module.getContext(), error);
+    return false;
+  }
+
+private:
+  Text error;
+};
+
 } // namespace
 
 static void interpose(TargetMachine &machine, legacy::PassManagerBase &manager, TargetPassConfig *config) {
   Text error;
   Pipeline *pipeline =
       mi_pipeline_open(machine, machine.getTargetTriple().str(), uint8_t(machine.getOptLevel()), error);
-  stopOn(error);
+  if (error.size)
+    manager.add(new Refusal(error));
   if (!pipeline)
     return;
   // Targets add their passes by instance, which `substitutePass` does not reach.

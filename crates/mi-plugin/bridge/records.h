@@ -117,15 +117,15 @@ struct StackRecord {
 };
 
 struct FrameRecord {
-  uint64_t stackSize;
-  bool hasCalls, adjustsStack, hasVAStart, hasTailCall, isFrameAddressTaken, isReturnAddressTaken;
+  Text key;
+  int64_t value;
 };
 
 struct Facts {
   Text name;
   const void *subtarget;
   uint32_t callingConvention;
-  FrameRecord frame;
+  Slice<FrameRecord> frame;
   Slice<AttributeRecord> attributes;
   Slice<uint32_t> reserved;
   Slice<ArgumentRecord> arguments;

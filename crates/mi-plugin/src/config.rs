@@ -5,9 +5,16 @@ use std::path::PathBuf;
 use mi_core::nearest_name;
 use mi_core::pass::{PassOption, Settings};
 
-use crate::placement::Side;
 use crate::stock::{PHI_ANALYSES, PHI_ELIMINATION};
 use crate::{Placement, Result};
+
+/// The passes to choose from.
+pub struct Available<'a> {
+    pub replacements: &'a [Placement],
+    pub additional: &'a [Placement],
+    /// Those of a user's own library.
+    pub registered: &'a [Placement],
+}
 
 /// The choices for one pipeline.
 #[derive(Debug)]
@@ -21,16 +28,15 @@ pub struct Config {
 }
 
 impl Config {
-    /// Chooses among `placements` for `target`. `variable` gives a variable's value, empty if it is unset.
-    pub fn new(
-        mut placements: Vec<Placement>,
-        target: &str,
-        variable: impl Fn(&str) -> String,
-    ) -> Result<Self> {
-        let additional = match variable("MI_PASSES").trim() {
-            "" | "all" => true,
-            "llvm" => false,
-            other => return Err(format!("MI_PASSES is `{other}`; it takes `all` or `llvm`")),
+    /// Chooses the passes for `target`. `variable` gives a variable's value, which is empty if it is unset.
+    pub fn new(available: &Available<'_>, target: &str, variable: impl Fn(&str) -> String) -> Result<Self> {
+        let &Available { replacements, additional, registered } = available;
+        let known = [replacements, additional, registered].concat();
+        let mut placements = match variable("MI_PASSES").trim() {
+            "" | "all" => known.clone(),
+            "llvm" => [replacements, registered].concat(),
+            "none" => registered.to_vec(),
+            other => return Err(format!("MI_PASSES is `{other}`; it takes `all`, `llvm` or `none`")),
         };
         let switch = |name: &str| match variable(name).trim() {
             "" | "0" => Ok(false),
@@ -39,17 +45,15 @@ impl Config {
         };
         let mut settings = Settings::default();
         for assignment in items(&variable("MI_OPTIONS")) {
-            set_option(&mut settings, &placements, assignment)?;
+            set_option(&mut settings, &known, assignment)?;
         }
         let mut disabled: Vec<&str> =
-            items(&variable("MI_DISABLE")).map(|name| find_pass(&placements, name)).collect::<Result<_>>()?;
+            items(&variable("MI_DISABLE")).map(|name| find_pass(&known, name)).collect::<Result<_>>()?;
         if disabled.contains(&PHI_ELIMINATION) {
             disabled.extend(PHI_ANALYSES);
         }
         placements.retain(|placement| {
-            placement.target.is_none_or(|own| own == target)
-                && (additional || placement.side == Side::Instead)
-                && !disabled.contains(&placement.pass.name())
+            placement.target.is_none_or(|own| own == target) && !disabled.contains(&placement.pass.name())
         });
         let dump = Some(variable("MI_DUMP")).filter(|folder| !folder.is_empty()).map(PathBuf::from);
         Ok(Self { placements, settings, stats: switch("MI_STATS")?, verify: switch("MI_VERIFY")?, dump })
@@ -103,21 +107,24 @@ mod tests {
 
     fn config(variables: &[(&str, &str)]) -> Result<Config> {
         let pass = |name| Pass::new(name, "", |_, _| Ok(()));
-        let placements = vec![
+        let placements = [
             Placement::instead_of("livevars", pass("livevars")),
             Placement::instead_of(PHI_ELIMINATION, pass(PHI_ELIMINATION).with_aliases(&["phi"])),
             Placement::after("machine-cp", pass("shrink").with_options(&[LIMIT, EAGER])).on("avr"),
             Placement::after("machine-cp", pass("widen")).on("arm"),
         ];
         let value = |name: &str| variables.iter().find(|(own, _)| *own == name).map_or("", |pair| pair.1);
-        Config::new(placements, "avr", |name| value(name).to_owned())
+        let (replacements, additional) = placements.split_at(2);
+        let registered = &[Placement::after("greedy", pass("mine"))];
+        Config::new(&Available { replacements, additional, registered }, "avr", |name| value(name).to_owned())
     }
 
     #[rstest]
-    #[case("MI_PASSES", "", &["livevars", PHI_ELIMINATION, "shrink"])]
-    #[case("MI_PASSES", "llvm", &["livevars", PHI_ELIMINATION])]
-    #[case("MI_DISABLE", "widen, shrink,", &["livevars", PHI_ELIMINATION])]
-    #[case("MI_DISABLE", "phi", &["shrink"])]
+    #[case("MI_PASSES", "", &["livevars", PHI_ELIMINATION, "shrink", "mine"])]
+    #[case("MI_PASSES", "llvm", &["livevars", PHI_ELIMINATION, "mine"])]
+    #[case("MI_PASSES", "none", &["mine"])]
+    #[case("MI_DISABLE", "widen, shrink,", &["livevars", PHI_ELIMINATION, "mine"])]
+    #[case("MI_DISABLE", "phi", &["shrink", "mine"])]
     fn chooses_passes(#[case] name: &str, #[case] value: &str, #[case] expected: &[&str]) {
         let placements = config(&[(name, value)]).unwrap().placements;
         assert_eq!(placements.iter().map(|placement| placement.pass.name()).collect::<Vec<_>>(), expected);
@@ -130,7 +137,7 @@ mod tests {
     }
 
     #[rstest]
-    #[case("MI_PASSES", "none", "MI_PASSES is `none`; it takes `all` or `llvm`")]
+    #[case("MI_PASSES", "gcc", "MI_PASSES is `gcc`; it takes `all`, `llvm` or `none`")]
     #[case("MI_STATS", "yes", "MI_STATS is `yes`; it takes 0 or 1")]
     #[case("MI_DISABLE", "shrnk", "MI_DISABLE names the unknown pass `shrnk`; did you mean `shrink`?")]
     #[case("MI_OPTIONS", "limt=1", "MI_OPTIONS names the unknown option `limt`; did you mean `limit`?")]

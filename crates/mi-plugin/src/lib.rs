@@ -32,5 +32,5 @@ pub use target_avr;
 #[cfg(feature = "x86")]
 pub use target_x86;
 
-/// A message for the user. It ends the compilation as an LLVM error.
+/// A message for the user. It becomes an LLVM error.
 type Result<T> = std::result::Result<T, String>;

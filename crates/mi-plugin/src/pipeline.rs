@@ -8,7 +8,7 @@ use mi_core::pass::{Context, Pass, Report, Settings};
 use mi_core::verify;
 
 use crate::bridge::{Machine, Mirror, Module, Subtargets, is_host_pass};
-use crate::config::Config;
+use crate::config::{Available, Config};
 use crate::dump::Dump;
 use crate::plan::Plan;
 use crate::{Result, placement, stock};
@@ -31,8 +31,10 @@ impl Pipeline {
         };
         machine.check_tables(target)?;
         let variable = |name: &str| std::env::var_os(name).unwrap_or_default().to_string_lossy().into_owned();
+        let (replacements, registered) = (&stock::replacements(), &placement::registered());
+        let available = Available { replacements, additional: stock::ADDITIONAL, registered };
         let Config { placements, mut settings, stats, verify, dump } =
-            Config::new(placement::all(), target.name(), variable)?;
+            Config::new(&available, target.name(), variable)?;
         settings.opt_level = opt_level;
         Ok(Some(Self {
             plan: Plan::new(placements, is_host_pass)?,

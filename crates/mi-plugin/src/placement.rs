@@ -53,11 +53,8 @@ pub fn add_placements(placements: &[Placement]) {
     REGISTERED.lock().unwrap_or_else(PoisonError::into_inner).extend(placements);
 }
 
-/// The plug-in's own placements, then the registered ones.
-pub(crate) fn all() -> Vec<Placement> {
-    let mut placements = crate::stock::placements();
-    placements.extend(REGISTERED.lock().unwrap_or_else(PoisonError::into_inner).iter());
-    placements
+pub(crate) fn registered() -> Vec<Placement> {
+    REGISTERED.lock().unwrap_or_else(PoisonError::into_inner).clone()
 }
 
 /// Adds [`Placement`]s to the plug-in that this `cdylib` becomes.

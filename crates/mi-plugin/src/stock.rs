@@ -32,13 +32,19 @@ pub const PHI_ELIMINATION: &str = "phi-node-elimination";
 /// The analyses that LLVM adds for PHI elimination. Its own pass cannot use ours.
 pub const PHI_ANALYSES: &[&str] = &["livevars", "machine-loops"];
 
-/// Our additional passes, in their order. `MI_PASSES=llvm` leaves them out.
-const ADDITIONAL: &[Placement] = &[];
+/// What the replacements need behind them to give right code.
+const COMPANIONS: &[Placement] = &[
+    #[cfg(feature = "avr")]
+    Placement::after("avr-expand-pseudo", target_avr::LABEL_ADDRESSES).on("avr"),
+];
 
-/// The replacements, then the additional passes.
-pub fn placements() -> Vec<Placement> {
+/// Our additional passes, in their order. `MI_PASSES=llvm` leaves them out.
+pub const ADDITIONAL: &[Placement] = &[];
+
+/// The passes that stand in for LLVM's.
+pub fn replacements() -> Vec<Placement> {
     let passes = TARGETS.iter().flat_map(|target| target.passes()).chain(regalloc_prep::PASSES);
     let replacements = passes.filter(|pass| REPLACED.contains(&pass.name()));
     let replacements = replacements.map(|&pass| Placement::instead_of(pass.name(), pass));
-    replacements.chain(ADDITIONAL.iter().copied()).collect()
+    replacements.chain(COMPANIONS.iter().copied()).collect()
 }

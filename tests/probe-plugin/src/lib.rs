@@ -106,8 +106,8 @@ fn scatter(function: &mut Function, context: &mut Context<'_>) -> Result<(), Err
 /// Makes `main` call an external symbol and a global that it did not name.
 fn hook(function: &mut Function, _: &mut Context<'_>) -> Result<(), Error> {
     if let Some(entry) = function.entry().filter(|_| function.name == "main") {
-        let external = AddressBase::External(function.intern("external_hook", 0));
-        let global = AddressBase::Global(function.intern("global_hook", 0));
+        let external = AddressBase::External(function.intern("&external_hook", 0));
+        let global = AddressBase::Global(function.intern("@global_hook", 0));
         let mut cursor = Cursor::at(function, Position::Start(entry));
         for base in [external, global] {
             cursor.build(op::CALLk).operand(Address::new(base)).finish();
@@ -121,7 +121,8 @@ fn describe(function: &mut Function, context: &mut Context<'_>) -> Result<(), Er
     let names = ["optsize", "minsize", "optnone", "naked", "interrupt", "signal", "avr_signalcc"];
     let present: Vec<&str> = names.into_iter().filter(|name| function.attributes.has(name)).collect();
     let (level, cpu) = (context.settings().opt_level, function.subtarget().cpu());
-    eprintln!("{}: -O{level} {cpu} {}", function.name, present.join(" "));
+    let stack = function.frame_info("stackSize").unwrap_or(0);
+    eprintln!("{}: -O{level} {cpu} {}, stack {stack}", function.name, present.join(" "));
     Ok(())
 }
 

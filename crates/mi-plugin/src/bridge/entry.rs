@@ -53,7 +53,7 @@ struct Held {
     steps: Vec<u32>,
 }
 
-/// The message is never freed, because the compilation ends with it.
+/// The message is never freed, because the compilation fails with it.
 fn guard<T>(error: &mut Text<'static>, work: impl FnOnce() -> Result<T>) -> Option<T> {
     catch_panic(work)
         .map_err(|message| *error = format!("mi-plugin: {message}").leak().as_bytes().into())
@@ -72,18 +72,12 @@ extern "C" fn mi_pipeline_open(
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn mi_pipeline_meet<'a>(
-    held: &'a mut Held,
-    pass: Text<'_>,
-    steps: &mut Slice<'a, u32>,
-    error: &mut Text<'static>,
-) {
+extern "C" fn mi_pipeline_meet<'a>(held: &'a mut Held, pass: Text<'_>, steps: &mut Slice<'a, u32>) {
     let number = |step: Step| match step {
         Step::Host => u32::MAX,
         Step::Stage(stage) => stage as u32,
     };
-    let planned = guard(error, || Ok(held.pipeline.plan.meet(&pass.to_str())));
-    held.steps = planned.into_iter().flatten().map(number).collect();
+    held.steps = held.pipeline.plan.meet(&pass.to_str()).into_iter().map(number).collect();
     *steps = held.steps[..].into();
 }
 

@@ -1,9 +1,10 @@
 //! From a [`Function`] to records. What would leave LLVM with a dangling pointer is an error.
 
-use std::ffi::CStr;
+use std::borrow::Cow;
 
 use mi_core::ir::{Address, AddressBase, Block, BlockFlags, Function, Inst, Operand, Payload};
 
+use super::names::unspell;
 use super::records::{
     BlockRecord, Body, DebugPhiRecord, EdgeRecord, Handle, InstRecord, JoinRecord, Kind, LiveInRecord,
     MemoryRecord, NO_CLASS, OperandRecord, SubstitutionRecord, UNTIED, VRegRecord,
@@ -14,9 +15,11 @@ use crate::Result;
 pub struct Records<'f> {
     function: &'f Function,
     /// Looks a name up in the module.
-    find_global: &'f dyn Fn(&str) -> Handle,
+    find_global: &'f dyn Fn(&[u8]) -> Handle,
     /// By block id: whether it is still in the function.
     present: Vec<bool>,
+    /// The names of external symbols, which records point to.
+    names: Vec<Cow<'f, [u8]>>,
     blocks: Vec<BlockRecord>,
     insts: Vec<InstRecord>,
     operands: Vec<OperandRecord>,
@@ -36,11 +39,12 @@ const BLANK: OperandRecord =
     OperandRecord { kind: Kind::Imm, flags: 0, detail: 0, index: 0, value: 0, handle: 0 };
 
 impl<'f> Records<'f> {
-    pub fn new(function: &'f Function, find_global: &'f dyn Fn(&str) -> Handle) -> Result<Self> {
+    pub fn new(function: &'f Function, find_global: &'f dyn Fn(&[u8]) -> Handle) -> Result<Self> {
         let mut records = Self {
             function,
             find_global,
             present: vec![false; function.block_limit()],
+            names: Vec::new(),
             blocks: Vec::with_capacity(function.block_limit()),
             insts: Vec::with_capacity(function.inst_limit()),
             operands: Vec::with_capacity(function.inst_limit() * 4),
@@ -169,7 +173,7 @@ impl<'f> Records<'f> {
         }
         for access in memory {
             let handle = self.required_handle(access.payload)?;
-            self.memory.push(MemoryRecord { handle, flags: access.flags.bits() });
+            self.memory.push(MemoryRecord { handle, flags: access.flags.bits(), alignment_log2: 0 });
         }
         self.insts.push(InstRecord {
             id: inst.as_u32(),
@@ -184,7 +188,7 @@ impl<'f> Records<'f> {
         Ok(())
     }
 
-    fn reference(&self, operand: Operand) -> Result<OperandRecord> {
+    fn reference(&mut self, operand: Operand) -> Result<OperandRecord> {
         let (kind, index, handle) = match operand {
             Operand::Address(address) => return self.address(address),
             Operand::Block(block) => (Kind::Block, self.block_id(block)?, 0),
@@ -199,11 +203,11 @@ impl<'f> Records<'f> {
         Ok(OperandRecord { kind, index, handle, ..BLANK })
     }
 
-    fn address(&self, address: Address) -> Result<OperandRecord> {
+    fn address(&mut self, address: Address) -> Result<OperandRecord> {
         let (kind, index, handle) = match address.base() {
             AddressBase::Global(name) => (Kind::Global, 0, self.global(name)?),
             AddressBase::External(name) => {
-                let name = self.external_name(name);
+                let name = self.names.push_mut(unspell('&', self.function.payload_text(name))?);
                 (Kind::External, name.len() as u32, name.as_ptr() as Handle)
             }
             AddressBase::IrBlock(block) => (Kind::IrBlock, 0, self.required_handle(block)?),
@@ -224,17 +228,12 @@ impl<'f> Records<'f> {
 
     /// A pass may name a global that the function did not refer to.
     fn global(&self, payload: Payload) -> Result<Handle> {
-        let name = self.function.payload_text(payload);
-        let handle = self.required_handle(payload).unwrap_or_else(|_| (self.find_global)(name));
-        if handle == 0 { Err(format!("the module has no global `@{name}`")) } else { Ok(handle) }
-    }
-
-    fn external_name(&self, payload: Payload) -> &'f [u8] {
-        match self.handle(Some(payload)) {
-            0 => self.function.payload_text(payload).as_bytes(),
-            // SAFETY: the import keeps LLVM's own string as the handle of a name that is not UTF-8.
-            handle => unsafe { CStr::from_ptr(handle as *const _) }.to_bytes(),
-        }
+        let text = self.function.payload_text(payload);
+        let handle = match self.handle(Some(payload)) {
+            0 => (self.find_global)(&unspell('@', text)?),
+            known => known,
+        };
+        if handle == 0 { Err(format!("the module has no global `{text}`")) } else { Ok(handle) }
     }
 
     fn add_registers(&mut self) {

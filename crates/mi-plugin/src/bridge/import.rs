@@ -13,6 +13,7 @@ use mi_core::ir::{
 use mi_core::target::Subtarget;
 
 use super::mirror::global_name;
+use super::names::spell;
 use super::records::{
     BlockRecord, Body, Facts, Handle, InstRecord, Kind, NO_CLASS, OperandRecord, StackRecord, UNTIED,
 };
@@ -57,6 +58,9 @@ fn add_facts(function: &mut Function, facts: &Facts<'_>) {
     let convention = convention_keyword(facts.calling_convention).map(|keyword| (keyword, Cow::from("")));
     function.attributes = Arc::new(attributes.chain(convention).collect::<Attributes>());
     function.set_reserved_registers(facts.reserved.get().iter().copied().map(Reg::from_bits).collect());
+    for entry in facts.frame.get() {
+        function.set_frame_info(&entry.key.to_str(), entry.value);
+    }
     for argument in facts.arguments.get() {
         function.add_argument(Reg::from_bits(argument.physical), Reg::from_bits(argument.copy));
     }
@@ -215,14 +219,13 @@ unsafe fn operand(function: &mut Function, record: &OperandRecord) -> Operand {
             return Operand::RegMask(function.intern_mask(words));
         }
         Kind::Block => AddressBase::Block(Block::from_u32(index)),
-        Kind::Global => AddressBase::Global(function.intern(&unsafe { global_name(handle) }, handle as u64)),
+        Kind::Global => {
+            AddressBase::Global(function.intern(&spell('@', unsafe { global_name(handle) }), handle as u64))
+        }
         Kind::External => {
+            let name = unsafe { slice::from_raw_parts(handle as *const u8, index as usize) };
             // Without a handle, it equals the symbol that a pass makes from the same name.
-            let name = String::from_utf8_lossy(unsafe {
-                slice::from_raw_parts(handle as *const u8, index as usize)
-            });
-            let is_exact = matches!(name, Cow::Borrowed(_));
-            AddressBase::External(function.intern(&name, if is_exact { 0 } else { handle as u64 }))
+            AddressBase::External(function.intern(&spell('&', name), 0))
         }
         Kind::IrBlock => AddressBase::IrBlock(function.intern("", handle as u64)),
         Kind::Symbol => AddressBase::Symbol(function.intern("", handle as u64)),

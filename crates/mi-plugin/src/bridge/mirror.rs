@@ -1,7 +1,5 @@
 //! A function and a module on LLVM's side.
 
-use std::borrow::Cow;
-
 use mi_core::ir::Function;
 
 use super::export::Records;
@@ -58,7 +56,7 @@ impl<'a> Mirror<'a> {
         if frame(function) != self.frame {
             return Err("passes cannot add stack objects or jump tables inside LLVM".to_owned());
         }
-        let find_global = |name: &str| mi_find_global(self.host, name.as_bytes().into());
+        let find_global = |name: &[u8]| mi_find_global(self.host, name.into());
         let records = Records::new(function, &find_global)?;
         // SAFETY: `Records` checked every id, and the handles are those that the import gave out.
         unsafe { mi_apply(self.host, &records.body()) };
@@ -91,8 +89,8 @@ extern "C" fn mi_append_text(buffer: &mut Vec<u8>, text: Text<'_>) {
 
 /// # Safety
 /// `global` is a `GlobalValue` that outlives `'a`.
-pub(super) unsafe fn global_name<'a>(global: Handle) -> Cow<'a, str> {
+pub(super) unsafe fn global_name<'a>(global: Handle) -> &'a [u8] {
     let mut name = Text::default();
     unsafe { mi_global_name(global, &mut name) };
-    name.to_str()
+    name.get()
 }

@@ -11,6 +11,7 @@ mod export;
 mod host;
 mod import;
 mod mirror;
+mod names;
 mod records;
 
 pub use host::{Machine, Subtargets, is_host_pass};

@@ -215,16 +215,11 @@ pub struct StackRecord {
     pub variable_sized: bool,
 }
 
-#[derive(Default)]
+/// A key of MIR's `frameInfo` that does not have its default.
 #[repr(C)]
-pub struct FrameRecord {
-    pub stack_size: u64,
-    pub has_calls: bool,
-    pub adjusts_stack: bool,
-    pub has_va_start: bool,
-    pub has_tail_call: bool,
-    pub is_frame_address_taken: bool,
-    pub is_return_address_taken: bool,
+pub struct FrameRecord<'a> {
+    pub key: Text<'a>,
+    pub value: i64,
 }
 
 /// What passes only read.
@@ -234,7 +229,7 @@ pub struct Facts<'a> {
     pub name: Text<'a>,
     pub subtarget: Handle,
     pub calling_convention: u32,
-    pub frame: FrameRecord,
+    pub frame: Slice<'a, FrameRecord<'a>>,
     pub attributes: Slice<'a, AttributeRecord<'a>>,
     pub reserved: Slice<'a, u32>,
     pub arguments: Slice<'a, ArgumentRecord>,
