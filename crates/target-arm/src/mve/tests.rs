@@ -63,7 +63,7 @@ fn only_the_count_of_a_do_loop_is_hinted(#[case] body: &str, #[case] hint: Hint)
 
 #[rstest]
 #[case::call(CALL, 1, &["reverted to plain code: LR is needed by `tBL", "&memcpy"])]
-#[case::reader("t2STRi12 %3, %0, 0, 14, $noreg", 1, &["not merged", "also read by `t2STRi12"])]
+#[case::reader("t2STRi12 %3, %0, 0, 14, $noreg", 1, &["left alone", "also read by `t2STRi12"])]
 #[case::step("", 2, &["reverted", "its step is 2"])]
 #[case::no_vctp("%5:mqpr = MVE_VORR %1, %1, 0, $noreg, $noreg, %1", 1, &["it has no VCTP"])]
 #[case::fixed_vctp("%5:vccr = MVE_VCTP8 %0, 0, $noreg, $noreg", 1, &["does not read a PHI"])]

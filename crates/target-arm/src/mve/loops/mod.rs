@@ -71,7 +71,7 @@ fn lower(editor: &mut Editor, graph: &Graph, shape: Shape, mut parts: Parts) -> 
             None
         }
         Fate::Leave(obstacle) => {
-            obstacle.report(editor, parts.end, "decrement not merged into the loop's end");
+            obstacle.report(editor, parts.end, "hardware loop left alone");
             None
         }
         Fate::Merge { copies } => {

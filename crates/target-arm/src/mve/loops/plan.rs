@@ -144,6 +144,12 @@ fn useless_copies(function: &Function, parts: &Parts) -> Result<Vec<Inst>, Obsta
         (parts.decremented, [counter.phi, end]),
         (start.result, [counter.phi, guard]),
     ];
+    // The start may become a terminator too, and LLVM allows the result of one a single reader.
+    let mut readers =
+        function.uses(start.result).filter(|read| start.guard.is_none_or(|_| read.inst != guard));
+    if let Some(second) = readers.nth(1).filter(|_| parts.is_merged()) {
+        return Err(Obstacle::ReadsCounter(second.inst));
+    }
     let mut copies: Vec<Inst> = Vec::new();
     for (reg, own) in expected {
         if !function.fits_class(reg, class::GPRlr) {
