@@ -39,7 +39,17 @@ const AARCH64: Subject = Subject {
     clang_flags: &["-ffreestanding"],
 };
 
-const SUBJECTS: &[Subject] = &[AARCH64, Subject { pass: EXTRA_PEEPHOLE, ..AARCH64 }];
+const ARM: Subject = Subject {
+    pass: target_arm::MVE_VPT_OPTS,
+    target: &target_arm::Arm,
+    triple: "thumbv8.1m.main-none-eabihf",
+    cpu: "cortex-m55",
+    stage: "arm-mve-vpt-opts",
+    programs: &["mve_predicates.c"],
+    clang_flags: &["-ffreestanding"],
+};
+
+const SUBJECTS: &[Subject] = &[AARCH64, Subject { pass: EXTRA_PEEPHOLE, ..AARCH64 }, ARM];
 
 fn without_debug(mut function: Function) -> Function {
     let debug: Vec<Inst> = function.all_insts().filter(|&inst| function.is_debug(inst)).collect();
