@@ -21,6 +21,11 @@ pub const SUITES: &[Suite] = &[
         cargo: "test --test avr_expand -- --ignored",
     },
     Suite {
+        name: "regalloc-prep against llc",
+        needs: &[Llvm("llc")],
+        cargo: "test --test regalloc_prep -- --ignored",
+    },
+    Suite {
         name: "pass properties on compiled C",
         needs: &[Llvm("clang"), Llvm("llc")],
         cargo: "test --test pass_properties -- --ignored",

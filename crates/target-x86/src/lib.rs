@@ -1,4 +1,15 @@
 //! The x86-64 target: its tables, and the hooks of two-address lowering.
+//!
+//! ```
+//! let text = "name: f\nbody: |\n  bb.0:\n    %0:gr64 = COPY $rdi
+//!     %1:gr64 = SHL64ri %0, 3, implicit-def dead $eflags\n    RET 0, %0, %1";
+//! let mut module = mi_core::text::Reader::new(&target_x86::X86).triple("x86_64").read(text)?;
+//! for function in &mut module.functions {
+//!     regalloc_prep::TWO_ADDRESS.run(function)?;
+//! }
+//! assert!(module.to_string().contains("%1:gr64 = LEA64r $noreg, 8, %0, 0, $noreg"));
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
 
 mod address;
 mod branch;

@@ -1,6 +1,6 @@
 //! Forms without a tie: `lea` for additions and small shifts, and a blend for a masked move.
 
-use mi_core::desc::{Opcode, RegClass, SubReg};
+use mi_core::desc::{Opcode, Reg, RegClass, SubReg};
 use mi_core::ir::{Cursor, Function, Inst, Operand, RegFlags, RegOperand};
 use smallvec::SmallVec;
 
@@ -99,7 +99,7 @@ pub fn write(function: &mut Function, inst: Inst) -> Option<Inst> {
     let (result, input) = (function.reg_operand(inst, 0)?, function.reg_operand(inst, 1)?);
     let bits = function.tables().class_bits(function.desc(inst).operand(0)?.class()?);
     let operation = operation(function, inst, bits)?;
-    let mut lea = Lea { out: Cursor::before(function, inst), bits };
+    let mut lea = Lea { out: Cursor::before(function, inst), bits, sum: None };
     let address = lea.address(input, operation)?;
     Some(lea.finish(result, address))
 }
@@ -108,6 +108,8 @@ pub fn write(function: &mut Function, inst: Inst) -> Option<Inst> {
 struct Lea<'f> {
     out: Cursor<'f>,
     bits: u32,
+    /// Where the `lea` of an 8- or 16-bit operation puts its 32 bits.
+    sum: Option<Reg>,
 }
 
 impl Lea<'_> {
@@ -164,6 +166,7 @@ impl Lea<'_> {
         }
         let wide = self.out.function.create_vreg(if self.bits == 32 { class } else { class::GR64_NOSP });
         if self.bits < 32 {
+            self.sum.get_or_insert_with(|| self.out.function.create_vreg(class::GR32));
             self.out.build(op::IMPLICIT_DEF).def(wide).finish();
         }
         self.out.copy(
@@ -175,10 +178,9 @@ impl Lea<'_> {
 
     fn finish(mut self, result: RegOperand, address: MemoryReference) -> Inst {
         let opcode = if self.bits == 64 { op::LEA64r } else { op::LEA64_32r };
-        if self.bits >= 32 {
+        let Some(sum) = self.sum else {
             return self.out.build(opcode).operand(result).operands(address.operands()).finish();
-        }
-        let sum = self.out.function.create_vreg(class::GR32);
+        };
         self.out.build(opcode).def(sum).operands(address.operands()).finish();
         self.out.copy(result, RegOperand::read(sum).part(self.low_part()).with(RegFlags::KILL))
     }

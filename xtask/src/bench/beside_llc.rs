@@ -9,11 +9,10 @@ use std::time::Instant;
 use anyhow::{Context, Result};
 use xshell::{Shell, cmd};
 
-use super::pass_milliseconds;
+use super::{PREP, pass_milliseconds};
 use crate::tools::{llvm, target_dir};
 
 const ROUNDS: usize = 7;
-const PREP: &str = "livevars,machine-loops,phi-node-elimination,twoaddressinstruction";
 
 /// A CPU, with the folder of its C headers and the library that is compiled for it.
 struct Machine {

@@ -1,6 +1,7 @@
 //! `cargo xtask bench`: times a release build of `mi-driver`.
 
 mod beside_llc;
+mod scaling;
 
 use std::env;
 use std::path::PathBuf;
@@ -10,11 +11,15 @@ use xshell::{Shell, cmd};
 
 use crate::tools::target_dir;
 
+const PREP: &str = "livevars,machine-loops,phi-node-elimination,twoaddressinstruction";
+
 /// What to measure.
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 pub enum Benchmark {
     /// Each pass beside llc on real code: the whole process, the passes alone, and peak memory.
     Llc,
+    /// Liveness, PHI elimination and two-address lowering on huge functions, and on ten times their size.
+    Scaling,
 }
 
 /// Runs one benchmark, or all.
@@ -23,6 +28,9 @@ pub fn run(shell: &Shell, only: Option<Benchmark>) -> Result<()> {
     let wanted = |benchmark: Benchmark| only.is_none_or(|only| only == benchmark);
     if wanted(Benchmark::Llc) {
         beside_llc::run(shell, &driver)?;
+    }
+    if wanted(Benchmark::Scaling) {
+        scaling::run(shell, &driver)?;
     }
     Ok(())
 }

@@ -179,7 +179,8 @@ impl Walk<'_, '_> {
 
     /// Lowers `inst`, and returns the instruction to visit next.
     fn visit(&mut self, mut inst: Inst) -> Result<Option<Inst>, Error> {
-        let next = self.function.next_inst(inst);
+        // Not a debug instruction, which may move along with `inst`.
+        let next = self.function.insts_after(inst).find(|&next| !self.function.is_debug(next));
         if self.function.opcode(inst) == op::REG_SEQUENCE {
             let Some(first_copy) = self.expand_sequence(inst)? else { return Ok(next) };
             inst = first_copy;
