@@ -25,6 +25,7 @@ mod hooks;
 mod immediate;
 mod peephole;
 mod reserved;
+mod semantics;
 #[rustfmt::skip]
 #[path = "generated/tables.rs"]
 mod tables;

@@ -52,8 +52,6 @@ views! {
     Binary { result: RegOperand, left: RegOperand, right: RegOperand }
     /// `ORRWrs`.
     Shifted { result: RegOperand, left: RegOperand, right: RegOperand, shift: i64 }
-    /// `ANDWri`. The mask is encoded.
-    Masked { result: RegOperand, source: RegOperand, mask: i64 }
     /// `MOVi32imm`, `MOVID`.
     MoveImmediate { result: RegOperand, value: i64 }
     /// `UBFMXri`, `SBFMWri`: rotate right, and keep the source's bits up to `top`.

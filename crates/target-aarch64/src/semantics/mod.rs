@@ -1,0 +1,86 @@
+//! What AArch64 instructions mean: those that the passes touch, and the common integer ones.
+//!
+//! The definitions follow the Arm Architecture Reference Manual, and `tests/suites/aarch64_semantics` holds
+//! them against QEMU. An instruction has no definition when an immediate is one that no encoding has.
+
+mod control;
+mod cpu;
+mod integer;
+mod known;
+mod memory;
+mod vector;
+
+pub(crate) use known::known_bits;
+use mi_core::desc::{Reg, SubReg};
+use mi_core::ir::{Function, Inst};
+use mi_core::semantics::{Convention, Expr, Machine, Semantics};
+
+use self::cpu::Cpu;
+use crate::{class, reg, sub};
+
+/// What a callee must keep under the base procedure call standard, with the platform and link registers.
+#[rustfmt::skip]
+const PRESERVED: [Reg; 22] = [
+    reg::X18, reg::X19, reg::X20, reg::X21, reg::X22, reg::X23, reg::X24, reg::X25, reg::X26, reg::X27, reg::X28,
+    reg::FP, reg::LR, reg::SP, reg::D8, reg::D9, reg::D10, reg::D11, reg::D12, reg::D13, reg::D14, reg::D15,
+];
+
+/// The definitions, for the checker.
+pub(crate) struct Definitions;
+
+impl Semantics for Definitions {
+    fn execute<'b>(
+        &self,
+        machine: &mut dyn Machine<Value = Expr<'b>>,
+        function: &Function,
+        inst: Inst,
+    ) -> Option<()> {
+        execute(machine, function, inst)
+    }
+
+    fn convention(&self, function: &Function) -> Convention {
+        let mut convention = Convention::default();
+        convention.status = reg::NZCV;
+        convention.flags = &cpu::FLAG_NAMES;
+        convention.stack_pointer = reg::SP;
+        convention.preserved = has_base_convention(function).then(|| PRESERVED.into_iter().collect());
+        convention
+    }
+
+    fn clears_above(&self, index: SubReg) -> bool {
+        matches!(index, sub::sub_32 | sub::bsub | sub::hsub | sub::ssub | sub::dsub)
+    }
+}
+
+/// Other conventions keep more registers, and so does any function that takes or returns SVE values.
+fn has_base_convention(function: &Function) -> bool {
+    let tables = function.tables();
+    let is_convention = |name: &str| name != "fastcc" && name.ends_with("cc") || name.ends_with("_pcs");
+    let mut scalable = tables.members(class::ZPR).chain(tables.members(class::PPR));
+    !function.attributes.iter().any(|(name, _)| is_convention(name))
+        && scalable.all(|reg| function.references(reg).next().is_none())
+}
+
+/// Runs `inst`. Each family answers `None`, before it does anything, for the opcodes of the others.
+fn execute<M: Machine + ?Sized>(machine: &mut M, function: &Function, inst: Inst) -> Option<()> {
+    let (opcode, operands) = (function.opcode(inst), function.explicit_operands(inst));
+    let cpu = &mut Cpu { machine, function };
+    integer::execute(cpu, opcode, operands)
+        .or_else(|| memory::execute(cpu, opcode, operands))
+        .or_else(|| control::execute(cpu, opcode, operands))
+        .or_else(|| vector::execute(cpu, opcode, operands))
+}
+
+/// Matches an opcode against rows of a 32-bit and a 64-bit form, and binds the width in bits.
+macro_rules! by_width {
+    ($opcode:expr, $bits:ident; $($narrow:ident $wide:ident => $meaning:expr,)* $(_ => $rest:expr,)?) => {
+        match $opcode {
+            $(op::$narrow | op::$wide => {
+                let $bits: u32 = if $opcode == op::$narrow { 32 } else { 64 };
+                $meaning
+            })*
+            _ => None$(.or_else(|| $rest))?,
+        }
+    };
+}
+use by_width;
