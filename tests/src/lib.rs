@@ -2,6 +2,7 @@
 
 pub mod file_test;
 pub mod fuzz;
+pub mod numbers;
 
 use std::env;
 use std::io::Write;

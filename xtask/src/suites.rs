@@ -1,6 +1,6 @@
 //! The tests that need outside tools, and what each needs.
 
-use crate::tools::Tool::{self, File, Llvm};
+use crate::tools::Tool::{self, File, Llvm, Program};
 
 /// Tests that only run where their tools are installed.
 pub struct Suite {
@@ -40,5 +40,10 @@ pub const SUITES: &[Suite] = &[
             Tool::Program("qemu-system-arm"),
         ],
         cargo: "test --test arm_semantics -- --ignored",
+    },
+    Suite {
+        name: "AArch64 definitions against QEMU",
+        needs: &[Llvm("llc"), Llvm("llvm-mc"), Llvm("ld.lld"), Program("qemu-aarch64")],
+        cargo: "test --test aarch64_semantics -- --ignored",
     },
 ];

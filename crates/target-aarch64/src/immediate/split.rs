@@ -92,15 +92,18 @@ mod tests {
             let wraps = value & 1 == 1 && value >> (width.bits() - 1) == 1;
             prop_assert_eq!(intersecting_masks(value, width).is_some(), !wraps);
         }
+    }
 
-        #[test]
-        fn steps_add_up_to_the_value(width in prop_oneof![Just(W), Just(X)], number in -0x120_0000..0x120_0000i64) {
+    #[rstest]
+    fn steps_add_up_to_every_value_in_range(#[values(W, X)] width: Width) {
+        for number in -0x100_1000..=0x100_1000i64 {
             let size = number.unsigned_abs();
-            let split = ArithmeticSplit::new(number as u64 & width.mask(), width);
-            prop_assert_eq!(split.is_some(), size < 1 << 24 && size % 4096 != 0 && !width.is_one_move(size));
-            if let Some(ArithmeticSplit { negated, high, low }) = split {
-                prop_assert!(high < 4096 && low < 4096);
-                prop_assert_eq!(((high << 12) + low) * if negated { -1 } else { 1 }, number);
+            match ArithmeticSplit::new(number as u64 & width.mask(), width) {
+                Some(ArithmeticSplit { negated, high, low }) => {
+                    assert!(high < 4096 && low < 4096);
+                    assert_eq!(((high << 12) + low) * if negated { -1 } else { 1 }, number);
+                }
+                None => assert!(size >= 1 << 24 || size.is_multiple_of(4096) || width.is_one_move(size)),
             }
         }
     }

@@ -231,7 +231,7 @@ impl<V: Value, M: Machine<Value = V> + ?Sized> Cpu<'_, M> {
             (Extended(size), &[right, extension]) => {
                 let extension = field(extension, 0..64).filter(|extension| extension % 8 <= 4)?;
                 let (is_signed, kept) = (extension >= 32, bits.min(8 << (extension / 8 % 4)));
-                let part = self.get(right, size).filter(|_| kept <= size)?.bits(0, kept);
+                let part = self.get(right, size).filter(|_| (kept == 64) == (size == 64))?.bits(0, kept);
                 if is_signed { part.sign_extend(bits) } else { part.zero_extend(bits) }.shl(extension % 8)
             }
             _ => return None,
