@@ -1,7 +1,7 @@
 //! The hash of the generated name tables. The table generator includes this file.
 
 /// Hashes the length and up to three words of a name, which tells LLVM's names apart well enough.
-#[inline]
+#[inline(always)]
 pub(crate) fn name_hash(name: &[u8]) -> usize {
     let length = name.len();
     let long = |at: usize| name[at..].first_chunk().map_or(0, |bytes| u64::from_le_bytes(*bytes));

@@ -164,6 +164,11 @@ impl OperandDesc {
         self.0.2 & 4 != 0
     }
 
+    #[inline]
+    pub(crate) fn is_constrained(self) -> bool {
+        self.is_early_clobber() | (self.0.3 >= 0)
+    }
+
     /// The definition that this input must share its register with.
     #[inline]
     pub fn tied_to(self) -> Option<usize> {

@@ -38,6 +38,20 @@ pub struct Names {
     pub slots: &'static [u16],
 }
 
+/// Compares names, the short ones without a call to `memcmp`.
+#[inline(always)]
+fn same(first: &[u8], second: &[u8]) -> bool {
+    first.len() == second.len()
+        && match first.len() {
+            2..4 => first.first_chunk::<2>() == second.first_chunk() && first.last() == second.last(),
+            4..=8 => {
+                first.first_chunk::<4>() == second.first_chunk()
+                    && first.last_chunk::<4>() == second.last_chunk()
+            }
+            _ => first == second,
+        }
+}
+
 impl Names {
     #[inline]
     pub(crate) fn get(&self, index: usize) -> &'static str {
@@ -51,10 +65,15 @@ impl Names {
 
     #[inline]
     pub(crate) fn find(&self, name: &str) -> Option<u16> {
-        let mut slot = name_hash(name.as_bytes());
+        self.find_bytes(name.as_bytes())
+    }
+
+    #[inline(always)]
+    pub(crate) fn find_bytes(&self, name: &[u8]) -> Option<u16> {
+        let mut slot = name_hash(name);
         loop {
             let index = self.slots[slot & (self.slots.len() - 1)].checked_sub(1)?;
-            if self.bytes(index.into()) == name.as_bytes() {
+            if same(self.bytes(index.into()), name) {
                 return Some(index);
             }
             slot = slot.wrapping_add(1);

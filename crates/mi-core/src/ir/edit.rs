@@ -24,14 +24,16 @@ impl Function {
             info: InstInfo::default(),
         });
         self.operands.extend_from_slice(operands);
-        let mut listed = self.tables().desc(opcode).operands();
-        for (index, &operand) in operands.iter().enumerate() {
-            self.use_lists.push(inst, operand);
-            if let (Some(desc), Operand::Reg(operand)) = (listed.next(), operand) {
-                if desc.is_early_clobber() {
+        self.use_lists.extend(inst, operands);
+        self.operands_are_verified = false;
+        for (index, listed) in self.tables().desc(opcode).operands().enumerate() {
+            if listed.is_constrained()
+                && let Some(&Operand::Reg(operand)) = operands.get(index)
+            {
+                if listed.is_early_clobber() {
                     self.operands[start + index] = operand.with(RegFlags::EARLY_CLOBBER).into();
                 }
-                if let Some(def) = desc.tied_to().filter(|&def| def < index && !operand.is_implicit()) {
+                if let Some(def) = listed.tied_to().filter(|&def| def < index && !operand.is_implicit()) {
                     self.use_lists.set_tie(start + def, Some(index));
                     self.use_lists.set_tie(start + index, Some(def));
                 }
@@ -56,6 +58,7 @@ impl Function {
 
     /// Changes the opcode. Operands and ties stay as they are.
     pub fn set_opcode(&mut self, inst: Inst, opcode: Opcode) {
+        self.operands_are_verified = false;
         self.insts[inst].opcode = opcode;
         self.insts[inst].retied = true;
     }
@@ -72,6 +75,7 @@ impl Function {
     pub fn set_operand(&mut self, inst: Inst, index: usize, operand: impl Into<Operand>) {
         let (slot, new) = (self.slot(inst, index), operand.into());
         let old = std::mem::replace(&mut self.operands[slot], new);
+        self.operands_are_verified = false;
         let list_of = |operand: Operand| operand.as_reg().map(|operand| (operand.reg, operand.is_def()));
         if list_of(old) != list_of(new) {
             self.use_lists.leave(slot, old);
@@ -125,8 +129,9 @@ impl Function {
         }
         let operand = operand.into();
         self.operands.push(operand);
-        self.use_lists.push(inst, operand);
+        self.use_lists.extend(inst, &[operand]);
         self.insts[inst].operands.len += 1;
+        self.operands_are_verified = false;
     }
 
     /// Removes an operand and its tie. Those behind it move up.
@@ -139,6 +144,7 @@ impl Function {
             self.operands[slot - 1] = self.operands[slot];
         }
         self.insts[inst].operands.len -= 1;
+        self.operands_are_verified = false;
         for slot in self.insts[inst].operands.range() {
             let partner = self.use_lists.tie(slot).map(|partner| partner - usize::from(partner > index));
             self.use_lists.set_tie(slot, partner);

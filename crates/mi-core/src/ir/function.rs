@@ -83,6 +83,8 @@ pub struct Function {
     pub(super) insts: PrimaryMap<Inst, InstData>,
     /// The operands of all instructions; each instruction owns a run.
     pub(super) operands: Vec<Operand>,
+    /// Whether the reader checked all operands and nothing changed them since.
+    pub(crate) operands_are_verified: bool,
     pub(super) use_lists: UseLists,
     pub(super) memory: Vec<MemOperand>,
     pub(super) registers: Registers,
@@ -113,6 +115,7 @@ impl Function {
             next_block_number: 0,
             insts: PrimaryMap::new(),
             operands: Vec::new(),
+            operands_are_verified: false,
             use_lists: UseLists::new(tables.register_count()),
             memory: Vec::new(),
             registers: Registers::default(),

@@ -218,7 +218,7 @@ impl Function {
     }
 
     /// An instruction that lands inside a bundle joins it.
-    #[inline]
+    #[inline(always)]
     pub(super) fn link_inst(&mut self, inst: Inst, block: Block, next: Option<Inst>) {
         let previous = next.map_or(self.last_inst(block), |next| self.previous_inst(next));
         let inside =

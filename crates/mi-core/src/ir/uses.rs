@@ -56,11 +56,14 @@ impl UseLists {
         reg.index() + if reg.is_virtual() { self.physical_count } else { 0 }
     }
 
-    /// Adds the next slot of the pool, which holds `operand`.
-    #[inline]
-    pub fn push(&mut self, inst: Inst, operand: Operand) {
-        self.links.push(Link { inst, previous: END, next: END, tie: END });
-        self.join(self.links.len() - 1, operand);
+    /// Adds the next slots of the pool, which hold `operands`.
+    #[inline(always)]
+    pub fn extend(&mut self, inst: Inst, operands: &[Operand]) {
+        let start = self.links.len();
+        self.links.extend(operands.iter().map(|_| Link { inst, previous: END, next: END, tie: END }));
+        for (slot, &operand) in (start..).zip(operands) {
+            self.join(slot, operand);
+        }
     }
 
     #[inline]
@@ -74,7 +77,7 @@ impl UseLists {
         self.links[slot].tie = partner.map_or(END, |index| index as u32);
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn join(&mut self, slot: usize, operand: Operand) {
         let Some(operand) = listed(operand) else { return };
         let (list, own) = (self.head_index(operand.reg), slot as u32);
@@ -95,6 +98,7 @@ impl UseLists {
         self.links[slot] = Link { previous, next, ..self.links[slot] };
     }
 
+    #[inline]
     pub fn leave(&mut self, slot: usize, operand: Operand) {
         let Some(operand) = listed(operand) else { return };
         let (list, Link { previous, next, .. }) = (self.head_index(operand.reg), self.links[slot]);

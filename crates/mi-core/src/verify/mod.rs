@@ -18,7 +18,9 @@ use crate::pass::Error;
 /// go to successors.
 pub fn structure(function: &Function) -> Result<(), Error> {
     for block in function.blocks() {
-        function.insts(block).try_for_each(|inst| operands(function, inst))?;
+        if !function.operands_are_verified {
+            function.insts(block).try_for_each(|inst| operands(function, inst))?;
+        }
         flow::branch_targets(function, block)?;
         ssa::phis(function, block)?;
     }

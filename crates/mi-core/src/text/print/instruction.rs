@@ -16,6 +16,35 @@ const MEMORY_CONSTRAINTS: [&str; 29] = [
     "X", "Z", "ZB", "ZC", "Zy", "p", "ZQ", "ZR", "ZS", "ZT",
 ];
 
+/// The words in front of a register, for each set of flags, with their length.
+static FLAG_WORDS: [([u8; 64], usize); 256] = {
+    const WORDS: [(RegFlags, &[u8]); 9] = [
+        (RegFlags::IMPLICIT.union(RegFlags::DEF), b"implicit-def "),
+        (RegFlags::IMPLICIT, b"implicit "),
+        (RegFlags::DEF, b"def "),
+        (RegFlags::INTERNAL, b"internal "),
+        (RegFlags::DEAD, b"dead "),
+        (RegFlags::KILL, b"killed "),
+        (RegFlags::UNDEF, b"undef "),
+        (RegFlags::EARLY_CLOBBER, b"early-clobber "),
+        (RegFlags::RENAMABLE, b"renamable "),
+    ];
+    let (mut table, mut bits) = ([([0; 64], 0); 256], 0);
+    while bits < table.len() {
+        let (mut flags, mut index) = (RegFlags::from_bits_retain(bits as u8), 0);
+        while index < WORDS.len() {
+            let ((flag, word), (text, length)) = (WORDS[index], &mut table[bits]);
+            if flags.contains(flag) {
+                text.split_at_mut(*length).1.split_at_mut(word.len()).0.copy_from_slice(word);
+                (*length, flags) = (*length + word.len(), flags.difference(flag));
+            }
+            index += 1;
+        }
+        bits += 1;
+    }
+    table
+};
+
 fn is_sub_register_index(opcode: Opcode, index: usize) -> bool {
     match opcode {
         op::EXTRACT_SUBREG => index == 2,
@@ -85,6 +114,7 @@ impl Printer<'_> {
     }
 
     /// Whether the ties differ from those that the opcode implies.
+    #[inline(never)]
     fn has_unlisted_ties(&self, inst: Inst) -> bool {
         let (function, desc) = (self.function, self.function.desc(inst));
         let is_unlisted = |(index, operand): (usize, RegOperand)| {
@@ -108,7 +138,7 @@ impl Printer<'_> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn register_name(&mut self, reg: Reg) {
         if !reg.is_virtual() {
             self.out.text("$").name(&self.function.tables().raw.register_names, reg.index());
@@ -128,11 +158,13 @@ impl Printer<'_> {
     }
 
     /// The class is printed on results, and wherever a register without a definition appears.
-    #[inline]
+    #[inline(always)]
     fn register(&mut self, operand: RegOperand, is_result: bool) {
         let RegOperand { reg, sub, flags } = operand;
         if !flags.is_empty() {
-            self.register_flags(if reg.is_physical() { flags } else { flags - RegFlags::RENAMABLE });
+            let flags = if reg.is_physical() { flags } else { flags - RegFlags::RENAMABLE };
+            let (words, length) = &FLAG_WORDS[usize::from(flags.bits())];
+            self.out.prefix(words, *length);
         }
         self.register_name(reg);
         if sub.is_some() {
@@ -141,28 +173,6 @@ impl Printer<'_> {
         if reg.is_virtual() && (is_result || !self.function.has_def(reg)) {
             self.out.text(":");
             self.class(reg);
-        }
-    }
-
-    #[inline]
-    fn register_flags(&mut self, flags: RegFlags) {
-        match (flags.contains(RegFlags::IMPLICIT), flags.contains(RegFlags::DEF)) {
-            (true, true) => self.out.text("implicit-def "),
-            (true, false) => self.out.text("implicit "),
-            (false, true) => self.out.text("def "),
-            (false, false) => &mut self.out,
-        };
-        for (flag, word) in [
-            (RegFlags::INTERNAL, "internal "),
-            (RegFlags::DEAD, "dead "),
-            (RegFlags::KILL, "killed "),
-            (RegFlags::UNDEF, "undef "),
-            (RegFlags::EARLY_CLOBBER, "early-clobber "),
-            (RegFlags::RENAMABLE, "renamable "),
-        ] {
-            if flags.contains(flag) {
-                self.out.text(word);
-            }
         }
     }
 
@@ -193,6 +203,7 @@ impl Printer<'_> {
         }
     }
 
+    #[inline(never)]
     fn asm_comment(&self, inst: Inst, index: usize) -> String {
         let operands = self.function.operands(inst);
         if index != 1 {
@@ -242,6 +253,7 @@ impl Printer<'_> {
         }
     }
 
+    #[inline(never)]
     fn address(&mut self, address: Address) {
         let function = self.function;
         if address.flags != 0 {
@@ -280,6 +292,7 @@ impl Printer<'_> {
         self.out.text(") ");
     }
 
+    #[inline(never)]
     fn mask(&mut self, mask: RegMask) {
         let tables = self.function.tables();
         if mask.index() < tables.raw.masks.len() {

@@ -29,13 +29,13 @@ pub enum Style {
 
 struct Printer<'a> {
     function: &'a Function,
-    out: Out<'a>,
+    out: Out,
     simplify: bool,
     conditions: &'static [&'static str],
 }
 
 impl<'a> Printer<'a> {
-    fn new(function: &'a Function, out: &'a mut Vec<u8>, style: Style) -> Self {
+    fn new(function: &'a Function, out: Vec<u8>, style: Style) -> Self {
         let conditions = function.target().dialect().condition_comments;
         Self { function, out: Out::new(out), simplify: style == Style::Simplified, conditions }
     }
@@ -44,7 +44,9 @@ impl<'a> Printer<'a> {
 impl Function {
     /// Appends the function's YAML document to `out`, as UTF-8.
     pub fn write_mir(&self, out: &mut Vec<u8>, style: Style) {
-        Printer::new(self, out, style).document();
+        let mut printer = Printer::new(self, std::mem::take(out), style);
+        printer.document();
+        *out = printer.out.bytes;
     }
 
     /// The blocks, as they stand under `body:`.
@@ -67,9 +69,9 @@ impl Function {
     }
 
     fn printed(&self, print: impl FnOnce(&mut Printer<'_>)) -> String {
-        let mut bytes = Vec::with_capacity(32);
-        print(&mut Printer::new(self, &mut bytes, Style::Full));
-        String::from_utf8(bytes).expect("only text is printed")
+        let mut printer = Printer::new(self, Vec::with_capacity(48), Style::Full);
+        print(&mut printer);
+        String::from_utf8(printer.out.bytes).expect("only text is printed")
     }
 }
 

@@ -4,7 +4,7 @@ use cranelift_entity::EntityRef;
 
 use super::lexer::Lexer;
 use super::scope::Scope;
-use crate::desc::LaneMask;
+use crate::desc::{LaneMask, Tables};
 use crate::ir::{Block, Edge, InstFlags, LiveIn, MemOperand, Operand, Payload, Probability};
 use crate::text::error::{Error, Result};
 use crate::text::spelling::{BLOCK_FLAGS, is_name_byte};
@@ -16,6 +16,7 @@ const ATTRIBUTES_WITH_VALUES: [&str; 5] =
 pub struct Parser<'a, 's> {
     pub lexer: Lexer<'a>,
     pub scope: &'s mut Scope,
+    pub tables: &'static Tables,
     /// Scratch space for the instruction that is being read.
     pub operands: Vec<Operand>,
     pub ties: Vec<(usize, usize, usize)>,
@@ -24,12 +25,20 @@ pub struct Parser<'a, 's> {
 
 impl<'a, 's> Parser<'a, 's> {
     pub fn new(lexer: Lexer<'a>, scope: &'s mut Scope) -> Self {
-        Self { lexer, scope, operands: Vec::new(), ties: Vec::new(), memory: Vec::new() }
+        Self {
+            lexer,
+            tables: scope.function.tables(),
+            scope,
+            operands: Vec::new(),
+            ties: Vec::new(),
+            memory: Vec::new(),
+        }
     }
 
     pub fn body(&mut self) -> Result<()> {
+        // Enough for passes to add to, since room that stays unused costs nothing.
         let length = self.lexer.rest().len();
-        self.scope.function.reserve(length / 40, length / 12);
+        self.scope.function.reserve(length / 24, length / 7);
         // Edges are added at the end, when each block's place is known, and in the order of the text.
         let mut blocks: Vec<(Block, Option<std::ops::Range<usize>>)> = Vec::new();
         let mut edges: Vec<Edge> = Vec::new();

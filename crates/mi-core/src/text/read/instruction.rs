@@ -28,7 +28,9 @@ impl Parser<'_, '_> {
         let opcode = self.opcode(&mut info.flags)?;
         let mut attachments = String::new();
         while !matches!(self.lexer.peek(), b'\n' | b':' | b'{' | b'}') {
-            if !(self.lexer.peek().is_ascii_lowercase() && self.trailer(&mut info, &mut attachments)?) {
+            if let Some(operand) = self.plain_operand(RegFlags::empty()) {
+                self.operands.push(operand);
+            } else if !self.trailer(&mut info, &mut attachments)? {
                 let operand = self.operand(opcode)?;
                 self.operands.push(operand);
             }
@@ -71,13 +73,19 @@ impl Parser<'_, '_> {
     #[inline]
     fn results(&mut self) -> Result<()> {
         loop {
-            let flags = self.register_flags();
-            if flags.is_none() && self.operands.is_empty() && !matches!(self.lexer.peek(), b'%' | b'$' | b'_')
-            {
+            if self.lexer.peek().is_ascii_uppercase() && self.operands.is_empty() {
                 return Ok(());
             }
-            let result = self.register(flags.unwrap_or_default() | RegFlags::DEF)?;
-            self.operands.push(result.into());
+            let result = match self.plain_operand(RegFlags::DEF) {
+                Some(result) => result,
+                None => match self.register_flags() {
+                    None if self.operands.is_empty() && !matches!(self.lexer.peek(), b'%' | b'$' | b'_') => {
+                        return Ok(());
+                    }
+                    flags => self.register(flags.unwrap_or_default() | RegFlags::DEF)?.into(),
+                },
+            };
+            self.operands.push(result);
             if !self.lexer.eat(b',') {
                 return self.lexer.expect(b'=');
             }
@@ -118,7 +126,7 @@ impl Parser<'_, '_> {
     /// Reads a debug location, a debug number or an attachment, if one is next.
     #[inline]
     fn trailer(&mut self, info: &mut InstInfo, attachments: &mut String) -> Result<bool> {
-        if matches!(self.lexer.peek(), b'i' | b'k' | b't' | b'u' | b'r') {
+        if !matches!(self.lexer.peek(), b'c' | b'd' | b'h' | b'm' | b'p') {
             return Ok(false);
         }
         if self.lexer.eat_word("debug-location") {

@@ -12,6 +12,22 @@ pub struct Lexer<'a> {
     pub at: usize,
 }
 
+/// Where the first of `marks` is in `text`, or its length. It looks at eight bytes at a time.
+#[inline(always)]
+fn position_of_any(text: &[u8], marks: [u8; 4]) -> usize {
+    const ONES: u64 = u64::MAX / 255;
+    let (words, tail) = text.as_chunks::<8>();
+    for (index, word) in words.iter().map(|&word| u64::from_le_bytes(word)).enumerate() {
+        let differences = marks.map(|mark| word ^ (ONES * u64::from(mark)));
+        let zeros = differences.iter().fold(0, |zeros, bytes| zeros | bytes.wrapping_sub(ONES) & !bytes)
+            & (ONES << 7);
+        if zeros != 0 {
+            return 8 * index + zeros.trailing_zeros() as usize / 8;
+        }
+    }
+    8 * words.len() + tail.iter().take_while(|byte| !marks.contains(byte)).count()
+}
+
 impl<'a> Lexer<'a> {
     pub fn new(text: &'a str, at: usize) -> Self {
         Self { text, at }
@@ -43,14 +59,17 @@ impl<'a> Lexer<'a> {
         &self.text[self.at..self.at + memchr::memchr(b'\n', self.rest()).unwrap_or(self.rest().len())]
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn skip_spaces(&mut self) {
-        self.at += usize::from(self.peek() == b' ');
-        if matches!(self.peek(), b' ' | b'\t' | b'\r' | b';' | b'#' | b'/') {
-            self.skip_spaces_and_comments();
+        let starts_gap = |byte: u8| matches!(byte, b' ' | b'\t' | b'\r' | b';' | b'#' | b'/');
+        match *self.rest() {
+            [b' ', next, ..] if !starts_gap(next) => self.at += 1,
+            [next, ..] if !starts_gap(next) => {}
+            _ => self.skip_spaces_and_comments(),
         }
     }
 
+    #[inline(never)]
     fn skip_spaces_and_comments(&mut self) {
         loop {
             match self.peek() {
@@ -83,7 +102,7 @@ impl<'a> Lexer<'a> {
         self.peek() == b'\n'
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn eat(&mut self, byte: u8) -> bool {
         let found = self.peek() == byte;
         if found {
@@ -163,9 +182,7 @@ impl<'a> Lexer<'a> {
     pub fn skip_brackets(&mut self, open: u8, close: u8) -> Result<()> {
         let (start, mut depth) = (self.at, 0_usize);
         loop {
-            let rest = self.rest();
-            let marks = |&byte: &u8| byte == open || byte == close || byte == b'"' || byte == b'\n';
-            self.at += rest.iter().position(marks).unwrap_or(rest.len());
+            self.at += position_of_any(self.rest(), [open, close, b'"', b'\n']);
             match self.peek() {
                 b'"' => self.skip_string()?,
                 b'\n' => return Err(Error::at(start, 1, "this bracket is not closed on its line")),

@@ -8,6 +8,7 @@ mod ir_section;
 mod lexer;
 mod memory;
 mod operand;
+mod plain;
 mod registers;
 mod scope;
 mod settings;

@@ -93,6 +93,12 @@ impl Scope {
         })
     }
 
+    /// The register `%number`, if it was mentioned before and its number is not a large one.
+    #[inline]
+    pub fn known_vreg(&self, number: u32) -> Option<Reg> {
+        *self.vregs.dense.get(number as usize)?
+    }
+
     /// The register `%name`, mentioned at `offset`.
     pub fn named_vreg(&mut self, name: &str, offset: usize) -> Reg {
         *self.named_vregs.entry_ref(name).or_insert_with(|| {
