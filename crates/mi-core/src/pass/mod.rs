@@ -15,8 +15,7 @@ pub use settings::{PassOption, Settings};
 use crate::ir::{Function, Inst, Properties};
 
 /// Why a pass or the verifier refuses a function.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("{message}")]
+#[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Error {
     /// What is wrong.
@@ -36,6 +35,14 @@ impl Error {
         Self { message: message.into(), inst: Some(inst) }
     }
 }
+
+impl fmt::Display for Error {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.write_str(&self.message)
+    }
+}
+
+impl std::error::Error for Error {}
 
 /// The body of a pass. It may rely on [`verify::structure`](crate::verify::structure).
 pub type Run = fn(&mut Function, &mut Context<'_>) -> Result<(), Error>;

@@ -8,8 +8,7 @@ use crate::desc::{Feature, Tables};
 use crate::nearest_name;
 
 /// A CPU or feature that the target does not have.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("unknown {target} {kind} `{name}`")]
+#[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct SubtargetError {
     target: &'static str,
@@ -19,6 +18,14 @@ pub struct SubtargetError {
     /// The nearest valid name.
     pub suggestion: Option<&'static str>,
 }
+
+impl fmt::Display for SubtargetError {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(out, "unknown {} {} `{}`", self.target, self.kind, self.name)
+    }
+}
+
+impl std::error::Error for SubtargetError {}
 
 /// The triple, CPU and features that a function is compiled for.
 #[derive(Clone)]
