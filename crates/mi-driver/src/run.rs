@@ -40,7 +40,7 @@ pub fn run(flags: &RunFlags) -> Result<(), Failure> {
         let report =
             pipeline.run(&mut function).map_err(|error| input.refused(&source, index, &function, &error))?;
         let start = Instant::now();
-        let mut text = Vec::with_capacity(source.span(index).len() * 3 / 2);
+        let mut text = Vec::with_capacity(source.span(index).len() * 3);
         function.write_mir(&mut text, style);
         Ok(Finished { name: function.name, text, report, reading, printing: start.elapsed() })
     })?;

@@ -24,7 +24,10 @@ impl Function {
             info: InstInfo::default(),
         });
         self.operands.extend_from_slice(operands);
-        self.use_lists.extend(inst, operands);
+        self.ties.resize(self.operands.len(), 0);
+        if let Some(lists) = self.use_lists.get_mut() {
+            lists.extend(inst, operands);
+        }
         self.operands_are_verified = false;
         for (index, listed) in self.tables().desc(opcode).operands().enumerate() {
             if listed.is_constrained()
@@ -34,8 +37,7 @@ impl Function {
                     self.operands[start + index] = operand.with(RegFlags::EARLY_CLOBBER).into();
                 }
                 if let Some(def) = listed.tied_to().filter(|&def| def < index && !operand.is_implicit()) {
-                    self.use_lists.set_tie(start + def, Some(index));
-                    self.use_lists.set_tie(start + index, Some(def));
+                    (self.ties[start + def], self.ties[start + index]) = (index as u32 + 1, def as u32 + 1);
                 }
             }
         }
@@ -49,8 +51,8 @@ impl Function {
     /// Takes `inst` out of its block and out of the use lists. Removing it twice does nothing.
     pub fn remove_inst(&mut self, inst: Inst) {
         if !std::mem::replace(&mut self.insts[inst].removed, true) {
-            for slot in self.insts[inst].operands.range() {
-                self.use_lists.leave(slot, self.operands[slot]);
+            if let Some(lists) = self.use_lists.get_mut() {
+                self.insts[inst].operands.range().for_each(|slot| lists.leave(slot, self.operands[slot]));
             }
             self.unlink_inst(inst);
         }
@@ -74,21 +76,25 @@ impl Function {
     #[inline]
     pub fn set_operand(&mut self, inst: Inst, index: usize, operand: impl Into<Operand>) {
         let (slot, new) = (self.slot(inst, index), operand.into());
-        let old = std::mem::replace(&mut self.operands[slot], new);
-        self.operands_are_verified = false;
+        let old = self.operands[slot];
         let list_of = |operand: Operand| operand.as_reg().map(|operand| (operand.reg, operand.is_def()));
         if list_of(old) != list_of(new) {
-            self.use_lists.leave(slot, old);
-            self.use_lists.join(slot, new);
+            let lists = self.lists_mut();
+            lists.leave(slot, old);
+            lists.join(slot, new);
         }
+        self.operands[slot] = new;
+        self.operands_are_verified = false;
     }
 
     /// Makes an operand join its use list anew: a definition at the head, a use at the tail.
     #[inline]
     pub fn rejoin_use_list(&mut self, inst: Inst, index: usize) {
         let slot = self.slot(inst, index);
-        self.use_lists.leave(slot, self.operands[slot]);
-        self.use_lists.join(slot, self.operands[slot]);
+        let operand = self.operands[slot];
+        let lists = self.lists_mut();
+        lists.leave(slot, operand);
+        lists.join(slot, operand);
     }
 
     /// Replaces the register operand at `index` by what `edit` makes of it. Other operands stay.
@@ -119,17 +125,19 @@ impl Function {
     /// Adds an operand at the end.
     pub fn push_operand(&mut self, inst: Inst, operand: impl Into<Operand>) {
         assert!(!self.is_removed(inst), "{inst} was removed");
-        let run = self.insts[inst].operands;
-        if run.range().end != self.operands.len() {
+        let (run, operand) = (self.insts[inst].operands.range(), operand.into());
+        self.lists_mut();
+        if run.end != self.operands.len() {
             self.insts[inst].operands.start = self.operands.len() as u32;
-            for slot in run.range() {
-                self.use_lists.relocate(slot, self.operands.len(), self.operands[slot]);
+            for slot in run {
                 self.operands.push(self.operands[slot]);
+                self.ties.push(0);
+                self.move_operand(slot, self.operands.len() - 1);
             }
         }
-        let operand = operand.into();
         self.operands.push(operand);
-        self.use_lists.extend(inst, &[operand]);
+        self.ties.push(0);
+        self.lists_mut().extend(inst, &[operand]);
         self.insts[inst].operands.len += 1;
         self.operands_are_verified = false;
     }
@@ -138,32 +146,33 @@ impl Function {
     pub fn remove_operand(&mut self, inst: Inst, index: usize) {
         let (removed, run) = (self.slot(inst, index), self.insts[inst].operands.range());
         self.untie(inst, index);
-        self.use_lists.leave(removed, self.operands[removed]);
-        for slot in removed + 1..run.end {
-            self.use_lists.relocate(slot, slot - 1, self.operands[slot]);
-            self.operands[slot - 1] = self.operands[slot];
-        }
+        let operand = self.operands[removed];
+        self.lists_mut().leave(removed, operand);
+        (removed + 1..run.end).for_each(|slot| self.move_operand(slot, slot - 1));
         self.insts[inst].operands.len -= 1;
         self.operands_are_verified = false;
-        for slot in self.insts[inst].operands.range() {
-            let partner = self.use_lists.tie(slot).map(|partner| partner - usize::from(partner > index));
-            self.use_lists.set_tie(slot, partner);
-        }
+        self.ties[run].iter_mut().filter(|tie| **tie as usize > index + 1).for_each(|tie| *tie -= 1);
+    }
+
+    fn move_operand(&mut self, from: usize, to: usize) {
+        let operand = self.operands[from];
+        self.lists_mut().relocate(from, to, operand);
+        (self.operands[to], self.ties[to]) = (operand, self.ties[from]);
     }
 
     /// Demands that the definition at `def` and the use at `input` get the same register.
     pub fn tie(&mut self, inst: Inst, def: usize, input: usize) {
         self.insts[inst].retied = true;
-        self.use_lists.set_tie(self.slot(inst, def), Some(input));
-        self.use_lists.set_tie(self.slot(inst, input), Some(def));
+        let slots = (self.slot(inst, def), self.slot(inst, input));
+        (self.ties[slots.0], self.ties[slots.1]) = (input as u32 + 1, def as u32 + 1);
     }
 
     /// Frees the operand at `index`, and its partner, from their tie.
     pub fn untie(&mut self, inst: Inst, index: usize) {
         if let Some(partner) = self.tied_operand(inst, index) {
             self.insts[inst].retied = true;
-            self.use_lists.set_tie(self.slot(inst, index), None);
-            self.use_lists.set_tie(self.slot(inst, partner), None);
+            let slots = (self.slot(inst, index), self.slot(inst, partner));
+            (self.ties[slots.0], self.ties[slots.1]) = (0, 0);
         }
     }
 

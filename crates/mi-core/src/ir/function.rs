@@ -1,6 +1,6 @@
 //! The function itself, and what is true of it as a whole.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use cranelift_entity::PrimaryMap;
 
@@ -85,7 +85,9 @@ pub struct Function {
     pub(super) operands: Vec<Operand>,
     /// Whether the reader checked all operands and nothing changed them since.
     pub(crate) operands_are_verified: bool,
-    pub(super) use_lists: UseLists,
+    /// For each of `operands`: one more than the index of the operand that it is tied to, or 0.
+    pub(super) ties: Vec<u32>,
+    pub(super) use_lists: OnceLock<UseLists>,
     pub(super) memory: Vec<MemOperand>,
     pub(super) registers: Registers,
     pub(super) stack: PrimaryMap<StackSlot, StackObject>,
@@ -116,7 +118,8 @@ impl Function {
             insts: PrimaryMap::new(),
             operands: Vec::new(),
             operands_are_verified: false,
-            use_lists: UseLists::new(tables.register_count()),
+            ties: Vec::new(),
+            use_lists: OnceLock::new(),
             memory: Vec::new(),
             registers: Registers::default(),
             stack: PrimaryMap::new(),
@@ -131,7 +134,7 @@ impl Function {
     pub fn reserve(&mut self, insts: usize, operands: usize) {
         self.insts.reserve(insts);
         self.operands.reserve(operands);
-        self.use_lists.reserve(operands);
+        self.ties.reserve(operands);
     }
 
     /// The CPU that the function is compiled for.

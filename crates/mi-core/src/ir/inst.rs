@@ -189,7 +189,7 @@ impl Function {
     #[inline]
     pub fn tied_operand(&self, inst: Inst, index: usize) -> Option<usize> {
         let operands = self.insts[inst].operands;
-        (index < operands.len as usize).then(|| self.use_lists.tie(operands.start as usize + index))?
+        (*self.ties[operands.range()].get(index)? as usize).checked_sub(1)
     }
 
     /// Whether the ties of `inst` were touched since it got those of its opcode.

@@ -38,7 +38,9 @@ impl Function {
     #[inline]
     pub fn create_vreg(&mut self, class: impl Into<Option<RegClass>>) -> Reg {
         self.properties -= Properties::NO_VREGS;
-        self.use_lists.add_virtual_register();
+        if let Some(lists) = self.use_lists.get_mut() {
+            lists.add_virtual_register();
+        }
         self.registers
             .virtuals
             .push(VirtualRegister { class: class.into(), ..VirtualRegister::default() })

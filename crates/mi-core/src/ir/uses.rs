@@ -2,6 +2,9 @@
 //!
 //! The order is LLVM's, because some rewrites depend on it: a definition joins at the head and a use at
 //! the tail, and an operand whose register changes joins anew. The head's `previous` is the tail.
+//!
+//! Code after register allocation seldom needs the lists, so they are built when they are first read or
+//! reordered. Until then the order in which instructions were created tells all.
 
 use super::{Function, Inst, Operand, RegOperand};
 use crate::desc::Reg;
@@ -26,8 +29,6 @@ struct Link {
     inst: Inst,
     previous: u32,
     next: u32,
-    /// The index of the tied operand, or `END`.
-    tie: u32,
 }
 
 #[derive(Clone)]
@@ -39,12 +40,19 @@ pub(super) struct UseLists {
 }
 
 impl UseLists {
-    pub fn new(physical_count: usize) -> Self {
-        Self { links: Vec::new(), heads: vec![END; physical_count], physical_count }
-    }
-
-    pub fn reserve(&mut self, slots: usize) {
-        self.links.reserve(slots);
+    fn new(function: &Function) -> Self {
+        let physical_count = function.tables().register_count();
+        let mut links = Vec::with_capacity(function.operands.capacity());
+        links.resize(function.operands.len(), Link { inst: Inst::from_u32(0), previous: END, next: END });
+        let mut lists =
+            Self { links, heads: vec![END; physical_count + function.vregs().len()], physical_count };
+        for (inst, data) in function.insts.iter().filter(|(_, data)| !data.removed) {
+            for slot in data.operands.range() {
+                lists.links[slot].inst = inst;
+                lists.join(slot, function.operands[slot]);
+            }
+        }
+        lists
     }
 
     pub fn add_virtual_register(&mut self) {
@@ -60,21 +68,10 @@ impl UseLists {
     #[inline(always)]
     pub fn extend(&mut self, inst: Inst, operands: &[Operand]) {
         let start = self.links.len();
-        self.links.extend(operands.iter().map(|_| Link { inst, previous: END, next: END, tie: END }));
+        self.links.extend(operands.iter().map(|_| Link { inst, previous: END, next: END }));
         for (slot, &operand) in (start..).zip(operands) {
             self.join(slot, operand);
         }
-    }
-
-    #[inline]
-    pub fn tie(&self, slot: usize) -> Option<usize> {
-        let tie = self.links[slot].tie;
-        (tie != END).then_some(tie as usize)
-    }
-
-    #[inline]
-    pub fn set_tie(&mut self, slot: usize, partner: Option<usize>) {
-        self.links[slot].tie = partner.map_or(END, |index| index as u32);
     }
 
     #[inline(always)]
@@ -138,10 +135,22 @@ fn listed(operand: Operand) -> Option<RegOperand> {
 }
 
 impl Function {
+    #[inline]
+    fn lists(&self) -> &UseLists {
+        self.use_lists.get_or_init(|| UseLists::new(self))
+    }
+
+    /// The lists, for an edit that changes their order.
+    #[inline]
+    pub(super) fn lists_mut(&mut self) -> &mut UseLists {
+        self.lists();
+        self.use_lists.get_mut().expect("the lists were just built")
+    }
+
     /// Every operand that names exactly `reg`: the definitions, then the uses, debug uses included.
     #[inline]
     pub fn references(&self, reg: Reg) -> impl Iterator<Item = Use> + Clone {
-        let lists = &self.use_lists;
+        let lists = self.lists();
         let slot = |slot: u32| (slot != END).then_some(slot as usize);
         std::iter::successors(slot(lists.heads[lists.head_index(reg)]), move |&at| slot(lists.links[at].next))
             .filter_map(move |slot| {
@@ -171,7 +180,8 @@ impl Function {
     /// Whether any operand writes `reg`.
     #[inline]
     pub fn has_def(&self, reg: Reg) -> bool {
-        let head = self.use_lists.heads[self.use_lists.head_index(reg)];
+        let lists = self.lists();
+        let head = lists.heads[lists.head_index(reg)];
         matches!(self.operands.get(head as usize), Some(Operand::Reg(operand)) if operand.is_def())
     }
 

@@ -88,6 +88,10 @@ impl<'a> Lexer<'a> {
     /// Goes to the next thing, on this line or a later one. Returns whether there is one.
     #[inline]
     pub fn skip_lines(&mut self) -> bool {
+        if let Some([b'$' | b'%' | b'A'..=b'Z', ..]) = self.rest().strip_prefix(b"\n    ") {
+            self.at += 5;
+            return true;
+        }
         loop {
             self.at += self.rest().iter().take_while(|&&byte| byte == b' ' || byte == b'\n').count();
             self.skip_spaces();
