@@ -4,6 +4,8 @@ pub mod file_test;
 pub mod fuzz;
 pub mod numbers;
 
+pub mod board;
+
 use std::env;
 use std::io::Write;
 use std::path::{Path, PathBuf};

@@ -1,7 +1,13 @@
-//! `cargo xtask setup`: installs the outside tools of the tests and benchmarks from Debian's packages.
+//! `cargo xtask setup`: installs the outside tools of the tests and benchmarks from Debian's packages,
+//! and Rust's library sources.
 
 use anyhow::{Context, Result};
 use xshell::{Shell, cmd};
+
+use crate::tools::Tool;
+
+/// The sources of `core`, which Rust on AVR is built from. The path is in the workspace.
+pub const RUST_SOURCES: &str = "target/rust-src/lib/rustlib/src/rust/library";
 
 const PACKAGES: &[&str] = &[
     // LLVM, and a compiler for the table dumper and the plug-in's bridge.
@@ -14,6 +20,8 @@ const PACKAGES: &[&str] = &[
     "qemu-system-arm gcc-arm-none-eabi libnewlib-arm-none-eabi libnewlib-dev",
     // AArch64.
     "qemu-user libc6-dev-arm64-cross libgcc-12-dev-arm64-cross libstdc++-12-dev-arm64-cross",
+    // The plug-in's recipes.
+    "make cmake",
     // The benchmark's inputs, and its measure of memory.
     "libstb-dev time",
 ];
@@ -36,6 +44,27 @@ pub fn run(shell: &Shell) -> Result<()> {
         )
         .run()?;
     }
+    install_rust_sources(shell)?;
     println!("All tools are installed.");
+    Ok(())
+}
+
+/// Takes conda-forge's copy where there is micromamba, which leaves the toolchain alone, and else rustup's.
+fn install_rust_sources(shell: &Shell) -> Result<()> {
+    if shell.path_exists(RUST_SOURCES) {
+        return Ok(());
+    }
+    let prefix = shell.create_dir("target")?.join("rust-src");
+    shell.remove_path(&prefix)?;
+    if Tool::Program("micromamba").is_present() {
+        let version = cmd!(shell, "rustc --version").quiet().read()?;
+        let version = version.split(' ').nth(1).context("rustc names no version")?;
+        cmd!(shell, "micromamba create -q -y --no-deps -p {prefix} -c conda-forge rust-src={version}")
+            .run()?;
+    } else {
+        cmd!(shell, "rustup component add rust-src").run()?;
+        let toolchain = cmd!(shell, "rustc --print sysroot").quiet().read()?;
+        cmd!(shell, "ln -s {toolchain} {prefix}").run()?;
+    }
     Ok(())
 }

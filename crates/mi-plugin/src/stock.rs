@@ -39,7 +39,10 @@ const COMPANIONS: &[Placement] = &[
 ];
 
 /// Our additional passes, in their order. `MI_PASSES=llvm` leaves them out.
-pub const ADDITIONAL: &[Placement] = &[];
+pub const ADDITIONAL: &[Placement] = &[
+    #[cfg(feature = "aarch64")]
+    Placement::after("aarch64-mi-peephole-opt", target_aarch64::EXTRA_PEEPHOLE).on("aarch64"),
+];
 
 /// The passes that stand in for LLVM's.
 pub fn replacements() -> Vec<Placement> {
