@@ -9,11 +9,13 @@ use clap::{Arg, ArgAction, ArgMatches, Args, Command, CommandFactory, FromArgMat
 use mi_core::pass::{PassOption, Settings};
 use mi_core::text::Reader;
 
+use crate::check::CheckFlags;
 use crate::targets;
 
 /// What the user asked for.
 pub enum Invocation {
     Run(Box<RunFlags>),
+    Check(CheckFlags),
     ListPasses,
 }
 
@@ -74,6 +76,9 @@ pub struct RunFlags {
     /// Run the verifier on the input and after each pass
     #[arg(long, visible_alias = "verify-each")]
     pub verify_machineinstrs: bool,
+    /// Compare each function before and after each pass, and stop on a difference
+    #[arg(long)]
+    pub check: bool,
     /// Leave out what a reader can work out
     #[arg(long)]
     pub simplify_mir: bool,
@@ -95,16 +100,24 @@ pub struct RunFlags {
 /// Runs machine passes on LLVM 22 MIR, as `llc -run-pass` does. Long options take one dash or two.
 #[derive(Parser)]
 #[command(name = "mi-driver", version, args_override_self = true, arg_required_else_help = true)]
+#[command(args_conflicts_with_subcommands = true, disable_help_subcommand = true)]
 struct Cli {
     /// List the passes and their options
     #[arg(long)]
     list_passes: bool,
     #[command(flatten)]
     run: RunFlags,
+    #[command(subcommand)]
+    tool: Option<Tool>,
+}
+
+#[derive(clap::Subcommand)]
+enum Tool {
+    Check(CheckFlags),
 }
 
 /// Words that cannot name an input file, because subcommands will take them.
-const RESERVED_WORDS: [&str; 2] = ["check", "view"];
+const RESERVED_WORDS: [&str; 1] = ["view"];
 
 /// Reads the command line. After `--help` or a mistake, it prints and exits.
 pub fn parse(arguments: impl Iterator<Item = OsString>) -> Invocation {
@@ -116,6 +129,9 @@ pub fn parse(arguments: impl Iterator<Item = OsString>) -> Invocation {
     }
     let matches = command.get_matches_from(arguments);
     let cli = Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
+    if let Some(Tool::Check(flags)) = cli.tool {
+        return Invocation::Check(flags);
+    }
     if cli.list_passes { Invocation::ListPasses } else { Invocation::Run(with_settings(cli.run, &matches)) }
 }
 

@@ -1,5 +1,6 @@
 //! A fast stand-in for `llc -run-pass`: reads MIR, runs machine passes on it and prints it.
 
+mod check;
 mod cli;
 mod failure;
 mod files;
@@ -20,6 +21,7 @@ fn main() -> ExitCode {
     env_logger::init();
     let outcome = match cli::parse(std::env::args_os()) {
         Invocation::Run(flags) => run::run(&flags),
+        Invocation::Check(flags) => return check::run(&flags),
         Invocation::ListPasses => files::write(None, [pipeline::listing().as_bytes()]),
     };
     outcome.map_or_else(|failure| failure.report(ExitCode::FAILURE), |()| ExitCode::SUCCESS)

@@ -57,10 +57,12 @@ impl<'f> Pipeline<'f> {
         }
         let mut context = Context::new(&self.flags.settings);
         for (_, pass) in &self.passes {
+            let before = self.flags.check.then(|| function.clone());
             pass.run_in(function, &mut context)?;
             if verifies {
                 verify::function(function).map_err(|error| blame(pass, function, error))?;
             }
+            before.map_or(Ok(()), |before| crate::check::check_pass(pass, &before, function))?;
         }
         Ok(context.finish())
     }

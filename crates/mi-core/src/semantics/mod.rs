@@ -98,4 +98,10 @@ pub struct Convention {
     /// What the caller sees after register allocation, besides the operands of the return. `None` stands
     /// for every register.
     pub preserved: Option<RegSet>,
+    /// How many bytes the prologue pushes to save registers.
+    pub saved_bytes: u32,
+    /// Whether the stack pointer moves only to save and restore registers, so that no callee depends on it.
+    pub is_frameless: bool,
+    /// Whether it pushes outside the prologue, so that a callee may read [`Access::Stack`].
+    pub pushes_arguments: bool,
 }

@@ -8,7 +8,7 @@ use crate::{feature, op, reg};
 
 pub(super) const RAMPZ: u32 = 0x3b;
 pub(super) const EIND: u32 = 0x3c;
-const SPL: u32 = 0x3d;
+pub(super) const SPL: u32 = 0x3d;
 const SPH: u32 = 0x3e;
 const SREG: u32 = 0x3f;
 

@@ -23,7 +23,7 @@ mod tests;
 pub use footprint::{Footprint, Places};
 pub use known::KnownBits;
 use mi_core::desc::{Reg, RegSet};
-use mi_core::ir::{Function, Inst};
+use mi_core::ir::{Function, Inst, InstFlags};
 use mi_core::semantics::{Convention, Expr, Machine, Semantics};
 
 use crate::{Avr, feature, op, reg};
@@ -103,6 +103,25 @@ impl Semantics for Avr {
         convention.zero = zero_register(function);
         convention.is_interrupt_handler = is_handler;
         convention.preserved = Some(preserved);
+        describe_frame(function, &mut convention);
         convention
+    }
+}
+
+fn describe_frame(function: &Function, convention: &mut Convention) {
+    convention.is_frameless = true;
+    for inst in function.all_insts() {
+        let port = || function.operands(inst).first().and_then(|operand| operand.as_imm());
+        let (pushed, sets_pointer) = match function.opcode(inst) {
+            op::PUSHRr => (1, false),
+            op::PUSHWRr => (2, false),
+            op::OUTARr | op::OUTWARr => (0, port() == Some(memory::SPL.into())),
+            op::SPWRITE | op::ADJCALLSTACKDOWN => (0, true),
+            _ => continue,
+        };
+        let is_saving = function.info(inst).flags.contains(InstFlags::FRAME_SETUP);
+        convention.saved_bytes += if is_saving { pushed } else { 0 };
+        convention.pushes_arguments |= pushed > 0 && !is_saving;
+        convention.is_frameless &= !sets_pointer && !convention.pushes_arguments;
     }
 }

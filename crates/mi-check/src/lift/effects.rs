@@ -1,0 +1,140 @@
+//! Events, calls and returns: where a function meets the world.
+
+use cranelift_entity::EntityRef;
+use mi_core::desc::Reg;
+use mi_core::ir::{Inst, Operand, RegOperand};
+use mi_core::semantics::Expr;
+
+use super::{Lifter, Refusal};
+use crate::names::{Label, Signature};
+use crate::program::{Action, Exit};
+use crate::slots::{Holder, Slot, TOKEN_WIDTH};
+
+/// The inputs of an event or of an uninterpreted instruction.
+pub(super) type Inputs<'t> = Vec<(Label, Expr<'t>)>;
+
+impl<'t> Lifter<'_, 't> {
+    /// Adds an event, and gives its token.
+    pub(super) fn emit(&mut self, mut signature: Signature, mut inputs: Inputs<'t>) -> Expr<'t> {
+        self.show(self.interrupt_flag(), &mut inputs);
+        let values: Vec<Expr<'t>>;
+        (signature.inputs, values) = inputs.into_iter().unzip();
+        let name = self.shared.names.intern(signature);
+        let inst = self.inst.expect("only instructions cause events");
+        self.tape.push(Action::Event(name, inst), &values, TOKEN_WIDTH)
+    }
+
+    /// One numbered part of what the world does in answer to an event.
+    pub(super) fn outcome(&mut self, token: Expr<'t>, part: u32, width: u32) -> Expr<'t> {
+        let name = self.shared.names.intern(Signature::plain("outcome"));
+        self.tape.push(Action::Apply(name, part), &[token], width)
+    }
+
+    pub(super) fn show(&mut self, slots: impl IntoIterator<Item = Slot>, inputs: &mut Inputs<'t>) {
+        inputs.extend(slots.into_iter().map(|slot| (Label::Slot(slot), self.get(slot))));
+    }
+
+    /// The slots of some physical registers, each once, in rising order.
+    pub(super) fn slots_of(&mut self, regs: impl Iterator<Item = Reg>) -> Vec<Slot> {
+        let regs = regs.filter(|reg| reg.is_physical());
+        let mut slots: Vec<Slot> = regs.flat_map(|reg| self.shared.slots.layout(reg).to_vec()).collect();
+        slots.sort_unstable();
+        slots.dedup();
+        slots
+    }
+
+    /// An event that sees memory and may change it.
+    pub(super) fn emit_with_memory(&mut self, signature: Signature, mut inputs: Inputs<'t>) -> Expr<'t> {
+        self.show([Slot::MEMORY], &mut inputs);
+        let token = self.emit(signature, inputs);
+        self.set(Slot::MEMORY, self.tape.push(Action::Clobber, &[token], TOKEN_WIDTH));
+        token
+    }
+
+    pub(super) fn clobber(&mut self, slots: impl IntoIterator<Item = Slot>, token: Expr<'t>) {
+        for slot in slots {
+            let value = self.outcome(token, slot.index() as u32, self.shared.slots[slot].width);
+            self.set(slot, value);
+        }
+    }
+
+    /// Calls out with `inputs`, which hold all but the physical registers that `inst` passes.
+    pub(super) fn call(
+        &mut self,
+        inst: Inst,
+        mut signature: Signature,
+        mut inputs: Inputs<'t>,
+    ) -> Result<Expr<'t>, Refusal> {
+        let function = self.function;
+        let (status, zero) = (self.shared.convention.status, self.shared.convention.zero);
+        let stack_pointer = self.shared.convention.stack_pointer;
+        let operands =
+            || function.reg_operands(inst).map(|(_, operand)| operand).filter(|it| it.reg != stack_pointer);
+        let passed =
+            operands().filter(|operand| operand.is_use() && !operand.is_undef()).map(|operand| operand.reg);
+        let passed = self.slots_of(
+            passed.chain([zero]).chain(self.interface.shows_stack_pointer.then_some(stack_pointer)),
+        );
+        self.show(passed.into_iter().chain(self.interface.shows_pushes.then_some(Slot::STACK)), &mut inputs);
+
+        let mask = function.operands(inst).iter().find_map(|operand| match *operand {
+            Operand::RegMask(mask) => Some(function.mask_words(mask)),
+            _ => None,
+        });
+        signature.preserved = mask.unwrap_or(&self.interface.usual_mask).to_vec();
+        let is_kept = |reg: Reg| {
+            signature.preserved.get(reg.index() / 32).is_some_and(|word| word >> (reg.index() % 32) & 1 != 0)
+        };
+        let slots = &self.shared.slots;
+        let mut clobbered: Vec<Slot> = slots.physical().to_vec();
+        clobbered.retain(|&slot| match slots[slot].holder {
+            Holder::Physical(reg) => !is_kept(reg) && !slots.of(stack_pointer).contains(&slot),
+            _ => !is_kept(status),
+        });
+        clobbered
+            .extend(self.slots_of(operands().filter(|operand| operand.is_def()).map(|operand| operand.reg)));
+
+        let token = self.emit_with_memory(signature, inputs);
+        self.clobber(clobbered, token);
+        self.clear_zero_register()?;
+        Ok(token)
+    }
+
+    /// A call whose definition has worked out the callee.
+    pub(super) fn call_address(&mut self, inst: Inst, callee: Expr<'t>) -> Result<Expr<'t>, Refusal> {
+        let mut inputs = vec![(Label::Role("the callee"), callee)];
+        for (index, operand) in
+            self.function.reg_operands(inst).filter(|(_, operand)| operand.reg.is_virtual())
+        {
+            if operand.is_def() {
+                return Err("is a call with a virtual result");
+            }
+            inputs
+                .extend(self.read_register(operand)?.into_iter().map(|chunk| (Label::Operand(index), chunk)));
+        }
+        self.call(inst, Signature::plain("a call"), inputs)
+    }
+
+    /// Ends the segment with a return. A tail call passes its operands on, and returns what its callee does.
+    pub(super) fn leave(&mut self, inst: Inst, is_tail_call: bool) -> Result<(), Refusal> {
+        self.shift_stack_pointer(-1)?;
+        let is_result = |operand: &RegOperand| operand.is_use() && !operand.is_undef() && !is_tail_call;
+        let operands = self.function.reg_operands(inst).map(|(_, operand)| operand).filter(is_result);
+        let mut slots = self.slots_of(operands.map(|operand| operand.reg));
+        // Once registers are allocated, the caller finds its results whether or not the return lists them.
+        if self.side == 0 {
+            self.interface.results.extend(&slots);
+        } else if self.interface.is_allocated {
+            slots.extend(&self.interface.results);
+        }
+        match &self.interface.preserved {
+            Some(preserved) => slots.extend(preserved.iter().flat_map(|&reg| self.shared.slots.of(reg))),
+            None => slots.extend(self.shared.slots.physical()),
+        }
+        slots.extend(self.interrupt_flag().into_iter().chain([Slot::MEMORY]));
+        slots.sort_unstable();
+        slots.dedup();
+        self.close(Exit::Return(slots, inst));
+        Ok(())
+    }
+}

@@ -1,0 +1,214 @@
+//! Instructions without a definition: uninterpreted functions, with the effects that the tables list.
+
+use cranelift_entity::EntityRef;
+use mi_core::desc::Traits;
+use mi_core::ir::{AddressBase, Block, Inst, InstFlags, JumpTable, Operand};
+use mi_core::op;
+use mi_core::semantics::{Expr, Value};
+
+use super::effects::Inputs;
+use super::registers::Chunks;
+use super::{Lifter, Refusal};
+use crate::names::{Label, Name, Signature};
+use crate::program::{Action, Exit};
+use crate::slots::Slot;
+
+/// The numbers of an instruction's results. Those below these belong to the slots of physical registers.
+const FIRST_OPERAND: u32 = 1 << 28;
+const FIRST_CHOICE: u32 = 2 << 28;
+
+const TAKES_ADDRESS: Refusal = "takes the address of a block";
+
+/// What an instruction's results are functions of.
+struct Source<'t> {
+    name: Name,
+    inputs: Vec<Expr<'t>>,
+}
+
+impl<'t> Lifter<'_, 't> {
+    pub(super) fn opaque(&mut self, inst: Inst) -> Result<(), Refusal> {
+        let function = self.function;
+        let traits =
+            if function.is_inline_asm(inst) { function.traits(inst) } else { function.desc(inst).traits() };
+        let (is_call, is_return) = (traits.contains(Traits::CALL), traits.contains(Traits::RETURN));
+        let (mut signature, mut inputs) = self.describe(inst)?;
+        if !is_call && !is_return {
+            let implicit =
+                function.reg_operands(inst).map(|(_, operand)| operand).filter(|it| it.is_implicit());
+            let slots = self.slots_of(implicit.filter(|it| it.is_use() && !it.is_undef()).map(|it| it.reg));
+            self.show(slots, &mut inputs);
+        }
+        let source = if is_call || self.is_event(inst, traits) {
+            let token = if is_call {
+                self.call(inst, signature, inputs)?
+            } else {
+                self.emit_with_memory(signature, inputs)
+            };
+            Source { name: self.shared.names.intern(Signature::plain("outcome")), inputs: vec![token] }
+        } else {
+            if traits.contains(Traits::MAY_LOAD) && !function.is_invariant_load(inst) {
+                self.show([Slot::MEMORY], &mut inputs);
+            }
+            let values;
+            (signature.inputs, values) = inputs.into_iter().unzip();
+            Source { name: self.shared.names.intern(signature), inputs: values }
+        };
+        self.write_results(inst, &source, is_call)?;
+        if is_call && !is_return {
+            return self.unwind(inst, source.inputs[0]);
+        }
+        self.opaque_control(inst, traits, &source)
+    }
+
+    fn is_event(&self, inst: Inst, traits: Traits) -> bool {
+        let function = self.function;
+        let may_trap = traits.contains(Traits::MAY_RAISE_FP_EXCEPTION)
+            && !function.info(inst).flags.contains(InstFlags::NO_FP_EXCEPTION);
+        let is_jump =
+            traits.contains(Traits::BRANCH) && !traits.intersects(Traits::MAY_LOAD | Traits::MAY_STORE);
+        // The tables credit many jumps with side effects, only because no pattern describes them.
+        !is_jump
+            && (traits.intersects(Traits::SIDE_EFFECTS | Traits::MAY_STORE | Traits::RETURN)
+                || may_trap
+                || function.has_ordered_access(inst)
+                || function.is_position(inst))
+            || function.is_inline_asm(inst)
+    }
+
+    /// The fixed part of `inst`, and the values of its inputs but for the implicit physical ones.
+    fn describe(&mut self, inst: Inst) -> Result<(Signature, Inputs<'t>), Refusal> {
+        let (function, opcode) = (self.function, self.function.opcode(inst));
+        let commuting = self.semantics.commuting_operands(function, inst);
+        let mut signature = Signature::plain(function.tables().opcode_name(opcode));
+        signature.opcode = Some(opcode);
+        signature.may_commute = commuting.is_none() && function.has_trait(inst, Traits::COMMUTABLE);
+        let mut values: Vec<(usize, Chunks<'t>)> = Vec::new();
+        for (index, &operand) in function.operands(inst).iter().enumerate() {
+            let is_implied = operand.as_reg().is_some_and(|it| it.is_implicit() && !it.reg.is_virtual());
+            if is_implied || self.semantics.is_hint(function, inst, index) {
+                continue;
+            }
+            signature.text.push(' ');
+            self.speller.spell(operand, &mut signature.text);
+            match operand {
+                Operand::Reg(operand) if !operand.reg.is_some() => signature.text.push_str("$noreg"),
+                Operand::Reg(operand) => {
+                    signature.text.push('_');
+                    if operand.is_use() {
+                        values.push((index, self.read_register(operand)?));
+                    }
+                }
+                Operand::Address(address) if matches!(address.base(), AddressBase::Block(_)) => {
+                    return Err(TAKES_ADDRESS);
+                }
+                _ => {}
+            }
+        }
+        if let Some((first, second)) = commuting {
+            self.forget_order(&mut values, first, second);
+        }
+        let labelled = values
+            .into_iter()
+            .flat_map(|(index, chunks)| chunks.into_iter().map(move |chunk| (Label::Operand(index), chunk)));
+        Ok((signature, labelled.collect()))
+    }
+
+    /// Replaces two inputs with values that do not depend on their order, and that still identify the pair.
+    fn forget_order(&self, values: &mut [(usize, Chunks<'t>)], first: usize, second: usize) {
+        let find =
+            |wanted: usize| values.iter().position(|(index, chunks)| *index == wanted && chunks.len() == 1);
+        let Some((first, second)) = find(first).zip(find(second)) else { return };
+        let (a, b) = (values[first].1[0], values[second].1[0]);
+        if a.width() == b.width() {
+            (values[first].1[0], values[second].1[0]) =
+                (self.tape.push(Action::Lesser, &[a, b], a.width()), a ^ b);
+        }
+    }
+
+    fn result(&self, source: &Source<'t>, part: u32, width: u32) -> Expr<'t> {
+        self.tape.push(Action::Apply(source.name, part), &source.inputs, width)
+    }
+
+    fn write_results(&mut self, inst: Inst, source: &Source<'t>, is_call: bool) -> Result<(), Refusal> {
+        let function = self.function;
+        let results = || function.reg_operands(inst).filter(|(_, operand)| operand.is_def());
+        if !is_call {
+            let mut slots = self.slots_of(results().filter(|(_, it)| it.is_implicit()).map(|(_, it)| it.reg));
+            // Only assembly turns interrupts on or off, and it does not say so.
+            slots.retain(|&slot| Some(slot) != self.interrupt_flag());
+            slots.extend(self.interrupt_flag().filter(|_| function.is_inline_asm(inst)));
+            for slot in slots {
+                self.set(slot, self.result(source, slot.index() as u32, self.shared.slots[slot].width));
+            }
+        }
+        for (index, operand) in results().filter(|(_, it)| !it.is_implicit() || it.reg.is_virtual()) {
+            let parts = self.chunk_widths(operand)?.into_iter().zip(FIRST_OPERAND + 256 * index as u32..);
+            let chunks: Chunks<'t> = parts.map(|(width, part)| self.result(source, part, width)).collect();
+            self.write_register(operand, &chunks)?;
+            if function.opcode(inst).is_shared() {
+                self.note_upper_bits(operand, self.tape.number(1, 0));
+            }
+        }
+        Ok(())
+    }
+
+    fn opaque_control(&mut self, inst: Inst, traits: Traits, source: &Source<'t>) -> Result<(), Refusal> {
+        let function = self.function;
+        let mut predicates = function
+            .desc(inst)
+            .operands()
+            .zip(function.operands(inst))
+            .filter(|(desc, _)| desc.is_predicate());
+        let is_predicated =
+            predicates.any(|(_, operand)| operand.as_reg().is_some_and(|it| it.reg.is_some()));
+        let always_leaves = traits.contains(Traits::BARRIER) && !is_predicated;
+        if traits.contains(Traits::RETURN) {
+            return if is_predicated {
+                Err("returns conditionally")
+            } else {
+                self.leave(inst, traits.contains(Traits::CALL))
+            };
+        }
+        let mut targets: Vec<Block> =
+            function.operands(inst).iter().filter_map(|operand| operand.as_block()).collect();
+        if traits.contains(Traits::INDIRECT_BRANCH) {
+            targets = self.indirect_targets(inst);
+        } else if !targets.is_empty()
+            && !traits.contains(Traits::TERMINATOR)
+            && function.opcode(inst) != op::INLINEASM_BR
+        {
+            return Err(TAKES_ADDRESS);
+        }
+        let choices = targets.len() as u128 + u128::from(!always_leaves);
+        for (number, &target) in targets.iter().enumerate() {
+            if number as u128 + 1 == choices {
+                return self.jump(target, inst);
+            }
+            let fraction = self.result(source, FIRST_CHOICE, 16).zero_extend(48);
+            let choice = (fraction * fraction.like(choices)).bits(16, 32);
+            self.branch(choice.equals(choice.like(number as u128)), target, inst)?;
+        }
+        if always_leaves {
+            self.close(Exit::Unreachable);
+        }
+        Ok(())
+    }
+
+    /// The entries of the block's jump table. Failing that, its successors, behind those of any other table.
+    fn indirect_targets(&self, inst: Inst) -> Vec<Block> {
+        let (function, block) = (self.function, self.function.block_of(inst));
+        let mut operands = function.code(block).rev().flat_map(|inst| function.operands(inst));
+        let table: Option<JumpTable> = operands.find_map(|operand| match operand {
+            Operand::Address(address) if let AddressBase::JumpTable(table) = address.base() => Some(table),
+            _ => None,
+        });
+        if let Some(table) = table {
+            return function.jump_table(table).to_vec();
+        }
+        let leads_there = |entries: &&[Block]| {
+            entries.iter().all(|&entry| function.successors(block).any(|it| it == entry))
+        };
+        let tables = function.jump_tables().map(|table| function.jump_table(table)).filter(leads_there);
+        tables.flatten().copied().chain(function.successors(block)).collect()
+    }
+}

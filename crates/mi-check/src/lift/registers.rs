@@ -1,0 +1,156 @@
+//! Reading and writing slots and registers.
+
+use mi_core::ir::RegOperand;
+use mi_core::op;
+use mi_core::semantics::{Expr, MAX_WIDTH, Value};
+use smallvec::SmallVec;
+
+use super::{Held, Lifter, Refusal};
+use crate::program::Action;
+use crate::slots::{Field, Fields, Slot};
+
+/// A value of any width, in pieces of [`MAX_WIDTH`] bits, lowest first.
+pub type Chunks<'t> = SmallVec<[Expr<'t>; 2]>;
+
+impl<'t> Lifter<'_, 't> {
+    pub(super) fn get(&mut self, slot: Slot) -> Expr<'t> {
+        if let Some(held) = self.values[slot] {
+            return held.value;
+        }
+        let value = self.tape.push(Action::Read(slot), &[], self.shared.slots[slot].width);
+        self.hold(slot, Held { value, is_assigned: false, inst: None });
+        value
+    }
+
+    pub(super) fn set(&mut self, slot: Slot, value: Expr<'t>) {
+        self.hold(slot, Held { value, is_assigned: true, inst: self.inst });
+    }
+
+    fn hold(&mut self, slot: Slot, held: Held<'t>) {
+        let earlier = self.values[slot].replace(held);
+        self.touched.extend(earlier.is_none().then_some(slot));
+        self.overwritten.push((slot, earlier));
+    }
+
+    pub(super) fn set_field(&mut self, field: Field, value: Expr<'t>) {
+        let is_whole = field.width == self.shared.slots[field.slot].width;
+        let value = if is_whole { value } else { self.get(field.slot).with_bits(field.low, value) };
+        self.set(field.slot, value);
+    }
+
+    pub(super) fn undefined_value(&self, width: u32) -> Expr<'t> {
+        self.tape.push(Action::Undefined, &[], width)
+    }
+
+    pub(super) fn interrupt_flag(&self) -> Option<Slot> {
+        self.shared.slots.flag(self.shared.convention.interrupt_flag?)
+    }
+
+    pub(super) fn fields(&mut self, operand: RegOperand) -> Result<Fields, Refusal> {
+        let fields = self.shared.slots.fields(self.side, self.function, operand.reg, operand.sub);
+        fields
+            .filter(|fields| !fields.is_empty())
+            .ok_or("has a register without a class, or a part that it lacks")
+    }
+
+    /// The widths of the chunks of an operand.
+    pub(super) fn chunk_widths(&mut self, operand: RegOperand) -> Result<SmallVec<[u32; 2]>, Refusal> {
+        let width: u32 = self.fields(operand)?.iter().map(|field| field.width).sum();
+        Ok((0..width).step_by(MAX_WIDTH as usize).map(|low| (width - low).min(MAX_WIDTH)).collect())
+    }
+
+    pub(super) fn undefined_chunks(&mut self, operand: RegOperand) -> Result<Chunks<'t>, Refusal> {
+        Ok(self.chunk_widths(operand)?.iter().map(|&width| self.undefined_value(width)).collect())
+    }
+
+    /// A physical register holds what it holds, so only on a virtual one does `undef` change the value.
+    pub(super) fn read_register(&mut self, operand: RegOperand) -> Result<Chunks<'t>, Refusal> {
+        let (function, reg) = (self.function, operand.reg);
+        if function.tables().is_constant(reg) && self.is_zero_register(operand) {
+            return Ok(self.chunk_widths(operand)?.iter().map(|&width| self.tape.number(width, 0)).collect());
+        }
+        let is_never_set = || function.defs(reg).all(|def| function.opcode(def.inst) == op::IMPLICIT_DEF);
+        if reg.is_virtual() && (operand.is_undef() || is_never_set()) {
+            let mut chunks = self.undefined_chunks(operand)?;
+            // One instruction sees one value in one register.
+            match self.undefined_reads.iter().find(|(name, _)| *name == (reg, operand.sub)) {
+                Some(&(_, seen)) => chunks[0] = seen,
+                None => self.undefined_reads.push(((reg, operand.sub), chunks[0])),
+            }
+            return Ok(chunks);
+        }
+        let mut chunks = Chunks::new();
+        for field in self.fields(operand)? {
+            let piece = self.get(field.slot).bits(field.low, field.width);
+            let room = chunks.last().map_or(0, |last| MAX_WIDTH - last.width()).min(field.width);
+            if let Some(last) = chunks.last_mut().filter(|_| room > 0) {
+                *last = piece.bits(0, room).concat(*last);
+            }
+            chunks.extend((room < field.width).then(|| piece.bits(room, field.width - room)));
+        }
+        Ok(chunks)
+    }
+
+    /// Some constant registers, such as AArch64's vector length, are not in any class of values.
+    fn is_zero_register(&self, operand: RegOperand) -> bool {
+        self.function.tables().is_in_allocatable_class(operand.reg)
+    }
+
+    /// Writes the result of a real instruction.
+    pub(super) fn write_register(&mut self, operand: RegOperand, value: &[Expr<'t>]) -> Result<(), Refusal> {
+        self.move_into(operand, value)?;
+        self.note_upper_bits(operand, self.tape.number(1, (!operand.sub.is_some()).into()));
+        Ok(())
+    }
+
+    pub(super) fn move_into(&mut self, operand: RegOperand, value: &[Expr<'t>]) -> Result<(), Refusal> {
+        if !self.chunk_widths(operand)?.into_iter().eq(value.iter().map(|chunk| chunk.width())) {
+            return Err("moves a value into a register of another width");
+        }
+        if self.function.tables().is_constant(operand.reg) {
+            return Ok(());
+        }
+        if operand.sub.is_some() && operand.is_undef() && operand.reg.is_virtual() {
+            self.undefine(RegOperand::def(operand.reg))?;
+        }
+        let mut start = 0;
+        for field in self.fields(operand)? {
+            let (chunk, low) = ((start / MAX_WIDTH) as usize, start % MAX_WIDTH);
+            let first = value[chunk].bits(low, field.width.min(MAX_WIDTH - low));
+            let rest = field.width - first.width();
+            self.set_field(
+                field,
+                if rest == 0 { first } else { value[chunk + 1].bits(0, rest).concat(first) },
+            );
+            start += field.width;
+        }
+        Ok(())
+    }
+
+    pub(super) fn undefine(&mut self, operand: RegOperand) -> Result<(), Refusal> {
+        for field in self.fields(operand)? {
+            self.set_field(field, self.undefined_value(field.width));
+        }
+        self.note_upper_bits(operand, self.tape.number(1, 0));
+        Ok(())
+    }
+
+    /// Whether the bits above `operand`, in the register that will hold it, are sure to be zero.
+    pub(super) fn upper_bits_clear(&mut self, operand: RegOperand) -> Expr<'t> {
+        match self.upper_bits_slot(operand).filter(|_| !operand.sub.is_some() && !operand.is_undef()) {
+            Some(slot) => self.get(slot),
+            None => self.tape.number(1, 0),
+        }
+    }
+
+    pub(super) fn note_upper_bits(&mut self, operand: RegOperand, are_clear: Expr<'t>) {
+        if let Some(slot) = self.upper_bits_slot(operand) {
+            self.set(slot, are_clear);
+        }
+    }
+
+    fn upper_bits_slot(&mut self, operand: RegOperand) -> Option<Slot> {
+        let is_tracked = self.tracks_upper_bits && operand.reg.is_virtual();
+        is_tracked.then(|| self.shared.slots.clears_above(self.side, self.function, operand.reg))?
+    }
+}

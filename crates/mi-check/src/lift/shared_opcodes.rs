@@ -1,0 +1,134 @@
+//! The opcodes that every target has: copies, sub-register moves and markers.
+
+use mi_core::desc::SubReg;
+use mi_core::ir::{Inst, RegFlags, RegOperand};
+use mi_core::op;
+use mi_core::semantics::{Expr, Value};
+
+use super::registers::Chunks;
+use super::{Lifter, Refusal};
+use crate::names::Signature;
+use crate::program::Action;
+
+const MALFORMED: Refusal = "lacks an operand";
+
+/// A value on its way from one register to another.
+pub(super) struct Moved<'t> {
+    chunks: Chunks<'t>,
+    upper_bits_clear: Expr<'t>,
+}
+
+impl<'t> Lifter<'_, 't> {
+    /// Lifts `inst` if it is one of these.
+    pub(super) fn shared_opcode(&mut self, inst: Inst) -> Result<bool, Refusal> {
+        let function = self.function;
+        let register = |index: usize| function.reg_operand(inst, index).ok_or(MALFORMED);
+        let sub_register = |index: usize| {
+            let number = function.operands(inst).get(index).and_then(|operand| operand.as_imm());
+            let mut indices = function.tables().sub_register_indices();
+            indices.find(|index| Some(index.index() as i64) == number).ok_or(MALFORMED)
+        };
+        match function.opcode(inst) {
+            op::KILL
+                if function.reg_operand(inst, 0).is_none_or(|it| !it.reg.is_virtual() || it.is_use()) => {}
+            op::COPY | op::COPY_TO_REGCLASS | op::ARITH_FENCE | op::KILL => {
+                let moved = self.pick_up(register(1)?)?;
+                self.put_down(register(0)?, moved)?;
+            }
+            op::IMPLICIT_DEF | op::INIT_UNDEF => self.undefine(register(0)?)?,
+            op::EXTRACT_SUBREG => {
+                let moved = self.pick_up(self.part_of(register(1)?, sub_register(2)?))?;
+                self.put_down(register(0)?, moved)?;
+            }
+            op::INSERT_SUBREG => {
+                let (base, part) = (self.pick_up(register(1)?)?, self.pick_up(register(2)?)?);
+                self.put_down(register(0)?, base)?;
+                self.put_down(self.part_of(register(0)?, sub_register(3)?), part)?;
+            }
+            op::SUBREG_TO_REG => {
+                let (result, index, part) = (register(0)?, sub_register(3)?, self.pick_up(register(2)?)?);
+                self.undefine(result)?;
+                if !self.semantics.clears_above(index) {
+                    let zeros: Chunks<'t> =
+                        self.chunk_widths(result)?.iter().map(|&width| self.tape.number(width, 0)).collect();
+                    self.move_into(result, &zeros)?;
+                }
+                self.put_down(self.part_of(result, index), part)?;
+            }
+            op::REG_SEQUENCE => {
+                let mut parts = Vec::new();
+                for index in (1..function.explicit_operands(inst).len()).step_by(2) {
+                    if !register(index)?.is_undef() {
+                        parts.push((sub_register(index + 1)?, self.pick_up(register(index)?)?));
+                    }
+                }
+                self.undefine(register(0)?)?;
+                for (index, part) in parts {
+                    self.put_down(self.part_of(register(0)?, index), part)?;
+                }
+            }
+            opcode => return Ok(is_marker(opcode) || opcode == op::PHI),
+        }
+        Ok(true)
+    }
+
+    fn part_of(&self, whole: RegOperand, index: SubReg) -> RegOperand {
+        let sub = if whole.sub.is_some() { self.function.tables().compose(whole.sub, index) } else { index };
+        if whole.is_def() { whole.part(sub).without(RegFlags::UNDEF) } else { whole.part(sub) }
+    }
+
+    pub(super) fn pick_up(&mut self, source: RegOperand) -> Result<Moved<'t>, Refusal> {
+        Ok(Moved { chunks: self.read_register(source)?, upper_bits_clear: self.upper_bits_clear(source) })
+    }
+
+    pub(super) fn put_down(&mut self, target: RegOperand, moved: Moved<'t>) -> Result<(), Refusal> {
+        let Moved { mut chunks, upper_bits_clear } = moved;
+        let widths = self.chunk_widths(target)?;
+        if !widths.iter().copied().eq(chunks.iter().map(|chunk| chunk.width())) {
+            chunks = self.resized(&chunks, &widths);
+        }
+        if !target.sub.is_some() {
+            self.note_upper_bits(target, upper_bits_clear);
+            return self.move_into(target, &chunks);
+        }
+        if target.reg.is_virtual() && self.semantics.clears_above(target.sub) {
+            let whole = self.fields(RegOperand::def(target.reg))?;
+            let old = self.get(whole[0].slot);
+            // Only in a register of one slot is it plain that the rest lies above this very part.
+            if whole.len() == 1 && (target.is_undef() || self.tape.is_undefined(old)) {
+                let rest = upper_bits_clear.select(old.like(0), self.undefined_value(old.width()));
+                self.set(whole[0].slot, rest);
+                self.note_upper_bits(target, self.tape.number(1, 0));
+                return self.move_into(target.without(RegFlags::UNDEF), &chunks);
+            }
+        }
+        self.write_register(target, &chunks)
+    }
+
+    /// What a copy between registers of different widths gives is the target's business.
+    fn resized(&mut self, chunks: &[Expr<'t>], widths: &[u32]) -> Chunks<'t> {
+        if chunks.iter().all(|&chunk| self.tape.is_undefined(chunk)) {
+            return widths.iter().map(|&width| self.undefined_value(width)).collect();
+        }
+        let name = self.shared.names.intern(Signature { opcode: Some(op::COPY), ..Signature::plain("COPY") });
+        widths
+            .iter()
+            .zip(0..)
+            .map(|(&width, part)| self.tape.push(Action::Apply(name, part), chunks, width))
+            .collect()
+    }
+}
+
+/// Whether instructions with `opcode` only inform later passes.
+fn is_marker(opcode: mi_core::desc::Opcode) -> bool {
+    matches!(
+        opcode,
+        op::CFI_INSTRUCTION
+            | op::BUNDLE
+            | op::LIFETIME_START
+            | op::LIFETIME_END
+            | op::PSEUDO_PROBE
+            | op::FAKE_USE
+            | op::JUMP_TABLE_DEBUG_INFO
+    )
+}

@@ -1,0 +1,162 @@
+//! A function as the checker runs it: straight runs of bit-vector operations over slots.
+//!
+//! PHIs, sub-registers, flags, skips and calling conventions are all spelt out here, so the proof and the
+//! concrete runs need to know nothing about MIR.
+
+use cranelift_entity::{EntitySet, PrimaryMap, entity_impl};
+use mi_core::ir::{Block, Function, Inst};
+use mi_core::semantics::{Convention, Op};
+use smallvec::SmallVec;
+
+use crate::names::{Interner, Name, Signature, Symbol};
+use crate::slots::{Slot, Slots};
+
+/// How reports call side 0 and side 1.
+pub const SIDES: [&str; 2] = ["before", "after"];
+
+/// The position of a step in its program, which also stands for its result.
+pub type StepId = u32;
+
+/// Memory that loads can read.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Space {
+    Data,
+    Stack,
+    /// Program memory.
+    Flash,
+    /// What invariant loads read.
+    Invariant,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Action {
+    /// The low and the high half of a number.
+    Constant([u64; 2]),
+    /// What a slot held at the start of the segment.
+    Read(Slot),
+    Undefined,
+    Symbol(Symbol),
+    Op(Op),
+    /// The lesser of two numbers.
+    Lesser,
+    /// One numbered result of an uninterpreted function.
+    Apply(Name, u32),
+    /// Takes an address, then the state of its space if that can change.
+    Load(Space),
+    /// Takes an address, a state and a value; gives the next state.
+    Store(Space, Inst),
+    /// Shows its inputs to the world; gives a token for all that the world does in return.
+    Event(Name, Inst),
+    /// Takes the token of an event; gives the state of memory after it.
+    Clobber,
+}
+
+pub struct Step {
+    pub action: Action,
+    pub width: u32,
+    pub inputs: SmallVec<[StepId; 4]>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct SegmentId(u32);
+entity_impl!(SegmentId);
+
+/// A new value for a slot, which takes effect at the end of the segment.
+#[derive(Clone, Copy)]
+pub struct Assignment {
+    pub slot: Slot,
+    pub value: StepId,
+    pub inst: Option<Inst>,
+}
+
+#[derive(Clone, Default)]
+pub enum Exit {
+    Jump(SegmentId),
+    /// A condition, where to go if it holds, and where if not.
+    Branch(StepId, [SegmentId; 2], Inst),
+    /// The slots that the caller sees, in rising order.
+    Return(Vec<Slot>, Inst),
+    /// Control runs off the end of the code, which a valid function never lets happen.
+    #[default]
+    Unreachable,
+}
+
+impl Exit {
+    pub fn targets(&self) -> &[SegmentId] {
+        match self {
+            Self::Jump(target) => std::slice::from_ref(target),
+            Self::Branch(_, targets, _) => targets,
+            Self::Return(..) | Self::Unreachable => &[],
+        }
+    }
+}
+
+/// Code with one way in, at its start.
+#[derive(Clone, Default)]
+pub struct Segment {
+    pub steps: Vec<StepId>,
+    /// In the order of their slots.
+    pub assignments: Vec<Assignment>,
+    pub exit: Exit,
+    /// The block that it lies in or leads to.
+    pub block: Option<Block>,
+    /// The slots whose values at its start can matter, in rising order.
+    pub live: Vec<Slot>,
+    /// Whether it computes nothing, and only moves values about.
+    pub only_moves: bool,
+    /// Whether paths meet here.
+    pub is_join: bool,
+    /// Its place in an order that has loops in one piece, and all but their back edges pointing forward.
+    pub rank: u32,
+}
+
+#[derive(Default)]
+pub struct Program {
+    pub steps: Vec<Step>,
+    pub segments: PrimaryMap<SegmentId, Segment>,
+    pub reachable: EntitySet<Block>,
+}
+
+impl Program {
+    pub const ENTRY: SegmentId = SegmentId(0);
+
+    pub fn step(&self, id: StepId) -> &Step {
+        &self.steps[id as usize]
+    }
+
+    /// The steps that can matter.
+    pub fn live_steps(&self) -> impl Iterator<Item = &Step> {
+        self.segments.values().flat_map(|segment| &segment.steps).map(|&id| self.step(id))
+    }
+}
+
+/// What the two sides have in common.
+pub struct Shared {
+    pub convention: Convention,
+    pub slots: Slots,
+    pub names: Interner<Name, Signature>,
+    pub symbols: Interner<Symbol, String>,
+}
+
+/// The function before a rewrite, as side 0, and after it, as side 1.
+pub struct Pair<'f> {
+    pub functions: [&'f Function; 2],
+    pub programs: [Program; 2],
+    pub shared: Shared,
+    /// Whether the frames lie at different addresses, so that a difference may mean nothing.
+    pub frames_differ: bool,
+}
+
+impl Pair<'_> {
+    /// The text of `inst`, without what is known about its memory and its source line.
+    pub fn quote(&self, side: usize, inst: Inst) -> String {
+        let text = self.functions[side].display_inst(inst).to_string();
+        let end =
+            [" :: ", ", debug-location", " debug-location"].iter().filter_map(|tail| text.find(tail)).min();
+        text[..end.unwrap_or(text.len())].trim().to_owned()
+    }
+}
+
+pub fn join_halves([low, high]: [u64; 2]) -> u128 {
+    u128::from(high) << 64 | u128::from(low)
+}

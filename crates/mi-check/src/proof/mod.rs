@@ -1,0 +1,347 @@
+//! Proves two programs the same, by running them side by side on symbolic values.
+//!
+//! Each side runs up to its next event, open branch or return, and the two must then match. Where both reach
+//! a point at which paths join, the paths [meet](meeting). No block of one side is matched with a block of
+//! the other beforehand, so split edges, threaded jumps and renumbering need no special care.
+//!
+//! Meetings are entered in the order of their ranks. A path that reaches one that has been entered, such as
+//! a back edge, must fit the state that was assumed there. If it does not, the proof goes back to that moment
+//! with a weaker state. States only get weaker, so this ends.
+
+mod facts;
+mod meeting;
+mod oracle;
+mod query;
+mod walker;
+
+use std::collections::BTreeSet;
+
+use hashbrown::{HashMap, HashSet};
+use mi_core::ir::Inst;
+
+use self::meeting::Meeting;
+use self::oracle::Oracle;
+use self::walker::{Halt, Walker};
+use crate::program::{Pair, Program, SegmentId};
+use crate::slots::{Holder, Slot, TOKEN_WIDTH};
+use crate::solver::Solver;
+use crate::terms::{Term, Terms};
+
+/// How many joins one side may run through while the other waits.
+const LONGEST_DETOUR: u32 = 200;
+/// How many terms a proof may make and carry for each step of the two programs, and at least.
+const WORK_PER_STEP: usize = 400;
+const LEAST_WORK: usize = 2_000_000;
+
+/// What a proof rests on.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Rigour {
+    Proved,
+    /// Some equalities were only sampled, since z3 was absent or too slow.
+    Sampled,
+}
+
+/// A value that may tell the two sides apart, with the slot that should start with it, if that is known.
+pub type Suspect = (Option<Slot>, u128);
+
+pub struct Failure {
+    pub reason: String,
+    pub suspects: Vec<Suspect>,
+}
+
+/// What a proof tries beyond matching equal values. Each costs time, and can hide what plain matching finds.
+#[derive(Clone, Copy)]
+struct Tactics {
+    /// Carry known bits through meetings, and learn from the conditions of branches.
+    uses_facts: bool,
+    /// When only one side has computed anything on the way to two joins, run the other through its join.
+    catches_up: bool,
+}
+
+pub fn prove(pair: &Pair<'_>, solver: &mut Solver) -> Result<Rigour, Failure> {
+    let mut attempt = |uses_facts: bool, catches_up: bool| {
+        let outcome = Proof::new(pair, solver, Tactics { uses_facts, catches_up }).run();
+        outcome.inspect_err(|failure| log::debug!("{}: {}", pair.functions[0].name, failure.reason))
+    };
+    attempt(false, false)
+        .or_else(|first| attempt(true, true).or_else(|_| attempt(true, false)).map_err(|_| first))
+}
+
+/// A segment of each side.
+type Point = [SegmentId; 2];
+
+/// A pair of paths that is yet to be followed.
+struct Path {
+    from: Point,
+    /// The values of the live slots of one side, then of the other.
+    state: Vec<Term>,
+}
+
+struct Proof<'a> {
+    pair: &'a Pair<'a>,
+    tactics: Tactics,
+    terms: Terms,
+    oracle: Oracle<'a>,
+    walkers: [Walker<'a>; 2],
+    inputs: HashMap<Slot, Term>,
+    meetings: HashMap<Point, Meeting>,
+    /// The meetings that have arrivals and are not entered, by rank.
+    waiting: BTreeSet<([u32; 2], Point)>,
+    /// The meetings that are entered, in order. The position of one is its moment.
+    entered: Vec<Point>,
+    /// Where each arrival went, in order, with the moment at which its walk began.
+    sent: Vec<(usize, Point)>,
+    paths: Vec<Path>,
+    work: usize,
+}
+
+impl<'a> Proof<'a> {
+    fn new(pair: &'a Pair<'a>, solver: &'a mut Solver, tactics: Tactics) -> Self {
+        let mut terms = Terms::default();
+        let filler = terms.undefined(1);
+        Self {
+            pair,
+            tactics,
+            terms,
+            oracle: Oracle::new(solver),
+            walkers: pair.programs.each_ref().map(|program| Walker::new(program, filler)),
+            inputs: HashMap::new(),
+            meetings: HashMap::new(),
+            waiting: BTreeSet::new(),
+            entered: Vec::new(),
+            sent: Vec::new(),
+            paths: Vec::new(),
+            work: 0,
+        }
+    }
+
+    fn run(mut self) -> Result<Rigour, Failure> {
+        let start = [Program::ENTRY; 2];
+        let state = self.live_slots(start).map(|slot| self.input(slot)).collect();
+        self.meetings.entry(start).or_default().arrivals.push((0, state));
+        self.waiting.insert(([0; 2], start));
+        let limit = LEAST_WORK
+            + WORK_PER_STEP * self.pair.programs.iter().map(|it| it.live_steps().count()).sum::<usize>();
+        while let Some((_, point)) = self.waiting.pop_first() {
+            let meeting = self.meetings.entry(point).or_default();
+            if meeting.arrivals.is_empty() {
+                continue;
+            }
+            let state = meeting.merge(&mut self.terms, self.tactics.uses_facts);
+            meeting.entered = Some((self.entered.len(), state.clone()));
+            self.entered.push(point);
+            self.follow(Path { from: point, state }, true)?;
+            while let Some(path) = self.paths.pop() {
+                self.follow(path, false)?;
+            }
+            if self.work + self.terms.len() > limit {
+                return Err(self.failure("the proof grew too large".to_owned()));
+            }
+        }
+        Ok(self.oracle.rigour)
+    }
+
+    fn input(&mut self, slot: Slot) -> Term {
+        let info = self.pair.shared.slots[slot];
+        if info.holder == Holder::Virtual {
+            return self.terms.undefined(info.width);
+        }
+        *self.inputs.entry(slot).or_insert_with(|| self.terms.variable(info.width))
+    }
+
+    fn live(&self, side: usize, point: Point) -> &'a [Slot] {
+        &self.pair.programs[side].segments[point[side]].live
+    }
+
+    fn live_slots(&self, point: Point) -> impl Iterator<Item = Slot> + use<'a> {
+        self.live(0, point).iter().chain(self.live(1, point)).copied()
+    }
+
+    fn state_at(&self, point: Point) -> Vec<Term> {
+        self.walkers[0].values_at(point[0]).chain(self.walkers[1].values_at(point[1])).collect()
+    }
+
+    /// Runs both sides until they meet, branch or return.
+    fn follow(&mut self, Path { from, state }: Path, has_met: bool) -> Result<(), Failure> {
+        self.work += state.len() / 8 + 1;
+        let (before, after) = state.split_at(self.live(0, from).len());
+        self.walkers[0].place(from[0], before);
+        self.walkers[1].place(from[1], after);
+        let is_leaving = has_met && self.walkers.iter().all(|walker| walker.segment().is_join);
+        let mut halts = self.walkers.each_mut().map(|walker| {
+            if walker.segment().is_join && !is_leaving { Halt::Join } else { walker.advance(&mut self.terms) }
+        });
+        let mut detours = 0;
+        loop {
+            let has_worked = self.walkers.each_ref().map(|walker| walker.has_worked);
+            let lagging = match halts {
+                [Halt::Join, Halt::Join]
+                    if self.tactics.catches_up && has_worked[0] != has_worked[1] && detours < 8 =>
+                {
+                    usize::from(has_worked[0])
+                }
+                [Halt::Join, Halt::Join] => {
+                    let point = self.walkers.each_ref().map(|walker| walker.at);
+                    self.arrive(point, self.state_at(point));
+                    return Ok(());
+                }
+                [Halt::Unreachable, _] => return Ok(()),
+                [Halt::Join, _] => 0,
+                [_, Halt::Join] => 1,
+                [Halt::Event(name, before, inst), Halt::Event(other, after, _)] if name == other => {
+                    let inputs =
+                        self.walkers[0].inputs(before).into_iter().zip(self.walkers[1].inputs(after));
+                    inputs.into_iter().try_for_each(|(before, after)| self.require(before, after, inst))?;
+                    let token = self.terms.variable(TOKEN_WIDTH);
+                    for (side, event) in [before, after].into_iter().enumerate() {
+                        self.walkers[side].answer(event, token);
+                        self.walkers[side].has_worked = false;
+                        halts[side] = self.walkers[side].advance(&mut self.terms);
+                    }
+                    continue;
+                }
+                [Halt::Branch(before, first, inst), Halt::Branch(after, second, _)] => {
+                    return self.fork([before, after], [first, second], inst, detours > 0);
+                }
+                [Halt::Return(slots, inst), Halt::Return(given, _)] => {
+                    return self.compare_results(slots, given, inst);
+                }
+                [Halt::Event(.., inst) | Halt::Branch(.., inst) | Halt::Return(_, inst), _] => {
+                    return Err(self.failure(format!("nothing matches `{}`", self.pair.quote(0, inst))));
+                }
+            };
+            detours += 1;
+            if detours > LONGEST_DETOUR {
+                return Err(self.failure("only one of the functions loops".to_owned()));
+            }
+            halts[lagging] = self.walkers[lagging].advance(&mut self.terms);
+        }
+    }
+
+    /// Pairs the ways out of two branches. Paths that have run through a join meet here, or they never would.
+    fn fork(
+        &mut self,
+        conditions: [Term; 2],
+        mut targets: [[SegmentId; 2]; 2],
+        inst: Inst,
+        meets: bool,
+    ) -> Result<(), Failure> {
+        let [before, after] = conditions;
+        let is_inverted = self.terms[before].sample != self.terms[after].sample;
+        let after = if is_inverted { self.terms.not(after) } else { after };
+        self.require(before, after, inst)?;
+        if is_inverted {
+            targets[1].reverse();
+        }
+        for way in [0, 1] {
+            let point = [targets[0][way], targets[1][way]];
+            let mut state = self.state_at(point);
+            if self.tactics.uses_facts {
+                facts::assume(&mut self.terms, [before, after], way == 0, &mut state);
+            }
+            if !meets {
+                self.paths.push(Path { from: point, state });
+            } else if !self.arrive(point, state) {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    fn compare_results(&mut self, slots: &[Slot], given: &[Slot], inst: Inst) -> Result<(), Failure> {
+        slots.iter().try_for_each(|&slot| {
+            let after = match given.binary_search(&slot) {
+                Ok(_) => self.walkers[1].slot(slot),
+                Err(_) => self.terms.undefined(self.pair.shared.slots[slot].width),
+            };
+            self.require(self.walkers[0].slot(slot), after, inst)
+        })
+    }
+
+    fn require(&mut self, before: Term, after: Term, inst: Inst) -> Result<(), Failure> {
+        if self.oracle.agree(&mut self.terms, before, after) {
+            return Ok(());
+        }
+        Err(self.failure(format!(
+            "the values that reach `{}` were not shown to be equal",
+            self.pair.quote(0, inst)
+        )))
+    }
+
+    fn failure(&self, reason: String) -> Failure {
+        let slots: HashMap<Term, Slot> = self.inputs.iter().map(|(&slot, &term)| (term, slot)).collect();
+        Failure {
+            reason,
+            suspects: self
+                .oracle
+                .witness
+                .iter()
+                .map(|(term, value)| (slots.get(term).copied(), *value))
+                .collect(),
+        }
+    }
+
+    /// Hands a path to the meeting at `point`. Gives `false` if the proof has had to go back.
+    fn arrive(&mut self, point: Point, mut state: Vec<Term>) -> bool {
+        self.reconcile(point, &mut state);
+        self.work += state.len() / 8 + 1;
+        let meeting = self.meetings.entry(point).or_default();
+        match meeting.entered {
+            None => {
+                meeting.arrivals.push((self.entered.len(), state));
+                self.sent.push((self.entered.len(), point));
+                self.wait(point);
+            }
+            Some((moment, _)) => {
+                if !meeting.covers(&self.terms, &state) {
+                    self.go_back(moment);
+                    return false;
+                }
+            }
+        }
+        true
+    }
+
+    fn wait(&mut self, point: Point) {
+        self.waiting.insert(([0, 1].map(|side| self.pair.programs[side].segments[point[side]].rank), point));
+    }
+
+    /// Forgets all that followed from the state at the meeting that was entered at `moment`.
+    fn go_back(&mut self, moment: usize) {
+        self.paths.clear();
+        while let Some((_, point)) = self.sent.pop_if(|&mut (sent_at, _)| sent_at > moment) {
+            self.meetings.entry(point).or_default().arrivals.pop();
+        }
+        for point in self.entered.split_off(moment) {
+            self.meetings.entry(point).or_default().entered = None;
+            self.wait(point);
+        }
+    }
+
+    /// Makes values that agree one term, so that the meeting sees it. Only those without a twin are looked at.
+    fn reconcile(&mut self, point: Point, state: &mut [Term]) {
+        let slots = [0, 1].map(|side| self.live(side, point));
+        let (before, after) = state.split_at_mut(slots[0].len());
+        let shapes =
+            |values: &[Term]| values.iter().map(|&value| self.terms[value].shape).collect::<HashSet<_>>();
+        let (earlier, later) = (shapes(before), shapes(after));
+        let mut by_sample = HashMap::new();
+        for &value in after.iter() {
+            let node = &self.terms[value];
+            if !earlier.contains(&node.shape) {
+                by_sample.entry((node.width, node.sample)).or_insert_with(Vec::new).push(value);
+            }
+        }
+        for (value, slot) in before.iter_mut().zip(slots[0]) {
+            let node = &self.terms[*value];
+            let in_same_slot = slots[1].binary_search(slot).ok().map(|position| after[position]);
+            if later.contains(&node.shape) && !(node.is_tainted && in_same_slot.is_some()) {
+                continue;
+            }
+            let alike = by_sample.get(&(node.width, node.sample)).into_iter().flatten().copied().take(8);
+            let mut candidates = in_same_slot.into_iter().chain(alike);
+            *value =
+                candidates.find(|&other| self.oracle.agree(&mut self.terms, *value, other)).unwrap_or(*value);
+        }
+    }
+}

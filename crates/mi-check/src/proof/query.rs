@@ -1,0 +1,160 @@
+//! The question whether two terms are equal, cut down to where they differ.
+
+use std::collections::BTreeMap;
+use std::fmt::Write;
+
+use hashbrown::HashMap;
+use mi_core::semantics::{Bits, Op};
+use smallvec::SmallVec;
+
+use crate::random::{edge, mix, uniform};
+use crate::terms::{Kind, Term, Terms};
+
+/// The most terms that a query looks into.
+const LARGEST: usize = 1500;
+
+/// One term of a query. Without inputs or a constant value, it is a free variable.
+struct Line {
+    term: Term,
+    inputs: SmallVec<[usize; 4]>,
+}
+
+pub struct Query<'t> {
+    terms: &'t Terms,
+    /// Inputs come before their users.
+    lines: Vec<Line>,
+    roots: [usize; 2],
+    /// Whether some free variable stands for a term with inputs, so that a difference may not be real.
+    pub is_abstract: bool,
+}
+
+impl<'t> Query<'t> {
+    /// Looks into all that only one of `roots` uses, and `depth` levels into what both use.
+    pub fn new(terms: &'t Terms, roots: [Term; 2], depth: u32) -> Self {
+        const BOTH: u8 = 3;
+        // Users have higher numbers, so the last pending term has heard from all of them.
+        let mut pending: BTreeMap<Term, (u8, u32)> = [(roots[0], (1, depth)), (roots[1], (2, depth))].into();
+        let (mut visited, mut is_abstract) = (Vec::new(), false);
+        while let Some((term, (users, depth))) = pending.pop_last() {
+            let node = &terms[term];
+            let is_free =
+                users != BOTH || matches!(node.kind, Kind::Op(Op::Not | Op::Concat | Op::Extract { .. }));
+            let is_open = (is_free || depth > 0) && visited.len() < LARGEST;
+            is_abstract |= !is_open && !node.inputs.is_empty();
+            visited.push((term, is_open));
+            for &input in node.inputs.iter().filter(|_| is_open) {
+                let entry = pending.entry(input).or_default();
+                *entry = (entry.0 | users, entry.1.max(depth - u32::from(!is_free)));
+            }
+        }
+        let places: HashMap<Term, usize> =
+            visited.iter().rev().enumerate().map(|(place, &(term, _))| (term, place)).collect();
+        let line = |&(term, is_open): &(Term, bool)| Line {
+            term,
+            inputs: terms[term].inputs.iter().filter(|_| is_open).map(|input| places[input]).collect(),
+        };
+        Self {
+            terms,
+            lines: visited.iter().rev().map(line).collect(),
+            roots: roots.map(|root| places[&root]),
+            is_abstract,
+        }
+    }
+
+    fn is_variable(&self, line: &Line) -> bool {
+        line.inputs.is_empty() && !matches!(self.terms[line.term].kind, Kind::Constant(_))
+    }
+
+    /// The free variables, with their names in the script.
+    pub fn variables(&self) -> (Vec<Term>, Vec<String>) {
+        let variables = self.lines.iter().enumerate().filter(|(_, line)| self.is_variable(line));
+        variables.map(|(place, line)| (line.term, format!("t{place}"))).unzip()
+    }
+
+    /// Values of the [variables](Self::variables) that tell the roots apart, among random and edge ones.
+    pub fn sample(&self, seeds: std::ops::Range<u64>) -> Option<Vec<u128>> {
+        let constants: Vec<u128> = self.lines.iter().filter_map(|line| self.terms.value(line.term)).collect();
+        let mut values: Vec<Bits> = Vec::new();
+        for seed in seeds {
+            values.clear();
+            for (place, line) in self.lines.iter().enumerate() {
+                let (node, key) = (&self.terms[line.term], mix(seed, place as u64));
+                let inputs: SmallVec<[Bits; 4]> = line.inputs.iter().map(|&input| values[input]).collect();
+                values.push(match self.is_variable(line) {
+                    true if key % 4 < seed % 5 => Bits::new(node.width, edge(key, node.width, &constants)),
+                    true => Bits::new(node.width, uniform(key, node.width)),
+                    false => node.kind.evaluate(node.width, &inputs, seed),
+                });
+            }
+            if values[self.roots[0]] != values[self.roots[1]] {
+                let variables = self.lines.iter().zip(&values).filter(|(line, _)| self.is_variable(line));
+                return Some(variables.map(|(_, value)| value.ones()).collect());
+            }
+        }
+        None
+    }
+
+    /// SMT-LIB that can be satisfied if the roots can differ. Equal questions get equal text.
+    pub fn script(&self) -> String {
+        let (mut script, mut functions) = (String::new(), HashMap::new());
+        for (place, line) in self.lines.iter().enumerate() {
+            let node = &self.terms[line.term];
+            let names: Vec<String> = line.inputs.iter().map(|input| format!("t{input}")).collect();
+            let widths: Vec<u32> =
+                line.inputs.iter().map(|&input| self.terms[self.lines[input].term].width).collect();
+            let result = sort(node.width);
+            _ = writeln!(script, "(declare-const t{place} {result})");
+            let value = if self.is_variable(line) {
+                continue;
+            } else if node.kind.is_computed() {
+                expression(node.kind, &names, widths.first().copied().unwrap_or(node.width))
+            } else {
+                let function =
+                    *functions.entry((node.kind, node.width, widths.clone())).or_insert_with(|| {
+                        let sorts: Vec<String> = widths.into_iter().map(sort).collect();
+                        _ = writeln!(script, "(declare-fun f{place} ({}) {result})", sorts.join(" "));
+                        place
+                    });
+                format!("(f{function} {})", names.join(" "))
+            };
+            _ = writeln!(script, "(assert (= t{place} {value}))");
+        }
+        script + &format!("(assert (distinct t{} t{}))\n", self.roots[0], self.roots[1])
+    }
+}
+
+fn sort(width: u32) -> String {
+    format!("(_ BitVec {width})")
+}
+
+/// A computed term in SMT-LIB. `width` is that of its first input, or else its own.
+fn expression(kind: Kind, inputs: &[String], width: u32) -> String {
+    let call = |function: &str| format!("({function} {})", inputs.join(" "));
+    let widened = |index: usize, extra: u32| format!("((_ zero_extend {extra}) {})", inputs[index]);
+    match kind {
+        Kind::Constant(value) => format!("(_ bv{value} {width})"),
+        Kind::Op(Op::Not) => call("bvnot"),
+        Kind::Op(Op::And) => call("bvand"),
+        Kind::Op(Op::Xor) => call("bvxor"),
+        Kind::Op(Op::Mul) => call("bvmul"),
+        Kind::Op(Op::Div) => call("bvudiv"),
+        Kind::Op(Op::Shl) => call("bvshl"),
+        Kind::Op(Op::Shr) => call("bvlshr"),
+        Kind::Op(Op::Add) => format!("(bvadd {} {} {})", inputs[0], inputs[1], widened(2, width - 1)),
+        Kind::Op(Op::Carry) => {
+            format!(
+                "((_ extract {width} {width}) (bvadd {} {} {}))",
+                widened(0, 1),
+                widened(1, 1),
+                widened(2, width)
+            )
+        }
+        Kind::Op(Op::IsZero) => format!("(bvcomp {} (_ bv0 {width}))", inputs[0]),
+        Kind::Op(Op::Extract { low, width }) => call(&format!("(_ extract {} {low})", low + width - 1)),
+        Kind::Op(Op::Concat) => {
+            inputs[1..].iter().fold(inputs[0].clone(), |low, high| format!("(concat {high} {low})"))
+        }
+        Kind::Op(Op::Select) => format!("(ite (= {} #b1) {} {})", inputs[0], inputs[1], inputs[2]),
+        _ => format!("(ite {} {})", call("bvult"), inputs.join(" ")),
+    }
+}

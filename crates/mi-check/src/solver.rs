@@ -1,0 +1,107 @@
+//! z3, as a child process that speaks SMT-LIB.
+
+use std::io::{self, BufRead, BufReader, Write};
+use std::process::{Child, ChildStdout, Command, Stdio};
+use std::time::Duration;
+
+use hashbrown::HashMap;
+
+/// How long z3 may take over one question.
+const TIME_LIMIT: Duration = Duration::from_secs(3);
+
+#[derive(Clone)]
+pub enum Answer {
+    Impossible,
+    /// The assertions hold with these values of the constants that were asked for.
+    Possible(Vec<u128>),
+    Undecided,
+}
+
+pub struct Solver {
+    may_start: bool,
+    process: Option<(Child, BufReader<ChildStdout>)>,
+    answers: HashMap<String, Answer>,
+}
+
+impl Solver {
+    pub fn z3() -> Self {
+        Self { may_start: true, process: None, answers: HashMap::new() }
+    }
+
+    pub fn absent() -> Self {
+        Self { may_start: false, process: None, answers: HashMap::new() }
+    }
+
+    /// Whether the assertions of `script` can hold. `constants` are among those that it declares.
+    pub fn ask(&mut self, script: String, constants: &[String]) -> Answer {
+        if let Some(answer) = self.answers.get(&script) {
+            return answer.clone();
+        }
+        if !self.may_start {
+            return Answer::Undecided;
+        }
+        log::trace!("asking z3:\n{script}");
+        let answer = self.converse(&script, constants).unwrap_or_else(|error| {
+            log::warn!("going on without z3: {error}");
+            self.may_start = false;
+            Answer::Undecided
+        });
+        self.answers.entry(script).or_insert(answer).clone()
+    }
+
+    fn converse(&mut self, script: &str, constants: &[String]) -> io::Result<Answer> {
+        let limit = TIME_LIMIT.as_millis();
+        let verdict =
+            self.exchange(&format!("(push)\n{script}(check-sat-using (try-for qfufbv {limit}))"))?;
+        let answer = match verdict.as_str() {
+            "unsat" => Answer::Impossible,
+            "sat" => {
+                Answer::Possible(constants.iter().map(|name| self.value(name)).collect::<io::Result<_>>()?)
+            }
+            "unknown" => Answer::Undecided,
+            _ => return Err(io::Error::other(verdict)),
+        };
+        self.exchange("(pop)(echo \"done\")")?;
+        Ok(answer)
+    }
+
+    fn value(&mut self, name: &str) -> io::Result<u128> {
+        let text = self.exchange(&format!("(eval {name} :completion true)"))?;
+        let parsed = match text.split_at_checked(2) {
+            Some(("#x", digits)) => u128::from_str_radix(digits, 16).ok(),
+            Some(("#b", digits)) => u128::from_str_radix(digits, 2).ok(),
+            _ => None,
+        };
+        parsed.ok_or_else(|| io::Error::other(text))
+    }
+
+    /// Sends commands that print one line, and gives that line.
+    fn exchange(&mut self, commands: &str) -> io::Result<String> {
+        let (child, output) = match &mut self.process {
+            Some(process) => process,
+            absent => {
+                let mut child = Command::new("z3")
+                    .arg("-in")
+                    .stdin(Stdio::piped())
+                    .stdout(Stdio::piped())
+                    .stderr(Stdio::null())
+                    .spawn()?;
+                let output = BufReader::new(child.stdout.take().expect("it is piped"));
+                absent.insert((child, output))
+            }
+        };
+        child.stdin.as_mut().expect("it is piped").write_all(format!("{commands}\n").as_bytes())?;
+        let mut line = String::new();
+        output.read_line(&mut line)?;
+        Ok(line.trim_end().to_owned())
+    }
+}
+
+impl Drop for Solver {
+    fn drop(&mut self) {
+        if let Some((child, _)) = &mut self.process {
+            _ = child.kill();
+            _ = child.wait();
+        }
+    }
+}

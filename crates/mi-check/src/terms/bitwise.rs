@@ -1,0 +1,255 @@
+//! The normal form of wiring and of bitwise operations.
+//!
+//! A value is a row of pieces. Shifts, masks and complements by constants only rearrange pieces, and a bitwise
+//! operation acts piece by piece. So it does not matter in which steps code has moved bits about.
+
+use mi_core::semantics::{Op, mask};
+
+use super::{Inputs, Kind, Term, Terms};
+
+/// Operations of this width are cut into bytes, which is how an 8-bit machine does them.
+pub(super) const WORD: u32 = 16;
+
+/// The most conditions that one conjunction takes.
+const WIDEST_CONJUNCTION: usize = 64;
+
+impl Terms {
+    pub fn extract(&mut self, term: Term, low: u32, width: u32) -> Term {
+        let node = &self[term];
+        if width == node.width {
+            return term;
+        }
+        let inputs = node.inputs.clone();
+        match node.kind {
+            Kind::Constant(value) => self.constant(width, value >> low),
+            Kind::Undefined(_) => self.undefined(width),
+            Kind::Op(Op::Extract { low: base, .. }) => self.extract(inputs[0], base + low, width),
+            Kind::Op(Op::Not) => {
+                let inner = self.extract(inputs[0], low, width);
+                self.not(inner)
+            }
+            Kind::Op(Op::Concat) => {
+                let (mut pieces, mut start) = (Inputs::new(), 0);
+                for piece in inputs {
+                    let end = start + self[piece].width;
+                    let (from, to) = (start.max(low), end.min(low + width));
+                    if from < to {
+                        pieces.push(self.extract(piece, from - start, to - from));
+                    }
+                    start = end;
+                }
+                self.concat(&pieces)
+            }
+            Kind::Op(Op::Select) if self.is_fixed(inputs[1]) && self.is_fixed(inputs[2]) => {
+                let [yes, no] = [inputs[1], inputs[2]].map(|arm| self.extract(arm, low, width));
+                self.select(inputs[0], yes, no)
+            }
+            _ => self.make(Kind::Op(Op::Extract { low, width }), width, &[term]),
+        }
+    }
+
+    fn is_fixed(&self, term: Term) -> bool {
+        matches!(self[term].kind, Kind::Constant(_) | Kind::Undefined(_))
+    }
+
+    /// `parts` in a row, lowest first.
+    pub fn concat(&mut self, parts: &[Term]) -> Term {
+        let mut pieces = Inputs::new();
+        for &part in parts {
+            for piece in self.pieces(part) {
+                match pieces.last().and_then(|&last| self.fused(last, piece)) {
+                    Some(fused) => *pieces.last_mut().expect("it was just read") = fused,
+                    None => pieces.push(piece),
+                }
+            }
+        }
+        match *pieces {
+            [only] => only,
+            _ => {
+                self.make(Kind::Op(Op::Concat), pieces.iter().map(|&piece| self[piece].width).sum(), &pieces)
+            }
+        }
+    }
+
+    pub fn pieces(&self, term: Term) -> Inputs {
+        if self[term].kind == Kind::Op(Op::Concat) {
+            self[term].inputs.clone()
+        } else {
+            Inputs::from_elem(term, 1)
+        }
+    }
+
+    /// The one piece that two neighbours make, if they do.
+    fn fused(&mut self, low: Term, high: Term) -> Option<Term> {
+        let (below, above) = (&self[low], &self[high]);
+        let width = below.width + above.width;
+        match (below.kind, above.kind) {
+            (Kind::Constant(first), Kind::Constant(second)) => {
+                Some(self.constant(width, second << below.width | first))
+            }
+            (Kind::Undefined(_), Kind::Undefined(_)) => Some(self.undefined(width)),
+            (Kind::Op(Op::Extract { low: first, .. }), Kind::Op(Op::Extract { low: second, .. }))
+                if below.inputs == above.inputs && first + below.width == second =>
+            {
+                Some(self.extract(below.inputs[0], first, width))
+            }
+            (Kind::Op(Op::Not), Kind::Op(Op::Not)) => {
+                let inner = self.fused(below.inputs[0], above.inputs[0])?;
+                Some(self.not(inner))
+            }
+            _ => None,
+        }
+    }
+
+    pub fn not(&mut self, term: Term) -> Term {
+        let node = &self[term];
+        match node.kind {
+            Kind::Constant(value) => self.constant(node.width, !value),
+            Kind::Undefined(_) => self.undefined(node.width),
+            Kind::Op(Op::Not) => node.inputs[0],
+            Kind::Op(Op::Concat) => {
+                let pieces: Inputs = self.pieces(term).into_iter().map(|piece| self.not(piece)).collect();
+                self.concat(&pieces)
+            }
+            _ => self.make(Kind::Op(Op::Not), node.width, &[term]),
+        }
+    }
+
+    pub fn and(&mut self, a: Term, b: Term) -> Term {
+        self.piecewise(a, b, Self::and_pieces)
+    }
+
+    pub fn xor(&mut self, a: Term, b: Term) -> Term {
+        self.piecewise(a, b, Self::xor_pieces)
+    }
+
+    /// The bits at which a new piece of `term` starts. In a constant, each run of equal bits is a piece.
+    pub fn seams(&self, term: Term) -> u128 {
+        let (mut seams, mut start) = (0, 0);
+        for piece in self.pieces(term) {
+            let changes = self.value(piece).map_or(0, |value| (value ^ value << 1) & mask(self[piece].width));
+            seams |= (changes | 1) << start;
+            start += self[piece].width;
+        }
+        seams
+    }
+
+    /// The pairs of pieces that `a` and `b` fall into when both are cut at `seams`.
+    pub fn cut(&mut self, a: Term, b: Term, seams: u128) -> Vec<(Term, Term)> {
+        let (width, mut low, mut pairs) = (self[a].width, 0, Vec::new());
+        while low < width {
+            let length = (seams.unbounded_shr(low + 1).trailing_zeros() + 1).min(width - low);
+            pairs.push((self.extract(a, low, length), self.extract(b, low, length)));
+            low += length;
+        }
+        pairs
+    }
+
+    fn piecewise(&mut self, a: Term, b: Term, combine: fn(&mut Self, Term, Term) -> Term) -> Term {
+        let seams = self.seams(a) | self.seams(b) | if self[a].width == WORD { 1 << 8 } else { 0 };
+        if seams == 1 {
+            return combine(self, a, b);
+        }
+        let pieces: Inputs =
+            self.cut(a, b, seams).into_iter().map(|(a, b)| self.piecewise(a, b, combine)).collect();
+        self.concat(&pieces)
+    }
+
+    fn and_pieces(&mut self, a: Term, b: Term) -> Term {
+        let ([a, b], width) = (self.ordered(a, b), self[a].width);
+        if let Some(value) = self.value(b) {
+            return if value == 0 { b } else { a };
+        }
+        let mut factors = Inputs::new();
+        for term in [a, b] {
+            let node = &self[term];
+            let is_flattened =
+                width == 1 && node.kind == Kind::Op(Op::And) && node.inputs.len() < WIDEST_CONJUNCTION;
+            factors.extend_from_slice(if is_flattened { &node.inputs } else { std::slice::from_ref(&term) });
+        }
+        factors.sort_unstable_by_key(|&factor| (self[factor].shape, factor));
+        factors.dedup();
+        if factors
+            .iter()
+            .any(|&factor| self.as_op(Op::Not, factor).is_some_and(|[inner]| factors.contains(&inner)))
+        {
+            return self.constant(width, 0);
+        }
+        if let [only] = *factors { only } else { self.make(Kind::Op(Op::And), width, &factors) }
+    }
+
+    fn xor_pieces(&mut self, a: Term, b: Term) -> Term {
+        let ([a, b], width) = (self.ordered(a, b), self[a].width);
+        if let Some(value) = self.value(b) {
+            return if value == 0 { a } else { self.not(a) };
+        }
+        for (first, second) in [(a, b), (b, a)] {
+            if let Some([inner]) = self.as_op(Op::Not, first) {
+                let plain = self.xor_pieces(inner, second);
+                return self.not(plain);
+            }
+        }
+        for (first, second) in [(a, b), (b, a)] {
+            match self.as_op(Op::Xor, first) {
+                Some([same, other] | [other, same]) if same == second => return other,
+                _ => {}
+            }
+        }
+        if a == b { self.constant(width, 0) } else { self.make(Kind::Op(Op::Xor), width, &[a, b]) }
+    }
+
+    pub fn is_zero(&mut self, term: Term) -> Term {
+        let width = self[term].width;
+        let pieces = if width == WORD { self.bytes(term).into_iter().collect() } else { self.pieces(term) };
+        match *pieces {
+            [_] if width == 1 => self.not(term),
+            [_] => self.make(Kind::Op(Op::IsZero), 1, &[term]),
+            _ => pieces.into_iter().fold(self.constant(1, 1), |all, piece| {
+                let zero = self.is_zero(piece);
+                self.and(all, zero)
+            }),
+        }
+    }
+
+    /// The low and the high byte of a word.
+    pub(super) fn bytes(&mut self, word: Term) -> [Term; 2] {
+        [0, 8].map(|low| self.extract(word, low, 8))
+    }
+
+    pub fn select(&mut self, condition: Term, yes: Term, no: Term) -> Term {
+        let width = self[yes].width;
+        if let Some([inverse]) = self.as_op(Op::Not, condition) {
+            return self.select(inverse, no, yes);
+        }
+        match (self.value(condition), self.value(yes).zip(self.value(no))) {
+            (Some(holds), _) => {
+                if holds != 0 {
+                    yes
+                } else {
+                    no
+                }
+            }
+            _ if yes == no => yes,
+            (_, Some((yes, no))) if width <= WORD => {
+                let choices = [self.constant(1, 0), self.not(condition), condition, self.constant(1, 1)];
+                let bits: Inputs = (0..width)
+                    .map(|bit| choices[((yes >> bit & 1) * 2 + (no >> bit & 1)) as usize])
+                    .collect();
+                self.concat(&bits)
+            }
+            _ => self.make(Kind::Op(Op::Select), width, &[condition, yes, no]),
+        }
+    }
+
+    pub(super) fn shift(&mut self, op: Op, term: Term, count: u128) -> Term {
+        let width = self[term].width;
+        let count = match count.min(width.into()) as u32 {
+            0 => return term,
+            count if count == width => return self.constant(width, 0),
+            count => count,
+        };
+        let kept = self.extract(term, if op == Op::Shl { 0 } else { count }, width - count);
+        let zeros = self.constant(count, 0);
+        self.concat(&if op == Op::Shl { [zeros, kept] } else { [kept, zeros] })
+    }
+}

@@ -1,0 +1,225 @@
+//! Symbolic values, hash-consed and kept in a normal form, so that most equal values are one term.
+//!
+//! # Undefined values
+//!
+//! Every undefined value is a term of its own, so no rule can take two of them to be equal. A term that
+//! depends on one is *tainted*. Its *shape* is the term with the identities of those values erased. The two
+//! sides agree when their shapes do: the first function may see anything in each use of an undefined value,
+//! so it may see what the second one does.
+
+mod arithmetic;
+mod bitwise;
+mod memory;
+#[cfg(test)]
+mod tests;
+
+use std::hash::BuildHasher;
+use std::ops::Index;
+
+use cranelift_entity::{EntityRef, PrimaryMap, entity_impl};
+use hashbrown::{DefaultHashBuilder, HashTable};
+use mi_core::semantics::{Bits, Op, Value, mask};
+use smallvec::SmallVec;
+
+use crate::names::{Name, Symbol};
+use crate::program::Space;
+use crate::random::{mix, mix_wide, uniform};
+
+/// A term. Its inputs have lower numbers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Term(u32);
+entity_impl!(Term);
+
+pub type Inputs = SmallVec<[Term; 4]>;
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Kind {
+    Constant(u128),
+    /// An unknown value. A `copy` other than 0 marks one that may hold undefined bits.
+    Variable {
+        id: u32,
+        copy: u32,
+    },
+    Undefined(u32),
+    Symbol(Symbol),
+    /// `Concat` takes any number of pieces, lowest first, and so does `And` of single bits.
+    Op(Op),
+    Lesser,
+    Apply(Name, u32),
+    Load(Space),
+    Store,
+    Clobber,
+}
+
+/// The `copy` or the number that shapes have in place of the real one.
+const ERASED: u32 = u32::MAX;
+
+impl Kind {
+    /// Whether its value follows from the values of its inputs alone.
+    pub fn is_computed(self) -> bool {
+        matches!(self, Self::Constant(_) | Self::Op(_) | Self::Lesser)
+    }
+
+    fn erased(self) -> Self {
+        match self {
+            Self::Undefined(_) => Self::Undefined(ERASED),
+            Self::Variable { id, copy: 1.. } => Self::Variable { id, copy: ERASED },
+            other => other,
+        }
+    }
+
+    /// The value of a [computed](Self::is_computed) term.
+    pub fn compute(self, width: u32, inputs: &[Bits]) -> Bits {
+        match self {
+            Self::Constant(value) => Bits::new(width, value),
+            Self::Op(Op::Concat) => inputs[1..].iter().fold(inputs[0], |low, &high| high.concat(low)),
+            Self::Op(Op::And) => inputs[1..].iter().fold(inputs[0], |all, &more| all & more),
+            Self::Op(op) => Bits::apply(op, inputs),
+            Self::Lesser => inputs[0].is_below(inputs[1]).select(inputs[0], inputs[1]),
+            _ => Bits::unknown(width),
+        }
+    }
+
+    /// The value of a term under the interpretation `seed`, given the values of its inputs.
+    pub fn evaluate(self, width: u32, inputs: &[Bits], seed: u64) -> Bits {
+        let identity = match self {
+            Self::Constant(_) | Self::Op(_) | Self::Lesser => return self.compute(width, inputs),
+            Self::Variable { id, .. } => mix(1, id.into()),
+            Self::Undefined(_) => 2,
+            Self::Symbol(symbol) => mix(3, symbol.index() as u64),
+            Self::Apply(name, part) => mix(mix(4, name.index() as u64), part.into()),
+            Self::Load(space) => mix(5, space as u64),
+            Self::Store => 6,
+            Self::Clobber => 7,
+        };
+        let key = inputs.iter().fold(mix(seed, identity), |key, input| mix_wide(key, input.ones()));
+        Bits::new(width, uniform(key, width))
+    }
+}
+
+pub struct Node {
+    pub kind: Kind,
+    pub width: u32,
+    pub inputs: Inputs,
+    pub shape: Term,
+    pub is_tainted: bool,
+    pub known: Bits,
+    /// Its value under one fixed, random interpretation. Terms with different samples are not equal.
+    pub sample: u128,
+}
+
+#[derive(Default)]
+pub struct Terms {
+    nodes: PrimaryMap<Term, Node>,
+    table: HashTable<(Term, u64)>,
+    hasher: DefaultHashBuilder,
+    unknowns: u32,
+}
+
+impl Terms {
+    pub fn constant(&mut self, width: u32, value: u128) -> Term {
+        self.intern(Kind::Constant(value & mask(width)), width, &[])
+    }
+
+    pub fn len(&self) -> usize {
+        self.nodes.len()
+    }
+
+    /// A number for a variable, or for a copy of one, that has not been used.
+    pub fn fresh(&mut self) -> u32 {
+        self.unknowns += 1;
+        self.unknowns
+    }
+
+    pub fn variable(&mut self, width: u32) -> Term {
+        let id = self.fresh();
+        self.make(Kind::Variable { id, copy: 0 }, width, &[])
+    }
+
+    pub fn undefined(&mut self, width: u32) -> Term {
+        let number = self.fresh();
+        self.make(Kind::Undefined(number), width, &[])
+    }
+
+    /// The normal form of `op`.
+    pub fn apply(&mut self, op: Op, width: u32, inputs: &[Term]) -> Term {
+        match (op, inputs) {
+            (Op::Not, &[a]) => self.not(a),
+            (Op::And, &[a, b]) => self.and(a, b),
+            (Op::Xor, &[a, b]) => self.xor(a, b),
+            (Op::Add, &[a, b, carry]) => self.add(a, b, carry),
+            (Op::Carry, &[a, b, carry]) => self.carry(a, b, carry),
+            (Op::IsZero, &[a]) => self.is_zero(a),
+            (Op::Extract { low, width }, &[a]) => self.extract(a, low, width),
+            (Op::Concat, &[high, low]) => self.concat(&[low, high]),
+            (Op::Select, &[condition, yes, no]) => self.select(condition, yes, no),
+            (Op::Shl | Op::Shr, &[a, count]) if let Some(count) = self.value(count) => {
+                self.shift(op, a, count)
+            }
+            (Op::Mul, &[a, b]) => self.make(Kind::Op(op), width, &self.ordered(a, b)),
+            _ => self.make(Kind::Op(op), width, inputs),
+        }
+    }
+
+    /// The term with these very parts, or a constant if all its bits are known.
+    pub fn make(&mut self, kind: Kind, width: u32, inputs: &[Term]) -> Term {
+        let term = self.intern(kind, width, inputs);
+        match self[term].known.value() {
+            Some(value) if !matches!(kind, Kind::Constant(_)) => self.constant(width, value),
+            _ => term,
+        }
+    }
+
+    /// Two inputs of a commutative operation in an order that both sides choose alike, a constant last.
+    pub fn ordered(&self, a: Term, b: Term) -> [Term; 2] {
+        let key = |term: Term| (self.value(term).is_some(), self[term].shape);
+        if key(a) <= key(b) { [a, b] } else { [b, a] }
+    }
+
+    pub fn value(&self, term: Term) -> Option<u128> {
+        self[term].known.value()
+    }
+
+    pub fn is_undefined(&self, term: Term) -> bool {
+        matches!(self[term].kind, Kind::Undefined(_))
+    }
+
+    /// The inputs of `term`, if it is an `op` of `N` inputs.
+    fn as_op<const N: usize>(&self, op: Op, term: Term) -> Option<[Term; N]> {
+        (self[term].kind == Kind::Op(op)).then(|| self[term].inputs.as_slice().try_into().ok())?
+    }
+
+    fn intern(&mut self, kind: Kind, width: u32, inputs: &[Term]) -> Term {
+        let hash = self.hasher.hash_one((kind, width, inputs));
+        let same = |&(term, _): &(Term, u64)| {
+            let node = &self.nodes[term];
+            node.kind == kind && node.width == width && node.inputs.as_slice() == inputs
+        };
+        if let Some(&(term, _)) = self.table.find(hash, same) {
+            return term;
+        }
+        let is_tainted = matches!(kind, Kind::Undefined(_) | Kind::Variable { copy: 1.., .. })
+            || inputs.iter().any(|&input| self[input].is_tainted);
+        let shapes: Inputs = inputs.iter().map(|&input| self[input].shape).collect();
+        let is_shape = kind.erased() == kind && shapes.as_slice() == inputs;
+        let shape = if is_shape { self.nodes.next_key() } else { self.intern(kind.erased(), width, &shapes) };
+        let mut values: SmallVec<[Bits; 3]> = inputs.iter().map(|&input| self[input].known).collect();
+        let known = kind.compute(width, &values);
+        for (value, &input) in values.iter_mut().zip(inputs) {
+            *value = value.like(self[input].sample);
+        }
+        let sample = kind.evaluate(width, &values, 0).ones();
+        let term =
+            self.nodes.push(Node { kind, width, inputs: inputs.into(), shape, is_tainted, known, sample });
+        self.table.insert_unique(hash, (term, hash), |&(_, hash)| hash);
+        term
+    }
+}
+
+impl Index<Term> for Terms {
+    type Output = Node;
+
+    fn index(&self, term: Term) -> &Node {
+        &self.nodes[term]
+    }
+}

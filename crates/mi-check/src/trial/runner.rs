@@ -1,0 +1,244 @@
+//! Runs one side on concrete values, from event to event. Undefined bits are unknown bits.
+
+use std::collections::BTreeMap;
+
+use cranelift_entity::{EntityRef, SecondaryMap};
+use mi_core::ir::{Block, Inst, InstFlags};
+use mi_core::semantics::{Bits, Value, mask};
+use smallvec::SmallVec;
+
+use super::world::World;
+use crate::names::{Name, Symbol};
+use crate::program::{Action, Exit, Pair, Program, SegmentId, Space, Step, StepId, join_halves};
+use crate::random::{mix, mix_wide};
+use crate::slots::{Holder, Slot, TOKEN_WIDTH};
+
+/// How many inputs a report lists, unless they are registers.
+const LISTED: usize = 40;
+
+#[derive(Clone, Copy)]
+pub enum Halt<'p> {
+    Event(Name, StepId, Inst),
+    Return(&'p [Slot], Inst),
+    /// A branch or an address depends on undefined bits.
+    Undefined(Inst),
+    Unreachable,
+    OutOfSteps,
+}
+
+/// Something that a run took from its world.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Input {
+    Slot(Slot),
+    Symbol(Symbol),
+    Memory(Space, u128),
+    /// A part of the answer to the event that this instruction caused.
+    Answer(Inst, u32),
+}
+
+/// The bytes that a run has stored, each with the instruction that did it.
+pub type Stored = BTreeMap<u128, (Bits, Inst)>;
+
+pub struct Runner<'p> {
+    pair: &'p Pair<'p>,
+    side: usize,
+    program: &'p Program,
+    at: SegmentId,
+    done: usize,
+    results: Vec<Bits>,
+    /// What each slot has been given in this run, and by what.
+    slots: SecondaryMap<Slot, Option<(Bits, Option<Inst>)>>,
+    pub data: Stored,
+    pub stack: Stored,
+    /// The width of the addresses that it has stored to.
+    pub address_width: u32,
+    /// The last event that changed memory.
+    epoch: u64,
+    last_event: Option<(Inst, StepId)>,
+    pub steps_left: usize,
+    pub inputs: Vec<(Input, Bits)>,
+    /// The blocks that it has entered, the branch that it took last, and the functions that it has applied.
+    pub blocks: Vec<Block>,
+    pub last_branch: Option<Inst>,
+    pub applied: Vec<Name>,
+}
+
+impl<'p> Runner<'p> {
+    pub fn new(pair: &'p Pair<'p>, side: usize) -> Self {
+        Self::at_entry(pair, side, vec![Bits::unknown(1); pair.programs[side].steps.len()])
+    }
+
+    fn at_entry(pair: &'p Pair<'p>, side: usize, results: Vec<Bits>) -> Self {
+        Self {
+            pair,
+            side,
+            program: &pair.programs[side],
+            at: Program::ENTRY,
+            done: 0,
+            results,
+            slots: SecondaryMap::new(),
+            data: Stored::new(),
+            stack: Stored::new(),
+            address_width: 0,
+            epoch: 0,
+            last_event: None,
+            steps_left: 0,
+            inputs: Vec::new(),
+            blocks: Vec::new(),
+            last_branch: None,
+            applied: Vec::new(),
+        }
+    }
+
+    pub fn restart(&mut self, steps: usize) {
+        let results = std::mem::take(&mut self.results);
+        *self = Self { steps_left: steps, ..Self::at_entry(self.pair, self.side, results) };
+    }
+
+    pub fn slot(&self, world: &World<'_>, slot: Slot) -> (Bits, Option<Inst>) {
+        let info = self.pair.shared.slots[slot];
+        self.slots[slot].unwrap_or_else(|| match info.holder {
+            Holder::Virtual => (Bits::unknown(info.width), None),
+            _ => (world.slot(slot, info.width), None),
+        })
+    }
+
+    /// The byte that memory has at `address` if this run has stored none there.
+    pub fn background(&self, world: &World<'_>, space: Space, address: u128, address_width: u32) -> Bits {
+        let epoch = if space == Space::Data && !world.is_on_stack(address) { self.epoch } else { 0 };
+        world.byte(space, epoch, address, address_width)
+    }
+
+    /// Whether a push has written `address`, outside the prologue.
+    pub fn is_pushed(&self, address: u128) -> bool {
+        let is_saving =
+            |inst: Inst| self.pair.functions[self.side].info(inst).flags.contains(InstFlags::FRAME_SETUP);
+        self.stack.get(&address).is_some_and(|&(_, inst)| !is_saving(inst))
+    }
+
+    pub fn block(&self) -> Option<Block> {
+        self.program.segments[self.at].block
+    }
+
+    pub fn inputs_of(&self, step: StepId) -> SmallVec<[Bits; 4]> {
+        self.program.step(step).inputs.iter().map(|&input| self.results[input as usize]).collect()
+    }
+
+    /// Gets past the event at which it has halted.
+    pub fn answer(&mut self, event: StepId, inst: Inst, token: u64) {
+        self.results[event as usize] = Bits::new(TOKEN_WIDTH, token.into());
+        self.last_event = Some((inst, event));
+        self.done += 1;
+    }
+
+    pub fn advance(&mut self, world: &World<'_>) -> Halt<'p> {
+        loop {
+            let segment = &self.program.segments[self.at];
+            while let Some(&id) = segment.steps.get(self.done) {
+                match self.evaluate(world, id) {
+                    Ok(result) => self.results[id as usize] = result,
+                    Err(halt) => return halt,
+                }
+                self.done += 1;
+            }
+            segment
+                .assignments
+                .iter()
+                .for_each(|it| self.slots[it.slot] = Some((self.results[it.value as usize], it.inst)));
+            self.blocks.extend(segment.block);
+            self.at = match segment.exit {
+                Exit::Jump(next) => next,
+                Exit::Branch(condition, targets, inst) => {
+                    let Some(holds) = self.results[condition as usize].value() else {
+                        return Halt::Undefined(inst);
+                    };
+                    self.last_branch = Some(inst);
+                    targets[usize::from(holds == 0)]
+                }
+                Exit::Return(ref slots, inst) => return Halt::Return(slots, inst),
+                Exit::Unreachable => return Halt::Unreachable,
+            };
+            self.done = 0;
+            let Some(left) = self.steps_left.checked_sub(segment.steps.len() + 1) else {
+                return Halt::OutOfSteps;
+            };
+            self.steps_left = left;
+        }
+    }
+
+    fn evaluate(&mut self, world: &World<'_>, id: StepId) -> Result<Bits, Halt<'p>> {
+        let (step @ &Step { action, width, .. }, inputs) = (self.program.step(id), self.inputs_of(id));
+        Ok(match action {
+            Action::Constant(halves) => Bits::new(width, join_halves(halves)),
+            Action::Read(slot) => {
+                let (value, _) = self.slot(world, slot);
+                let is_input = self.slots[slot].is_none()
+                    && matches!(self.pair.shared.slots[slot].holder, Holder::Flag(_) | Holder::Physical(_));
+                if is_input { self.note(Input::Slot(slot), value) } else { value }
+            }
+            Action::Undefined => Bits::unknown(width),
+            Action::Symbol(symbol) => self.note(Input::Symbol(symbol), world.symbol(symbol, width)),
+            Action::Op(op) => Bits::apply(op, &inputs),
+            Action::Lesser => inputs[0].is_below(inputs[1]).select(inputs[0], inputs[1]),
+            Action::Apply(name, part) => self.apply(world, step, name, part, &inputs),
+            Action::Load(space) => self.load(world, space, inputs[0], width),
+            Action::Store(space, inst) => {
+                let (address, value) = (inputs[0].value().ok_or(Halt::Undefined(inst))?, inputs[2]);
+                self.address_width = inputs[0].width();
+                let stored = if space == Space::Stack { &mut self.stack } else { &mut self.data };
+                for byte in 0..value.width() / 8 {
+                    stored.insert(
+                        address.wrapping_add(byte.into()) & mask(self.address_width),
+                        (value.lane(8, byte), inst),
+                    );
+                }
+                inputs[1]
+            }
+            Action::Event(name, inst) => return Err(Halt::Event(name, id, inst)),
+            Action::Clobber => {
+                self.epoch = inputs[0].ones() as u64;
+                self.data.retain(|&address, _| world.is_on_stack(address));
+                inputs[0]
+            }
+        })
+    }
+
+    /// An uninterpreted function ignores undefined bits, and sees memory only as of the last event.
+    fn apply(&mut self, world: &World<'_>, step: &Step, name: Name, part: u32, inputs: &[Bits]) -> Bits {
+        let key = mix(name.index() as u64, part.into());
+        let value =
+            world.value(inputs.iter().fold(key, |key, input| mix_wide(key, input.ones())), step.width);
+        match self.last_event {
+            Some((inst, event)) if *step.inputs == [event] => self.note(Input::Answer(inst, part), value),
+            _ => {
+                self.applied.push(name);
+                value
+            }
+        }
+    }
+
+    fn load(&mut self, world: &World<'_>, space: Space, address: Bits, width: u32) -> Bits {
+        let Some(start) = address.value() else { return Bits::unknown(width) };
+        Bits::from_lanes(width / 8, |byte| {
+            let place = start.wrapping_add(byte.into()) & mask(address.width());
+            let stored = match space {
+                Space::Data => self.data.get(&place),
+                Space::Stack => self.stack.get(&place),
+                Space::Flash | Space::Invariant => None,
+            };
+            match stored {
+                Some(&(value, _)) => value,
+                None => self
+                    .note(Input::Memory(space, place), self.background(world, space, place, address.width())),
+            }
+        })
+    }
+
+    fn note(&mut self, input: Input, value: Bits) -> Bits {
+        let is_wanted = matches!(input, Input::Slot(_)) || self.inputs.len() < LISTED;
+        if is_wanted && !self.inputs.iter().any(|&(other, _)| other == input) {
+            self.inputs.push((input, value));
+        }
+        value
+    }
+}

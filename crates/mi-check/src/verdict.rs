@@ -1,0 +1,84 @@
+//! What the checker concludes.
+
+use std::fmt;
+
+use mi_core::ir::Inst;
+
+/// How a function after a rewrite compares with the function before it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Verdict {
+    /// It is the same for all inputs.
+    Proved,
+    /// Random and edge inputs ran every changed block, and showed no difference.
+    Tested,
+    /// Some input tells the two apart.
+    Differs(Box<Difference>),
+    /// Neither was shown, for this reason.
+    Unknown(String),
+}
+
+impl Verdict {
+    /// `proved`, `tested`, `differs` or `unknown`.
+    pub fn name(&self) -> &'static str {
+        match self {
+            Self::Proved => "proved",
+            Self::Tested => "tested",
+            Self::Differs(_) => "differs",
+            Self::Unknown(_) => "unknown",
+        }
+    }
+}
+
+/// An input, and the first thing that the two functions do differently on it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Difference {
+    /// The registers, addresses and memory that the run used, each with its value.
+    pub inputs: Vec<(String, String)>,
+    /// The register, flag or access that differs.
+    pub subject: String,
+    /// What the function before the rewrite made of it.
+    pub before: Outcome,
+    /// What the function after the rewrite made of it.
+    pub after: Outcome,
+}
+
+/// One side of a [`Difference`].
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Outcome {
+    /// The value or the event. A `?` stands for a digit with undefined bits.
+    pub value: String,
+    /// The instruction that produced it, with its text. None did if the value is still the input's.
+    pub source: Option<(Inst, String)>,
+}
+
+impl fmt::Display for Verdict {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Differs(difference) => write!(out, "differs {difference}"),
+            Self::Unknown(reason) => write!(out, "unknown: {reason}"),
+            _ => out.write_str(self.name()),
+        }
+    }
+}
+
+impl fmt::Display for Difference {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let inputs: Vec<String> =
+            self.inputs.iter().map(|(name, value)| format!("{name} = {value}")).collect();
+        let inputs = if inputs.is_empty() { "any".to_owned() } else { inputs.join(", ") };
+        write!(
+            out,
+            "in {}\n  input:  {inputs}\n  before: {}\n  after:  {}",
+            self.subject, self.before, self.after
+        )
+    }
+}
+
+impl fmt::Display for Outcome {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.write_str(&self.value)?;
+        self.source.iter().try_for_each(|(_, text)| write!(out, ", from `{text}`"))
+    }
+}
