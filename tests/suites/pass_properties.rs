@@ -1,10 +1,11 @@
 //! Two properties that every pass in [`SUBJECTS`] has, on the file tests and on compiled C:
 //!
 //! - Debug instructions do not change the code: not those in the input, and not new ones all over it.
-//! - A pass can run on its own output, and leaves valid code.
+//! - A pass can run on its own output, and leaves valid code in which the checker finds no difference.
 
 use std::fs;
 
+use mi_check::{Checker, Verdict};
 use mi_core::desc::Traits;
 use mi_core::ir::{Function, Inst, Position, RegOperand};
 use mi_core::pass::Pass;
@@ -109,6 +110,10 @@ fn check(pass: Pass, origin: &str, input: &Function) -> bool {
     for (function, run) in [(&once, "first"), (&twice, "second")] {
         verify::function(function)
             .unwrap_or_else(|error| panic!("the {run} run of {place} breaks the code: {error}"));
+    }
+    for (before, after) in [(input, &once), (&once, &twice)] {
+        let verdict = Checker::without_solver().check(before, after);
+        assert!(!matches!(verdict, Verdict::Differs(_)), "{place} {verdict}");
     }
     code(&once) != code(input)
 }

@@ -2,6 +2,7 @@
 
 mod generate;
 mod machine;
+mod verdicts;
 
 use std::fmt::Write;
 use std::process::Command;

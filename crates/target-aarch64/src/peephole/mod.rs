@@ -112,3 +112,37 @@ fn apply(
     code.finish();
     Ok(())
 }
+
+#[cfg(test)]
+mod tests {
+    use mi_core::pass::Settings;
+    use mi_core::text::Reader;
+
+    use super::*;
+    use crate::AArch64;
+
+    #[test]
+    fn rewrites_are_counted_and_refusals_explained() {
+        let text = "---\nname: f\nbody: |\n  bb.0:
+    %0:gpr32 = COPY $w0
+    %1:gpr32 = MOVi32imm 1193046
+    %2:gpr32 = ADDWrr %0, %1
+    %3:gpr32 = MOVi32imm 6636321
+    %4:gpr32 = SUBSWrr %2, %3, implicit-def $nzcv
+    $w0 = ADCWr %4, %4, implicit $nzcv\n";
+        let mut module = Reader::new(&AArch64).triple("aarch64").read(text).unwrap();
+        let mut settings = Settings::default();
+        settings.remarks = true;
+        let mut context = Context::new(&settings);
+        PEEPHOLE.run_in(&mut module.functions[0], &mut context).unwrap();
+        let report = context.finish();
+        assert_eq!(report.count("constants split"), 1);
+        assert_eq!(
+            report.remarks.iter().map(|remark| (remark.missed, &*remark.message)).collect::<Vec<_>>(),
+            [
+                (false, "split the constant into two immediates"),
+                (true, "not split: the carry or overflow flag may be read")
+            ]
+        );
+    }
+}
