@@ -42,6 +42,18 @@ const COMPANIONS: &[Placement] = &[
 pub const ADDITIONAL: &[Placement] = &[
     #[cfg(feature = "aarch64")]
     Placement::after("aarch64-mi-peephole-opt", target_aarch64::EXTRA_PEEPHOLE).on("aarch64"),
+    #[cfg(feature = "avr")]
+    Placement::after("avr-expand-pseudo", target_avr::FOLD_OFFSETS).on("avr"),
+    #[cfg(feature = "avr")]
+    Placement::after("avr-expand-pseudo", target_avr::SIMPLIFY).on("avr"),
+    #[cfg(feature = "avr")]
+    Placement::after("avr-expand-pseudo", target_avr::REASSIGN).on("avr"),
+    #[cfg(feature = "avr")]
+    Placement::after("avr-expand-pseudo", target_avr::SIMPLIFY).on("avr"),
+    #[cfg(feature = "avr")]
+    Placement::after("avr-expand-pseudo", target_avr::COMBINE).on("avr"),
+    #[cfg(feature = "avr")]
+    Placement::after("avr-expand-pseudo", target_avr::SHARE_ADDRESSES).on("avr"),
 ];
 
 /// The passes that stand in for LLVM's.

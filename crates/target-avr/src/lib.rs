@@ -22,6 +22,7 @@ mod device;
 mod expand;
 mod hooks;
 mod label_addresses;
+mod optimize;
 pub mod semantics;
 #[rustfmt::skip]
 #[path = "generated/tables.rs"]
@@ -32,4 +33,5 @@ pub use constants::{class, feature, op, reg, sub};
 pub use expand::EXPAND_PSEUDO;
 pub use label_addresses::LABEL_ADDRESSES;
 pub use mi_core;
+pub use optimize::{COMBINE, FOLD_OFFSETS, REASSIGN, SHARE_ADDRESSES, SIMPLIFY};
 pub use target::Avr;

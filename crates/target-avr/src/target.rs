@@ -44,7 +44,15 @@ impl Target for Avr {
     }
 
     fn passes(&self) -> &'static [Pass] {
-        &[EXPAND_PSEUDO, crate::LABEL_ADDRESSES]
+        &[
+            EXPAND_PSEUDO,
+            crate::LABEL_ADDRESSES,
+            crate::FOLD_OFFSETS,
+            crate::SIMPLIFY,
+            crate::REASSIGN,
+            crate::COMBINE,
+            crate::SHARE_ADDRESSES,
+        ]
     }
 
     fn semantics(&self) -> &dyn Semantics {

@@ -129,7 +129,8 @@ impl Effects {
         match function.opcode(inst) {
             _ if function.is_debug(inst) => Self::default(),
             op::KILL | op::BUNDLE | op::CFI_INSTRUCTION => Self::default(),
-            op::IMPLICIT_DEF => Self { writes: declared(function, inst).1, ..Self::default() },
+            // An uninitialised variable keeps what its register held: firmware that reads one behaves as before.
+            op::IMPLICIT_DEF => Self::default(),
             op::EH_LABEL | op::GC_LABEL | op::ANNOTATION_LABEL | op::MEMBARRIER => {
                 Self { loads: true, stores: true, is_barrier: true, ..Self::default() }
             }

@@ -1,0 +1,143 @@
+//! `avr-reassign`: gives values other registers, so that moves and saves vanish.
+//!
+//! LLVM allocates whole pairs, and never Y. Once its pseudos are expanded and simplified, single bytes are
+//! free for long stretches. No step here adds an instruction.
+
+#![allow(non_upper_case_globals, reason = "opcodes keep the names that LLVM gives them")]
+
+mod saves;
+mod webs;
+
+use self::saves::Saves;
+use self::webs::{Colours, Node, Webs};
+use super::asm::{Asm, Byte, Constant, X, Y, Z, byte, number};
+use super::code::{At, Code};
+use super::cycles::Cycles;
+use crate::op::*;
+use crate::semantics::Places;
+
+/// The most groups that are moved out of the way for one copy.
+const MOST_EVICTIONS: usize = 3;
+
+pub fn run(code: &mut Code) {
+    code.sweep_dead_code();
+    code.for_each(commute);
+    for block in 0..code.blocks.len() {
+        (0..code.blocks[block].items.len()).rev().for_each(|index| sink_constant(code, (block, index)));
+    }
+    let depths = Cycles::depths(&code.blocks);
+    Saves::find(code).claim_y(code, &depths);
+    code.sweep_dead_code();
+
+    let saves = Saves::find(code);
+    let mut webs = Webs::new(code);
+    let mut copies = webs.copies().to_vec();
+    copies.sort_by_key(|copy| std::cmp::Reverse(depths[copy.block]));
+    for copy in copies {
+        coalesce(&mut webs, copy.target, copy.source);
+    }
+    let mut banned = 0;
+    for saved in saves.removable().registers().map(number) {
+        if vacate(&mut webs, saved, banned) {
+            banned |= 1 << saved;
+        }
+    }
+    webs.apply(code);
+    Saves::find(code).release_unused(code);
+    code.sweep_dead_code();
+}
+
+/// Turns `mov d, s; add d, x` into `add x, s; mov d, x` if `x` dies and `s` does not: that move can vanish.
+fn commute(code: &mut Code, at: At) {
+    if let Asm::Mov(target, source) = code[at].asm
+        && let Some((next, item)) = code.following(at).next()
+        && let Asm::Binary(opcode @ (ADDRdRr | ADCRdRr | ANDRdRr | ORRdRr | EORRdRr), own, other) = item.asm
+        && own == target
+        && ![target, source, code.zero, code.temporary].contains(&other)
+        && !item.live.intersects(byte(other))
+        && (source <= 1 || item.live.intersects(byte(source)))
+    {
+        code.replace(at, Asm::Binary(opcode, other, source));
+        code.replace(next, Asm::Mov(target, other));
+    }
+}
+
+/// Moves the load of a constant behind the comparison that follows it, whose inputs may want its register.
+fn sink_constant(code: &mut Code, at: At) {
+    let target = match code[at].asm {
+        Asm::Ldi(target, Constant::Number(_)) => target,
+        Asm::Mov(target, source) if source == code.zero => target,
+        _ => return,
+    };
+    let comparison = code.following(at).take(8).take_while(|(_, item)| {
+        matches!(item.asm, Asm::Compare(..) | Asm::Cpi(..) | Asm::Tst(_)) && !item.touches(byte(target))
+    });
+    if let Some((last, _)) = comparison.last() {
+        code.sink(at, last);
+    }
+}
+
+/// Tries to give both ends of a copy one register: that of either, or a third.
+fn coalesce(webs: &mut Webs, target: Node, source: Node) {
+    let ends = [(target, source), (source, target)];
+    let _ = webs.join_if_alike(target, source)
+        || !webs.has_fuel()
+        || ends.iter().any(|&(own, other)| webs.try_join(own, webs.colour(other)))
+        || ends.iter().any(|&(own, other)| {
+            webs.attempt(|webs| {
+                evict_for(webs, own, webs.colour(other), other) && webs.try_join(own, webs.colour(other))
+            })
+        })
+        || meet_elsewhere(webs, target, source);
+}
+
+/// Moves both ends to a register that both can use. That matters where one must be a pointer.
+fn meet_elsewhere(webs: &mut Webs, target: Node, source: Node) -> bool {
+    let common =
+        webs.allowed(target) & webs.allowed(source) & !(1 << webs.colour(target) | 1 << webs.colour(source));
+    let free = if common == 0 { 0 } else { common & webs.vacant(source) };
+    let free = if free == 0 { 0 } else { free & webs.joinable(target) };
+    let pointer = Y + webs.colour(source) % 2;
+    let candidate =
+        preferred(free).or((common >> pointer & 1 != 0 && webs.colour(target) >= X).then_some(pointer));
+    candidate.is_some_and(|colour| {
+        webs.attempt(|webs| {
+            evict_for(webs, source, colour, target)
+                && webs.try_move(source, colour)
+                && webs.try_join(target, colour)
+        })
+    })
+}
+
+/// Moves the groups that keep `own` from `colour` elsewhere, but for that of `partner`.
+fn evict_for(webs: &mut Webs, own: Node, colour: Byte, partner: Node) -> bool {
+    if webs.allowed(own) >> colour & 1 == 0 {
+        return false;
+    }
+    let Some(blockers) = webs.blockers(own, colour, partner, MOST_EVICTIONS) else { return false };
+    webs.park(own);
+    blockers.into_iter().all(|blocker| {
+        let free = webs.allowed(blocker) & webs.vacant(blocker) & !(3 << (colour & !1));
+        preferred(free).is_some_and(|colour| webs.try_move(blocker, colour))
+    })
+}
+
+/// Moves everything out of the saved register `saved`, but into none of `banned`.
+fn vacate(webs: &mut Webs, saved: Byte, banned: Colours) -> bool {
+    webs.attempt(|webs| {
+        webs.movable_in(saved).into_iter().all(|node| {
+            webs.colour(node) != saved
+                || preferred(webs.allowed(node) & webs.vacant(node) & !banned)
+                    .is_some_and(|colour| webs.try_move(node, colour))
+        })
+    })
+}
+
+/// Registers that need no saving come first, pointers last among them. Saved ones are taken from the top.
+fn preferred(colours: Colours) -> Option<Byte> {
+    let among = |mask: Colours| Places(colours & mask).registers().map(number);
+    among(0x03fc_0000 | 3 << X | 3 << Z)
+        .next()
+        .or_else(|| among(0x0003_ffff).last())
+        .or_else(|| among(3 << Y).next())
+}
