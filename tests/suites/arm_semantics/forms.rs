@@ -99,6 +99,7 @@ pub const MVE: &[Form] = &[
     ("MVE_V*8", "ADDi SUBi MULi ADD_qr_i SUB_qr_i MUL_qr_i MINu MINs MAXu MAXs", "r r"),
     ("MVE_V*16", "ADDi SUBi MULi ADD_qr_i SUB_qr_i MUL_qr_i MINu MINs MAXu MAXs", "r r"),
     ("MVE_V*32", "ADDi SUBi MULi ADD_qr_i SUB_qr_i MUL_qr_i MINu MINs MAXu MAXs", "r r"),
+    ("MVE_V*", "MINNMAf16 MINNMAf32 MAXNMAf16 MAXNMAf32", "r r"),
     ("MVE_VDUP*", LANES, "r"),
     ("MVE_VNEGs*", LANES, "r"),
     ("MVE_VABSs*", LANES, "r"),

@@ -9,7 +9,7 @@ use target_arm::{Arm, class};
 use crate::forms::Form;
 
 /// Words at the edges of integers, shift counts, and floats of both sizes.
-const EDGES: [u32; 20] = [
+const EDGES: [u32; 22] = [
     0,
     1,
     2,
@@ -28,6 +28,8 @@ const EDGES: [u32; 20] = [
     0xff80_0000,
     0x7c00_fc00,
     0x7e00_8000,
+    0x7f80_7c01,
+    0x7fc0_0000,
     0x3f80_0000,
     0x7f80_7f80,
 ];

@@ -3,6 +3,7 @@
 mod forms;
 mod generate;
 mod machine;
+mod verdicts;
 
 use std::fs;
 use std::process::Command;

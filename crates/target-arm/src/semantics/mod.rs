@@ -7,6 +7,7 @@
 
 mod alu;
 mod control;
+mod float;
 mod integer;
 mod memory;
 mod step;
@@ -17,7 +18,7 @@ use mi_core::ir::{Function, Inst};
 use mi_core::semantics::{Convention, Expr, Machine, Semantics};
 
 use self::step::Step;
-use crate::vector_predicate::{VectorPredicate, is_masked};
+use crate::vector_predicate::VectorPredicate;
 use crate::{Arm, op, reg};
 
 impl Semantics for Arm {
@@ -58,14 +59,7 @@ impl Semantics for Arm {
     }
 
     fn commuting_operands(&self, function: &Function, inst: Inst) -> Option<(usize, usize)> {
-        match function.opcode(inst) {
-            op::AESD | op::AESE => Some((1, 2)),
-            // Under a mask, the first input also fills the inactive lanes.
-            op::MVE_VMAXNMAf16 | op::MVE_VMAXNMAf32 | op::MVE_VMINNMAf16 | op::MVE_VMINNMAf32 => {
-                (!is_masked(function, inst)).then_some((1, 2))
-            }
-            _ => None,
-        }
+        matches!(function.opcode(inst), op::AESD | op::AESE).then_some((1, 2))
     }
 
     /// The counter of a tail-predicated loop only keeps an instruction inside that loop.

@@ -1,10 +1,11 @@
-//! MVE: predicates, and integer lanes under them.
+//! MVE: predicates, and the lanes under them.
 //!
 //! A predicate has one bit for each byte of a vector, in the low half of its 32-bit register.
 
 use mi_core::desc::Opcode;
 use mi_core::semantics::{Expr, Value};
 
+use super::float::{ordered, pick_size};
 use super::step::Step;
 use crate::condition::Condition;
 use crate::op::*;
@@ -23,6 +24,9 @@ enum Operation {
     Mul,
     Min(Order),
     Max(Order),
+    /// Of the absolute values of floats.
+    MinSize,
+    MaxSize,
     Dup,
     Neg,
     Abs,
@@ -66,6 +70,10 @@ fn lanewise(opcode: Opcode) -> Option<(Operation, u32)> {
     match opcode {
         MVE_VCMPf16 | MVE_VCMPf16r => Some((Compare(Order::Float), 16)),
         MVE_VCMPf32 | MVE_VCMPf32r => Some((Compare(Order::Float), 32)),
+        MVE_VMINNMAf16 => Some((MinSize, 16)),
+        MVE_VMINNMAf32 => Some((MinSize, 32)),
+        MVE_VMAXNMAf16 => Some((MaxSize, 16)),
+        MVE_VMAXNMAf32 => Some((MaxSize, 32)),
         _ => ROWS.iter().find_map(|&(operation, opcodes)| {
             Some((operation, 8 << opcodes.iter().position(|&own| own == opcode)?))
         }),
@@ -123,6 +131,8 @@ fn on_lanes<'b>(step: &mut Step<'_, 'b>, operation: Operation, width: u32) -> Op
         Operation::Mul => binary(step.values()?, &|a, b| a * b),
         Operation::Min(order) => binary(step.values()?, &|a, b| is_less(order, a, b).select(a, b)),
         Operation::Max(order) => binary(step.values()?, &|a, b| is_less(order, a, b).select(b, a)),
+        Operation::MinSize => binary(step.values()?, &|a, b| pick_size(a, b, |a, b| a.is_below(b))),
+        Operation::MaxSize => binary(step.values()?, &|a, b| pick_size(a, b, |a, b| b.is_below(a))),
         Operation::Dup => unary(step.values()?, |a| a),
         Operation::Neg => unary(step.values()?, |a| -a),
         Operation::Abs => unary(step.values()?, |a| a.sign().select(-a, a)),
@@ -158,18 +168,4 @@ fn test<V: Value>(order: Order, condition: Condition) -> Option<(Test<V>, bool)>
         (Order::Float, Gt | Le) => (|a, b| ordered(a, b, |a, b| b.is_less(a)), condition == Le),
         _ => return None,
     })
-}
-
-/// Whether neither float is a NaN, and integers in the same order pass `test`.
-///
-/// MVE flushes single-precision subnormals to zero, and half-precision ones only if FPSCR.FZ16 is set.
-fn ordered<V: Value>(a: V, b: V, test: Test<V>) -> V {
-    let is_single = a.width() == 32;
-    let infinity = a.like(if is_single { 0x7f80_0000 } else { 0x7c00 });
-    let [(a_is_nan, a), (b_is_nan, b)] = [a, b].map(|float| {
-        let size = float.shl(1).lshr(1);
-        let flushed = if is_single { (float & infinity).is_zero().select(size.like(0), size) } else { size };
-        (infinity.is_below(size), float.sign().select(-flushed, flushed))
-    });
-    !a_is_nan & !b_is_nan & test(a, b)
 }
