@@ -79,6 +79,9 @@ pub struct RunFlags {
     /// Compare each function before and after each pass, and stop on a difference
     #[arg(long)]
     pub check: bool,
+    /// Expect llc to give each function a section of its own
+    #[arg(long)]
+    pub function_sections: bool,
     /// Leave out what a reader can work out
     #[arg(long)]
     pub simplify_mir: bool,

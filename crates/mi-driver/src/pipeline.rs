@@ -1,7 +1,7 @@
 //! From the names on the command line to passes, and their run over one function.
 
 use mi_core::ir::Function;
-use mi_core::pass::{Context, Error, Pass, Report};
+use mi_core::pass::{Context, Error, Pass, Report, Unit};
 use mi_core::target::Target;
 use mi_core::{nearest_name, verify};
 
@@ -47,14 +47,43 @@ impl<'f> Pipeline<'f> {
         Some(format!("`{pass}` is a pass for {owner}, but the target is {}", target.name()))
     }
 
+    /// Whether a pass needs all functions at once.
+    pub fn needs_unit(&self) -> bool {
+        self.passes.iter().any(|(_, pass)| pass.needs_unit())
+    }
+
+    /// Checks a function that was just read.
+    fn admit(&self, function: &Function) -> Result<(), Error> {
+        match () {
+            _ if self.flags.verify_machineinstrs => verify::function(function),
+            _ if self.is_empty() => Ok(()),
+            _ => verify::structure(function),
+        }
+    }
+
+    /// Runs every pass on all functions. An error comes with the index of the function at fault.
+    pub fn run_on_unit(&self, unit: &mut Unit) -> Result<Report, (usize, Error)> {
+        let each = |unit: &Unit, check: &dyn Fn(&Function) -> Result<(), Error>| {
+            let mut members = unit.members().iter().enumerate();
+            members.try_for_each(|(index, member)| check(&member.function).map_err(|error| (index, error)))
+        };
+        each(unit, &|function| self.admit(function))?;
+        let mut report = Report::default();
+        for (_, pass) in &self.passes {
+            report.merge(pass.run_on_unit(unit, &self.flags.settings)?);
+            if self.flags.verify_machineinstrs {
+                each(unit, &|function| {
+                    verify::function(function).map_err(|error| blame(pass, function, error))
+                })?;
+            }
+        }
+        Ok(report)
+    }
+
     /// Runs every pass on `function`.
     pub fn run(&self, function: &mut Function) -> Result<Report, Error> {
         let verifies = self.flags.verify_machineinstrs;
-        if verifies {
-            verify::function(function)?;
-        } else if !self.is_empty() {
-            verify::structure(function)?;
-        }
+        self.admit(function)?;
         let mut context = Context::new(&self.flags.settings);
         for (_, pass) in &self.passes {
             let before = self.flags.check.then(|| function.clone());

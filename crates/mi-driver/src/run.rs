@@ -33,6 +33,9 @@ pub fn run(flags: &RunFlags) -> Result<(), Failure> {
         return Err(input.failure_in(&source, 0, mismatch));
     }
     let style = if flags.simplify_mir { Style::Simplified } else { Style::Full };
+    if pipeline.needs_unit() {
+        return run_on_unit(flags, &pipeline, &input, &source, style, start);
+    }
     let finished = for_each_function(&source, flags.jobs, |index| {
         let start = Instant::now();
         let mut function = source.function(index).map_err(|error| input.unreadable(&error))?;
@@ -58,13 +61,40 @@ pub fn run(flags: &RunFlags) -> Result<(), Failure> {
         report.merge(function.report);
         (reading, printing) = (reading + function.reading, printing + function.printing);
     }
+    show_report(flags, &report, reading, printing, start);
+    Ok(())
+}
+
+/// The slower way, which holds all functions in memory.
+fn run_on_unit(
+    flags: &RunFlags,
+    pipeline: &Pipeline<'_>,
+    input: &Input,
+    source: &Source<'_>,
+    style: Style,
+    start: Instant,
+) -> Result<(), Failure> {
+    let read = |index| source.function(index).map_err(|error| input.unreadable(&error));
+    let mut unit = source.unit(for_each_function(source, flags.jobs, read)?, flags.function_sections);
+    let reading = start.elapsed();
+    let report = pipeline.run_on_unit(&mut unit).map_err(|(index, error)| {
+        input.refused(source, index.min(unit.originals() - 1), &unit.members()[index].function, &error)
+    })?;
+    let printing = Instant::now();
+    let mut text = source.ir_section_of(&unit).map_err(|error| input.unreadable(&error))?.into_bytes();
+    unit.order().into_iter().for_each(|index| unit.members()[index].function.write_mir(&mut text, style));
+    files::write(flags.output.as_deref(), [&text[..]].into_iter())?;
+    show_report(flags, &report, reading, printing.elapsed(), start);
+    Ok(())
+}
+
+fn show_report(flags: &RunFlags, report: &Report, reading: Duration, printing: Duration, start: Instant) {
     if flags.stats {
-        files::note(&statistics::counts(&report));
+        files::note(&statistics::counts(report));
     }
     if flags.time_passes {
-        files::note(&statistics::times(&report, reading, printing, start.elapsed()));
+        files::note(&statistics::times(report, reading, printing, start.elapsed()));
     }
-    Ok(())
 }
 
 /// The result of `work` for each function, in the order of the file; or the failure that comes first in it.

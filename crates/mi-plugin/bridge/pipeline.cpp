@@ -19,6 +19,11 @@ namespace mi {
 struct Pipeline;
 /// A step is the number of a stage, or this.
 constexpr uint32_t HostPass = UINT32_MAX;
+/// Marks the number of a stage that needs all functions at once.
+constexpr uint32_t OverUnit = 1u << 31;
+
+// unit.cpp
+Pass *createUnitStage(Pipeline &pipeline, uint32_t number);
 
 // In `src/bridge`. A function that fails leaves a message in `error`.
 // They are hidden, so that two plug-ins in one host never call into each other.
@@ -34,12 +39,12 @@ void mi_append_text(void *buffer, Text text);
 #pragma GCC visibility pop
 
 /// Of LLVM's diagnostics that need no function, this is the one that rustc does not drop.
-static void report(LLVMContext &context, Text error) {
+void report(LLVMContext &context, Text error) {
   context.diagnose(DiagnosticInfoInlineAsm(/*LocCookie=*/0, StringRef(error.data, error.size)));
 }
 
 /// Leaves an empty body, which LLVM's remaining passes can take wherever ours failed.
-static void discardBody(MachineFunction &function) {
+void discardBody(MachineFunction &function) {
   MachineFunctionProperties properties = function.getProperties();
   function.reset();
   function.initTargetMachineFunctionInfo(function.getSubtarget());
@@ -88,7 +93,9 @@ public:
     Slice<uint32_t> steps;
     mi_pipeline_meet(pipeline, info ? info->getPassArgument() : "", steps);
     for (uint32_t step : steps)
-      manager.add(step == HostPass ? std::exchange(pass, nullptr) : new Stage(pipeline, step));
+      manager.add(step == HostPass  ? std::exchange(pass, nullptr)
+                  : step & OverUnit ? createUnitStage(pipeline, step - OverUnit)
+                                    : new Stage(pipeline, step));
     delete pass;
   }
 

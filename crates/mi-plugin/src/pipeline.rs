@@ -4,10 +4,10 @@ use std::io::Write;
 use std::panic::{self, AssertUnwindSafe};
 
 use mi_core::ir::Function;
-use mi_core::pass::{Context, Pass, Report, Settings};
+use mi_core::pass::{Context, Pass, Report, Settings, Unit};
 use mi_core::verify;
 
-use crate::bridge::{Machine, Mirror, Module, Subtargets, is_host_pass};
+use crate::bridge::{Machine, Mirror, Module, Subtargets, UnitMirror, is_host_pass};
 use crate::config::{Available, Config};
 use crate::dump::Dump;
 use crate::plan::Plan;
@@ -61,6 +61,28 @@ impl Pipeline {
         mirror.export(&function).map_err(|message| failure(last, &function, &message))
     }
 
+    /// Runs the passes of a stage on all functions at once.
+    pub fn run_on_unit(&mut self, stage: usize, host: &mut UnitMirror) -> Result<()> {
+        let mut unit = host.import(&mut self.subtargets)?;
+        let mut last = "";
+        for (position, pass) in self.plan.stage(stage) {
+            last = pass.name();
+            self.observers.dump_unit(position, last, "before", &unit, host)?;
+            let outcome = catch_panic(|| Ok(pass.run_on_unit(&mut unit, &self.settings)))
+                .map_err(|message| format!("pass `{last}` {message}"))?;
+            let report = outcome
+                .map_err(|(index, error)| failure(last, &unit.members()[index].function, &error.message))?;
+            if let Some(stats) = &mut self.stats {
+                stats.merge(report);
+            }
+            for function in unit.members().iter().map(|member| &member.function) {
+                self.observers.check(function).map_err(|message| failure(last, function, &message))?;
+            }
+            self.observers.dump_unit(position, last, "after", &unit, host)?;
+        }
+        export_unit(last, &unit, host)
+    }
+
     /// Writes what was gathered about `module`.
     pub fn finish(&mut self, module: &Module, name: &str) -> Result<()> {
         if let Some(stats) = self.stats.take() {
@@ -93,15 +115,45 @@ impl Observers {
             dump.add(position, pass.name(), "before", &mirror.print());
         }
         pass.run_in(function, context).map_err(|error| error.message)?;
-        if self.verify {
-            verify::structure(function).map_err(|error| format!("it left invalid code: {error}"))?;
-        }
+        self.check(function)?;
         if let Some(dump) = &mut self.dump {
             mirror.export(function)?;
             dump.add(position, pass.name(), "after", &mirror.print());
         }
         Ok(())
     }
+
+    fn check(&self, function: &Function) -> Result<()> {
+        if self.verify {
+            verify::structure(function).map_err(|error| format!("it left invalid code: {error}"))?;
+        }
+        Ok(())
+    }
+
+    fn dump_unit(
+        &mut self,
+        position: usize,
+        pass: &str,
+        side: &str,
+        unit: &Unit,
+        host: &mut UnitMirror,
+    ) -> Result<()> {
+        if let Some(dump) = &mut self.dump {
+            export_unit(pass, unit, host)?;
+            unit.order()
+                .into_iter()
+                .for_each(|index| dump.add(position, pass, side, &host.mirrors[index].print()));
+        }
+        Ok(())
+    }
+}
+
+fn export_unit(pass: &str, unit: &Unit, host: &mut UnitMirror) -> Result<()> {
+    host.declare_added(unit)?;
+    let mut pairs = unit.members().iter().map(|member| &member.function).zip(&mut host.mirrors);
+    pairs.try_for_each(|(function, mirror)| {
+        mirror.export(function).map_err(|message| failure(pass, function, &message))
+    })
 }
 
 fn failure(pass: &str, function: &Function, message: &str) -> String {

@@ -61,6 +61,8 @@ impl Plan {
         };
         let (before, instead, after) = (at(Side::Before), at(Side::Instead).pop(), at(Side::After));
         let mut steps = Vec::new();
+        // LLVM holds the open stage already, as a pass over single functions.
+        self.open &= !before.iter().chain(&instead).chain(&after).any(Pass::needs_unit);
         steps.extend(before.into_iter().chain(instead).filter_map(|pass| self.add(pass)));
         if instead.is_none() {
             steps.push(Step::Host);
@@ -80,6 +82,11 @@ impl Plan {
         self.open = true;
         self.stages.push(vec![pass]);
         Some(Step::Stage(self.stages.len() - 1))
+    }
+
+    /// Whether a stage needs all functions at once.
+    pub fn needs_unit(&self, number: usize) -> bool {
+        self.stages[number].iter().any(Pass::needs_unit)
     }
 
     /// The passes of a stage, each with its position among those of all stages.
@@ -122,6 +129,11 @@ mod tests {
     )]
     #[case::the_last_replacement_wins(
         &[Placement::instead_of("a", pass("A")), Placement::instead_of("a", pass("Z"))], "a", "[Z]"
+    )]
+    #[case::a_pass_over_the_unit_joins_no_earlier_stage(
+        &[Placement::after("a", pass("X")), Placement::before("b", Pass::over_unit("U", "", |_, _| ()))],
+        "a b",
+        "a [X] [U] b"
     )]
     #[case::every_instance(&[Placement::after("a", pass("X"))], "a b a", "a [X] b a [X]")]
     #[case::absent_anchor(&[Placement::after("z", pass("X"))], "a b", "a b")]

@@ -5,12 +5,14 @@
 
 mod context;
 mod settings;
+mod unit;
 
 use std::fmt;
 use std::time::Instant;
 
 pub use context::{Context, Remark, Report};
 pub use settings::{PassOption, Settings};
+pub use unit::{Linkage, Member, Section, Unit};
 
 use crate::ir::{Function, Inst, Properties};
 
@@ -47,12 +49,21 @@ impl std::error::Error for Error {}
 /// The body of a pass. It may rely on [`verify::structure`](crate::verify::structure).
 pub type Run = fn(&mut Function, &mut Context<'_>) -> Result<(), Error>;
 
+/// The body of a pass over all functions at once. It leaves alone those that it cannot work on.
+pub type RunOnUnit = fn(&mut Unit, &mut Context<'_>);
+
+#[derive(Clone, Copy)]
+enum Body {
+    Function(Run),
+    Unit(RunOnUnit),
+}
+
 /// A machine pass.
 #[derive(Clone, Copy)]
 pub struct Pass {
     name: &'static str,
     summary: &'static str,
-    run: Run,
+    body: Body,
     aliases: &'static [&'static str],
     required: Properties,
     options: &'static [PassOption],
@@ -62,10 +73,19 @@ pub struct Pass {
 impl Pass {
     /// A pass that `-run-pass` knows as `name`, and that `--list-passes` describes with `summary`.
     pub const fn new(name: &'static str, summary: &'static str, run: Run) -> Self {
+        Self::with_body(name, summary, Body::Function(run))
+    }
+
+    /// A pass that sees all functions of an object file at once, and may add more.
+    pub const fn over_unit(name: &'static str, summary: &'static str, run: RunOnUnit) -> Self {
+        Self::with_body(name, summary, Body::Unit(run))
+    }
+
+    const fn with_body(name: &'static str, summary: &'static str, body: Body) -> Self {
         Self {
             name,
             summary,
-            run,
+            body,
             aliases: &[],
             required: Properties::empty(),
             options: &[],
@@ -113,6 +133,11 @@ impl Pass {
         self.options
     }
 
+    /// Whether only [`Pass::run_on_unit`] can run it.
+    pub const fn needs_unit(&self) -> bool {
+        matches!(self.body, Body::Unit(_))
+    }
+
     /// Runs it alone, with default settings.
     pub fn run(&self, function: &mut Function) -> Result<Report, Error> {
         crate::verify::structure(function)?;
@@ -125,13 +150,37 @@ impl Pass {
     /// Runs it as one step of a pipeline, on a function that [`verify::structure`](crate::verify::structure)
     /// accepts. After an error the function may be half rewritten.
     pub fn run_in(&self, function: &mut Function, context: &mut Context<'_>) -> Result<(), Error> {
+        let Body::Function(run) = self.body else {
+            return Err(Error::new(format!("`{}` needs all functions of the module at once", self.name)));
+        };
         self.check_stage(function)?;
         log::debug!("running {} on {}", self.name, function.name);
         context.begin_pass(self.name, self.keeps_analyses);
         let start = Instant::now();
-        let outcome = (self.run)(function, context);
+        let outcome = run(function, context);
         context.end_pass(start.elapsed());
         outcome
+    }
+
+    /// Runs it on all functions of `unit`. An error comes with the index of the function at fault.
+    pub fn run_on_unit(&self, unit: &mut Unit, settings: &Settings) -> Result<Report, (usize, Error)> {
+        let mut context = Context::new(settings);
+        for index in 0..unit.members().len() {
+            let function = unit.function_mut(index);
+            // Drops what was kept about the function before.
+            context.begin_pass(self.name, false);
+            match self.body {
+                Body::Function(_) => self.run_in(function, &mut context),
+                Body::Unit(_) => self.check_stage(function),
+            }
+            .map_err(|error| (index, error))?;
+        }
+        if let Body::Unit(run) = self.body {
+            let start = Instant::now();
+            run(unit, &mut context);
+            context.end_pass(start.elapsed());
+        }
+        Ok(context.finish())
     }
 
     fn check_stage(&self, function: &Function) -> Result<(), Error> {

@@ -57,6 +57,24 @@ pub(crate) struct Header {
 }
 
 impl Function {
+    /// Whether it calls something that can return twice, as `setjmp` does.
+    pub fn exposes_returns_twice(&self) -> bool {
+        self.header.fields.get("exposesReturnsTwice") == Some(&Value::Bool(true))
+    }
+
+    /// Sets [`Function::exposes_returns_twice`].
+    pub fn set_exposes_returns_twice(&mut self, on: bool) {
+        self.header.fields.put("exposesReturnsTwice", Value::Bool(on));
+    }
+
+    /// The alignment in bytes that the header asks for, or 1.
+    pub(super) fn code_alignment(&self) -> u32 {
+        match self.header.fields.get("alignment") {
+            Some(&Value::Number(bytes)) => bytes.try_into().unwrap_or(u32::MAX),
+            _ => 1,
+        }
+    }
+
     /// The value of a key of the header's `frameInfo`, such as `stackSize` or `hasCalls`, with 1 for true.
     /// It is `None` if the key has its default or is not a number or a switch.
     pub fn frame_info(&self, key: &str) -> Option<i64> {

@@ -4,7 +4,8 @@ use std::ffi::c_char;
 
 use super::mirror::HostFunction;
 use super::records::{Slice, Text};
-use super::{Machine, Mirror, Module, host};
+use super::unit::HostUnit;
+use super::{Machine, Mirror, Module, UnitMirror, host};
 use crate::Result;
 use crate::pipeline::{Pipeline, catch_panic};
 use crate::plan::Step;
@@ -73,11 +74,12 @@ extern "C" fn mi_pipeline_open(
 
 #[unsafe(no_mangle)]
 extern "C" fn mi_pipeline_meet<'a>(held: &'a mut Held, pass: Text<'_>, steps: &mut Slice<'a, u32>) {
+    let planned = held.pipeline.plan.meet(&pass.to_str());
     let number = |step: Step| match step {
         Step::Host => u32::MAX,
-        Step::Stage(stage) => stage as u32,
+        Step::Stage(stage) => stage as u32 | u32::from(held.pipeline.plan.needs_unit(stage)) << 31,
     };
-    held.steps = held.pipeline.plan.meet(&pass.to_str()).into_iter().map(number).collect();
+    held.steps = planned.into_iter().map(number).collect();
     *steps = held.steps[..].into();
 }
 
@@ -89,6 +91,11 @@ extern "C" fn mi_pipeline_run(
     error: &mut Text<'static>,
 ) {
     guard(error, || held.pipeline.run(stage as usize, &mut Mirror::new(function)));
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn mi_pipeline_run_unit(held: &mut Held, stage: u32, unit: &HostUnit, error: &mut Text<'static>) {
+    guard(error, || held.pipeline.run_on_unit(stage as usize, &mut UnitMirror::new(unit)));
 }
 
 #[unsafe(no_mangle)]

@@ -25,7 +25,7 @@ unsafe extern "C" {
 
 /// One of LLVM's machine functions, which is imported once and may then be exported to many times.
 pub struct Mirror<'a> {
-    host: &'a HostFunction,
+    pub(super) host: &'a HostFunction,
     /// The numbers of stack objects and jump tables, which passes cannot add to.
     frame: (usize, usize),
 }

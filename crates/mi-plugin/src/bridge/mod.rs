@@ -13,9 +13,11 @@ mod import;
 mod mirror;
 mod names;
 mod records;
+mod unit;
 
 pub use host::{Machine, Subtargets, is_host_pass};
 pub use mirror::{Mirror, Module};
+pub use unit::UnitMirror;
 
 /// Declares types that only C++ can look into.
 macro_rules! foreign_types {

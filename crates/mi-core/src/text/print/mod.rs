@@ -9,7 +9,7 @@ mod yaml;
 
 use std::fmt;
 
-pub(super) use stub::stub_module;
+pub(super) use stub::{local_stub, stub_module};
 pub(super) use yaml::{ESCAPES, yaml_scalar};
 
 use crate::desc::Reg;

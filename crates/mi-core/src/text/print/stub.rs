@@ -1,5 +1,7 @@
 //! The IR that stands in for a missing IR section, so that the output names its target and llc can read it.
 
+use crate::ir::Function;
+
 /// `text` in quotes, with LLVM's escapes.
 fn quoted(text: &str) -> String {
     let escape = |byte: u8| match byte {
@@ -18,13 +20,26 @@ pub fn stub_module(triple: &str, cpu: &str, features: &str, names: &[&str]) -> S
     let group = if attributes.is_empty() { "" } else { "#0 " };
     let mut text = format!("  target triple = {}\n", quoted(triple));
     for name in names.iter().filter(|name| !name.is_empty()) {
-        let is_plain =
-            name.bytes().all(crate::text::spelling::is_name_byte) && !name.as_bytes()[0].is_ascii_digit();
-        let name = if is_plain { (*name).to_owned() } else { quoted(name) };
-        text += &format!("  \n  define void @{name}() {group}{{\n  entry:\n    unreachable\n  }}\n");
+        text += &format!("  \n{}", definition("", name, group));
     }
     if !attributes.is_empty() {
         text += &format!("  \n  attributes #0 = {{ {attributes}}}\n");
     }
     text
+}
+
+/// The definition of a function that a pass added. An attribute without a value is one of LLVM's keywords.
+pub fn local_stub(function: &Function) -> String {
+    let spell = |(key, value): (&str, &str)| match value {
+        "" => format!("{key} "),
+        _ => format!("{}={} ", quoted(key), quoted(value)),
+    };
+    definition("internal ", &function.name, &function.attributes.iter().map(spell).collect::<String>())
+}
+
+fn definition(linkage: &str, name: &str, attributes: &str) -> String {
+    let is_plain = name.bytes().all(crate::text::spelling::is_name_byte)
+        && !name.starts_with(|first: char| first.is_ascii_digit());
+    let name = if is_plain { name.to_owned() } else { quoted(name) };
+    format!("  define {linkage}void @{name}() {attributes}{{\n  entry:\n    unreachable\n  }}\n")
 }

@@ -74,6 +74,12 @@ impl<'a> IrSection<'a> {
         names
     }
 
+    /// The text of a function from its `define` up to its name.
+    pub fn head(&self, function: &str) -> Option<&'a str> {
+        let &(text, name_end) = self.functions.get(function)?;
+        text[..name_end].split('@').next()
+    }
+
     pub fn signature(&self, function: &str) -> Option<Signature<'a>> {
         let &(text, name_end) = self.functions.get(function)?;
         let is_convention = |word: &&str| word.ends_with("cc") && !word.starts_with('@');
@@ -123,6 +129,12 @@ impl<'a> IrSection<'a> {
         text.truncate(text.trim_end_matches('\n').len());
         (text + "\n").into()
     }
+}
+
+/// The name of the function whose definition starts on `line`.
+pub fn defined_name(line: &str) -> Option<Cow<'_, str>> {
+    let (_, rest) = line.trim_ascii_start().strip_prefix("define")?.split_once('@')?;
+    tokens(rest).next().map(unescape)
 }
 
 fn is_content(line: &str) -> bool {

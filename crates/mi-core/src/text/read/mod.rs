@@ -12,6 +12,7 @@ mod plain;
 mod registers;
 mod scope;
 mod settings;
+mod unit;
 mod values;
 mod yaml;
 

@@ -1,0 +1,54 @@
+//! A file as a [`Unit`]: what its IR says about linking, and stubs for the functions that passes add.
+
+use std::borrow::Cow;
+
+use super::ir_section::{defined_name, offset_in};
+use super::{Source, print};
+use crate::ir::Function;
+use crate::pass::{Linkage, Member, Section, Unit};
+use crate::text::error::Result;
+
+impl Source<'_> {
+    /// The unit of all `functions` of the file, as llc links them with or without `-function-sections`.
+    pub fn unit(&self, functions: Vec<Function>, function_sections: bool) -> Unit {
+        let head = |function: &Function| self.ir.as_ref()?.head(&function.name);
+        // llc emits functions in the order of the IR.
+        let starts = functions.iter().map(|function| head(function).map(|head| offset_in(self.text, head)));
+        let is_placed = starts.is_sorted() && !function_sections;
+        let member = |function: Function| {
+            let has = |name: &str| function.attributes.has(name);
+            let mut words = head(&function).unwrap_or_default().split_ascii_whitespace();
+            let linkage = Linkage {
+                section: match () {
+                    _ if has("section") => Section::Named,
+                    _ if is_placed && !has("comdat") => Section::Common,
+                    _ => Section::Unknown,
+                },
+                is_replaceable: words.any(|word| word.starts_with("weak") || word.starts_with("linkonce")),
+                in_comdat: has("comdat"),
+                padding: function.code_alignment().saturating_sub(1),
+            };
+            (function, linkage)
+        };
+        functions.into_iter().map(member).collect()
+    }
+
+    /// The document that goes in front of `unit`, with a stub in its place for each function that was added.
+    pub fn ir_section_of(&self, unit: &Unit) -> Result<String> {
+        let (originals, added) = unit.members().split_at(unit.originals());
+        let names: Vec<&str> = originals.iter().map(|member| member.function.name.as_str()).collect();
+        let [start, lines, end] = self.ir_section(&names)?;
+        let mut stubs: hashbrown::HashMap<Option<Cow<'_, str>>, String> = hashbrown::HashMap::new();
+        for Member { function, before, .. } in added {
+            *stubs.entry(before.map(|before| names[before].into())).or_default() +=
+                &print::local_stub(function);
+        }
+        let mut text = start.into_owned();
+        for line in lines.split_inclusive('\n') {
+            text.extend(defined_name(line).and_then(|name| stubs.remove(&Some(name))));
+            text += line;
+        }
+        text.extend(stubs.remove(&None));
+        Ok(text + &end)
+    }
+}

@@ -1,0 +1,87 @@
+//! All machine functions of a module on LLVM's side.
+
+use mi_core::pass::{Linkage, Member, Section, Unit};
+
+use super::mirror::HostFunction;
+use super::records::{AttributeRecord, Slice, Text};
+use super::{Mirror, Subtargets, foreign_types};
+use crate::Result;
+
+foreign_types! {
+    /// C++'s `mi::UnitMirror`.
+    HostUnit;
+}
+
+#[derive(Default)]
+#[repr(C)]
+struct LinkageRecord {
+    /// Common, own, named or unknown.
+    section: u8,
+    is_replaceable: bool,
+    in_comdat: bool,
+    returns_twice: bool,
+    padding: u32,
+}
+
+unsafe extern "C" {
+    safe fn mi_unit_function<'a>(
+        unit: &'a HostUnit,
+        index: usize,
+        linkage: &mut LinkageRecord,
+    ) -> Option<&'a HostFunction>;
+    safe fn mi_unit_add<'a>(
+        unit: &'a HostUnit,
+        name: Text<'_>,
+        attributes: Slice<'_, AttributeRecord<'_>>,
+        before: Option<&HostFunction>,
+        owner: Option<&HostFunction>,
+    ) -> Option<&'a HostFunction>;
+}
+
+/// LLVM's machine functions, which are imported once and may then be exported to many times.
+pub struct UnitMirror<'a> {
+    host: &'a HostUnit,
+    /// By the index in the [`Unit`].
+    pub mirrors: Vec<Mirror<'a>>,
+}
+
+impl<'a> UnitMirror<'a> {
+    pub(super) fn new(host: &'a HostUnit) -> Self {
+        Self { host, mirrors: Vec::new() }
+    }
+
+    /// The functions as `mi-core` has them.
+    pub fn import(&mut self, subtargets: &mut Subtargets) -> Result<Unit> {
+        let (mut members, mut record) = (Vec::new(), LinkageRecord::default());
+        while let Some(host) = mi_unit_function(self.host, members.len(), &mut record) {
+            let mut function = self.mirrors.push_mut(Mirror::new(host)).import(subtargets)?;
+            function.set_exposes_returns_twice(record.returns_twice);
+            let mut linkage = Linkage::default();
+            let sections = [Section::Common, Section::Own(members.len()), Section::Named, Section::Unknown];
+            linkage.section = sections[usize::from(record.section)];
+            (linkage.is_replaceable, linkage.in_comdat) = (record.is_replaceable, record.in_comdat);
+            linkage.padding = record.padding;
+            members.push((function, linkage));
+        }
+        Ok(members.into_iter().collect())
+    }
+
+    /// Gives LLVM an empty function for each one that a pass has added, so that others can refer to it.
+    pub fn declare_added(&mut self, unit: &Unit) -> Result<()> {
+        for Member { function, linkage, before, .. } in &unit.members()[self.mirrors.len()..] {
+            let attributes: Vec<AttributeRecord<'_>> = (function.attributes.iter())
+                .map(|(name, value)| AttributeRecord {
+                    name: name.as_bytes().into(),
+                    value: value.as_bytes().into(),
+                })
+                .collect();
+            let owner = if let Section::Own(owner) = linkage.section { Some(owner) } else { None };
+            let [before, owner] = [*before, owner].map(|index| index.map(|index| self.mirrors[index].host));
+            let name = &function.name;
+            let added = mi_unit_add(self.host, name.as_bytes().into(), attributes[..].into(), before, owner);
+            self.mirrors
+                .push(Mirror::new(added.ok_or_else(|| format!("the module has a `{name}` already"))?));
+        }
+        Ok(())
+    }
+}
