@@ -70,7 +70,19 @@ impl<'f> Pipeline<'f> {
         each(unit, &|function| self.admit(function))?;
         let mut report = Report::default();
         for (_, pass) in &self.passes {
+            let before = self.flags.check.then(|| unit.clone());
             report.merge(pass.run_on_unit(unit, &self.flags.settings)?);
+            if before.is_some() && pass.needs_unit() {
+                let name = pass.name();
+                crate::files::note(&format!(
+                    "warning: `{name}` is not checked, as it works across functions\n"
+                ));
+            } else if let Some(before) = before {
+                for (index, (before, after)) in before.members().iter().zip(unit.members()).enumerate() {
+                    crate::check::check_pass(pass, &before.function, &after.function)
+                        .map_err(|error| (index, error))?;
+                }
+            }
             if self.flags.verify_machineinstrs {
                 each(unit, &|function| {
                     verify::function(function).map_err(|error| blame(pass, function, error))

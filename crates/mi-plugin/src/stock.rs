@@ -43,6 +43,8 @@ pub const ADDITIONAL: &[Placement] = &[
     #[cfg(feature = "aarch64")]
     Placement::after("aarch64-mi-peephole-opt", target_aarch64::EXTRA_PEEPHOLE).on("aarch64"),
     #[cfg(feature = "avr")]
+    Placement::after("avr-expand-pseudo", target_avr::THREAD_JUMPS).on("avr"),
+    #[cfg(feature = "avr")]
     Placement::after("avr-expand-pseudo", target_avr::FOLD_OFFSETS).on("avr"),
     #[cfg(feature = "avr")]
     Placement::after("avr-expand-pseudo", target_avr::SIMPLIFY).on("avr"),
@@ -54,6 +56,18 @@ pub const ADDITIONAL: &[Placement] = &[
     Placement::after("avr-expand-pseudo", target_avr::COMBINE).on("avr"),
     #[cfg(feature = "avr")]
     Placement::after("avr-expand-pseudo", target_avr::SHARE_ADDRESSES).on("avr"),
+    #[cfg(feature = "avr")]
+    Placement::after("branch-relaxation", target_avr::MERGE_TAILS).on("avr"),
+    #[cfg(feature = "avr")]
+    Placement::after("branch-relaxation", target_avr::TAIL_CALLS).on("avr"),
+    #[cfg(feature = "avr")]
+    Placement::after("branch-relaxation", target_avr::LAYOUT).on("avr"),
+    #[cfg(feature = "avr")]
+    Placement::after("branch-relaxation", target_avr::SHARE_PROLOGUES).on("avr"),
+    #[cfg(feature = "avr")]
+    Placement::after("branch-relaxation", target_avr::OUTLINE).on("avr"),
+    #[cfg(feature = "avr")]
+    Placement::after("branch-relaxation", target_avr::SHORT_CALLS).on("avr"),
 ];
 
 /// The passes that stand in for LLVM's.

@@ -111,6 +111,12 @@ impl Device<'_> {
             && Subtarget::new(&Avr, "", cpu, "").is_ok_and(|bare| bare.has(feature::LOWBYTEFIRST))
     }
 
+    /// Whether a return address takes three bytes, as it does above 128 KiB of flash, boot section included.
+    pub fn has_wide_program_counter(self) -> bool {
+        let large = ["atxmega128", "atxmega192", "atxmega256", "atxmega384", "avrxmega6", "avrxmega7"];
+        self.0.has(feature::AVR6) || large.iter().any(|prefix| self.0.cpu().starts_with(prefix))
+    }
+
     /// Whether there is `lpm`, or `elpm` if `extended`.
     pub fn reads_flash(self, extended: bool) -> bool {
         self.0.has(if extended { feature::ELPM } else { feature::LPM })

@@ -15,6 +15,7 @@
 //! ```
 
 mod analysis;
+mod branches;
 #[rustfmt::skip]
 #[path = "generated/constants.rs"]
 mod constants;
@@ -24,14 +25,17 @@ mod hooks;
 mod label_addresses;
 mod optimize;
 pub mod semantics;
+mod shrink;
 #[rustfmt::skip]
 #[path = "generated/tables.rs"]
 mod tables;
 mod target;
 
+pub use branches::{LAYOUT, MERGE_TAILS, TAIL_CALLS, THREAD_JUMPS};
 pub use constants::{class, feature, op, reg, sub};
 pub use expand::EXPAND_PSEUDO;
 pub use label_addresses::LABEL_ADDRESSES;
 pub use mi_core;
 pub use optimize::{COMBINE, FOLD_OFFSETS, REASSIGN, SHARE_ADDRESSES, SIMPLIFY};
+pub use shrink::{OUTLINE, SHARE_PROLOGUES, SHORT_CALLS};
 pub use target::Avr;

@@ -52,6 +52,13 @@ impl Target for Avr {
             crate::REASSIGN,
             crate::COMBINE,
             crate::SHARE_ADDRESSES,
+            crate::THREAD_JUMPS,
+            crate::MERGE_TAILS,
+            crate::TAIL_CALLS,
+            crate::LAYOUT,
+            crate::SHARE_PROLOGUES,
+            crate::OUTLINE,
+            crate::SHORT_CALLS,
         ]
     }
 

@@ -101,6 +101,10 @@ impl Effects {
             reads |= declared(function, inst).0 | abi.preserved;
         }
         if traits.contains(Traits::CALL) || is_tail_call {
+            // A callee without a mask follows no convention, as is true of outlined code.
+            if !function.operands(inst).iter().any(|operand| matches!(operand, Operand::RegMask(_))) {
+                return Self::UNKNOWN;
+            }
             let (arguments, results) = declared(function, inst);
             reads |= arguments | Places::of(abi.zero) | Places::ALWAYS_LIVE;
             writes |= results | abi.clobbered;

@@ -1,0 +1,221 @@
+//! Jump threading: an edge that decides the test of the block it leads to goes straight to the outcome.
+//!
+//! The edge takes along a copy of what the block does besides deciding, its residue. LLVM turns many a
+//! comparison into a 0 or a 1 and tests that again, often several times; all of that goes away here.
+
+use mi_core::desc::Reg;
+use mi_core::ir::{Block, Inst, Position};
+use mi_core::pass::Context;
+use mi_core::semantics::{Bits, Transfer};
+use smallvec::SmallVec;
+
+use super::code::copy_inst;
+use super::graph::{Exit, Graph};
+use super::zero::{Zero, clears};
+use crate::analysis::{Abi, Effects, Goal, Liveness, size};
+use crate::op::*;
+use crate::semantics::{KnownBits, Places, flag};
+
+/// Each sweep gets an edge past at least one more test.
+const SWEEPS: usize = 6;
+/// The most instructions in a block that is bypassed.
+const LONGEST_BLOCK: usize = 24;
+/// The most instructions that are searched for the value of a register.
+const LONGEST_SEARCH: usize = 48;
+/// The most bytes that an edge takes along for the sake of speed.
+const LARGEST_RESIDUE: u32 = 16;
+
+type Insts = SmallVec<[Inst; 8]>;
+
+pub fn run(graph: &mut Graph<'_>, context: &mut Context<'_>) {
+    let (abi, goal) = (Abi::of(graph.function), Goal::of(graph.function, context));
+    let mut liveness: Option<Liveness> = None;
+    for _ in 0..SWEEPS {
+        let zero = Zero::new(graph.function, &abi);
+        let mut sweep = Sweep { graph, abi, zero, liveness, for_speed: goal == Some(Goal::Speed) };
+        let threaded: usize =
+            sweep.graph.blocks().into_iter().map(|block| sweep.bypass(block, context)).sum();
+        if threaded == 0 {
+            return;
+        }
+        graph.tidy();
+        let fresh = Liveness::new(graph.function);
+        remove_dead_constants(graph, &fresh);
+        graph.tidy();
+        liveness = Some(fresh);
+    }
+}
+
+/// Removes the loads of 0 and 1 that nothing tests any more.
+fn remove_dead_constants(graph: &mut Graph<'_>, liveness: &Liveness) {
+    let function = &*graph.function;
+    let is_dead = |&(inst, live): &(Inst, Places)| {
+        matches!(function.opcode(inst), LDIRdK | MOVRdRr)
+            && function.reg_operand(inst, 0).is_some_and(|def| !live.intersects(Places::of(def.reg)))
+    };
+    let all = function.blocks().flat_map(|block| liveness.backwards(function, block));
+    let dead: Vec<(Inst, Places)> = all.filter(is_dead).collect();
+    dead.into_iter().for_each(|(inst, _)| graph.function.remove_inst(inst));
+}
+
+struct Sweep<'g, 'f> {
+    graph: &'g mut Graph<'f>,
+    abi: Abi,
+    zero: Zero,
+    /// Computed when the first edge is decided.
+    liveness: Option<Liveness>,
+    for_speed: bool,
+}
+
+/// An edge whose way through a block is known.
+struct Shortcut {
+    from: Block,
+    to: Block,
+    residue: Insts,
+}
+
+impl Sweep<'_, '_> {
+    /// Sends the edges that decide the test of `block` past it, and counts them.
+    fn bypass(&mut self, block: Block, context: &mut Context<'_>) -> usize {
+        let Some((test, inputs)) = self.graph.test(block).zip(self.inputs(block)) else { return 0 };
+        let sources = self.graph.function.predecessors(block).to_vec();
+        let mut shortcuts: Vec<Shortcut> =
+            sources.iter().filter_map(|&from| self.shortcut(from, block, inputs)).collect();
+
+        let function = &*self.graph.function;
+        let bytes =
+            |shortcut: &Shortcut| shortcut.residue.iter().map(|&inst| size(function, inst)).sum::<u32>();
+        // Each edge also loses the load of its constant.
+        let saved =
+            function.code(block).map(|inst| size(function, inst)).sum::<u32>() + 2 * sources.len() as u32;
+        let pays = shortcuts.len() == sources.len()
+            && !self.graph.is_pinned(block)
+            && shortcuts.iter().map(bytes).sum::<u32>() <= saved;
+        let largest = if self.for_speed { LARGEST_RESIDUE } else { 0 };
+        shortcuts.retain(|shortcut| pays || bytes(shortcut) <= largest);
+
+        for Shortcut { from, to, residue } in &shortcuts {
+            let mut holder = *from;
+            if !residue.is_empty() && self.graph.exit(holder) != Exit::Goto(block) {
+                holder = self.graph.add_block(holder, Exit::Goto(block));
+                self.graph.redirect(*from, block, holder);
+            }
+            residue.iter().for_each(|&inst| _ = copy_inst(self.graph.function, inst, Position::End(holder)));
+            self.graph.redirect(holder, block, *to);
+            context.count("edges threaded");
+            context.remark(test, || "an edge that decides this test now bypasses it".to_owned());
+        }
+        if pays {
+            // What it led to may be left with one predecessor, whose constants then count.
+            self.graph.function.remove_inst(test);
+            self.graph.set_exit(block, Exit::Leave);
+        }
+        shortcuts.len()
+    }
+
+    /// The places on entry that the test of `block` depends on, if nothing else does and it can be copied.
+    fn inputs(&self, block: Block) -> Option<Places> {
+        let (function, mut needed) = (&*self.graph.function, Places::NONE);
+        for (count, inst) in function.code(block).rev().enumerate() {
+            let effects = Effects::of(function, &self.abi, inst);
+            let decides = count == 0 || effects.writes.intersects(needed);
+            if count == LONGEST_BLOCK
+                || effects.is_barrier
+                || decides && effects.loads
+                || size(function, inst) == 0
+            {
+                return None;
+            }
+            if decides {
+                needed = needed & !effects.writes | effects.reads;
+            }
+        }
+        Some(needed)
+    }
+
+    fn shortcut(&mut self, from: Block, block: Block, inputs: Places) -> Option<Shortcut> {
+        let Exit::Branch { taken, other } = self.graph.exit(block) else { return None };
+        if from == block || self.graph.exit(from) == Exit::Leave {
+            return None;
+        }
+        let mut known = self.known_on_edge(from, block, inputs)?;
+        let function = &*self.graph.function;
+        // What each instruction does, and the registers that it leaves with the value that they had.
+        let mut steps: SmallVec<[(Inst, Effects, Places); 8]> = SmallVec::new();
+        let mut outcome = None;
+        for inst in function.code(block) {
+            let (before, effects) = (known, Effects::of(function, &self.abi, inst));
+            outcome = known.step(function, inst);
+            let is_kept = |&reg: &Reg| before.get(reg).value().is_some() && before.get(reg) == known.get(reg);
+            let kept = effects.writes.registers().filter(is_kept).map(Places::of);
+            steps.push((inst, effects, kept.fold(Places::NONE, |all, one| all | one)));
+        }
+        let (Transfer::Branch(condition, _) | Transfer::Skip(condition)) = outcome? else { return None };
+        let to = Some(if condition.value()? != 0 { taken } else { other }).filter(|&to| to != block)?;
+
+        let liveness = self.liveness.get_or_insert_with(|| Liveness::new(function));
+        let mut live = liveness.live_in(to) | Places::of(self.abi.zero);
+        let mut residue = Insts::new();
+        for (inst, effects, kept) in steps.into_iter().rev().skip(1) {
+            if effects.stores || (effects.writes & !kept).intersects(live) {
+                live = effects.live_before(live);
+                residue.insert(0, inst);
+            }
+        }
+        Some(Shortcut { from, to, residue })
+    }
+
+    /// What is known of `inputs` on the edge from `from` to `block`, if that is anything of interest.
+    fn known_on_edge(&self, from: Block, block: Block, inputs: Places) -> Option<KnownBits> {
+        let (mut known, mut is_useful) = (KnownBits::default(), false);
+        for reg in inputs.registers() {
+            if let Some(value) = self.constant(from, reg) {
+                known.set(reg, Bits::new(8, value.into()));
+                is_useful |= reg != self.zero.reg;
+            }
+        }
+        if let (Exit::Branch { taken, other }, Some(test)) = (self.graph.exit(from), self.graph.test(from))
+            && taken != other
+            && let Some((flag, if_set)) = tested_flag(self.graph.function.opcode(test))
+        {
+            known.set_flag(flag, Bits::new(1, (if_set == (taken == block)).into()));
+            is_useful |= inputs.intersects(Places::flag(flag));
+        }
+        is_useful.then_some(known)
+    }
+
+    /// The value of `reg` at the end of `block`, if the code on the only way there loads a constant.
+    fn constant(&self, mut block: Block, mut reg: Reg) -> Option<u8> {
+        let (function, mut budget) = (&*self.graph.function, LONGEST_SEARCH);
+        loop {
+            for inst in function.code(block).rev() {
+                budget = budget.checked_sub(1)?;
+                if !Effects::of(function, &self.abi, inst).writes.intersects(Places::of(reg)) {
+                    continue;
+                }
+                let source = function.operands(inst).get(1);
+                match function.opcode(inst) {
+                    LDIRdK => return source?.as_imm().map(|value| value as u8),
+                    MOVRdRr => reg = source?.as_reg()?.reg,
+                    _ => return clears(function, inst).then_some(0),
+                }
+            }
+            if reg == self.zero.reg && self.zero.holds_on_entry(block) {
+                return Some(0);
+            }
+            budget = budget.checked_sub(1)?;
+            block = self.graph.only_predecessor(block)?;
+        }
+    }
+}
+
+/// The flag that a branch tests, and whether it is taken if that is set.
+fn tested_flag(branch: mi_core::desc::Opcode) -> Option<(u32, bool)> {
+    Some(match branch {
+        BREQk | BRNEk => (flag::Z, branch == BREQk),
+        BRLOk | BRSHk => (flag::C, branch == BRLOk),
+        BRLTk | BRGEk => (flag::S, branch == BRLTk),
+        BRMIk | BRPLk => (flag::N, branch == BRMIk),
+        _ => return None,
+    })
+}
