@@ -123,7 +123,7 @@ impl<'a> Soak<'a> {
         let scratch = tempfile::tempdir_in(&self.folder)?;
         let source = scratch.path().join("program.c");
         // A missing tool must not look like programs without a reference.
-        fs::write(&source, "int main(void) { return 0; }")?;
+        fs::write(&source, "#include <csmith.h>\nint main(void) { return 0; }")?;
         for &board in &self.options.targets {
             let object = compile(board, "O1", &source, None).map_err(|error| anyhow!(error))?;
             board.link_and_run(&object, OUR_SECONDS).map_err(|error| anyhow!(error))?;
