@@ -174,7 +174,7 @@ mod tests {
     #[rstest]
     #[case::same(|_: &mut Opcodes, _: &mut Vec<&str>| {}, None)]
     #[case::renumbered(
-        |opcodes: &mut Opcodes, _: &mut Vec<&str>| drop(opcodes.remove(op::NOP.index())),
+        |opcodes: &mut Opcodes, _: &mut Vec<&str>| _ = opcodes.remove(op::NOP.index()),
         Some("the opcode `NOP` is not the same")
     )]
     #[case::other_traits(
