@@ -260,6 +260,22 @@ impl Function {
         self.blocks[new].predecessors.push(from);
     }
 
+    /// Routes edges into `to` through blocks without edges. Each pair names an edge's source and its new middle.
+    ///
+    /// It equals redirecting and adding edges one by one, but takes one pass over the predecessors of `to`.
+    pub fn interpose(&mut self, detours: &[(Block, Block)], to: Block) {
+        for &(from, middle) in detours {
+            if let Some(index) = self.edge_index(from, to) {
+                self.blocks[from].edges[index].to = middle;
+                self.blocks[middle].predecessors.push(from);
+                self.add_edge(middle, to, Probability::UNKNOWN);
+            }
+        }
+        let mut predecessors = std::mem::take(&mut self.blocks[to].predecessors);
+        predecessors.retain(|&mut from| self.edge_index(from, to).is_some());
+        self.blocks[to].predecessors = predecessors;
+    }
+
     /// Scales the probabilities of the edges out of `block` to a sum of one.
     pub fn normalize_probabilities(&mut self, block: Block) {
         Edge::normalize(&mut self.blocks[block].edges);

@@ -67,6 +67,7 @@ pub fn split_critical(
             continue;
         }
         inputs.clear();
+        let mut split: Vec<(Block, Block)> = Vec::new();
         for phi in function.phis(join) {
             let critical = function.phi_inputs(phi).filter(|&(_, _, from)| function.edges(from).len() > 1);
             inputs.extend(critical.map(|(index, input, from)| (phi, index, input, from)));
@@ -80,6 +81,7 @@ pub fn split_critical(
             let number = function.block(from).number;
             if let Some(middle) = split_edge(function, from, join) {
                 detours[from] = Some((join, middle));
+                split.push((from, middle));
                 context.count("critical edges split");
                 context.remark(phi, || format!("split the edge from bb.{number}"));
             } else {
@@ -88,6 +90,10 @@ pub fn split_critical(
                 });
             }
         }
+        if split.is_empty() {
+            continue;
+        }
+        function.interpose(&split, join);
         for &(phi, index, input, from) in &inputs {
             if let Some((_, middle)) = detours[from].filter(|&(to, _)| to == join) {
                 function.set_operand(phi, index + 1, middle);

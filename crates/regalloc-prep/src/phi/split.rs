@@ -3,7 +3,7 @@
 //! The block is laid out right behind the edge's source, whose branches are rewritten to fall into it.
 
 use mi_core::desc::Traits;
-use mi_core::ir::{Block, Cursor, Function, Inst, InstInfo, JumpTable, Payload, Position, Probability};
+use mi_core::ir::{Block, Cursor, Function, Inst, InstInfo, JumpTable, Payload, Position};
 use mi_core::target::BranchKind;
 use smallvec::SmallVec;
 
@@ -95,7 +95,7 @@ fn write_jump(function: &mut Function, from: Block, to: Block, location: Option<
     }
 }
 
-/// Splits the edge, if the branches of `from` can be rewritten. PHIs are the caller's to mend.
+/// Branches from `from` to `to` through a new block, if that can be done. Edges and PHIs are the caller's.
 pub fn split_edge(function: &mut Function, from: Block, to: Block) -> Option<Block> {
     function.target().hooks().jump(function.subtarget())?;
     let location = branch_location(function, from);
@@ -117,8 +117,7 @@ pub fn split_edge(function: &mut Function, from: Block, to: Block) -> Option<Blo
         fall_into(function, from, &exit, (to, middle), location);
         middle
     };
-    function.redirect_edge(from, to, middle);
-    function.add_edge(middle, to, Probability::UNKNOWN);
+
     function.block_mut(middle).live_ins = function.block(to).live_ins.clone();
     function.block_mut(middle).call_frame_size = function.block(to).call_frame_size;
     if function.next_block(middle) != Some(to) {
