@@ -4,6 +4,7 @@ use mi_core::desc::Reg;
 use mi_core::ir::{Function, Inst, RegFlags};
 
 /// Whether an operand of `inst` is marked as the last read of exactly `reg`.
+#[inline]
 pub fn kills(function: &Function, inst: Inst, reg: Reg) -> bool {
     function.reg_operands(inst).any(|(_, operand)| operand.reg == reg && operand.is_kill())
 }

@@ -1,9 +1,10 @@
 //! Which virtual registers are live at the edges of blocks, in SSA form or out of it.
 //!
-//! Each register is followed upwards from its reads, so the time is in proportion to the size of the
-//! answer. A PHI reads its input at the end of the matching predecessor. Parts are not told apart.
+//! One scan finds what each block does to each register. Each register is then followed upwards from the
+//! blocks that need it, so the time is in proportion to the size of the answer. A PHI reads its input at the
+//! end of the matching predecessor. Parts are not told apart.
 
-use cranelift_entity::SecondaryMap;
+use cranelift_entity::EntityRef;
 
 use crate::desc::Reg;
 use crate::ir::{Block, Function};
@@ -12,63 +13,53 @@ use crate::op;
 /// The virtual registers that are live into and out of each block.
 #[derive(Clone, Default)]
 pub struct VirtualLiveness {
-    live_in: SecondaryMap<Block, Vec<Reg>>,
-    live_out: SecondaryMap<Block, Vec<Reg>>,
+    live_in: Lists,
+    live_out: Lists,
 }
 
 impl VirtualLiveness {
     /// The liveness in `function`. Debug instructions keep nothing alive.
     pub fn new(function: &Function) -> Self {
-        let mut position: Vec<u32> = vec![0; function.inst_limit()];
-        for (number, inst) in (0..).zip(function.all_insts()) {
-            position[inst.as_u32() as usize] = number;
-        }
-        let mut liveness = Self::default();
-        // The register being followed, with the position of its first write in the block.
-        let mut first_def: SecondaryMap<Block, (Reg, u32)> = SecondaryMap::new();
+        let events = Events::of(function);
+        // For each block: the last register that it was found to write, to have live in and to have live out.
+        let mut marks: Vec<[Reg; 3]> = vec![[Reg::NONE; 3]; function.block_limit()];
+        let (mut live_in, mut live_out): (Vec<(Block, Reg)>, Vec<(Block, Reg)>) = Default::default();
         let mut leaving: Vec<Block> = Vec::new();
         for reg in function.vregs() {
-            for def in function.defs(reg) {
-                let (block, at) = (function.block_of(def.inst), position[def.inst.as_u32() as usize]);
-                if first_def[block].0 != reg || at < first_def[block].1 {
-                    first_def[block] = (reg, at);
-                }
-            }
-            for read in
-                function.references(reg).filter(|read| read.operand.reads() && !function.is_debug(read.inst))
-            {
-                let block = function.block_of(read.inst);
-                if function.opcode(read.inst) == op::PHI {
-                    leaving.extend(
-                        function.operands(read.inst).get(read.index + 1).and_then(|from| from.as_block()),
-                    );
-                } else if (first_def[block].0 != reg
-                    || position[read.inst.as_u32() as usize] <= first_def[block].1)
-                    && add(&mut liveness.live_in[block], reg)
-                {
-                    leaving.extend(function.predecessors(block));
+            for (block, role) in events.about(reg) {
+                let [written, entered, _] = &mut marks[block.index()];
+                match role {
+                    Role::Writes => *written = reg,
+                    Role::PassesToPhi => leaving.push(block),
+                    Role::Needs => {
+                        *entered = reg;
+                        live_in.push((block, reg));
+                        leaving.extend_from_slice(function.predecessors(block));
+                    }
                 }
             }
             while let Some(block) = leaving.pop() {
-                if add(&mut liveness.live_out[block], reg)
-                    && first_def[block].0 != reg
-                    && add(&mut liveness.live_in[block], reg)
-                {
-                    leaving.extend(function.predecessors(block));
+                let [written, entered, left] = &mut marks[block.index()];
+                if std::mem::replace(left, reg) != reg {
+                    live_out.push((block, reg));
+                    if *written != reg && std::mem::replace(entered, reg) != reg {
+                        live_in.push((block, reg));
+                        function.predecessors(block).iter().for_each(|&from| leaving.push(from));
+                    }
                 }
             }
         }
-        liveness
+        Self { live_in: Lists::new(function, &live_in), live_out: Lists::new(function, &live_out) }
     }
 
     /// The registers that are live on entry to `block`, in rising order. Its PHIs' results are not.
     pub fn live_in(&self, block: Block) -> &[Reg] {
-        &self.live_in[block]
+        self.live_in.of(block)
     }
 
     /// The registers that are live at the end of `block`, in rising order.
     pub fn live_out(&self, block: Block) -> &[Reg] {
-        &self.live_out[block]
+        self.live_out.of(block)
     }
 
     /// Whether `reg` is live on entry to `block`.
@@ -82,11 +73,100 @@ impl VirtualLiveness {
     }
 }
 
-/// Registers are followed in rising order, so one that is in the list already is its last.
-fn add(list: &mut Vec<Reg>, reg: Reg) -> bool {
-    let new = list.last() != Some(&reg);
-    if new {
-        list.push(reg);
+/// What a block does to a register.
+#[derive(Clone, Copy, PartialEq)]
+enum Role {
+    /// It reads it before any write.
+    Needs,
+    Writes,
+    PassesToPhi,
+}
+
+/// The roles of all blocks, chained by register.
+struct Events {
+    /// For each register: its latest event, and the latest that is about the block being scanned.
+    latest: Vec<(u32, Option<(Block, Role)>)>,
+    /// Each event, with the index of the one before it for the same register.
+    all: Vec<(Block, Role, u32)>,
+}
+
+impl Events {
+    const NONE: u32 = u32::MAX;
+
+    fn of(function: &Function) -> Self {
+        let count = function.vregs().len();
+        let mut events = Self { latest: vec![(Self::NONE, None); count], all: Vec::with_capacity(2 * count) };
+        for block in function.blocks() {
+            for inst in function.code(block) {
+                let virtuals = function.operands(inst).iter().filter_map(|operand| operand.as_reg());
+                let virtuals = virtuals.filter(|operand| operand.reg.is_virtual());
+                if function.opcode(inst) == op::PHI {
+                    for (_, input, from) in function.phi_inputs(inst) {
+                        if input.reg.is_virtual() && input.reads() {
+                            events.push(input.reg, from, Role::PassesToPhi);
+                        }
+                    }
+                } else {
+                    virtuals
+                        .clone()
+                        .filter(|read| read.reads())
+                        .for_each(|read| events.note(read.reg, block, Role::Needs));
+                }
+                virtuals.filter(|def| def.is_def()).for_each(|def| events.note(def.reg, block, Role::Writes));
+            }
+        }
+        events
     }
-    new
+
+    /// Adds an event, unless the block's earlier ones make it pointless.
+    #[inline]
+    fn note(&mut self, reg: Reg, block: Block, role: Role) {
+        let seen = &mut self.latest[reg.index()].1;
+        if seen.is_none_or(|(at, earlier)| at != block || (earlier, role) == (Role::Needs, Role::Writes)) {
+            *seen = Some((block, role));
+            self.push(reg, block, role);
+        }
+    }
+
+    #[inline]
+    fn push(&mut self, reg: Reg, block: Block, role: Role) {
+        let previous = std::mem::replace(&mut self.latest[reg.index()].0, self.all.len() as u32);
+        self.all.push((block, role, previous));
+    }
+
+    fn about(&self, reg: Reg) -> impl Iterator<Item = (Block, Role)> {
+        let event = |index: u32| self.all.get(index as usize);
+        std::iter::successors(event(self.latest[reg.index()].0), move |latest| event(latest.2))
+            .map(|event| (event.0, event.1))
+    }
+}
+
+/// A list of registers for each block, end to end.
+#[derive(Clone, Default)]
+struct Lists {
+    /// Where each block's list starts, and then where the last one ends.
+    starts: Vec<usize>,
+    regs: Vec<Reg>,
+}
+
+impl Lists {
+    /// Groups `pairs` by block, and keeps their order.
+    fn new(function: &Function, pairs: &[(Block, Reg)]) -> Self {
+        let mut starts: Vec<usize> = vec![0; function.block_limit() + 1];
+        pairs.iter().for_each(|(block, _)| starts[block.index()] += 1);
+        (1..starts.len()).for_each(|index| starts[index] += starts[index - 1]);
+        let mut regs = vec![Reg::NONE; pairs.len()];
+        for &(block, reg) in pairs.iter().rev() {
+            starts[block.index()] -= 1;
+            regs[starts[block.index()]] = reg;
+        }
+        Self { starts, regs }
+    }
+
+    /// A block that is newer than the analysis has an empty list.
+    fn of(&self, block: Block) -> &[Reg] {
+        self.starts
+            .get(block.index()..block.index() + 2)
+            .map_or(&[], |bounds| &self.regs[bounds[0]..bounds[1]])
+    }
 }

@@ -192,6 +192,12 @@ impl Function {
         (*self.ties[operands.range()].get(index)? as usize).checked_sub(1)
     }
 
+    /// Whether any operands of `inst` are tied.
+    #[inline]
+    pub fn has_ties(&self, inst: Inst) -> bool {
+        self.ties[self.insts[inst].operands.range()].iter().any(|&partner| partner != 0)
+    }
+
     /// Whether the ties of `inst` were touched since it got those of its opcode.
     #[inline]
     pub(crate) fn is_retied(&self, inst: Inst) -> bool {

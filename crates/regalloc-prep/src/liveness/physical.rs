@@ -5,6 +5,8 @@
 //! then marked, or else its write. Where a register is written whole and read in part, or the reverse,
 //! implicit operands are added so that each read has a write of exactly its register.
 
+use std::num::NonZeroU32;
+
 use mi_core::desc::{Reg, RegSet, Tables};
 use mi_core::ir::{Block, BlockFlags, Function, Inst, Operand, RegFlags, RegMask, RegOperand, inline_asm};
 use smallvec::SmallVec;
@@ -24,7 +26,7 @@ pub fn mark(function: &mut Function) {
 /// An instruction with its place in the block, by which points are ordered.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 struct Point {
-    place: u32,
+    place: NonZeroU32,
     inst: Inst,
 }
 
@@ -55,11 +57,11 @@ struct Walk<'f> {
 
 impl Walk<'_> {
     fn block(&mut self, block: Block) {
-        let (mut next, mut place) = (self.function.first_inst(block), 0);
+        let (mut next, mut place) = (self.function.first_inst(block), NonZeroU32::MIN);
         while let Some(inst) = next {
             if !self.function.is_debug(inst) && !self.function.is_inside_bundle(inst) {
                 self.step(Point { place, inst });
-                place += 1;
+                place = place.saturating_add(1);
             }
             next = self.function.next_inst(inst);
         }
@@ -82,7 +84,11 @@ impl Walk<'_> {
                 Operand::Reg(operand)
                     if operand.reg.is_physical() && !self.reserved.contains(operand.reg) =>
                 {
-                    self.function.set_reg_flags(point.inst, index, RegFlags::KILL | RegFlags::DEAD, false);
+                    self.function.set_operand(
+                        point.inst,
+                        index,
+                        operand.without(RegFlags::KILL | RegFlags::DEAD),
+                    );
                     if operand.is_def() {
                         written.push(operand.reg);
                     } else if operand.reads() {
@@ -121,7 +127,7 @@ impl Walk<'_> {
                 // Put together from parts: the last of them completes it. LLVM overlooks the first instruction.
                 None => {
                     let last = self.tables.sub_registers(reg).filter_map(|part| self.value(part).write).max();
-                    if let Some(last) = last.filter(|last| last.place > 0) {
+                    if let Some(last) = last.filter(|last| last.place > NonZeroU32::MIN) {
                         self.function.push_operand(last.inst, RegOperand::def(reg).with(RegFlags::IMPLICIT));
                     }
                 }
@@ -164,13 +170,14 @@ impl Walk<'_> {
             .filter(|&reg| !self.tables.is_in_allocatable_class(reg))
             .collect();
         self.touched.sort_unstable();
-        for index in 0..self.touched.len() {
-            let reg = self.touched[index];
-            let named = self.value(reg).named;
-            let ends_with_whole = named != reg && self.is_uniform(named) && !passed_on.contains(&named);
-            if !ends_with_whole && !passed_on.contains(&reg) {
-                self.end_with_parts(reg);
-            }
+        let ending = self.touched.iter().copied().filter(|reg| !passed_on.contains(reg));
+        let wholes: SmallVec<[Reg; 16]> =
+            ending.clone().filter(|&reg| self.value(reg).named == reg && self.is_uniform(reg)).collect();
+        // The parts of a register that was only used whole end with it.
+        let ends_alone =
+            |&reg: &Reg| self.value(reg).named == reg || !wholes.contains(&self.value(reg).named);
+        for reg in ending.filter(ends_alone).collect::<SmallVec<[Reg; 16]>>() {
+            if wholes.contains(&reg) { self.end(reg) } else { self.end_with_parts(reg) }
         }
         self.touched.drain(..).for_each(|reg| self.values[reg.index()] = Value::default());
     }

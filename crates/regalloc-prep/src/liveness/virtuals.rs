@@ -9,13 +9,17 @@ pub fn mark(function: &mut Function) -> VirtualLiveness {
     let edges = VirtualLiveness::new(function);
     // A register is live while its entry names the block being walked, so nothing needs clearing.
     let mut live: Vec<Option<Block>> = vec![None; function.vregs().len()];
+    let mut wrong: Vec<(usize, RegOperand)> = Vec::new();
     let mut next = function.entry();
     while let Some(block) = next {
         edges.live_out(block).iter().for_each(|reg| live[reg.index()] = Some(block));
         let mut previous = function.last_inst(block);
         while let Some(inst) = previous {
             if !function.is_debug(inst) && !function.is_inside_bundle(inst) {
-                step_back(function, inst, block, &mut live);
+                step_back(function, inst, block, &mut live, &mut wrong);
+                while let Some((index, operand)) = wrong.pop() {
+                    function.set_operand(inst, index, operand);
+                }
             }
             previous = function.previous_inst(inst);
         }
@@ -24,31 +28,31 @@ pub fn mark(function: &mut Function) -> VirtualLiveness {
     edges
 }
 
-fn step_back(function: &mut Function, inst: Inst, block: Block, live: &mut [Option<Block>]) {
+/// Steps over `inst`, and leaves in `wrong` the operands whose flags were wrong, with the right ones.
+fn step_back(
+    function: &Function,
+    inst: Inst,
+    block: Block,
+    live: &mut [Option<Block>],
+    wrong: &mut Vec<(usize, RegOperand)>,
+) {
     // The inputs of a PHI are read in the predecessors.
-    let count = if function.opcode(inst) == op::PHI { 1 } else { function.operands(inst).len() };
-    let virtual_at = |function: &Function, index: usize| {
-        function.reg_operand(inst, index).filter(|operand| operand.reg.is_virtual())
-    };
-    let mut written: smallvec::SmallVec<[RegOperand; 4]> = smallvec::SmallVec::new();
-    for index in 0..count {
-        if let Some(def) = virtual_at(function, index).filter(|operand| operand.is_def()) {
-            let dead = live[def.reg.index()] != Some(block);
-            if dead != def.is_dead() {
-                function.set_reg_flags(inst, index, RegFlags::DEAD, dead);
-            }
-            written.push(def);
+    let count = if function.opcode(inst) == op::PHI { 1 } else { usize::MAX };
+    let operands = function.operands(inst).iter().take(count).enumerate();
+    let virtuals = operands.filter_map(|(index, operand)| {
+        Some((index, operand.as_reg().filter(|operand| operand.reg.is_virtual())?))
+    });
+    let defs = virtuals.clone().filter(|(_, operand)| operand.is_def());
+    for (index, def) in defs.clone() {
+        if def.is_dead() == (live[def.reg.index()] == Some(block)) {
+            wrong.push((index, def.with_if(RegFlags::DEAD, !def.is_dead())));
         }
     }
-    for def in written {
-        live[def.reg.index()] = def.reads().then_some(block);
-    }
-    for index in 0..count {
-        if let Some(read) = virtual_at(function, index).filter(|operand| operand.is_use()) {
-            let last = read.reads() && live[read.reg.index()].replace(block) != Some(block);
-            if last != read.is_kill() {
-                function.set_reg_flags(inst, index, RegFlags::KILL, last);
-            }
+    defs.for_each(|(_, def)| live[def.reg.index()] = def.reads().then_some(block));
+    for (index, read) in virtuals.filter(|(_, operand)| operand.is_use()) {
+        let is_last = read.reads() && live[read.reg.index()].replace(block) != Some(block);
+        if is_last != read.is_kill() {
+            wrong.push((index, read.with_if(RegFlags::KILL, is_last)));
         }
     }
     // The head of a bundle carries the flags for all of it.

@@ -11,9 +11,9 @@ use mi_core::op;
 use super::reg_map::RegMap;
 use super::ties;
 use super::trail::Trail;
-use crate::flags::kills;
 
 /// The result and the source of an instruction that moves a value into a register or a part of one.
+#[inline]
 pub fn as_copy(function: &Function, inst: Inst) -> Option<(Reg, Reg)> {
     let source = match function.opcode(inst) {
         op::COPY => 1,
@@ -176,7 +176,7 @@ fn next_link(function: &Function, trail: &Trail, reg: Reg) -> Option<(Inst, Reg)
         if Some(function.block_of(read.inst)) != trail.block() {
             return None;
         }
-        if kills(function, read.inst, reg) {
+        if read.operand.is_kill() {
             last = Some((read.inst, read.index));
         }
     }

@@ -162,9 +162,10 @@ fn run(function: &mut Function, context: &mut Context<'_>) -> Result<(), Error> 
 impl Walk<'_, '_> {
     fn block(&mut self, block: Block) -> Result<(), Error> {
         let function = &*self.function;
-        if !function.insts(block).any(|inst| {
-            function.opcode(inst) == op::REG_SEQUENCE || ties::of(function, inst).next().is_some()
-        }) {
+        if !function
+            .insts(block)
+            .any(|inst| function.opcode(inst) == op::REG_SEQUENCE || function.has_ties(inst))
+        {
             return Ok(());
         }
         self.trail.enter(function, block);
@@ -187,7 +188,7 @@ impl Walk<'_, '_> {
         }
         self.trail.arrive(inst);
         self.hints.note_copy(self.function, &self.trail, inst);
-        if ties::of(self.function, inst).next().is_some() {
+        if self.function.has_ties(inst) {
             let open = self.open_ties(inst);
             if let (&[tie], true) = (&open[..], self.options.optimizes) {
                 match self.avoid_copy(inst, tie) {

@@ -93,20 +93,13 @@ fn uses(function: &Function, inst: Inst, reg: Reg) -> bool {
     function.reg_operands(inst).any(|(_, operand)| operand.reg == reg && operand.is_use())
 }
 
-/// The code behind `start` up to the kill of `reg`, if that is near and no barrier comes first.
-fn path_to_kill(function: &Function, start: Inst, reg: Reg, window: usize) -> Option<Insts> {
+/// The code behind `start` up to the first instruction that `is_goal`, if that is near and no barrier
+/// comes first.
+fn path_to(function: &Function, start: Inst, window: usize, is_goal: impl Fn(Inst) -> bool) -> Option<Insts> {
     let is_code = |&inst: &Inst| !function.is_debug(inst) && function.opcode(inst) != op::PSEUDO_PROBE;
-    let mut path = Insts::new();
-    for inst in function.insts_after(start).filter(is_code).take(window) {
-        if is_barrier(function, inst) {
-            break;
-        }
-        path.push(inst);
-        if kills(function, inst, reg) {
-            return Some(path);
-        }
-    }
-    None
+    let code = function.insts_after(start).filter(is_code);
+    let length = code.clone().take(window).position(is_goal)? + 1;
+    code.take(length).map(|inst| (!is_barrier(function, inst)).then_some(inst)).collect()
 }
 
 /// The first of the debug instructions in front of `inst`, or else `inst`.
@@ -134,11 +127,11 @@ impl Walk<'_, '_> {
     /// a copy may be coalesced, and a tie needs the kill itself.
     fn path_to_rival(&self, start: Inst, input: Reg) -> Option<(Insts, Inst)> {
         let function = &*self.function;
-        let path = path_to_kill(function, start, input, RESCHEDULE_WINDOW)?;
-        let rival = path.iter().copied().find(|&other| uses(function, other, input))?;
+        let path = path_to(function, start, RESCHEDULE_WINDOW, |other| uses(function, other, input))?;
+        let rival = *path.last()?;
         let is_worth =
             !is_copy_like(function, rival) && ties::result_tied_to(function, rival, input).is_none();
-        (is_worth && path.last() == Some(&rival)).then_some((path, rival))
+        (is_worth && kills(function, rival, input)).then_some((path, rival))
     }
 
     /// Moves `inst`, with the copies of its result that follow it, below the kill of `input`. Returns the
@@ -148,18 +141,24 @@ impl Walk<'_, '_> {
         if kills(function, inst, input) || !function.is_movable(inst) || is_barrier(function, inst) {
             return None;
         }
-        let mut footprint = Footprint::of(function, inst, input);
+        let mut copied_to = Regs::new();
         let mut last = inst;
         for follower in function.insts_after(inst) {
             let copy = as_copy(function, follower).filter(|_| function.opcode(follower) == op::COPY);
-            match copy.filter(|&(_, source)| footprint.has(&footprint.writes, source)) {
-                Some((result, _)) if !is_barrier(function, follower) => footprint.writes.push(result),
+            let is_result = |reg: Reg| {
+                function.writes_reg(inst, reg)
+                    || copied_to.iter().any(|&to| function.tables().overlap(to, reg))
+            };
+            match copy.filter(|&(_, source)| is_result(source)) {
+                Some((result, _)) if !is_barrier(function, follower) => copied_to.push(result),
                 _ if function.is_debug(follower) => {}
                 _ => break,
             }
             last = follower;
         }
         let (path, kill) = self.path_to_rival(last, input)?;
+        let mut footprint = Footprint::of(function, inst, input);
+        footprint.writes.append(&mut copied_to);
         if self.hooks.latency(function, inst) > 1
             || !path.iter().all(|&other| footprint.can_sink_past(function, other, input))
         {
@@ -221,7 +220,8 @@ impl Walk<'_, '_> {
         if kills(function, inst, input) || !function.is_movable(inst) || footprint.writes.len() != 1 {
             return false;
         }
-        let path = path_to_kill(function, inst, input, SINK_WINDOW).unwrap_or_default();
+        let path =
+            path_to(function, inst, SINK_WINDOW, |other| kills(function, other, input)).unwrap_or_default();
         let Some(&kill) =
             path.last().filter(|_| path.iter().all(|&other| footprint.can_sink_past(function, other, input)))
         else {

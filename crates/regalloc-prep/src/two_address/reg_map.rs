@@ -29,6 +29,7 @@ impl<T: Copy + Default> RegMap<T> {
         reg.index() + if reg.is_virtual() { self.physical_count } else { 0 }
     }
 
+    #[inline]
     pub fn get(&self, reg: Reg) -> T {
         match self.entries.get(self.slot(reg)) {
             Some(&(stamp, value)) if stamp == self.stamp => value,
@@ -36,10 +37,16 @@ impl<T: Copy + Default> RegMap<T> {
         }
     }
 
+    #[cold]
+    fn grow(&mut self, slot: usize) {
+        self.entries.resize(slot + 64, Default::default());
+    }
+
+    #[inline]
     pub fn get_mut(&mut self, reg: Reg) -> &mut T {
         let slot = self.slot(reg);
         if slot >= self.entries.len() {
-            self.entries.resize(slot + 64, Default::default());
+            self.grow(slot);
         }
         let entry = &mut self.entries[slot];
         if entry.0 != self.stamp {

@@ -23,10 +23,10 @@ impl Default for TieOrder {
 
 impl TieOrder {
     /// Orders `inputs`, and drops repeats.
-    pub fn arrange(&mut self, inputs: impl Iterator<Item = Reg>) -> Inputs {
+    pub fn arrange(&mut self, inputs: &[Reg]) -> Inputs {
         let mut table: Inputs = smallvec![Reg::NONE; self.buckets];
         let mut count = 0;
-        for reg in inputs.filter(|reg| reg.is_some()) {
+        for &reg in inputs.iter().filter(|reg| reg.is_some()) {
             if table[bucket(&table, reg)] == reg {
                 continue;
             }

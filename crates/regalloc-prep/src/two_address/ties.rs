@@ -8,6 +8,7 @@ use smallvec::SmallVec;
 
 use super::Walk;
 use super::sequence::lane_index;
+use super::tie_order::Inputs;
 use crate::flags::{add_kill, kills};
 
 /// The indices of two operands that must get the same register.
@@ -20,12 +21,14 @@ pub struct Tie {
 pub type Ties = SmallVec<[Tie; 2]>;
 
 impl Tie {
+    #[inline]
     fn operands(self, function: &Function, inst: Inst) -> (RegOperand, RegOperand) {
         let at = |index: usize| function.reg_operand(inst, index).unwrap_or(RegOperand::read(Reg::NONE));
         (at(self.result), at(self.input))
     }
 
     /// The result and the input.
+    #[inline]
     pub fn registers(self, function: &Function, inst: Inst) -> (Reg, Reg) {
         let (result, input) = self.operands(function, inst);
         (result.reg, input.reg)
@@ -40,6 +43,9 @@ pub fn of(function: &Function, inst: Inst) -> impl Iterator<Item = Tie> {
 
 /// The result of `inst` that a read of `reg` is tied to.
 pub fn result_tied_to(function: &Function, inst: Inst, reg: Reg) -> Option<Reg> {
+    if !function.has_ties(inst) {
+        return None;
+    }
     of(function, inst)
         .map(|tie| tie.registers(function, inst))
         .find(|&(_, input)| input == reg)
@@ -74,7 +80,9 @@ impl Walk<'_, '_> {
 
     /// Keeps `result` within the class of `input`, which is known to suit the operands that `result` takes.
     fn narrow(&mut self, result: Reg, input: Reg) {
-        if let Some(class) = self.function.class(input) {
+        if let Some(class) =
+            self.function.class(input).filter(|&class| self.function.class(result) != Some(class))
+        {
             self.function.constrain_class(result, class);
         }
     }
@@ -96,17 +104,18 @@ impl Walk<'_, '_> {
 
     /// Satisfies the `open` ties of `inst`.
     pub(super) fn satisfy(&mut self, inst: Inst, open: &[Tie]) -> Result<(), Error> {
-        let inputs: SmallVec<[Reg; 4]> =
-            open.iter().map(|tie| tie.registers(self.function, inst).1).collect();
-        let order =
-            if open.len() > 1 { self.tie_order.arrange(inputs.iter().copied()) } else { inputs.clone() };
-        for reg in order {
-            let group: Ties =
-                open.iter().zip(&inputs).filter(|&(_, &input)| input == reg).map(|(&tie, _)| tie).collect();
-            match group[..] {
-                [tie]
-                    if self.function.opcode(inst) == op::STATEPOINT && self.relocate_in_place(inst, tie) => {}
-                _ => self.copy_input(inst, reg, &group)?,
+        if let [tie] = *open {
+            self.satisfy_input(inst, tie.registers(self.function, inst).1, open)?;
+        } else {
+            let inputs: Inputs = open.iter().map(|tie| tie.registers(self.function, inst).1).collect();
+            for reg in self.tie_order.arrange(&inputs) {
+                let group: Ties = open
+                    .iter()
+                    .zip(&inputs)
+                    .filter(|&(_, &input)| input == reg)
+                    .map(|(&tie, _)| tie)
+                    .collect();
+                self.satisfy_input(inst, reg, &group)?;
             }
         }
         if self.function.opcode(inst) == op::INSERT_SUBREG {
@@ -115,8 +124,13 @@ impl Walk<'_, '_> {
         Ok(())
     }
 
-    /// Copies `reg` into the result of each tie in `group`.
-    fn copy_input(&mut self, inst: Inst, reg: Reg, group: &[Tie]) -> Result<(), Error> {
+    /// Gets `reg` into the result of each tie in `group`.
+    fn satisfy_input(&mut self, inst: Inst, reg: Reg, group: &[Tie]) -> Result<(), Error> {
+        if let (op::STATEPOINT, &[tie]) = (self.function.opcode(inst), group)
+            && self.relocate_in_place(inst, tie)
+        {
+            return Ok(());
+        }
         let was_killed = kills(self.function, inst, reg);
         let mut last: Option<(Inst, RegOperand, Reg)> = None;
         for &tie in group {
