@@ -29,6 +29,14 @@ pub fn seeds() -> Vec<String> {
     seeds
 }
 
+/// Writes the seeds into the folder that `MI_FUZZ_CORPUS` names, if it is set.
+pub fn write_seeds() {
+    let Some(folder) = std::env::var_os("MI_FUZZ_CORPUS").map(std::path::PathBuf::from) else { return };
+    for (number, seed) in seeds().iter().enumerate() {
+        std::fs::write(folder.join(format!("seed-{number}")), seed).expect("the corpus can be written");
+    }
+}
+
 fn read(text: &str) -> Option<(Reader, Module)> {
     let mut words = text.lines().next()?.split(' ').skip(1);
     let mut word = || words.next().unwrap_or_default();

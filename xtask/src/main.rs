@@ -1,6 +1,8 @@
 //! Development tasks. Run them as `cargo xtask TASK`.
 
 mod bench;
+mod fuzz;
+mod install;
 mod plugin;
 mod setup;
 mod soak;
@@ -26,6 +28,16 @@ enum Task {
         /// The benchmark to run [default: all].
         only: Option<bench::Benchmark>,
     },
+    /// Fuzz the reader or the passes with cargo-fuzz, starting from the file tests.
+    Fuzz {
+        #[arg(value_parser = ["reader", "passes"])]
+        target: String,
+        /// How long to run.
+        #[arg(long, default_value_t = 20)]
+        minutes: u32,
+    },
+    /// Test the ways to install the driver and to depend on a crate, from the last commit.
+    TestInstall,
     /// Dump the target tables from the installed LLVM 22 into `crates/*/src/generated`.
     GenTargets {
         /// Write nothing, and fail if a committed table is stale.
@@ -43,6 +55,8 @@ fn main() -> Result<()> {
     shell.change_dir(tools::workspace_root());
     match Task::parse() {
         Task::TestAll => test_all::run(&shell),
+        Task::Fuzz { target, minutes } => fuzz::run(&shell, &target, minutes),
+        Task::TestInstall => install::run(&shell),
         Task::Setup => setup::run(&shell),
         Task::Bench { only } => bench::run(&shell, only),
         Task::GenTargets { check } => tables::generate(&shell, check),

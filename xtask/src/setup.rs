@@ -22,6 +22,8 @@ const PACKAGES: &[&str] = &[
     "qemu-user libc6-dev-arm64-cross libgcc-12-dev-arm64-cross libstdc++-12-dev-arm64-cross",
     // The plug-in's recipes.
     "make cmake",
+    // An older LLVM whose MIR is read too, and a browser for the viewer.
+    "llvm-19 clang-19 chromium",
     // The benchmark's inputs, and its measure of memory.
     "libstb-dev time",
 ];

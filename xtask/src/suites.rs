@@ -16,6 +16,21 @@ pub const SUITES: &[Suite] = &[
     Suite { name: "target tables", needs: &[LLVM_HEADERS], cargo: "xtask gen-targets --check" },
     Suite { name: "file tests against llc", needs: &[Llvm("llc")], cargo: "test --test files -- --ignored" },
     Suite {
+        name: "MIR from each stage of llc 22 and llc 19",
+        needs: &[Llvm("clang"), Llvm("llc"), Program("clang-19"), Program("llc-19"), Program("avr-gcc")],
+        cargo: "test --test stages -- --ignored",
+    },
+    Suite {
+        name: "the viewer in a browser",
+        needs: &[Program("chromium")],
+        cargo: "test --test viewer -- --ignored",
+    },
+    Suite {
+        name: "installing and packaging",
+        needs: &[Program("git"), File(".git")],
+        cargo: "xtask test-install",
+    },
+    Suite {
         name: "AVR expansions against llc",
         needs: &[Llvm("llc")],
         cargo: "test --test avr_expand -- --ignored",

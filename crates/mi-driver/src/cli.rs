@@ -11,12 +11,16 @@ use mi_core::text::Reader;
 
 use crate::check::CheckFlags;
 use crate::targets;
+use crate::trace::TraceFlags;
 
 /// What the user asked for.
 pub enum Invocation {
     Run(Box<RunFlags>),
+    View(Box<RunFlags>),
     Check(CheckFlags),
     ListPasses,
+    /// Print this script for a shell.
+    Completions(Vec<u8>),
 }
 
 /// The flags that choose the target. What they leave open comes from the file.
@@ -96,6 +100,8 @@ pub struct RunFlags {
     experimental_debug_variable_locations: bool,
     #[command(flatten)]
     pub target: TargetFlags,
+    #[command(flatten)]
+    pub trace: TraceFlags,
     #[arg(skip)]
     pub settings: Settings,
 }
@@ -108,6 +114,9 @@ struct Cli {
     /// List the passes and their options
     #[arg(long)]
     list_passes: bool,
+    /// Print a script that completes mi-driver's options in a shell
+    #[arg(long, value_name = "SHELL")]
+    completions: Option<clap_complete::Shell>,
     #[command(flatten)]
     run: RunFlags,
     #[command(subcommand)]
@@ -117,25 +126,30 @@ struct Cli {
 #[derive(clap::Subcommand)]
 enum Tool {
     Check(CheckFlags),
+    /// Run passes, and write a page that shows what each did
+    View(Box<RunFlags>),
 }
-
-/// Words that cannot name an input file, because subcommands will take them.
-const RESERVED_WORDS: [&str; 1] = ["view"];
 
 /// Reads the command line. After `--help` or a mistake, it prints and exits.
 pub fn parse(arguments: impl Iterator<Item = OsString>) -> Invocation {
-    let mut command = with_pass_options(Cli::command()).mut_args(with_optional_truth);
+    let complete = |command: Command| with_pass_options(command).mut_args(with_optional_truth);
+    let mut command = complete(Cli::command()).mut_subcommand("view", complete);
     let arguments = respell(&command, arguments);
-    if let Some(word) = arguments.get(1).and_then(|first| RESERVED_WORDS.iter().find(|&word| first == word)) {
-        let message = format!("`{word}` is kept for a subcommand; write `./{word}` for a file of that name");
-        command.error(clap::error::ErrorKind::InvalidSubcommand, message).exit();
+    let matches = command.try_get_matches_from_mut(arguments).unwrap_or_else(|error| error.exit());
+    match Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit()) {
+        Cli { tool: Some(Tool::Check(flags)), .. } => Invocation::Check(flags),
+        Cli { tool: Some(Tool::View(mut flags)), .. } => {
+            flags.settings.remarks = true;
+            Invocation::View(with_settings(*flags, matches.subcommand_matches("view").unwrap_or(&matches)))
+        }
+        Cli { completions: Some(shell), .. } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut command, "mi-driver", &mut script);
+            Invocation::Completions(script)
+        }
+        Cli { list_passes: true, .. } => Invocation::ListPasses,
+        Cli { run, .. } => Invocation::Run(with_settings(run, &matches)),
     }
-    let matches = command.get_matches_from(arguments);
-    let cli = Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
-    if let Some(Tool::Check(flags)) = cli.tool {
-        return Invocation::Check(flags);
-    }
-    if cli.list_passes { Invocation::ListPasses } else { Invocation::Run(with_settings(cli.run, &matches)) }
 }
 
 fn pass_options() -> Vec<&'static PassOption> {
@@ -147,7 +161,10 @@ fn pass_options() -> Vec<&'static PassOption> {
 
 fn with_pass_options(command: Command) -> Command {
     command.args(pass_options().into_iter().map(|option| {
-        let argument = Arg::new(option.name).long(option.name).help(option.help).help_heading("Pass options");
+        let argument = Arg::new(option.name)
+            .long(option.name)
+            .help(format!("{} [default: {}]", option.help, option.default))
+            .help_heading("Pass options");
         if option.is_switch {
             argument.action(ArgAction::SetTrue)
         } else {
@@ -158,6 +175,7 @@ fn with_pass_options(command: Command) -> Command {
 
 fn with_settings(mut flags: RunFlags, matches: &ArgMatches) -> Box<RunFlags> {
     flags.settings.opt_level = flags.opt_level;
+    flags.settings.remarks |= flags.trace.is_on();
     for PassOption { name, is_switch, .. } in pass_options() {
         if matches.value_source(name) == Some(clap::parser::ValueSource::CommandLine) {
             let value =
@@ -174,7 +192,7 @@ fn with_optional_truth(argument: Arg) -> Arg {
         return argument;
     }
     let switch = argument.num_args(0..=1).require_equals(true).value_name("BOOL").hide_possible_values(true);
-    switch.default_missing_value("true").value_parser(BoolishValueParser::new())
+    switch.hide_default_value(true).default_missing_value("true").value_parser(BoolishValueParser::new())
 }
 
 /// Gives each option the dashes that clap expects: two for a word, and one for a letter.

@@ -8,6 +8,8 @@ mod pipeline;
 mod run;
 mod statistics;
 mod targets;
+mod trace;
+mod view;
 
 use std::process::ExitCode;
 
@@ -21,6 +23,8 @@ fn main() -> ExitCode {
     env_logger::init();
     let outcome = match cli::parse(std::env::args_os()) {
         Invocation::Run(flags) => run::run(&flags),
+        Invocation::View(flags) => view::view(&flags),
+        Invocation::Completions(script) => files::write(None, [&script[..]]),
         Invocation::Check(flags) => return check::run(&flags),
         Invocation::ListPasses => files::write(None, [pipeline::listing().as_bytes()]),
     };

@@ -1,7 +1,7 @@
 //! From the names on the command line to passes, and their run over one function.
 
 use mi_core::ir::Function;
-use mi_core::pass::{Context, Error, Pass, Report, Unit};
+use mi_core::pass::{Context, Error, Member, Pass, Remark, Report, Unit};
 use mi_core::target::Target;
 use mi_core::{nearest_name, verify};
 
@@ -9,10 +9,31 @@ use crate::cli::RunFlags;
 use crate::failure::Failure;
 use crate::targets;
 
+/// A pass, with its target if it belongs to one.
+type Entry = (Option<&'static dyn Target>, &'static Pass);
+
+/// What one pass did to one function.
+pub struct Step<'a> {
+    pub pass: &'a Pass,
+    pub before: &'a Function,
+    pub after: &'a Function,
+    pub remarks: &'a [Remark],
+}
+
+/// Something that looks on while passes run.
+pub trait Watcher {
+    /// Sees a function that `pass` is about to get.
+    fn before(&mut self, pass: &Pass, function: &Function);
+    fn after(&mut self, step: &Step<'_>);
+}
+
+/// A watcher, if there is one.
+pub type Watch<'a, 'w> = Option<&'a mut (dyn Watcher + 'w)>;
+
 /// The passes of a run, in order.
 pub struct Pipeline<'f> {
     flags: &'f RunFlags,
-    passes: Vec<(Option<&'static dyn Target>, &'static Pass)>,
+    passes: Vec<Entry>,
 }
 
 impl<'f> Pipeline<'f> {
@@ -27,12 +48,15 @@ impl<'f> Pipeline<'f> {
         let names = words
             .map(str::trim)
             .filter(|&name| !matches!(name, "" | "none" | "module" | "function" | "machine-function"));
-        let find = |name: &str| {
-            targets::all_passes()
-                .find(|(_, pass)| pass.names().any(|own| own == name))
-                .ok_or_else(|| unknown_pass(name))
-        };
+        flags.trace.check_names()?;
         Ok(Self { flags, passes: names.map(find).collect::<Result<_, _>>()? })
+    }
+
+    /// The same pipeline; or, if it is empty, one whose only pass does nothing, so that a watcher sees each function.
+    pub fn or_idle(mut self) -> Self {
+        static IDLE: Pass = Pass::new("none", "Do nothing", |_, _| Ok(()));
+        self.passes.extend(self.is_empty().then_some((None, &IDLE)));
+        self
     }
 
     pub fn is_empty(&self) -> bool {
@@ -61,52 +85,98 @@ impl<'f> Pipeline<'f> {
         }
     }
 
+    /// Runs every pass on `function`.
+    pub fn run(&self, function: &mut Function, watch: Watch<'_, '_>) -> Result<Report, Error> {
+        self.admit(function)?;
+        self.run_each(&self.passes, function, watch)
+    }
+
     /// Runs every pass on all functions. An error comes with the index of the function at fault.
-    pub fn run_on_unit(&self, unit: &mut Unit) -> Result<Report, (usize, Error)> {
-        let each = |unit: &Unit, check: &dyn Fn(&Function) -> Result<(), Error>| {
-            let mut members = unit.members().iter().enumerate();
-            members.try_for_each(|(index, member)| check(&member.function).map_err(|error| (index, error)))
-        };
-        each(unit, &|function| self.admit(function))?;
+    pub fn run_on_unit(&self, unit: &mut Unit, mut watch: Watch<'_, '_>) -> Result<Report, (usize, Error)> {
+        for (index, member) in unit.members().iter().enumerate() {
+            self.admit(&member.function).map_err(|error| (index, error))?;
+        }
         let mut report = Report::default();
-        for (_, pass) in &self.passes {
-            let before = self.flags.check.then(|| unit.clone());
-            report.merge(pass.run_on_unit(unit, &self.flags.settings)?);
-            if before.is_some() && pass.needs_unit() {
-                let name = pass.name();
-                crate::files::note(&format!(
-                    "warning: `{name}` is not checked, as it works across functions\n"
-                ));
-            } else if let Some(before) = before {
-                for (index, (before, after)) in before.members().iter().zip(unit.members()).enumerate() {
-                    crate::check::check_pass(pass, &before.function, &after.function)
-                        .map_err(|error| (index, error))?;
-                }
+        for passes in
+            self.passes.chunk_by(|(_, first), (_, second)| !first.needs_unit() && !second.needs_unit())
+        {
+            if passes[0].1.needs_unit() {
+                report.merge(self.run_over_unit(passes[0].1, unit, watch.as_deref_mut())?);
+                continue;
             }
-            if self.flags.verify_machineinstrs {
-                each(unit, &|function| {
-                    verify::function(function).map_err(|error| blame(pass, function, error))
-                })?;
+            for index in 0..unit.members().len() {
+                let outcome = self.run_each(passes, unit.function_mut(index), watch.as_deref_mut());
+                report.merge(outcome.map_err(|error| (index, error))?);
             }
         }
         Ok(report)
     }
 
-    /// Runs every pass on `function`.
-    pub fn run(&self, function: &mut Function) -> Result<Report, Error> {
-        let verifies = self.flags.verify_machineinstrs;
-        self.admit(function)?;
+    fn run_each(
+        &self,
+        passes: &[Entry],
+        function: &mut Function,
+        mut watch: Watch<'_, '_>,
+    ) -> Result<Report, Error> {
         let mut context = Context::new(&self.flags.settings);
-        for (_, pass) in &self.passes {
-            let before = self.flags.check.then(|| function.clone());
+        for &(_, pass) in passes {
+            let before = (self.flags.check || watch.is_some()).then(|| function.clone());
+            watch.iter_mut().for_each(|watcher| watcher.before(pass, function));
             pass.run_in(function, &mut context)?;
-            if verifies {
-                verify::function(function).map_err(|error| blame(pass, function, error))?;
+            if let (Some(watcher), Some(before)) = (&mut watch, &before) {
+                watcher.after(&Step { pass, before, after: function, remarks: &context.take_remarks() });
             }
-            before.map_or(Ok(()), |before| crate::check::check_pass(pass, &before, function))?;
+            self.verify_after(pass, function)?;
+            if let Some(before) = before.filter(|_| self.flags.check) {
+                crate::check::check_pass(pass, &before, function)?;
+            }
         }
         Ok(context.finish())
     }
+
+    fn run_over_unit(
+        &self,
+        pass: &Pass,
+        unit: &mut Unit,
+        mut watch: Watch<'_, '_>,
+    ) -> Result<Report, (usize, Error)> {
+        let earlier = watch.as_mut().map(|watcher| {
+            unit.members().iter().for_each(|member| watcher.before(pass, &member.function));
+            unit.clone()
+        });
+        let report = pass.run_on_unit(unit, &self.flags.settings)?;
+        if self.flags.check {
+            crate::files::note(&format!(
+                "warning: `{}` is not checked, as it works across functions\n",
+                pass.name()
+            ));
+        }
+        for (index, Member { function: after, .. }) in unit.members().iter().enumerate() {
+            if let (Some(watcher), Some(earlier)) = (&mut watch, &earlier) {
+                let empty = Function::new(&after.name, after.subtarget().clone());
+                let before = earlier.members().get(index).map_or(&empty, |member| &member.function);
+                let remarks: Vec<Remark> =
+                    report.remarks.iter().filter(|remark| remark.member == index).cloned().collect();
+                watcher.after(&Step { pass, before, after, remarks: &remarks });
+            }
+            self.verify_after(pass, after).map_err(|error| (index, error))?;
+        }
+        Ok(report)
+    }
+
+    fn verify_after(&self, pass: &Pass, function: &Function) -> Result<(), Error> {
+        if !self.flags.verify_machineinstrs {
+            return Ok(());
+        }
+        verify::function(function).map_err(|error| blame(pass, function, error))
+    }
+}
+
+/// The pass that has `name` among its names.
+pub fn find(name: &str) -> Result<Entry, Failure> {
+    targets::all_passes()
+        .find(|(_, pass)| pass.names().any(|own| own == name))
+        .ok_or_else(|| unknown_pass(name))
 }
 
 /// The source line no longer shows the instruction at fault, so the message has to.

@@ -10,13 +10,15 @@ use rayon::prelude::*;
 use crate::cli::RunFlags;
 use crate::failure::Failure;
 use crate::files::{self, Input};
-use crate::pipeline::Pipeline;
+use crate::pipeline::{Pipeline, Watch};
 use crate::statistics;
+use crate::trace::Tracer;
 
-/// What is left of a function once it is printed.
-struct Finished {
-    name: String,
-    text: Vec<u8>,
+/// Printed MIR, with what it took to make it.
+#[derive(Default)]
+pub struct Output {
+    /// The text, in pieces.
+    pieces: Vec<Vec<u8>>,
     report: Report,
     reading: Duration,
     printing: Duration,
@@ -25,75 +27,106 @@ struct Finished {
 /// Nothing is written until every function has succeeded.
 pub fn run(flags: &RunFlags) -> Result<(), Failure> {
     let start = Instant::now();
-    let pipeline = Pipeline::new(flags)?;
-    let input = Input::read(&flags.input)?;
-    let reader = flags.target.reader().keep_numbers(pipeline.is_empty());
-    let source = reader.open(&input.text).map_err(|error| input.unreadable(&error))?;
-    if let Some(mismatch) = pipeline.mismatch(source.target()) {
-        return Err(input.failure_in(&source, 0, mismatch));
+    let (pipeline, input) = (Pipeline::new(flags)?, Input::read(&flags.input)?);
+    let mut tracer = Tracer::new(&flags.trace, &input);
+    let job = Job::new(flags, &pipeline, &input)?;
+    let (ir_section, output) = job.run(if flags.trace.is_on() { Some(&mut tracer) } else { None })?;
+    let pieces =
+        ir_section.iter().map(|piece| piece.as_bytes()).chain(output.pieces.iter().map(Vec::as_slice));
+    files::write(flags.output.as_deref(), pieces)?;
+    if flags.stats {
+        files::note(&statistics::counts(&output.report));
     }
-    let style = if flags.simplify_mir { Style::Simplified } else { Style::Full };
-    if pipeline.needs_unit() {
-        return run_on_unit(flags, &pipeline, &input, &source, style, start);
+    if flags.time_passes {
+        files::note(&statistics::times(&output.report, output.reading, output.printing, start.elapsed()));
     }
-    let finished = for_each_function(&source, flags.jobs, |index| {
+    Ok(())
+}
+
+/// The pieces of the IR section, and all that follows it.
+type Printed<'a> = (Vec<std::borrow::Cow<'a, str>>, Output);
+
+/// A pipeline with a file that it can run on.
+pub struct Job<'a> {
+    flags: &'a RunFlags,
+    pipeline: &'a Pipeline<'a>,
+    input: &'a Input,
+    source: Source<'a>,
+}
+
+impl<'a> Job<'a> {
+    pub fn new(flags: &'a RunFlags, pipeline: &'a Pipeline<'a>, input: &'a Input) -> Result<Self, Failure> {
+        let reader = flags.target.reader().keep_numbers(pipeline.is_empty());
+        let source = reader.open(&input.text).map_err(|error| input.unreadable(&error))?;
+        match pipeline.mismatch(source.target()) {
+            Some(mismatch) => Err(input.failure_in(&source, 0, mismatch)),
+            None => Ok(Self { flags, pipeline, input, source }),
+        }
+    }
+
+    /// A watcher sees the functions in the order of the file, so with one there is only one thread.
+    pub fn run(&self, watch: Watch<'_, '_>) -> Result<Printed<'a>, Failure> {
+        if self.pipeline.needs_unit() {
+            return self.run_on_unit(watch);
+        }
+        let finished = match watch {
+            None => {
+                for_each_function(&self.source, self.flags.jobs, |index| self.run_on_function(index, None))?
+            }
+            Some(watcher) => {
+                let indices = 0..self.source.function_count();
+                indices.map(|index| self.run_on_function(index, Some(watcher))).collect::<Result<_, _>>()?
+            }
+        };
+        let names: Vec<&str> = finished.iter().map(|(name, _)| name.as_str()).collect();
+        let ir_section = self.source.ir_section(&names).map_err(|error| self.input.unreadable(&error))?;
+        let mut whole = Output::default();
+        for (_, output) in finished {
+            whole.pieces.extend(output.pieces);
+            whole.report.merge(output.report);
+            whole.reading += output.reading;
+            whole.printing += output.printing;
+        }
+        Ok((ir_section.into(), whole))
+    }
+
+    fn style(&self) -> Style {
+        if self.flags.simplify_mir { Style::Simplified } else { Style::Full }
+    }
+
+    /// The function's name, and its text after the passes.
+    fn run_on_function(&self, index: usize, watch: Watch<'_, '_>) -> Result<(String, Output), Failure> {
+        let Self { input, source, .. } = self;
         let start = Instant::now();
         let mut function = source.function(index).map_err(|error| input.unreadable(&error))?;
         let reading = start.elapsed();
-        let report =
-            pipeline.run(&mut function).map_err(|error| input.refused(&source, index, &function, &error))?;
+        let outcome = self.pipeline.run(&mut function, watch);
+        let report = outcome.map_err(|error| input.refused(source, index, &function, &error))?;
         let start = Instant::now();
-        let mut text = Vec::with_capacity(source.span(index).len() * 3);
-        function.write_mir(&mut text, style);
-        Ok(Finished { name: function.name, text, report, reading, printing: start.elapsed() })
-    })?;
-
-    let names: Vec<&str> = finished.iter().map(|function| function.name.as_str()).collect();
-    let ir_section = source.ir_section(&names).map_err(|error| input.unreadable(&error))?;
-    let pieces = ir_section
-        .iter()
-        .map(|piece| piece.as_bytes())
-        .chain(finished.iter().map(|function| &function.text[..]));
-    files::write(flags.output.as_deref(), pieces)?;
-
-    let (mut report, mut reading, mut printing) = (Report::default(), Duration::ZERO, Duration::ZERO);
-    for function in finished {
-        report.merge(function.report);
-        (reading, printing) = (reading + function.reading, printing + function.printing);
+        let mut text = Vec::with_capacity(2 * source.span(index).len() + 2048);
+        function.write_mir(&mut text, self.style());
+        Ok((function.name, Output { pieces: vec![text], report, reading, printing: start.elapsed() }))
     }
-    show_report(flags, &report, reading, printing, start);
-    Ok(())
-}
 
-/// The slower way, which holds all functions in memory.
-fn run_on_unit(
-    flags: &RunFlags,
-    pipeline: &Pipeline<'_>,
-    input: &Input,
-    source: &Source<'_>,
-    style: Style,
-    start: Instant,
-) -> Result<(), Failure> {
-    let read = |index| source.function(index).map_err(|error| input.unreadable(&error));
-    let mut unit = source.unit(for_each_function(source, flags.jobs, read)?, flags.function_sections);
-    let reading = start.elapsed();
-    let report = pipeline.run_on_unit(&mut unit).map_err(|(index, error)| {
-        input.refused(source, index.min(unit.originals() - 1), &unit.members()[index].function, &error)
-    })?;
-    let printing = Instant::now();
-    let mut text = source.ir_section_of(&unit).map_err(|error| input.unreadable(&error))?.into_bytes();
-    unit.order().into_iter().for_each(|index| unit.members()[index].function.write_mir(&mut text, style));
-    files::write(flags.output.as_deref(), [&text[..]].into_iter())?;
-    show_report(flags, &report, reading, printing.elapsed(), start);
-    Ok(())
-}
-
-fn show_report(flags: &RunFlags, report: &Report, reading: Duration, printing: Duration, start: Instant) {
-    if flags.stats {
-        files::note(&statistics::counts(report));
-    }
-    if flags.time_passes {
-        files::note(&statistics::times(report, reading, printing, start.elapsed()));
+    /// The slower way, which holds all functions in memory.
+    fn run_on_unit(&self, watch: Watch<'_, '_>) -> Result<Printed<'a>, Failure> {
+        let Self { flags, input, source, .. } = self;
+        let start = Instant::now();
+        let read = |index| source.function(index).map_err(|error| input.unreadable(&error));
+        let mut unit = source.unit(for_each_function(source, flags.jobs, read)?, flags.function_sections);
+        let reading = start.elapsed();
+        let report = self.pipeline.run_on_unit(&mut unit, watch).map_err(|(index, error)| {
+            input.refused(source, index.min(unit.originals() - 1), &unit.members()[index].function, &error)
+        })?;
+        let (start, mut text) = (Instant::now(), Vec::new());
+        let ir_section = source.ir_section_of(&unit).map_err(|error| input.unreadable(&error))?;
+        unit.order()
+            .into_iter()
+            .for_each(|index| unit.members()[index].function.write_mir(&mut text, self.style()));
+        Ok((
+            vec![ir_section.into()],
+            Output { pieces: vec![text], report, reading, printing: start.elapsed() },
+        ))
     }
 }
 

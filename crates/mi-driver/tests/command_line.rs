@@ -60,6 +60,7 @@ fn the_output_names_its_target() {
 #[case("-mtriple=avr -mattr=+mvow -run-pass=none", "did you mean `movw`?")]
 #[case("-mtriple=mips -run-pass=none", "no target for the architecture `mips`")]
 #[case("-run-pass=none", "-mtriple")]
+#[case("-mtriple=avr -run-pass=none -print-after=livevar", "did you mean `livevars`?")]
 #[case("-mtriple=avr", "no passes to run")]
 #[case("-mtriple=avr -run-pass=none no/such.mir", "cannot read no/such.mir")]
 #[case("-mtriple=avr -run-pass=none -o no/such/out.mir", "cannot write no/such/out.mir")]
@@ -133,4 +134,48 @@ fn passes_are_listed() {
             .lines()
             .any(|line| line.starts_with("avr-expand-pseudo") && line.contains(" avr "))
     );
+}
+
+#[rstest]
+#[case("-print-before=avr-expand-pseudo", "IR Dump Before avr-expand-pseudo", "ADDWRdRr", "ADCRdRr")]
+#[case("-print-after-all", "IR Dump After avr-expand-pseudo", "ADCRdRr", "ADDWRdRr")]
+#[case("-print-changed", "\n-    $r25r24 = ADDWRdRr", "\n+    $r24 = ADDRdRr", "\x1b[")]
+#[case("-print-changed=cdiff", "\x1b[31m-    $r25r24", "\x1b[32m+    $r24", "omitted")]
+#[case("-print-changed -run-pass=verify", "After machineverifier on f omitted", "+    $r24", "\x1b[")]
+#[case("-print-changed=quiet -run-pass=verify", "After avr-expand-pseudo on f", "+    $r24", "omitted")]
+fn passes_can_be_watched(
+    #[case] flags: &str,
+    #[case] first: &str,
+    #[case] second: &str,
+    #[case] absent: &str,
+) {
+    let (_, out, err) = run(&format!("{EXPAND} {flags}"), ADD);
+    assert!(err.contains(first) && err.contains(second) && !err.contains(absent), "{err}");
+    assert_eq!(out, run(EXPAND, ADD).1);
+}
+
+#[test]
+fn watching_can_be_limited_to_some_functions() {
+    let (_, _, err) = run(&format!("{EXPAND} -print-after-all -filter-print-funcs=f9,f7"), &many_functions());
+    let names: Vec<&str> =
+        err.lines().filter_map(|line| line.strip_prefix("# Machine code for function ")).collect();
+    assert_eq!(names, ["f7:", "f9:"]);
+}
+
+#[rstest]
+#[case("-pass-remarks-missed", true)]
+#[case("-pass-remarks-missed=^avr-.*pseudo$", true)]
+#[case("-pass-remarks-missed=arm", false)]
+#[case("-pass-remarks", false)]
+fn remarks_point_at_their_instruction(#[case] flag: &str, #[case] is_shown: bool) {
+    let input = ADD.replace("ADDWRdRr $r25r24, $r23r22", "FRMIDX $r29r28, 0");
+    let remark =
+        "<stdin>:5:5: missed: in `f`: left alone: an earlier stage lowers this pseudo [avr-expand-pseudo]\n";
+    assert_eq!(run(&format!("{EXPAND} {flag}"), &input).2, if is_shown { remark } else { "" });
+}
+
+#[test]
+fn completions_know_the_options() {
+    let (status, out, _) = run("--completions bash", "");
+    assert!(status == Some(0) && out.contains("--run-pass") && out.contains("--twoaddr-sink"), "{out}");
 }

@@ -66,7 +66,7 @@ fn in_the_body(#[case] lines: &str, #[case] culprit: &str, #[case] message: &str
     "%bb.9",
     "no block has this number"
 )]
-#[case("hasEHCatchret: false|registers: [{ id: 0, class: gone }]", "gone", "from LLVM 20 or older")]
+#[case("hasEHCatchret: false|registers: [{ id: 0, class: gone }]", "gone", "from an older LLVM")]
 fn in_the_header(#[case] header: &str, #[case] culprit: &str, #[case] message: &str) {
     assert_refused(&document(header, "bb.0: | RET_ReallyLR"), culprit, message);
 }

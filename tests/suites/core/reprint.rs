@@ -49,6 +49,19 @@ fn a_line_prints_as_it_was_read(#[case] triple: &str, #[case] line: &str) {
     assert!(printed.contains(&format!("  {line}\n")), "{printed}");
 }
 
+#[rstest]
+#[case("thumbv7m", "$s0 = VADDS $s0, $s1, 14, $noreg", "$noreg, implicit $fpscr_rm\n")]
+#[case(
+    "avr",
+    "INLINEASM &\"\", 0, 393226 /* regdef:DREGS */, def $r25r24",
+    " /* regdef:DREGS */, def $r25r24"
+)]
+fn a_line_from_llvm_19_is_upgraded(#[case] triple: &str, #[case] line: &str, #[case] expected: &str) {
+    let text = document("hasEHCatchret: false|frameInfo: { savePoint: '' }", &format!("bb.0: | {line}"));
+    let printed = reader().triple(triple).read(&text).unwrap().to_string();
+    assert!(printed.contains(expected), "{printed}");
+}
+
 #[test]
 fn a_call_site_follows_its_call() {
     let text =

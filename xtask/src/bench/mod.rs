@@ -1,6 +1,7 @@
 //! `cargo xtask bench`: times a release build of `mi-driver`.
 
 mod beside_llc;
+mod file_size;
 mod scaling;
 
 use std::env;
@@ -20,6 +21,8 @@ pub enum Benchmark {
     Llc,
     /// Liveness, PHI elimination and two-address lowering on huge functions, and on ten times their size.
     Scaling,
+    /// Time and peak memory on a file of 10 MB and on one of 100 MB.
+    FileSize,
 }
 
 /// Runs one benchmark, or all.
@@ -31,6 +34,9 @@ pub fn run(shell: &Shell, only: Option<Benchmark>) -> Result<()> {
     }
     if wanted(Benchmark::Scaling) {
         scaling::run(shell, &driver)?;
+    }
+    if wanted(Benchmark::FileSize) {
+        file_size::run(shell, &driver)?;
     }
     Ok(())
 }

@@ -15,6 +15,8 @@ pub struct Remark {
     pub pass: &'static str,
     /// Whether the rewrite was declined.
     pub missed: bool,
+    /// The function's index in the [`Unit`](super::Unit), for a pass over one; otherwise 0.
+    pub member: usize,
     /// The instruction concerned, which the pass may have removed since.
     pub inst: Inst,
     /// What happened, or why it did not.
@@ -51,6 +53,7 @@ impl Report {
 pub struct Context<'s> {
     settings: &'s Settings,
     pass: &'static str,
+    member: usize,
     /// Few and counted often, so a short list beats the report's map.
     counts: Vec<(&'static str, u64)>,
     report: Report,
@@ -60,7 +63,14 @@ pub struct Context<'s> {
 impl<'s> Context<'s> {
     /// A context for one function.
     pub fn new(settings: &'s Settings) -> Self {
-        Self { settings, pass: "", counts: Vec::new(), report: Report::default(), kept: Vec::new() }
+        Self {
+            settings,
+            pass: "",
+            member: 0,
+            counts: Vec::new(),
+            report: Report::default(),
+            kept: Vec::new(),
+        }
     }
 
     /// All that the passes reported.
@@ -127,8 +137,24 @@ impl<'s> Context<'s> {
     #[inline]
     fn note(&mut self, missed: bool, inst: Inst, message: impl FnOnce() -> String) {
         if self.settings.remarks {
-            self.report.remarks.push(Remark { pass: self.pass, missed, inst, message: message() });
+            self.report.remarks.push(Remark {
+                pass: self.pass,
+                member: self.member,
+                missed,
+                inst,
+                message: message(),
+            });
         }
+    }
+
+    /// Says which function of a [`Unit`](super::Unit) the next remarks are about.
+    pub fn turn_to(&mut self, member: usize) {
+        self.member = member;
+    }
+
+    /// Takes the remarks that were made so far out of the report.
+    pub fn take_remarks(&mut self) -> Vec<Remark> {
+        std::mem::take(&mut self.report.remarks)
     }
 
     /// Leaves an analysis for later passes, until one runs that does not

@@ -169,6 +169,7 @@ impl Pass {
             let function = unit.function_mut(index);
             // Drops what was kept about the function before.
             context.begin_pass(self.name, false);
+            context.turn_to(index);
             match self.body {
                 Body::Function(_) => self.run_in(function, &mut context),
                 Body::Unit(_) => self.check_stage(function),

@@ -39,6 +39,9 @@ impl Parser<'_, '_> {
             }
         }
 
+        if self.scope.is_old {
+            self.upgrade(opcode, opcode_offset)?;
+        }
         // As in llc, explicit operands go in front of implicit ones wherever they were written.
         if !self.scope.from_llc && self.ties.is_empty() && !matches!(opcode, op::INLINEASM | op::INLINEASM_BR)
         {

@@ -13,6 +13,7 @@ mod registers;
 mod scope;
 mod settings;
 mod unit;
+mod upgrade;
 mod values;
 mod yaml;
 
@@ -34,9 +35,6 @@ use yaml::Node;
 
 /// Offsets are kept in 32 bits.
 const MAX_FILE_SIZE: usize = 1 << 31;
-
-/// What LLVM 20 and older call `hasEHContTarget`.
-const OLD_KEY: &str = "hasEHCatchret";
 
 /// What all functions with one signature share.
 type Shared = (Arc<Subtarget>, Arc<Attributes>);
@@ -112,17 +110,14 @@ impl<'a> Source<'a> {
         let read = || {
             let mut scope = Scope::new(self.empty_function(&root)?, range.len());
             scope.from_llc = root.get("hasWinCFI").is_some() && root.get("hasEHFunclets").is_some();
+            scope.is_old = upgrade::is_old(&root);
             scope.verbatim = scope.from_llc && self.reader.keeps_numbers;
             plain.iter().try_for_each(|&register| scope.declare_register(register).map(drop))?;
             scope.read(&root, file)
         };
+        let note = "This MIR is from an older LLVM, and the tables are those of LLVM 22.";
         read()
-            .map_err(|error| match root.get(OLD_KEY) {
-                Some(_) => {
-                    error.with_help("This MIR is from LLVM 20 or older, and the tables are those of LLVM 22.")
-                }
-                None => error,
-            })
+            .map_err(|error| if upgrade::is_old(&root) { error.with_help(note) } else { error })
             .map_err(|error| error.locate(self.text))
     }
 

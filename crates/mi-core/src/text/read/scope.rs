@@ -38,6 +38,8 @@ pub struct Scope {
     pub verbatim: bool,
     /// Whether llc wrote the text, so that it needs no tidying.
     pub from_llc: bool,
+    /// Whether an llc older than 22 wrote it.
+    pub is_old: bool,
     blocks: NumberMap<Block>,
     /// For each block without a label so far, where it was first mentioned.
     pub unlabelled: Vec<Option<usize>>,
@@ -58,6 +60,7 @@ impl Scope {
             function,
             verbatim: false,
             from_llc: false,
+            is_old: false,
             blocks: NumberMap::new(limit),
             unlabelled: Vec::new(),
             vregs: NumberMap::new(limit),

@@ -96,7 +96,7 @@ fn find_key(entry: &Entry<'_>, keys: &[Key], expected: usize) -> Result<usize> {
     if keys.get(expected).is_some_and(|key| key.name == entry.key) {
         return Ok(expected);
     }
-    let name = if entry.key == super::OLD_KEY { "hasEHContTarget" } else { &entry.key };
+    let name = if entry.key == super::upgrade::OLD_KEY { "hasEHContTarget" } else { &entry.key };
     let unknown = || Error::unknown(entry.offset, "key", name, keys.iter().map(|key| key.name));
     keys.iter().position(|key| key.name == name).ok_or_else(unknown)
 }

@@ -1,0 +1,178 @@
+//! One function's text after each pass, with the lines of all stages set in common rows.
+
+use std::collections::HashMap;
+use std::time::{Duration, Instant};
+
+use mi_core::ir::{Block, Function, Inst};
+use serde::Serialize;
+use similar::{Algorithm, DiffTag, capture_diff_slices_deadline};
+
+use super::graph::{Drawing, Shape};
+use super::ranges::{self, Ranges};
+use crate::pipeline::Step;
+
+/// After this long a diff settles for a rougher answer.
+const DIFF_TIME: Duration = Duration::from_secs(2);
+
+/// A line of a body, with the registers that it writes and reads.
+#[derive(Clone, Default, PartialEq, Eq, Hash, Serialize)]
+struct Line(String, Vec<String>, Vec<String>);
+
+/// What a line of a body stands for.
+#[derive(Clone, Copy)]
+pub enum Place {
+    Label(Block),
+    Inst(Inst),
+    Other,
+}
+
+#[derive(Serialize)]
+struct Remark {
+    missed: bool,
+    message: String,
+    instruction: String,
+    /// The line of the stage in front that has the instruction.
+    line: Option<usize>,
+}
+
+#[derive(Serialize)]
+struct Stage {
+    title: &'static str,
+    /// Positions in `History::lines`.
+    lines: Vec<usize>,
+    /// How many lines differ from the stage in front.
+    changes: usize,
+    remarks: Vec<Remark>,
+    /// A position in `History::graphs`.
+    graph: usize,
+    #[serde(flatten)]
+    ranges: Ranges,
+}
+
+/// All that the page shows of one function.
+#[derive(Default, Serialize)]
+pub struct History {
+    pub name: String,
+    stages: Vec<Stage>,
+    /// For each row, the line that each stage has there.
+    rows: Vec<Vec<Option<usize>>>,
+    /// Each distinct line once.
+    lines: Vec<Line>,
+    /// Each distinct graph once, unless it is too large to draw.
+    graphs: Vec<Option<Drawing>>,
+    #[serde(skip)]
+    known_lines: HashMap<Line, usize>,
+    #[serde(skip)]
+    last_shape: Option<Shape>,
+    #[serde(skip)]
+    last_places: HashMap<Inst, usize>,
+}
+
+impl History {
+    /// A history that starts with `function`.
+    pub fn new(function: &Function) -> Self {
+        let mut history = Self { name: function.name.clone(), ..Self::default() };
+        history.record(function, None);
+        history
+    }
+
+    pub fn changes(&self) -> usize {
+        self.stages.iter().map(|stage| stage.changes).sum()
+    }
+
+    /// Adds `function` as `step` left it, or as it was read.
+    pub fn record(&mut self, function: &Function, step: Option<&Step<'_>>) {
+        let (lines, places): (Vec<usize>, Vec<Place>) =
+            listing(function).map(|(line, place)| (self.intern(line), place)).unzip();
+        let changes = self.align(&lines);
+        let shape = Shape::of(function);
+        if self.last_shape.as_ref() != Some(&shape) {
+            self.graphs.push(shape.draw());
+            self.last_shape = Some(shape);
+        }
+        let remarks = step.iter().flat_map(|step| {
+            step.remarks.iter().map(|remark| Remark {
+                missed: remark.missed,
+                message: remark.message.clone(),
+                instruction: {
+                    let is_old = (remark.inst.as_u32() as usize) < step.before.inst_limit();
+                    if is_old { step.before } else { step.after }.display_inst(remark.inst).to_string()
+                },
+                line: self.last_places.get(&remark.inst).copied(),
+            })
+        });
+        self.stages.push(Stage {
+            title: step.map_or("input", |step| step.pass.name()),
+            lines,
+            changes: if step.is_some() { changes } else { 0 },
+            remarks: remarks.collect(),
+            graph: self.graphs.len() - 1,
+            ranges: ranges::live_ranges(function, &places),
+        });
+        let instruction = |(line, place): (usize, &Place)| {
+            if let Place::Inst(inst) = *place { Some((inst, line)) } else { None }
+        };
+        self.last_places = places.iter().enumerate().filter_map(instruction).collect();
+    }
+
+    fn intern(&mut self, line: Line) -> usize {
+        *self.known_lines.entry(line).or_insert_with_key(|line| {
+            self.lines.push(line.clone());
+            self.lines.len() - 1
+        })
+    }
+
+    /// Gives the rows a column for `lines`, with new rows where it has more. Returns how many lines differ.
+    fn align(&mut self, lines: &[usize]) -> usize {
+        let (column, earlier) = (self.stages.len(), self.stages.last().map_or(&[][..], |stage| &stage.lines));
+        let mut old_rows = std::mem::take(&mut self.rows).into_iter();
+        let mut changes = 0;
+        for operation in capture_diff_slices_deadline(
+            Algorithm::Patience,
+            earlier,
+            lines,
+            Some(Instant::now() + DIFF_TIME),
+        ) {
+            let (tag, old, mut new) = operation.as_tag_tuple();
+            changes += if tag == DiffTag::Equal { 0 } else { old.len().max(new.len()) };
+            for _ in old {
+                for mut row in old_rows.by_ref() {
+                    let has_line = row[column - 1].is_some();
+                    row.push(if has_line { new.next() } else { None });
+                    self.rows.push(row);
+                    if has_line {
+                        break;
+                    }
+                }
+            }
+            self.rows.extend(new.map(|line| [vec![None; column], vec![Some(line)]].concat()));
+        }
+        self.rows.extend(old_rows.map(|row| [row, vec![None]].concat()));
+        changes
+    }
+}
+
+/// The lines of the body that are not blank.
+fn listing(function: &Function) -> impl Iterator<Item = (Line, Place)> {
+    let body = function.display_body().to_string();
+    let texts: Vec<String> =
+        body.lines().filter(|line| !line.trim().is_empty()).map(|line| line[2..].to_owned()).collect();
+    let (mut blocks, mut insts) = (function.blocks(), function.all_insts());
+    texts.into_iter().map(move |text| {
+        let is_other =
+            ["successors:", "liveins:", "}"].iter().any(|word| text.trim_start().starts_with(word));
+        let place = match () {
+            _ if is_other => None,
+            _ if text.starts_with("bb.") => blocks.next().map(Place::Label),
+            _ => insts.next().map(Place::Inst),
+        };
+        let mut line = Line(text, Vec::new(), Vec::new());
+        if let Some(Place::Inst(inst)) = place {
+            for (_, operand) in function.reg_operands(inst) {
+                if operand.is_def() { &mut line.1 } else { &mut line.2 }
+                    .push(function.display_reg(operand.reg).to_string());
+            }
+        }
+        (line, place.unwrap_or(Place::Other))
+    })
+}

@@ -1,0 +1,238 @@
+// @ts-check
+"use strict";
+
+/**
+ * @typedef {[text: string, written: string[], read: string[]]} Line
+ * @typedef {{missed: boolean, message: string, instruction: string, line: number | null}} Remark
+ * @typedef {{title: string, lines: number[], changes: number, remarks: Remark[], graph: number,
+ *            live: Record<string, [number, number][]>, units: Record<string, string[]>}} Stage
+ * @typedef {{nodes: [number, number, string][], curves: {path: string, back: boolean, heads: boolean[]}[]}} Drawing
+ * @typedef {{name: string, stages: Stage[], rows: (number | null)[][], lines: Line[],
+ *            graphs: (Drawing | null)[]}} Passage
+ */
+
+const ROWS_IN_A_GROUP = 100;
+const REGISTER = /([%$][\w$-]+)/;
+
+/** @type {(id: string) => HTMLElement} */
+const byId = (id) => /** @type {HTMLElement} */ (document.getElementById(id));
+/** @type {{file: string, functions: {name: string, changes: number}[]}} */
+const index = JSON.parse(byId("index").textContent ?? "");
+
+/** @type {Passage} The function on show. */
+let passage;
+/** @type {Set<number>} The stages that have a column. */
+let shown;
+/** @type {HTMLElement[][]} The cell of each line of each stage. */
+let cells;
+/** @type {number} The stage whose graph and pressure are drawn. */
+let focused;
+/** @type {string | null} */
+let marked = null;
+
+/** @type {(tag: string, className?: string, ...children: (Node | string)[]) => HTMLElement} */
+function html(tag, className = "", ...children) {
+  const element = Object.assign(document.createElement(tag), { className });
+  element.append(...children);
+  return element;
+}
+
+/** @type {(tag: string, attributes: Record<string, string | number>, ...children: (Node | string)[]) => SVGElement} */
+function svg(tag, attributes, ...children) {
+  const element = document.createElementNS("http://www.w3.org/2000/svg", tag);
+  Object.entries(attributes).forEach(([name, value]) => element.setAttribute(name, String(value)));
+  element.append(...children);
+  return element;
+}
+
+/** @type {(stage: Stage) => number[]} How many virtual registers and units are live behind each line. */
+function pressureOf(stage) {
+  const steps = new Array(stage.lines.length + 1).fill(0);
+  for (const [start, end] of Object.values(stage.live).flat()) {
+    steps[start]++;
+    steps[end]--;
+  }
+  let live = 0;
+  return stage.lines.map((_, line) => (live += steps[line]));
+}
+
+/** @type {(line: Line) => (Node | string)[]} */
+function tokens([text, written, read]) {
+  const isRegister = (/** @type {string} */ word) => written.includes(word) || read.includes(word);
+  return text.split(REGISTER).map((word) => (isRegister(word) ? html("span", "register", word) : word));
+}
+
+/** @type {(stage: number, row: (number | null)[], earlier: number, pressure: number[]) => HTMLElement} */
+function cell(stage, row, earlier, pressure) {
+  const [own, other] = [stage, earlier].map((at) => passage.stages[at].lines[row[at] ?? -1]);
+  const change = own === other ? "" : own === undefined ? "removed" : other === undefined ? "added" : "changed";
+  const element = html("div", `cell ${change}`);
+  const line = row[stage];
+  if (line !== null) {
+    element.append(...tokens(passage.lines[own]));
+    element.classList.toggle("label", passage.lines[own][0].startsWith("bb."));
+    element.dataset.pressure = String(pressure[line] || "");
+    cells[stage][line] = element;
+  }
+  return element;
+}
+
+function drawCode() {
+  const columns = [...shown].sort((a, b) => a - b);
+  const pressures = columns.map((stage) => pressureOf(passage.stages[stage]));
+  cells = passage.stages.map(() => []);
+  const titles = columns.map((stage) => {
+    const title = html("button", "", passage.stages[stage].title);
+    title.dataset.stage = String(stage);
+    title.onclick = () => focusStage(stage);
+    return title;
+  });
+  const code = byId("code");
+  code.style.setProperty("--columns", String(columns.length));
+  code.replaceChildren(html("div", "titles", ...titles));
+  passage.rows.filter((row) => columns.some((stage) => row[stage] !== null)).forEach((row, number) => {
+    if (number % ROWS_IN_A_GROUP === 0) code.append(html("div", "rows"));
+    const drawn = columns.map((stage, at) => cell(stage, row, columns[at - 1] ?? stage, pressures[at]));
+    code.lastElementChild?.append(html("div", "row", ...drawn));
+  });
+  focusStage(columns.at(-1) ?? 0);
+  mark(marked);
+}
+
+/** @type {(register: string | null) => void} Marks a register's writes, reads and live range in every column. */
+function mark(register) {
+  marked = register;
+  document.querySelectorAll(".live, .written, .read").forEach((old) => old.classList.remove("live", "written", "read"));
+  byId("status").textContent = register
+    ? `${register}: writes are orange, reads are blue, and a bar marks the lines behind which it is live.`
+    : "Click a register to follow it. The number beside a line counts the registers that are live behind it.";
+  if (!register) return;
+  for (const number of shown) {
+    const stage = passage.stages[number];
+    for (const [start, end] of (stage.units[register] ?? [register]).flatMap((key) => stage.live[key] ?? [])) {
+      cells[number].slice(start, end).forEach((element) => element.classList.add("live"));
+    }
+    stage.lines.forEach((id, line) => {
+      const [, written, read] = passage.lines[id];
+      if (!written.includes(register) && !read.includes(register)) return;
+      for (const word of cells[number][line].children) {
+        const writes = written.includes(register) && (!read.includes(register) || isResult(word));
+        if (word.textContent === register) word.classList.add(writes ? "written" : "read");
+      }
+    });
+  }
+}
+
+/** @type {(word: Element) => boolean} Whether a register stands in front of the `=` or behind a `def`. */
+function isResult(word) {
+  const front = new Range();
+  front.setStart(word.parentNode ?? word, 0);
+  front.setEndBefore(word);
+  const text = front.toString();
+  return /def [a-z -]*$/.test(text.replace("undef ", "")) || (!text.includes(" = ") && !!word.parentNode?.textContent?.includes(" = "));
+}
+
+/** @type {(stage: number, line: number) => void} */
+function reveal(stage, line) {
+  document.querySelector(".found")?.classList.remove("found");
+  cells[stage][line]?.classList.add("found");
+  cells[stage][line]?.scrollIntoView({ block: "center" });
+}
+
+/** @type {(number: number) => void} */
+function focusStage(number) {
+  focused = number;
+  const stage = passage.stages[number];
+  document.querySelectorAll(".stage-name").forEach((name) => (name.textContent = stage.title));
+  for (const title of document.querySelectorAll(".titles button")) {
+    title.ariaPressed = String(title.getAttribute("data-stage") === String(number));
+  }
+  drawPressure(pressureOf(stage));
+  drawGraph(stage, passage.graphs[stage.graph]);
+}
+
+/** @type {(pressure: number[]) => void} */
+function drawPressure(pressure) {
+  const peak = pressure.reduce((a, b) => Math.max(a, b), 0);
+  const outline = pressure.map((live, line) => `V${peak - live}H${line + 1}`).join("");
+  const box = { viewBox: `0 0 ${pressure.length || 1} ${peak || 1}`, preserveAspectRatio: "none" };
+  const chart = svg("svg", box, svg("path", { d: `M0 ${peak}${outline}V${peak}Z` }));
+  chart.onclick = (event) => reveal(focused, Math.floor((event.offsetX / chart.clientWidth) * pressure.length));
+  byId("pressure").replaceChildren(chart, `At most ${peak} live.`);
+}
+
+/** @type {(stage: Stage, drawing: Drawing | null) => void} */
+function drawGraph(stage, drawing) {
+  if (!drawing) return byId("graph").replaceChildren(stage.lines.length ? "Too large to draw." : "No blocks.");
+  const head = { id: "head", viewBox: "0 0 8 8", refX: 8, refY: 4, markerWidth: 7, markerHeight: 7 };
+  const picture = svg("svg", {}, svg("marker", { ...head, orient: "auto-start-reverse" }, svg("path", { d: "M0 0L8 4L0 8Z" })));
+  for (const { path, back, heads } of drawing.curves) {
+    const [start, end] = heads.map((has) => (has ? "url(#head)" : "none"));
+    picture.append(svg("path", { d: path, class: back ? "back" : "", "marker-start": start, "marker-end": end }));
+  }
+  for (const [x, y, label] of drawing.nodes) {
+    const box = svg("rect", { x: x - 30, y: y - 12, width: 60, height: 24, rx: 4 });
+    const node = svg("g", {}, box, svg("text", { x, y }, label));
+    node.onclick = () => reveal(focused, stage.lines.findIndex((id) => passage.lines[id][0].match(/^bb\.\d+/)?.[0] === label));
+    picture.append(node);
+  }
+  byId("graph").replaceChildren(picture);
+  const { x, y, width, height } = /** @type {SVGSVGElement} */ (picture).getBBox();
+  picture.setAttribute("viewBox", `${x - 4} ${y - 4} ${width + 8} ${height + 8}`);
+  picture.style.width = `clamp(${width / 2}px, 100%, ${width + 8}px)`;
+}
+
+function drawRemarks() {
+  const items = passage.stages.flatMap((stage, number) =>
+    stage.remarks.map(({ missed, message, instruction, line }) => {
+      const item = html("li", missed ? "missed" : "", html("b", "", stage.title), ` ${message}`, html("code", "", instruction));
+      item.title = instruction;
+      // A hidden stage in between changed nothing, unless the reader hid it.
+      item.onclick = () => reveal(Math.max(0, ...[...shown].filter((earlier) => earlier < number)), line ?? -1);
+      return item;
+    }),
+  );
+  byId("remarks").replaceChildren(items.length ? "" : "None.");
+  items.forEach((item) => byId("remarks").append(item));
+}
+
+function showFunction() {
+  const fallback = Math.max(0, index.functions.findIndex(({ changes }) => changes > 0));
+  const number = Number(location.hash.match(/^#(\d+)$/)?.[1] ?? fallback);
+  if (number >= index.functions.length) return;
+  passage = JSON.parse(byId(`function-${number}`).textContent ?? "");
+  shown = new Set([...passage.stages.keys()].filter((stage) => stage === 0 || passage.stages[stage].changes > 0));
+  marked = null;
+  byId("name").textContent = passage.name;
+  links.forEach((link, at) => (link.ariaCurrent = String(at === number)));
+  links[number].scrollIntoView({ block: "nearest" });
+  const switches = passage.stages.map(({ title, changes }, stage) => {
+    const box = Object.assign(document.createElement("input"), { type: "checkbox", checked: shown.has(stage) });
+    box.onchange = () => {
+      box.checked ? shown.add(stage) : shown.delete(stage);
+      drawCode();
+    };
+    return html("label", "", box, stage === 0 ? title : `${title} (${changes || "no"} changed)`);
+  });
+  byId("stages").replaceChildren(...switches);
+  drawCode();
+  drawRemarks();
+  byId("code").scrollTo(0, 0);
+}
+
+const links = index.functions.map(({ name, changes }, number) => {
+  const link = html("a", "", html("span", "", name), html("small", "", String(changes || "")));
+  byId("functions").append(html("li", "", Object.assign(link, { href: `#${number}`, title: name })));
+  return link;
+});
+byId("filter").oninput = (event) => {
+  const wanted = /** @type {HTMLInputElement} */ (event.target).value.toLowerCase();
+  links.forEach((link) => link.parentElement?.toggleAttribute("hidden", !link.title.toLowerCase().includes(wanted)));
+};
+byId("code").onclick = (event) => {
+  const word = /** @type {HTMLElement} */ (event.target);
+  if (word.classList.contains("register")) mark(word.textContent === marked ? null : word.textContent);
+};
+document.title = `${index.file} - mi-driver view`;
+addEventListener("hashchange", showFunction);
+showFunction();

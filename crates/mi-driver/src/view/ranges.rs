@@ -1,0 +1,98 @@
+//! The lines behind which each register holds a value that is still needed.
+//!
+//! Physical registers overlap, so they are followed unit by unit. Reserved ones are not followed.
+
+use std::collections::BTreeMap;
+
+use mi_core::analysis::{UnitLiveness, VirtualLiveness};
+use mi_core::desc::{Reg, RegUnit};
+use mi_core::ir::Function;
+use mi_core::op;
+use serde::Serialize;
+
+use super::history::Place;
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Holder {
+    Virtual(Reg),
+    Unit(RegUnit),
+}
+
+#[derive(Serialize)]
+pub struct Ranges {
+    /// For each virtual register and each unit, the runs of lines, as their first and one past their last.
+    live: BTreeMap<String, Vec<(usize, usize)>>,
+    /// The keys of `live` that each physical register is made of.
+    units: BTreeMap<String, Vec<String>>,
+}
+
+/// The ranges being gathered on the way up through a function.
+#[derive(Default)]
+struct Sweep {
+    /// What is live at the current line, with the line at which its run ends.
+    open: BTreeMap<Holder, usize>,
+    closed: BTreeMap<Holder, Vec<(usize, usize)>>,
+}
+
+impl Sweep {
+    fn set(&mut self, holder: Holder, is_live: bool, line: usize) {
+        if is_live {
+            self.open.entry(holder).or_insert(line);
+        } else if let Some(end) = self.open.remove(&holder) {
+            self.closed.entry(holder).or_default().push((line, end));
+        }
+    }
+}
+
+/// `places` says what each line of the function's listing is.
+pub fn live_ranges(function: &Function, places: &[Place]) -> Ranges {
+    let (tables, reserved) = (function.tables(), function.reserved_registers());
+    let (virtuals, physicals) = (VirtualLiveness::new(function), UnitLiveness::new(function));
+    let named =
+        function.all_insts().flat_map(|inst| function.reg_operands(inst)).map(|(_, operand)| operand.reg);
+    let named: BTreeMap<Reg, Vec<RegUnit>> = named
+        .filter(|&reg| reg.is_physical() && !reserved.contains(reg))
+        .map(|reg| (reg, tables.units(reg).collect()))
+        .collect();
+    let mut units: Vec<RegUnit> = named.values().flatten().copied().collect();
+    units.sort_unstable();
+    units.dedup();
+
+    let (mut sweep, mut end) = (Sweep::default(), places.len());
+    for (start, place) in places.iter().enumerate().rev() {
+        let Place::Label(block) = *place else { continue };
+        let mut live = physicals.live_out(function, block);
+        virtuals.live_out(block).iter().for_each(|&reg| sweep.set(Holder::Virtual(reg), true, end));
+        units.iter().for_each(|&unit| sweep.set(Holder::Unit(unit), live.contains(unit), end));
+        for line in (start..end).rev() {
+            let Place::Inst(inst) = places[line] else { continue };
+            let operands = function.reg_operands(inst).map(|(_, operand)| operand);
+            let operands = operands.filter(|operand| operand.reg.is_virtual() && !function.is_debug(inst));
+            operands
+                .clone()
+                .filter(|own| own.is_def())
+                .for_each(|def| sweep.set(Holder::Virtual(def.reg), false, line));
+            let reads = operands.filter(|own| own.reads() && function.opcode(inst) != op::PHI);
+            reads.for_each(|read| sweep.set(Holder::Virtual(read.reg), true, line));
+            live.step_backward(function, inst);
+            units.iter().for_each(|&unit| sweep.set(Holder::Unit(unit), live.contains(unit), line));
+        }
+        while let Some((&holder, _)) = sweep.open.first_key_value() {
+            sweep.set(holder, false, start);
+        }
+        end = start;
+    }
+
+    let key = |holder: Holder| match holder {
+        Holder::Virtual(reg) => function.display_reg(reg).to_string(),
+        Holder::Unit(unit) => format!("u{}", unit.index()),
+    };
+    let keys = |units: Vec<RegUnit>| units.into_iter().map(|unit| key(Holder::Unit(unit))).collect();
+    Ranges {
+        live: sweep.closed.into_iter().map(|(holder, runs)| (key(holder), runs)).collect(),
+        units: named
+            .into_iter()
+            .map(|(reg, units)| (function.display_reg(reg).to_string(), keys(units)))
+            .collect(),
+    }
+}

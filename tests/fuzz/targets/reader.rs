@@ -1,0 +1,5 @@
+//! Fuzzes [`mi_tests::fuzz::reader`].
+
+#![no_main]
+
+libfuzzer_sys::fuzz_target!(init: mi_tests::fuzz::write_seeds(), |text: &str| mi_tests::fuzz::reader(text));

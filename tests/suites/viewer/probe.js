@@ -1,0 +1,34 @@
+// Uses the page as a person would, and leaves what it sees in an element called "findings".
+{
+  const all = (selector) => [...document.querySelectorAll(selector)];
+  const texts = (elements) => elements.map((element) => element.textContent.trim());
+  const findings = { listed: all("#functions li").length };
+
+  const filter = document.querySelector("#filter");
+  filter.value = "IMG";
+  filter.dispatchEvent(new Event("input"));
+  findings.filtered = all("#functions li:not([hidden])").length;
+
+  addEventListener("hashchange", () => {
+    const input = ".row > .cell:first-child";
+    all(`${input} .register`).find((word) => word.textContent === "%2").click();
+    document.querySelector(".titles button").click();
+    Object.assign(findings, {
+      name: document.querySelector("#name").textContent,
+      injected: all("img, #code b").length,
+      columns: texts(all(".titles button")),
+      assembly: texts(all(input)).find((line) => line.startsWith("INLINEASM")),
+      written: texts(all(`${input}:has(.written)`)),
+      read: texts(all(`${input}:has(.read)`)),
+      live: texts(all(`${input}.live`)).map((line) => line.split(" ")[0]),
+      blocks: texts(all("#graph text")).sort(),
+      backEdges: all("#graph .back").length,
+      pressure: document.querySelector("#pressure").textContent,
+      marksChanges: [".added", ".changed", ".removed"].every((mark) => all(mark).length > 0),
+    });
+    const report = Object.assign(document.createElement("script"), { type: "application/json", id: "findings" });
+    report.textContent = JSON.stringify(findings).replaceAll("<", "\\u003c");
+    document.body.append(report);
+  });
+  document.querySelector("#functions li:not([hidden]) a").click();
+}
