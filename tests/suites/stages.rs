@@ -74,7 +74,9 @@ fn llvm_19(#[values(AVR, M55, AARCH64, X86)] machine: &str) {
         let ir = compile(Command::new("clang-19"), machine, "-O2", program);
         let mir = stop(Command::new("llc-19"), machine, "-O2", "finalize-isel", &ir);
         let passes = "-run-pass=livevars,phi-node-elimination,twoaddressinstruction";
-        let lowered = run(driver().args([passes, "-verify-machineinstrs"]), &mir).success();
+        // LLVM 22 has a narrower class for the value of AVR's `STDWSPQRr`, which the verifier would report.
+        let verify = (machine != AVR).then_some("-verify-machineinstrs");
+        let lowered = run(driver().arg(passes).args(verify), &mir).success();
         assert!(
             !functions(&lowered).contains(" = PHI ") && lowered.contains("isSSA:           false"),
             "{program}"

@@ -6,8 +6,7 @@ use mi_core::target::{Dialect, Hooks, Target};
 
 use crate::tables::TABLES;
 
-static DIALECT: Dialect =
-    Dialect::COMMON.function_info(&[("amxProgModel", "None")]).unsimplified_function_info();
+static DIALECT: Dialect = Dialect::COMMON.function_info(&[("amxProgModel", "None")]);
 
 /// The x86-64 family. 32-bit x86 is not covered: its pointer operands have other classes.
 #[derive(Clone, Copy, Debug)]

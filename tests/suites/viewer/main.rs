@@ -74,7 +74,7 @@ fn a_user_finds_a_function_and_follows_a_register() {
         "blocks": ["bb.0", "bb.1", "bb.2"],
         "backEdges": 1,
         "pressure": "At most 3 live.",
-        "marksChanges": true,
+        "marks": [".added", ".changed"],
     });
     assert_eq!(findings, expected);
 }

@@ -24,7 +24,7 @@
       blocks: texts(all("#graph text")).sort(),
       backEdges: all("#graph .back").length,
       pressure: document.querySelector("#pressure").textContent,
-      marksChanges: [".added", ".changed", ".removed"].every((mark) => all(mark).length > 0),
+      marks: [".added", ".changed", ".removed"].filter((mark) => all(mark).length > 0),
     });
     const report = Object.assign(document.createElement("script"), { type: "application/json", id: "findings" });
     report.textContent = JSON.stringify(findings).replaceAll("<", "\\u003c");

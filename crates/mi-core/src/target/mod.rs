@@ -66,7 +66,6 @@ pub trait Target: Sync {
 #[non_exhaustive]
 pub struct Dialect {
     pub(crate) function_info: &'static [(&'static str, &'static str)],
-    pub(crate) simplifies_function_info: bool,
     pub(crate) condition_comments: &'static [&'static str],
     pub(crate) operand_flags: &'static [(&'static str, u16)],
     pub(crate) one_cpu_per_module: bool,
@@ -77,7 +76,6 @@ impl Dialect {
     /// No departures.
     pub const COMMON: Self = Self {
         function_info: &[],
-        simplifies_function_info: true,
         condition_comments: &[],
         operand_flags: &[],
         one_cpu_per_module: false,
@@ -87,11 +85,6 @@ impl Dialect {
     /// The keys of `machineFunctionInfo` that llc always prints, with their defaults.
     pub const fn function_info(self, function_info: &'static [(&'static str, &'static str)]) -> Self {
         Self { function_info, ..self }
-    }
-
-    /// `-simplify-mir` prints those keys even when they have their defaults.
-    pub const fn unsimplified_function_info(self) -> Self {
-        Self { simplifies_function_info: false, ..self }
     }
 
     /// The comment that follows each value of an instruction's first predicate operand.

@@ -176,3 +176,28 @@ fn listing(function: &Function) -> impl Iterator<Item = (Line, Place)> {
         (line, place.unwrap_or(Place::Other))
     })
 }
+
+#[cfg(all(test, feature = "avr"))]
+mod tests {
+    use mi_core::text::Reader;
+
+    use super::History;
+
+    #[test]
+    fn a_line_keeps_its_row_through_all_stages() {
+        let stage = |numbers: &[u8]| {
+            let lines: String = numbers.iter().map(|number| format!("  $r24 = LDIRdK {number}\n")).collect();
+            let text = format!("name: f\nbody: |\n  bb.0:\n{lines}");
+            Reader::new(&target_avr::Avr).read(&text).unwrap().functions.remove(0)
+        };
+        let mut history = History::new(&stage(&[1, 2, 3]));
+        history.record(&stage(&[1, 3, 4]), None);
+        history.record(&stage(&[5, 3, 4]), None);
+        let same = |line| [Some(line); 3];
+        let removed = [Some(2), None, None];
+        assert_eq!(
+            history.rows,
+            [same(0), same(1), removed, [Some(3), Some(2), Some(2)], [None, Some(3), Some(3)]]
+        );
+    }
+}

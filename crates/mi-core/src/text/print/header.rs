@@ -93,9 +93,7 @@ impl Printer<'_> {
             (&self.function.header.target_info, self.function.target().dialect().function_info);
         let own = own.iter().map(|(key, yaml)| (key.as_str(), yaml.as_str()));
         let missing = defaults.iter().copied().filter(|(key, _)| !own.clone().any(|(own, _)| own == *key));
-        let simplify = self.simplify && self.function.target().dialect().simplifies_function_info;
-        let mut entries =
-            missing.chain(own.clone()).filter(|entry| !(simplify && defaults.contains(entry))).peekable();
+        let mut entries = missing.chain(own.clone()).peekable();
         self.out.text(if entries.peek().is_some() {
             "\nmachineFunctionInfo:"
         } else {
