@@ -7,13 +7,15 @@ use std::fs;
 
 use mi_check::{Checker, Verdict};
 use mi_core::desc::Traits;
-use mi_core::ir::{Function, Inst, Position, RegOperand};
+use mi_core::ir::{Function, Inst, Operand, Position, RegFlags, RegOperand};
 use mi_core::pass::Pass;
 use mi_core::target::Target;
 use mi_core::text::Reader;
 use mi_core::{op, verify};
 use mi_tests::file_test::FileTest;
 use mi_tests::{llvm, run, workspace_root};
+use proptest::prelude::Rng;
+use proptest::test_runner::{RngAlgorithm, TestRng};
 use similar::TextDiff;
 use target_aarch64::{AArch64, EXTRA_PEEPHOLE, PEEPHOLE};
 
@@ -51,6 +53,9 @@ const ARM: Subject = Subject {
 };
 
 const SUBJECTS: &[Subject] = &[AARCH64, Subject { pass: EXTRA_PEEPHOLE, ..AARCH64 }, ARM];
+
+/// How many mutants of each function are tried.
+const MUTANTS: usize = 20;
 
 fn without_debug(mut function: Function) -> Function {
     let debug: Vec<Inst> = function.all_insts().filter(|&inst| function.is_debug(inst)).collect();
@@ -123,23 +128,61 @@ fn flag<'a>(flags: &'a [String], name: &str) -> &'a str {
     flags.iter().find_map(|flag| flag.strip_prefix(name)).unwrap_or_default()
 }
 
-#[test]
-fn on_file_tests() {
-    let tests = FileTest::all();
-    for &Subject { pass, target, .. } in SUBJECTS {
-        let mut changed = 0;
-        for (test, flags) in tests.iter().flat_map(|test| test.runs.iter().map(move |run| (test, &run.flags)))
-        {
+/// The functions of the file tests that run the subject's pass, each with the name of its file.
+fn file_test_inputs(&Subject { pass, target, .. }: &Subject) -> Vec<(String, Function)> {
+    let mut inputs = Vec::new();
+    for test in FileTest::all() {
+        for flags in test.runs.iter().map(|run| &run.flags) {
             if flag(flags, "-run-pass=").split(',').any(|name| name == pass.name()) {
                 let reader = Reader::new(target)
                     .triple(flag(flags, "-mtriple="))
                     .cpu(flag(flags, "-mcpu="))
                     .features(flag(flags, "-mattr="));
                 let functions = reader.read(&test.input).map(|module| module.functions).unwrap_or_default();
-                changed += functions.iter().filter(|function| check(pass, &test.name(), function)).count();
+                inputs.extend(functions.into_iter().map(|function| (test.name(), function)));
             }
         }
-        assert!(changed >= 5, "{} changes only {changed} functions of the file tests", pass.name());
+    }
+    inputs
+}
+
+/// Changes one input of one instruction: to another operand of the function, a nearby number, or other flags.
+fn mutate(function: &mut Function, random: &mut TestRng) {
+    let places = |inst: Inst| (0..function.explicit_operands(inst).len()).map(move |index| (inst, index));
+    let all: Vec<(Inst, usize)> = function.all_insts().flat_map(places).collect();
+    let [(inst, index), (other, at)] = [(); 2].map(|()| all[random.next_u32() as usize % all.len()]);
+    let changed: Operand = match (function.operands(inst)[index], function.operands(other)[at]) {
+        (Operand::Reg(old), Operand::Reg(other)) if old.is_use() => match random.next_u32() % 4 {
+            0 => old.with(RegFlags::KILL).into(),
+            1 => old.with(RegFlags::UNDEF).into(),
+            _ => RegOperand::read(other.reg).part(other.sub).into(),
+        },
+        (Operand::Imm(old), _) => (old ^ 1 << (random.next_u32() % 6)).into(),
+        _ => return,
+    };
+    function.set_operand(inst, index, changed);
+}
+
+#[test]
+fn on_file_tests() {
+    for subject in SUBJECTS {
+        let inputs = file_test_inputs(subject);
+        let changed = inputs.iter().filter(|(file, function)| check(subject.pass, file, function)).count();
+        assert!(changed >= 5, "{} changes only {changed} functions of the file tests", subject.pass.name());
+    }
+}
+
+#[test]
+fn on_mutants_of_aarch64_file_tests() {
+    let mut random = TestRng::from_seed(RngAlgorithm::ChaCha, &[1; 32]);
+    for subject in SUBJECTS.iter().filter(|subject| subject.target.name() == AArch64.name()) {
+        for (file, function) in file_test_inputs(subject) {
+            for _ in 0..MUTANTS {
+                let mut mutant = function.clone();
+                (0..=random.next_u32() % 2).for_each(|_| mutate(&mut mutant, &mut random));
+                check(subject.pass, &format!("a mutant of {file}:\n{}", mutant.display_body()), &mutant);
+            }
+        }
     }
 }
 

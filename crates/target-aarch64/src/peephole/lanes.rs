@@ -6,6 +6,7 @@ use mi_core::ir::{Cursor, Function, Inst, RegFlags, RegOperand};
 use super::rewriter::{Declined, Outcome, Required, Rewrite, Rewriter};
 use super::values::{
     copies, definition, is_machine_result, is_undefined, is_whole, is_within, made_by, register_definition,
+    size,
 };
 use crate::views::{InsertGeneral, InsertLane, InsertPart, MoveImmediate, Unary};
 use crate::{class, op, sub};
@@ -34,11 +35,9 @@ pub(super) fn insert_from_vector(code: &mut Rewriter<'_>, inst: Inst, opcode: Op
 
 /// Whether `read` includes the lowest `bits` of its virtual register.
 fn holds_low_bits(function: &Function, read: RegOperand, bits: u32) -> bool {
-    let tables = function.tables();
     let is_low =
         matches!(read.sub, SubReg::NONE | sub::sub_32 | sub::bsub | sub::hsub | sub::ssub | sub::dsub);
-    let size = |class| tables.bit_range(read.sub).map_or(tables.class_bits(class), |range| range.end);
-    is_low && function.class(read.reg).is_some_and(|class| size(class) >= bits)
+    is_low && size(function, read).is_some_and(|size| size >= bits)
 }
 
 /// An instruction whose result is `input` with the upper 64 bits cleared.
@@ -86,7 +85,7 @@ impl Clearing {
 /// The instruction that makes `vector` by filling its lower half.
 fn lower_half(function: &Function, vector: RegOperand) -> Option<InsertPart> {
     let (_, insert) = made_by(function, vector, op::INSERT_SUBREG, InsertPart::of)?;
-    (insert.index == sub::dsub).then_some(insert)
+    (insert.index == sub::dsub && size(function, insert.part) == Some(64)).then_some(insert)
 }
 
 /// Whether `read` is a vector of zeros, or a copy of one.

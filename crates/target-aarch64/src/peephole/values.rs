@@ -1,6 +1,6 @@
 //! Where a value comes from.
 
-use mi_core::desc::{Opcode, Reg, RegClass};
+use mi_core::desc::{Opcode, Reg, RegClass, SubReg};
 use mi_core::ir::{Function, Inst, InstFlags, Operand, RegOperand, Use};
 
 use crate::immediate::Width;
@@ -55,11 +55,20 @@ pub(super) fn is_machine_result(function: &Function, read: RegOperand) -> bool {
     definition(function, read).is_some_and(|inst| !function.opcode(inst).is_shared())
 }
 
+/// The number of bits in a virtual register, or in the part of it that `operand` names.
+pub(super) fn size(function: &Function, operand: RegOperand) -> Option<u32> {
+    let (tables, class) = (function.tables(), function.class(operand.reg)?);
+    Some(tables.bit_range(operand.sub).map_or(tables.class_bits(class), |part| part.end - part.start))
+}
+
 /// The copies that bring a value to the register of `read`, nearest first, each with its source.
+/// A copy between virtual registers of different sizes has no meaning, and ends them.
 pub(super) fn copies(function: &Function, read: RegOperand) -> impl Iterator<Item = (Inst, RegOperand)> {
     let step = |read: RegOperand| {
-        made_by(function, read.part(Default::default()), op::COPY, Unary::of)
-            .map(|(inst, copy)| (inst, copy.source))
+        let (inst, Unary { result, source }) =
+            made_by(function, read.part(SubReg::NONE), op::COPY, Unary::of)?;
+        (source.reg.is_physical() || size(function, source) == size(function, result))
+            .then_some((inst, source))
     };
     std::iter::successors(step(read), move |&(_, source)| step(source)).take(LONGEST_COPY_CHAIN)
 }
@@ -67,7 +76,7 @@ pub(super) fn copies(function: &Function, read: RegOperand) -> impl Iterator<Ite
 /// Whether nothing is known about the bits of `read`.
 pub(super) fn is_undefined(function: &Function, read: RegOperand) -> bool {
     let origin = copies(function, read).last().map_or(read, |(_, source)| source);
-    origin.is_undef()
+    origin.is_undef() && origin.reg.is_virtual()
         || function.unique_def(origin.reg).is_some_and(|inst| function.opcode(inst) == op::IMPLICIT_DEF)
 }
 
@@ -85,8 +94,7 @@ pub(super) struct Constant {
 impl Constant {
     /// The constant that an instruction of `width` gets through `read`.
     pub fn read_by(function: &Function, read: RegOperand, width: Width) -> Option<Self> {
-        let whole =
-            |read: RegOperand| if read.sub == sub::sub_32 { read.part(Default::default()) } else { read };
+        let whole = |read: RegOperand| if read.sub == sub::sub_32 { read.part(SubReg::NONE) } else { read };
         let widening = made_by(function, whole(read), op::SUBREG_TO_REG, Widen::of)
             .filter(|(_, widen)| widen.rest == 0 && widen.index == sub::sub_32);
         let narrow = widening.map_or(read, |(_, widen)| widen.part);
