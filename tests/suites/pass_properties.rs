@@ -52,7 +52,25 @@ const ARM: Subject = Subject {
     clang_flags: &["-ffreestanding"],
 };
 
-const SUBJECTS: &[Subject] = &[AARCH64, Subject { pass: EXTRA_PEEPHOLE, ..AARCH64 }, ARM];
+const AVR: Subject = Subject {
+    pass: target_avr::SIMPLIFY,
+    target: &target_avr::Avr,
+    triple: "avr",
+    cpu: "atmega328p",
+    stage: "branch-relaxation",
+    programs: &["motor.c"],
+    clang_flags: &["-isystem", "/usr/lib/avr/include"],
+};
+
+const SUBJECTS: &[Subject] = &[
+    AARCH64,
+    Subject { pass: EXTRA_PEEPHOLE, ..AARCH64 },
+    ARM,
+    AVR,
+    Subject { pass: target_avr::FOLD_OFFSETS, ..AVR },
+    Subject { pass: target_avr::REASSIGN, ..AVR },
+    Subject { pass: target_avr::COMBINE, ..AVR },
+];
 
 /// How many mutants of each function are tried.
 const MUTANTS: usize = 20;
@@ -194,7 +212,8 @@ fn on_compiled_programs() {
         for program in programs {
             let source = fs::read_to_string(workspace_root().join("tests/programs").join(program)).unwrap();
             let mut clang = llvm("clang");
-            clang.args([format!("--target={triple}"), format!("-mcpu={cpu}")]).args(clang_flags);
+            let cpu_flag = if triple == "avr" { "-mmcu" } else { "-mcpu" };
+            clang.args([format!("--target={triple}"), format!("{cpu_flag}={cpu}")]).args(clang_flags);
             let ir = run(clang.args(["-O2", "-g", "-S", "-emit-llvm", "-x", "c", "-", "-o", "-"]), &source)
                 .success();
             let mir = run(llvm("llc").arg(format!("-stop-before={stage}")), &ir).success();

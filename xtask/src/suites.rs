@@ -41,6 +41,11 @@ pub const SUITES: &[Suite] = &[
         cargo: "test --test regalloc_prep -- --ignored",
     },
     Suite {
+        name: "AVR dataflow passes against the checker",
+        needs: &[Llvm("clang"), Llvm("llc"), File("/usr/lib/avr/include/stdio.h")],
+        cargo: "test --test avr_dataflow -- --ignored",
+    },
+    Suite {
         name: "pass properties on compiled C",
         needs: &[Llvm("clang"), Llvm("llc")],
         cargo: "test --test pass_properties -- --ignored",

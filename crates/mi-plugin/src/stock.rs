@@ -45,6 +45,8 @@ pub const ADDITIONAL: &[Placement] = &[
     #[cfg(feature = "avr")]
     Placement::after("avr-expand-pseudo", target_avr::THREAD_JUMPS).on("avr"),
     #[cfg(feature = "avr")]
+    Placement::after("avr-expand-pseudo", target_avr::INLINE_MULTIPLY).on("avr"),
+    #[cfg(feature = "avr")]
     Placement::after("avr-expand-pseudo", target_avr::FOLD_OFFSETS).on("avr"),
     #[cfg(feature = "avr")]
     Placement::after("avr-expand-pseudo", target_avr::SIMPLIFY).on("avr"),

@@ -36,6 +36,6 @@ pub use constants::{class, feature, op, reg, sub};
 pub use expand::EXPAND_PSEUDO;
 pub use label_addresses::LABEL_ADDRESSES;
 pub use mi_core;
-pub use optimize::{COMBINE, FOLD_OFFSETS, REASSIGN, SHARE_ADDRESSES, SIMPLIFY};
+pub use optimize::{COMBINE, FOLD_OFFSETS, INLINE_MULTIPLY, REASSIGN, SHARE_ADDRESSES, SIMPLIFY};
 pub use shrink::{OUTLINE, SHARE_PROLOGUES, SHORT_CALLS};
 pub use target::Avr;

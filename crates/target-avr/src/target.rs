@@ -47,6 +47,7 @@ impl Target for Avr {
         &[
             EXPAND_PSEUDO,
             crate::LABEL_ADDRESSES,
+            crate::INLINE_MULTIPLY,
             crate::FOLD_OFFSETS,
             crate::SIMPLIFY,
             crate::REASSIGN,

@@ -21,7 +21,7 @@ impl Summary {
 }
 
 /// The live places on entry to each block, by block id, if each block is as `summarize` says.
-pub(super) fn solve(function: &Function, summarize: impl Fn(Block) -> Summary) -> Vec<Places> {
+pub(super) fn solve(function: &Function, mut summarize: impl FnMut(Block) -> Summary) -> Vec<Places> {
     let mut summaries = vec![Summary::default(); function.block_limit()];
     let mut live_in = vec![Places::NONE; function.block_limit()];
     let mut pending: Vec<Block> = function.blocks().collect();

@@ -2,7 +2,9 @@
 //!
 //! This goes by the operands, as LLVM does. A missing `killed` or `dead` is always safe, so none is added.
 
-use mi_core::ir::{Block, Function, Inst, LiveIn, Operand, RegFlags};
+use std::ops::Range;
+
+use mi_core::ir::{Function, Inst, LiveIn, Operand, RegFlags, RegOperand};
 
 use super::Abi;
 use super::liveness::{Summary, index, live_out, solve};
@@ -11,93 +13,143 @@ use crate::semantics::Places;
 
 /// Mends the record after any edits. New instructions need no markers.
 pub fn refresh_markers(function: &mut Function) {
-    let abi = Abi::of(function);
-    let reserved = Places::of(abi.zero) | Places::of(abi.temporary) | Places::STACK_POINTER;
-    let live_in = solve(function, |block| {
-        let mut summary = Summary::default();
-        for inst in function.code(block).rev() {
-            let Mentions { reads, writes, clobbers } = Mentions::of(function, &abi, inst);
-            summary.prepend(reads, writes | clobbers);
-        }
-        summary
-    });
-    let mut next = function.entry();
-    while let Some(block) = next {
-        let live = live_in[index(block)];
-        let status = live.intersects(Places::FLAGS).then_some(reg::SREG);
-        let list = &mut function.block_mut(block).live_ins;
-        list.clear();
-        list.extend(status.into_iter().chain((live & !reserved).registers()).map(LiveIn::from));
-        drop_stale_markers(function, &abi, block, live_out(function, &live_in, block));
-        mark_undefined_reads(function, &abi, block, live | reserved);
-        next = function.next_block(block);
-    }
+    Markers::default().refresh(function, &Abi::of(function));
 }
 
-#[derive(Default)]
+/// What the operands of one instruction say.
+#[derive(Clone, Copy, Default)]
 struct Mentions {
+    is_known: bool,
+    has_mask: bool,
     reads: Places,
     writes: Places,
-    clobbers: Places,
+    killed: Places,
+    dead: Places,
 }
 
 impl Mentions {
-    fn of(function: &Function, abi: &Abi, inst: Inst) -> Self {
-        let mut mentions = Self::default();
+    fn of(function: &Function, inst: Inst) -> Self {
+        let mut mentions = Self { is_known: true, ..Self::default() };
         for operand in function.operands(inst) {
             match *operand {
-                Operand::Reg(own) if own.is_def() => mentions.writes |= Places::of(own.reg),
-                Operand::Reg(own) if own.reads() && own.reg.is_some() => {
-                    mentions.reads |= Places::of(own.reg)
+                Operand::Reg(own) if own.reg.is_physical() => {
+                    let places = Places::of(own.reg);
+                    let only_if = |holds: bool| if holds { places } else { Places::NONE };
+                    mentions.reads |= only_if(own.reads());
+                    mentions.writes |= only_if(own.is_def());
+                    mentions.killed |= only_if(own.is_kill());
+                    mentions.dead |= only_if(own.is_dead());
                 }
-                Operand::RegMask(_) => mentions.clobbers = abi.clobbered,
+                Operand::RegMask(_) => mentions.has_mask = true,
                 _ => {}
             }
         }
         mentions
     }
-}
 
-fn drop_stale_markers(function: &mut Function, abi: &Abi, block: Block, mut live: Places) {
-    let mut next = function.last_inst(block);
-    while let Some(inst) = next {
-        next = function.previous_inst(inst);
-        if function.is_debug(inst) {
-            continue;
-        }
-        let Mentions { reads, writes, clobbers } = Mentions::of(function, abi, inst);
-        let surviving = live & !(writes | clobbers);
-        for position in 0..function.operands(inst).len() {
-            let Some(own) = function.reg_operand(inst, position) else { continue };
-            if own.is_dead() && live.intersects(Places::of(own.reg))
-                || own.is_kill() && surviving.intersects(Places::of(own.reg))
-            {
-                function.set_operand(inst, position, own.without(RegFlags::KILL | RegFlags::DEAD));
-            }
-        }
-        live = surviving | reads;
+    fn clobbers(&self, abi: &Abi) -> Places {
+        if self.has_mask { abi.clobbered } else { Places::NONE }
     }
 }
 
-/// Only a call's mask can leave a register undefined in front of a read, once the other markers are true.
-fn mark_undefined_reads(function: &mut Function, abi: &Abi, block: Block, on_entry: Places) {
-    let reserved = Places::of(abi.zero) | Places::of(abi.temporary);
-    let (mut defined, mut next) = (on_entry, function.first_inst(block));
-    while let Some(inst) = next {
-        next = function.next_inst(inst);
-        if function.is_debug(inst) {
-            continue;
+/// For mending one function several times, without reading the operands of its instructions again.
+#[derive(Default)]
+pub struct Markers {
+    /// By instruction id.
+    mentions: Vec<Mentions>,
+    /// By block id: the live-in list that was written last.
+    listed: Vec<Option<Places>>,
+    code: Vec<Inst>,
+}
+
+impl Markers {
+    /// Notes that the operands of `inst` changed.
+    pub fn forget(&mut self, inst: Inst) {
+        if let Some(mentions) = self.mentions.get_mut(inst.as_u32() as usize) {
+            mentions.is_known = false;
         }
-        let Mentions { reads, writes, clobbers } = Mentions::of(function, abi, inst);
-        if reads.intersects(!defined) {
-            for position in 0..function.operands(inst).len() {
-                function.edit_reg_operand(inst, position, |own| {
-                    let is_undefined =
-                        own.reads() && own.reg.is_some() && !defined.intersects(Places::of(own.reg));
+    }
+
+    pub fn refresh(&mut self, function: &mut Function, abi: &Abi) {
+        let reserved = Places::of(abi.zero) | Places::of(abi.temporary) | Places::STACK_POINTER;
+        self.mentions.resize(function.inst_limit(), Mentions::default());
+        self.listed.resize(function.block_limit(), None);
+        self.code.clear();
+        let mut spans = vec![0..0; function.block_limit()];
+        let live_in = solve(function, |block| {
+            let (mut summary, start) = (Summary::default(), self.code.len());
+            for inst in function.code(block).rev() {
+                let mentions = &mut self.mentions[inst.as_u32() as usize];
+                if !mentions.is_known {
+                    *mentions = Mentions::of(function, inst);
+                }
+                summary.prepend(mentions.reads, mentions.writes | mentions.clobbers(abi));
+                self.code.push(inst);
+            }
+            spans[index(block)] = start..self.code.len();
+            summary
+        });
+        let mut next = function.entry();
+        while let Some(block) = next {
+            let (live, span) = (live_in[index(block)], &spans[index(block)]);
+            if self.listed[index(block)].replace(live) != Some(live) {
+                let status = live.intersects(Places::FLAGS).then_some(reg::SREG);
+                let list = &mut function.block_mut(block).live_ins;
+                list.clear();
+                list.reserve(live.0.count_ones() as usize);
+                list.extend(status.into_iter().chain((live & !reserved).registers()).map(LiveIn::from));
+            }
+            self.drop_stale(function, abi, span.clone(), live_out(function, &live_in, block));
+            self.mark_undefined(function, abi, span.clone(), live | reserved);
+            next = function.next_block(block);
+        }
+    }
+
+    /// `span` is a block's part of `code`, which has it from its end.
+    fn drop_stale(&mut self, function: &mut Function, abi: &Abi, span: Range<usize>, mut live: Places) {
+        for &inst in &self.code[span] {
+            let mentions = &mut self.mentions[inst.as_u32() as usize];
+            let surviving = live & !(mentions.writes | mentions.clobbers(abi));
+            if mentions.dead.intersects(live) || mentions.killed.intersects(surviving) {
+                *mentions = edit(function, inst, |own| {
+                    let needed = if own.is_def() { live } else { surviving };
+                    let is_stale = needed.intersects(Places::of(own.reg));
+                    if is_stale { own.without(RegFlags::KILL | RegFlags::DEAD) } else { own }
+                });
+            }
+            live = surviving | mentions.reads;
+        }
+    }
+
+    /// Only a call's mask can leave a register undefined in front of a read, once the other markers are true.
+    fn mark_undefined(
+        &mut self,
+        function: &mut Function,
+        abi: &Abi,
+        span: Range<usize>,
+        mut defined: Places,
+    ) {
+        let reserved = Places::of(abi.zero) | Places::of(abi.temporary);
+        for &inst in self.code[span].iter().rev() {
+            let mentions = &mut self.mentions[inst.as_u32() as usize];
+            if mentions.reads.intersects(!defined) {
+                *mentions = edit(function, inst, |own| {
+                    let is_undefined = own.reads() && !defined.intersects(Places::of(own.reg));
                     if is_undefined { own.with(RegFlags::UNDEF).without(RegFlags::KILL) } else { own }
                 });
             }
+            defined = defined & !mentions.clobbers(abi) | mentions.writes | reserved;
         }
-        defined = defined & !clobbers | writes | reserved;
     }
+}
+
+fn edit(function: &mut Function, inst: Inst, change: impl Fn(RegOperand) -> RegOperand) -> Mentions {
+    for position in 0..function.operands(inst).len() {
+        function.edit_reg_operand(
+            inst,
+            position,
+            |own| if own.reg.is_physical() { change(own) } else { own },
+        );
+    }
+    Mentions::of(function, inst)
 }

@@ -11,5 +11,5 @@ mod policy;
 pub use cost::{code_size, cycles, size};
 pub use effects::{Abi, Effects, is_skip};
 pub use liveness::Liveness;
-pub use markers::refresh_markers;
+pub use markers::{Markers, refresh_markers};
 pub use policy::Goal;

@@ -2,12 +2,12 @@
 
 use mi_core::analysis::postorder;
 use mi_core::desc::{Opcode, Reg, Traits};
-use mi_core::ir::{Cursor, Function, Inst, InstFlags, Operand, Position};
+use mi_core::ir::{Cursor, Function, Inst, InstFlags, Operand, Position, Properties};
 use mi_core::pass::{Context, Error};
 use smallvec::SmallVec;
 
 use super::asm::{Asm, Byte, byte, number};
-use crate::analysis::{Abi, Effects, Goal, is_skip, refresh_markers, size};
+use crate::analysis::{Abi, Effects, Goal, Markers, is_skip, size};
 use crate::device::{Device, port};
 use crate::semantics::Places;
 use crate::{feature, op};
@@ -87,35 +87,70 @@ pub struct Code<'a, 's> {
     pub blocks: Vec<Run>,
     pub zero: Byte,
     pub temporary: Byte,
+    progress: Progress,
     saved_bytes: i64,
     is_changed: bool,
 }
 
+/// What need not be done again.
+#[derive(Default)]
+struct Progress {
+    markers: Markers,
+    has_no_stale_operands: bool,
+    /// Whether nothing was edited since the last sweep for dead code.
+    is_swept: bool,
+}
+
+/// What one of these passes leaves for the next.
+struct Kept(Abi, Vec<Run>, Progress);
+
 /// Runs `pass` on `function`, unless that must be left alone, and counts the bytes that it saves.
 pub fn edit(function: &mut Function, context: &mut Context<'_>, pass: fn(&mut Code)) -> Result<(), Error> {
     let Some(goal) = Goal::of(function, context) else { return Ok(()) };
-    if let Some(reference) = function.vregs().find_map(|vreg| function.references(vreg).next()) {
-        let message = "this pass needs physical registers only: it runs after register allocation";
-        return Err(Error::at(reference.inst, message));
-    }
-    let abi = Abi::of(function);
-    let blocks = match decode(function, &abi) {
-        Ok(blocks) => blocks,
-        Err((inst, why)) => {
-            context.missed(inst, || format!("function left alone: {why}"));
-            return Ok(());
-        }
-    };
+    let Some(Kept(abi, blocks, progress)) = open(function, context)? else { return Ok(()) };
     let (zero, temporary) = (number(abi.zero), number(abi.temporary));
-    let mut code =
-        Code { function, context, abi, goal, blocks, zero, temporary, saved_bytes: 0, is_changed: false };
+    let mut code = Code {
+        function,
+        context,
+        abi,
+        goal,
+        blocks,
+        zero,
+        temporary,
+        progress,
+        saved_bytes: 0,
+        is_changed: false,
+    };
     pass(&mut code);
     code.context.add("bytes saved", code.saved_bytes.max(0) as u64);
+    code.context.add("bytes added", (-code.saved_bytes).max(0) as u64);
     if code.is_changed {
-        code.drop_stale_operands();
-        refresh_markers(code.function);
+        if !std::mem::replace(&mut code.progress.has_no_stale_operands, true) {
+            code.drop_stale_operands();
+        }
+        code.progress.markers.refresh(code.function, &abi);
     }
+    code.context.keep(Kept(abi, code.blocks, code.progress));
     Ok(())
+}
+
+fn open(function: &Function, context: &mut Context<'_>) -> Result<Option<Kept>, Error> {
+    if let Some(kept) = context.take() {
+        return Ok(Some(kept));
+    }
+    let is_virtual = |&inst: &Inst| function.reg_operands(inst).any(|(_, operand)| operand.reg.is_virtual());
+    if !function.is(Properties::NO_VREGS)
+        && let Some(inst) = function.all_insts().find(is_virtual)
+    {
+        return Err(Error::at(
+            inst,
+            "this pass needs physical registers only: it runs after register allocation",
+        ));
+    }
+    let abi = Abi::of(function);
+    let blocks = decode(function, &abi)
+        .map_err(|(inst, why)| context.missed(inst, || format!("function left alone: {why}")));
+    Ok(blocks.ok().map(|blocks| Kept(abi, blocks, Progress::default())))
 }
 
 fn decode(function: &Function, abi: &Abi) -> Result<Vec<Run>, (Inst, &'static str)> {
@@ -241,7 +276,7 @@ impl Code<'_, '_> {
         self.context.remark(self[at].inst, || what.to_owned());
     }
 
-    /// Puts `asm` in the place of the item at `at`, which may have been removed if nothing next to it was.
+    /// Puts `asm` in the place of the item at `at`.
     pub fn replace(&mut self, at: At, asm: Asm) {
         let old = self[at];
         if asm == old.asm {
@@ -255,10 +290,10 @@ impl Code<'_, '_> {
         self.blocks[at.0].items[at.1] = Item { live: old.live, ..item };
     }
 
-    /// Puts `asm` in front of the item at `at`, which moves up by one with all that follow.
-    pub fn insert(&mut self, at: At, asm: Asm) {
-        let item = self.build(self[at].inst, asm);
-        self.blocks[at.0].items.insert(at.1, item);
+    /// Puts `sequence` in front of the item at `at`, which moves up with all that follow.
+    pub fn insert(&mut self, at: At, sequence: &[Asm]) {
+        let items: Vec<Item> = sequence.iter().map(|&asm| self.build(self[at].inst, asm)).collect();
+        self.blocks[at.0].items.splice(at.1..at.1, items);
     }
 
     pub fn remove(&mut self, at: At) {
@@ -272,14 +307,19 @@ impl Code<'_, '_> {
     pub fn sink(&mut self, at: At, last: At) {
         self.function.move_inst(self[at].inst, Position::After(self[last].inst));
         self.blocks[at.0].items[at.1..=last.1].rotate_left(1);
-        self.is_changed = true;
+        self.touch();
     }
 
     /// Decodes an item again after its instruction was edited.
     pub fn reread(&mut self, at: At) {
         let Item { inst, live, .. } = self[at];
+        self.progress.markers.forget(inst);
         self.blocks[at.0].items[at.1] = Item { live, ..Item::new(self.function, &self.abi, inst) };
-        self.is_changed = true;
+        self.touch();
+    }
+
+    fn touch(&mut self) {
+        (self.is_changed, self.progress.is_swept) = (true, false);
     }
 
     fn build(&mut self, before: Inst, asm: Asm) -> Item {
@@ -288,7 +328,7 @@ impl Code<'_, '_> {
         let builder = cursor.build(opcode).operands(operands);
         let inst = if asm.location().is_some() { builder.memory_of(before) } else { builder }.finish();
         self.saved_bytes -= i64::from(size(self.function, inst));
-        self.is_changed = true;
+        self.touch();
         Item::new(self.function, &self.abi, inst)
     }
 
@@ -300,12 +340,15 @@ impl Code<'_, '_> {
             next = self.function.next_inst(debug);
         }
         self.saved_bytes += i64::from(size(self.function, inst));
-        self.is_changed = true;
+        self.touch();
         self.function.remove_inst(inst);
     }
 
     /// Takes the location from all debug values that lie in `places`.
     pub fn forget_locations(&mut self, places: Places) {
+        if places == Places::NONE {
+            return;
+        }
         let function = &*self.function;
         for debug in function.all_insts().filter(|&inst| function.is_debug(inst)).collect::<Vec<_>>() {
             self.forget_location(debug, places);
@@ -323,10 +366,11 @@ impl Code<'_, '_> {
 
     /// `KILL`, `IMPLICIT_DEF` and extra implicit operands tell of registers as the allocator saw them.
     fn drop_stale_operands(&mut self) {
-        for item in self.blocks.iter().flat_map(|run| &run.items) {
+        for item in self.blocks.iter_mut().flat_map(|run| &mut run.items) {
             match item.asm {
                 Asm::Other if matches!(self.function.opcode(item.inst), op::KILL | op::IMPLICIT_DEF) => {
-                    self.function.remove_inst(item.inst)
+                    self.function.remove_inst(item.inst);
+                    (item.asm, self.progress.is_swept) = (Asm::Removed, false);
                 }
                 Asm::Other | Asm::Removed => {}
                 _ => {
@@ -367,14 +411,26 @@ impl Code<'_, '_> {
 
     /// Brings liveness up to date, and removes what computes nothing live. Positions change.
     pub fn sweep_dead_code(&mut self) {
+        if self.progress.is_swept {
+            return;
+        }
         self.update_liveness();
-        self.for_each(|code, at| {
-            let item = &code[at];
-            if !item.live.intersects(item.effects.writes) && item.is_removable() {
-                code.note(at, "dead instructions removed");
-                code.remove(at);
+        for block in 0..self.blocks.len() {
+            let mut kept = 0;
+            for index in 0..self.blocks[block].items.len() {
+                let item = &self[(block, index)];
+                if !item.live.intersects(item.effects.writes) && item.is_removable() {
+                    self.note((block, index), "dead instructions removed");
+                    self.remove((block, index));
+                } else if !item.is_removed() {
+                    if kept < index {
+                        self.blocks[block].items[kept] = *item;
+                    }
+                    kept += 1;
+                }
             }
-        });
-        self.blocks.iter_mut().for_each(|run| run.items.retain(|item| !item.is_removed()));
+            self.blocks[block].items.truncate(kept);
+        }
+        self.progress.is_swept = true;
     }
 }

@@ -74,6 +74,6 @@ fn share(code: &mut Code, accesses: &[(At, Address)]) {
         code.note(at, "accesses made through Z");
         code.replace(at, code[at].asm.at(Location::Displaced(Z, (address.offset - base.offset) as u8)));
     }
-    code.insert(accesses[0].0, Asm::Ldi(Z + 1, Constant::Symbol(base.with_flags(selector::HIGH))));
-    code.insert(accesses[0].0, Asm::Ldi(Z, Constant::Symbol(base.with_flags(selector::LOW))));
+    let load = |byte, selector| Asm::Ldi(byte, Constant::Symbol(base.with_flags(selector)));
+    code.insert(accesses[0].0, &[load(Z, selector::LOW), load(Z + 1, selector::HIGH)]);
 }

@@ -22,7 +22,11 @@ pub fn run(code: &mut Code) {
 pub fn fold(code: &mut Code) {
     let mut stretches = Vec::new();
     for block in 0..code.blocks.len() {
-        for pointer in [X, Y, Z] {
+        let stepped = code.blocks[block].items.iter().fold(Places::NONE, |stepped, item| match item.asm {
+            Asm::AddWord(low, _) | Asm::Immediate(SUBIRdK, low, _) => stepped | byte(low),
+            _ => stepped,
+        });
+        for pointer in [X, Y, Z].into_iter().filter(|&pointer| stepped.intersects(byte(pointer))) {
             let mut index = 0;
             while let Some(first) = (index..code.blocks[block].items.len())
                 .find(|&index| Step::at(code, (block, index), pointer).is_some())

@@ -95,15 +95,15 @@ fn coalesce(webs: &mut Webs, target: Node, source: Node) {
 fn meet_elsewhere(webs: &mut Webs, target: Node, source: Node) -> bool {
     let common =
         webs.allowed(target) & webs.allowed(source) & !(1 << webs.colour(target) | 1 << webs.colour(source));
-    let free = if common == 0 { 0 } else { common & webs.vacant(source) };
-    let free = if free == 0 { 0 } else { free & webs.joinable(target) };
+    let vacant = webs.vacant(source, common);
+    let free = webs.joinable(target, vacant);
     let pointer = Y + webs.colour(source) % 2;
     let candidate =
         preferred(free).or((common >> pointer & 1 != 0 && webs.colour(target) >= X).then_some(pointer));
     candidate.is_some_and(|colour| {
         webs.attempt(|webs| {
             evict_for(webs, source, colour, target)
-                && webs.try_move(source, colour)
+                && try_move(webs, source, 1 << colour)
                 && webs.try_join(target, colour)
         })
     })
@@ -115,21 +115,24 @@ fn evict_for(webs: &mut Webs, own: Node, colour: Byte, partner: Node) -> bool {
         return false;
     }
     let Some(blockers) = webs.blockers(own, colour, partner, MOST_EVICTIONS) else { return false };
+    if blockers.is_empty() {
+        return true;
+    }
     webs.park(own);
-    blockers.into_iter().all(|blocker| {
-        let free = webs.allowed(blocker) & webs.vacant(blocker) & !(3 << (colour & !1));
-        preferred(free).is_some_and(|colour| webs.try_move(blocker, colour))
-    })
+    blockers.into_iter().all(|blocker| try_move(webs, blocker, !(3 << (colour & !1))))
+}
+
+/// Moves a group to the best of `wanted` that is vacant.
+fn try_move(webs: &mut Webs, node: Node, wanted: Colours) -> bool {
+    preferred(webs.vacant(node, wanted)).map(|colour| webs.move_to(node, colour)).is_some()
 }
 
 /// Moves everything out of the saved register `saved`, but into none of `banned`.
 fn vacate(webs: &mut Webs, saved: Byte, banned: Colours) -> bool {
     webs.attempt(|webs| {
-        webs.movable_in(saved).into_iter().all(|node| {
-            webs.colour(node) != saved
-                || preferred(webs.allowed(node) & webs.vacant(node) & !banned)
-                    .is_some_and(|colour| webs.try_move(node, colour))
-        })
+        webs.movable_in(saved)
+            .into_iter()
+            .all(|node| webs.colour(node) != saved || try_move(webs, node, !banned))
     })
 }
 

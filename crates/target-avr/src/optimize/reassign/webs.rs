@@ -7,6 +7,8 @@
 //! Two nodes may share a colour unless one is written while the other is live. A copy between the two does
 //! not count, since it then does nothing.
 
+use std::ops::Range;
+
 use smallvec::SmallVec;
 
 use crate::optimize::asm::{Asm, Byte, Location, byte, number};
@@ -21,7 +23,7 @@ const NONE: Node = Node::MAX;
 /// The first of two colours that are no registers, where a group waits while others make room for it.
 const PARKING: Byte = 32;
 /// How many points may be visited for each one that the function has, which keeps the time linear.
-const FUEL_PER_POINT: i64 = 400;
+const FUEL_PER_POINT: i64 = 200;
 
 #[derive(Clone, Copy)]
 struct Life {
@@ -29,17 +31,26 @@ struct Life {
     start: u32,
     end: u32,
     colour: Byte,
-    /// The lowest colour that its instructions can encode.
-    lowest: Byte,
     is_written: bool,
     /// The node that it is a copy of.
     source: Node,
     /// The union-find link, and the next node in the ring of its group.
     parent: Node,
     next: Node,
-    /// These two hold for the whole group, and are kept in its root.
+    /// The lowest colour that the group's instructions can encode. This and the rest are kept in the root.
+    lowest: Byte,
     is_pinned: bool,
     is_paired: bool,
+}
+
+impl Life {
+    fn points(&self) -> Range<usize> {
+        self.start as usize..self.end as usize + 1
+    }
+
+    fn work(&self) -> i64 {
+        1 + i64::from(self.end - self.start) / 4
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -157,7 +168,10 @@ impl Webs {
             let first = nodes[usize::from(low)];
             for colour in low..=low + Byte::from(role.is_pair) {
                 let node = nodes[usize::from(colour)];
-                self.nodes[node as usize].lowest = self.nodes[node as usize].lowest.max(role.lowest);
+                if role.lowest > 0 {
+                    let root = self.root(node) as usize;
+                    self.nodes[root].lowest = self.nodes[root].lowest.max(role.lowest);
+                }
                 if is_written && role.is_read && reads.intersects(byte(colour)) {
                     self.unite(node, before[usize::from(colour)]);
                 }
@@ -202,9 +216,10 @@ impl Webs {
         let (a, b) = (self.root(a), self.root(b));
         let (root, other) = (a.min(b), a.max(b));
         if root != other {
-            let Life { next, is_pinned, is_paired, .. } = self.nodes[other as usize];
+            let Life { next, lowest, is_pinned, is_paired, .. } = self.nodes[other as usize];
             let kept = &mut self.nodes[root as usize];
             (kept.is_pinned, kept.is_paired) = (kept.is_pinned || is_pinned, kept.is_paired || is_paired);
+            kept.lowest = kept.lowest.max(lowest);
             let after_root = std::mem::replace(&mut kept.next, next);
             (self.nodes[other as usize].next, self.nodes[other as usize].parent) = (after_root, root);
         }
@@ -214,11 +229,6 @@ impl Webs {
     fn group(&self, first: Node) -> impl Iterator<Item = (Node, &Life)> {
         let next = move |&node: &Node| Some(self.nodes[node as usize].next).filter(|&next| next != first);
         std::iter::successors(Some(first), next).map(|node| (node, &self.nodes[node as usize]))
-    }
-
-    fn is_pinned(&mut self, node: Node) -> bool {
-        let root = self.root(node);
-        self.nodes[root as usize].is_pinned
     }
 
     pub fn copies(&self) -> &[Copied] {
@@ -235,45 +245,42 @@ impl Webs {
 
     /// The nodes in `colour` that are not pinned.
     pub fn movable_in(&mut self, colour: Byte) -> Vec<Node> {
-        (0..self.nodes.len() as Node)
-            .filter(|&node| self.colour(node) == colour && !self.is_pinned(node))
-            .collect()
+        let mut nodes: Vec<Node> =
+            (0..).zip(&self.nodes).filter(|(_, life)| life.colour == colour).map(|(node, _)| node).collect();
+        nodes.retain(|&node| self.allowed(node) != 0);
+        nodes
     }
 
-    /// The colours for `node` that leave each node of its group one of those that `options` gives it.
-    fn common(&mut self, node: Node, options: impl Fn(&Self, &Life) -> Colours) -> Colours {
-        let (root, own) = (self.root(node), self.colour(node));
-        let Life { is_pinned, is_paired, .. } = self.nodes[root as usize];
-        let mut colours = match is_paired {
-            _ if is_pinned => return 0,
-            true => self.usable & 0x5555_5555 << (own % 2),
-            false => self.usable,
-        };
-        let mut work = 0;
+    /// The colours for `node` that the instructions of its group can encode. A pinned group has none.
+    pub fn allowed(&mut self, node: Node) -> Colours {
+        let root = self.root(node);
+        let Life { lowest, is_pinned, is_paired, .. } = self.nodes[root as usize];
+        let fitting = if is_paired { 0x5555_5555 << (self.colour(node) % 2) } else { Colours::MAX };
+        if is_pinned { 0 } else { self.usable & fitting & Colours::MAX << lowest }
+    }
+
+    /// The allowed colours among `wanted` for `node` that put no node of its group in one that is `taken`.
+    fn without(&mut self, node: Node, wanted: Colours, taken: impl Fn(&Self, &Life) -> Colours) -> Colours {
+        let (mut colours, mut work, own) = (wanted & self.allowed(node), 0, self.colour(node));
         for (_, life) in self.group(node) {
-            colours &= options(self, life).rotate_left(u32::from(own.wrapping_sub(life.colour)) % 64);
-            work += 1 + i64::from(life.end - life.start) / 4;
             if colours == 0 {
                 break;
             }
+            colours &= !taken(self, life).rotate_left(u32::from(own.wrapping_sub(life.colour)) % 64);
+            work += life.work();
         }
         self.fuel -= work;
         colours
     }
 
-    /// The colours that the instructions of its group can encode. A pinned group has none.
-    pub fn allowed(&mut self, node: Node) -> Colours {
-        self.common(node, |webs, life| webs.usable & Colours::MAX << life.lowest)
+    /// The allowed colours among `wanted` in which nothing else is live while the group is.
+    pub fn vacant(&mut self, node: Node, wanted: Colours) -> Colours {
+        self.without(node, wanted, |webs, life| union(&webs.busy[life.points()]))
     }
 
-    /// The colours in which nothing else is live while its group is.
-    pub fn vacant(&mut self, node: Node) -> Colours {
-        self.common(node, |webs, life| !union(&webs.busy[life.start as usize..=life.end as usize]))
-    }
-
-    /// The allowed colours in which only equal values are live while its group is.
-    pub fn joinable(&mut self, node: Node) -> Colours {
-        self.common(node, |webs, life| {
+    /// The allowed colours among `wanted` in which only equal values are live while the group is.
+    pub fn joinable(&mut self, node: Node, wanted: Colours) -> Colours {
+        self.without(node, wanted, |webs, life| {
             let (start, end) = (life.start as usize, life.end as usize);
             let mut taken = union(&webs.written[start + 1..=end]);
             for copy in webs.copies_between(start + 1, end) {
@@ -283,7 +290,7 @@ impl Webs {
                 let equal = if life.source == NONE { 0 } else { 1 << webs.colour(life.source) };
                 taken |= webs.busy[start] & !equal;
             }
-            webs.usable & Colours::MAX << life.lowest & !taken
+            taken
         })
     }
 
@@ -304,28 +311,29 @@ impl Webs {
         let (shift, partner) = (colour.wrapping_sub(self.colour(node)), self.root(partner));
         let (mut found, mut member) = (SmallVec::new(), node);
         loop {
-            let Life { start, end, colour, next, .. } = self.nodes[member as usize];
-            let wanted = colour.wrapping_add(shift);
-            let mut index = member as usize;
-            // Those that start earlier or at the same point.
-            if self.busy[start as usize] >> wanted & 1 != 0 {
-                let covers = |life: &Life| life.colour == wanted && life.end >= start;
-                index = self.nodes[..index].iter().rposition(covers).unwrap_or(index);
-            }
-            while let Some(&life) = self.nodes.get(index).filter(|life| life.start <= end) {
-                if life.colour == wanted && life.end >= start {
-                    let root = self.root(index as Node);
-                    if root != partner && !found.contains(&root) {
-                        if found.len() == limit || self.nodes[root as usize].is_pinned {
-                            return None;
-                        }
-                        found.push(root);
+            let life = self.nodes[member as usize];
+            let wanted = life.colour.wrapping_add(shift);
+            let mut point = life.start;
+            self.fuel -= life.work();
+            while let Some(gap) = self.busy[point as usize..life.end as usize + 1]
+                .iter()
+                .position(|busy| busy >> wanted & 1 != 0)
+            {
+                point += gap as u32;
+                let behind = self.nodes.partition_point(|other| other.start <= point);
+                let covers = |other: &Life| other.colour == wanted && other.end >= point;
+                let blocker = self.nodes[..behind].iter().rposition(covers)?;
+                self.fuel -= (behind - blocker) as i64;
+                let root = self.root(blocker as Node);
+                if root != partner && !found.contains(&root) {
+                    if found.len() == limit || self.nodes[root as usize].is_pinned {
+                        return None;
                     }
+                    found.push(root);
                 }
-                index += 1;
-                self.fuel -= 1;
+                point = self.nodes[blocker].end.min(life.end) + 1;
             }
-            member = next;
+            member = life.next;
             if member == node {
                 return Some(found);
             }
@@ -341,14 +349,12 @@ impl Webs {
             let old = 1 << life.colour;
             life.colour = life.colour.wrapping_add(shift);
             let new = 1 << life.colour;
-            self.busy[life.start as usize..=life.end as usize]
-                .iter_mut()
-                .for_each(|busy| *busy = *busy & !old | new);
+            self.busy[life.points()].iter_mut().for_each(|busy| *busy = *busy & !old | new);
             if life.is_written && life.source == NONE {
                 let written = &mut self.written[life.start as usize];
                 *written = *written & !old | new;
             }
-            self.fuel -= 1 + i64::from(life.end - life.start) / 4;
+            self.fuel -= life.work();
             member = life.next;
             if member == node {
                 break;
@@ -358,24 +364,19 @@ impl Webs {
 
     /// Frees the colours of a group, within an attempt that goes on to give it new ones.
     pub fn park(&mut self, node: Node) {
-        self.journal.push((node, self.colour(node)));
-        self.paint(node, PARKING + self.colour(node) % 2);
+        self.move_to(node, PARKING + self.colour(node) % 2);
     }
 
-    /// Moves a group to an allowed colour if that is vacant, within an attempt.
-    pub fn try_move(&mut self, node: Node, colour: Byte) -> bool {
-        let is_vacant = self.vacant(node) >> colour & 1 != 0;
-        if is_vacant {
-            self.journal.push((node, self.colour(node)));
-            self.paint(node, colour);
-        }
-        is_vacant
+    /// Moves a group to a vacant colour, within an attempt.
+    pub fn move_to(&mut self, node: Node, colour: Byte) {
+        self.journal.push((node, self.colour(node)));
+        self.paint(node, colour);
     }
 
     /// Moves a group to `colour` if it can, and unites it with its copies there. This cannot be undone, so
     /// it comes last in an attempt.
     pub fn try_join(&mut self, node: Node, colour: Byte) -> bool {
-        if self.joinable(node) >> colour & 1 == 0 {
+        if self.joinable(node, 1 << colour) == 0 {
             return false;
         }
         self.paint(node, colour);
