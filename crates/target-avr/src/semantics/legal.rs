@@ -28,8 +28,9 @@ pub(super) fn is_encodable(function: &Function, inst: Inst) -> bool {
         || registers.all(|(reg, class)| tables.class_contains(class, reg) && exists(reg))
             && match opcode {
                 ADIWRdK | SBIWRdK => has(feature::ADDSUBIW) && within(2, 0..64),
-                LDDRdPtrQ => !is_reduced && within(2, 0..64),
-                STDPtrQRr => !is_reduced && within(1, 0..64),
+                // With no displacement, these have the encodings of `ld` and `st`.
+                LDDRdPtrQ => within(2, 0..if is_reduced { 1 } else { 64 }),
+                STDPtrQRr => within(1, 0..if is_reduced { 1 } else { 64 }),
                 LDSRdK | STSKRr => !is_reduced,
                 LDSRdKTiny | STSKRrTiny => is_reduced,
                 INRdA => within(1, 0..64),
