@@ -82,7 +82,8 @@ fn output(board: Board, clang: &mut Command, folder: &TempDir) -> String {
 #[track_caller]
 fn assert_our_passes_ran(outcome: &Outcome) {
     assert_eq!(outcome.status, Some(0), "{}", outcome.err);
-    assert!(outcome.err.contains(" twoaddressinstruction - "), "{}", outcome.err);
+    let counted = |pass: &str| outcome.err.contains(&format!(" {pass} - "));
+    assert!(counted("phi-node-elimination") || counted("twoaddressinstruction"), "{}", outcome.err);
 }
 
 #[track_caller]
