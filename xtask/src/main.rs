@@ -4,6 +4,7 @@ mod bench;
 mod fuzz;
 mod install;
 mod plugin;
+mod prove;
 mod setup;
 mod soak;
 mod suites;
@@ -46,6 +47,8 @@ enum Task {
     },
     /// Build the plug-in for clang, llc, lld and rustc, and print how to use it.
     Plugin(plugin::Options),
+    /// Prove our rewrites right with the checker, for every pattern of operands.
+    Prove(prove::Options),
     /// Compare random csmith programs built with and without the plug-in.
     Soak(soak::Options),
 }
@@ -61,6 +64,7 @@ fn main() -> Result<()> {
         Task::Bench { only } => bench::run(&shell, only),
         Task::GenTargets { check } => tables::generate(&shell, check),
         Task::Plugin(options) => plugin::run(&shell, &options),
+        Task::Prove(options) => prove::run(&shell, &options),
         Task::Soak(options) => soak::run(&shell, &options),
     }
 }

@@ -66,6 +66,12 @@ pub const SUITES: &[Suite] = &[
         needs: &[Llvm("llc"), Llvm("llvm-mc"), Llvm("ld.lld"), Program("qemu-aarch64")],
         cargo: "test --test aarch64_semantics -- --ignored",
     },
+    Suite {
+        name: "the checker with z3, simavr and mutants",
+        needs: &[Llvm("clang"), Llvm("llc"), Program("z3"), Program("simavr"), Program("avr-gcc")],
+        cargo: "test --test checker -- --ignored",
+    },
+    Suite { name: "proofs of our rewrites", needs: &[Program("z3")], cargo: "xtask prove" },
     Suite { name: "the plug-in's own tests", needs: &[LLVM_HEADERS], cargo: "test --package mi-plugin" },
     Suite {
         name: "the plug-in in its hosts",

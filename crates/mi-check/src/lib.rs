@@ -36,6 +36,7 @@ mod verdict;
 
 use mi_core::desc::Reg;
 use mi_core::ir::Function;
+use mi_core::pass::{Error, Pass};
 use mi_core::semantics::Bits;
 pub use verdict::{Difference, Outcome, Verdict};
 
@@ -92,6 +93,27 @@ impl Checker {
             Ok(_) => doubt,
             Err(failure) => format!("{}, and {doubt}", failure.reason),
         })
+    }
+
+    /// Checks one run of `pass`. A difference is an error; a verdict of unknown gives a warning to print.
+    pub fn check_pass(
+        &mut self,
+        pass: &Pass,
+        before: &Function,
+        after: &Function,
+    ) -> Result<Option<String>, Error> {
+        if !pass.is_checkable() {
+            return Ok(None);
+        }
+        let verdict = self.check(before, after);
+        log::info!("{} on {}: {}", pass.name(), after.name, verdict.name());
+        match verdict {
+            Verdict::Proved | Verdict::Tested => Ok(None),
+            Verdict::Differs(_) => Err(Error::new(format!("after `{}`, it {verdict}", pass.name()))),
+            Verdict::Unknown(reason) => {
+                Ok(Some(format!("in `{}`: `{}` could not be checked: {reason}", after.name, pass.name())))
+            }
+        }
     }
 }
 

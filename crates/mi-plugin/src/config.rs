@@ -24,6 +24,7 @@ pub struct Config {
     pub settings: Settings,
     pub stats: bool,
     pub verify: bool,
+    pub check: bool,
     pub dump: Option<PathBuf>,
 }
 
@@ -56,7 +57,14 @@ impl Config {
             placement.target.is_none_or(|own| own == target) && !disabled.contains(&placement.pass.name())
         });
         let dump = Some(variable("MI_DUMP")).filter(|folder| !folder.is_empty()).map(PathBuf::from);
-        Ok(Self { placements, settings, stats: switch("MI_STATS")?, verify: switch("MI_VERIFY")?, dump })
+        Ok(Self {
+            placements,
+            settings,
+            stats: switch("MI_STATS")?,
+            verify: switch("MI_VERIFY")?,
+            check: switch("MI_CHECK")?,
+            dump,
+        })
     }
 }
 

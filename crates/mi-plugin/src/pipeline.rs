@@ -3,6 +3,7 @@
 use std::io::Write;
 use std::panic::{self, AssertUnwindSafe};
 
+use mi_check::Checker;
 use mi_core::ir::Function;
 use mi_core::pass::{Context, Pass, Report, Settings, Unit};
 use mi_core::verify;
@@ -33,14 +34,14 @@ impl Pipeline {
         let variable = |name: &str| std::env::var_os(name).unwrap_or_default().to_string_lossy().into_owned();
         let (replacements, registered) = (&stock::replacements(), &placement::registered());
         let available = Available { replacements, additional: stock::ADDITIONAL, registered };
-        let Config { placements, mut settings, stats, verify, dump } =
+        let Config { placements, mut settings, stats, verify, check, dump } =
             Config::new(&available, target.name(), variable)?;
         settings.opt_level = opt_level;
         Ok(Some(Self {
             plan: Plan::new(placements, is_host_pass)?,
             subtargets: Subtargets::new(target, triple),
             settings,
-            observers: Observers { verify, dump: dump.map(Dump::new) },
+            observers: Observers { verify, checker: check.then(Checker::new), dump: dump.map(Dump::new) },
             stats: stats.then(Report::default),
         }))
     }
@@ -99,6 +100,7 @@ impl Pipeline {
 /// All that looks at a function before and after each pass.
 struct Observers {
     verify: bool,
+    checker: Option<Checker>,
     dump: Option<Dump>,
 }
 
@@ -114,8 +116,15 @@ impl Observers {
         if let Some(dump) = &mut self.dump {
             dump.add(position, pass.name(), "before", &mirror.print());
         }
+        let before = self.checker.as_ref().map(|_| function.clone());
         pass.run_in(function, context).map_err(|error| error.message)?;
         self.check(function)?;
+        if let Some((checker, before)) = self.checker.as_mut().zip(before)
+            && let Some(warning) =
+                checker.check_pass(&pass, &before, function).map_err(|error| error.message)?
+        {
+            std::io::stderr().write_all(format!("mi-plugin: warning: {warning}\n").as_bytes()).ok();
+        }
         if let Some(dump) = &mut self.dump {
             mirror.export(function)?;
             dump.add(position, pass.name(), "after", &mirror.print());

@@ -11,7 +11,8 @@ use crate::{feature, op};
 
 /// Makes `ldi` load the word address of a label.
 pub const LABEL_ADDRESSES: Pass =
-    Pass::new("avr-label-addresses", "Load the word address of a label, not its byte address", run);
+    Pass::new("avr-label-addresses", "Load the word address of a label, not its byte address", run)
+        .unchecked();
 
 /// The numbers that describe one output register and one constant of an assembly statement.
 const OUTPUT_GROUP: i64 = 1 << 3 | 2;

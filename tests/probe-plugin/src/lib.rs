@@ -27,6 +27,7 @@ probes! {
     DESCRIBE = "describe": describe;
     PANIC = "panic": |_, _| panic!("on purpose");
     DANGLE = "dangle": dangle;
+    MISCOMPILE = "miscompile": miscompile;
 }
 
 mi_plugin::register![
@@ -42,6 +43,7 @@ mi_plugin::register![
     Placement::after("prologepilog", DESCRIBE),
     Placement::after("prologepilog", PANIC),
     Placement::after("prologepilog", DANGLE),
+    Placement::after("prologepilog", MISCOMPILE).on("avr"),
 ];
 
 /// Replaces every instruction by a new one that is the same.
@@ -132,5 +134,13 @@ fn dangle(function: &mut Function, _: &mut Context<'_>) -> Result<(), Error> {
     if let Some(block) = targets.filter_map(|operand| operand.as_block()).last() {
         function.remove_block(block);
     }
+    Ok(())
+}
+
+/// Turns each exclusive or into an inclusive one.
+fn miscompile(function: &mut Function, _: &mut Context<'_>) -> Result<(), Error> {
+    let sites: Vec<Inst> =
+        function.all_insts().filter(|&inst| function.opcode(inst) == op::EORRdRr).collect();
+    sites.into_iter().for_each(|inst| function.set_opcode(inst, op::ORRdRr));
     Ok(())
 }

@@ -189,6 +189,12 @@ fn surroundings(cpu: Cpu, pseudo: &str) -> Vec<Case> {
         .map(|(flags_live, live_in)| {
             let live_out = (live_in | written(false)) & !ended;
             let lost = ended | temporary & !live_out | bytes(inputs, &|it| it.contains("undef")) & !live_out;
+            // With the temporary register busy, a guarded write of SP needs the T flag, and refuses live flags.
+            let needs_a_flag = pseudo.contains("SPWRITE")
+                && cpu.wide_stack
+                && !cpu.xmega
+                && (live_in | bytes(inputs, &|_| true)) & temporary != 0;
+            let flags_live = flags_live && !needs_a_flag;
             // A dead result is computed like any other.
             let lost = lost & !bytes(results, &|_| true);
             Case {

@@ -64,3 +64,25 @@ fn a_bad_setting_is_an_error(#[case] name: &str, #[case] value: &str, #[case] me
     let mut clang = clang(Board::Avr, Library::Shipped, "-Os", "abi/asm.c");
     assert_fails_with(&to_assembly(clang.env(name, value)), message);
 }
+
+#[rstest]
+#[case(Board::Avr, "motor.c")]
+#[case(Board::M55, "mve_kernels.c")]
+#[case(Board::AArch64, "a64_kernels.c")]
+#[ignore = "needs LLVM 22"]
+fn the_replacements_pass_the_checker(#[case] board: Board, #[case] name: &str) {
+    let mut checked = clang(board, Library::Shipped, "-O2", name);
+    let outcome = to_assembly(checked.env("MI_PASSES", "llvm").env("MI_CHECK", "1"));
+    assert_eq!((outcome.status, outcome.err.as_str()), (Some(0), ""));
+}
+
+#[test]
+#[ignore = "needs LLVM 22"]
+fn the_checker_stops_a_pass_that_miscompiles() {
+    let mut wrong = clang(Board::Avr, Library::Probe, "-Os", "motor.c");
+    let outcome = to_assembly(wrong.env("MI_OPTIONS", "miscompile").env("MI_CHECK", "1"));
+    assert_fails_with(
+        &outcome,
+        "failed on function `crc8`: after `miscompile`, it differs in $r24 at the return",
+    );
+}

@@ -14,6 +14,7 @@ use cranelift_entity::{PrimaryMap, SecondaryMap};
 use hashbrown::HashMap;
 use mi_core::desc::{Reg, SubReg};
 use mi_core::ir::{Block, Function, Inst, Operand, RegOperand};
+use mi_core::op;
 use mi_core::semantics::{Expr, Semantics, Transfer, Value};
 
 use self::tape::Tape;
@@ -30,6 +31,8 @@ type Refusal = &'static str;
 struct Interface {
     /// Whether registers have been allocated.
     is_allocated: bool,
+    /// Whether, on top of that, the first function makes no register undefined.
+    has_only_definite_registers: bool,
     /// The registers that every return shows, besides its operands. `None` stands for all.
     preserved: Option<Vec<Reg>>,
     /// The slots that the returns of the first function read.
@@ -71,6 +74,8 @@ pub fn pair<'f>(before: &'f Function, after: &'f Function) -> Result<Pair<'f>, S
         operands.find_map(|operand| if let Operand::RegMask(mask) = operand { Some(*mask) } else { None });
     let mut interface = Interface {
         is_allocated,
+        has_only_definite_registers: is_allocated
+            && before.all_insts().all(|inst| before.opcode(inst) != op::IMPLICIT_DEF),
         preserved,
         results: Vec::new(),
         usual_mask: usual_mask.map(|mask| before.mask_words(mask).to_vec()).unwrap_or_default(),

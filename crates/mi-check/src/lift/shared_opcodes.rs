@@ -35,6 +35,8 @@ impl<'t> Lifter<'_, 't> {
                 let moved = self.pick_up(register(1)?)?;
                 self.put_down(register(0)?, moved)?;
             }
+            // It emits no code, so an allocated register keeps its value, which the first function may rely on.
+            op::IMPLICIT_DEF if self.side == 1 && self.interface.has_only_definite_registers => {}
             op::IMPLICIT_DEF | op::INIT_UNDEF => self.undefine(register(0)?)?,
             op::EXTRACT_SUBREG => {
                 let moved = self.pick_up(self.part_of(register(1)?, sub_register(2)?))?;

@@ -25,8 +25,9 @@ struct Lesson {
 #[derive(Default)]
 pub struct Meeting {
     lessons: Vec<Lesson>,
-    /// The states of the paths that came in time, each with the moment at which its walk began.
-    pub arrivals: Vec<(usize, Vec<Term>)>,
+    /// The states of the paths that came in time, and the way that one of them took.
+    pub arrivals: Vec<Vec<Term>>,
+    pub trail: super::Trail,
     /// The state that the proof went on with, and the moment at which it did.
     pub entered: Option<(usize, Vec<Term>)>,
 }
@@ -41,12 +42,12 @@ struct Class {
 impl Meeting {
     /// A state that covers all arrivals and lessons.
     pub fn merge(&mut self, terms: &mut Terms, keeps_known_bits: bool) -> Vec<Term> {
-        let count = self.arrivals[0].1.len();
+        let count = self.arrivals[0].len();
         self.lessons.resize(count, Lesson::default());
         let (mut numbers, mut classes, mut members) = (HashMap::new(), Vec::new(), Vec::with_capacity(count));
         for (position, lesson) in self.lessons.iter().enumerate() {
-            let values = || self.arrivals.iter().map(|(_, state)| state[position]);
-            let first = self.arrivals[0].1[position];
+            let values = || self.arrivals.iter().map(|state| state[position]);
+            let first = self.arrivals[0][position];
             let shapes: Inputs = values().map(|value| terms[value].shape).collect();
             let number = *numbers.entry((lesson.class, shapes)).or_insert_with(|| {
                 let known =

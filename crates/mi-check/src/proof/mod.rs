@@ -29,6 +29,8 @@ use crate::terms::{Term, Terms};
 
 /// How many joins one side may run through while the other waits.
 const LONGEST_DETOUR: u32 = 200;
+/// How many of the branches that lead to a failure the search for an input heeds.
+const LONGEST_TRAIL: usize = 24;
 /// How many terms a proof may make and carry for each step of the two programs, and at least.
 const WORK_PER_STEP: usize = 400;
 const LEAST_WORK: usize = 2_000_000;
@@ -63,8 +65,7 @@ pub fn prove(pair: &Pair<'_>, solver: &mut Solver) -> Result<Rigour, Failure> {
         let outcome = Proof::new(pair, solver, Tactics { uses_facts, catches_up }).run();
         outcome.inspect_err(|failure| log::debug!("{}: {}", pair.functions[0].name, failure.reason))
     };
-    attempt(false, false)
-        .or_else(|first| attempt(true, true).or_else(|_| attempt(true, false)).map_err(|_| first))
+    attempt(false, false).or_else(|_| attempt(true, true)).or_else(|_| attempt(true, false))
 }
 
 /// A segment of each side.
@@ -75,7 +76,11 @@ struct Path {
     from: Point,
     /// The values of the live slots of one side, then of the other.
     state: Vec<Term>,
+    trail: Trail,
 }
+
+/// The last of the turns that one way to some point has taken.
+type Trail = Option<usize>;
 
 struct Proof<'a> {
     pair: &'a Pair<'a>,
@@ -92,6 +97,9 @@ struct Proof<'a> {
     /// Where each arrival went, in order, with the moment at which its walk began.
     sent: Vec<(usize, Point)>,
     paths: Vec<Path>,
+    /// Conditions that paths have taken to be true, each with the turns before it.
+    turns: Vec<(Term, Trail)>,
+    trail: Trail,
     work: usize,
 }
 
@@ -111,6 +119,8 @@ impl<'a> Proof<'a> {
             entered: Vec::new(),
             sent: Vec::new(),
             paths: Vec::new(),
+            turns: Vec::new(),
+            trail: None,
             work: 0,
         }
     }
@@ -118,7 +128,7 @@ impl<'a> Proof<'a> {
     fn run(mut self) -> Result<Rigour, Failure> {
         let start = [Program::ENTRY; 2];
         let state = self.live_slots(start).map(|slot| self.input(slot)).collect();
-        self.meetings.entry(start).or_default().arrivals.push((0, state));
+        self.meetings.entry(start).or_default().arrivals.push(state);
         self.waiting.insert(([0; 2], start));
         let limit = LEAST_WORK
             + WORK_PER_STEP * self.pair.programs.iter().map(|it| it.live_steps().count()).sum::<usize>();
@@ -130,12 +140,13 @@ impl<'a> Proof<'a> {
             let state = meeting.merge(&mut self.terms, self.tactics.uses_facts);
             meeting.entered = Some((self.entered.len(), state.clone()));
             self.entered.push(point);
-            self.follow(Path { from: point, state }, true)?;
+            let trail = meeting.trail;
+            self.follow(Path { from: point, state, trail }, true)?;
             while let Some(path) = self.paths.pop() {
                 self.follow(path, false)?;
             }
             if self.work + self.terms.len() > limit {
-                return Err(self.failure("the proof grew too large".to_owned()));
+                return Err(self.failure("the proof grew too large".to_owned(), None));
             }
         }
         Ok(self.oracle.rigour)
@@ -162,7 +173,8 @@ impl<'a> Proof<'a> {
     }
 
     /// Runs both sides until they meet, branch or return.
-    fn follow(&mut self, Path { from, state }: Path, has_met: bool) -> Result<(), Failure> {
+    fn follow(&mut self, Path { from, state, trail }: Path, has_met: bool) -> Result<(), Failure> {
+        self.trail = trail;
         self.work += state.len() / 8 + 1;
         let (before, after) = state.split_at(self.live(0, from).len());
         self.walkers[0].place(from[0], before);
@@ -207,12 +219,12 @@ impl<'a> Proof<'a> {
                     return self.compare_results(slots, given, inst);
                 }
                 [Halt::Event(.., inst) | Halt::Branch(.., inst) | Halt::Return(_, inst), _] => {
-                    return Err(self.failure(format!("nothing matches `{}`", self.pair.quote(0, inst))));
+                    return Err(self.failure(format!("nothing matches `{}`", self.pair.quote(0, inst)), None));
                 }
             };
             detours += 1;
             if detours > LONGEST_DETOUR {
-                return Err(self.failure("only one of the functions loops".to_owned()));
+                return Err(self.failure("only one of the functions loops".to_owned(), None));
             }
             halts[lagging] = self.walkers[lagging].advance(&mut self.terms);
         }
@@ -233,14 +245,17 @@ impl<'a> Proof<'a> {
         if is_inverted {
             targets[1].reverse();
         }
-        for way in [0, 1] {
+        let trail = self.trail;
+        for (way, condition) in [before, self.terms.not(before)].into_iter().enumerate() {
+            self.trail = Some(self.turns.len());
+            self.turns.push((condition, trail));
             let point = [targets[0][way], targets[1][way]];
             let mut state = self.state_at(point);
             if self.tactics.uses_facts {
                 facts::assume(&mut self.terms, [before, after], way == 0, &mut state);
             }
             if !meets {
-                self.paths.push(Path { from: point, state });
+                self.paths.push(Path { from: point, state, trail: self.trail });
             } else if !self.arrive(point, state) {
                 break;
             }
@@ -262,22 +277,28 @@ impl<'a> Proof<'a> {
         if self.oracle.agree(&mut self.terms, before, after) {
             return Ok(());
         }
-        Err(self.failure(format!(
-            "the values that reach `{}` were not shown to be equal",
-            self.pair.quote(0, inst)
-        )))
+        let reason =
+            format!("the values that reach `{}` were not shown to be equal", self.pair.quote(0, inst));
+        let difference = self.terms.xor(before, after);
+        let are_equal = self.terms.is_zero(difference);
+        let goal = self.terms.not(are_equal);
+        Err(self.failure(reason, Some(goal)))
     }
 
-    fn failure(&self, reason: String) -> Failure {
+    /// The last attempt also looks for inputs that lead to the place of failure, and there make `goal` true.
+    fn failure(&mut self, reason: String, goal: Option<Term>) -> Failure {
+        if !self.tactics.uses_facts || self.tactics.catches_up {
+            return Failure { reason, suspects: Vec::new() };
+        }
+        let (never, always) = (self.terms.constant(1, 0), self.terms.constant(1, 1));
+        let trail = std::iter::successors(self.trail, |&turn| self.turns[turn].1).take(LONGEST_TRAIL);
+        let conditions: Vec<Term> = trail.map(|turn| self.turns[turn].0).chain(goal).collect();
+        let all = conditions.into_iter().fold(always, |all, condition| self.terms.and(all, condition));
+        let witness = self.oracle.tell_apart(&self.terms, all, never).unwrap_or_default();
         let slots: HashMap<Term, Slot> = self.inputs.iter().map(|(&slot, &term)| (term, slot)).collect();
         Failure {
             reason,
-            suspects: self
-                .oracle
-                .witness
-                .iter()
-                .map(|(term, value)| (slots.get(term).copied(), *value))
-                .collect(),
+            suspects: witness.iter().map(|(term, value)| (slots.get(term).copied(), *value)).collect(),
         }
     }
 
@@ -288,7 +309,8 @@ impl<'a> Proof<'a> {
         let meeting = self.meetings.entry(point).or_default();
         match meeting.entered {
             None => {
-                meeting.arrivals.push((self.entered.len(), state));
+                meeting.trail = self.trail;
+                meeting.arrivals.push(state);
                 self.sent.push((self.entered.len(), point));
                 self.wait(point);
             }

@@ -24,19 +24,11 @@ pub struct Oracle<'s> {
     answers: HashMap<(Term, Term), bool>,
     /// The weakest ground that any answer rests on.
     pub rigour: Rigour,
-    /// Values of terms that told the last unequal pair apart.
-    pub witness: Vec<(Term, u128)>,
 }
 
 impl<'s> Oracle<'s> {
     pub fn new(solver: &'s mut Solver) -> Self {
-        Self {
-            solver,
-            spent: Duration::ZERO,
-            answers: HashMap::new(),
-            rigour: Rigour::Proved,
-            witness: Vec::new(),
-        }
+        Self { solver, spent: Duration::ZERO, answers: HashMap::new(), rigour: Rigour::Proved }
     }
 
     /// Whether `after` always has a value that `before` may have.
@@ -98,39 +90,42 @@ impl<'s> Oracle<'s> {
     fn solve(&mut self, terms: &Terms, before: Term, after: Term) -> bool {
         // What is not computed can only be equal through its inputs, which have been compared.
         let is_computed = terms[before].kind.is_computed() || terms[after].kind.is_computed();
-        is_computed && terms[before].sample == terms[after].sample && self.examine(terms, before, after)
+        is_computed
+            && terms[before].sample == terms[after].sample
+            && self.tell_apart(terms, before, after).is_none()
     }
 
-    /// Whether the two are equal, by sampling and by z3. If not, leaves a witness.
-    pub fn examine(&mut self, terms: &Terms, before: Term, after: Term) -> bool {
+    /// Values for the leaves of the two that make them differ, unless z3 or sampling finds them equal.
+    pub fn tell_apart(&mut self, terms: &Terms, before: Term, after: Term) -> Option<Vec<(Term, u128)>> {
         let roots = if is_plain_copy_of_shape(terms, after) {
             [before, after].map(|term| terms[term].shape)
         } else {
             [before, after]
         };
+        // A wide view is slow, so it is only taken when a narrow one shows a difference.
+        let (mut found, mut has_rare_difference) = (None, false);
         for depth in [0, 2, 6, u32::MAX] {
             let query = Query::new(terms, roots, depth);
             let (variables, names) = query.variables();
-            let witness = match query
-                .sample(0..FIRST_SAMPLES)
-                .map_or_else(|| self.ask(&query, &names), Answer::Possible)
-            {
-                Answer::Impossible => return true,
-                Answer::Possible(witness) => witness,
-                Answer::Undecided => match query.sample(FIRST_SAMPLES..ALL_SAMPLES) {
-                    Some(witness) => witness,
-                    None => {
-                        self.rigour = Rigour::Sampled;
-                        return true;
-                    }
-                },
+            let sampled = query.sample(0..FIRST_SAMPLES);
+            let is_rare = sampled.is_none();
+            let values = match sampled.map_or_else(|| self.ask(&query, &names), Answer::Possible) {
+                Answer::Impossible => return None,
+                Answer::Possible(values) => values,
+                // Samples that missed a difference in a narrow view say nothing about a wide one.
+                Answer::Undecided if has_rare_difference => break,
+                Answer::Undecided => query.sample(FIRST_SAMPLES..ALL_SAMPLES).or_else(|| {
+                    self.rigour = Rigour::Sampled;
+                    None
+                })?,
             };
-            self.witness = variables.into_iter().zip(witness).collect();
+            has_rare_difference |= is_rare;
+            found = Some(variables.into_iter().zip(values).collect());
             if !query.is_abstract {
                 break;
             }
         }
-        false
+        found
     }
 
     fn ask(&mut self, query: &Query<'_>, names: &[String]) -> Answer {

@@ -68,6 +68,7 @@ pub struct Pass {
     required: Properties,
     options: &'static [PassOption],
     keeps_analyses: bool,
+    is_checkable: bool,
 }
 
 impl Pass {
@@ -90,6 +91,7 @@ impl Pass {
             required: Properties::empty(),
             options: &[],
             keeps_analyses: false,
+            is_checkable: true,
         }
     }
 
@@ -111,6 +113,17 @@ impl Pass {
     /// Promises that it updates or drops what earlier passes left with [`Context::keep`].
     pub const fn keeping_analyses(self) -> Self {
         Self { keeps_analyses: true, ..self }
+    }
+
+    /// Keeps the checker away from it, because a function alone does not show that it is right: it moves code
+    /// into other functions, or writes assembly.
+    pub const fn unchecked(self) -> Self {
+        Self { is_checkable: false, ..self }
+    }
+
+    /// Whether each function should mean the same after it as before.
+    pub const fn is_checkable(&self) -> bool {
+        self.is_checkable
     }
 
     /// Its name.

@@ -142,18 +142,7 @@ fn check(before: &Function, after: &Function) -> Verdict {
 
 /// Fails if `pass` has changed what a function does, and warns if that is unknown.
 pub fn check_pass(pass: &Pass, before: &Function, after: &Function) -> Result<(), Error> {
-    match check(before, after) {
-        verdict @ Verdict::Differs(_) => {
-            return Err(Error::new(format!("after `{}`, it {verdict}", pass.name())));
-        }
-        Verdict::Unknown(reason) => {
-            files::note(&format!(
-                "warning: in `{}`: `{}` could not be checked: {reason}\n",
-                after.name,
-                pass.name()
-            ));
-        }
-        Verdict::Proved | Verdict::Tested => {}
-    }
+    let warning = CHECKER.with_borrow_mut(|checker| checker.check_pass(pass, before, after))?;
+    warning.into_iter().for_each(|warning| files::note(&format!("warning: {warning}\n")));
     Ok(())
 }

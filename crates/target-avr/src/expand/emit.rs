@@ -175,6 +175,11 @@ impl Emit<'_, '_> {
         self.needed & flags != 0
     }
 
+    /// Whether SREG is read behind the pseudo.
+    pub fn flags_are_live(&mut self) -> bool {
+        self.liveness.needed_after(self.function, self.pseudo).flags
+    }
+
     /// Whether the temporary register can be overwritten.
     pub fn temporary_is_free(&mut self) -> bool {
         self.busy & units(self.device.temporary()) == 0
@@ -238,7 +243,7 @@ impl Emit<'_, '_> {
 
     /// Lets `body` change the flags, although the pseudo does not.
     pub fn keeping_flags(&mut self, body: impl FnOnce(&mut Self)) {
-        if self.flags_are_saved || !self.liveness.needed_after(self.function, self.pseudo).flags {
+        if self.flags_are_saved || !self.flags_are_live() {
             return body(self);
         }
         self.correct("SREG is live across it");

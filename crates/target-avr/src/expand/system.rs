@@ -97,6 +97,9 @@ fn write_stack_pointer_without_scratch(out: &mut Emit, src: Word) {
         out.output(port::SPL, src.lo);
         return;
     }
+    if out.flags_are_live() {
+        return out.refuse("SREG and the temporary register are both in use");
+    }
     out.with_scratch(|out, status| {
         out.input(status, port::SREG).cli();
         out.bst(status, INTERRUPT_BIT);

@@ -23,6 +23,7 @@ fn function(cpu: &str, features: &str, body: &str) -> Function {
 #[case("avr5", "BUNDLE {\n  $r25r24 = LDIWRdK 1\n}", "inside a bundle")]
 #[case("attiny10", "$r24 = LPMBRdZ $r31r30, implicit-def $r0", "needs a CPU with `lpm`")]
 #[case("attiny11", "$r0 = AtomicLoad8 $r31r30", "has no stack")]
+#[case("avr5", "$sp = SPWRITE $r1r0, implicit-def $sp\nRET implicit $sreg", "both in use")]
 fn refuses_with_a_reason(#[case] cpu: &str, #[case] body: &str, #[case] reason: &str) {
     let error = EXPAND_PSEUDO.run(&mut function(cpu, "", body)).unwrap_err();
     assert!(error.message.contains(reason) && error.inst.is_some(), "{error}");

@@ -4,6 +4,7 @@ use mi_core::desc::{Feature, Opcode, Reg};
 use mi_core::ir::{Address, Function, Inst, Operand, RegOperand};
 use mi_core::semantics::{Machine, Value};
 
+use crate::device::Device;
 use crate::op;
 use crate::target::selector::{HIGH, LOW, NEGATED};
 
@@ -19,6 +20,10 @@ impl<'a, V: Value, M: Machine<Value = V> + ?Sized> Cpu<'a, M> {
     #[inline]
     pub fn new(machine: &'a mut M, function: &'a Function, inst: Inst) -> Self {
         Self { machine, function, opcode: function.opcode(inst), operands: function.operands(inst), inst }
+    }
+
+    pub fn device(&self) -> Device<'a> {
+        Device(self.function.subtarget())
     }
 
     pub fn has(&self, feature: Feature) -> bool {

@@ -20,21 +20,30 @@ pub(super) enum Step {
 }
 
 impl<V: Value, M: Machine<Value = V> + ?Sized> Cpu<'_, M> {
+    /// An atomic access is observed whatever its memory operand says.
+    fn access(&self) -> Access {
+        if (op::AtomicLoad16..=op::AtomicStore8).contains(&self.opcode) {
+            Access::Device
+        } else {
+            Access::Data
+        }
+    }
+
     /// Reads a byte or a word. A 16-bit I/O register latches its high byte when the low one is read.
     pub fn load(&mut self, address: V, width: u32) -> V {
-        V::from_lanes(width / 8, |byte| self.machine.load(Access::Data, offset(address, byte), 8))
+        V::from_lanes(width / 8, |byte| self.machine.load(self.access(), offset(address, byte), 8))
     }
 
     /// Writes a byte or a word.
     pub fn store(&mut self, address: V, value: V) {
         for byte in self.write_order(value.width()) {
-            self.machine.store(Access::Data, offset(address, byte), value.lane(8, byte));
+            self.machine.store(self.access(), offset(address, byte), value.lane(8, byte));
         }
     }
 
     /// A 16-bit I/O register changes when its low byte is written, or on newer cores its high byte.
     pub fn write_order(&self, width: u32) -> impl Iterator<Item = u32> + use<V, M> {
-        let order = if self.has(feature::LOWBYTEFIRST) { [0, 1] } else { [1, 0] };
+        let order = if self.device().writes_low_byte_first() { [0, 1] } else { [1, 0] };
         order.into_iter().filter(move |byte| 8 * byte < width)
     }
 
@@ -92,15 +101,14 @@ impl<V: Value, M: Machine<Value = V> + ?Sized> Cpu<'_, M> {
     }
 
     fn port_address(&mut self, port: u32) -> V {
-        let base = if self.has(feature::MEMMAPPEDREGS) { 0x20 } else { 0 };
-        self.machine.constant(16, (base + port).into())
+        self.machine.constant(16, self.device().io_base() as u128 + u128::from(port))
     }
 
     pub fn read_port(&mut self, port: u32) -> V {
         match port {
             SREG => V::from_lanes(8, |flag| self.machine.flag(flag)),
             SPL => self.read(reg::SPL),
-            SPH if !self.has(feature::SMALLSTACK) => self.read(reg::SPH),
+            SPH if self.device().has_sph() => self.read(reg::SPH),
             _ => {
                 let address = self.port_address(port);
                 self.machine.load(Access::Device, address, 8)
@@ -118,7 +126,7 @@ impl<V: Value, M: Machine<Value = V> + ?Sized> Cpu<'_, M> {
                 }
                 self.write(reg::SPL, value);
             }
-            SPH if !self.has(feature::SMALLSTACK) => {
+            SPH if self.device().has_sph() => {
                 self.machine.event("a write of SPH", &[]);
                 self.write(reg::SPH, value);
             }
@@ -131,14 +139,14 @@ impl<V: Value, M: Machine<Value = V> + ?Sized> Cpu<'_, M> {
 
     /// Whether a write of SPL holds off interrupts until SPH is written.
     fn guards_stack_pointer(&self) -> bool {
-        self.has(feature::LOWBYTEFIRST)
+        self.device().writes_low_byte_first() && self.device().guards_stack_pointer()
     }
 
     /// Sets SP so that no interrupt sees half of the change.
     pub fn write_stack_pointer(&mut self, value: V) {
         let (low, high) = (value.lane(8, 0), value.lane(8, 1));
         self.write_port(SPL, low);
-        if self.has(feature::SMALLSTACK) {
+        if !self.device().has_wide_stack() {
             return;
         }
         if self.guards_stack_pointer() {
@@ -149,15 +157,11 @@ impl<V: Value, M: Machine<Value = V> + ?Sized> Cpu<'_, M> {
     }
 
     pub fn stack_pointer(&mut self) -> V {
-        if self.has(feature::SMALLSTACK) { self.read(reg::SPL).zero_extend(16) } else { self.read(reg::SP) }
+        if !self.device().has_sph() { self.read(reg::SPL).zero_extend(16) } else { self.read(reg::SP) }
     }
 
     fn move_stack_pointer(&mut self, to: V) {
-        if self.has(feature::SMALLSTACK) {
-            self.write(reg::SPL, to.lane(8, 0))
-        } else {
-            self.write(reg::SP, to)
-        }
+        if !self.device().has_sph() { self.write(reg::SPL, to.lane(8, 0)) } else { self.write(reg::SP, to) }
     }
 
     pub fn push(&mut self, byte: V) {

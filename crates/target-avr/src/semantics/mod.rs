@@ -80,6 +80,11 @@ impl Semantics for Avr {
         if !legal::is_encodable(function, inst) {
             machine.event("an instruction that this device cannot encode", &[]);
         }
+        // The tables list SREG as a result of `cpse`, which leaves it alone.
+        if function.opcode(inst) == op::CPSE {
+            let carry = machine.flag(flag::C);
+            machine.set_flag(flag::C, carry);
+        }
         execute(machine, function, inst)
     }
 

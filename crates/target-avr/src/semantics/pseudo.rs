@@ -87,7 +87,10 @@ impl<V: Value, M: Machine<Value = V> + ?Sized> Cpu<'_, M> {
             ZEXT => self.byte(1)?.zero_extend(16),
             LSLBNRd => self.byte(1)?.shl(self.small(2, 8)?),
             LSRBNRd => self.byte(1)?.lshr(self.small(2, 8)?),
-            ASRBNRd => self.byte(1)?.ashr(self.small(2, 8)?),
+            ASRBNRd => {
+                self.forget(&[T]);
+                self.byte(1)?.ashr(self.small(2, 8)?)
+            }
             LSLWNRd => self.word(1)?.shl(self.small(2, 16)?),
             LSRWNRd => self.word(1)?.lshr(self.small(2, 16)?),
             ASRWNRd => self.word(1)?.ashr(self.small(2, 16)?),
