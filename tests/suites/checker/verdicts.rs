@@ -11,7 +11,7 @@ const CALL: &str = "CALLk @h, csr_normal, implicit $sp, implicit $r24, implicit-
 const STACK: &str = "implicit-def $sp, implicit $sp";
 
 fn check(mut checker: Checker, before: &str, after: &str) -> Verdict {
-    let spell = |body: &str| document(&body.replace("CALL", CALL).replace("STACK", STACK));
+    let spell = |body: &str| document(&body.replace("CALL;", &format!("{CALL};")).replace("STACK", STACK));
     checker.check(&read(&spell(before))[0], &read(&spell(after))[0])
 }
 
@@ -51,11 +51,31 @@ fn swap_loop_with(copies: &str) -> String {
      bb.2:; CPIRdK $r25, 0 FLAGS; BREQk %bb.4, implicit $sreg; bb.3:; CALL; bb.4:; RET",
     "CPIRdK $r22, 3 FLAGS; BRSHk %bb.2, implicit $sreg; bb.1:; CALL; bb.2:; RET"
 )]
+#[case::tail_duplicated(
+    "$r25 = LDIRdK 1; CPIRdK $r22, 3 FLAGS; BRLOk %bb.2, implicit $sreg; bb.1:; $r25 = LDIRdK 0; $r24 = COMRd $r24 FLAGS;
+     bb.2:; $r24 = LSRRd $r24 FLAGS; CPIRdK $r25, 0 FLAGS; BREQk %bb.4, implicit $sreg; bb.3:; $r24 = NEGRd $r24 FLAGS;
+     bb.4:; CALL; RET",
+    "CPIRdK $r22, 3 FLAGS; BRLOk %bb.2, implicit $sreg; bb.1:; $r24 = COMRd $r24 FLAGS; $r24 = LSRRd $r24 FLAGS; RJMPk %bb.3;
+     bb.2:; $r24 = LSRRd $r24 FLAGS; $r24 = NEGRd $r24 FLAGS; bb.3:; CALL; RET"
+)]
+#[case::loop_rotated(
+    "$r16 = LDIRdK 200; bb.1:; CPIRdK $r16, 0 FLAGS; BREQk %bb.3, implicit $sreg;
+     bb.2:; CALL; $r16 = DECRd $r16 FLAGS; RJMPk %bb.1; bb.3:; RET",
+    "$r16 = LDIRdK 200; bb.1:; CALL; $r16 = DECRd $r16 FLAGS; BRNEk %bb.1, implicit $sreg; bb.2:; RET"
+)]
 #[case::skip(
     "$r22 = ANDIRdK $r22, 4 FLAGS; BREQk %bb.2, implicit $sreg; bb.1:; $r24 = INCRd $r24 FLAGS; bb.2:; RET implicit $r24",
     "successors: %bb.1, %bb.2; SBRCRrB $r22, 2; bb.1:; $r24 = INCRd $r24 FLAGS; bb.2:; RET implicit $r24"
 )]
 #[case::tail_call("CALL; RET implicit $r24", "JMPk @h, implicit $r24")]
+#[case::indirect_tail_call(
+    "ICALL csr_normal, implicit $sp, implicit $r31r30; RET",
+    "IJMP csr_normal, implicit $r31r30"
+)]
+#[case::skipped_return(
+    "CPRdRr $r24, $r22 FLAGS; BREQk %bb.2, implicit $sreg; bb.1:; RET; bb.2:; CALL; RET",
+    "successors: %bb.1, %bb.2; CPSE $r24, $r22 FLAGS; bb.1:; RET; bb.2:; CALL; RET"
+)]
 #[case::save_dropped(
     "frame-setup PUSHRr $r17, STACK; $r17 = MOVRdRr $r22; $r24 = MOVRdRr $r17; CALL; $r17 = POPRd STACK; RET",
     "$r24 = MOVRdRr $r22; CALL; RET"

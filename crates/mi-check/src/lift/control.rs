@@ -27,17 +27,19 @@ impl<'t> Lifter<'_, 't> {
     fn lift_block(&mut self, block: Block) -> Result<(), Refusal> {
         let function = self.function;
         self.open(self.starts[block]);
+        let mut skips_exit = false;
         for inst in function.code(block) {
             if self.open.is_some() {
                 self.lift_inst(inst)?;
             }
             if let Some(resumption) = self.resumptions.remove(&inst) {
+                skips_exit |= self.open.is_none();
                 self.close(Exit::Jump(resumption));
                 self.open(resumption);
             }
         }
         // A block that leads nowhere ends in a call that does not return.
-        let leads_on = function.successors(block).any(|next| !self.is_landing_pad(next));
+        let leads_on = skips_exit || function.successors(block).any(|next| !self.is_landing_pad(next));
         match function.next_block(block).filter(|_| leads_on && self.open.is_some()) {
             Some(next) => self.follow_edge(block, next)?,
             None => self.close(Exit::Unreachable),

@@ -13,7 +13,7 @@ mod tape;
 use cranelift_entity::{PrimaryMap, SecondaryMap};
 use hashbrown::HashMap;
 use mi_core::desc::{Reg, SubReg};
-use mi_core::ir::{Block, Function, Inst, Operand, RegOperand};
+use mi_core::ir::{Block, Function, Inst, Operand, RegOperand, StackKind};
 use mi_core::op;
 use mi_core::semantics::{Expr, Semantics, Transfer, Value};
 
@@ -68,7 +68,8 @@ pub fn pair<'f>(before: &'f Function, after: &'f Function) -> Result<Pair<'f>, S
     // With other registers saved, the frame moves. Starting from another stack pointer makes up for that,
     // unless the function also reaches above its frame.
     let growth = i64::from(later.saved_bytes) - i64::from(convention.saved_bytes);
-    let has_stack_inputs = before.stack_objects().any(|(_, object)| object.fixed);
+    let has_stack_inputs =
+        before.stack_objects().any(|(_, object)| object.fixed && object.kind != StackKind::Spill);
     let mut operands = before.all_insts().flat_map(|inst| before.operands(inst));
     let usual_mask =
         operands.find_map(|operand| if let Operand::RegMask(mask) = operand { Some(*mask) } else { None });

@@ -27,8 +27,10 @@ use crate::slots::{Holder, Slot, TOKEN_WIDTH};
 use crate::solver::Solver;
 use crate::terms::{Term, Terms};
 
-/// How many joins one side may run through while the other waits.
-const LONGEST_DETOUR: u32 = 200;
+/// How many joins a pair of paths may run through without meeting.
+const LONGEST_DETOUR: u32 = 20_000;
+/// How many joins the sides may run through in search of two at which they have the same values.
+const LONGEST_CHASE: u32 = 12;
 /// How many of the branches that lead to a failure the search for an input heeds.
 const LONGEST_TRAIL: usize = 24;
 /// How many terms a proof may make and carry for each step of the two programs, and at least.
@@ -51,21 +53,27 @@ pub struct Failure {
     pub suspects: Vec<Suspect>,
 }
 
-/// What a proof tries beyond matching equal values. Each costs time, and can hide what plain matching finds.
-#[derive(Clone, Copy)]
-struct Tactics {
-    /// Carry known bits through meetings, and learn from the conditions of branches.
-    uses_facts: bool,
-    /// When only one side has computed anything on the way to two joins, run the other through its join.
-    catches_up: bool,
+/// How a proof goes about it. Each of the later ways costs time, and can miss what an earlier one finds.
+#[derive(Clone, Copy, PartialEq)]
+enum Tactic {
+    /// Meet wherever both sides reach a join, and match equal values.
+    Plain,
+    /// As [`Tactic::Facts`], but when one side has computed more, run the other through its join.
+    CatchUp,
+    /// As [`Tactic::Facts`], but meet only behind branches, where the sides are sure to be in step.
+    BehindBranches,
+    /// Also carry known bits through meetings, and learn from the conditions of branches.
+    Facts,
 }
 
 pub fn prove(pair: &Pair<'_>, solver: &mut Solver) -> Result<Rigour, Failure> {
-    let mut attempt = |uses_facts: bool, catches_up: bool| {
-        let outcome = Proof::new(pair, solver, Tactics { uses_facts, catches_up }).run();
+    let mut attempt = |tactic: Tactic| {
+        let outcome = Proof::new(pair, solver, tactic).run();
         outcome.inspect_err(|failure| log::debug!("{}: {}", pair.functions[0].name, failure.reason))
     };
-    attempt(false, false).or_else(|_| attempt(true, true)).or_else(|_| attempt(true, false))
+    let first = attempt(Tactic::Plain);
+    let later = [Tactic::CatchUp, Tactic::BehindBranches, Tactic::Facts];
+    later.into_iter().fold(first, |outcome, tactic| outcome.or_else(|_| attempt(tactic)))
 }
 
 /// A segment of each side.
@@ -84,7 +92,7 @@ type Trail = Option<usize>;
 
 struct Proof<'a> {
     pair: &'a Pair<'a>,
-    tactics: Tactics,
+    tactic: Tactic,
     terms: Terms,
     oracle: Oracle<'a>,
     walkers: [Walker<'a>; 2],
@@ -104,12 +112,12 @@ struct Proof<'a> {
 }
 
 impl<'a> Proof<'a> {
-    fn new(pair: &'a Pair<'a>, solver: &'a mut Solver, tactics: Tactics) -> Self {
+    fn new(pair: &'a Pair<'a>, solver: &'a mut Solver, tactic: Tactic) -> Self {
         let mut terms = Terms::default();
         let filler = terms.undefined(1);
         Self {
             pair,
-            tactics,
+            tactic,
             terms,
             oracle: Oracle::new(solver),
             walkers: pair.programs.each_ref().map(|program| Walker::new(program, filler)),
@@ -137,7 +145,7 @@ impl<'a> Proof<'a> {
             if meeting.arrivals.is_empty() {
                 continue;
             }
-            let state = meeting.merge(&mut self.terms, self.tactics.uses_facts);
+            let state = meeting.merge(&mut self.terms, self.tactic != Tactic::Plain);
             meeting.entered = Some((self.entered.len(), state.clone()));
             self.entered.push(point);
             let trail = meeting.trail;
@@ -185,14 +193,14 @@ impl<'a> Proof<'a> {
         });
         let mut detours = 0;
         loop {
-            let has_worked = self.walkers.each_ref().map(|walker| walker.has_worked);
             let lagging = match halts {
                 [Halt::Join, Halt::Join]
-                    if self.tactics.catches_up && has_worked[0] != has_worked[1] && detours < 8 =>
+                    if detours < LONGEST_CHASE
+                        && let Some(side) = self.lagging() =>
                 {
-                    usize::from(has_worked[0])
+                    side
                 }
-                [Halt::Join, Halt::Join] => {
+                [Halt::Join, Halt::Join] if self.tactic != Tactic::BehindBranches => {
                     let point = self.walkers.each_ref().map(|walker| walker.at);
                     self.arrive(point, self.state_at(point));
                     return Ok(());
@@ -207,7 +215,6 @@ impl<'a> Proof<'a> {
                     let token = self.terms.variable(TOKEN_WIDTH);
                     for (side, event) in [before, after].into_iter().enumerate() {
                         self.walkers[side].answer(event, token);
-                        self.walkers[side].has_worked = false;
                         halts[side] = self.walkers[side].advance(&mut self.terms);
                     }
                     continue;
@@ -223,11 +230,31 @@ impl<'a> Proof<'a> {
                 }
             };
             detours += 1;
+            self.work += 1;
             if detours > LONGEST_DETOUR {
-                return Err(self.failure("only one of the functions loops".to_owned(), None));
+                return Err(
+                    self.failure("no point was found at which the loops are in step".to_owned(), None)
+                );
             }
             halts[lagging] = self.walkers[lagging].advance(&mut self.terms);
         }
+    }
+
+    /// The side that has yet to compute what the other has. A value is newer than those that it is made of.
+    fn lagging(&self) -> Option<usize> {
+        if self.tactic != Tactic::CatchUp {
+            return None;
+        }
+        let values = |side: usize| self.walkers[side].values_at(self.walkers[side].at);
+        let [before, after] = [0, 1].map(|side| {
+            let others: HashSet<u128> = values(1 - side).map(|value| self.terms[value].sample).collect();
+            let is_computed = |&value: &Term| !self.terms[value].inputs.is_empty();
+            values(side)
+                .filter(is_computed)
+                .filter(|&value| !others.contains(&self.terms[value].sample))
+                .max()
+        });
+        (before != after).then_some(usize::from(before > after))
     }
 
     /// Pairs the ways out of two branches. Paths that have run through a join meet here, or they never would.
@@ -251,7 +278,7 @@ impl<'a> Proof<'a> {
             self.turns.push((condition, trail));
             let point = [targets[0][way], targets[1][way]];
             let mut state = self.state_at(point);
-            if self.tactics.uses_facts {
+            if self.tactic != Tactic::Plain {
                 facts::assume(&mut self.terms, [before, after], way == 0, &mut state);
             }
             if !meets {
@@ -287,7 +314,7 @@ impl<'a> Proof<'a> {
 
     /// The last attempt also looks for inputs that lead to the place of failure, and there make `goal` true.
     fn failure(&mut self, reason: String, goal: Option<Term>) -> Failure {
-        if !self.tactics.uses_facts || self.tactics.catches_up {
+        if self.tactic != Tactic::Facts {
             return Failure { reason, suspects: Vec::new() };
         }
         let (never, always) = (self.terms.constant(1, 0), self.terms.constant(1, 1));

@@ -27,14 +27,12 @@ pub struct Walker<'p> {
     done: usize,
     slots: SecondaryMap<Slot, Term>,
     results: Vec<Term>,
-    /// Whether it has computed anything but the conditions of branches that could only go one way.
-    pub has_worked: bool,
 }
 
 impl<'p> Walker<'p> {
     pub fn new(program: &'p Program, filler: Term) -> Self {
         let (slots, results) = (SecondaryMap::with_default(filler), vec![filler; program.steps.len()]);
-        Self { program, at: Program::ENTRY, done: 0, slots, results, has_worked: false }
+        Self { program, at: Program::ENTRY, done: 0, slots, results }
     }
 
     pub fn segment(&self) -> &'p Segment {
@@ -43,7 +41,7 @@ impl<'p> Walker<'p> {
 
     /// Goes to the start of `segment`, with `values` in its live slots.
     pub fn place(&mut self, segment: SegmentId, values: &[Term]) {
-        (self.at, self.done, self.has_worked) = (segment, 0, false);
+        (self.at, self.done) = (segment, 0);
         self.segment().live.iter().zip(values).for_each(|(&slot, &value)| self.slots[slot] = value);
     }
 
@@ -79,10 +77,7 @@ impl<'p> Walker<'p> {
             }
             segment.assignments.iter().for_each(|it| self.slots[it.slot] = self.results[it.value as usize]);
             self.at = match segment.exit {
-                Exit::Jump(next) => {
-                    self.has_worked |= !segment.only_moves;
-                    next
-                }
+                Exit::Jump(next) => next,
                 Exit::Branch(condition, targets, inst) => {
                     let condition = self.results[condition as usize];
                     let Some(holds) = terms.value(condition) else {

@@ -199,6 +199,14 @@ impl Terms {
     }
 
     pub fn is_zero(&mut self, term: Term) -> Term {
+        // A difference is zero when no bit differs.
+        if let Some([a, inverted, carry]) = self.as_op(Op::Add, term)
+            && self.value(carry) == Some(1)
+        {
+            let b = self.not(inverted);
+            let differing = self.xor(a, b);
+            return self.is_zero(differing);
+        }
         let width = self[term].width;
         let pieces = if width == WORD { self.bytes(term).into_iter().collect() } else { self.pieces(term) };
         match *pieces {

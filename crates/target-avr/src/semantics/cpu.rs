@@ -13,7 +13,7 @@ pub(super) struct Cpu<'a, M: ?Sized> {
     pub function: &'a Function,
     pub opcode: Opcode,
     pub operands: &'a [Operand],
-    inst: Inst,
+    pub inst: Inst,
 }
 
 impl<'a, V: Value, M: Machine<Value = V> + ?Sized> Cpu<'a, M> {

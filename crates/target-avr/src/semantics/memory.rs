@@ -1,5 +1,6 @@
 //! Data memory, I/O, the stack and flash, for bytes and for words.
 
+use mi_core::ir::MemFlags;
 use mi_core::semantics::{Access, Machine, Value};
 
 use super::cpu::Cpu;
@@ -43,7 +44,11 @@ impl<V: Value, M: Machine<Value = V> + ?Sized> Cpu<'_, M> {
 
     /// A 16-bit I/O register changes when its low byte is written, or on newer cores its high byte.
     pub fn write_order(&self, width: u32) -> impl Iterator<Item = u32> + use<V, M> {
-        let order = if self.device().writes_low_byte_first() { [0, 1] } else { [1, 0] };
+        // Nothing sees the order in an atomic store that is not volatile, so it is the one that suits `st Z+`.
+        let is_volatile =
+            || self.function.memory(self.inst).iter().any(|it| it.flags.contains(MemFlags::VOLATILE));
+        let is_free = self.opcode == op::AtomicStore16 && self.device().is_reduced() && !is_volatile();
+        let order = if self.device().writes_low_byte_first() || is_free { [0, 1] } else { [1, 0] };
         order.into_iter().filter(move |byte| 8 * byte < width)
     }
 

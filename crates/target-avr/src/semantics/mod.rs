@@ -51,7 +51,7 @@ pub mod flag {
 /// Runs `inst` on `machine`.
 ///
 /// `None` means that there is no definition: for the opcodes that all targets share, such as `INLINEASM`,
-/// for indirect jumps and call frame markers, and for operands of the wrong kind.
+/// for indirect jumps within the function and call frame markers, and for operands of the wrong kind.
 #[inline]
 pub fn execute<M: Machine + ?Sized>(machine: &mut M, function: &Function, inst: Inst) -> Option<()> {
     let mut cpu = cpu::Cpu::new(machine, function, inst);
@@ -120,6 +120,11 @@ fn describe_frame(function: &Function, convention: &mut Convention) {
         let (pushed, sets_pointer) = match function.opcode(inst) {
             op::PUSHRr => (1, false),
             op::PUSHWRr => (2, false),
+            // The prologue may also borrow a register for a moment.
+            op::POPRd if function.info(inst).flags.contains(InstFlags::FRAME_SETUP) => {
+                convention.saved_bytes = convention.saved_bytes.saturating_sub(1);
+                continue;
+            }
             op::OUTARr | op::OUTWARr => (0, port() == Some(memory::SPL.into())),
             op::SPWRITE | op::ADJCALLSTACKDOWN => (0, true),
             _ => continue,

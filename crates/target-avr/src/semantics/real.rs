@@ -8,7 +8,7 @@ use mi_core::semantics::{Access, Machine, Transfer, Value};
 use super::byte_register;
 use super::cpu::Cpu;
 use super::flag::{C, H, I, N, S, T, Z};
-use super::memory::Step;
+use super::memory::{EIND, Step};
 use crate::op::*;
 use crate::{feature, reg};
 
@@ -194,6 +194,11 @@ impl<V: Value, M: Machine<Value = V> + ?Sized> Cpu<'_, M> {
         Some(())
     }
 
+    fn indirect_target(&mut self) -> V {
+        let low = self.read(reg::R31R30);
+        if matches!(self.opcode, EICALL | EIJMP) { self.control_register(EIND).concat(low) } else { low }
+    }
+
     fn transfer(&mut self) -> Option<Transfer<V>> {
         let opcode = self.opcode;
         let mut branch = |flag: u32, if_set: bool, target: usize| {
@@ -231,9 +236,9 @@ impl<V: Value, M: Machine<Value = V> + ?Sized> Cpu<'_, M> {
             CALLk | RCALLk if matches!(self.operands.first()?, Operand::Address(_)) => {
                 Transfer::Call(self.word(0)?)
             }
-            ICALL => Transfer::Call(self.read(reg::R31R30)),
-            EICALL => {
-                Transfer::Call(self.control_register(super::memory::EIND).concat(self.read(reg::R31R30)))
+            ICALL | EICALL => Transfer::Call(self.indirect_target()),
+            IJMP | EIJMP if self.operands.iter().any(|operand| matches!(operand, Operand::RegMask(_))) => {
+                Transfer::TailCall(self.indirect_target())
             }
             RET => Transfer::Return,
             RETI => {
