@@ -1,5 +1,6 @@
 //! `cargo xtask prove`: turns the checker on our own rewrites, and on LLVM's for the same inputs.
 
+mod aarch64;
 mod avr;
 
 use std::path::{Path, PathBuf};
@@ -28,6 +29,8 @@ pub struct Options {
 enum Subject {
     /// The expansions of AVR pseudos.
     Avr,
+    /// The immediate splits of the AArch64 peephole pass.
+    Aarch64,
 }
 
 /// One line of `mi-driver check --format=json`.
@@ -58,6 +61,9 @@ pub fn run(shell: &Shell, options: &Options) -> Result<()> {
         if options.llc {
             avr::list_faults_of_llc(&prover)?;
         }
+    }
+    if is_wanted(Subject::Aarch64) {
+        unproved += aarch64::prove(&prover)?;
     }
     ensure!(unproved == 0, "{unproved} rewrites are not proved");
     Ok(())
