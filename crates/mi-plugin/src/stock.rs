@@ -53,8 +53,6 @@ pub const ADDITIONAL: &[Placement] = &[
     #[cfg(feature = "avr")]
     Placement::after("avr-expand-pseudo", target_avr::REASSIGN).on("avr"),
     #[cfg(feature = "avr")]
-    Placement::after("avr-expand-pseudo", target_avr::SIMPLIFY).on("avr"),
-    #[cfg(feature = "avr")]
     Placement::after("avr-expand-pseudo", target_avr::COMBINE).on("avr"),
     #[cfg(feature = "avr")]
     Placement::after("avr-expand-pseudo", target_avr::SHARE_ADDRESSES).on("avr"),

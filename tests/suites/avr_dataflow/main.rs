@@ -15,7 +15,7 @@ use rstest::rstest;
 use target_avr::{Avr, COMBINE, EXPAND_PSEUDO, FOLD_OFFSETS, REASSIGN, SHARE_ADDRESSES, SIMPLIFY};
 
 /// The plug-in's order. To the checker a call is an event, so `avr-inline-multiply` has its own test.
-const PIPELINE: [Pass; 6] = [FOLD_OFFSETS, SIMPLIFY, REASSIGN, SIMPLIFY, COMBINE, SHARE_ADDRESSES];
+const PIPELINE: [Pass; 5] = [FOLD_OFFSETS, SIMPLIFY, REASSIGN, COMBINE, SHARE_ADDRESSES];
 
 fn expanded(mir: &str, cpu: &str) -> Vec<Function> {
     let mut module =

@@ -1,7 +1,5 @@
 //! What the passes behind pseudo expansion need to know about real AVR code.
 
-#![allow(dead_code, unused_imports, reason = "the passes that use it follow")]
-
 mod cost;
 mod effects;
 mod liveness;

@@ -2,7 +2,7 @@
 
 use mi_core::analysis::postorder;
 use mi_core::desc::{Opcode, Reg, Traits};
-use mi_core::ir::{Cursor, Function, Inst, InstFlags, Operand, Position, Properties};
+use mi_core::ir::{Cursor, Function, Inst, InstFlags, Operand, Position, Properties, RegFlags};
 use mi_core::pass::{Context, Error};
 use smallvec::SmallVec;
 
@@ -285,8 +285,23 @@ impl Code<'_, '_> {
         if asm == Asm::Removed {
             return self.remove(at);
         }
-        let item = self.build(old.inst, asm);
-        self.discard(old.inst, old.effects.writes & !item.effects.writes);
+        let (opcode, operands) = asm.encode(self.device());
+        let item = if opcode == self.function.opcode(old.inst) {
+            for (index, operand) in operands.into_iter().enumerate() {
+                let marker =
+                    self.function.reg_operand(old.inst, index).map(|own| own.flags & RegFlags::EARLY_CLOBBER);
+                let marked = operand.as_reg().zip(marker).map(|(own, marker)| own.with(marker).into());
+                self.function.set_operand(old.inst, index, marked.unwrap_or(operand));
+            }
+            self.reread(at);
+            self[at]
+        } else {
+            self.build(old.inst, asm)
+        };
+        self.forget_locations_behind(old.inst, old.effects.writes & !item.effects.writes);
+        if item.inst != old.inst {
+            self.discard(old.inst);
+        }
         self.blocks[at.0].items[at.1] = Item { live: old.live, ..item };
     }
 
@@ -300,7 +315,8 @@ impl Code<'_, '_> {
         let item = &mut self.blocks[at.0].items[at.1];
         let Item { inst, effects, .. } = *item;
         (item.asm, item.effects) = (Asm::Removed, Effects::default());
-        self.discard(inst, effects.writes);
+        self.forget_locations_behind(inst, effects.writes);
+        self.discard(inst);
     }
 
     /// Moves the item at `at` behind the one at `last`. Those between move down by one.
@@ -332,16 +348,19 @@ impl Code<'_, '_> {
         Item::new(self.function, &self.abi, inst)
     }
 
-    /// Removes `inst`. The debug values behind it lose their location if that is among `unwritten`.
-    fn discard(&mut self, inst: Inst, unwritten: Places) {
+    fn discard(&mut self, inst: Inst) {
+        self.saved_bytes += i64::from(size(self.function, inst));
+        self.touch();
+        self.function.remove_inst(inst);
+    }
+
+    /// The debug values right behind `inst` lose their location if that is among `unwritten`.
+    fn forget_locations_behind(&mut self, inst: Inst, unwritten: Places) {
         let mut next = self.function.next_inst(inst);
         while let Some(debug) = next.filter(|&next| self.function.is_debug(next)) {
             self.forget_location(debug, unwritten);
             next = self.function.next_inst(debug);
         }
-        self.saved_bytes += i64::from(size(self.function, inst));
-        self.touch();
-        self.function.remove_inst(inst);
     }
 
     /// Takes the location from all debug values that lie in `places`.

@@ -8,6 +8,8 @@
 mod saves;
 mod webs;
 
+use hashbrown::HashSet;
+
 use self::saves::Saves;
 use self::webs::{Colours, Node, Webs};
 use super::asm::{Asm, Byte, Constant, X, Y, Z, byte, number};
@@ -33,8 +35,11 @@ pub fn run(code: &mut Code) {
     let mut webs = Webs::new(code);
     let mut copies = webs.copies().to_vec();
     copies.sort_by_key(|copy| std::cmp::Reverse(depths[copy.block]));
+    let mut tried = HashSet::new();
     for copy in copies {
-        coalesce(&mut webs, copy.target, copy.source);
+        if tried.insert((webs.root(copy.target), webs.root(copy.source))) {
+            coalesce(&mut webs, copy.target, copy.source);
+        }
     }
     let mut banned = 0;
     for saved in saves.removable().registers().map(number) {

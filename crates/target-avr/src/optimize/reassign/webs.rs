@@ -24,6 +24,8 @@ const NONE: Node = Node::MAX;
 const PARKING: Byte = 32;
 /// How many points may be visited for each one that the function has, which keeps the time linear.
 const FUEL_PER_POINT: i64 = 200;
+/// A group that meets others more often than this is not worth making room for.
+const MOST_SEARCHES: usize = 24;
 
 #[derive(Clone, Copy)]
 struct Life {
@@ -203,7 +205,7 @@ impl Webs {
         }
     }
 
-    fn root(&mut self, mut node: Node) -> Node {
+    pub fn root(&mut self, mut node: Node) -> Node {
         while self.nodes[node as usize].parent != node {
             let above = self.nodes[self.nodes[node as usize].parent as usize].parent;
             self.nodes[node as usize].parent = above;
@@ -300,7 +302,7 @@ impl Webs {
 
     /// A node of each group that is in the way of moving `node` to `colour`, but for the group of `partner`.
     ///
-    /// `None` means that there are more than `limit`, or that one is pinned.
+    /// `None` means that there are more than `limit`, that one is pinned, or that the search is long.
     pub fn blockers(
         &mut self,
         node: Node,
@@ -309,7 +311,7 @@ impl Webs {
         limit: usize,
     ) -> Option<SmallVec<[Node; 4]>> {
         let (shift, partner) = (colour.wrapping_sub(self.colour(node)), self.root(partner));
-        let (mut found, mut member) = (SmallVec::new(), node);
+        let (mut found, mut member, mut searches) = (SmallVec::new(), node, 0..MOST_SEARCHES);
         loop {
             let life = self.nodes[member as usize];
             let wanted = life.colour.wrapping_add(shift);
@@ -319,6 +321,7 @@ impl Webs {
                 .iter()
                 .position(|busy| busy >> wanted & 1 != 0)
             {
+                searches.next()?;
                 point += gap as u32;
                 let behind = self.nodes.partition_point(|other| other.start <= point);
                 let covers = |other: &Life| other.colour == wanted && other.end >= point;
