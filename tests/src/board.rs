@@ -167,7 +167,7 @@ impl Board {
 }
 
 /// Decodes what `runtime/avr.c` sends: `@hh` for each byte, ending in the exit status and the cycle count.
-fn read_uart(log: &str) -> Result<Execution, String> {
+pub fn read_uart(log: &str) -> Result<Execution, String> {
     let byte = |piece: &str| u8::from_str_radix(piece.get(..2)?, 16).ok();
     let text: String = log.split('@').skip(1).filter_map(byte).map(char::from).collect();
     match text.rsplit_once("[cycles ") {

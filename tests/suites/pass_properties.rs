@@ -70,6 +70,8 @@ const SUBJECTS: &[Subject] = &[
     Subject { pass: target_avr::FOLD_OFFSETS, ..AVR },
     Subject { pass: target_avr::REASSIGN, ..AVR },
     Subject { pass: target_avr::COMBINE, ..AVR },
+    Subject { pass: target_avr::THREAD_JUMPS, ..AVR },
+    Subject { pass: target_avr::LAYOUT, ..AVR },
 ];
 
 /// How many mutants of each function are tried.
