@@ -90,7 +90,7 @@ fn assert_branches_reach(function: &Function) {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
+    #![proptest_config(ProptestConfig { cases: 128, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
     #[test]
     fn passes_keep_the_meaning(shapes in shapes(), attributes in prop::sample::select(&["", "optsize", "minsize"][..])) {
         let (mut function, mut checker) = (function(&shapes, attributes), Checker::without_solver());

@@ -6,6 +6,7 @@
 #![allow(non_upper_case_globals, reason = "opcodes keep the names that LLVM gives them")]
 
 mod code;
+mod compares;
 mod graph;
 mod hoist;
 mod order;
@@ -33,6 +34,7 @@ pub const THREAD_JUMPS: Pass =
         rewrite(function, context, |function, _, context| {
             let mut graph = Graph::open(function)?;
             thread::run(&mut graph, context);
+            compares::run(&mut graph, context);
             graph.close();
             Some(())
         })

@@ -3,7 +3,7 @@
 //! The edge takes along a copy of what the block does besides deciding, its residue. LLVM turns many a
 //! comparison into a 0 or a 1 and tests that again, often several times; all of that goes away here.
 
-use mi_core::desc::Reg;
+use mi_core::desc::{Opcode, Reg};
 use mi_core::ir::{Block, Inst, Position};
 use mi_core::pass::Context;
 use mi_core::semantics::{Bits, Transfer};
@@ -46,12 +46,15 @@ pub fn run(graph: &mut Graph<'_>, context: &mut Context<'_>) {
     }
 }
 
-/// Removes the loads of 0 and 1 that nothing tests any more.
+/// Removes the loads of 0 and 1, and the compares, that nothing tests any more.
 fn remove_dead_constants(graph: &mut Graph<'_>, liveness: &Liveness) {
     let function = &*graph.function;
-    let is_dead = |&(inst, live): &(Inst, Places)| {
-        matches!(function.opcode(inst), LDIRdK | MOVRdRr)
-            && function.reg_operand(inst, 0).is_some_and(|def| !live.intersects(Places::of(def.reg)))
+    let is_dead = |&(inst, live): &(Inst, Places)| match function.opcode(inst) {
+        LDIRdK | MOVRdRr => {
+            function.reg_operand(inst, 0).is_some_and(|def| !live.intersects(Places::of(def.reg)))
+        }
+        CPIRdK | CPRdRr => !live.intersects(Places::FLAGS),
+        _ => false,
     };
     let all = function.blocks().flat_map(|block| liveness.backwards(function, block));
     let dead: Vec<(Inst, Places)> = all.filter(is_dead).collect();
@@ -77,7 +80,14 @@ struct Shortcut {
 impl Sweep<'_, '_> {
     /// Sends the edges that decide the test of `block` past it, and counts them.
     fn bypass(&mut self, block: Block, context: &mut Context<'_>) -> usize {
-        let Some((test, inputs)) = self.graph.test(block).zip(self.inputs(block)) else { return 0 };
+        let Some(test) = self.graph.test(block) else { return 0 };
+        if let Some(outcome) = self.fixed_outcome(block) {
+            self.graph.function.remove_inst(test);
+            self.graph.set_exit(block, Exit::Goto(outcome));
+            context.count("tests decided");
+            return 1;
+        }
+        let Some(inputs) = self.inputs(block) else { return 0 };
         let sources = self.graph.function.predecessors(block).to_vec();
         let mut shortcuts: Vec<Shortcut> =
             sources.iter().filter_map(|&from| self.shortcut(from, block, inputs)).collect();
@@ -113,6 +123,35 @@ impl Sweep<'_, '_> {
         shortcuts.len()
     }
 
+    /// Where `block` goes, if its own last instructions decide that.
+    fn fixed_outcome(&self, block: Block) -> Option<Block> {
+        let (function, zero) = (&*self.graph.function, Places::of(self.zero.reg));
+        let (mut needed, mut deciding) = (Places::NONE, Insts::new());
+        for inst in function.code(block).rev().take(LONGEST_BLOCK) {
+            let effects = Effects::of(function, &self.abi, inst);
+            if deciding.is_empty() || effects.writes.intersects(needed) {
+                needed = needed & !effects.writes | effects.reads;
+                deciding.push(Some(inst).filter(|_| !effects.is_barrier && !effects.loads)?);
+                if !needed.intersects(!zero) {
+                    let mut known = KnownBits::default();
+                    if self.zero.holds_before(function, inst) {
+                        known.set(self.zero.reg, Bits::new(8, 0));
+                    }
+                    let transfer = deciding.iter().rev().fold(None, |_, &inst| known.step(function, inst));
+                    return self.outcome(block, transfer?);
+                }
+            }
+        }
+        None
+    }
+
+    /// Where `block` goes if its test makes `transfer`.
+    fn outcome(&self, block: Block, transfer: Transfer<Bits>) -> Option<Block> {
+        let Exit::Branch { taken, other } = self.graph.exit(block) else { return None };
+        let (Transfer::Branch(condition, _) | Transfer::Skip(condition)) = transfer else { return None };
+        Some(if condition.value()? != 0 { taken } else { other })
+    }
+
     /// The places on entry that the test of `block` depends on, if nothing else does and it can be copied.
     fn inputs(&self, block: Block) -> Option<Places> {
         let (function, mut needed) = (&*self.graph.function, Places::NONE);
@@ -134,7 +173,6 @@ impl Sweep<'_, '_> {
     }
 
     fn shortcut(&mut self, from: Block, block: Block, inputs: Places) -> Option<Shortcut> {
-        let Exit::Branch { taken, other } = self.graph.exit(block) else { return None };
         if from == block || self.graph.exit(from) == Exit::Leave {
             return None;
         }
@@ -150,8 +188,7 @@ impl Sweep<'_, '_> {
             let kept = effects.writes.registers().filter(is_kept).map(Places::of);
             steps.push((inst, effects, kept.fold(Places::NONE, |all, one| all | one)));
         }
-        let (Transfer::Branch(condition, _) | Transfer::Skip(condition)) = outcome? else { return None };
-        let to = Some(if condition.value()? != 0 { taken } else { other }).filter(|&to| to != block)?;
+        let to = self.outcome(block, outcome?).filter(|&to| to != block)?;
 
         let liveness = self.liveness.get_or_insert_with(|| Liveness::new(function));
         let mut live = liveness.live_in(to) | Places::of(self.abi.zero);
@@ -210,7 +247,7 @@ impl Sweep<'_, '_> {
 }
 
 /// The flag that a branch tests, and whether it is taken if that is set.
-fn tested_flag(branch: mi_core::desc::Opcode) -> Option<(u32, bool)> {
+fn tested_flag(branch: Opcode) -> Option<(u32, bool)> {
     Some(match branch {
         BREQk | BRNEk => (flag::Z, branch == BREQk),
         BRLOk | BRSHk => (flag::C, branch == BRLOk),
