@@ -56,7 +56,8 @@ pub const MERGE_TAILS: Pass =
 /// Turns a call in front of a return into a jump.
 pub const TAIL_CALLS: Pass =
     Pass::new("avr-tail-calls", "Turn a call and a return into a jump", |function, context| {
-        rewrite(function, context, tail_calls::run)
+        goal(function, context).into_iter().for_each(|goal| tail_calls::run(function, goal, context));
+        Ok(())
     });
 
 /// Orders blocks, forms skip instructions, and gives each branch its shortest form.
@@ -65,11 +66,12 @@ pub const LAYOUT: Pass =
         rewrite(function, context, |function, goal, context| {
             let mut graph = Graph::open(function)?;
             let for_size = goal > Goal::Speed && !Timing::new(graph.function).spans_blocks;
-            skips::test_bits(&mut graph, context);
+            let finder = &mut None;
+            skips::test_bits(&mut graph, finder, context);
             if for_size {
                 order::run(&mut graph, context);
             }
-            skips::compare_bytes(&mut graph, context);
+            skips::compare_bytes(&mut graph, finder, context);
             range::fit(graph.close(), for_size);
             Some(())
         })
@@ -97,7 +99,7 @@ pub(crate) fn count_bytes(context: &mut Context<'_>, before: u32, after: u32) {
 }
 
 /// Makes LLVM's record of liveness true again, if it is kept.
-pub(crate) fn mend_markers(function: &mut Function) {
+fn mend_markers(function: &mut Function) {
     if function.is(Properties::TRACKS_LIVENESS) {
         refresh_markers(function);
     }
@@ -108,5 +110,6 @@ pub(crate) fn refit(function: &mut Function) {
     if let Some(graph) = Graph::open(function) {
         let shares_jumps = !Timing::new(graph.function).spans_blocks;
         range::fit(graph.close(), shares_jumps);
+        mend_markers(function);
     }
 }

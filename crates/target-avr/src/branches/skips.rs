@@ -28,7 +28,8 @@ enum Setter {
     Compare(Reg, Reg),
 }
 
-struct Finder {
+/// The analyses, which are made when the first candidate turns up.
+pub struct Finder {
     liveness: Liveness,
     zero: Zero,
 }
@@ -94,8 +95,7 @@ fn replace(
 }
 
 /// Forms `sbrc`, `sbrs`, `sbic` and `sbis`.
-pub fn test_bits(graph: &mut Graph<'_>, context: &mut Context<'_>) {
-    let mut finder: Option<Finder> = None;
+pub fn test_bits(graph: &mut Graph<'_>, finder: &mut Option<Finder>, context: &mut Context<'_>) {
     for (block, branch, setter, mut written) in candidates(graph, &[ANDIRdK, ANDRdRr, ORRdRr, CPIRdK, CPRdRr])
     {
         let function = &mut *graph.function;
@@ -170,8 +170,7 @@ fn is_unread(function: &Function, abi: &Abi, reg: Reg, live_out: Places, needles
 }
 
 /// Forms `cpse`. It has no opposite, so the order of blocks must be final.
-pub fn compare_bytes(graph: &mut Graph<'_>, context: &mut Context<'_>) {
-    let mut finder: Option<Finder> = None;
+pub fn compare_bytes(graph: &mut Graph<'_>, finder: &mut Option<Finder>, context: &mut Context<'_>) {
     for (block, branch, setter, written) in candidates(graph, &[ANDRdRr, ORRdRr, CPIRdK, CPRdRr]) {
         let (Exit::Branch { taken, other }, condition @ (BREQk | BRNEk)) =
             (graph.exit(block), graph.function.opcode(branch))

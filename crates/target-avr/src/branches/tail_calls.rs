@@ -3,13 +3,13 @@
 //! Neither form has a frame to release, so the callee can take no argument on the stack.
 
 use mi_core::desc::Opcode;
-use mi_core::ir::{Block, Function, Inst, Position, Properties};
+use mi_core::ir::{Block, Function, Inst, Operand, Position, Properties};
 use mi_core::pass::Context;
 use smallvec::SmallVec;
 
 use super::code::{lone_inst, real};
 use super::graph::{is_jump, target};
-use crate::analysis::{Goal, is_skip};
+use crate::analysis::{Goal, is_skip, size};
 use crate::op::*;
 use crate::semantics::Places;
 
@@ -36,18 +36,22 @@ pub fn set_jump_opcode(function: &mut Function, inst: Inst, jump: Opcode) {
     }
 }
 
-pub fn run(function: &mut Function, goal: Goal, context: &mut Context<'_>) -> Option<()> {
+/// Nothing becomes live that was not, so LLVM's record of liveness stays safe.
+pub fn run(function: &mut Function, goal: Goal, context: &mut Context<'_>) {
     if function.attributes.get("disable-tail-calls") == Some("true") || function.exposes_returns_twice() {
-        return None;
+        return;
     }
     let most_pops = if goal == Goal::Speed { usize::MAX } else { MOST_POPS_FOR_SIZE };
-    let blocks: Vec<Block> = function.blocks().collect();
-    let formed = blocks.into_iter().filter_map(|block| form(function, block, most_pops)).count();
-    context.add("tail calls formed", formed as u64);
-    (formed > 0).then_some(())
+    for block in function.blocks().collect::<Vec<_>>() {
+        if let Some(saved) = form(function, block, most_pops) {
+            context.count("tail calls formed");
+            context.add("bytes saved", saved.into());
+        }
+    }
 }
 
-fn form(function: &mut Function, block: Block, most_pops: usize) -> Option<()> {
+/// Gives the bytes saved.
+fn form(function: &mut Function, block: Block, most_pops: usize) -> Option<u32> {
     let mut code = real(function, block).rev().peekable();
     let last = code.next_if(|&inst| {
         function.opcode(inst) == RET || is_jump(function, inst) && target(function, inst).is_some()
@@ -72,16 +76,16 @@ fn form(function: &mut Function, block: Block, most_pops: usize) -> Option<()> {
         function.reg_operand(pop, 0).is_some_and(|def| {
             !named.intersects(Places::of(def.reg))
                 && function.operands(call).iter().any(|operand| match *operand {
-                    mi_core::ir::Operand::RegMask(mask) => !function.clobbers(mask, def.reg),
+                    Operand::RegMask(mask) => !function.clobbers(mask, def.reg),
                     _ => false,
                 })
         })
     };
-    let has_stack_objects = function.frame_info("maxCallFrameSize").is_some_and(|bytes| bytes > 0);
+    let passes_on_stack = function.frame_info("maxCallFrameSize").is_some_and(|bytes| bytes > 0);
     if is_skipped
         || pops.len() > most_pops
         || !pops.iter().all(is_free)
-        || !pops.is_empty() && has_stack_objects
+        || !pops.is_empty() && passes_on_stack
     {
         return None;
     }
@@ -89,5 +93,5 @@ fn form(function: &mut Function, block: Block, most_pops: usize) -> Option<()> {
     function.insts_after(call).collect::<Vec<_>>().into_iter().for_each(|inst| function.remove_inst(inst));
     successor.into_iter().for_each(|successor| function.remove_edge(block, successor));
     set_jump_opcode(function, call, jump);
-    Some(())
+    Some(last.map_or(0, |last| size(function, last)))
 }

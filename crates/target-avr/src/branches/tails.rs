@@ -67,14 +67,13 @@ pub fn unify(function: &mut Function, copies: &[Inst], position: Position) {
     (0..function.operands(kept).len())
         .for_each(|at| function.set_reg_flags(kept, at, RegFlags::UNDEF, false));
     let mut accesses = copies.iter().flat_map(|&copy| function.memory(copy)).copied().collect::<Vec<_>>();
+    // Their flags are equal, so a few say enough.
     accesses.truncate(8);
     function.set_memory(kept, &accesses);
-    for &copy in copies {
-        let behind = function.insts_after(copy).take(4 * WINDOW);
-        let stale = behind.filter(|&inst| function.is_debug(inst)).collect::<SmallVec<[Inst; 4]>>();
-        if matches!(position, Position::Start(_)) {
-            stale.into_iter().for_each(|inst| forget_debug_value(function, inst));
-        }
+    // What is said behind a copy that moves on would come too early.
+    for &copy in copies.iter().filter(|_| matches!(position, Position::Start(_))) {
+        let behind: SmallVec<[Inst; 4]> = function.insts_after(copy).take(4 * WINDOW).collect();
+        behind.into_iter().for_each(|inst| forget_debug_value(function, inst));
     }
     copies[1..].iter().for_each(|&copy| function.remove_inst(copy));
     function.move_inst(kept, position);

@@ -28,22 +28,40 @@ const LARGEST_RESIDUE: u32 = 16;
 type Insts = SmallVec<[Inst; 8]>;
 
 pub fn run(graph: &mut Graph<'_>, context: &mut Context<'_>) {
-    let (abi, goal) = (Abi::of(graph.function), Goal::of(graph.function, context));
-    let mut liveness: Option<Liveness> = None;
+    let (abi, for_speed) = (Abi::of(graph.function), Goal::of(graph.function, context) == Some(Goal::Speed));
+    let mut pending: Vec<Inst> = graph.function.blocks().filter_map(|block| graph.test(block)).collect();
+    let zero = Zero::new(graph.function, &abi);
+    let mut threader = Threader { graph, abi, zero, liveness: None, for_speed };
+    let mut changed = false;
     for _ in 0..SWEEPS {
-        let zero = Zero::new(graph.function, &abi);
-        let mut sweep = Sweep { graph, abi, zero, liveness, for_speed: goal == Some(Goal::Speed) };
-        let threaded: usize =
-            sweep.graph.blocks().into_iter().map(|block| sweep.bypass(block, context)).sum();
-        if threaded == 0 {
-            return;
+        let mut next = Vec::new();
+        for test in pending {
+            let block = threader.graph.function.block_of(test);
+            if threader.graph.test(block) == Some(test) {
+                let targets = threader.graph.exit(block).targets();
+                if threader.bypass(block, context) {
+                    changed = true;
+                    next.push(test);
+                    next.extend(targets.into_iter().filter_map(|target| next_test(threader.graph, target)));
+                }
+            }
         }
-        graph.tidy();
-        let fresh = Liveness::new(graph.function);
-        remove_dead_constants(graph, &fresh);
-        graph.tidy();
-        liveness = Some(fresh);
+        if next.is_empty() {
+            break;
+        }
+        threader.graph.tidy();
+        pending = next;
     }
+    if changed {
+        remove_dead_constants(graph, &Liveness::new(graph.function));
+        graph.tidy();
+    }
+}
+
+/// The first test that control meets from `block` on, if that is soon.
+fn next_test(graph: &Graph<'_>, block: Block) -> Option<Inst> {
+    let onward = |&block: &Block| if let Exit::Goto(next) = graph.exit(block) { Some(next) } else { None };
+    std::iter::successors(Some(block), onward).take(3).find_map(|block| graph.test(block))
 }
 
 /// Removes the loads of 0 and 1, and the compares, that nothing tests any more.
@@ -61,11 +79,11 @@ fn remove_dead_constants(graph: &mut Graph<'_>, liveness: &Liveness) {
     dead.into_iter().for_each(|(inst, _)| graph.function.remove_inst(inst));
 }
 
-struct Sweep<'g, 'f> {
+struct Threader<'g, 'f> {
     graph: &'g mut Graph<'f>,
     abi: Abi,
     zero: Zero,
-    /// Computed when the first edge is decided.
+    /// Computed when the first edge is decided. Threading makes nothing newly live.
     liveness: Option<Liveness>,
     for_speed: bool,
 }
@@ -77,17 +95,17 @@ struct Shortcut {
     residue: Insts,
 }
 
-impl Sweep<'_, '_> {
-    /// Sends the edges that decide the test of `block` past it, and counts them.
-    fn bypass(&mut self, block: Block, context: &mut Context<'_>) -> usize {
-        let Some(test) = self.graph.test(block) else { return 0 };
+impl Threader<'_, '_> {
+    /// Sends the edges that decide the test of `block` past it, and tells whether there are any.
+    fn bypass(&mut self, block: Block, context: &mut Context<'_>) -> bool {
+        let Some(test) = self.graph.test(block) else { return false };
         if let Some(outcome) = self.fixed_outcome(block) {
             self.graph.function.remove_inst(test);
             self.graph.set_exit(block, Exit::Goto(outcome));
             context.count("tests decided");
-            return 1;
+            return true;
         }
-        let Some(inputs) = self.inputs(block) else { return 0 };
+        let Some(inputs) = self.inputs(block) else { return false };
         let sources = self.graph.function.predecessors(block).to_vec();
         let mut shortcuts: Vec<Shortcut> =
             sources.iter().filter_map(|&from| self.shortcut(from, block, inputs)).collect();
@@ -120,7 +138,7 @@ impl Sweep<'_, '_> {
             self.graph.function.remove_inst(test);
             self.graph.set_exit(block, Exit::Leave);
         }
-        shortcuts.len()
+        !shortcuts.is_empty()
     }
 
     /// Where `block` goes, if its own last instructions decide that.

@@ -1,4 +1,4 @@
-//! Passes that see all functions of a module. They run last, and only ever shorten a function.
+//! Passes that see all functions of a module. They run last, and leave every branch in range.
 
 #![allow(non_upper_case_globals, reason = "opcodes keep the names that LLVM gives them")]
 

@@ -217,7 +217,6 @@ impl Planner<'_> {
                 && JUMP_RANGE.contains(&(distance + if distance > 0 { self.added[before] } else { 0 }));
             self.bytes(start, length) - if is_near { 2 } else { far }
         };
-        // No place may grow before calls are shortened, or a branch across it could lose its reach.
         let starts: Vec<usize> = starts.iter().copied().filter(|&start| saving(start) > 0).collect();
         let Some(&first) = starts.first() else {
             return Plan { gain: 0, form: Form::Tail, section, before, starts, length };
