@@ -95,8 +95,11 @@ impl Effects {
             };
         };
         let Footprint { mut reads, mut writes, loads, stores, transfers, is_event } = footprint;
-        let is_jump = matches!(opcode, op::RJMPk | op::JMPk);
-        let is_tail_call = is_jump && matches!(function.operands(inst)[0], Operand::Address(_));
+        let is_tail_call = match opcode {
+            op::RJMPk | op::JMPk => matches!(function.operands(inst)[0], Operand::Address(_)),
+            // An indirect jump within the function has no footprint.
+            _ => matches!(opcode, op::IJMP | op::EIJMP),
+        };
         if traits.contains(Traits::RETURN) || is_tail_call {
             reads |= declared(function, inst).0 | abi.preserved;
         }
