@@ -103,7 +103,7 @@ impl<'a> Job<'a> {
         let outcome = self.pipeline.run(&mut function, watch);
         let report = outcome.map_err(|error| input.refused(source, index, &function, &error))?;
         let start = Instant::now();
-        let mut text = Vec::with_capacity(2 * source.span(index).len() + 2048);
+        let mut text = Vec::with_capacity(3 * source.span(index).len() + 1024);
         function.write_mir(&mut text, self.style());
         Ok((function.name, Output { pieces: vec![text], report, reading, printing: start.elapsed() }))
     }

@@ -1,5 +1,7 @@
 //! What differs between AVR cores, and how their registers pair up.
 
+use std::sync::LazyLock;
+
 use mi_core::desc::Reg;
 use mi_core::target::Subtarget;
 
@@ -36,7 +38,11 @@ pub(crate) type Units = u64;
 /// The bytes that `reg` is made of.
 #[inline]
 pub(crate) fn units(reg: Reg) -> Units {
-    TABLES.units(reg).fold(0, |set, unit| set | 1 << unit.index())
+    static UNITS: LazyLock<[Units; 64]> = LazyLock::new(|| {
+        let units = |number: usize| TABLES.units(Reg::physical(number as u16));
+        std::array::from_fn(|number| units(number).fold(0, |set, unit| set | 1 << unit.index()))
+    });
+    UNITS.get(reg.bits() as usize).copied().unwrap_or(0)
 }
 
 /// The low and the high byte of a pair. Odd pairs such as r24:r23 overlap two even ones.

@@ -63,6 +63,30 @@ fn a_line_from_llvm_19_is_upgraded(#[case] triple: &str, #[case] line: &str, #[c
 }
 
 #[test]
+fn repeated_lines_keep_their_differences() {
+    let lines = [
+        "$w0 = LDRWui $x0, 0 :: (load (s32))",
+        "$w0 = LDRWui $x0, 0 :: (volatile load (s32))",
+        "$w0 = LDRWui $x0, 0, debug-location !1 :: (load (s32))",
+        "frame-setup KILL $w0",
+        "$w0 = KILL $w0",
+        "$w0 = KILL $w0(tied-def 0)",
+        "KILL $w0 {",
+        "KILL $w0",
+        "}",
+        "KILL $w0",
+        "KILL @a",
+        "KILL @b",
+    ]
+    .repeat(100);
+    let text = document("", &format!("bb.0: | {}", lines.join("|")));
+    let function = reader().triple("aarch64").read(&text).unwrap().functions.remove(0);
+    assert!(function.display_body().to_string().lines().skip(1).map(str::trim).eq(lines));
+    let last = function.all_insts().last().unwrap();
+    assert_eq!(&text[function.info(last).source_offset as usize..], "KILL @b\n");
+}
+
+#[test]
 fn a_call_site_follows_its_call() {
     let text =
         document("callSites: [{ bb: 0, offset: 0, fwdArgRegs: [{ arg: 0, reg: $w0 }] }]", "bb.0: | BL @g");

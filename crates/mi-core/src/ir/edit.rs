@@ -2,7 +2,9 @@
 
 use super::inst::{InstData, Run};
 use super::layout::Neighbours;
-use super::{Function, Inst, InstInfo, MemOperand, Operand, Position, Properties, RegFlags, RegOperand, Use};
+use super::{
+    Block, Function, Inst, InstInfo, MemOperand, Operand, Position, Properties, RegFlags, RegOperand, Use,
+};
 use crate::desc::{Opcode, Reg};
 use crate::op;
 
@@ -45,6 +47,22 @@ impl Function {
             self.properties -= Properties::NO_PHIS;
         }
         self.link_inst(inst, block, next);
+        inst
+    }
+
+    /// Adds a copy of `original` at the end of `block`.
+    #[inline]
+    pub(crate) fn append_twin(&mut self, block: Block, original: Inst, source_offset: u32) -> Inst {
+        let mut data = self.insts[original].clone();
+        let (source, start) = (data.operands.range(), self.operands.len());
+        (data.operands.start, data.info.source_offset) = (start as u32, source_offset);
+        let inst = self.insts.push(data);
+        self.operands.extend_from_within(source.clone());
+        self.ties.extend_from_within(source);
+        if let Some(lists) = self.use_lists.get_mut() {
+            lists.extend(inst, &self.operands[start..]);
+        }
+        self.link_inst(inst, block, None);
         inst
     }
 

@@ -85,6 +85,8 @@ pub struct Function {
     pub(super) operands: Vec<Operand>,
     /// Whether the reader checked all operands and nothing changed them since.
     pub(crate) operands_are_verified: bool,
+    /// Whether the reader found SSA form. It only counts while `operands_are_verified` holds.
+    pub(crate) has_single_definitions: bool,
     /// For each of `operands`: one more than the index of the operand that it is tied to, or 0.
     pub(super) ties: Vec<u32>,
     pub(super) use_lists: OnceLock<UseLists>,
@@ -118,6 +120,7 @@ impl Function {
             insts: PrimaryMap::new(),
             operands: Vec::new(),
             operands_are_verified: false,
+            has_single_definitions: false,
             ties: Vec::new(),
             use_lists: OnceLock::new(),
             memory: Vec::new(),
@@ -135,6 +138,8 @@ impl Function {
         self.insts.reserve(insts);
         self.operands.reserve(operands);
         self.ties.reserve(operands);
+        self.memory.reserve(insts / 2);
+        self.payloads.reserve(insts / 2);
     }
 
     /// The CPU that the function is compiled for.

@@ -36,6 +36,13 @@ pub(super) struct Payloads {
     hasher: DefaultHashBuilder,
 }
 
+impl Payloads {
+    pub fn reserve(&mut self, count: usize) {
+        self.entries.reserve(count);
+        self.text.reserve(24 * count);
+    }
+}
+
 impl Function {
     /// Stores a payload that is never compared with another. `handle` is 0 outside LLVM.
     #[inline]

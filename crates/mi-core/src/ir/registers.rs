@@ -47,6 +47,10 @@ impl Function {
             .into()
     }
 
+    pub(crate) fn reserve_vregs(&mut self, count: usize) {
+        self.registers.virtuals.reserve(count);
+    }
+
     /// All virtual registers, unused ones included, in the order of creation.
     pub fn vregs(&self) -> impl ExactSizeIterator<Item = Reg> + DoubleEndedIterator + use<> {
         self.registers.virtuals.keys().map(Reg::from)

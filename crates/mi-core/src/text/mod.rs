@@ -11,6 +11,7 @@ mod error;
 mod header;
 mod print;
 mod read;
+mod repeats;
 mod spelling;
 
 use std::fmt;

@@ -48,7 +48,10 @@ pub fn phis(function: &Function, block: Block) -> Result<(), Error> {
 }
 
 pub fn single_definitions(function: &Function) -> Result<(), Error> {
-    for reg in function.vregs().filter(|_| function.is(Properties::SSA)) {
+    if !function.is(Properties::SSA) || function.operands_are_verified && function.has_single_definitions {
+        return Ok(());
+    }
+    for reg in function.vregs() {
         let mut defs = function.defs(reg);
         if let (Some(newest), Some(_)) = (defs.next(), defs.next()) {
             return Err(Error::at(

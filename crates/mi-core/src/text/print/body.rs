@@ -4,7 +4,8 @@ use smallvec::SmallVec;
 
 use super::Printer;
 use crate::desc::LaneMask;
-use crate::ir::{Block, BlockFlags, Edge, InstFlags, Probability};
+use crate::ir::{Block, BlockFlags, Edge, Function, Inst, InstFlags, InstInfo, Operand, Probability};
+use crate::text::repeats::{Repeats, Seen};
 use crate::text::spelling::BLOCK_FLAGS;
 
 /// Whether the edges have the probabilities that a reader gives to edges without any.
@@ -17,9 +18,35 @@ fn is_even(edges: &[Edge]) -> bool {
     edges.len() <= 1 || own == even
 }
 
+/// A hash of what most often tells instructions apart.
+#[inline]
+fn fingerprint(function: &Function, inst: Inst) -> u64 {
+    let words = function.operands(inst).iter().map(|operand| match *operand {
+        Operand::Reg(operand) => u64::from(operand.reg.bits()) << 8 | u64::from(operand.flags.bits()),
+        Operand::Imm(value) => value as u64,
+        Operand::Address(address) => address.offset as u64,
+        _ => 0,
+    });
+    words.fold(function.opcode(inst).index() as u64, |hash, word| {
+        (hash.rotate_left(23) ^ word).wrapping_mul(0x9e37_79b9_7f4a_7c15)
+    }) >> 40
+}
+
+#[inline]
+fn print_alike(function: &Function, first: Inst, second: Inst) -> bool {
+    let info = |inst: Inst| InstInfo { source_offset: 0, ..*function.info(inst) };
+    function.opcode(first) == function.opcode(second)
+        && function.operands(first) == function.operands(second)
+        && function.memory(first) == function.memory(second)
+        && info(first) == info(second)
+        && !function.is_retied(first)
+        && !function.is_retied(second)
+}
+
 impl Printer<'_> {
     pub fn body(&mut self) {
         let function = self.function;
+        let mut repeats = Repeats::new(function, function.inst_limit());
         for block in function.blocks() {
             if Some(block) != function.entry() {
                 self.out.text("  \n");
@@ -31,7 +58,10 @@ impl Printer<'_> {
             for inst in function.insts(block) {
                 let bundled = function.info(inst).flags & InstFlags::BUNDLED;
                 self.out.spaces(if bundled.contains(InstFlags::BUNDLED_WITH_PREVIOUS) { 6 } else { 4 });
-                self.instruction(inst);
+                match &mut repeats {
+                    Some(repeats) => self.instruction_or_repeat(inst, repeats),
+                    None => self.instruction(inst),
+                }
                 match bundled {
                     InstFlags::BUNDLED_WITH_NEXT => self.out.text(" {\n"),
                     InstFlags::BUNDLED_WITH_PREVIOUS => self.out.text("\n    }\n"),
@@ -39,6 +69,18 @@ impl Printer<'_> {
                 };
             }
         }
+    }
+
+    #[inline]
+    fn instruction_or_repeat(&mut self, inst: Inst, repeats: &mut Repeats) {
+        let (slot, start) = (repeats.slot(fingerprint(self.function, inst)), self.out.bytes.len());
+        match *slot {
+            Some(seen) if print_alike(self.function, seen.inst, inst) => {
+                self.out.bytes.extend_from_within(seen.start..seen.end)
+            }
+            _ => self.instruction(inst),
+        }
+        *slot = Some(Seen { inst, start, end: self.out.bytes.len() });
     }
 
     fn label(&mut self, block: Block) {

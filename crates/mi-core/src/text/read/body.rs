@@ -1,12 +1,16 @@
 //! Reads the blocks of a function: their labels, successors and live-in lists.
 
+use std::hash::BuildHasher;
+
 use cranelift_entity::EntityRef;
+use hashbrown::DefaultHashBuilder;
 
 use super::lexer::Lexer;
 use super::scope::Scope;
 use crate::desc::{LaneMask, Tables};
-use crate::ir::{Block, Edge, InstFlags, LiveIn, MemOperand, Operand, Payload, Probability};
+use crate::ir::{Block, Edge, Inst, InstFlags, LiveIn, MemOperand, Operand, Payload, Probability};
 use crate::text::error::{Error, Result};
+use crate::text::repeats::{Repeats, Seen};
 use crate::text::spelling::{BLOCK_FLAGS, is_name_byte};
 
 const ATTRIBUTES_WITH_VALUES: [&str; 5] =
@@ -21,6 +25,8 @@ pub struct Parser<'a, 's> {
     pub operands: Vec<Operand>,
     pub ties: Vec<(usize, usize, usize)>,
     pub memory: Vec<MemOperand>,
+    repeats: Option<Repeats>,
+    hasher: DefaultHashBuilder,
 }
 
 impl<'a, 's> Parser<'a, 's> {
@@ -32,6 +38,8 @@ impl<'a, 's> Parser<'a, 's> {
             operands: Vec::new(),
             ties: Vec::new(),
             memory: Vec::new(),
+            repeats: None,
+            hasher: DefaultHashBuilder::default(),
         }
     }
 
@@ -39,6 +47,7 @@ impl<'a, 's> Parser<'a, 's> {
         // Enough for passes to add to, since room that stays unused costs nothing.
         let length = self.lexer.rest().len();
         self.scope.function.reserve(length / 24, length / 7);
+        self.repeats = Repeats::new(&self.scope.function, length / 48);
         // Edges are added at the end, when each block's place is known, and in the order of the text.
         let mut blocks: Vec<(Block, Option<std::ops::Range<usize>>)> = Vec::new();
         let mut edges: Vec<Edge> = Vec::new();
@@ -85,7 +94,7 @@ impl<'a, 's> Parser<'a, 's> {
                 open_bundle = None;
                 continue;
             }
-            let inst = self.instruction(block)?;
+            let inst = self.instruction_or_repeat(block)?;
             let function = &mut self.scope.function;
             if let Some(previous) = function.previous_inst(inst).filter(|_| open_bundle.is_some()) {
                 function.info_mut(previous).flags |= InstFlags::BUNDLED_WITH_NEXT;
@@ -99,6 +108,25 @@ impl<'a, 's> Parser<'a, 's> {
             }
         }
         open_bundle.map_or(Ok(()), |at| Err(Error::at(at, 1, "this bundle has no closing `}`")))
+    }
+
+    #[inline]
+    fn instruction_or_repeat(&mut self, block: Block) -> Result<Inst> {
+        let Some(repeats) = &mut self.repeats else { return self.instruction(block) };
+        let (start, line) = (self.lexer.at, self.lexer.line());
+        let (end, hash) = (start + line.len(), self.hasher.hash_one(line.as_bytes()));
+        let inst = match *repeats.slot(hash) {
+            Some(seen) if self.lexer.between(seen.start, seen.end) == line.as_bytes() => {
+                self.lexer.at = end;
+                self.scope.function.append_twin(block, seen.inst, start as u32)
+            }
+            _ => self.instruction(block)?,
+        };
+        // A brace of a bundle may be left on the line.
+        if let Some(repeats) = self.repeats.as_mut().filter(|_| self.lexer.at == end) {
+            *repeats.slot(hash) = Some(Seen { inst, start, end });
+        }
+        Ok(inst)
     }
 
     /// `: item, item` to the end of the line.

@@ -185,6 +185,7 @@ impl Scope {
         };
         let mut found = function.properties & (Properties::NO_PHIS | Properties::NO_VREGS);
         found.set(Properties::SSA, function.vregs().all(is_single));
+        function.has_single_definitions = found.contains(Properties::SSA);
         let derived = Properties::NO_PHIS | Properties::NO_VREGS | Properties::SSA;
         for (key, property) in PROPERTIES {
             let stated = fields.take(key).map(|value| value == Value::Bool(true));

@@ -54,7 +54,13 @@ impl<'a> Lexer<'a> {
         &self.text[start..self.at]
     }
 
+    #[inline]
+    pub fn between(&self, start: usize, end: usize) -> &'a [u8] {
+        &self.text.as_bytes()[start..end]
+    }
+
     /// The rest of the line, which is not taken.
+    #[inline]
     pub fn line(&self) -> &'a str {
         &self.text[self.at..self.at + memchr::memchr(b'\n', self.rest()).unwrap_or(self.rest().len())]
     }

@@ -112,6 +112,8 @@ impl<'a> Source<'a> {
             scope.from_llc = root.get("hasWinCFI").is_some() && root.get("hasEHFunclets").is_some();
             scope.is_old = upgrade::is_old(&root);
             scope.verbatim = scope.from_llc && self.reader.keeps_numbers;
+            scope.function.reserve_vregs(2 * plain.len());
+            scope.unclassed.reserve(plain.len());
             plain.iter().try_for_each(|&register| scope.declare_register(register).map(drop))?;
             scope.read(&root, file)
         };

@@ -25,6 +25,7 @@ pub fn scan_plain<'a>(text: &'a str, start: usize, registers: &mut Vec<PlainRegi
             || lexer.eat_prefix(", preferred-register: '', \n      flags: [  ] }")
             || lexer.eat_prefix(" }"))
         .then_some(())?;
+        found.reserve(if found.is_empty() { (text.len() - start) / 128 } else { 0 });
         found.push((id, class, offset));
     }
     let is_whole = !found.is_empty() && lexer.peek() == b'\n' && lexer.peek_at(1).is_ascii_alphabetic();

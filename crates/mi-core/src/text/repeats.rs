@@ -1,0 +1,33 @@
+//! After register allocation most lines of a long function repeat an earlier one. The reader copies the
+//! earlier instruction, and the printer the earlier text.
+
+use crate::ir::{Function, Inst};
+
+/// Below this many instructions, a table costs more than it saves.
+const MIN_INSTRUCTIONS: usize = 100;
+const MAX_SLOTS: usize = 4096;
+
+/// An instruction, with the bytes of its line.
+#[derive(Clone, Copy)]
+pub struct Seen {
+    pub inst: Inst,
+    pub start: usize,
+    pub end: usize,
+}
+
+/// The last line with each hash.
+pub struct Repeats(Vec<Option<Seen>>);
+
+impl Repeats {
+    /// A table for about `instructions` lines of `function`, if enough of them can be expected to repeat.
+    pub fn new(function: &Function, instructions: usize) -> Option<Self> {
+        let pays = function.vregs().len() == 0 && instructions >= MIN_INSTRUCTIONS;
+        pays.then(|| Self(vec![None; instructions.next_power_of_two().min(MAX_SLOTS)]))
+    }
+
+    #[inline]
+    pub fn slot(&mut self, hash: u64) -> &mut Option<Seen> {
+        let mask = self.0.len() - 1;
+        &mut self.0[hash as usize & mask]
+    }
+}
