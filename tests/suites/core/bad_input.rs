@@ -74,6 +74,9 @@ fn in_the_header(#[case] header: &str, #[case] culprit: &str, #[case] message: &
 #[rstest]
 #[case("--- |\n  define void @main() { ret void }\n...\n---\nname: mian\n", "mian", "did you mean `main`?")]
 #[case("name: f\n---\nname:  f\n", "name:  f", "an earlier function is also called `f`")]
+#[case("# a\rname: f\r", "\r", "not with CR alone")]
+#[case("name:\u{a0}f\n", "name", "no-break space")]
+#[case("name: f\n\tisSSA: true\n", "isSSA", "indent with spaces")]
 #[case("alignment: 4\n", "alignment", "needs the key `name`")]
 #[case("define void @f()\n", "define", "LLVM IR with `--- |`")]
 #[case(

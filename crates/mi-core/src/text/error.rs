@@ -67,6 +67,13 @@ impl Error {
             let line_start = source[..start].rfind('\n').map_or(0, |newline| newline + 1);
             let line = 1 + memchr::memchr_iter(b'\n', &source.as_bytes()[..start]).count();
             self.0.line_and_column = Some((line, 1 + source[line_start..start].chars().count()));
+            let line = &source[line_start..line_end];
+            if line.contains('\u{a0}') {
+                return self.with_help("This line has a no-break space, which does not count as a space.");
+            }
+            if line.starts_with('\t') && self.message().contains("indented") {
+                return self.with_help("A tab counts as one column; indent with spaces.");
+            }
         }
         self
     }

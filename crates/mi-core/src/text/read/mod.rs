@@ -65,6 +65,9 @@ impl Reader {
         if text.len() >= MAX_FILE_SIZE {
             return Err(Error::new("the file is larger than the limit of 2 GiB"));
         }
+        if let Some(at) = text.lines().next().and_then(|line| line.trim_end().find('\r')) {
+            return Err(Error::at(at, 0, "lines must end with LF or CRLF, not with CR alone").locate(text));
+        }
         let mut documents = documents::split(text);
         let first = documents
             .first()
