@@ -27,6 +27,7 @@ struct VirtualRegister {
 #[derive(Clone, Default)]
 pub(super) struct Registers {
     virtuals: PrimaryMap<VReg, VirtualRegister>,
+    has_names: bool,
     arguments: Vec<(Reg, Reg)>,
     reserved: Option<Box<RegSet>>,
     /// The masks that follow the target's named ones.
@@ -103,10 +104,11 @@ impl Function {
 
     #[inline]
     pub(crate) fn vreg_name(&self, reg: Reg) -> Option<&str> {
-        Some(self.payload_text(self.virtual_register(reg)?.name?))
+        self.registers.has_names.then(|| Some(self.payload_text(self.virtual_register(reg)?.name?)))?
     }
 
     pub(crate) fn set_vreg_name(&mut self, reg: Reg, name: &str) {
+        self.registers.has_names = true;
         self.virtual_register_mut(reg).name = Some(self.add_payload(name, 0));
     }
 

@@ -46,6 +46,7 @@ fn print_alike(function: &Function, first: Inst, second: Inst) -> bool {
 impl Printer<'_> {
     pub fn body(&mut self) {
         let function = self.function;
+        self.defined = function.vregs().map(|reg| function.has_def(reg)).collect();
         let mut repeats = Repeats::new(function, function.inst_limit());
         for block in function.blocks() {
             if Some(block) != function.entry() {

@@ -157,6 +157,11 @@ impl Printer<'_> {
         };
     }
 
+    #[inline(always)]
+    fn is_defined(&self, reg: Reg) -> bool {
+        self.defined.get(reg.index()).copied().unwrap_or_else(|| self.function.has_def(reg))
+    }
+
     /// The class is printed on results, and wherever a register without a definition appears.
     #[inline(always)]
     fn register(&mut self, operand: RegOperand, is_result: bool) {
@@ -170,7 +175,7 @@ impl Printer<'_> {
         if sub.is_some() {
             self.out.text(".").name(&self.function.tables().raw.sub_register_names, sub.index());
         }
-        if reg.is_virtual() && (is_result || !self.function.has_def(reg)) {
+        if reg.is_virtual() && (is_result || !self.is_defined(reg)) {
             self.out.text(":");
             self.class(reg);
         }

@@ -32,12 +32,20 @@ struct Printer<'a> {
     out: Out,
     simplify: bool,
     conditions: &'static [&'static str],
+    /// Whether each virtual register has a definition, if a whole body is being printed.
+    defined: Vec<bool>,
 }
 
 impl<'a> Printer<'a> {
     fn new(function: &'a Function, out: Vec<u8>, style: Style) -> Self {
         let conditions = function.target().dialect().condition_comments;
-        Self { function, out: Out::new(out), simplify: style == Style::Simplified, conditions }
+        Self {
+            function,
+            out: Out::new(out),
+            simplify: style == Style::Simplified,
+            conditions,
+            defined: Vec::new(),
+        }
     }
 }
 

@@ -58,16 +58,18 @@ impl Out {
 
     #[inline(always)]
     pub fn unsigned(&mut self, value: impl Into<u64>) -> &mut Self {
-        let mut value: u64 = value.into();
+        let value: u64 = value.into();
         if value >= 100_000_000 {
             return self.long_number(value);
         }
-        let (mut digits, mut length) = (0_u64, 0);
-        while length == 0 || value != 0 {
-            digits = digits << 8 | u64::from(b'0') | (value % 10);
-            (value, length) = (value / 10, length + 1);
-        }
-        self.prefix(&digits.to_le_bytes(), length)
+        // Splits the number into two, then four, then eight lanes of one word, without a branch.
+        let halves = (value / 10_000) | (value % 10_000) << 32;
+        let hundreds = (halves * 10_486) >> 20 & 0x7f_0000_007f;
+        let quarters = hundreds | (halves - 100 * hundreds) << 16;
+        let tens = (quarters * 103) >> 10 & 0x000f_000f_000f_000f;
+        let digits = tens | (quarters - 10 * tens) << 8;
+        let zeros = (digits | 1 << 56).trailing_zeros() / 8;
+        self.prefix(&((digits | 0x3030_3030_3030_3030) >> (8 * zeros)).to_le_bytes(), 8 - zeros as usize)
     }
 
     #[inline(never)]
@@ -89,5 +91,17 @@ impl Out {
         let text: [u8; N] =
             std::array::from_fn(|index| digits[(value >> (4 * (N - 1 - index)) & 15) as usize]);
         self.text("0x").prefix(&text, N)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Out;
+
+    #[test]
+    fn numbers_print_as_the_standard_library_prints_them() {
+        for value in (0..20_000).chain((0..200_000_000).step_by(9_973)).chain([99_999_999, u64::MAX]) {
+            assert_eq!(Out::new(Vec::new()).unsigned(value).bytes, value.to_string().as_bytes());
+        }
     }
 }
