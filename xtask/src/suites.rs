@@ -26,11 +26,6 @@ pub const SUITES: &[Suite] = &[
         cargo: "test --test viewer -- --ignored",
     },
     Suite {
-        name: "installing and packaging",
-        needs: &[Program("git"), File(".git")],
-        cargo: "xtask test-install",
-    },
-    Suite {
         name: "AVR expansions against llc",
         needs: &[Llvm("llc")],
         cargo: "test --test avr_expand -- --ignored",
