@@ -133,8 +133,20 @@ enum Tool {
 /// Reads the command line. After `--help` or a mistake, it prints and exits.
 pub fn parse(arguments: impl Iterator<Item = OsString>) -> Invocation {
     let complete = |command: Command| with_pass_options(command).mut_args(with_optional_truth);
+    let arguments: Vec<OsString> = arguments.collect();
+    // Setting up all commands takes a twentieth of a typical run, so a plain run tries its own flags first.
+    if arguments.get(1).is_some_and(|first| first != "check" && first != "view") {
+        let plain = Command::new("mi-driver").args_override_self(true).disable_help_flag(true);
+        let command = complete(RunFlags::augment_args(plain));
+        let respelt = respell(&command, arguments.iter().cloned());
+        if let Ok(matches) = command.try_get_matches_from(respelt)
+            && let Ok(flags) = RunFlags::from_arg_matches(&matches)
+        {
+            return Invocation::Run(with_settings(flags, &matches));
+        }
+    }
     let mut command = complete(Cli::command()).mut_subcommand("view", complete);
-    let arguments = respell(&command, arguments);
+    let arguments = respell(&command, arguments.into_iter());
     let matches = command.try_get_matches_from_mut(arguments).unwrap_or_else(|error| error.exit());
     match Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit()) {
         Cli { tool: Some(Tool::Check(flags)), .. } => Invocation::Check(flags),

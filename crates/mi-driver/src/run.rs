@@ -103,7 +103,9 @@ impl<'a> Job<'a> {
         let outcome = self.pipeline.run(&mut function, watch);
         let report = outcome.map_err(|error| input.refused(source, index, &function, &error))?;
         let start = Instant::now();
-        let mut text = Vec::with_capacity(3 * source.span(index).len() + 1024);
+        // Unused room costs nothing behind a huge function, but between small ones it fills pages.
+        let length = source.span(index).len();
+        let mut text = Vec::with_capacity(if length > 1 << 20 { 3 * length } else { length + length / 3 });
         function.write_mir(&mut text, self.style());
         Ok((function.name, Output { pieces: vec![text], report, reading, printing: start.elapsed() }))
     }

@@ -23,8 +23,8 @@ impl VirtualLiveness {
         let events = Events::of(function);
         // For each block: the last register that it was found to write, to have live in and to have live out.
         let mut marks: Vec<[Reg; 3]> = vec![[Reg::NONE; 3]; function.block_limit()];
-        let mut live_in: Vec<(Block, Reg)> = Vec::new();
-        let mut live_out: Vec<(Block, Reg)> = Vec::new();
+        let mut live_in: Vec<(Block, Reg)> = Vec::with_capacity(4 * function.vregs().len());
+        let mut live_out: Vec<(Block, Reg)> = Vec::with_capacity(4 * function.vregs().len());
         let mut leaving: Vec<Block> = Vec::new();
         for reg in function.vregs() {
             for (block, role) in events.about(reg) {

@@ -89,7 +89,9 @@ impl Subtarget {
         let found = tables.raw.feature_names.find(name).map(usize::from);
         let feature = found.ok_or_else(|| unknown(self.target, "feature", name, tables.feature_names()))?;
         if switch.starts_with('-') {
-            for (other, &implied) in tables.raw.features.iter().enumerate() {
+            // If it is off already, so is all that needs it.
+            let needers = if self.features.contains(feature) { tables.raw.features } else { &[] };
+            for (other, &implied) in needers.iter().enumerate() {
                 if bit_set::contains(tables.words(implied), feature) {
                     self.features.remove(other);
                 }

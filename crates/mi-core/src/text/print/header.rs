@@ -3,6 +3,7 @@
 use cranelift_entity::SecondaryMap;
 
 use super::Printer;
+use super::yaml::WRAP_COLUMN;
 use crate::desc::Reg;
 use crate::ir::{Function, Inst, StackKind, StackObject};
 use crate::text::header::{
@@ -50,6 +51,14 @@ impl Printer<'_> {
             self.class(reg);
             let hint = function.hint(reg);
             let wish = if hint.kind == 0 { hint.reg } else { Reg::NONE };
+            // With a class name of usual length, the line needs no wrapping.
+            if !wish.is_some()
+                && !self.simplify
+                && self.out.column() + ", preferred-register: '', ".len() <= WRAP_COLUMN
+            {
+                self.out.text(", preferred-register: '', flags: [  ] }");
+                continue;
+            }
             if wish.is_some() || !self.simplify {
                 self.flow_separator(4, false);
                 self.out.text("preferred-register: '");

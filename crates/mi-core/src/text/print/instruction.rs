@@ -149,7 +149,7 @@ impl Printer<'_> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn class(&mut self, reg: Reg) {
         match self.function.class(reg) {
             Some(class) => self.out.name(&self.function.tables().raw.class_names, class.index()),
@@ -166,6 +166,10 @@ impl Printer<'_> {
     #[inline(always)]
     fn register(&mut self, operand: RegOperand, is_result: bool) {
         let RegOperand { reg, sub, flags } = operand;
+        if operand == RegOperand::read(Reg::NONE) {
+            self.out.text("$noreg");
+            return;
+        }
         if !flags.is_empty() {
             let flags = if reg.is_physical() { flags } else { flags - RegFlags::RENAMABLE };
             let (words, length) = &FLAG_WORDS[usize::from(flags.bits())];
@@ -195,9 +199,13 @@ impl Printer<'_> {
             self.comment(&comment);
         } else if let Some(name) = self.conditions.get(value as usize) {
             let desc = function.desc(inst);
-            let condition = desc.operands().position(|operand| operand.is_predicate());
-            if condition == Some(index) && desc.is(Traits::PREDICABLE) {
-                self.comment(name);
+            let is_predicate =
+                |index: usize| desc.operand(index).is_some_and(|operand| operand.is_predicate());
+            if is_predicate(index) && desc.is(Traits::PREDICABLE) && !(0..index).any(is_predicate) {
+                match <&[u8; 6]>::try_from(name.as_bytes()) {
+                    Ok(name) => _ = self.out.text(" /* ").prefix(name, name.len()).text(" */"),
+                    Err(_) => self.comment(name),
+                }
             }
         }
     }

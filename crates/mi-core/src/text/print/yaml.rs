@@ -4,7 +4,7 @@ use super::Printer;
 use crate::text::header::{Fields, Key, Missing, Shape, Value};
 
 /// A flow collection goes on in a new line once it has passed this column.
-const WRAP_COLUMN: usize = 70;
+pub const WRAP_COLUMN: usize = 70;
 
 /// The control characters that have a letter for their escape.
 pub const ESCAPES: [(char, char); 9] = [

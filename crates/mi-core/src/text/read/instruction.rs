@@ -34,7 +34,7 @@ impl Parser<'_, '_> {
                 let operand = self.operand(opcode)?;
                 self.operands.push(operand);
             }
-            if !self.lexer.eat(b',') {
+            if !self.lexer.eat_comma() {
                 break;
             }
         }

@@ -94,8 +94,16 @@ impl<'a> Lexer<'a> {
     /// Goes to the next thing, on this line or a later one. Returns whether there is one.
     #[inline]
     pub fn skip_lines(&mut self) -> bool {
-        if let Some([b'$' | b'%' | b'A'..=b'Z', ..]) = self.rest().strip_prefix(b"\n    ") {
-            self.at += 5;
+        // The gaps that llc leaves, and none at all.
+        let gap = match self.rest() {
+            [b'\n', b' ', b' ', b' ', b' ', b'$'..=b'%' | b'A'..=b'z', ..] => Some(5),
+            [b'\n', b' ', b' ', b'\n', b' ', b' ', b'b', ..] => Some(6),
+            [b'\n', b' ', b' ', b'\n', b' ', b' ', b' ', b' ', b'$'..=b'%' | b'A'..=b'z', ..] => Some(8),
+            [b'$'..=b'%' | b'A'..=b'z', ..] => Some(0),
+            _ => None,
+        };
+        if let Some(gap) = gap {
+            self.at += gap;
             return true;
         }
         loop {
@@ -120,6 +128,16 @@ impl<'a> Lexer<'a> {
             self.skip_spaces();
         }
         found
+    }
+
+    /// As `eat(b',')`, with the usual case first.
+    #[inline(always)]
+    pub fn eat_comma(&mut self) -> bool {
+        if let [b',', b' ', b'$' | b'%' | b'0'..=b'9' | b'a'..=b'z', ..] = self.rest() {
+            self.at += 2;
+            return true;
+        }
+        self.eat(b',')
     }
 
     #[inline]

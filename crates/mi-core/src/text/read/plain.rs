@@ -53,9 +53,14 @@ impl Parser<'_, '_> {
             (flags, text) = (flags | flag, rest);
         }
         let (reg, rest) = match text {
+            [b'$', b'n', b'o', b'r', b'e', b'g', rest @ ..] => (Reg::NONE, rest),
             [b'$', text @ ..] => {
                 let (name, rest) = short_name(text)?;
                 (Reg::physical(self.tables.raw.register_names.find_bytes(name)?), rest)
+            }
+            [b'%', b'b', b'b', b'.', text @ ..] if flags.is_empty() => {
+                let ((number, rest), start) = (number(text)?, self.lexer.at);
+                return self.finish_plain(whole, rest).then(|| self.scope.block(number, start).into());
             }
             [b'%', text @ ..] => self.known_vreg(text)?,
             _ if flags.is_empty() => {
@@ -87,6 +92,9 @@ impl Parser<'_, '_> {
         match rest {
             [b',' | b'\n', ..] => self.lexer.at += length,
             [b' ', b'=' | b':', ..] => self.lexer.at += length + 1,
+            [b' ', b'/', b'*', b' ', b'C', b'C', b':', b':', b'a', b'l', b' ', b'*', b'/', b',', ..] => {
+                self.lexer.at += length + " /* CC::al */".len();
+            }
             [b' ', b'/', ..] => {
                 self.lexer.at += length;
                 self.lexer.skip_spaces();
