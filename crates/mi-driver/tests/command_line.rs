@@ -179,3 +179,20 @@ fn completions_know_the_options() {
     let (status, out, _) = run("--completions bash", "");
     assert!(status == Some(0) && out.contains("--run-pass") && out.contains("--twoaddr-sink"), "{out}");
 }
+
+#[test]
+fn a_repeated_pseudo_is_expanded_for_its_own_place() {
+    let store = "    STDWPtrQRr $r31r30, 63, $r25r24\n";
+    let (add, carry) = (
+        "    $r25r24 = ADDWRdRr $r25r24, $r23r22, implicit-def $sreg\n",
+        "    $r20 = RORRd $r20, implicit-def $sreg, implicit $sreg\n",
+    );
+    // Only the second store of each round has to keep the flags.
+    let expand = |rounds: usize| {
+        let input =
+            format!("name: f\nbody: |\n  bb.0:\n{}", [store, add, store, carry].concat().repeat(rounds));
+        run(EXPAND, &input).1.split_once("bb.0:\n").unwrap().1.trim_end_matches("...\n").to_owned()
+    };
+    assert_eq!(expand(1).matches("INRdA 63").count(), 1);
+    assert_eq!(expand(100), expand(1).repeat(100));
+}

@@ -110,3 +110,21 @@ fn bundles_stay_whole() {
     function.move_inst(insts[3], Position::Before(insts[1]));
     assert_eq!(body(&function), "BUNDLE { | HINT 3 | HINT 1 | }");
 }
+
+#[test]
+fn an_edited_copy_leaves_its_family() {
+    let mut function = aarch64("bb.0: | $w0 = KILL $w0");
+    let original = function.all_insts().next().unwrap();
+    let copies = [(); 4].map(|()| function.insert_copy(Position::Before(original), original, 0));
+    function.set_reg(copies[0], 1, reg::W1);
+    function.tie(copies[1], 0, 1);
+    function.info_mut(copies[2]).debug_number = 1;
+    assert_eq!(
+        copies.map(|copy| function.family(copy) == function.family(original)),
+        [false, false, false, true]
+    );
+    assert_eq!(
+        body(&function),
+        "$w0 = KILL $w1 | $w0 = KILL $w0(tied-def 0) | $w0 = KILL $w0, debug-instr-number 1 | $w0 = KILL $w0 | $w0 = KILL $w0"
+    );
+}

@@ -1,10 +1,10 @@
 //! Creating, changing and removing instructions, with use lists kept true.
 
-use super::inst::{InstData, Run};
+use std::num::NonZeroU32;
+
+use super::inst::{Family, InstData, Run};
 use super::layout::Neighbours;
-use super::{
-    Block, Function, Inst, InstInfo, MemOperand, Operand, Position, Properties, RegFlags, RegOperand, Use,
-};
+use super::{Function, Inst, InstInfo, MemOperand, Operand, Position, Properties, RegFlags, RegOperand, Use};
 use crate::desc::{Opcode, Reg};
 use crate::op;
 
@@ -19,6 +19,7 @@ impl Function {
             opcode,
             removed: false,
             retied: false,
+            family: None,
             block,
             neighbours: Neighbours::default(),
             operands: Run { start: start as u32, len: operands.len() as u32 },
@@ -50,19 +51,28 @@ impl Function {
         inst
     }
 
-    /// Adds a copy of `original` at the end of `block`.
+    /// Adds a copy of `original`, in its [family](Function::family), with another source offset.
     #[inline]
-    pub(crate) fn append_twin(&mut self, block: Block, original: Inst, source_offset: u32) -> Inst {
+    pub fn insert_copy(&mut self, position: Position, original: Inst, source_offset: u32) -> Inst {
+        let (block, next) = self.resolve(position);
+        self.insts[original].family.get_or_insert_with(|| {
+            self.family_count += 1;
+            Family(NonZeroU32::MIN.saturating_add(self.family_count - 1))
+        });
+        self.operands_are_verified = false;
         let mut data = self.insts[original].clone();
         let (source, start) = (data.operands.range(), self.operands.len());
-        (data.operands.start, data.info.source_offset) = (start as u32, source_offset);
+        (data.removed, data.operands.start, data.info.source_offset) = (false, start as u32, source_offset);
+        if data.opcode == op::PHI {
+            self.properties -= Properties::NO_PHIS;
+        }
         let inst = self.insts.push(data);
         self.operands.extend_from_within(source.clone());
         self.ties.extend_from_within(source);
         if let Some(lists) = self.use_lists.get_mut() {
             lists.extend(inst, &self.operands[start..]);
         }
-        self.link_inst(inst, block, None);
+        self.link_inst(inst, block, next);
         inst
     }
 
@@ -76,11 +86,18 @@ impl Function {
         }
     }
 
+    #[inline]
+    fn note_edit(&mut self, inst: Inst) {
+        self.operands_are_verified = false;
+        self.insts[inst].family = None;
+    }
+
     /// Changes the opcode. Operands and ties stay as they are.
     pub fn set_opcode(&mut self, inst: Inst, opcode: Opcode) {
-        self.operands_are_verified = false;
+        self.note_edit(inst);
         self.insts[inst].opcode = opcode;
         self.insts[inst].retied = true;
+        self.insts[inst].family = None;
     }
 
     #[inline]
@@ -102,7 +119,7 @@ impl Function {
             lists.join(slot, new);
         }
         self.operands[slot] = new;
-        self.operands_are_verified = false;
+        self.note_edit(inst);
     }
 
     /// Makes an operand join its use list anew: a definition at the head, a use at the tail.
@@ -157,7 +174,7 @@ impl Function {
         self.ties.push(0);
         self.lists_mut().extend(inst, &[operand]);
         self.insts[inst].operands.len += 1;
-        self.operands_are_verified = false;
+        self.note_edit(inst);
     }
 
     /// Removes an operand and its tie. Those behind it move up.
@@ -168,7 +185,7 @@ impl Function {
         self.lists_mut().leave(removed, operand);
         (removed + 1..run.end).for_each(|slot| self.move_operand(slot, slot - 1));
         self.insts[inst].operands.len -= 1;
-        self.operands_are_verified = false;
+        self.note_edit(inst);
         self.ties[run].iter_mut().filter(|tie| **tie as usize > index + 1).for_each(|tie| *tie -= 1);
     }
 
@@ -181,6 +198,7 @@ impl Function {
     /// Demands that the definition at `def` and the use at `input` get the same register.
     pub fn tie(&mut self, inst: Inst, def: usize, input: usize) {
         self.insts[inst].retied = true;
+        self.insts[inst].family = None;
         let slots = (self.slot(inst, def), self.slot(inst, input));
         (self.ties[slots.0], self.ties[slots.1]) = (input as u32 + 1, def as u32 + 1);
     }
@@ -189,6 +207,7 @@ impl Function {
     pub fn untie(&mut self, inst: Inst, index: usize) {
         if let Some(partner) = self.tied_operand(inst, index) {
             self.insts[inst].retied = true;
+            self.insts[inst].family = None;
             let slots = (self.slot(inst, index), self.slot(inst, partner));
             (self.ties[slots.0], self.ties[slots.1]) = (0, 0);
         }
@@ -196,12 +215,14 @@ impl Function {
 
     /// Replaces the memory operands of `inst`.
     pub fn set_memory(&mut self, inst: Inst, memory: &[MemOperand]) {
+        self.insts[inst].family = None;
         self.insts[inst].memory = Run { start: self.memory.len() as u32, len: memory.len() as u32 };
         self.memory.extend_from_slice(memory);
     }
 
     /// Gives `inst` the memory operands of `source`.
     pub fn share_memory(&mut self, inst: Inst, source: Inst) {
+        self.insts[inst].family = None;
         self.insts[inst].memory = self.insts[source].memory;
     }
 

@@ -81,6 +81,7 @@ pub struct Function {
     pub(super) block_order: Ends<Block>,
     pub(super) next_block_number: u32,
     pub(super) insts: PrimaryMap<Inst, InstData>,
+    pub(super) family_count: u32,
     /// The operands of all instructions; each instruction owns a run.
     pub(super) operands: Vec<Operand>,
     /// Whether the reader checked all operands and nothing changed them since.
@@ -118,6 +119,7 @@ impl Function {
             block_order: Ends::default(),
             next_block_number: 0,
             insts: PrimaryMap::new(),
+            family_count: 0,
             operands: Vec::new(),
             operands_are_verified: false,
             has_single_definitions: false,

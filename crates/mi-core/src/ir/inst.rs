@@ -93,6 +93,18 @@ impl MemOperand {
     }
 }
 
+/// Instructions that are known to be equal, as they are copies of one another. Ids count up from 0.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Family(pub(super) std::num::NonZeroU32);
+
+impl Family {
+    /// Its number, as a key for dense maps.
+    #[inline]
+    pub fn index(self) -> usize {
+        self.0.get() as usize - 1
+    }
+}
+
 /// A run of one of the function's pools.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Run {
@@ -113,6 +125,8 @@ pub(super) struct InstData {
     pub removed: bool,
     /// Whether its ties may differ from those of its opcode.
     pub retied: bool,
+    /// Shared with its copies until one of them is edited.
+    pub family: Option<Family>,
     pub block: Block,
     pub neighbours: Neighbours<Inst>,
     pub operands: Run,
@@ -154,7 +168,15 @@ impl Function {
     /// The flags and debug location of `inst`, for editing.
     #[inline]
     pub fn info_mut(&mut self, inst: Inst) -> &mut InstInfo {
+        self.insts[inst].family = None;
         &mut self.insts[inst].info
+    }
+
+    /// The family of `inst`, if it was copied or is a copy, and has not been edited since. Work that was
+    /// done for one member can be reused for the others.
+    #[inline]
+    pub fn family(&self, inst: Inst) -> Option<Family> {
+        self.insts[inst].family
     }
 
     /// All operands: explicit definitions, other explicit operands, then implicit ones.

@@ -11,7 +11,6 @@ mod error;
 mod header;
 mod print;
 mod read;
-mod repeats;
 mod spelling;
 
 use std::fmt;

@@ -20,6 +20,8 @@ pub(super) struct Code {
     operands: Vec<Operand>,
     /// The flags that each instruction gets.
     pub flags: InstFlags,
+    /// Whether it departs from LLVM's, which is reported for each pseudo.
+    pub is_corrected: bool,
 }
 
 fn registers(operands: &mut [Operand]) -> impl Iterator<Item = &mut RegOperand> {
@@ -33,6 +35,7 @@ impl Code {
         self.steps.clear();
         self.operands.clear();
         self.flags = InstFlags::empty();
+        self.is_corrected = false;
     }
 
     /// Starts an instruction.

@@ -122,6 +122,7 @@ impl<'a, 's> Emit<'a, 's> {
 
     /// Reports that this expansion differs from LLVM's, which would be wrong here.
     pub fn correct(&mut self, why: &'static str) {
+        self.code.is_corrected = true;
         self.context.count("corrections to LLVM's expansions");
         self.context.remark(self.pseudo, || format!("expanded unlike LLVM: {why}"));
     }

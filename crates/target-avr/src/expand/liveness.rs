@@ -123,16 +123,24 @@ impl Defined {
 pub(super) struct Liveness {
     needed: Option<Vec<Needed>>,
     defined: Option<Defined>,
+    was_asked: bool,
 }
 
 impl Liveness {
+    /// Whether there was a question since the last call.
+    pub fn take_was_asked(&mut self) -> bool {
+        std::mem::take(&mut self.was_asked)
+    }
+
     /// What is needed behind `pseudo`.
     pub fn needed_after(&mut self, function: &Function, pseudo: Inst) -> Needed {
+        self.was_asked = true;
         self.needed.get_or_insert_with(|| needed_after_each(function))[pseudo.as_u32() as usize]
     }
 
     /// The bytes that hold a value in front of `pseudo`, as the verifier sees it.
     pub fn defined_before(&mut self, function: &Function, pseudo: Inst) -> Units {
+        self.was_asked = true;
         let block = function.block_of(pseudo);
         self.defined.take_if(|defined| defined.block != block);
         let on_entry = || Defined { block, last: None, units: LiveUnits::listed_on_entry(function, block) };

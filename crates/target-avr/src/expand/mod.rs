@@ -15,6 +15,7 @@ mod liveness;
 mod memory;
 mod mnemonics;
 mod operands;
+mod reuse;
 mod shifts;
 mod system;
 #[cfg(test)]
@@ -29,6 +30,7 @@ use self::emit::Emit;
 use self::flash::Flash;
 use self::liveness::Liveness;
 use self::operands::{Operands, Refusal, Value};
+use self::reuse::Reuse;
 use crate::{op, reg};
 
 /// `avr-expand-pseudo`, which runs after register allocation and frame layout.
@@ -42,8 +44,13 @@ fn run(function: &mut Function, context: &mut Context<'_>) -> Result<(), Error> 
         return Err(Error::at(reference.inst, message));
     }
     let (mut code, mut liveness) = (Code::default(), Liveness::default());
+    let mut reuse = Reuse::default();
     let is_pseudo = |&inst: &_| !function.opcode(inst).is_shared() && function.desc(inst).is(Traits::PSEUDO);
     for pseudo in function.all_insts().filter(is_pseudo).collect::<Vec<_>>() {
+        if reuse.replace(function, pseudo) {
+            context.count("pseudos expanded");
+            continue;
+        }
         let opcode = function.opcode(pseudo);
         let refused =
             |why: Refusal| Error::at(pseudo, format!("`{}` {why}", function.tables().opcode_name(opcode)));
@@ -56,7 +63,11 @@ fn run(function: &mut Function, context: &mut Context<'_>) -> Result<(), Error> 
             out.refuse("cannot be expanded inside a bundle");
         }
         out.finish().map_err(refused)?;
+        let first = function.inst_limit();
         code.replace(function, pseudo);
+        if !liveness.take_was_asked() && !code.is_corrected {
+            reuse.remember(function, pseudo, first);
+        }
         context.count("pseudos expanded");
     }
     Ok(())

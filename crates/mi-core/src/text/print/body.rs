@@ -1,11 +1,12 @@
 //! Prints the blocks of a function.
 
+use std::ops::Range;
+
 use smallvec::SmallVec;
 
 use super::Printer;
 use crate::desc::LaneMask;
-use crate::ir::{Block, BlockFlags, Edge, Function, Inst, InstFlags, InstInfo, Operand, Probability};
-use crate::text::repeats::{Repeats, Seen};
+use crate::ir::{Block, BlockFlags, Edge, Inst, InstFlags, Probability};
 use crate::text::spelling::BLOCK_FLAGS;
 
 /// Whether the edges have the probabilities that a reader gives to edges without any.
@@ -18,36 +19,11 @@ fn is_even(edges: &[Edge]) -> bool {
     edges.len() <= 1 || own == even
 }
 
-/// A hash of what most often tells instructions apart.
-#[inline]
-fn fingerprint(function: &Function, inst: Inst) -> u64 {
-    let words = function.operands(inst).iter().map(|operand| match *operand {
-        Operand::Reg(operand) => u64::from(operand.reg.bits()) << 8 | u64::from(operand.flags.bits()),
-        Operand::Imm(value) => value as u64,
-        Operand::Address(address) => address.offset as u64,
-        _ => 0,
-    });
-    words.fold(function.opcode(inst).index() as u64, |hash, word| {
-        (hash.rotate_left(23) ^ word).wrapping_mul(0x9e37_79b9_7f4a_7c15)
-    }) >> 40
-}
-
-#[inline]
-fn print_alike(function: &Function, first: Inst, second: Inst) -> bool {
-    let info = |inst: Inst| InstInfo { source_offset: 0, ..*function.info(inst) };
-    function.opcode(first) == function.opcode(second)
-        && function.operands(first) == function.operands(second)
-        && function.memory(first) == function.memory(second)
-        && info(first) == info(second)
-        && !function.is_retied(first)
-        && !function.is_retied(second)
-}
-
 impl Printer<'_> {
     pub fn body(&mut self) {
         let function = self.function;
         self.defined = function.vregs().map(|reg| function.has_def(reg)).collect();
-        let mut repeats = Repeats::new(function, function.inst_limit());
+        let mut family_texts: Vec<Range<usize>> = Vec::new();
         for block in function.blocks() {
             if Some(block) != function.entry() {
                 self.out.text("  \n");
@@ -59,10 +35,7 @@ impl Printer<'_> {
             for inst in function.insts(block) {
                 let bundled = function.info(inst).flags & InstFlags::BUNDLED;
                 self.out.spaces(if bundled.contains(InstFlags::BUNDLED_WITH_PREVIOUS) { 6 } else { 4 });
-                match &mut repeats {
-                    Some(repeats) => self.instruction_or_repeat(inst, repeats),
-                    None => self.instruction(inst),
-                }
+                self.instruction_or_repeat(inst, &mut family_texts);
                 match bundled {
                     InstFlags::BUNDLED_WITH_NEXT => self.out.text(" {\n"),
                     InstFlags::BUNDLED_WITH_PREVIOUS => self.out.text("\n    }\n"),
@@ -72,16 +45,21 @@ impl Printer<'_> {
         }
     }
 
+    /// `family_texts` says where each family of instructions was last printed.
     #[inline]
-    fn instruction_or_repeat(&mut self, inst: Inst, repeats: &mut Repeats) {
-        let (slot, start) = (repeats.slot(fingerprint(self.function, inst)), self.out.bytes.len());
-        match *slot {
-            Some(seen) if print_alike(self.function, seen.inst, inst) => {
-                self.out.bytes.extend_from_within(seen.start..seen.end)
-            }
-            _ => self.instruction(inst),
+    fn instruction_or_repeat(&mut self, inst: Inst, family_texts: &mut Vec<Range<usize>>) {
+        let Some(family) = self.function.family(inst).map(|family| family.index()) else {
+            return self.instruction(inst);
+        };
+        if family >= family_texts.len() {
+            family_texts.resize(family + 1, 0..0);
         }
-        *slot = Some(Seen { inst, start, end: self.out.bytes.len() });
+        let start = self.out.bytes.len();
+        match family_texts[family].clone() {
+            earlier if earlier.is_empty() => self.instruction(inst),
+            earlier => self.out.bytes.extend_from_within(earlier),
+        }
+        family_texts[family] = start..self.out.bytes.len();
     }
 
     fn label(&mut self, block: Block) {

@@ -6,11 +6,11 @@ use cranelift_entity::EntityRef;
 use hashbrown::DefaultHashBuilder;
 
 use super::lexer::Lexer;
+use super::repeats::{Repeats, Seen};
 use super::scope::Scope;
 use crate::desc::{LaneMask, Tables};
-use crate::ir::{Block, Edge, Inst, InstFlags, LiveIn, MemOperand, Operand, Payload, Probability};
+use crate::ir::{Block, Edge, Inst, InstFlags, LiveIn, MemOperand, Operand, Payload, Position, Probability};
 use crate::text::error::{Error, Result};
-use crate::text::repeats::{Repeats, Seen};
 use crate::text::spelling::{BLOCK_FLAGS, is_name_byte};
 
 const ATTRIBUTES_WITH_VALUES: [&str; 5] =
@@ -118,7 +118,7 @@ impl<'a, 's> Parser<'a, 's> {
         let inst = match *repeats.slot(hash) {
             Some(seen) if self.lexer.between(seen.start, seen.end) == line.as_bytes() => {
                 self.lexer.at = end;
-                self.scope.function.append_twin(block, seen.inst, start as u32)
+                self.scope.function.insert_copy(Position::End(block), seen.inst, start as u32)
             }
             _ => self.instruction(block)?,
         };

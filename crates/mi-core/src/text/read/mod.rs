@@ -10,6 +10,7 @@ mod memory;
 mod operand;
 mod plain;
 mod registers;
+mod repeats;
 mod scope;
 mod settings;
 mod unit;

@@ -1,5 +1,4 @@
-//! After register allocation most lines of a long function repeat an earlier one. The reader copies the
-//! earlier instruction, and the printer the earlier text.
+//! After register allocation most lines of a long function repeat an earlier one, whose instruction is copied.
 
 use crate::ir::{Function, Inst};
 
