@@ -26,7 +26,7 @@ const AVR: Machine = Machine {
     triple: "avr",
     cpu: "atmega2560",
     clang: "-mmcu=atmega2560 -isystem /usr/lib/avr/include",
-    library: "truetype",
+    library: "sprintf",
 };
 const ARM: Machine = Machine {
     triple: "thumbv8.1m.main-none-eabihf",
