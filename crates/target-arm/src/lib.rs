@@ -6,7 +6,7 @@
 //!     %1:mqpr = COPY $q1
 //!     %2:vccr = MVE_VCMPs32 %0, %1, 10, 0, $noreg, $noreg
 //!     %3:vccr = MVE_VCMPs32 %0, %1, 11, 0, $noreg, $noreg\n...\n";
-//! let reader = mi_core::text::Reader::new(&target_arm::Arm).triple("thumbv8.1m.main").cpu("cortex-m55");
+//! let reader = target_arm::mi_core::text::Reader::new(&target_arm::Arm).triple("thumbv8.1m.main").cpu("cortex-m55");
 //! let mut module = reader.read(text)?;
 //! target_arm::MVE_VPT_OPTS.run(&mut module.functions[0])?;
 //! assert!(module.to_string().contains("%3:vccr = MVE_VPNOT %2"));

@@ -3,7 +3,7 @@
 //! ```
 //! let text = "name: f\nbody: |\n  bb.0:\n    %0:gr64 = COPY $rdi
 //!     %1:gr64 = SHL64ri %0, 3, implicit-def dead $eflags\n    RET 0, %0, %1";
-//! let mut module = mi_core::text::Reader::new(&target_x86::X86).triple("x86_64").read(text)?;
+//! let mut module = target_x86::mi_core::text::Reader::new(&target_x86::X86).triple("x86_64").read(text)?;
 //! for function in &mut module.functions {
 //!     regalloc_prep::TWO_ADDRESS.run(function)?;
 //! }
