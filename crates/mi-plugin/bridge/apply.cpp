@@ -8,7 +8,7 @@ using namespace llvm;
 
 namespace mi {
 
-void Mirror::apply(Body body) {
+void Mirror::startApplying(const Body &body) {
   applyRegisters(body.vregs);
   // LLVM numbers blocks as they join the function, so they join in the order of their creation.
   while (blocks.size() < body.blockLimit) {
@@ -19,8 +19,17 @@ void Mirror::apply(Body body) {
     blocks.push_back(block);
   }
   insts.resize(body.instLimit);
-  removeMissingInsts(body);
+  // Bundles are dissolved, so that instructions move one by one. `applyDetails` restores them.
+  if (hasBundles)
+    for (MachineInstr *inst : insts)
+      if (inst)
+        inst->clearFlags(MachineInstr::BundledPred | MachineInstr::BundledSucc);
+  for (uint32_t id : body.removedInsts)
+    if (insts[id])
+      removed.push_back(std::exchange(insts[id], nullptr)->removeFromParent());
+}
 
+void Mirror::endApplying(Body body) {
   MachineFunction::iterator next = function.begin();
   for (const BlockRecord &record : body.blocks) {
     MachineBasicBlock *block = blocks[record.id];
@@ -28,7 +37,6 @@ void Mirror::apply(Body body) {
       ++next;
     else
       function.splice(next, block);
-    applyInsts(*block, body.insts.take(record.insts), body);
     applyBlock(*block, record, body);
   }
   applyTables(body);
@@ -50,6 +58,8 @@ void Mirror::apply(Body body) {
   }
   for (auto [property, bit] : PropertyBits)
     body.properties & bit ? function.getProperties().set(property) : function.getProperties().reset(property);
+  if (body.properties & WholeRegistersBit)
+    const_cast<bool &>(registers.TracksSubRegLiveness) = false;
 }
 
 void Mirror::applyRegisters(Slice<VRegRecord> records) {
@@ -64,27 +74,14 @@ void Mirror::applyRegisters(Slice<VRegRecord> records) {
   }
 }
 
-/// Also dissolves bundles, so that instructions move one by one. `applyDetails` restores them.
-void Mirror::removeMissingInsts(const Body &body) {
-  BitVector kept(insts.size());
-  for (const InstRecord &record : body.insts)
-    kept.set(record.id);
-  for (auto [id, inst] : enumerate(insts)) {
-    if (!inst)
-      continue;
-    inst->clearFlags(MachineInstr::BundledPred | MachineInstr::BundledSucc);
-    if (!kept[id])
-      removed.push_back(std::exchange(inst, nullptr)->removeFromParent());
-  }
-}
-
-/// Whatever is left behind the last of `records` moves to another block when that has its turn.
-void Mirror::applyInsts(MachineBasicBlock &block, Slice<InstRecord> records, Body &rest) {
+/// Whatever is left behind the last instruction of `code` moves to another block when that has its turn.
+void Mirror::applyCode(uint32_t blockId, Code code) {
+  MachineBasicBlock &block = *blocks[blockId];
   MachineBasicBlock::instr_iterator next = block.instr_begin();
-  for (const InstRecord &record : records) {
-    MachineInstr *&inst = insts[record.id];
+  for (uint32_t id : code.ids) {
+    MachineInstr *&inst = insts[id & ~Unchanged];
     if (!inst) {
-      const MCInstrDesc &desc = function.getSubtarget().getInstrInfo()->get(record.opcode);
+      const MCInstrDesc &desc = function.getSubtarget().getInstrInfo()->get(code.insts[0].opcode);
       inst = function.CreateMachineInstr(desc, DebugLoc(), /*NoImplicit=*/true);
       block.insert(next, inst);
     } else if (next == inst->getIterator()) {
@@ -92,13 +89,17 @@ void Mirror::applyInsts(MachineBasicBlock &block, Slice<InstRecord> records, Bod
     } else {
       block.splice(next, inst->getParent(), inst);
     }
-    applyOperands(*inst, record.opcode, rest.operands.take(record.operands));
-    applyDetails(*inst, record, rest.memory.take(record.memory));
+    if (id & Unchanged)
+      continue;
+    const InstRecord &record = code.insts.take(1)[0];
+    applyOperands(*inst, record.opcode, code.operands.take(record.operands));
+    applyDetails(*inst, record, code.memory.take(record.memory));
   }
 }
 
 void Mirror::applyDetails(MachineInstr &inst, const InstRecord &record, Slice<MemoryRecord> memory) {
   inst.Flags = record.flags;
+  hasBundles |= inst.isBundled();
   inst.setDebugInstrNum(record.debugNumber);
   if (inst.getDebugLoc().getAsMDNode() != record.location)
     inst.setDebugLoc(DebugLoc(pointer<MDNode>(record.location)));
@@ -129,6 +130,7 @@ void Mirror::applyBlock(MachineBasicBlock &block, const BlockRecord &record, Bod
   block.setAlignment(MaybeAlign(record.alignment).valueOrOne());
   block.setCallFrameSize(record.callFrameSize);
   block.clearLiveIns();
+  block.LiveIns.reserve(record.liveIns);
   for (auto [reg, lanes] : rest.liveIns.take(record.liveIns))
     block.addLiveIn(reg, LaneBitmask(lanes));
 
@@ -162,6 +164,12 @@ void Mirror::applyTables(Body &rest) {
     function.DebugPHIPositions.try_emplace(number, blocks[block], reg, 0);
 }
 
-extern "C" void mi_apply(Mirror &mirror, const Body &body) { mirror.apply(body); }
+extern "C" {
+void mi_start_applying(Mirror &mirror, const Body &body) { mirror.startApplying(body); }
+
+void mi_apply_code(Mirror &mirror, uint32_t block, const Code &code) { mirror.applyCode(block, code); }
+
+void mi_end_applying(Mirror &mirror, const Body &body) { mirror.endApplying(body); }
+}
 
 } // namespace mi

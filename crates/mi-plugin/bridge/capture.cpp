@@ -25,6 +25,7 @@ void Mirror::capture(Body &body, Facts &facts) {
     blockIds[block.getNumber()] = blocks.size();
     blocks.push_back(&block);
   }
+  captured.blocks.reserve(blocks.size());
   for (MachineBasicBlock &block : function)
     captureBlock(block);
   captureRegisters();
@@ -41,16 +42,18 @@ void Mirror::capture(Body &body, Facts &facts) {
   for (auto [property, bit] : PropertyBits)
     properties |= function.getProperties().hasProperty(property) ? bit : 0;
   body = {properties, function.DebugInstrNumberingCount, uint32_t(blocks.size()), uint32_t(insts.size()),
-          captured.blocks, captured.insts, captured.operands, captured.memory, captured.edges,
-          captured.predecessors, captured.liveIns, captured.vregs, captured.joins, captured.tableSizes,
-          captured.tableEntries, captured.substitutions, {}};
+          operandCount, captured.blocks, {}, captured.edges, captured.predecessors, captured.liveIns,
+          captured.vregs, captured.joins, captured.tableSizes, captured.tableEntries, captured.substitutions,
+          {}};
   captureFacts(facts);
 }
 
 void Mirror::captureBlock(MachineBasicBlock &block) {
-  size_t first = insts.size();
-  for (MachineInstr &inst : block.instrs())
-    captureInst(inst);
+  for (MachineInstr &inst : block.instrs()) {
+    insts.push_back(&inst);
+    operandCount += inst.getNumOperands();
+    hasBundles |= inst.isBundled();
+  }
   for (auto [index, to] : enumerate(block.successors())) {
     BranchProbability chance = block.Probs.empty() ? BranchProbability::getUnknown() : block.Probs[index];
     captured.edges.push_back({id(to), chance.getNumerator()});
@@ -64,9 +67,9 @@ void Mirror::captureBlock(MachineBasicBlock &block) {
     flags |= block.*member << bit;
   uint64_t alignment = block.getAlignment().value();
   captured.blocks.push_back({id(&block), uint32_t(block.getNumber()), flags, block.getCallFrameSize(),
-                             uint32_t(insts.size() - first), block.succ_size(), block.pred_size(),
-                             uint32_t(block.getLiveIns().size()), alignment > 1 ? alignment : 0,
-                             block.getBasicBlock(), block.getAddressTakenIRBlock()});
+                             block.succ_size(), block.pred_size(), uint32_t(block.getLiveIns().size()),
+                             alignment > 1 ? alignment : 0, block.getBasicBlock(),
+                             block.getAddressTakenIRBlock()});
 }
 
 /// The bits of `mi_core::ir::MemFlags`.
@@ -78,16 +81,21 @@ static uint8_t memoryFlags(const MachineMemOperand &access, const MachineFrameIn
          (source && source->isConstant(&frame)) << 7;
 }
 
-void Mirror::captureInst(MachineInstr &inst) {
-  for (unsigned index = 0; index < inst.getNumOperands(); index++)
-    captured.operands.push_back(encode(inst, index));
-  for (const MachineMemOperand *access : inst.memoperands())
-    captured.memory.push_back({access, memoryFlags(*access, function.getFrameInfo()),
-                               uint8_t(Log2(access->getAlign()))});
-  captured.insts.push_back({uint32_t(insts.size()), inst.getOpcode(), inst.getFlags(),
-                            inst.peekDebugInstrNum(), inst.getNumOperands(), inst.getNumMemOperands(),
-                            inst.getDebugLoc().getAsMDNode(), attachments(inst)});
-  insts.push_back(&inst);
+Code Mirror::captureCode(uint32_t block) {
+  captured.insts.clear();
+  captured.operands.clear();
+  captured.memory.clear();
+  for (const MachineInstr &inst : blocks[block]->instrs()) {
+    captureOperands(inst);
+    ArrayRef<MachineMemOperand *> accesses = inst.memoperands();
+    for (const MachineMemOperand *access : accesses)
+      captured.memory.push_back({access, memoryFlags(*access, function.getFrameInfo()),
+                                 uint8_t(Log2(access->getAlign()))});
+    captured.insts.push_back({inst.getOpcode(), inst.getFlags(), inst.peekDebugInstrNum(),
+                              inst.getNumOperands(), uint32_t(accesses.size()),
+                              inst.getDebugLoc().getAsMDNode(), attachments(inst)});
+  }
+  return {{}, captured.insts, captured.operands, captured.memory};
 }
 
 void Mirror::captureRegisters() {
@@ -160,6 +168,8 @@ void Mirror::captureFacts(Facts &facts) {
 
 extern "C" {
 void mi_capture(Mirror &mirror, Body &body, Facts &facts) { mirror.capture(body, facts); }
+
+void mi_capture_code(Mirror &mirror, uint32_t block, Code &code) { code = mirror.captureCode(block); }
 
 void mi_global_name(const GlobalValue &global, Text &name) { name = global.getName(); }
 

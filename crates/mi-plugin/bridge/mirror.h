@@ -25,8 +25,11 @@ public:
 
   // capture.cpp
   void capture(Body &body, Facts &facts);
-  // apply.cpp. May be called again after more edits.
-  void apply(Body body);
+  Code captureCode(uint32_t block);
+  // apply.cpp. Each block has its turn between the start and the end. All may be repeated after more edits.
+  void startApplying(const Body &body);
+  void applyCode(uint32_t block, Code code);
+  void endApplying(Body body);
 
   llvm::MachineFunction &function;
   const llvm::MachineModuleInfo &module;
@@ -34,20 +37,19 @@ public:
 private:
   // capture.cpp
   void captureBlock(llvm::MachineBasicBlock &block);
-  void captureInst(llvm::MachineInstr &inst);
   void captureRegisters();
   void captureFacts(Facts &facts);
 
   // apply.cpp
   void applyRegisters(Slice<VRegRecord> records);
-  void removeMissingInsts(const Body &body);
-  void applyInsts(llvm::MachineBasicBlock &block, Slice<InstRecord> records, Body &rest);
   void applyDetails(llvm::MachineInstr &inst, const InstRecord &record, Slice<MemoryRecord> memory);
   void applyBlock(llvm::MachineBasicBlock &block, const BlockRecord &record, Body &rest);
   void applyTables(Body &rest);
 
   // operands.cpp
-  OperandRecord encode(const llvm::MachineInstr &inst, unsigned index);
+  void captureOperands(const llvm::MachineInstr &inst);
+  OperandRecord encode(const llvm::MachineOperand &operand);
+  OperandRecord encodeReference(const llvm::MachineOperand &operand);
   llvm::MachineOperand decode(const OperandRecord &record);
   bool same(const OperandRecord &old, const OperandRecord &wanted) const;
   void applyOperands(llvm::MachineInstr &inst, unsigned opcode, Slice<OperandRecord> records);
@@ -61,6 +63,8 @@ private:
   /// By id. Null once removed.
   std::vector<llvm::MachineBasicBlock *> blocks;
   std::vector<llvm::MachineInstr *> insts;
+  uint32_t operandCount = 0;
+  bool hasBundles = false;
   /// By LLVM's block number.
   std::vector<uint32_t> blockIds;
   /// Removed instructions, whose attachments others may still take.
@@ -72,6 +76,7 @@ private:
   /// What the captured slices point into.
   struct {
     std::vector<BlockRecord> blocks;
+    /// These three hold one block at a time.
     std::vector<InstRecord> insts;
     std::vector<OperandRecord> operands;
     std::vector<MemoryRecord> memory;
@@ -94,6 +99,8 @@ constexpr std::pair<Property, uint32_t> PropertyBits[] = {
     {Property::IsSSA, 1},          {Property::NoPHIs, 2},            {Property::NoVRegs, 4},
     {Property::TracksLiveness, 8}, {Property::TiedOpsRewritten, 16}, {Property::FailsVerification, 64}};
 constexpr uint32_t DebugInstrRefBit = 32;
+/// Turns the liveness of sub-registers off. It must come before LLVM computes live intervals.
+constexpr uint32_t WholeRegistersBit = 1u << 31;
 
 /// The members of a block in the order of the bits of `mi_core::ir::BlockFlags`.
 constexpr bool llvm::MachineBasicBlock::*BlockFlags[] = {
@@ -103,12 +110,11 @@ constexpr bool llvm::MachineBasicBlock::*BlockFlags[] = {
 
 /// The handle of the symbols, metadata and call-site information of `inst`: itself, if it has any.
 inline const void *attachments(const llvm::MachineInstr &inst) {
-  const llvm::MachineFunction &function = *inst.getMF();
   bool any = inst.getPreInstrSymbol() || inst.getPostInstrSymbol() || inst.getHeapAllocMarker() ||
              inst.getPCSections() || inst.getMMRAMetadata() || inst.getCFIType() ||
              inst.getDeactivationSymbol() ||
              (inst.isCall(llvm::MachineInstr::IgnoreBundle) &&
-              (function.CallSitesInfo.contains(&inst) || function.CalledGlobalsInfo.contains(&inst)));
+              (inst.getMF()->CallSitesInfo.contains(&inst) || inst.getMF()->CalledGlobalsInfo.contains(&inst)));
   return any ? &inst : nullptr;
 }
 

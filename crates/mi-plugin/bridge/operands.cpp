@@ -16,10 +16,12 @@ static uint8_t registerFlags(const MachineOperand &operand) {
 
 /// Keeps the operand's place in its use list, unless the register or the direction changes.
 static void setRegister(MachineOperand &operand, const OperandRecord &record) {
-  operand.setReg(record.index);
+  if (operand.getReg() != record.index)
+    operand.setReg(record.index);
   operand.setSubReg(record.detail);
   operand.IsDeadOrKill = false;
-  operand.setIsDef(record.flags & Def);
+  if (operand.isDef() != bool(record.flags & Def))
+    operand.setIsDef(record.flags & Def);
   operand.IsDeadOrKill = bool(record.flags & (record.flags & Def ? Dead : Kill));
   operand.IsImp = bool(record.flags & Implicit);
   operand.IsUndef = bool(record.flags & Undef);
@@ -28,20 +30,34 @@ static void setRegister(MachineOperand &operand, const OperandRecord &record) {
   operand.IsRenamable = bool(record.flags & Renamable);
 }
 
-OperandRecord Mirror::encode(const MachineInstr &inst, unsigned index) {
-  const MachineOperand &operand = inst.getOperand(index);
+/// Only a far partner needs a search.
+static int64_t tiedPartner(const MachineOperand &operand) {
+  constexpr unsigned Far = 15;
+  if (operand.TiedTo < Far)
+    return int64_t(operand.TiedTo) - 1;
+  return operand.getParent()->findTiedOperandIdx(operand.getOperandNo());
+}
+
+void Mirror::captureOperands(const MachineInstr &inst) {
+  for (const MachineOperand &operand : inst.operands())
+    captured.operands.push_back(encode(operand));
+}
+
+inline OperandRecord Mirror::encode(const MachineOperand &operand) {
+  if (operand.isReg())
+    return {Kind::Reg, registerFlags(operand), uint16_t(operand.getSubReg()), operand.getReg().id(),
+            tiedPartner(operand), nullptr};
+  if (operand.isImm() && !operand.getTargetFlags())
+    return {Kind::Imm, 0, 0, 0, operand.getImm(), nullptr};
+  return encodeReference(operand);
+}
+
+OperandRecord Mirror::encodeReference(const MachineOperand &operand) {
   uint16_t flags = operand.getTargetFlags();
   auto address = [&](Kind kind, uint32_t number, const void *handle) {
     return OperandRecord{kind, 0, flags, number, operand.getOffset(), handle};
   };
   switch (operand.getType()) {
-  case MachineOperand::MO_Register:
-    return {Kind::Reg, registerFlags(operand), uint16_t(operand.getSubReg()), operand.getReg().id(),
-            operand.isTied() ? inst.findTiedOperandIdx(index) : Untied, nullptr};
-  case MachineOperand::MO_Immediate:
-    if (flags)
-      break;
-    return {Kind::Imm, 0, 0, 0, operand.getImm(), nullptr};
   case MachineOperand::MO_FrameIndex:
     if (flags)
       break;
@@ -137,7 +153,7 @@ void Mirror::applyOperands(MachineInstr &inst, unsigned opcode, Slice<OperandRec
   if (inst.getOpcode() != opcode || inst.getNumOperands() != records.size)
     return rebuildOperands(inst, opcode, records);
   for (unsigned index = 0; index < records.size; index++) {
-    const OperandRecord old = encode(inst, index), &wanted = records[index];
+    const OperandRecord old = encode(inst.getOperand(index)), &wanted = records[index];
     if (same(old, wanted))
       continue;
     if (old.kind != Kind::Reg || wanted.kind != Kind::Reg || old.value != wanted.value)

@@ -51,12 +51,21 @@ struct MemoryRecord {
 };
 
 struct InstRecord {
-  uint32_t id, opcode, flags, debugNumber, operands, memory;
+  uint32_t opcode, flags, debugNumber, operands, memory;
   const void *location, *attachments;
 };
 
+constexpr uint32_t Unchanged = 1u << 31;
+
+struct Code {
+  Slice<uint32_t> ids;
+  Slice<InstRecord> insts;
+  Slice<OperandRecord> operands;
+  Slice<MemoryRecord> memory;
+};
+
 struct BlockRecord {
-  uint32_t id, number, flags, callFrameSize, insts, edges, predecessors, liveIns;
+  uint32_t id, number, flags, callFrameSize, edges, predecessors, liveIns;
   uint64_t alignment;
   const void *irBlock, *addressTakenAs;
 };
@@ -87,11 +96,9 @@ struct DebugPhiRecord {
 };
 
 struct Body {
-  uint32_t properties, lastDebugNumber, blockLimit, instLimit;
+  uint32_t properties, lastDebugNumber, blockLimit, instLimit, operandCount;
   Slice<BlockRecord> blocks;
-  Slice<InstRecord> insts;
-  Slice<OperandRecord> operands;
-  Slice<MemoryRecord> memory;
+  Slice<uint32_t> removedInsts;
   Slice<EdgeRecord> edges;
   Slice<uint32_t> predecessors;
   Slice<LiveInRecord> liveIns;

@@ -18,6 +18,8 @@ mod pipeline;
 mod placement;
 mod plan;
 mod stock;
+#[cfg(feature = "avr")]
+mod whole_pairs;
 
 pub use mi_core;
 pub use placement::Placement;

@@ -51,10 +51,14 @@ impl Pipeline {
         let mut function = mirror.import(&mut self.subtargets)?;
         let mut context = Context::new(&self.settings);
         let mut last = "";
-        for (position, pass) in self.plan.stage(stage) {
+        let mut passes = self.plan.stage(stage).peekable();
+        while let Some((position, pass)) = passes.next() {
             last = pass.name();
-            catch_panic(|| self.observers.run(position, pass, &mut function, &mut context, mirror))
-                .map_err(|message| failure(last, &function, &message))?;
+            catch_panic(|| match passes.peek().filter(|_| self.observers.are_absent()) {
+                Some((_, next)) => pass.run_before(next, &mut function, &mut context).map_err(|error| error.message),
+                None => self.observers.run(position, pass, &mut function, &mut context, mirror),
+            })
+            .map_err(|message| failure(last, &function, &message))?;
         }
         if let Some(stats) = &mut self.stats {
             stats.merge(context.finish());
@@ -105,6 +109,10 @@ struct Observers {
 }
 
 impl Observers {
+    fn are_absent(&self) -> bool {
+        !self.verify && self.checker.is_none() && self.dump.is_none()
+    }
+
     fn run(
         &mut self,
         position: usize,

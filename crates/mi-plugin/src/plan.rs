@@ -55,9 +55,9 @@ impl Plan {
 
     /// What to add where LLVM wants to add the pass `name`.
     pub fn meet(&mut self, name: &str) -> Vec<Step> {
+        let here: Vec<&Placement> = self.placements.iter().filter(|placement| placement.anchor == name).collect();
         let at = |side: Side| -> Vec<Pass> {
-            let here = |placement: &&Placement| placement.side == side && placement.anchor == name;
-            self.placements.iter().filter(here).map(|placement| placement.pass).collect()
+            here.iter().filter(|placement| placement.side == side).map(|placement| placement.pass).collect()
         };
         let (before, instead, after) = (at(Side::Before), at(Side::Instead).pop(), at(Side::After));
         let mut steps = Vec::new();

@@ -43,6 +43,8 @@ pub const ADDITIONAL: &[Placement] = &[
     #[cfg(feature = "aarch64")]
     Placement::after("aarch64-mi-peephole-opt", target_aarch64::EXTRA_PEEPHOLE).on("aarch64"),
     #[cfg(feature = "avr")]
+    Placement::after("twoaddressinstruction", crate::whole_pairs::WHOLE_PAIRS).on("avr"),
+    #[cfg(feature = "avr")]
     Placement::after("avr-expand-pseudo", target_avr::THREAD_JUMPS).on("avr"),
     #[cfg(feature = "avr")]
     Placement::after("avr-expand-pseudo", target_avr::INLINE_MULTIPLY).on("avr"),

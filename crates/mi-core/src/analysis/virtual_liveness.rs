@@ -23,10 +23,9 @@ impl VirtualLiveness {
         let events = Events::of(function);
         // For each block: the last register that it was found to write, to have live in and to have live out.
         let mut marks: Vec<[Reg; 3]> = vec![[Reg::NONE; 3]; function.block_limit()];
-        let mut live_in: Vec<(Block, Reg)> = Vec::with_capacity(4 * function.vregs().len());
-        let mut live_out: Vec<(Block, Reg)> = Vec::with_capacity(4 * function.vregs().len());
+        let (mut live_in, mut live_out) = (Findings::new(function), Findings::new(function));
         let mut leaving: Vec<Block> = Vec::new();
-        for reg in function.vregs() {
+        for reg in function.vregs().filter(|&reg| events.crosses_edges(reg)) {
             for (block, role) in events.about(reg) {
                 let [written, entered, _] = &mut marks[block.index()];
                 match role {
@@ -34,23 +33,29 @@ impl VirtualLiveness {
                     Role::PassesToPhi => leaving.push(block),
                     Role::Needs => {
                         *entered = reg;
-                        live_in.push((block, reg));
-                        leaving.extend_from_slice(function.predecessors(block));
+                        live_in.add(block);
+                        leaving.extend(function.predecessors(block).iter().copied());
                     }
                 }
             }
-            while let Some(block) = leaving.pop() {
+            let mut next = leaving.pop();
+            while let Some(block) = next.take() {
                 let [written, entered, left] = &mut marks[block.index()];
                 if std::mem::replace(left, reg) != reg {
-                    live_out.push((block, reg));
+                    live_out.add(block);
                     if *written != reg && std::mem::replace(entered, reg) != reg {
-                        live_in.push((block, reg));
-                        function.predecessors(block).iter().for_each(|&from| leaving.push(from));
+                        live_in.add(block);
+                        for &from in function.predecessors(block) {
+                            leaving.extend(next.replace(from));
+                        }
                     }
                 }
+                next = next.or_else(|| leaving.pop());
             }
+            live_in.conclude(reg);
+            live_out.conclude(reg);
         }
-        Self { live_in: Lists::new(function, &live_in), live_out: Lists::new(function, &live_out) }
+        Self { live_in: live_in.by_block(), live_out: live_out.by_block() }
     }
 
     /// The registers that are live on entry to `block`, in rising order. Its PHIs' results are not.
@@ -89,6 +94,8 @@ struct Events {
     latest: Vec<(u32, Option<(Block, Role)>)>,
     /// Each event, with the index of the one before it for the same register.
     all: Vec<(Block, Role, u32)>,
+    /// For each register: whether any event is more than a write.
+    is_needed: Vec<bool>,
 }
 
 impl Events {
@@ -96,7 +103,7 @@ impl Events {
 
     fn of(function: &Function) -> Self {
         let count = function.vregs().len();
-        let mut events = Self { latest: vec![(Self::NONE, None); count], all: Vec::with_capacity(2 * count) };
+        let mut events = Self { latest: vec![(Self::NONE, None); count], all: Vec::with_capacity(4 * count), is_needed: vec![false; count] };
         for block in function.blocks() {
             for inst in function.code(block) {
                 let virtuals = function.operands(inst).iter().filter_map(|operand| operand.as_reg());
@@ -133,12 +140,58 @@ impl Events {
     fn push(&mut self, reg: Reg, block: Block, role: Role) {
         let previous = std::mem::replace(&mut self.latest[reg.index()].0, self.all.len() as u32);
         self.all.push((block, role, previous));
+        self.is_needed[reg.index()] |= role != Role::Writes;
+    }
+
+    fn crosses_edges(&self, reg: Reg) -> bool {
+        self.is_needed[reg.index()]
     }
 
     fn about(&self, reg: Reg) -> impl Iterator<Item = (Block, Role)> {
         let event = |index: u32| self.all.get(index as usize);
         std::iter::successors(event(self.latest[reg.index()].0), move |latest| event(latest.2))
             .map(|event| (event.0, event.1))
+    }
+}
+
+/// The blocks that were found for each register, one register after another.
+struct Findings {
+    blocks: Vec<Block>,
+    /// Each register, with where its blocks end.
+    ends: Vec<(Reg, usize)>,
+    /// By block: how often it was found. One more entry stays 0.
+    counts: Vec<usize>,
+}
+
+impl Findings {
+    fn new(function: &Function) -> Self {
+        let blocks = Vec::with_capacity(16 * function.vregs().len());
+        Self { blocks, ends: Vec::new(), counts: vec![0; function.block_limit() + 1] }
+    }
+
+    #[inline]
+    fn add(&mut self, block: Block) {
+        self.blocks.push(block);
+        self.counts[block.index()] += 1;
+    }
+
+    /// Ends the blocks of `reg`.
+    fn conclude(&mut self, reg: Reg) {
+        self.ends.push((reg, self.blocks.len()));
+    }
+
+    fn by_block(self) -> Lists {
+        let Self { blocks, ends, counts: mut starts } = self;
+        (1..starts.len()).for_each(|index| starts[index] += starts[index - 1]);
+        let mut regs = vec![Reg::NONE; blocks.len()];
+        for (index, &(reg, end)) in ends.iter().enumerate().rev() {
+            let start = index.checked_sub(1).map_or(0, |previous| ends[previous].1);
+            for block in &blocks[start..end] {
+                starts[block.index()] -= 1;
+                regs[starts[block.index()]] = reg;
+            }
+        }
+        Lists { starts, regs }
     }
 }
 
@@ -151,19 +204,6 @@ struct Lists {
 }
 
 impl Lists {
-    /// Groups `pairs` by block, and keeps their order.
-    fn new(function: &Function, pairs: &[(Block, Reg)]) -> Self {
-        let mut starts: Vec<usize> = vec![0; function.block_limit() + 1];
-        pairs.iter().for_each(|(block, _)| starts[block.index()] += 1);
-        (1..starts.len()).for_each(|index| starts[index] += starts[index - 1]);
-        let mut regs = vec![Reg::NONE; pairs.len()];
-        for &(block, reg) in pairs.iter().rev() {
-            starts[block.index()] -= 1;
-            regs[starts[block.index()]] = reg;
-        }
-        Self { starts, regs }
-    }
-
     /// A block that is newer than the analysis has an empty list.
     fn of(&self, block: Block) -> &[Reg] {
         self.starts

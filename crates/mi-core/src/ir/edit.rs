@@ -13,25 +13,9 @@ impl Function {
     ///
     /// A [`Cursor`](super::Cursor) also adds the opcode's implicit operands and a debug location.
     pub fn insert_inst(&mut self, position: Position, opcode: Opcode, operands: &[Operand]) -> Inst {
-        let (block, next) = self.resolve(position);
         let start = self.operands.len();
-        let inst = self.insts.push(InstData {
-            opcode,
-            removed: false,
-            retied: false,
-            family: None,
-            block,
-            neighbours: Neighbours::default(),
-            operands: Run { start: start as u32, len: operands.len() as u32 },
-            memory: Run::default(),
-            info: InstInfo::default(),
-        });
-        self.operands.extend_from_slice(operands);
-        self.ties.resize(self.operands.len(), 0);
-        if let Some(lists) = self.use_lists.get_mut() {
-            lists.extend(inst, operands);
-        }
-        self.operands_are_verified = false;
+        self.operands.extend(operands.iter().copied());
+        self.ties.extend(operands.iter().map(|_| 0));
         for (index, listed) in self.tables().desc(opcode).operands().enumerate() {
             if listed.is_constrained()
                 && let Some(&Operand::Reg(operand)) = operands.get(index)
@@ -44,6 +28,45 @@ impl Function {
                 }
             }
         }
+        self.adopt(position, opcode, start, false)
+    }
+
+    /// Adds an instruction as a host has it, whatever its opcode demands. Each operand comes with the index
+    /// of the one that it is tied to, which must name it in return.
+    #[doc(hidden)]
+    #[inline]
+    pub fn insert_verbatim(
+        &mut self,
+        position: Position,
+        opcode: Opcode,
+        operands: &[(Operand, Option<u32>)],
+    ) -> Inst {
+        let start = self.operands.len();
+        self.operands.extend(operands.iter().map(|&(operand, _)| operand));
+        self.ties.extend(operands.iter().map(|&(_, partner)| partner.map_or(0, |index| index + 1)));
+        self.adopt(position, opcode, start, true)
+    }
+
+    /// Makes an instruction of the operands from `start` to the end of the pool.
+    #[inline(always)]
+    fn adopt(&mut self, position: Position, opcode: Opcode, start: usize, retied: bool) -> Inst {
+        let (block, next) = self.resolve(position);
+        let inst = self.insts.push(InstData {
+            opcode,
+            removed: false,
+            retied,
+            edited: true,
+            family: None,
+            block,
+            neighbours: Neighbours::default(),
+            operands: Run { start: start as u32, len: (self.operands.len() - start) as u32 },
+            memory: Run::default(),
+            info: InstInfo::default(),
+        });
+        if let Some(lists) = self.use_lists.get_mut() {
+            lists.extend(inst, &self.operands[start..]);
+        }
+        self.operands_are_verified = false;
         if opcode == op::PHI {
             self.properties -= Properties::NO_PHIS;
         }
@@ -62,7 +85,8 @@ impl Function {
         self.operands_are_verified = false;
         let mut data = self.insts[original].clone();
         let (source, start) = (data.operands.range(), self.operands.len());
-        (data.removed, data.operands.start, data.info.source_offset) = (false, start as u32, source_offset);
+        (data.removed, data.edited) = (false, true);
+        (data.operands.start, data.info.source_offset) = (start as u32, source_offset);
         if data.opcode == op::PHI {
             self.properties -= Properties::NO_PHIS;
         }
@@ -89,7 +113,7 @@ impl Function {
     #[inline]
     fn note_edit(&mut self, inst: Inst) {
         self.operands_are_verified = false;
-        self.insts[inst].family = None;
+        self.insts[inst].edit();
     }
 
     /// Changes the opcode. Operands and ties stay as they are.
@@ -97,7 +121,6 @@ impl Function {
         self.note_edit(inst);
         self.insts[inst].opcode = opcode;
         self.insts[inst].retied = true;
-        self.insts[inst].family = None;
     }
 
     #[inline]
@@ -197,8 +220,7 @@ impl Function {
 
     /// Demands that the definition at `def` and the use at `input` get the same register.
     pub fn tie(&mut self, inst: Inst, def: usize, input: usize) {
-        self.insts[inst].retied = true;
-        self.insts[inst].family = None;
+        self.insts[inst].edit().retied = true;
         let slots = (self.slot(inst, def), self.slot(inst, input));
         (self.ties[slots.0], self.ties[slots.1]) = (input as u32 + 1, def as u32 + 1);
     }
@@ -206,8 +228,7 @@ impl Function {
     /// Frees the operand at `index`, and its partner, from their tie.
     pub fn untie(&mut self, inst: Inst, index: usize) {
         if let Some(partner) = self.tied_operand(inst, index) {
-            self.insts[inst].retied = true;
-            self.insts[inst].family = None;
+            self.insts[inst].edit().retied = true;
             let slots = (self.slot(inst, index), self.slot(inst, partner));
             (self.ties[slots.0], self.ties[slots.1]) = (0, 0);
         }
@@ -215,15 +236,13 @@ impl Function {
 
     /// Replaces the memory operands of `inst`.
     pub fn set_memory(&mut self, inst: Inst, memory: &[MemOperand]) {
-        self.insts[inst].family = None;
-        self.insts[inst].memory = Run { start: self.memory.len() as u32, len: memory.len() as u32 };
+        self.insts[inst].edit().memory = Run { start: self.memory.len() as u32, len: memory.len() as u32 };
         self.memory.extend_from_slice(memory);
     }
 
     /// Gives `inst` the memory operands of `source`.
     pub fn share_memory(&mut self, inst: Inst, source: Inst) {
-        self.insts[inst].family = None;
-        self.insts[inst].memory = self.insts[source].memory;
+        self.insts[inst].edit().memory = self.insts[source].memory;
     }
 
     /// Renames `old` to `new` in every operand: definitions, uses and debug uses.

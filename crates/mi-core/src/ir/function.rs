@@ -144,6 +144,11 @@ impl Function {
         self.payloads.reserve(insts / 2);
     }
 
+    /// Makes room for this many more blocks.
+    pub fn reserve_blocks(&mut self, count: usize) {
+        self.blocks.reserve(count);
+    }
+
     /// The CPU that the function is compiled for.
     #[inline]
     pub fn subtarget(&self) -> &Arc<Subtarget> {

@@ -125,6 +125,8 @@ pub(super) struct InstData {
     pub removed: bool,
     /// Whether its ties may differ from those of its opcode.
     pub retied: bool,
+    /// Whether it was made or changed since [`Function::forget_edits`].
+    pub edited: bool,
     /// Shared with its copies until one of them is edited.
     pub family: Option<Family>,
     pub block: Block,
@@ -134,7 +136,27 @@ pub(super) struct InstData {
     pub info: InstInfo,
 }
 
+impl InstData {
+    /// The instruction, for changing it.
+    #[inline]
+    pub fn edit(&mut self) -> &mut Self {
+        (self.family, self.edited) = (None, true);
+        self
+    }
+}
+
 impl Function {
+    /// Whether `inst` was made or changed since [`Function::forget_edits`]. Moving it is no change.
+    #[inline]
+    pub fn is_edited(&self, inst: Inst) -> bool {
+        self.insts[inst].edited
+    }
+
+    /// Makes all instructions count as unchanged, for a host that has its own copy of them.
+    pub fn forget_edits(&mut self) {
+        self.insts.values_mut().for_each(|data| data.edited = false);
+    }
+
     /// One more than the highest instruction id, removed instructions included.
     #[inline]
     pub fn inst_limit(&self) -> usize {
@@ -168,8 +190,7 @@ impl Function {
     /// The flags and debug location of `inst`, for editing.
     #[inline]
     pub fn info_mut(&mut self, inst: Inst) -> &mut InstInfo {
-        self.insts[inst].family = None;
-        &mut self.insts[inst].info
+        &mut self.insts[inst].edit().info
     }
 
     /// The family of `inst`, if it was copied or is a copy, and has not been edited since. Work that was
@@ -214,10 +235,16 @@ impl Function {
         (*self.ties[operands.range()].get(index)? as usize).checked_sub(1)
     }
 
+    /// [`Function::tied_operand`] for each operand in turn.
+    #[inline]
+    pub fn ties(&self, inst: Inst) -> impl ExactSizeIterator<Item = Option<usize>> + Clone {
+        self.ties[self.insts[inst].operands.range()].iter().map(|&partner| (partner as usize).checked_sub(1))
+    }
+
     /// Whether any operands of `inst` are tied.
     #[inline]
     pub fn has_ties(&self, inst: Inst) -> bool {
-        self.ties[self.insts[inst].operands.range()].iter().any(|&partner| partner != 0)
+        self.ties(inst).any(|partner| partner.is_some())
     }
 
     /// Whether the ties of `inst` were touched since it got those of its opcode.

@@ -175,6 +175,20 @@ impl Pass {
         outcome
     }
 
+    /// As [`Pass::run_in`], with the promise that `next` runs next and that nothing looks at the function
+    /// in between. The pass may then leave its tidying up to `next`.
+    pub fn run_before(
+        &self,
+        next: &Pass,
+        function: &mut Function,
+        context: &mut Context<'_>,
+    ) -> Result<(), Error> {
+        context.next_pass = Some(next.name);
+        let outcome = self.run_in(function, context);
+        context.next_pass = None;
+        outcome
+    }
+
     /// Runs it on all functions of `unit`. An error comes with the index of the function at fault.
     pub fn run_on_unit(&self, unit: &mut Unit, settings: &Settings) -> Result<Report, (usize, Error)> {
         let mut context = Context::new(settings);

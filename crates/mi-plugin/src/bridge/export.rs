@@ -2,16 +2,16 @@
 
 use std::borrow::Cow;
 
-use mi_core::ir::{Address, AddressBase, Block, BlockFlags, Function, Inst, Operand, Payload};
+use mi_core::ir::{Address, AddressBase, Block, BlockFlags, Function, Inst, InstFlags, Operand, Payload};
 
 use super::names::unspell;
 use super::records::{
-    BlockRecord, Body, DebugPhiRecord, EdgeRecord, Handle, InstRecord, JoinRecord, Kind, LiveInRecord,
-    MemoryRecord, NO_CLASS, OperandRecord, SubstitutionRecord, UNTIED, VRegRecord,
+    BlockRecord, Body, Code, DebugPhiRecord, EdgeRecord, Handle, InstRecord, JoinRecord, Kind, LiveInRecord,
+    MemoryRecord, NO_CLASS, OperandRecord, SubstitutionRecord, UNCHANGED, UNTIED, VRegRecord,
 };
 use crate::Result;
 
-/// The arrays of a [`Body`].
+/// The arrays of a [`Body`], and of the [`Code`] of one block.
 pub struct Records<'f> {
     function: &'f Function,
     /// Looks a name up in the module.
@@ -21,6 +21,8 @@ pub struct Records<'f> {
     /// The names of external symbols, which records point to.
     names: Vec<Cow<'f, [u8]>>,
     blocks: Vec<BlockRecord>,
+    removed_insts: Vec<u32>,
+    ids: Vec<u32>,
     insts: Vec<InstRecord>,
     operands: Vec<OperandRecord>,
     memory: Vec<MemoryRecord>,
@@ -40,18 +42,21 @@ const BLANK: OperandRecord =
 
 impl<'f> Records<'f> {
     pub fn new(function: &'f Function, find_global: &'f dyn Fn(&[u8]) -> Handle) -> Result<Self> {
+        let is_removed = |&id: &u32| function.is_removed(Inst::from_u32(id));
         let mut records = Self {
             function,
             find_global,
             present: vec![false; function.block_limit()],
             names: Vec::new(),
             blocks: Vec::with_capacity(function.block_limit()),
-            insts: Vec::with_capacity(function.inst_limit()),
-            operands: Vec::with_capacity(function.inst_limit() * 4),
+            removed_insts: (0..function.inst_limit() as u32).filter(is_removed).collect(),
+            ids: Vec::new(),
+            insts: Vec::new(),
+            operands: Vec::new(),
             memory: Vec::new(),
-            edges: Vec::new(),
-            predecessors: Vec::new(),
-            live_ins: Vec::new(),
+            edges: Vec::with_capacity(2 * function.block_limit()),
+            predecessors: Vec::with_capacity(2 * function.block_limit()),
+            live_ins: Vec::with_capacity(function.blocks().map(|block| function.block(block).live_ins.len()).sum()),
             vregs: Vec::with_capacity(function.vregs().len()),
             joins: Vec::new(),
             table_sizes: Vec::new(),
@@ -73,10 +78,9 @@ impl<'f> Records<'f> {
             last_debug_number: self.function.last_debug_number(),
             block_limit: self.function.block_limit() as u32,
             inst_limit: self.function.inst_limit() as u32,
+            operand_count: 0,
             blocks: self.blocks[..].into(),
-            insts: self.insts[..].into(),
-            operands: self.operands[..].into(),
-            memory: self.memory[..].into(),
+            removed_insts: self.removed_insts[..].into(),
             edges: self.edges[..].into(),
             predecessors: self.predecessors[..].into(),
             live_ins: self.live_ins[..].into(),
@@ -87,6 +91,35 @@ impl<'f> Records<'f> {
             substitutions: self.substitutions[..].into(),
             debug_phis: self.debug_phis[..].into(),
         }
+    }
+
+    pub fn code(&mut self, block: Block) -> Result<Code<'_>> {
+        self.ids.clear();
+        self.insts.clear();
+        self.operands.clear();
+        self.memory.clear();
+        for inst in self.function.insts(block) {
+            if self.needs_record(inst) {
+                self.ids.push(inst.as_u32());
+                self.add_inst(inst)?;
+            } else {
+                self.ids.push(inst.as_u32() | UNCHANGED);
+            }
+        }
+        Ok(Code {
+            ids: self.ids[..].into(),
+            insts: self.insts[..].into(),
+            operands: self.operands[..].into(),
+            memory: self.memory[..].into(),
+        })
+    }
+
+    /// LLVM's bundles are built anew, and what may name a removed block has to be checked.
+    fn needs_record(&self, inst: Inst) -> bool {
+        let may_name_block = |operand: &Operand| matches!(operand, Operand::Block(_) | Operand::Address(_));
+        self.function.is_edited(inst)
+            || self.function.info(inst).flags.intersects(InstFlags::BUNDLED)
+            || self.blocks.len() < self.present.len() && self.function.operands(inst).iter().any(may_name_block)
     }
 
     fn has(&self, block: Block) -> bool {
@@ -125,9 +158,7 @@ impl<'f> Records<'f> {
     }
 
     fn add_block(&mut self, block: Block) -> Result<()> {
-        let (function, first) = (self.function, self.insts.len());
-        let info = function.block(block);
-        function.insts(block).try_for_each(|inst| self.add_inst(inst))?;
+        let (function, info) = (self.function, self.function.block(block));
         for edge in function.edges(block) {
             self.edges.push(EdgeRecord { to: self.block_id(edge.to)?, probability: edge.probability.0 });
         }
@@ -142,7 +173,6 @@ impl<'f> Records<'f> {
             number: info.number,
             flags: info.flags.bits().into(),
             call_frame_size: info.call_frame_size,
-            insts: (self.insts.len() - first) as u32,
             edges: function.edges(block).len() as u32,
             predecessors: function.predecessors(block).len() as u32,
             live_ins: info.live_ins.len() as u32,
@@ -156,14 +186,14 @@ impl<'f> Records<'f> {
     fn add_inst(&mut self, inst: Inst) -> Result<()> {
         let function = self.function;
         let (info, operands, memory) = (function.info(inst), function.operands(inst), function.memory(inst));
-        for (index, &operand) in operands.iter().enumerate() {
+        for (&operand, partner) in operands.iter().zip(function.ties(inst)) {
             let record = match operand {
                 Operand::Reg(operand) => OperandRecord {
                     kind: Kind::Reg,
                     flags: operand.flags.bits(),
                     detail: operand.sub.index() as u16,
                     index: operand.reg.bits(),
-                    value: function.tied_operand(inst, index).map_or(UNTIED, |partner| partner as i64),
+                    value: partner.map_or(UNTIED, |partner| partner as i64),
                     handle: 0,
                 },
                 Operand::Imm(value) => OperandRecord { value, ..BLANK },
@@ -176,7 +206,6 @@ impl<'f> Records<'f> {
             self.memory.push(MemoryRecord { handle, flags: access.flags.bits(), alignment_log2: 0 });
         }
         self.insts.push(InstRecord {
-            id: inst.as_u32(),
             opcode: function.opcode(inst).index() as u32,
             flags: info.flags.bits(),
             debug_number: info.debug_number,
@@ -188,6 +217,7 @@ impl<'f> Records<'f> {
         Ok(())
     }
 
+    #[inline(never)]
     fn reference(&mut self, operand: Operand) -> Result<OperandRecord> {
         let (kind, index, handle) = match operand {
             Operand::Address(address) => return self.address(address),

@@ -15,14 +15,20 @@ use mi_core::target::Subtarget;
 use super::mirror::global_name;
 use super::names::spell;
 use super::records::{
-    BlockRecord, Body, Facts, Handle, InstRecord, Kind, NO_CLASS, OperandRecord, StackRecord, UNTIED,
+    BlockRecord, Body, Code, Facts, Handle, InstRecord, Kind, NO_CLASS, OperandRecord, StackRecord, UNTIED,
 };
 
 /// # Safety
-/// The handles in `body` are valid.
-pub unsafe fn function(mut body: Body<'_>, facts: &Facts<'_>, subtarget: Arc<Subtarget>) -> Function {
+/// The handles in `body` are valid, and so is what `capture_code` gives for a block, until its next call.
+pub unsafe fn function(
+    mut body: Body<'_>,
+    facts: &Facts<'_>,
+    subtarget: Arc<Subtarget>,
+    capture_code: impl Fn(u32, &mut Code<'_>),
+) -> Function {
     let mut function = Function::new(facts.name.to_str(), subtarget);
-    function.reserve(body.insts.get().len() * 3 / 2, body.operands.get().len() * 3 / 2);
+    // Room that stays unused costs nothing, but moving to a larger place does.
+    function.reserve(3 * body.inst_limit as usize, 3 * body.operand_count as usize);
     add_facts(&mut function, facts);
     for record in body.vregs.get() {
         let reg =
@@ -33,8 +39,10 @@ pub unsafe fn function(mut body: Body<'_>, facts: &Facts<'_>, subtarget: Arc<Sub
 
     let mut scratch = Scratch::default();
     for block in body.blocks.get() {
-        for record in body.insts.take(block.insts) {
-            unsafe { scratch.add_inst(&mut function, Block::from_u32(block.id), record, &mut body) };
+        let mut code = Code::default();
+        capture_code(block.id, &mut code);
+        for record in code.insts.get() {
+            unsafe { scratch.add_inst(&mut function, Block::from_u32(block.id), record, &mut code) };
         }
     }
     for join in body.joins.get() {
@@ -49,6 +57,7 @@ pub unsafe fn function(mut body: Body<'_>, facts: &Facts<'_>, subtarget: Arc<Sub
     }
     function.reserve_debug_number(body.last_debug_number);
     function.properties = Properties::from_bits_retain(body.properties);
+    function.forget_edits();
     function
 }
 
@@ -115,6 +124,7 @@ fn stack_object(number: u32, record: &StackRecord) -> StackObject {
 
 fn add_blocks(function: &mut Function, body: &mut Body<'_>) {
     let records: &[BlockRecord] = body.blocks.get();
+    function.reserve_blocks(2 * records.len());
     for record in records {
         let block = function.append_block();
         function.set_block_number(block, record.number);
@@ -144,13 +154,14 @@ fn add_blocks(function: &mut Function, body: &mut Body<'_>) {
     }
 }
 
+#[inline]
 fn payload(function: &mut Function, handle: Handle) -> Option<Payload> {
     (handle != 0).then(|| function.intern("", handle as u64))
 }
 
 #[derive(Default)]
 struct Scratch {
-    operands: Vec<Operand>,
+    operands: Vec<(Operand, Option<u32>)>,
     memory: Vec<MemOperand>,
 }
 
@@ -162,27 +173,15 @@ impl Scratch {
         function: &mut Function,
         block: Block,
         record: &InstRecord,
-        rest: &mut Body<'_>,
+        rest: &mut Code<'_>,
     ) {
         let records = rest.operands.take(record.operands);
         self.operands.clear();
-        self.operands.extend(records.iter().map(|record| unsafe { operand(function, record) }));
-        let inst =
-            function.insert_inst(Position::End(block), Opcode::new(record.opcode as u16), &self.operands);
-        // The opcode's ties and early clobbers are not always the instruction's.
-        for (index, record) in records.iter().enumerate().filter(|(_, record)| record.kind == Kind::Reg) {
-            let partner = (record.value != UNTIED).then_some(record.value as usize);
-            if function.tied_operand(inst, index) != partner {
-                function.untie(inst, index);
-                if let Some(partner) = partner {
-                    function.untie(inst, partner);
-                    function.tie(inst, index, partner);
-                }
-            }
-            if function.operands(inst)[index] != self.operands[index] {
-                function.set_operand(inst, index, self.operands[index]);
-            }
-        }
+        self.operands.extend(records.iter().map(|record| {
+            let is_tied = record.kind == Kind::Reg && record.value != UNTIED;
+            (unsafe { operand(function, record) }, is_tied.then_some(record.value as u32))
+        }));
+        let inst = function.insert_verbatim(Position::End(block), Opcode::new(record.opcode as u16), &self.operands);
         if record.memory > 0 {
             self.memory.clear();
             self.memory.extend(rest.memory.take(record.memory).iter().map(|access| {
@@ -202,7 +201,7 @@ impl Scratch {
 
 /// # Safety
 /// The record's handle is valid.
-#[inline]
+#[inline(always)]
 unsafe fn operand(function: &mut Function, record: &OperandRecord) -> Operand {
     let &OperandRecord { kind, flags, detail, index, value, handle } = record;
     let base = match kind {

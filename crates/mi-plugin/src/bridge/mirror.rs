@@ -3,7 +3,7 @@
 use mi_core::ir::Function;
 
 use super::export::Records;
-use super::records::{Body, Facts, Handle, Text};
+use super::records::{Body, Code, Facts, Handle, Text};
 use super::{Subtargets, foreign_types, import};
 use crate::Result;
 
@@ -16,7 +16,10 @@ foreign_types! {
 
 unsafe extern "C" {
     fn mi_capture<'a>(function: &'a HostFunction, body: &mut Body<'a>, facts: &mut Facts<'a>);
-    fn mi_apply(function: &HostFunction, body: &Body<'_>);
+    fn mi_capture_code(function: &HostFunction, block: u32, code: &mut Code<'_>);
+    fn mi_start_applying(function: &HostFunction, body: &Body<'_>);
+    fn mi_apply_code(function: &HostFunction, block: u32, code: &Code<'_>);
+    fn mi_end_applying(function: &HostFunction, body: &Body<'_>);
     fn mi_global_name(global: Handle, name: &mut Text<'_>);
     safe fn mi_find_global(function: &HostFunction, name: Text<'_>) -> Handle;
     fn mi_print_function(function: &HostFunction, buffer: *mut std::ffi::c_void);
@@ -45,21 +48,30 @@ impl<'a> Mirror<'a> {
         // SAFETY: the records point into the mirror and its function, and are gone before either changes.
         let function = unsafe {
             mi_capture(self.host, &mut body, &mut facts);
-            import::function(body, &facts, subtargets.get(facts.subtarget)?)
+            let capture_code = |block: u32, code: &mut Code<'_>| mi_capture_code(self.host, block, code);
+            import::function(body, &facts, subtargets.get(facts.subtarget)?, capture_code)
         };
         self.frame = frame(&function);
         Ok(function)
     }
 
     /// Makes LLVM's function equal to `function`, which came from [`Mirror::import`].
+    ///
+    /// After an error it may be half rewritten, and is only fit to be discarded.
     pub fn export(&mut self, function: &Function) -> Result<()> {
         if frame(function) != self.frame {
             return Err("passes cannot add stack objects or jump tables inside LLVM".to_owned());
         }
         let find_global = |name: &[u8]| mi_find_global(self.host, name.into());
-        let records = Records::new(function, &find_global)?;
-        // SAFETY: `Records` checked every id, and the handles are those that the import gave out.
-        unsafe { mi_apply(self.host, &records.body()) };
+        let mut records = Records::new(function, &find_global)?;
+        // SAFETY: `Records` checks every id, and the handles are those that the import gave out.
+        unsafe {
+            mi_start_applying(self.host, &records.body());
+            for block in function.blocks() {
+                mi_apply_code(self.host, block.as_u32(), &records.code(block)?);
+            }
+            mi_end_applying(self.host, &records.body());
+        }
         Ok(())
     }
 

@@ -104,7 +104,6 @@ pub struct MemoryRecord {
 
 #[repr(C)]
 pub struct InstRecord {
-    pub id: u32,
     pub opcode: u32,
     pub flags: u32,
     pub debug_number: u32,
@@ -114,13 +113,26 @@ pub struct InstRecord {
     pub attachments: Handle,
 }
 
+/// Marks the id of an instruction that LLVM has as it is, and that therefore has no record.
+pub const UNCHANGED: u32 = 1 << 31;
+
+/// The instructions of one block. Crossing a block at a time keeps the arrays small.
+#[derive(Default)]
+#[repr(C)]
+pub struct Code<'a> {
+    /// Only on the way back. On the way in, ids count up in layout order.
+    pub ids: Slice<'a, u32>,
+    pub insts: Slice<'a, InstRecord>,
+    pub operands: Slice<'a, OperandRecord>,
+    pub memory: Slice<'a, MemoryRecord>,
+}
+
 #[repr(C)]
 pub struct BlockRecord {
     pub id: u32,
     pub number: u32,
     pub flags: u32,
     pub call_frame_size: u32,
-    pub insts: u32,
     pub edges: u32,
     pub predecessors: u32,
     pub live_ins: u32,
@@ -169,7 +181,7 @@ pub struct DebugPhiRecord {
     pub reg: u32,
 }
 
-/// What passes can change. Blocks and instructions are in layout order; on the way in, so are their ids.
+/// What passes can change, but for the [`Code`]. Blocks are in layout order; on the way in, so are their ids.
 #[derive(Default)]
 #[repr(C)]
 pub struct Body<'a> {
@@ -177,10 +189,11 @@ pub struct Body<'a> {
     pub last_debug_number: u32,
     pub block_limit: u32,
     pub inst_limit: u32,
+    /// Only on the way in.
+    pub operand_count: u32,
     pub blocks: Slice<'a, BlockRecord>,
-    pub insts: Slice<'a, InstRecord>,
-    pub operands: Slice<'a, OperandRecord>,
-    pub memory: Slice<'a, MemoryRecord>,
+    /// Only on the way back.
+    pub removed_insts: Slice<'a, u32>,
     pub edges: Slice<'a, EdgeRecord>,
     pub predecessors: Slice<'a, u32>,
     pub live_ins: Slice<'a, LiveInRecord>,

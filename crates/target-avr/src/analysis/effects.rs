@@ -2,11 +2,10 @@
 
 use mi_core::desc::{Reg, Traits};
 use mi_core::ir::{Function, Inst, MemFlags, Operand};
-use mi_core::semantics::Semantics;
 
 use crate::device::Device;
-use crate::semantics::{Footprint, Places, flag};
-use crate::{Avr, op, reg};
+use crate::semantics::{Footprint, Places, flag, is_handler, preserved_registers, zero_register};
+use crate::{op, reg};
 
 impl Places {
     pub(crate) const NONE: Self = Self(0);
@@ -43,13 +42,13 @@ pub struct Abi {
 
 impl Abi {
     pub fn of(function: &Function) -> Self {
-        let (convention, device) = (Avr.convention(function), Device(function.subtarget()));
-        let preserved = convention.preserved.iter().flat_map(|set| set.iter());
+        let (is_handler, device) = (is_handler(function), Device(function.subtarget()));
+        let preserved = preserved_registers(function, is_handler);
         let saved = if device.is_reduced() { 0x300e_ffff } else { 0x3003_fffe };
         Self {
-            zero: convention.zero,
+            zero: zero_register(function),
             temporary: device.temporary(),
-            is_handler: convention.is_interrupt_handler,
+            is_handler,
             preserved: preserved.fold(Places::ALWAYS_LIVE, |places, reg| places | Places::of(reg)),
             clobbered: Places::REGISTERS & !Places(saved) | Places::FLAGS | Places::flag(flag::I),
         }
@@ -84,7 +83,6 @@ impl Effects {
         if opcode.is_shared() {
             return Self::of_shared(function, abi, inst);
         }
-        let traits = function.desc(inst).traits();
         let Some(footprint) = Footprint::of(function, inst) else {
             return match opcode {
                 op::IJMP | op::EIJMP if function.edges(function.block_of(inst)).is_empty() => Self::UNKNOWN,
@@ -95,6 +93,10 @@ impl Effects {
             };
         };
         let Footprint { mut reads, mut writes, loads, stores, transfers, is_event } = footprint;
+        if !(loads || stores || transfers || is_event || writes.intersects(Places::ALWAYS_LIVE)) {
+            return Self { reads, writes, ..Self::default() };
+        }
+        let traits = function.desc(inst).traits();
         let is_tail_call = match opcode {
             op::RJMPk | op::JMPk => matches!(function.operands(inst)[0], Operand::Address(_)),
             // An indirect jump within the function has no footprint.
@@ -161,6 +163,27 @@ impl Effects {
     #[inline]
     pub fn live_before(&self, after: Places) -> Places {
         after & !self.writes | self.reads | Places::ALWAYS_LIVE
+    }
+}
+
+/// The effects of each instruction, for a pass that asks often and changes no instruction in place.
+pub struct EffectTable {
+    pub abi: Abi,
+    /// By instruction id.
+    effects: Vec<Effects>,
+}
+
+impl EffectTable {
+    pub fn new(function: &Function) -> Self {
+        let (abi, insts) = (Abi::of(function), (0..function.inst_limit() as u32).map(Inst::from_u32));
+        let effects = |inst| if function.is_removed(inst) { Effects::default() } else { Effects::of(function, &abi, inst) };
+        Self { abi, effects: insts.map(effects).collect() }
+    }
+
+    #[inline]
+    pub fn of(&self, function: &Function, inst: Inst) -> Effects {
+        let known = self.effects.get(inst.as_u32() as usize).copied();
+        known.unwrap_or_else(|| Effects::of(function, &self.abi, inst))
     }
 }
 

@@ -58,11 +58,21 @@ pub struct Liveness {
 impl Liveness {
     pub fn new(function: &Function) -> Self {
         let abi = Abi::of(function);
+        Self::given(function, abi, |inst| Effects::of(function, &abi, inst))
+    }
+
+    /// The same, for a caller that knows the `effects` already.
+    pub fn given(function: &Function, abi: Abi, effects: impl Fn(Inst) -> Effects) -> Self {
         let live_in = solve(function, |block| {
             let mut summary = Summary { needs: Places::ALWAYS_LIVE, overwrites: Places::NONE };
-            for inst in function.code(block).rev() {
-                let Effects { reads, writes, .. } = certain_effects(function, &abi, inst);
-                summary.prepend(reads | Places::ALWAYS_LIVE, writes);
+            let mut may_be_skipped = follows_skip(function, block, None);
+            for inst in function.code(block) {
+                let Effects { reads, writes, .. } = effects(inst);
+                summary.needs |= reads & !summary.overwrites;
+                summary.overwrites |= if may_be_skipped { Places::NONE } else { writes };
+                if is_code(function, inst) {
+                    may_be_skipped = is_skip(function, inst);
+                }
             }
             summary
         });
@@ -81,28 +91,26 @@ impl Liveness {
 
     /// What is live in front of `inst` if `after` is live behind it.
     pub fn step_back(&self, function: &Function, inst: Inst, after: Places) -> Places {
-        certain_effects(function, &self.abi, inst).live_before(after)
-    }
-
-    /// The code of `block` from its end, each instruction with what is live behind it.
-    pub fn backwards(&self, function: &Function, block: Block) -> impl Iterator<Item = (Inst, Places)> {
-        function.code(block).rev().scan(self.live_out(function, block), move |live, inst| {
-            Some((inst, std::mem::replace(live, self.step_back(function, inst, *live))))
-        })
+        live_before(function, inst, Effects::of(function, &self.abi, inst), after)
     }
 }
 
-/// An instruction that may be skipped overwrites nothing for certain.
-fn certain_effects(function: &Function, abi: &Abi, inst: Inst) -> Effects {
-    let effects = Effects::of(function, abi, inst);
-    let is_code = |&inst: &Inst| !function.opcode(inst).is_shared() || function.is_inline_asm(inst);
-    let previous = function
-        .insts_before(inst)
-        .find(is_code)
-        .or_else(|| function.insts(function.previous_block(function.block_of(inst))?).rev().find(is_code));
-    if previous.is_some_and(|previous| is_skip(function, previous)) {
-        Effects { writes: Places::NONE, ..effects }
-    } else {
-        effects
-    }
+/// What is live in front of `inst`, which has `effects`. If it may be skipped, it overwrites nothing for certain.
+pub fn live_before(function: &Function, inst: Inst, effects: Effects, after: Places) -> Places {
+    let may_be_skipped = follows_skip(function, function.block_of(inst), function.previous_inst(inst));
+    effects.live_before(after) | if may_be_skipped { after } else { Places::NONE }
+}
+
+fn is_code(function: &Function, inst: Inst) -> bool {
+    !function.opcode(inst).is_shared() || function.is_inline_asm(inst)
+}
+
+/// Whether the code of `block` up to `last`, or else the block in front, ends in a skip.
+#[inline]
+fn follows_skip(function: &Function, block: Block, last: Option<Inst>) -> bool {
+    let code_up_to = |last: Option<Inst>| {
+        std::iter::successors(last, |&inst| function.previous_inst(inst)).find(|&inst| is_code(function, inst))
+    };
+    let previous = code_up_to(last).or_else(|| code_up_to(function.last_inst(function.previous_block(block)?)));
+    previous.is_some_and(|previous| is_skip(function, previous))
 }

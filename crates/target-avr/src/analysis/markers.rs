@@ -2,24 +2,65 @@
 //!
 //! This goes by the operands, as LLVM does. A missing `killed` or `dead` is always safe, so none is added.
 
-use std::ops::Range;
-
 use mi_core::ir::{Function, Inst, LiveIn, Operand, RegFlags, RegOperand};
+use mi_core::pass::Context;
 
 use super::Abi;
 use super::liveness::{Summary, index, live_out, solve};
+use crate::optimize::DATAFLOW_PASSES;
 use crate::reg;
 use crate::semantics::Places;
 
+/// Left in the context by a pass that did not mend the record.
+pub struct StaleMarkers;
+
+/// Mends the record, or leaves that to the next pass if it is one that takes over [`StaleMarkers`].
+pub fn refresh_markers_in_time(function: &mut Function, context: &mut Context<'_>) {
+    if DATAFLOW_PASSES.iter().any(|pass| context.is_followed_by(pass)) {
+        context.keep(StaleMarkers);
+    } else {
+        refresh_markers(function);
+    }
+}
+
 /// Mends the record after any edits. New instructions need no markers.
 pub fn refresh_markers(function: &mut Function) {
-    Markers::default().refresh(function, &Abi::of(function));
+    let abi = Abi::of(function);
+    let reserved = Places::of(abi.zero) | Places::of(abi.temporary) | Places::STACK_POINTER;
+    // Each block has its part of `code`, from its end.
+    let mut code: Vec<Mentions> = Vec::with_capacity(function.inst_limit());
+    let mut spans = vec![0..0; function.block_limit()];
+    let live_in = solve(function, |block| {
+        let (mut summary, start) = (Summary::default(), code.len());
+        for inst in function.code(block).rev() {
+            let mentions = Mentions::of(function, inst);
+            summary.prepend(mentions.reads, mentions.writes | mentions.clobbers(&abi));
+            code.push(mentions);
+        }
+        spans[index(block)] = start..code.len();
+        summary
+    });
+    let mut next = function.entry();
+    while let Some(block) = next {
+        let (live, code) = (live_in[index(block)], &mut code[spans[index(block)].clone()]);
+        let status = live.intersects(Places::FLAGS).then_some(reg::SREG);
+        let list = &mut function.block_mut(block).live_ins;
+        if list.capacity() < live.0.count_ones() as usize {
+            *list = Vec::with_capacity(live.0.count_ones() as usize);
+        }
+        list.clear();
+        list.extend(status.map(LiveIn::from));
+        list.extend((live & !reserved).registers().map(LiveIn::from));
+        drop_stale(function, &abi, code, live_out(function, &live_in, block));
+        mark_undefined(function, &abi, code, live | reserved);
+        next = function.next_block(block);
+    }
 }
 
 /// What the operands of one instruction say.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy)]
 struct Mentions {
-    is_known: bool,
+    inst: Inst,
     has_mask: bool,
     reads: Places,
     writes: Places,
@@ -28,17 +69,19 @@ struct Mentions {
 }
 
 impl Mentions {
+    #[inline]
     fn of(function: &Function, inst: Inst) -> Self {
-        let mut mentions = Self { is_known: true, ..Self::default() };
+        let [reads, writes, killed, dead] = [Places::NONE; 4];
+        let mut mentions = Self { inst, has_mask: false, reads, writes, killed, dead };
         for operand in function.operands(inst) {
             match *operand {
-                Operand::Reg(own) if own.reg.is_physical() => {
-                    let places = Places::of(own.reg);
-                    let only_if = |holds: bool| if holds { places } else { Places::NONE };
-                    mentions.reads |= only_if(own.reads());
-                    mentions.writes |= only_if(own.is_def());
-                    mentions.killed |= only_if(own.is_kill());
-                    mentions.dead |= only_if(own.is_dead());
+                Operand::Reg(own) if own.is_def() => {
+                    mentions.writes |= Places::of(own.reg);
+                    mentions.dead |= if own.is_dead() { Places::of(own.reg) } else { Places::NONE };
+                }
+                Operand::Reg(own) => {
+                    mentions.reads |= if own.reads() { Places::of(own.reg) } else { Places::NONE };
+                    mentions.killed |= if own.is_kill() { Places::of(own.reg) } else { Places::NONE };
                 }
                 Operand::RegMask(_) => mentions.has_mask = true,
                 _ => {}
@@ -52,94 +95,31 @@ impl Mentions {
     }
 }
 
-/// For mending one function several times, without reading the operands of its instructions again.
-#[derive(Default)]
-pub struct Markers {
-    /// By instruction id.
-    mentions: Vec<Mentions>,
-    /// By block id: the live-in list that was written last.
-    listed: Vec<Option<Places>>,
-    code: Vec<Inst>,
+fn drop_stale(function: &mut Function, abi: &Abi, backwards: &mut [Mentions], mut live: Places) {
+    for mentions in backwards {
+        let surviving = live & !(mentions.writes | mentions.clobbers(abi));
+        if mentions.dead.intersects(live) || mentions.killed.intersects(surviving) {
+            *mentions = edit(function, mentions.inst, |own| {
+                let needed = if own.is_def() { live } else { surviving };
+                let is_stale = needed.intersects(Places::of(own.reg));
+                if is_stale { own.without(RegFlags::KILL | RegFlags::DEAD) } else { own }
+            });
+        }
+        live = surviving | mentions.reads;
+    }
 }
 
-impl Markers {
-    /// Notes that the operands of `inst` changed.
-    pub fn forget(&mut self, inst: Inst) {
-        if let Some(mentions) = self.mentions.get_mut(inst.as_u32() as usize) {
-            mentions.is_known = false;
+/// Only a call's mask can leave a register undefined in front of a read, once the other markers are true.
+fn mark_undefined(function: &mut Function, abi: &Abi, backwards: &[Mentions], mut defined: Places) {
+    let reserved = Places::of(abi.zero) | Places::of(abi.temporary);
+    for mentions in backwards.iter().rev() {
+        if mentions.reads.intersects(!defined) {
+            edit(function, mentions.inst, |own| {
+                let is_undefined = own.reads() && !defined.intersects(Places::of(own.reg));
+                if is_undefined { own.with(RegFlags::UNDEF).without(RegFlags::KILL) } else { own }
+            });
         }
-    }
-
-    pub fn refresh(&mut self, function: &mut Function, abi: &Abi) {
-        let reserved = Places::of(abi.zero) | Places::of(abi.temporary) | Places::STACK_POINTER;
-        self.mentions.resize(function.inst_limit(), Mentions::default());
-        self.listed.resize(function.block_limit(), None);
-        self.code.clear();
-        let mut spans = vec![0..0; function.block_limit()];
-        let live_in = solve(function, |block| {
-            let (mut summary, start) = (Summary::default(), self.code.len());
-            for inst in function.code(block).rev() {
-                let mentions = &mut self.mentions[inst.as_u32() as usize];
-                if !mentions.is_known {
-                    *mentions = Mentions::of(function, inst);
-                }
-                summary.prepend(mentions.reads, mentions.writes | mentions.clobbers(abi));
-                self.code.push(inst);
-            }
-            spans[index(block)] = start..self.code.len();
-            summary
-        });
-        let mut next = function.entry();
-        while let Some(block) = next {
-            let (live, span) = (live_in[index(block)], &spans[index(block)]);
-            if self.listed[index(block)].replace(live) != Some(live) {
-                let status = live.intersects(Places::FLAGS).then_some(reg::SREG);
-                let list = &mut function.block_mut(block).live_ins;
-                list.clear();
-                list.reserve(live.0.count_ones() as usize);
-                list.extend(status.into_iter().chain((live & !reserved).registers()).map(LiveIn::from));
-            }
-            self.drop_stale(function, abi, span.clone(), live_out(function, &live_in, block));
-            self.mark_undefined(function, abi, span.clone(), live | reserved);
-            next = function.next_block(block);
-        }
-    }
-
-    /// `span` is a block's part of `code`, which has it from its end.
-    fn drop_stale(&mut self, function: &mut Function, abi: &Abi, span: Range<usize>, mut live: Places) {
-        for &inst in &self.code[span] {
-            let mentions = &mut self.mentions[inst.as_u32() as usize];
-            let surviving = live & !(mentions.writes | mentions.clobbers(abi));
-            if mentions.dead.intersects(live) || mentions.killed.intersects(surviving) {
-                *mentions = edit(function, inst, |own| {
-                    let needed = if own.is_def() { live } else { surviving };
-                    let is_stale = needed.intersects(Places::of(own.reg));
-                    if is_stale { own.without(RegFlags::KILL | RegFlags::DEAD) } else { own }
-                });
-            }
-            live = surviving | mentions.reads;
-        }
-    }
-
-    /// Only a call's mask can leave a register undefined in front of a read, once the other markers are true.
-    fn mark_undefined(
-        &mut self,
-        function: &mut Function,
-        abi: &Abi,
-        span: Range<usize>,
-        mut defined: Places,
-    ) {
-        let reserved = Places::of(abi.zero) | Places::of(abi.temporary);
-        for &inst in self.code[span].iter().rev() {
-            let mentions = &mut self.mentions[inst.as_u32() as usize];
-            if mentions.reads.intersects(!defined) {
-                *mentions = edit(function, inst, |own| {
-                    let is_undefined = own.reads() && !defined.intersects(Places::of(own.reg));
-                    if is_undefined { own.with(RegFlags::UNDEF).without(RegFlags::KILL) } else { own }
-                });
-            }
-            defined = defined & !mentions.clobbers(abi) | mentions.writes | reserved;
-        }
+        defined = defined & !mentions.clobbers(abi) | mentions.writes | reserved;
     }
 }
 

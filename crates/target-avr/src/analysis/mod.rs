@@ -7,7 +7,7 @@ mod markers;
 mod policy;
 
 pub use cost::{code_size, cycles, size};
-pub use effects::{Abi, Effects, is_skip};
-pub use liveness::Liveness;
-pub use markers::{Markers, refresh_markers};
+pub use effects::{Abi, EffectTable, Effects, is_skip};
+pub use liveness::{Liveness, live_before};
+pub use markers::{StaleMarkers, refresh_markers, refresh_markers_in_time};
 pub use policy::Goal;

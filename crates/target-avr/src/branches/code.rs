@@ -39,8 +39,10 @@ pub fn lone_inst(function: &Function, block: Block) -> Option<Inst> {
 }
 
 /// An upper bound on the bytes of `inst`.
+#[inline]
 pub fn most_bytes(function: &Function, inst: Inst) -> u32 {
     match function.opcode(inst) {
+        opcode if opcode >= op::ADCRdRr => size(function, inst),
         op::INLINEASM | op::INLINEASM_BR => match function.operands(inst).first() {
             Some(Operand::Address(text)) if let AddressBase::External(text) = text.base() => {
                 assembly_bytes(function.payload_text(text))
@@ -48,12 +50,12 @@ pub fn most_bytes(function: &Function, inst: Inst) -> u32 {
             _ => UNBOUNDED,
         },
         opcode if opcode.is_shared() && opcode != op::COPY => 0,
-        opcode if opcode < op::ADCRdRr => UNBOUNDED,
-        _ => size(function, inst),
+        _ => UNBOUNDED,
     }
 }
 
 /// Four bytes for each statement of `text`, which is spelt as in MIR. A directive may emit any amount.
+#[cold]
 fn assembly_bytes(text: &str) -> u32 {
     let text = text.trim_start_matches('&').trim_matches('"').replace("\\09", " ").replace("$$", "\\0A");
     let bytes = |line: &str| match line.split_whitespace().find(|word| !word.ends_with(':')) {

@@ -26,7 +26,7 @@ pub(crate) use range::{JUMP_RANGE, function_bytes, with_offsets};
 pub(crate) use tail_calls::{as_jump, set_jump_opcode};
 pub(crate) use timing::Timing;
 
-use crate::analysis::{Goal, code_size, refresh_markers};
+use crate::analysis::{Goal, code_size, refresh_markers, refresh_markers_in_time};
 
 /// Sends an edge past a test whose outcome it decides, as where a comparison became a 0 or a 1.
 pub const THREAD_JUMPS: Pass =
@@ -43,8 +43,11 @@ pub const THREAD_JUMPS: Pass =
 /// Keeps one copy of what several blocks end with, or both arms of a branch start with. For size only.
 pub const MERGE_TAILS: Pass =
     Pass::new("avr-merge-tails", "Share the common ends and starts of blocks", |function, context| {
-        rewrite(function, context, |function, goal, context| {
-            let mut graph = Graph::open(Some(function).filter(|_| goal > Goal::Speed)?)?;
+        if Goal::of(function, context) <= Some(Goal::Speed) {
+            return Ok(());
+        }
+        rewrite(function, context, |function, _, context| {
+            let mut graph = Graph::open(function)?;
             let timing = Timing::new(graph.function);
             tails::run(&mut graph, &timing, context);
             hoist::run(&mut graph, &timing, context);
@@ -87,7 +90,9 @@ fn rewrite(
     let before = code_size(function);
     if work(function, goal, context).is_some() {
         count_bytes(context, before, code_size(function));
-        mend_markers(function);
+        if function.is(Properties::TRACKS_LIVENESS) {
+            refresh_markers_in_time(function, context);
+        }
     }
     Ok(())
 }

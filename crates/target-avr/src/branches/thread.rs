@@ -4,7 +4,7 @@
 //! comparison into a 0 or a 1 and tests that again, often several times; all of that goes away here.
 
 use mi_core::desc::{Opcode, Reg};
-use mi_core::ir::{Block, Inst, Position};
+use mi_core::ir::{Block, Function, Inst, Position};
 use mi_core::pass::Context;
 use mi_core::semantics::{Bits, Transfer};
 use smallvec::SmallVec;
@@ -12,7 +12,7 @@ use smallvec::SmallVec;
 use super::code::copy_inst;
 use super::graph::{Exit, Graph};
 use super::zero::{Zero, clears};
-use crate::analysis::{Abi, Effects, Goal, Liveness, size};
+use crate::analysis::{EffectTable, Effects, Goal, Liveness, live_before, size};
 use crate::op::*;
 use crate::semantics::{KnownBits, Places, flag};
 
@@ -28,10 +28,10 @@ const LARGEST_RESIDUE: u32 = 16;
 type Insts = SmallVec<[Inst; 8]>;
 
 pub fn run(graph: &mut Graph<'_>, context: &mut Context<'_>) {
-    let (abi, for_speed) = (Abi::of(graph.function), Goal::of(graph.function, context) == Some(Goal::Speed));
+    let (effects, for_speed) = (&EffectTable::new(graph.function), Goal::of(graph.function, context) == Some(Goal::Speed));
     let mut pending: Vec<Inst> = graph.function.blocks().filter_map(|block| graph.test(block)).collect();
-    let zero = Zero::new(graph.function, &abi);
-    let mut threader = Threader { graph, abi, zero, liveness: None, for_speed };
+    let zero = Zero::new(graph.function, &effects.abi);
+    let mut threader = Threader { graph, effects, zero, liveness: None, for_speed };
     let mut changed = false;
     for _ in 0..SWEEPS {
         let mut next = Vec::new();
@@ -53,7 +53,7 @@ pub fn run(graph: &mut Graph<'_>, context: &mut Context<'_>) {
         pending = next;
     }
     if changed {
-        remove_dead_constants(graph, &Liveness::new(graph.function));
+        remove_dead_constants(graph, effects);
         graph.tidy();
     }
 }
@@ -65,23 +65,33 @@ fn next_test(graph: &Graph<'_>, block: Block) -> Option<Inst> {
 }
 
 /// Removes the loads of 0 and 1, and the compares, that nothing tests any more.
-fn remove_dead_constants(graph: &mut Graph<'_>, liveness: &Liveness) {
+fn remove_dead_constants(graph: &mut Graph<'_>, effects: &EffectTable) {
     let function = &*graph.function;
-    let is_dead = |&(inst, live): &(Inst, Places)| match function.opcode(inst) {
+    let is_dead = |inst: Inst, live: Places| match function.opcode(inst) {
         LDIRdK | MOVRdRr => {
             function.reg_operand(inst, 0).is_some_and(|def| !live.intersects(Places::of(def.reg)))
         }
         CPIRdK | CPRdRr => !live.intersects(Places::FLAGS),
         _ => false,
     };
-    let all = function.blocks().flat_map(|block| liveness.backwards(function, block));
-    let dead: Vec<(Inst, Places)> = all.filter(is_dead).collect();
-    dead.into_iter().for_each(|(inst, _)| graph.function.remove_inst(inst));
+    let (liveness, mut dead) = (liveness(function, effects), Vec::new());
+    for block in function.blocks() {
+        let mut live = liveness.live_out(function, block);
+        for inst in function.code(block).rev() {
+            dead.extend(is_dead(inst, live).then_some(inst));
+            live = live_before(function, inst, effects.of(function, inst), live);
+        }
+    }
+    dead.into_iter().for_each(|inst| graph.function.remove_inst(inst));
+}
+
+fn liveness(function: &Function, effects: &EffectTable) -> Liveness {
+    Liveness::given(function, effects.abi, |inst| effects.of(function, inst))
 }
 
 struct Threader<'g, 'f> {
     graph: &'g mut Graph<'f>,
-    abi: Abi,
+    effects: &'g EffectTable,
     zero: Zero,
     /// Computed when the first edge is decided. Threading makes nothing newly live.
     liveness: Option<Liveness>,
@@ -146,7 +156,7 @@ impl Threader<'_, '_> {
         let (function, zero) = (&*self.graph.function, Places::of(self.zero.reg));
         let (mut needed, mut deciding) = (Places::NONE, Insts::new());
         for inst in function.code(block).rev().take(LONGEST_BLOCK) {
-            let effects = Effects::of(function, &self.abi, inst);
+            let effects = self.effects.of(function, inst);
             if deciding.is_empty() || effects.writes.intersects(needed) {
                 needed = needed & !effects.writes | effects.reads;
                 deciding.push(Some(inst).filter(|_| !effects.is_barrier && !effects.loads)?);
@@ -174,7 +184,7 @@ impl Threader<'_, '_> {
     fn inputs(&self, block: Block) -> Option<Places> {
         let (function, mut needed) = (&*self.graph.function, Places::NONE);
         for (count, inst) in function.code(block).rev().enumerate() {
-            let effects = Effects::of(function, &self.abi, inst);
+            let effects = self.effects.of(function, inst);
             let decides = count == 0 || effects.writes.intersects(needed);
             if count == LONGEST_BLOCK
                 || effects.is_barrier
@@ -200,7 +210,7 @@ impl Threader<'_, '_> {
         let mut steps: SmallVec<[(Inst, Effects, Places); 8]> = SmallVec::new();
         let mut outcome = None;
         for inst in function.code(block) {
-            let (before, effects) = (known, Effects::of(function, &self.abi, inst));
+            let (before, effects) = (known, self.effects.of(function, inst));
             outcome = known.step(function, inst);
             let is_kept = |&reg: &Reg| before.get(reg).value().is_some() && before.get(reg) == known.get(reg);
             let kept = effects.writes.registers().filter(is_kept).map(Places::of);
@@ -208,8 +218,8 @@ impl Threader<'_, '_> {
         }
         let to = self.outcome(block, outcome?).filter(|&to| to != block)?;
 
-        let liveness = self.liveness.get_or_insert_with(|| Liveness::new(function));
-        let mut live = liveness.live_in(to) | Places::of(self.abi.zero);
+        let liveness = self.liveness.get_or_insert_with(|| liveness(function, self.effects));
+        let mut live = liveness.live_in(to) | Places::of(self.zero.reg);
         let mut residue = Insts::new();
         for (inst, effects, kept) in steps.into_iter().rev().skip(1) {
             if effects.stores || (effects.writes & !kept).intersects(live) {
@@ -245,7 +255,7 @@ impl Threader<'_, '_> {
         loop {
             for inst in function.code(block).rev() {
                 budget = budget.checked_sub(1)?;
-                if !Effects::of(function, &self.abi, inst).writes.intersects(Places::of(reg)) {
+                if !self.effects.of(function, inst).writes.intersects(Places::of(reg)) {
                     continue;
                 }
                 let source = function.operands(inst).get(1);

@@ -7,7 +7,7 @@ use mi_core::pass::{Context, Error};
 use smallvec::SmallVec;
 
 use super::asm::{Asm, Byte, byte, number};
-use crate::analysis::{Abi, Effects, Goal, Markers, is_skip, size};
+use crate::analysis::{Abi, Effects, Goal, StaleMarkers, is_skip, refresh_markers_in_time, size};
 use crate::device::{Device, port};
 use crate::semantics::Places;
 use crate::{feature, op};
@@ -95,7 +95,6 @@ pub struct Code<'a, 's> {
 /// What need not be done again.
 #[derive(Default)]
 struct Progress {
-    markers: Markers,
     has_no_stale_operands: bool,
     /// Whether nothing was edited since the last sweep for dead code.
     is_swept: bool,
@@ -106,8 +105,17 @@ struct Kept(Abi, Vec<Run>, Progress);
 
 /// Runs `pass` on `function`, unless that must be left alone, and counts the bytes that it saves.
 pub fn edit(function: &mut Function, context: &mut Context<'_>, pass: fn(&mut Code)) -> Result<(), Error> {
-    let Some(goal) = Goal::of(function, context) else { return Ok(()) };
-    let Some(Kept(abi, blocks, progress)) = open(function, context)? else { return Ok(()) };
+    let was_stale = context.take::<StaleMarkers>().is_some();
+    if rewrite(function, context, pass)? || was_stale {
+        refresh_markers_in_time(function, context);
+    }
+    Ok(())
+}
+
+/// Tells whether anything changed.
+fn rewrite(function: &mut Function, context: &mut Context<'_>, pass: fn(&mut Code)) -> Result<bool, Error> {
+    let Some(goal) = Goal::of(function, context) else { return Ok(false) };
+    let Some(Kept(abi, blocks, progress)) = open(function, context)? else { return Ok(false) };
     let (zero, temporary) = (number(abi.zero), number(abi.temporary));
     let mut code = Code {
         function,
@@ -124,14 +132,11 @@ pub fn edit(function: &mut Function, context: &mut Context<'_>, pass: fn(&mut Co
     pass(&mut code);
     code.context.add("bytes saved", code.saved_bytes.max(0) as u64);
     code.context.add("bytes added", (-code.saved_bytes).max(0) as u64);
-    if code.is_changed {
-        if !std::mem::replace(&mut code.progress.has_no_stale_operands, true) {
-            code.drop_stale_operands();
-        }
-        code.progress.markers.refresh(code.function, &abi);
+    if code.is_changed && !std::mem::replace(&mut code.progress.has_no_stale_operands, true) {
+        code.drop_stale_operands();
     }
     code.context.keep(Kept(abi, code.blocks, code.progress));
-    Ok(())
+    Ok(code.is_changed)
 }
 
 fn open(function: &Function, context: &mut Context<'_>) -> Result<Option<Kept>, Error> {
@@ -329,7 +334,6 @@ impl Code<'_, '_> {
     /// Decodes an item again after its instruction was edited.
     pub fn reread(&mut self, at: At) {
         let Item { inst, live, .. } = self[at];
-        self.progress.markers.forget(inst);
         self.blocks[at.0].items[at.1] = Item { live, ..Item::new(self.function, &self.abi, inst) };
         self.touch();
     }

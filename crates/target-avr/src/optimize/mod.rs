@@ -16,6 +16,9 @@ mod values;
 
 use mi_core::pass::Pass;
 
+/// All passes of this module.
+pub(crate) static DATAFLOW_PASSES: [Pass; 6] = [INLINE_MULTIPLY, FOLD_OFFSETS, SIMPLIFY, REASSIGN, COMBINE, SHARE_ADDRESSES];
+
 /// `avr-inline-multiply`, which writes out 32-bit multiplications in loops.
 pub const INLINE_MULTIPLY: Pass =
     Pass::new("avr-inline-multiply", "Inline 32-bit multiplications in loops", |function, context| {

@@ -214,13 +214,16 @@ fn older_copies(values: &Values, item: &Item) -> Rewrite {
         Asm::Store(Location::PostIncrement(pointer) | Location::PreDecrement(pointer), _) => pair(pointer),
         _ => Places::NONE,
     };
+    let mut is_changed = false;
     for (source, role) in
         asm.operands().into_iter().flatten().filter(|(_, role)| !role.is_written && !role.is_pair)
     {
         let holder = values.holder(values.id(*source), role.lowest);
-        *source = holder.filter(|&holder| !stepped.intersects(byte(holder))).unwrap_or(*source);
+        if let Some(older) = holder.filter(|&holder| holder != *source && !stepped.intersects(byte(holder))) {
+            (*source, is_changed) = (older, true);
+        }
     }
-    (asm != item.asm).then_some((asm, "copies propagated"))
+    is_changed.then_some((asm, "copies propagated"))
 }
 
 fn word_move(code: &mut Code, values: &Values, at: At) -> Rewrite {

@@ -7,7 +7,25 @@ use mi_core::ir::{Function, Inst, Operand, RegOperand};
 use mi_core::semantics::{Access, Machine, Op, Transfer, Value};
 
 use crate::reg;
-use crate::tables::TABLES;
+
+/// The places of each physical register. Pairs start at every even byte, and at the odd ones from r9 to r25.
+static OF_REGISTER: [u64; reg::R31R30.bits() as usize + 1] = {
+    let mut places = [0; reg::R31R30.bits() as usize + 1];
+    places[reg::SREG.bits() as usize] = 0xff << Places::FIRST_FLAG;
+    places[reg::SPL.bits() as usize] = 1 << 40;
+    places[reg::SPH.bits() as usize] = 1 << 41;
+    places[reg::SP.bits() as usize] = 3 << 40;
+    let (mut byte, mut pair) = (0, reg::R1R0.bits() as usize);
+    while byte < 32 {
+        places[reg::R0.bits() as usize + byte] = 1 << byte;
+        if byte % 2 == 0 || matches!(byte, 9..=25) {
+            places[pair] = 3 << byte;
+            pair += 1;
+        }
+        byte += 1;
+    }
+    places
+};
 
 /// A set of places: bits 0 to 31 are the registers, 32 to 39 the flags of SREG, and 40 and 41 SPL and SPH.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -27,14 +45,7 @@ impl Places {
     /// The places that make up `reg`. A virtual register has none.
     #[inline]
     pub fn of(reg: Reg) -> Self {
-        Self(match reg {
-            _ if (reg::R0..=reg::R31).contains(&reg) => 1 << (reg.bits() - reg::R0.bits()),
-            reg::SREG => 0xff << Self::FIRST_FLAG,
-            reg::SPL => 1 << 40,
-            reg::SPH => 1 << 41,
-            reg::SP => 3 << 40,
-            _ => TABLES.sub_registers(reg).fold(0, |bytes, byte| bytes | 1 << (byte.bits() - reg::R0.bits())),
-        })
+        Self(OF_REGISTER.get(reg.bits() as usize).copied().unwrap_or(0))
     }
 
     /// Whether the two share a place.

@@ -59,8 +59,10 @@ impl KnownBits {
 
     /// Drops what is known of `places`.
     pub fn forget(&mut self, places: Places) {
-        for place in (0..Places::COUNT).filter(|place| places.0 >> place & 1 != 0) {
-            self.set_place(place, Bits::unknown(8));
+        let mut rest = (places & !Places::NONE).0;
+        while rest != 0 {
+            self.set_place(rest.trailing_zeros() as usize, Bits::unknown(8));
+            rest &= rest - 1;
         }
     }
 

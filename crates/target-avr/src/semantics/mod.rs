@@ -59,8 +59,25 @@ pub fn execute<M: Machine + ?Sized>(machine: &mut M, function: &Function, inst: 
     if function.opcode(inst) < op::ADCRdRr { cpu.pseudo() } else { cpu.real() }
 }
 
+/// Whether `function` is an interrupt handler.
+pub(crate) fn is_handler(function: &Function) -> bool {
+    let mut last_insts = function.blocks().filter_map(|block| function.code(block).next_back());
+    ["interrupt", "signal", "avr_intrcc", "avr_signalcc"].iter().any(|name| function.attributes.has(name))
+        || last_insts.any(|inst| function.opcode(inst) == op::RETI)
+}
+
+/// The registers that `function` hands back as it got them.
+pub(crate) fn preserved_registers(function: &Function, is_handler: bool) -> impl Iterator<Item = Reg> {
+    let saved = match function.subtarget().has(feature::TINYENCODING) {
+        _ if is_handler => 0..32,
+        true => 17..20,
+        false => 1..18,
+    };
+    saved.map(byte_register).chain([reg::R29R28, reg::SP]).chain(is_handler.then_some(reg::SREG))
+}
+
 /// The register that compiled code keeps at zero.
-fn zero_register(function: &Function) -> Reg {
+pub(crate) fn zero_register(function: &Function) -> Reg {
     if function.subtarget().has(feature::TINYENCODING) { reg::R17 } else { reg::R1 }
 }
 
@@ -89,17 +106,7 @@ impl Semantics for Avr {
     }
 
     fn convention(&self, function: &Function) -> Convention {
-        let mut last_insts = function.blocks().filter_map(|block| function.code(block).next_back());
-        let is_handler = last_insts.any(|inst| function.opcode(inst) == op::RETI)
-            || ["interrupt", "signal", "avr_intrcc", "avr_signalcc"]
-                .iter()
-                .any(|name| function.attributes.has(name));
-        let is_reduced = function.subtarget().has(feature::TINYENCODING);
-        let saved = if is_reduced { 17..20 } else { 1..18 };
-        let mut preserved: RegSet = saved.map(byte_register).chain([reg::R29R28, reg::SP]).collect();
-        if is_handler {
-            preserved.extend((0..32).map(byte_register).chain([reg::SREG]));
-        }
+        let is_handler = is_handler(function);
         let mut convention = Convention::default();
         convention.status = reg::SREG;
         convention.flags = &["C", "Z", "N", "V", "S", "H", "T", "I"];
@@ -107,7 +114,7 @@ impl Semantics for Avr {
         convention.stack_pointer = reg::SP;
         convention.zero = zero_register(function);
         convention.is_interrupt_handler = is_handler;
-        convention.preserved = Some(preserved);
+        convention.preserved = Some(preserved_registers(function, is_handler).collect::<RegSet>());
         describe_frame(function, &mut convention);
         convention
     }

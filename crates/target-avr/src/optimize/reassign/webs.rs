@@ -74,6 +74,8 @@ pub struct Webs {
     copies: Vec<Copied>,
     /// By point: the index of the first copy at or behind it.
     first_copy: Vec<u32>,
+    /// By point: the first node that starts at or behind it.
+    first_node: Vec<Node>,
     /// By point: the nodes of the register operands of the item in front of it.
     operands: Vec<[Node; 2]>,
     usable: Colours,
@@ -88,6 +90,7 @@ impl Webs {
         let existing = if code.device().is_reduced() { 0xffff_0000 } else { Places::REGISTERS.0 };
         let mut webs =
             Self { usable: existing & !(byte(code.zero) | byte(code.temporary)).0, ..Self::default() };
+        webs.reserve(code);
         let mut borders = Vec::with_capacity(code.blocks.len());
         for (block, run) in code.blocks.iter().enumerate() {
             let mut current = [NONE; 32];
@@ -103,6 +106,7 @@ impl Webs {
             borders.push((entry, current));
         }
         webs.first_copy.extend([webs.copies.len() as u32; 2]);
+        webs.first_node.push(webs.nodes.len() as Node);
         for (run, (_, exit)) in code.blocks.iter().zip(&borders) {
             for &successor in &run.successors {
                 for colour in code.blocks[successor].live_in.registers().map(|reg| usize::from(number(reg))) {
@@ -114,7 +118,18 @@ impl Webs {
         webs
     }
 
+    fn reserve(&mut self, code: &Code) {
+        let points = code.blocks.iter().map(|run| 1 + run.items.len()).sum::<usize>() + 2;
+        self.nodes.reserve(32 * code.blocks.len() + 4 * points);
+        self.busy.reserve(points);
+        self.written.reserve(points);
+        self.operands.reserve(points);
+        self.first_copy.reserve(points);
+        self.first_node.reserve(points);
+    }
+
     fn add_point(&mut self, busy: Places, operands: [Node; 2]) {
+        self.first_node.push(self.nodes.len() as Node);
         self.busy.push((busy & Places::REGISTERS).0);
         self.written.push(0);
         self.operands.push(operands);
@@ -245,12 +260,8 @@ impl Webs {
         self.nodes[node as usize].colour
     }
 
-    /// The nodes in `colour` that are not pinned.
-    pub fn movable_in(&mut self, colour: Byte) -> Vec<Node> {
-        let mut nodes: Vec<Node> =
-            (0..).zip(&self.nodes).filter(|(_, life)| life.colour == colour).map(|(node, _)| node).collect();
-        nodes.retain(|&node| self.allowed(node) != 0);
-        nodes
+    pub fn nodes(&self) -> Range<Node> {
+        0..self.nodes.len() as Node
     }
 
     /// The colours for `node` that the instructions of its group can encode. A pinned group has none.
@@ -323,7 +334,7 @@ impl Webs {
             {
                 searches.next()?;
                 point += gap as u32;
-                let behind = self.nodes.partition_point(|other| other.start <= point);
+                let behind = self.first_node[point as usize + 1] as usize;
                 let covers = |other: &Life| other.colour == wanted && other.end >= point;
                 let blocker = self.nodes[..behind].iter().rposition(covers)?;
                 self.fuel -= (behind - blocker) as i64;
@@ -423,21 +434,22 @@ impl Webs {
                 // Each block has a point in front of its items, even if it has none.
                 let skipped = at.0.wrapping_sub(std::mem::replace(&mut block, at.0));
                 let Some(nodes) = points.nth(skipped) else { return };
-                let mut asm = code[at].asm;
+                let (mut asm, mut is_changed) = (code[at].asm, false);
                 for (operand, &node) in
                     asm.operands().into_iter().zip(nodes).filter(|&(_, &node)| node != NONE)
                 {
                     if let Some((own, role)) = operand.filter(|(own, _)| **own != self.colour(node)) {
                         let bytes = if role.is_pair { 3 } else { 1 };
                         *renamed |= Places(bytes << *own | bytes << self.colour(node));
-                        *own = self.colour(node);
+                        (*own, is_changed) = (self.colour(node), true);
                     }
                 }
                 if matches!(asm, Asm::Mov(target, source) | Asm::Movw(target, source) if target == source) {
                     code.note(at, "moves removed");
-                    asm = Asm::Removed;
+                    code.remove(at);
+                } else if is_changed {
+                    code.replace(at, asm);
                 }
-                code.replace(at, asm);
             }
         });
         code.forget_locations(renamed);
