@@ -86,7 +86,13 @@ impl Checker {
             Finding::Same(_) if proof.is_ok() => return Verdict::Tested,
             Finding::Same(visited) => match changes.first_missed(&pair, &visited) {
                 None => return Verdict::Tested,
-                Some(block) => format!("no test reached {block}"),
+                Some(block) => {
+                    match trial::steer(&pair, visited).map(|visited| changes.first_missed(&pair, &visited)) {
+                        Some(None) => return Verdict::Tested,
+                        Some(Some(block)) => format!("no test reached {block}"),
+                        None => format!("forced paths showed a difference, but no test reached {block}"),
+                    }
+                }
             },
         };
         Verdict::Unknown(match proof {

@@ -200,6 +200,21 @@ fn a_change_that_no_test_reaches_is_unknown() {
 }
 
 #[test]
+fn forced_paths_test_what_no_input_reaches() {
+    // The proof forgets what memory holds at the head of a loop.
+    let body = |reload: &str| {
+        let spill = "STDPtrQRr $r29r28, 1, $r20 :: (store (s8))";
+        format!(
+            "{PASSWORD}; BRNEk %bb.5, implicit $sreg; bb.1:; {spill}; bb.2:; CPIRdK $r19, 3 FLAGS; BRLOk %bb.4, implicit $sreg;
+             bb.3:; $r20 = INCRd $r20 FLAGS; {spill}; $r19 = DECRd $r19 FLAGS; RJMPk %bb.2; bb.4:; {reload}; CALL; bb.5:; RET"
+        )
+    };
+    let before = body("$r24 = LDDRdPtrQ $r29r28, 1 :: (load (s8))");
+    assert_eq!(check(Checker::without_solver(), &before, &body("$r24 = MOVRdRr $r20")), Verdict::Tested);
+    assert_eq!(check(Checker::without_solver(), &before, &body("$r24 = MOVRdRr $r21")).name(), "unknown");
+}
+
+#[test]
 fn a_new_endless_loop_is_no_pass() {
     assert_eq!(check(Checker::without_solver(), "RET", "bb.1:; RJMPk %bb.1").name(), "unknown");
 }

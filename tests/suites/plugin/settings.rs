@@ -76,6 +76,13 @@ fn the_replacements_pass_the_checker(#[case] board: Board, #[case] name: &str) {
     assert_eq!((outcome.status, outcome.err.as_str()), (Some(0), ""));
 }
 
+#[rstest]
+#[ignore = "needs LLVM 22"]
+fn our_avr_passes_pass_the_checker(#[values("-O2", "-Oz")] level: &str) {
+    let outcome = to_assembly(clang(Board::Avr, Library::Shipped, level, "motor.c").env("MI_CHECK", "1"));
+    assert_eq!((outcome.status, outcome.err.as_str()), (Some(0), ""));
+}
+
 #[test]
 #[ignore = "needs LLVM 22"]
 fn the_checker_stops_a_pass_that_miscompiles() {

@@ -5,6 +5,7 @@
 
 mod report;
 mod runner;
+mod steering;
 mod world;
 
 use cranelift_entity::EntitySet;
@@ -15,6 +16,7 @@ use mi_core::semantics::{Bits, MAX_WIDTH, Value};
 
 use self::report::Mismatch;
 use self::runner::{Halt, Runner};
+use self::steering::Steering;
 use self::world::World;
 use crate::names::{Label, Name};
 use crate::program::{Action, Pair, Space, StepId, join_halves};
@@ -50,10 +52,24 @@ struct Trial<'p> {
     pair: &'p Pair<'p>,
     runners: [Runner<'p>; 2],
     visited: [EntitySet<Block>; 2],
+    steering: Option<Steering>,
 }
 
 pub fn search(pair: &Pair<'_>, suspects: &[Suspect]) -> Finding {
-    let (mut trial, constants, guessed) = (Trial::new(pair), constants(pair, suspects), guessed(pair));
+    run_many(Trial::new(pair), suspects)
+}
+
+/// The blocks that are `visited` once [steered](steering) runs are added, unless one of those mismatches.
+pub fn steer(pair: &Pair<'_>, visited: [EntitySet<Block>; 2]) -> Option<[EntitySet<Block>; 2]> {
+    match run_many(Trial { visited, steering: Some(Steering::default()), ..Trial::new(pair) }, &[]) {
+        Finding::Same(visited) => Some(visited),
+        Finding::Differs(_) | Finding::Doubt(_) => None,
+    }
+}
+
+fn run_many(mut trial: Trial<'_>, suspects: &[Suspect]) -> Finding {
+    let pair = trial.pair;
+    let (constants, guessed) = (constants(pair, suspects), guessed(pair));
     let size = pair.programs[0].live_steps().count();
     let (steps, mut budget, mut doubt) = (STEPS + 4 * size, ALL_STEPS + 100 * size, None);
     for seed in 0..RUNS {
@@ -63,6 +79,7 @@ pub fn search(pair: &Pair<'_>, suspects: &[Suspect]) -> Finding {
         world.given.splice(0..0, starts);
         trial.runners[0].restart(steps);
         trial.runners[1].restart(SLACK * steps);
+        trial.steering.iter_mut().for_each(Steering::restart);
         match trial.run(&world) {
             Ok(Ending::Quietly) => {}
             Ok(Ending::SecondHangs) => {
@@ -95,7 +112,7 @@ pub fn run_alone(pair: &Pair<'_>, inputs: &[(Reg, u128)]) -> Result<Vec<(Reg, Bi
     trial.runners[0].restart(ALL_STEPS);
     let mut token = 0;
     loop {
-        match trial.runners[0].advance(&world) {
+        match trial.runners[0].advance(&world, None) {
             Halt::Event(_, event, inst) => {
                 token += 1;
                 trial.runners[0].answer(event, inst, token);
@@ -151,17 +168,22 @@ fn guessed(pair: &Pair<'_>) -> HashSet<Name> {
 
 impl<'p> Trial<'p> {
     fn new(pair: &'p Pair<'p>) -> Self {
-        Self { pair, runners: [0, 1].map(|side| Runner::new(pair, side)), visited: Default::default() }
+        Self {
+            pair,
+            runners: [0, 1].map(|side| Runner::new(pair, side)),
+            visited: Default::default(),
+            steering: None,
+        }
     }
 
     fn run(&mut self, world: &World<'_>) -> Result<Ending, Mismatch> {
         let mut token = 0;
         loop {
-            let first = self.runners[0].advance(world);
+            let first = self.runners[0].advance(world, self.steering.as_mut());
             if matches!(first, Halt::Undefined(_) | Halt::Unreachable | Halt::OutOfSteps) {
                 return Ok(Ending::Quietly);
             }
-            match [first, self.runners[1].advance(world)] {
+            match [first, self.runners[1].advance(world, self.steering.as_mut())] {
                 [_, Halt::OutOfSteps] => return Ok(Ending::SecondHangs),
                 [Halt::Event(name, before, first), Halt::Event(other, after, second)] if name == other => {
                     self.compare_event(world, name, [before, after], [first, second])?;

@@ -7,6 +7,7 @@ use mi_core::ir::{Block, Inst, InstFlags};
 use mi_core::semantics::{Bits, Value, mask};
 use smallvec::SmallVec;
 
+use super::steering::Steering;
 use super::world::World;
 use crate::names::{Name, Symbol};
 use crate::program::{Action, Exit, Pair, Program, SegmentId, Space, Step, StepId, join_halves};
@@ -131,7 +132,7 @@ impl<'p> Runner<'p> {
         self.done += 1;
     }
 
-    pub fn advance(&mut self, world: &World<'_>) -> Halt<'p> {
+    pub fn advance(&mut self, world: &World<'_>, mut steering: Option<&mut Steering>) -> Halt<'p> {
         loop {
             let segment = &self.program.segments[self.at];
             while let Some(&id) = segment.steps.get(self.done) {
@@ -153,7 +154,8 @@ impl<'p> Runner<'p> {
                         return Halt::Undefined(inst);
                     };
                     self.last_branch = Some(inst);
-                    targets[usize::from(holds == 0)]
+                    let [natural, other] = [holds == 0, holds != 0].map(|way| targets[usize::from(way)]);
+                    steering.as_mut().map_or(natural, |steering| steering.choose(self.side, natural, other))
                 }
                 Exit::Return(ref slots, inst) => return Halt::Return(slots, inst),
                 Exit::Unreachable => return Halt::Unreachable,

@@ -5,18 +5,14 @@
 
 #![allow(non_upper_case_globals, reason = "opcodes keep the names that LLVM gives them")]
 
-use mi_core::ir::{AddressBase, Operand};
-
 use super::asm::{Asm, Byte, X, Z};
 use super::code::{Code, Item};
 use super::cycles::Cycles;
 use crate::analysis::Goal;
 use crate::feature;
 use crate::op::*;
+use crate::semantics::library::{LEFT, RIGHT, leads_to_multiplication};
 
-/// The low bytes of the two arguments. The result replaces the first.
-const LEFT: Byte = 22;
-const RIGHT: Byte = 18;
 /// Where the bytes of the result are summed up. The call was free to change them.
 const SUM: [Byte; 4] = [X, X + 1, Z, Z + 1];
 
@@ -43,10 +39,8 @@ pub fn run(code: &mut Code) {
 }
 
 fn is_multiplication(code: &Code, item: &Item) -> bool {
-    let function = &*code.function;
-    matches!(function.opcode(item.inst), CALLk | RCALLk)
-        && matches!(function.operands(item.inst).first(), Some(Operand::Address(callee))
-            if matches!(callee.base(), AddressBase::External(name) if function.payload_text(name) == "&__mulsi3"))
+    matches!(code.function.opcode(item.inst), CALLk | RCALLk)
+        && leads_to_multiplication(code.function, item.inst)
 }
 
 /// Long multiplication, without the byte products that lie wholly above the result.

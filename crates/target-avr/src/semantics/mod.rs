@@ -14,6 +14,7 @@ mod cpu;
 mod footprint;
 mod known;
 mod legal;
+pub(crate) mod library;
 mod memory;
 mod pseudo;
 mod real;
@@ -102,7 +103,7 @@ impl Semantics for Avr {
             let carry = machine.flag(flag::C);
             machine.set_flag(flag::C, carry);
         }
-        execute(machine, function, inst)
+        library::execute(machine, function, inst).or_else(|| execute(machine, function, inst))
     }
 
     fn convention(&self, function: &Function) -> Convention {
