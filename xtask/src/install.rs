@@ -66,6 +66,8 @@ fn does_the_main_job(shell: &Shell, home: &Path, has_all_targets: bool) -> Resul
 }
 
 /// Runs the example on a crate's front page as a project that depends on that crate alone.
+///
+/// x86 has no pass of its own, so its example also needs `regalloc-prep`.
 fn depend_on(shell: &Shell, clone: &Path, url: &str, package: &str) -> Result<()> {
     let front_page = shell.read_file(clone.join(format!("crates/{package}/src/lib.rs")))?;
     let example =
@@ -74,9 +76,9 @@ fn depend_on(shell: &Shell, clone: &Path, url: &str, package: &str) -> Result<()
         .lines()
         .map(|line| line.trim_start_matches("//!").trim_start_matches(" #").to_owned() + "\n")
         .collect();
-    let manifest = format!(
-        "[package]\nname = \"user\"\nedition = \"2024\"\n[dependencies]\n{package} = {{ git = {url:?} }}\n"
-    );
+    let needed = [package].into_iter().chain(code.contains("regalloc_prep").then_some("regalloc-prep"));
+    let dependencies: String = needed.map(|name| format!("{name} = {{ git = {url:?} }}\n")).collect();
+    let manifest = format!("[package]\nname = \"user\"\nedition = \"2024\"\n[dependencies]\n{dependencies}");
     shell.write_file(format!("{package}/Cargo.toml"), manifest)?;
     shell.write_file(
         format!("{package}/src/main.rs"),

@@ -6,6 +6,7 @@ use mi_core::ir::Inst;
 
 /// How a function after a rewrite compares with the function before it.
 #[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Verdict {
     /// It is the same for all inputs.
     Proved,

@@ -4,6 +4,8 @@
 //! tables and the passes. A function flows one way: [`text`] to [`ir::Function`], through each
 //! [`pass::Pass`], and back to text.
 //!
+//! Items that these pages do not show serve the other crates of this workspace, and may change in any release.
+//!
 //! A function can also be built in memory, with no text:
 //!
 //! ```

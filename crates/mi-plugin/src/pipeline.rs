@@ -55,7 +55,9 @@ impl Pipeline {
         while let Some((position, pass)) = passes.next() {
             last = pass.name();
             catch_panic(|| match passes.peek().filter(|_| self.observers.are_absent()) {
-                Some((_, next)) => pass.run_before(next, &mut function, &mut context).map_err(|error| error.message),
+                Some((_, next)) => {
+                    pass.run_before(next, &mut function, &mut context).map_err(|error| error.message)
+                }
                 None => self.observers.run(position, pass, &mut function, &mut context, mirror),
             })
             .map_err(|message| failure(last, &function, &message))?;

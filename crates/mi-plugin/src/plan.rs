@@ -55,7 +55,8 @@ impl Plan {
 
     /// What to add where LLVM wants to add the pass `name`.
     pub fn meet(&mut self, name: &str) -> Vec<Step> {
-        let here: Vec<&Placement> = self.placements.iter().filter(|placement| placement.anchor == name).collect();
+        let here: Vec<&Placement> =
+            self.placements.iter().filter(|placement| placement.anchor == name).collect();
         let at = |side: Side| -> Vec<Pass> {
             here.iter().filter(|placement| placement.side == side).map(|placement| placement.pass).collect()
         };

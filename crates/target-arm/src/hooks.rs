@@ -4,25 +4,28 @@ use mi_core::desc::{Opcode, Reg};
 use mi_core::ir::{Function, Inst, Operand, RegOperand};
 use mi_core::target::{BranchKind, Hooks, Subtarget};
 
+use crate::condition::Condition;
 use crate::latencies::itinerary;
+use crate::vector_predicate::is_masked;
 use crate::{Arm, feature, op, reg};
 
-/// The condition code `al`. Each code below it has its opposite in the lowest bit.
-const ALWAYS: i64 = 14;
-const UNPREDICATED: [Operand; 2] = [Operand::Imm(ALWAYS), Operand::Reg(RegOperand::read(Reg::NONE))];
+const UNPREDICATED: [Operand; 2] =
+    [Operand::Imm(Condition::Always as i64), Operand::Reg(RegOperand::read(Reg::NONE))];
 
 /// The index and the value of the condition code, if `inst` depends on the flags.
-fn condition(function: &Function, inst: Inst) -> Option<(usize, i64)> {
+fn condition(function: &Function, inst: Inst) -> Option<(usize, Condition)> {
     let index = match function.opcode(inst) {
         op::MOVCCr | op::t2MOVCCr => 3,
         _ => function.desc(inst).operands().position(|operand| operand.is_predicate())?,
     };
-    let code = function.operands(inst).get(index)?.as_imm().filter(|&code| code < ALWAYS)?;
+    let code =
+        Condition::of(*function.operands(inst).get(index)?).filter(|&code| code != Condition::Always)?;
     (function.reg_operand(inst, index + 1)?.reg == reg::CPSR).then_some((index, code))
 }
 
 fn invert_condition(function: &mut Function, inst: Inst) -> bool {
-    condition(function, inst).map(|(index, code)| function.set_operand(inst, index, code ^ 1)).is_some()
+    let inverse = condition(function, inst).and_then(|(index, code)| Some((index, code.inverse()?)));
+    inverse.map(|(index, code)| function.set_operand(inst, index, code)).is_some()
 }
 
 /// Whether a load's index is unshifted or scaled by four, which the Cortex-A7 to A15 do a cycle sooner.
@@ -69,12 +72,11 @@ impl Hooks for Arm {
     }
 
     fn prepare_commute(&self, function: &mut Function, inst: Inst, _: usize) -> bool {
-        const VECTOR_PREDICATE: usize = 3;
         match function.opcode(inst) {
             op::MOVCCr | op::t2MOVCCr => invert_condition(function, inst),
             // Inactive lanes come from the tied input.
             op::MVE_VMAXNMAf16 | op::MVE_VMAXNMAf32 | op::MVE_VMINNMAf16 | op::MVE_VMINNMAf32 => {
-                function.operands(inst).get(VECTOR_PREDICATE) == Some(&Operand::Imm(0))
+                !is_masked(function, inst)
             }
             _ => true,
         }
@@ -92,11 +94,11 @@ impl Hooks for Arm {
 
     /// One Thumb-2 `it` covers a run of instructions on a condition and its opposite.
     fn keeps_together(&self, function: &Function, earlier: Inst, inst: Inst) -> bool {
-        let test = |inst: Inst| condition(function, inst).map(|(_, code)| code >> 1);
+        let test = |inst: Inst| condition(function, inst).map(|(_, code)| code);
         let subtarget = function.subtarget();
         subtarget.has(feature::THUMB_MODE)
             && subtarget.has(feature::THUMB2)
-            && test(inst).is_some_and(|own| test(earlier) == Some(own))
+            && test(inst).is_some_and(|own| [Some(own), own.inverse()].contains(&test(earlier)))
             && !function.writes_reg(earlier, reg::CPSR)
     }
 

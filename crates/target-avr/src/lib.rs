@@ -24,6 +24,7 @@ mod expand;
 mod hooks;
 mod label_addresses;
 mod optimize;
+#[doc(hidden)]
 pub mod semantics;
 mod shrink;
 #[rustfmt::skip]

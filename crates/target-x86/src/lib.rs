@@ -1,4 +1,4 @@
-//! The x86-64 target: its tables, and the hooks of two-address lowering.
+//! The x86-64 target: its tables, and the hooks of two-address lowering. That pass is in `regalloc-prep`.
 //!
 //! ```
 //! let text = "name: f\nbody: |\n  bb.0:\n    %0:gr64 = COPY $rdi

@@ -1,12 +1,12 @@
 //! Runs a function by its definitions, on the record of state that `harness.s` loads and saves.
 
-use std::cell::RefCell;
 use std::ops::Range;
 
 use mi_core::desc::Reg;
 use mi_core::ir::{Block, Function, Operand, RegOperand};
-use mi_core::semantics::{Access, Bits, Builder, Expr, Machine, Op, Transfer, Value};
+use mi_core::semantics::{Access, Builder, Expr, Machine, Transfer, Value};
 use mi_core::target::Target;
+use mi_tests::numbers::Numbers;
 use target_arm::{Arm, op, reg};
 
 /// Where things are in a record. R0 to R9 come first.
@@ -18,35 +18,6 @@ pub const COUNTER: usize = 112;
 pub const MEMORY: usize = 128;
 
 pub type Record = [u8; 256];
-
-#[derive(Default)]
-struct Numbers(RefCell<Vec<Bits>>);
-
-impl Numbers {
-    fn add(&self, bits: Bits) -> u32 {
-        self.0.borrow_mut().push(bits);
-        self.0.borrow().len() as u32 - 1
-    }
-
-    fn get(&self, value: Expr) -> u128 {
-        self.0.borrow()[value.id() as usize].value().unwrap()
-    }
-}
-
-impl Builder for Numbers {
-    fn constant(&self, width: u32, bits: u128) -> u32 {
-        self.add(Bits::new(width, bits))
-    }
-
-    fn apply(&self, op: Op, inputs: &[u32], _: u32) -> u32 {
-        let inputs: Vec<Bits> = inputs.iter().map(|&id| self.0.borrow()[id as usize]).collect();
-        self.add(Bits::apply(op, &inputs))
-    }
-
-    fn reject(&self) {
-        panic!("the widths of a definition do not fit");
-    }
-}
 
 struct Cpu<'b> {
     numbers: &'b Numbers,

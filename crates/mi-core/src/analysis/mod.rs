@@ -1,5 +1,6 @@
 //! Facts derived from a function. Each is a snapshot: compute it again after an edit that outdates it.
 
+mod accesses;
 mod dominators;
 mod loops;
 mod order;

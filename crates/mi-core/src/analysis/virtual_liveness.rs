@@ -6,9 +6,9 @@
 
 use cranelift_entity::EntityRef;
 
+use super::accesses::{Accesses, Kind};
 use crate::desc::Reg;
-use crate::ir::{Block, Function};
-use crate::op;
+use crate::ir::{Block, Function, RegFlags};
 
 /// The virtual registers that are live into and out of each block.
 #[derive(Clone, Default)]
@@ -20,7 +20,35 @@ pub struct VirtualLiveness {
 impl VirtualLiveness {
     /// The liveness in `function`. Debug instructions keep nothing alive.
     pub fn new(function: &Function) -> Self {
-        let events = Events::of(function);
+        Self::of(function, &Accesses::of(function))
+    }
+
+    /// The same, after setting and clearing the kill and dead flags of all virtual registers to match.
+    pub fn with_flags(function: &mut Function) -> Self {
+        let accesses = Accesses::of(function);
+        let liveness = Self::of(function, &accesses);
+        // A register is live while its entry names the block being walked, so nothing needs clearing.
+        let mut live: Vec<Option<Block>> = vec![None; function.vregs().len()];
+        for (block, accesses) in accesses.by_block() {
+            liveness.live_out(block).iter().for_each(|reg| live[reg.index()] = Some(block));
+            for access in accesses.iter().rev() {
+                let (operand, state) = (access.operand, &mut live[access.operand.reg.index()]);
+                let was_live = *state == Some(block);
+                if operand.reads() || access.kind == Kind::Ending {
+                    *state = operand.reads().then_some(block);
+                }
+                let flag = if operand.is_def() { RegFlags::DEAD } else { RegFlags::KILL };
+                let is_last = !was_live && (operand.is_def() || operand.reads());
+                if operand.flags.contains(flag) != is_last && access.kind != Kind::Unflagged {
+                    function.set_reg_flags(access.inst, access.index as usize, flag, is_last);
+                }
+            }
+        }
+        liveness
+    }
+
+    fn of(function: &Function, accesses: &Accesses) -> Self {
+        let events = Events::of(function, accesses);
         // For each block: the last register that it was found to write, to have live in and to have live out.
         let mut marks: Vec<[Reg; 3]> = vec![[Reg::NONE; 3]; function.block_limit()];
         let (mut live_in, mut live_out) = (Findings::new(function), Findings::new(function));
@@ -101,28 +129,21 @@ struct Events {
 impl Events {
     const NONE: u32 = u32::MAX;
 
-    fn of(function: &Function) -> Self {
+    fn of(function: &Function, accesses: &Accesses) -> Self {
         let count = function.vregs().len();
-        let mut events = Self { latest: vec![(Self::NONE, None); count], all: Vec::with_capacity(4 * count), is_needed: vec![false; count] };
-        for block in function.blocks() {
-            for inst in function.code(block) {
-                let virtuals = function.operands(inst).iter().filter_map(|operand| operand.as_reg());
-                let virtuals = virtuals.filter(|operand| operand.reg.is_virtual());
-                if function.opcode(inst) == op::PHI {
-                    for (_, input, from) in function.phi_inputs(inst) {
-                        if input.reg.is_virtual() && input.reads() {
-                            events.push(input.reg, from, Role::PassesToPhi);
-                        }
-                    }
-                } else {
-                    virtuals
-                        .clone()
-                        .filter(|read| read.reads())
-                        .for_each(|read| events.note(read.reg, block, Role::Needs));
+        let (latest, is_needed) = (vec![(Self::NONE, None); count], vec![false; count]);
+        let mut events = Self { latest, all: Vec::with_capacity(accesses.len()), is_needed };
+        for (block, accesses) in accesses.by_block() {
+            for operand in accesses.iter().map(|access| access.operand) {
+                if operand.reads() {
+                    events.note(operand.reg, block, Role::Needs);
                 }
-                virtuals.filter(|def| def.is_def()).for_each(|def| events.note(def.reg, block, Role::Writes));
+                if operand.is_def() {
+                    events.note(operand.reg, block, Role::Writes);
+                }
             }
         }
+        accesses.phi_inputs.iter().for_each(|&(reg, from)| events.push(reg, from, Role::PassesToPhi));
         events
     }
 

@@ -3,7 +3,7 @@
 //! LLVM numbers a class before its subclasses, so the first class that fits is the largest.
 
 use super::raw::ClassRow;
-use super::{LaneMask, Reg, RegClass, SubReg, Tables};
+use super::{Reg, RegClass, SubReg, Tables};
 use crate::bit_set;
 
 impl Tables {
@@ -39,11 +39,6 @@ impl Tables {
         self.class(class).4
     }
 
-    /// The lanes of the registers of `class`.
-    pub fn class_lanes(&self, class: RegClass) -> LaneMask {
-        self.class(class).0
-    }
-
     /// Whether `inner` is `outer` or one of its subclasses.
     #[inline]
     pub fn is_subclass(&self, inner: RegClass, outer: RegClass) -> bool {
@@ -64,12 +59,6 @@ impl Tables {
     /// The largest class inside `class` that the allocator uses.
     pub fn allocatable_subclass(&self, class: RegClass) -> Option<RegClass> {
         self.subclasses(class).find(|&class| self.class(class).5)
-    }
-
-    /// The largest class inside `class` whose registers all have the part `index`.
-    pub fn subclass_with_part(&self, class: RegClass, index: SubReg) -> Option<RegClass> {
-        self.subclasses(class)
-            .find(|&class| self.members(class).all(|reg| self.sub_register(reg, index).is_some()))
     }
 
     /// The largest class inside `class` whose registers all have their part `index` in `parts`.

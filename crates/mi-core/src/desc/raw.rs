@@ -48,6 +48,10 @@ fn same(first: &[u8], second: &[u8]) -> bool {
                 first.first_chunk::<4>() == second.first_chunk()
                     && first.last_chunk::<4>() == second.last_chunk()
             }
+            9..=16 => {
+                first.first_chunk::<8>() == second.first_chunk()
+                    && first.last_chunk::<8>() == second.last_chunk()
+            }
             _ => first == second,
         }
 }
@@ -61,6 +65,13 @@ impl Names {
     #[inline]
     pub(crate) fn bytes(&self, index: usize) -> &'static [u8] {
         &self.text.as_bytes()[self.bounds[index] as usize..self.bounds[index + 1] as usize]
+    }
+
+    /// What follows the name at `index` in `text`, if that starts with it.
+    #[inline(always)]
+    pub(crate) fn strip<'t>(&self, index: usize, text: &'t [u8]) -> Option<&'t [u8]> {
+        let name = self.bytes(index);
+        text.split_at_checked(name.len()).filter(|&(start, _)| same(start, name)).map(|(_, rest)| rest)
     }
 
     #[inline]

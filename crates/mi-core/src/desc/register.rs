@@ -66,11 +66,6 @@ impl Tables {
         (1..self.register_count() as u16).map(Reg::physical)
     }
 
-    /// One more than the highest unit number.
-    pub fn unit_count(&self) -> usize {
-        self.raw.units.into()
-    }
-
     /// The name of a physical register in MIR, without the `$`.
     #[inline]
     pub fn register_name(&self, reg: Reg) -> &'static str {

@@ -79,6 +79,7 @@ impl Probability {
 
 /// An edge of the control-flow graph.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct Edge {
     /// The successor.
     pub to: Block,
@@ -145,6 +146,7 @@ impl Function {
     }
 
     /// Sets the `N` of `bb.N`, and keeps the numbers of new blocks above it.
+    #[doc(hidden)]
     pub fn set_block_number(&mut self, block: Block, number: u32) {
         self.blocks[block].info.number = number;
         self.next_block_number = self.next_block_number.max(number + 1);
@@ -225,6 +227,7 @@ impl Function {
     ///
     /// # Panics
     /// If `order` is not a permutation of the predecessors.
+    #[doc(hidden)]
     pub fn order_predecessors(&mut self, block: Block, order: &[Block]) {
         let predecessors = &mut self.blocks[block].predecessors;
         if **predecessors != *order {
@@ -263,6 +266,7 @@ impl Function {
     /// Routes edges into `to` through blocks without edges. Each pair names an edge's source and its new middle.
     ///
     /// It equals redirecting and adding edges one by one, but takes one pass over the predecessors of `to`.
+    #[doc(hidden)]
     pub fn interpose(&mut self, detours: &[(Block, Block)], to: Block) {
         for &(from, middle) in detours {
             if let Some(index) = self.edge_index(from, to) {

@@ -75,6 +75,7 @@ impl Function {
     }
 
     /// Adds a copy of `original`, in its [family](Function::family), with another source offset.
+    #[doc(hidden)]
     #[inline]
     pub fn insert_copy(&mut self, position: Position, original: Inst, source_offset: u32) -> Inst {
         let (block, next) = self.resolve(position);
@@ -146,6 +147,7 @@ impl Function {
     }
 
     /// Makes an operand join its use list anew: a definition at the head, a use at the tail.
+    #[doc(hidden)]
     #[inline]
     pub fn rejoin_use_list(&mut self, inst: Inst, index: usize) {
         let slot = self.slot(inst, index);
@@ -177,7 +179,15 @@ impl Function {
     /// Turns flags of a register operand on or off.
     #[inline]
     pub fn set_reg_flags(&mut self, inst: Inst, index: usize, flags: RegFlags, on: bool) {
-        self.edit_reg_operand(inst, index, |operand| operand.with_if(flags, on));
+        if flags.contains(RegFlags::DEF) {
+            self.edit_reg_operand(inst, index, |operand| operand.with_if(flags, on));
+        } else if let Some(Operand::Reg(operand)) =
+            self.operands[self.insts[inst].operands.range()].get_mut(index)
+        {
+            // Its place in the use list stays.
+            operand.flags.set(flags, on);
+            self.note_edit(inst);
+        }
     }
 
     /// Adds an operand at the end.

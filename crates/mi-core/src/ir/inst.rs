@@ -94,6 +94,7 @@ impl MemOperand {
 }
 
 /// Instructions that are known to be equal, as they are copies of one another. Ids count up from 0.
+#[doc(hidden)]
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Family(pub(super) std::num::NonZeroU32);
 
@@ -147,12 +148,14 @@ impl InstData {
 
 impl Function {
     /// Whether `inst` was made or changed since [`Function::forget_edits`]. Moving it is no change.
+    #[doc(hidden)]
     #[inline]
     pub fn is_edited(&self, inst: Inst) -> bool {
         self.insts[inst].edited
     }
 
     /// Makes all instructions count as unchanged, for a host that has its own copy of them.
+    #[doc(hidden)]
     pub fn forget_edits(&mut self) {
         self.insts.values_mut().for_each(|data| data.edited = false);
     }
@@ -195,6 +198,7 @@ impl Function {
 
     /// The family of `inst`, if it was copied or is a copy, and has not been edited since. Work that was
     /// done for one member can be reused for the others.
+    #[doc(hidden)]
     #[inline]
     pub fn family(&self, inst: Inst) -> Option<Family> {
         self.insts[inst].family

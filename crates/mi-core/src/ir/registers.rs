@@ -148,6 +148,7 @@ impl Function {
     }
 
     /// Fixes the reserved registers, for a host that knows them better than the target's rules do.
+    #[doc(hidden)]
     pub fn set_reserved_registers(&mut self, reserved: RegSet) {
         self.registers.reserved = Some(Box::new(reserved));
     }

@@ -50,10 +50,16 @@ pub trait Machine {
 
     /// The value of an [`Operand::Address`] with its offset, or of an [`Operand::Stack`]. Target flags are
     /// the definition's to interpret: a symbol with other flags is another symbol.
-    fn symbol(&mut self, operand: Operand, width: u32) -> Self::Value;
+    ///
+    /// By default nothing is known of it.
+    fn symbol(&mut self, _operand: Operand, width: u32) -> Self::Value {
+        self.undefined(width)
+    }
 
-    /// Some function of `inputs`, of which only the name is known.
-    fn uninterpreted(&mut self, name: &'static str, inputs: &[Self::Value], width: u32) -> Self::Value;
+    /// Some function of `inputs`, of which only the name is known. By default nothing is known of its value.
+    fn uninterpreted(&mut self, _name: &'static str, _inputs: &[Self::Value], width: u32) -> Self::Value {
+        self.undefined(width)
+    }
 
     /// The value of a register or of its part, as wide as that is. A constant register reads as zero.
     fn read(&mut self, operand: RegOperand) -> Self::Value;

@@ -48,7 +48,7 @@ impl Subtarget {
     }
 
     /// As [`Subtarget::new`], with the tuning features of another CPU.
-    pub fn tuned(
+    pub(crate) fn tuned(
         target: &'static dyn Target,
         triple: &str,
         cpu: &str,
@@ -75,6 +75,7 @@ impl Subtarget {
     }
 
     /// The same CPU with exactly the features whose names `is_on` accepts, for a host that has worked them out.
+    #[doc(hidden)]
     pub fn with_only(self, is_on: impl Fn(&str) -> bool) -> Self {
         let mut features = BitSet::default();
         for (index, _) in self.tables().feature_names().enumerate().filter(|(_, name)| is_on(name)) {

@@ -63,6 +63,7 @@ impl Function {
     }
 
     /// Sets [`Function::exposes_returns_twice`].
+    #[doc(hidden)]
     pub fn set_exposes_returns_twice(&mut self, on: bool) {
         self.header.fields.put("exposesReturnsTwice", Value::Bool(on));
     }

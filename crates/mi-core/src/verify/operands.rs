@@ -20,6 +20,42 @@ fn fault(function: &Function, inst: Inst, complaint: std::fmt::Arguments<'_>) ->
 pub(crate) fn operands(function: &Function, inst: Inst) -> Result<(), Error> {
     let (desc, all) = (function.desc(inst), function.operands(inst));
     let fault = |complaint: std::fmt::Arguments<'_>| fault(function, inst, complaint);
+    if !are_as_listed(desc, all) {
+        explicit_operands(function, inst)?;
+    }
+    match function.opcode(inst) {
+        op::COPY if matches!(all, [_, Operand::Reg(source)] if source.is_use()) => Ok(()),
+        opcode if opcode.is_shared() => shared_shape(function, inst)
+            .map_or(Ok(()), |shape| fault(format_args!("must have the form `{shape}`"))),
+        _ => missing_implicit(function, desc, all)
+            .map_or(Ok(()), |missing| fault(format_args!("needs `{missing}`"))),
+    }
+}
+
+/// Whether the explicit operands are right without any of the exceptions in [`explicit_operands`].
+#[inline(always)]
+fn are_as_listed(desc: InstDesc, all: &[Operand]) -> bool {
+    let wanted = desc.operands().len();
+    let mut are_right = all.get(wanted).map_or(all.len() == wanted, |next| next.is_implicit());
+    for (index, (listed, operand)) in desc.operands().zip(all).enumerate() {
+        let (is_result, kind) = (index < desc.def_count(), listed.llvm_type());
+        are_right &= match operand {
+            Operand::Reg(operand) => {
+                (operand.is_def() == is_result)
+                    & !operand.is_implicit()
+                    & (kind != IMMEDIATE)
+                    & (kind != PC_RELATIVE)
+            }
+            _ => !is_result & (kind != REGISTER),
+        };
+    }
+    are_right
+}
+
+#[inline(never)]
+fn explicit_operands(function: &Function, inst: Inst) -> Result<(), Error> {
+    let desc = function.desc(inst);
+    let fault = |complaint: std::fmt::Arguments<'_>| fault(function, inst, complaint);
     let (explicit, wanted) = (function.explicit_operands(inst), desc.operands().len());
     if explicit.len() != wanted && (explicit.len() < wanted || !desc.is(Traits::VARIADIC)) {
         // The mask of a call stands among the explicit operands without being one.
@@ -52,11 +88,7 @@ pub(crate) fn operands(function: &Function, inst: Inst) -> Result<(), Error> {
         };
         return fault(format_args!("needs {wanted} as operand {index}"));
     }
-    if function.opcode(inst).is_shared() {
-        return shared_shape(function, inst)
-            .map_or(Ok(()), |shape| fault(format_args!("must have the form `{shape}`")));
-    }
-    missing_implicit(function, desc, all).map_or(Ok(()), |missing| fault(format_args!("needs `{missing}`")))
+    Ok(())
 }
 
 /// An implicit operand of the opcode that is not among `present`. As in llc, an explicit one will do.
@@ -82,7 +114,7 @@ fn missing_implicit(function: &Function, desc: InstDesc, present: &[Operand]) ->
 }
 
 /// The form that an instruction with a shared opcode should have, if it does not.
-#[inline]
+#[inline(never)]
 fn shared_shape(function: &Function, inst: Inst) -> Option<&'static str> {
     let operands = function.explicit_operands(inst);
     let input = |operand: &Operand| operand.as_reg().is_some_and(|operand| operand.is_use());

@@ -28,7 +28,7 @@ fn object(name: &str, verdict: &Verdict) -> Value {
             object["before"] = side(&difference.before);
             object["after"] = side(&difference.after);
         }
-        Verdict::Proved | Verdict::Tested => {}
+        _ => {}
     }
     object
 }

@@ -56,7 +56,9 @@ impl<'f> Records<'f> {
             memory: Vec::new(),
             edges: Vec::with_capacity(2 * function.block_limit()),
             predecessors: Vec::with_capacity(2 * function.block_limit()),
-            live_ins: Vec::with_capacity(function.blocks().map(|block| function.block(block).live_ins.len()).sum()),
+            live_ins: Vec::with_capacity(
+                function.blocks().map(|block| function.block(block).live_ins.len()).sum(),
+            ),
             vregs: Vec::with_capacity(function.vregs().len()),
             joins: Vec::new(),
             table_sizes: Vec::new(),
@@ -119,7 +121,8 @@ impl<'f> Records<'f> {
         let may_name_block = |operand: &Operand| matches!(operand, Operand::Block(_) | Operand::Address(_));
         self.function.is_edited(inst)
             || self.function.info(inst).flags.intersects(InstFlags::BUNDLED)
-            || self.blocks.len() < self.present.len() && self.function.operands(inst).iter().any(may_name_block)
+            || self.blocks.len() < self.present.len()
+                && self.function.operands(inst).iter().any(may_name_block)
     }
 
     fn has(&self, block: Block) -> bool {

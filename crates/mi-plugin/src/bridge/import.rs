@@ -181,7 +181,8 @@ impl Scratch {
             let is_tied = record.kind == Kind::Reg && record.value != UNTIED;
             (unsafe { operand(function, record) }, is_tied.then_some(record.value as u32))
         }));
-        let inst = function.insert_verbatim(Position::End(block), Opcode::new(record.opcode as u16), &self.operands);
+        let inst =
+            function.insert_verbatim(Position::End(block), Opcode::new(record.opcode as u16), &self.operands);
         if record.memory > 0 {
             self.memory.clear();
             self.memory.extend(rest.memory.take(record.memory).iter().map(|access| {

@@ -5,7 +5,6 @@
 
 mod physical;
 mod unreachable;
-mod virtuals;
 
 use mi_core::analysis::VirtualLiveness;
 use mi_core::ir::{Function, Properties};
@@ -35,7 +34,11 @@ impl Liveness {
     /// Takes over what an earlier pass left. [`Liveness::suspend`] hands it on.
     pub fn resume(function: &mut Function, context: &mut Context<'_>) -> Option<Self> {
         let kept: Self = context.take()?;
-        Some(if kept.hides_kills { Self { edges: Some(virtuals::mark(function)), ..kept } } else { kept })
+        Some(if kept.hides_kills {
+            Self { edges: Some(VirtualLiveness::with_flags(function)), ..kept }
+        } else {
+            kept
+        })
     }
 
     pub fn suspend(self, function: &mut Function, context: &mut Context<'_>) {
@@ -57,13 +60,13 @@ impl Liveness {
 fn live_variables(function: &mut Function, context: &mut Context<'_>) -> Result<(), Error> {
     unreachable::remove(function, context);
     physical::mark(function);
-    let edges = Some(virtuals::mark(function));
+    let edges = Some(VirtualLiveness::with_flags(function));
     context.keep(Liveness { edges, hides_kills: false });
     Ok(())
 }
 
 fn live_intervals(function: &mut Function, context: &mut Context<'_>) -> Result<(), Error> {
-    virtuals::mark(function);
+    VirtualLiveness::with_flags(function);
     Liveness { edges: None, hides_kills: true }.suspend(function, context);
     Ok(())
 }

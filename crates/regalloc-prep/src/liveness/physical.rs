@@ -84,11 +84,7 @@ impl Walk<'_> {
                 Operand::Reg(operand)
                     if operand.reg.is_physical() && !self.reserved.contains(operand.reg) =>
                 {
-                    self.function.set_operand(
-                        point.inst,
-                        index,
-                        operand.without(RegFlags::KILL | RegFlags::DEAD),
-                    );
+                    self.function.set_reg_flags(point.inst, index, RegFlags::KILL | RegFlags::DEAD, false);
                     if operand.is_def() {
                         written.push(operand.reg);
                     } else if operand.reads() {

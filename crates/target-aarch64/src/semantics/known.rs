@@ -1,7 +1,7 @@
 //! The known bits of a value in SSA form, from the definitions of the instructions that make it.
 
 use mi_core::desc::Reg;
-use mi_core::ir::{Function, Operand, RegOperand};
+use mi_core::ir::{Function, RegOperand};
 use mi_core::semantics::{Access, Bits, MAX_WIDTH, Machine, Transfer, Value};
 
 use crate::views::Widen;
@@ -46,14 +46,6 @@ impl Machine for Tracer<'_> {
     }
 
     fn undefined(&mut self, width: u32) -> Bits {
-        Bits::unknown(width)
-    }
-
-    fn symbol(&mut self, _operand: Operand, width: u32) -> Bits {
-        Bits::unknown(width)
-    }
-
-    fn uninterpreted(&mut self, _name: &'static str, _inputs: &[Bits], width: u32) -> Bits {
         Bits::unknown(width)
     }
 

@@ -176,7 +176,9 @@ pub struct EffectTable {
 impl EffectTable {
     pub fn new(function: &Function) -> Self {
         let (abi, insts) = (Abi::of(function), (0..function.inst_limit() as u32).map(Inst::from_u32));
-        let effects = |inst| if function.is_removed(inst) { Effects::default() } else { Effects::of(function, &abi, inst) };
+        let effects = |inst| {
+            if function.is_removed(inst) { Effects::default() } else { Effects::of(function, &abi, inst) }
+        };
         Self { abi, effects: insts.map(effects).collect() }
     }
 

@@ -109,8 +109,10 @@ fn is_code(function: &Function, inst: Inst) -> bool {
 #[inline]
 fn follows_skip(function: &Function, block: Block, last: Option<Inst>) -> bool {
     let code_up_to = |last: Option<Inst>| {
-        std::iter::successors(last, |&inst| function.previous_inst(inst)).find(|&inst| is_code(function, inst))
+        std::iter::successors(last, |&inst| function.previous_inst(inst))
+            .find(|&inst| is_code(function, inst))
     };
-    let previous = code_up_to(last).or_else(|| code_up_to(function.last_inst(function.previous_block(block)?)));
+    let previous =
+        code_up_to(last).or_else(|| code_up_to(function.last_inst(function.previous_block(block)?)));
     previous.is_some_and(|previous| is_skip(function, previous))
 }

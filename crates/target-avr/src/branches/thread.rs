@@ -28,7 +28,8 @@ const LARGEST_RESIDUE: u32 = 16;
 type Insts = SmallVec<[Inst; 8]>;
 
 pub fn run(graph: &mut Graph<'_>, context: &mut Context<'_>) {
-    let (effects, for_speed) = (&EffectTable::new(graph.function), Goal::of(graph.function, context) == Some(Goal::Speed));
+    let (effects, for_speed) =
+        (&EffectTable::new(graph.function), Goal::of(graph.function, context) == Some(Goal::Speed));
     let mut pending: Vec<Inst> = graph.function.blocks().filter_map(|block| graph.test(block)).collect();
     let zero = Zero::new(graph.function, &effects.abi);
     let mut threader = Threader { graph, effects, zero, liveness: None, for_speed };

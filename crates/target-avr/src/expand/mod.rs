@@ -2,7 +2,7 @@
 //!
 //! AVR computes on bytes, and most pseudos are operations on words. Each is expanded in one go, straight to
 //! real instructions. The result equals LLVM's unless that would be wrong where the pseudo stands;
-//! `docs/passes/avr-expand-pseudo.md` lists those cases.
+//! `docs/passes.md` lists those cases.
 //!
 //! An expansion changes only what its pseudo declares, and the temporary register and SREG where nothing
 //! reads them afterwards. [`emit`] keeps that true, and works out the operand flags.

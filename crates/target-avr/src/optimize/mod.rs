@@ -1,6 +1,6 @@
 //! The dataflow passes, which make real AVR code smaller and faster within a function.
 //!
-//! They run behind `avr-expand-pseudo`, and leave the control flow as it is. `docs/passes/avr-dataflow.md`
+//! They run behind `avr-expand-pseudo`, and leave the control flow as it is. `docs/passes.md`
 //! describes them. [`asm`] and [`code`] are the form that they all work on.
 
 mod asm;
@@ -17,7 +17,8 @@ mod values;
 use mi_core::pass::Pass;
 
 /// All passes of this module.
-pub(crate) static DATAFLOW_PASSES: [Pass; 6] = [INLINE_MULTIPLY, FOLD_OFFSETS, SIMPLIFY, REASSIGN, COMBINE, SHARE_ADDRESSES];
+pub(crate) static DATAFLOW_PASSES: [Pass; 6] =
+    [INLINE_MULTIPLY, FOLD_OFFSETS, SIMPLIFY, REASSIGN, COMBINE, SHARE_ADDRESSES];
 
 /// `avr-inline-multiply`, which writes out 32-bit multiplications in loops.
 pub const INLINE_MULTIPLY: Pass =

@@ -3,7 +3,7 @@
 use std::ops::{BitAnd, BitOr, BitOrAssign, Not};
 
 use mi_core::desc::Reg;
-use mi_core::ir::{Function, Inst, Operand, RegOperand};
+use mi_core::ir::{Function, Inst, RegOperand};
 use mi_core::semantics::{Access, Machine, Op, Transfer, Value};
 
 use crate::reg;
@@ -157,14 +157,6 @@ impl Machine for Recorder {
     }
 
     fn undefined(&mut self, width: u32) -> Width {
-        Width(width)
-    }
-
-    fn symbol(&mut self, _operand: Operand, width: u32) -> Width {
-        Width(width)
-    }
-
-    fn uninterpreted(&mut self, _name: &'static str, _inputs: &[Width], width: u32) -> Width {
         Width(width)
     }
 

@@ -1,7 +1,7 @@
 //! What is known about the bits of the registers and flags.
 
 use mi_core::desc::Reg;
-use mi_core::ir::{Function, Inst, Operand, RegOperand};
+use mi_core::ir::{Function, Inst, RegOperand};
 use mi_core::semantics::{Access, Bits, Machine, Transfer, Value};
 
 use super::Places;
@@ -113,14 +113,6 @@ impl Machine for Stepper<'_> {
     }
 
     fn undefined(&mut self, width: u32) -> Bits {
-        Bits::unknown(width)
-    }
-
-    fn symbol(&mut self, _operand: Operand, width: u32) -> Bits {
-        Bits::unknown(width)
-    }
-
-    fn uninterpreted(&mut self, _name: &'static str, _inputs: &[Bits], width: u32) -> Bits {
         Bits::unknown(width)
     }
 

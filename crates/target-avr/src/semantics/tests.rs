@@ -36,6 +36,18 @@ fn footprints(#[case] opcode: Opcode, #[case] source: Reg, #[case] reads: Places
 }
 
 #[test]
+fn a_pair_has_the_places_of_its_bytes() {
+    let tables = Avr.tables();
+    for pair in tables.registers().filter(|&reg| tables.sub_registers(reg).count() == 2) {
+        assert_eq!(
+            Places::of(pair),
+            places(&tables.sub_registers(pair).collect::<Vec<_>>(), &[]),
+            "{pair:?}"
+        );
+    }
+}
+
+#[test]
 fn known_bits_pass_through_a_mask_and_a_shift() {
     let mut known = KnownBits::default();
     for (function, inst) in [binary(op::ANDIRdK, R24, 0x0f), binary(op::ADDRdRr, R24, RegOperand::read(R24))]

@@ -6,7 +6,9 @@ use super::Printer;
 use crate::bit_set;
 use crate::desc::{Opcode, Reg, Traits};
 use crate::ir::inline_asm::{self, Effects, Group, GroupKind};
-use crate::ir::{Address, AddressBase, Inst, InstFlags, Operand, RegFlags, RegMask, RegOperand, StackSlot};
+use crate::ir::{
+    Address, AddressBase, Inst, InstFlags, InstInfo, Operand, RegFlags, RegMask, RegOperand, StackSlot,
+};
 use crate::op;
 use crate::text::spelling;
 
@@ -76,41 +78,83 @@ impl Printer<'_> {
                 self.out.text(name).text(" ");
             }
         }
-        self.out.name(&function.tables().raw.opcode_names, function.opcode(inst).index());
+        let opcode = function.opcode(inst);
+        self.out.name(&function.tables().raw.opcode_names, opcode.index()).text(" ");
 
-        let mut first = true;
-        let mut separate = |printer: &mut Self| {
-            if std::mem::take(&mut first) {
-                printer.out.text(" ")
+        // Each item ends with a separator, and the last one is taken back.
+        let start = self.out.bytes.len();
+        if opcode.is_shared() && !matches!(opcode, op::COPY | op::PHI)
+            || function.is_retied(inst) && self.has_unlisted_ties(inst)
+        {
+            self.annotated_operands(inst, results);
+        } else {
+            let condition = self.condition_index(inst);
+            for (index, operand) in (results..).zip(&operands[results..]) {
+                self.operand(operand, index == condition);
+                self.out.text(", ");
+            }
+        }
+        if info.attachments.is_some() | (info.debug_number != 0) | info.location.is_some() {
+            self.trailers(info);
+        }
+        let end = self.out.bytes.len();
+        self.out.bytes.truncate(end - if end == start { " ".len() } else { ", ".len() });
+        for (index, access) in function.memory(inst).iter().enumerate() {
+            if index == 0 {
+                self.out.text(" :: ")
             } else {
-                printer.out.text(", ")
+                self.out.text(", ")
             };
-        };
+            self.out.text(function.payload_text(access.payload));
+        }
+    }
+
+    #[inline(never)]
+    fn trailers(&mut self, info: &InstInfo) {
+        if let Some(attachments) = info.attachments {
+            self.out.text(self.function.payload_text(attachments)).text(", ");
+        }
+        if info.debug_number != 0 {
+            self.out.text("debug-instr-number ").unsigned(info.debug_number).text(", ");
+        }
+        if let Some(location) = info.location {
+            self.out.text("debug-location ").text(self.function.payload_text(location)).text(", ");
+        }
+    }
+
+    /// The operands from `first` on, with the names of parts, the comments of assembly, and unlisted ties.
+    #[inline(never)]
+    fn annotated_operands(&mut self, inst: Inst, first: usize) {
+        let (function, condition) = (self.function, self.condition_index(inst));
+        let names = &function.tables().raw.sub_register_names;
         let spells_ties = function.is_retied(inst) && self.has_unlisted_ties(inst);
-        for (index, &operand) in operands.iter().enumerate().skip(results) {
-            separate(self);
-            self.operand(inst, index, operand);
-            if let Some(def) = spells_ties.then(|| function.tied_operand(inst, index)).flatten()
+        for (index, operand) in function.operands(inst).iter().enumerate().skip(first) {
+            let is_part = |&value: &i64| {
+                is_sub_register_index(function.opcode(inst), index)
+                    && (1..names.bounds.len() as i64 - 1).contains(&value)
+            };
+            match operand.as_imm().filter(is_part) {
+                Some(part) => _ = self.out.text("%subreg.").name(names, part as usize),
+                None => self.operand(operand, index == condition),
+            }
+            if function.is_inline_asm(inst) && operand.as_imm().is_some() {
+                self.comment(&self.asm_comment(inst, index));
+            }
+            if let Some(def) = function.tied_operand(inst, index).filter(|_| spells_ties)
                 && operand.as_reg().is_some_and(RegOperand::is_use)
             {
                 self.out.text("(tied-def ").unsigned(def as u64).text(")");
             }
+            self.out.text(", ");
         }
-        if let Some(attachments) = info.attachments {
-            separate(self);
-            self.out.text(function.payload_text(attachments));
-        }
-        if info.debug_number != 0 {
-            separate(self);
-            self.out.text("debug-instr-number ").unsigned(info.debug_number);
-        }
-        if let Some(location) = info.location {
-            separate(self);
-            self.out.text("debug-location ").text(function.payload_text(location));
-        }
-        for (index, access) in function.memory(inst).iter().enumerate() {
-            self.out.text(if index == 0 { " :: " } else { ", " }).text(function.payload_text(access.payload));
-        }
+    }
+
+    /// The index of the operand whose condition a comment names, or one that no operand has.
+    #[inline(always)]
+    fn condition_index(&self, inst: Inst) -> usize {
+        let desc = (!self.conditions.is_empty()).then(|| self.function.desc(inst));
+        let predicable = desc.filter(|desc| desc.is(Traits::PREDICABLE));
+        predicable.and_then(|desc| desc.operands().position(|own| own.is_predicate())).unwrap_or(usize::MAX)
     }
 
     /// Whether the ties differ from those that the opcode implies.
@@ -124,17 +168,33 @@ impl Printer<'_> {
         function.reg_operands(inst).any(is_unlisted)
     }
 
-    #[inline]
-    fn operand(&mut self, inst: Inst, index: usize, operand: Operand) {
-        let function = self.function;
-        match operand {
+    #[inline(always)]
+    fn operand(&mut self, operand: &Operand, is_condition: bool) {
+        match *operand {
             Operand::Reg(operand) => self.register(operand, false),
-            Operand::Imm(value) => self.immediate(inst, index, value),
+            Operand::Imm(value) => {
+                self.out.signed(value);
+                if let Some(name) = self.conditions.get(value as usize).filter(|_| is_condition) {
+                    match <&[u8; 6]>::try_from(name.as_bytes()) {
+                        Ok(name) => _ = self.out.text(" /* ").prefix(name, name.len()).text(" */"),
+                        Err(_) => self.comment(name),
+                    }
+                }
+            }
+            _ => self.reference(operand),
+        }
+    }
+
+    #[inline(never)]
+    fn reference(&mut self, operand: &Operand) {
+        let function = self.function;
+        match *operand {
             Operand::Block(block) => _ = self.out.text("%bb.").unsigned(function.block(block).number),
             Operand::Stack(slot) => self.slot(slot),
             Operand::Address(address) => self.address(address),
             Operand::RegMask(mask) => self.mask(mask),
             Operand::Opaque(payload) => _ = self.out.text(function.payload_text(payload)),
+            Operand::Reg(_) | Operand::Imm(_) => self.operand(operand, false),
         }
     }
 
@@ -182,31 +242,6 @@ impl Printer<'_> {
         if reg.is_virtual() && (is_result || !self.is_defined(reg)) {
             self.out.text(":");
             self.class(reg);
-        }
-    }
-
-    #[inline]
-    fn immediate(&mut self, inst: Inst, index: usize, value: i64) {
-        let (function, opcode) = (self.function, self.function.opcode(inst));
-        let names = &function.tables().raw.sub_register_names;
-        if is_sub_register_index(opcode, index) && (1..names.bounds.len() as i64 - 1).contains(&value) {
-            self.out.text("%subreg.").name(names, value as usize);
-            return;
-        }
-        self.out.signed(value);
-        if function.is_inline_asm(inst) {
-            let comment = self.asm_comment(inst, index);
-            self.comment(&comment);
-        } else if let Some(name) = self.conditions.get(value as usize) {
-            let desc = function.desc(inst);
-            let is_predicate =
-                |index: usize| desc.operand(index).is_some_and(|operand| operand.is_predicate());
-            if is_predicate(index) && desc.is(Traits::PREDICABLE) && !(0..index).any(is_predicate) {
-                match <&[u8; 6]>::try_from(name.as_bytes()) {
-                    Ok(name) => _ = self.out.text(" /* ").prefix(name, name.len()).text(" */"),
-                    Err(_) => self.comment(name),
-                }
-            }
         }
     }
 

@@ -59,7 +59,11 @@ impl Out {
     #[inline(always)]
     pub fn unsigned(&mut self, value: impl Into<u64>) -> &mut Self {
         let value: u64 = value.into();
-        if value >= 100_000_000 {
+        if value < 100 {
+            let digits = (value / 10) | (value % 10) << 8 | 0x3030;
+            let is_short = usize::from(value < 10);
+            return self.prefix(&((digits >> (8 * is_short)) as u16).to_le_bytes(), 2 - is_short);
+        } else if value >= 100_000_000 {
             return self.long_number(value);
         }
         // Splits the number into two, then four, then eight lanes of one word, without a branch.

@@ -25,19 +25,15 @@ impl Parser<'_, '_> {
         self.ties.clear();
         self.results()?;
         let opcode_offset = self.lexer.at;
-        let opcode = self.opcode(&mut info.flags)?;
-        let mut attachments = String::new();
-        while !matches!(self.lexer.peek(), b'\n' | b':' | b'{' | b'}') {
-            if let Some(operand) = self.plain_operand(RegFlags::empty()) {
-                self.operands.push(operand);
-            } else if !self.trailer(&mut info, &mut attachments)? {
-                let operand = self.operand(opcode)?;
-                self.operands.push(operand);
-            }
-            if !self.lexer.eat_comma() {
-                break;
-            }
+        let opcode = self.plain_opcode().map_or_else(|| self.flagged_opcode(&mut info.flags), Ok)?;
+        if self.tables.desc(opcode).is(Traits::PRE_ISEL) {
+            return Err(self.generic(opcode, opcode_offset));
         }
+        let mut attachments = String::new();
+        while !self.plain_operands(RegFlags::empty())
+            && !matches!(self.lexer.peek(), b'\n' | b':' | b'{' | b'}')
+            && self.other_item(opcode, &mut info, &mut attachments)?
+        {}
 
         if self.scope.is_old {
             self.upgrade(opcode, opcode_offset)?;
@@ -72,40 +68,51 @@ impl Parser<'_, '_> {
         Ok(inst)
     }
 
+    /// Reads an operand that is not plain, or what follows the operands. Tells whether a comma follows.
+    #[inline(never)]
+    fn other_item(&mut self, opcode: Opcode, info: &mut InstInfo, attachments: &mut String) -> Result<bool> {
+        if !self.trailer(info, attachments)? {
+            let operand = self.operand(opcode)?;
+            self.operands.push(operand);
+        }
+        Ok(self.lexer.eat(b','))
+    }
+
     /// The registers in front of the `=`, if there are any.
     #[inline]
     fn results(&mut self) -> Result<()> {
-        loop {
-            if self.lexer.peek().is_ascii_uppercase() && self.operands.is_empty() {
+        if self.lexer.peek().is_ascii_uppercase() {
+            return Ok(());
+        }
+        while !self.plain_operands(RegFlags::DEF) {
+            let flags = self.register_flags();
+            if flags.is_none() && self.operands.is_empty() && !matches!(self.lexer.peek(), b'%' | b'$' | b'_')
+            {
                 return Ok(());
             }
-            let result = match self.plain_operand(RegFlags::DEF) {
-                Some(result) => result,
-                None => match self.register_flags() {
-                    None if self.operands.is_empty() && !matches!(self.lexer.peek(), b'%' | b'$' | b'_') => {
-                        return Ok(());
-                    }
-                    flags => self.register(flags.unwrap_or_default() | RegFlags::DEF)?.into(),
-                },
-            };
-            self.operands.push(result);
+            let result = self.register(flags.unwrap_or_default() | RegFlags::DEF)?;
+            self.operands.push(result.into());
             if !self.lexer.eat(b',') {
-                return self.lexer.expect(b'=');
+                break;
             }
         }
+        self.lexer.expect(b'=')
     }
 
-    #[inline]
-    fn opcode(&mut self, flags: &mut InstFlags) -> Result<Opcode> {
-        let tables = self.scope.function.tables();
+    /// The error for an opcode that instruction selection removes. Its flags start at `offset`.
+    #[cold]
+    fn generic(&self, opcode: Opcode, offset: usize) -> Error {
+        let name = self.tables.opcode_name(opcode);
+        let message = format!("`{name}` is generic: only MIR from after instruction selection can be read");
+        Error::at(offset + self.lexer.since(offset).rfind(name).unwrap_or(0), name.len(), message)
+    }
+
+    #[inline(never)]
+    fn flagged_opcode(&mut self, flags: &mut InstFlags) -> Result<Opcode> {
+        let tables = self.tables;
         loop {
             let (start, name) = (self.lexer.at, self.lexer.word());
             if let Some(opcode) = tables.find_opcode(name) {
-                if tables.desc(opcode).is(Traits::PRE_ISEL) {
-                    let message =
-                        format!("`{name}` is generic: only MIR from after instruction selection can be read");
-                    return Err(Error::at(start, name.len(), message));
-                }
                 return Ok(opcode);
             }
             let Some((_, flag)) = spelling::inst_flags().find(|(flag, _)| *flag == name) else {

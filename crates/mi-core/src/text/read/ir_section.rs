@@ -35,14 +35,20 @@ impl<'a> IrSection<'a> {
         let indent = lines.lines().find(|line| is_content(line.trim_ascii_start())).map_or(2, indent_of);
         let mut section = Self { lines, ..Self::default() };
         let mut tidy = lines.ends_with('\n') && !lines.ends_with("\n\n") && indent == 2;
-        let mut start = 0;
+        let mut next = 0;
         for end in memchr::memchr_iter(b'\n', lines.as_bytes()).chain([lines.len()]) {
+            let start = std::mem::replace(&mut next, lines.len().min(end + 1));
+            // Most lines are instructions.
+            if let [b' ', b' ', b' ', b' ', b'%' | b'b' | b's', .., b'!'..=b'~'] =
+                &lines.as_bytes()[start..end]
+            {
+                continue;
+            }
             let (line, rest) = (&lines[start..end], &lines[start..]);
             tidy &= line.is_empty() || line.starts_with("  ") && !line.ends_with('\r');
             if let Some(b'a' | b'd' | b't') = line.trim_ascii_start().as_bytes().first() {
                 section.index(line.trim_ascii(), rest.trim_ascii_start());
             }
-            start = lines.len().min(end + 1);
         }
         Self { indent_to_fix: (!tidy).then_some(indent), ..section }
     }

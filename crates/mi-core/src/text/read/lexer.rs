@@ -14,7 +14,7 @@ pub struct Lexer<'a> {
 
 /// Where the first of `marks` is in `text`, or its length. It looks at eight bytes at a time.
 #[inline(always)]
-fn position_of_any(text: &[u8], marks: [u8; 4]) -> usize {
+pub fn position_of_any<const N: usize>(text: &[u8], marks: [u8; N]) -> usize {
     const ONES: u64 = u64::MAX / 255;
     let (words, tail) = text.as_chunks::<8>();
     for (index, word) in words.iter().map(|&word| u64::from_le_bytes(word)).enumerate() {
@@ -130,19 +130,26 @@ impl<'a> Lexer<'a> {
         found
     }
 
-    /// As `eat(b',')`, with the usual case first.
     #[inline(always)]
-    pub fn eat_comma(&mut self) -> bool {
-        if let [b',', b' ', b'$' | b'%' | b'0'..=b'9' | b'a'..=b'z', ..] = self.rest() {
-            self.at += 2;
-            return true;
-        }
-        self.eat(b',')
+    pub fn expect(&mut self, byte: u8) -> Result<()> {
+        if self.eat(byte) { Ok(()) } else { Err(self.expected_byte(byte)) }
     }
 
-    #[inline]
-    pub fn expect(&mut self, byte: u8) -> Result<()> {
-        if self.eat(byte) { Ok(()) } else { Err(self.expected(&format!("`{}`", char::from(byte)))) }
+    #[cold]
+    fn expected_byte(&self, byte: u8) -> Error {
+        self.expected(&format!("`{}`", char::from(byte)))
+    }
+
+    /// Moves on to `rest`, which is an end of the text.
+    #[inline(always)]
+    pub fn move_to(&mut self, rest: &[u8]) {
+        self.at = self.offset_of(rest);
+    }
+
+    /// Where `rest`, which is an end of the text, starts.
+    #[inline(always)]
+    pub fn offset_of(&self, rest: &[u8]) -> usize {
+        self.text.len() - rest.len()
     }
 
     /// Takes `prefix` if it is next, and nothing behind it.
@@ -268,16 +275,33 @@ impl<'a> Lexer<'a> {
     /// A decimal or hexadecimal number that fits `T`.
     pub fn unsigned<T: TryFrom<u64>>(&mut self) -> Result<T> {
         let start = self.at;
-        let value = if self.eat_prefix("0x") {
-            u64::from_str_radix(self.take_while(|byte| byte.is_ascii_hexdigit()), 16).ok()
-        } else {
-            Some(self.digits()?)
-        };
+        let value = if self.eat_prefix("0x") { self.hex_digits() } else { Some(self.digits()?) };
         let length = self.at - start;
         self.skip_spaces();
         value
             .and_then(|value| value.try_into().ok())
             .ok_or_else(|| Error::at(start, length, "this number is out of range"))
+    }
+
+    /// Probabilities are random digits, so this takes them without a branch on their kind.
+    fn hex_digits(&mut self) -> Option<u64> {
+        const VALUES: [u8; 256] = {
+            let (mut table, mut byte) = ([16; 256], 0_u8);
+            while byte < 128 {
+                if let Some(value) = (byte as char).to_digit(16) {
+                    table[byte as usize] = value as u8;
+                }
+                byte += 1;
+            }
+            table
+        };
+        let digits =
+            self.rest().iter().map(|&byte| VALUES[usize::from(byte)]).take_while(|&digit| digit < 16);
+        let (count, value, lost) = digits.fold((0, 0_u64, 0), |(count, value, lost), digit| {
+            (count + 1, value << 4 | u64::from(digit), lost | value >> 60)
+        });
+        self.at += count;
+        (count > 0 && lost == 0).then_some(value)
     }
 
     #[cold]

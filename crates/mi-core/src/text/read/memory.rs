@@ -60,6 +60,11 @@ impl Parser<'_, '_> {
     /// The words in front of the size.
     fn access_flags(&mut self) -> Result<MemFlags> {
         let mut flags = MemFlags::empty();
+        if self.lexer.eat_word("load") {
+            flags = MemFlags::LOAD;
+        } else if self.lexer.eat_word("store") {
+            flags = MemFlags::STORE;
+        }
         while !matches!(self.lexer.peek(), b'(' | b'0'..=b'9')
             && !self.lexer.rest().starts_with(b"unknown-size")
         {

@@ -108,17 +108,19 @@ impl<'a> Source<'a> {
     pub fn function(&self, index: usize) -> Result<Function> {
         let range = self.documents[index].clone();
         let (file, mut plain) = (&self.text[..range.end], Vec::new());
-        let mut shortcut =
-            |key: &str, at| (key == "registers").then(|| registers::scan_plain(file, at, &mut plain))?;
+        let mut shortcut = |key: &str, at| {
+            let (end, classes) =
+                (key == "registers").then(|| registers::scan_plain(self.target.tables(), file, at))??;
+            plain = classes;
+            Some(end)
+        };
         let root = yaml::parse(file, range.start, &mut shortcut).map_err(|error| error.locate(self.text))?;
         let read = || {
             let mut scope = Scope::new(self.empty_function(&root)?, range.len());
             scope.from_llc = root.get("hasWinCFI").is_some() && root.get("hasEHFunclets").is_some();
             scope.is_old = upgrade::is_old(&root);
             scope.verbatim = scope.from_llc && self.reader.keeps_numbers;
-            scope.function.reserve_vregs(2 * plain.len());
-            scope.unclassed.reserve(plain.len());
-            plain.iter().try_for_each(|&register| scope.declare_register(register).map(drop))?;
+            scope.declare_first_registers(&plain);
             scope.read(&root, file)
         };
         let note = "This MIR is from an older LLVM, and the tables are those of LLVM 22.";

@@ -2,7 +2,8 @@
 //! spells them. It never reports an error. Whatever it does not take is left for the general reader.
 
 use super::body::Parser;
-use crate::desc::{Reg, SubReg};
+use super::lexer::position_of_any;
+use crate::desc::{Opcode, Reg, SubReg};
 use crate::ir::{Operand, RegFlags, RegOperand};
 
 /// One flag with its space, and the text behind it.
@@ -22,7 +23,7 @@ fn flag(text: &[u8]) -> Option<(RegFlags, &[u8])> {
 
 /// A number of up to eight digits, and the text behind it.
 #[inline(always)]
-fn number(text: &[u8]) -> Option<(u32, &[u8])> {
+pub fn number(text: &[u8]) -> Option<(u32, &[u8])> {
     let digits: &[u8; 9] = text.first_chunk()?;
     let mut value: u32 = 0;
     for (length, digit) in digits.iter().map(|byte| byte.wrapping_sub(b'0')).enumerate() {
@@ -43,64 +44,98 @@ fn short_name(text: &[u8]) -> Option<(&[u8], &[u8])> {
     (ends != 0).then(|| text.split_at(ends.trailing_zeros() as usize / 8))
 }
 
-impl Parser<'_, '_> {
-    /// Takes the next operand if it is a plain one. `role` is [`RegFlags::DEF`] in front of the `=`.
+impl<'a> Parser<'a, '_> {
+    /// Takes the opcode, if its name is next.
     #[inline(always)]
-    pub fn plain_operand(&mut self, role: RegFlags) -> Option<Operand> {
-        let whole = self.lexer.rest();
-        let (mut flags, mut text) = (role, whole);
-        while let Some((flag, rest)) = flag(text) {
-            (flags, text) = (flags | flag, rest);
+    pub fn plain_opcode(&mut self) -> Option<Opcode> {
+        let text = self.lexer.rest();
+        let (name, rest) = text.split_at(position_of_any(text, [b' ', b'\n']));
+        let opcode = Opcode::new(self.tables.raw.opcode_names.find_bytes(name)?);
+        self.lexer.move_to(rest);
+        self.lexer.skip_spaces();
+        Some(opcode)
+    }
+
+    /// Takes plain operands with the commas behind them. `role` is [`RegFlags::DEF`] in front of the `=`.
+    ///
+    /// Tells whether the list has ended, with an operand that no comma follows.
+    #[inline(always)]
+    pub fn plain_operands(&mut self, role: RegFlags) -> bool {
+        let mut text = self.lexer.rest();
+        while let Some((operand, rest)) = self.plain_operand(text, role) {
+            match rest {
+                [b',', b' ', b'$' | b'%' | b'0'..=b'9' | b'a'..=b'z', ..] => text = &rest[2..],
+                [b'\n', ..] | [b' ', b'=' | b':', ..] => {
+                    self.operands.push(operand);
+                    self.lexer.move_to(&rest[usize::from(rest[0] == b' ')..]);
+                    return true;
+                }
+                // Nearly every Arm instruction has this comment.
+                _ if rest.starts_with(b" /* CC::al */, $") => text = &rest[" /* CC::al */, ".len()..],
+                [b',', ..] | [b' ', b'/', ..] => {
+                    self.lexer.move_to(rest);
+                    self.lexer.skip_spaces();
+                    if !self.lexer.eat(b',') {
+                        self.operands.push(operand);
+                        return true;
+                    }
+                    text = self.lexer.rest();
+                }
+                _ => break,
+            }
+            self.operands.push(operand);
         }
-        let (reg, rest) = match text {
-            [b'$', b'n', b'o', b'r', b'e', b'g', rest @ ..] => (Reg::NONE, rest),
-            [b'$', text @ ..] => {
-                let (name, rest) = short_name(text)?;
-                (Reg::physical(self.tables.raw.register_names.find_bytes(name)?), rest)
+        self.lexer.move_to(text);
+        false
+    }
+
+    /// The operand that `text` starts with, and the text behind it, which may show that it is not plain.
+    #[inline(always)]
+    fn plain_operand(&mut self, mut text: &'a [u8], role: RegFlags) -> Option<(Operand, &'a [u8])> {
+        let mut flags = role;
+        let (reg, sub, rest) = loop {
+            match text {
+                [b'%', b'b', b'b', b'.', digits @ ..] if flags.is_empty() => {
+                    let ((number, rest), start) = (number(digits)?, self.lexer.offset_of(text));
+                    return Some((self.scope.block(number, start).into(), rest));
+                }
+                [b'%', text @ ..] => break self.known_vreg(text)?,
+                [b'$', text @ ..] if let Some(rest) = text.strip_prefix(b"noreg") => {
+                    break (Reg::NONE, SubReg::NONE, rest);
+                }
+                [b'$', text @ ..] => {
+                    let (name, rest) = short_name(text)?;
+                    break (
+                        Reg::physical(self.tables.raw.register_names.find_bytes(name)?),
+                        SubReg::NONE,
+                        rest,
+                    );
+                }
+                [b'0'..=b'9', ..] if flags.is_empty() => {
+                    return number(text).map(|(value, rest)| (Operand::Imm(value.into()), rest));
+                }
+                _ => (flags, text) = flag(text).map(|(flag, rest)| (flags | flag, rest))?,
             }
-            [b'%', b'b', b'b', b'.', text @ ..] if flags.is_empty() => {
-                let ((number, rest), start) = (number(text)?, self.lexer.at);
-                return self.finish_plain(whole, rest).then(|| self.scope.block(number, start).into());
-            }
-            [b'%', text @ ..] => self.known_vreg(text)?,
-            _ if flags.is_empty() => {
-                let (value, rest) = number(text)?;
-                return self.finish_plain(whole, rest).then_some(Operand::Imm(value.into()));
-            }
-            _ => return None,
         };
         let is_sound =
             !flags.contains(if flags.contains(RegFlags::DEF) { RegFlags::KILL } else { RegFlags::DEAD });
-        (is_sound && self.finish_plain(whole, rest))
-            .then_some(RegOperand { reg, sub: SubReg::NONE, flags }.into())
+        is_sound.then_some((RegOperand { reg, sub, flags }.into(), rest))
     }
 
-    /// A register that was seen before, with the class that it had then or with none.
+    /// A register that was seen before, with its part, and with the class that it had then or with none.
     #[inline(always)]
-    fn known_vreg<'t>(&mut self, text: &'t [u8]) -> Option<(Reg, &'t [u8])> {
-        let (number, rest) = number(text)?;
-        let reg = self.scope.known_vreg(number)?;
-        let [b':', written @ ..] = rest else { return Some((reg, rest)) };
-        let class = self.tables.raw.class_names.bytes(self.scope.function.class(reg)?.index());
-        Some((reg, written.strip_prefix(class)?))
-    }
-
-    /// Moves on to `rest`, which is the end of `whole`, if the operand ends there.
-    #[inline(always)]
-    fn finish_plain(&mut self, whole: &[u8], rest: &[u8]) -> bool {
-        let length = whole.len() - rest.len();
-        match rest {
-            [b',' | b'\n', ..] => self.lexer.at += length,
-            [b' ', b'=' | b':', ..] => self.lexer.at += length + 1,
-            [b' ', b'/', b'*', b' ', b'C', b'C', b':', b':', b'a', b'l', b' ', b'*', b'/', b',', ..] => {
-                self.lexer.at += length + " /* CC::al */".len();
-            }
-            [b' ', b'/', ..] => {
-                self.lexer.at += length;
-                self.lexer.skip_spaces();
-            }
-            _ => return false,
+    fn known_vreg(&self, text: &'a [u8]) -> Option<(Reg, SubReg, &'a [u8])> {
+        let (number, mut rest) = number(text)?;
+        let (reg, mut sub) = (self.scope.known_vreg(number)?, SubReg::NONE);
+        if let [b'.', text @ ..] = rest {
+            let name;
+            (name, rest) = text.split_at(position_of_any(text, [b',', b'\n', b':']));
+            sub = Some(SubReg::new(self.tables.raw.sub_register_names.find_bytes(name)?))
+                .filter(|sub| sub.is_some())?;
         }
-        true
+        if let [b':', written @ ..] = rest {
+            rest = self.tables.raw.class_names.strip(self.scope.function.class(reg)?.index(), written)?;
+        }
+        Some((reg, sub, rest))
     }
 }

@@ -1,43 +1,39 @@
 //! Reads the header's lists of virtual registers and of arguments.
 
-use super::lexer::Lexer;
+use super::lexer::position_of_any;
+use super::plain::number;
 use super::scope::Scope;
 use super::yaml::Node;
-use crate::desc::Reg;
+use crate::desc::{Reg, RegClass, Tables};
 use crate::ir::Hint;
 use crate::text::error::{Error, Result};
 use crate::text::header::REGISTER;
 
-/// The id and the class of a register, with the class's offset.
-pub type PlainRegister<'a> = (u32, &'a str, usize);
-
-/// Reads a `registers:` list whose entries all have the exact form that llc gives a register without a hint.
+/// Reads a `registers:` list that has the exact form that llc gives to registers without names and hints.
 ///
-/// Such lists are a third of a typical file, so they bypass the YAML parser. Returns where the list ends.
-pub fn scan_plain<'a>(text: &'a str, start: usize, registers: &mut Vec<PlainRegister<'a>>) -> Option<usize> {
-    let mut lexer = Lexer::new(text, start);
-    let mut found = Vec::new();
-    while lexer.eat_prefix("\n  - { id: ") {
-        let id = lexer.index().ok()?;
-        lexer.eat_prefix(", class: ").then_some(())?;
-        let (offset, class) = (lexer.at, lexer.register_name());
-        (lexer.eat_prefix(", preferred-register: '', flags: [  ] }")
-            || lexer.eat_prefix(", preferred-register: '', \n      flags: [  ] }")
-            || lexer.eat_prefix(" }"))
-        .then_some(())?;
-        found.reserve(if found.is_empty() { (text.len() - start) / 128 } else { 0 });
-        found.push((id, class, offset));
+/// Such lists are a third of a typical file, so they bypass the YAML parser. Returns where the list ends,
+/// and the class of each register in turn.
+pub fn scan_plain(tables: &Tables, text: &str, start: usize) -> Option<(usize, Vec<Option<RegClass>>)> {
+    let (mut rest, mut classes) = (&text.as_bytes()[start..], Vec::new());
+    while let Some(entry) = rest.strip_prefix(b"\n  - { id: ") {
+        let (_, entry) = number(entry).filter(|&(id, _)| id as usize == classes.len())?;
+        let entry = entry.strip_prefix(b", class: ")?;
+        let (name, entry) = entry.split_at(position_of_any(entry, [b',', b' ']));
+        classes.push(if name == b"_" {
+            None
+        } else {
+            Some(RegClass::new(tables.raw.class_names.find_bytes(name)?))
+        });
+        rest = (entry.strip_prefix(b", preferred-register: '', flags: [  ] }"))
+            .or_else(|| entry.strip_prefix(b", preferred-register: '', \n      flags: [  ] }"))
+            .or_else(|| entry.strip_prefix(b" }"))?;
     }
-    let is_whole = !found.is_empty() && lexer.peek() == b'\n' && lexer.peek_at(1).is_ascii_alphabetic();
-    is_whole.then(|| {
-        *registers = found;
-        lexer.at
-    })
+    let is_whole = !classes.is_empty() && matches!(rest, [b'\n', b'a'..=b'z', ..]);
+    is_whole.then(|| (text.len() - rest.len(), classes))
 }
 
 impl Scope {
-    #[inline]
-    pub fn declare_register(&mut self, (id, class, offset): PlainRegister<'_>) -> Result<Reg> {
+    fn declare_register(&mut self, id: u32, class: &str, offset: usize) -> Result<Reg> {
         let reg = self.vreg(id, offset);
         if self.unclassed[reg.index()].is_none() {
             return Err(Error::at(offset, class.len(), format!("an earlier entry also has the id {id}")));
@@ -51,7 +47,7 @@ impl Scope {
             let mut fields = self.fields(node, REGISTER, |_| true)?;
             let class = fields.take_text("class").unwrap_or_default();
             let reg =
-                self.declare_register((super::header::id(node)?, &class, node.place_of("class").offset))?;
+                self.declare_register(super::header::id(node)?, &class, node.place_of("class").offset)?;
             hints
                 .extend(fields.get("preferred-register").map(|_| (reg, node.place_of("preferred-register"))));
         }

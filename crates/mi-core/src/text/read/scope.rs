@@ -2,7 +2,7 @@
 
 use hashbrown::HashMap;
 
-use crate::desc::Reg;
+use crate::desc::{Reg, RegClass};
 use crate::ir::{Block, Function, JumpTable, StackSlot};
 use crate::text::error::{Error, Result};
 
@@ -96,6 +96,13 @@ impl Scope {
         })
     }
 
+    /// Declares the registers from `%0` up, before any is mentioned.
+    pub fn declare_first_registers(&mut self, classes: &[Option<RegClass>]) {
+        self.function.reserve_vregs(classes.len() * 3 / 2);
+        self.vregs.dense.extend(classes.iter().map(|&class| Some(self.function.create_vreg(class))));
+        self.unclassed.resize(classes.len(), None);
+    }
+
     /// The register `%number`, if it was mentioned before and its number is not a large one.
     #[inline]
     pub fn known_vreg(&self, number: u32) -> Option<Reg> {
@@ -122,7 +129,7 @@ impl Scope {
             return if earlier == name { Ok(()) } else { Err(Error::at(offset, name.len(), conflict())) };
         }
         if let Some(class) = tables.raw.class_names.find(name) {
-            self.function.set_class(reg, crate::desc::RegClass::new(class));
+            self.function.set_class(reg, RegClass::new(class));
         } else if let Some(bank) = tables.raw.bank_names.find(name) {
             self.function.set_bank(reg, bank);
         } else if name != "_" {

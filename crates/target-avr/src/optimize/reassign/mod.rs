@@ -135,7 +135,9 @@ fn try_move(webs: &mut Webs, node: Node, wanted: Colours) -> bool {
 /// Moves everything out of the saved register `saved`, but into none of `banned`.
 fn vacate(webs: &mut Webs, saved: Byte, banned: Colours) -> bool {
     webs.attempt(|webs| {
-        webs.nodes().all(|node| webs.colour(node) != saved || webs.allowed(node) == 0 || try_move(webs, node, !banned))
+        webs.nodes().all(|node| {
+            webs.colour(node) != saved || webs.allowed(node) == 0 || try_move(webs, node, !banned)
+        })
     })
 }
 

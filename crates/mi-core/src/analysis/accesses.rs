@@ -1,0 +1,107 @@
+//! The operands that name virtual registers, as one flat list in the order in which they take effect.
+
+use crate::desc::Reg;
+use crate::ir::{Block, Function, Inst, InstFlags, Operand, RegOperand};
+use crate::op;
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Kind {
+    /// An input, or a result that another result of the instruction has written before.
+    Plain,
+    /// A result, in front of which the earlier value is dead unless the operand reads it.
+    Ending,
+    /// Its flags stay as they are, since the head of its bundle speaks for it.
+    Unflagged,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Access {
+    pub inst: Inst,
+    pub index: u32,
+    pub operand: RegOperand,
+    pub kind: Kind,
+}
+
+pub(super) struct Accesses {
+    /// For each instruction: its inputs from the last to the first, then its results.
+    all: Vec<Access>,
+    /// Each block, with where its part of `all` ends.
+    ends: Vec<(Block, usize)>,
+    /// The registers that PHIs read, each with the predecessor at whose end that happens.
+    pub phi_inputs: Vec<(Reg, Block)>,
+}
+
+impl Accesses {
+    /// Debug instructions have none.
+    pub fn of(function: &Function) -> Self {
+        let (all, ends) =
+            (Vec::with_capacity(3 * function.inst_limit()), Vec::with_capacity(function.block_limit()));
+        let mut accesses = Self { all, ends, phi_inputs: Vec::new() };
+        for block in function.blocks() {
+            function.code(block).for_each(|inst| accesses.add(function, inst));
+            accesses.ends.push((block, accesses.all.len()));
+        }
+        accesses
+    }
+
+    #[inline]
+    fn add(&mut self, function: &Function, inst: Inst) {
+        let (mut operands, start) = (function.operands(inst), self.all.len());
+        if function.opcode(inst) == op::PHI {
+            let inputs =
+                function.phi_inputs(inst).filter(|(_, input, _)| input.reg.is_virtual() && input.reads());
+            self.phi_inputs.extend(inputs.map(|(_, input, from)| (input.reg, from)));
+            operands = &operands[..operands.len().min(1)];
+        }
+        // Results come first, so as a rule the reverse order is the right one.
+        let (mut has_result, mut is_usual) =
+            (false, !function.info(inst).flags.intersects(InstFlags::BUNDLED));
+        for (index, operand) in operands.iter().enumerate().rev() {
+            if let &Operand::Reg(operand) = operand
+                && operand.reg.is_virtual()
+            {
+                is_usual &= !std::mem::replace(&mut has_result, operand.is_def());
+                let kind = if has_result { Kind::Ending } else { Kind::Plain };
+                self.all.push(Access { inst, index: index as u32, operand, kind });
+            }
+        }
+        if !is_usual {
+            self.arrange(function, inst, start);
+        }
+    }
+
+    /// Puts the accesses from `start` on in order, for a bundle or for results that are not alone or first.
+    #[inline(never)]
+    fn arrange(&mut self, function: &Function, inst: Inst, start: usize) {
+        let mut own = self.all.split_off(start);
+        if function.is_inside_bundle(inst) {
+            let results = own.into_iter().filter(|access| access.operand.is_def());
+            return self.all.extend(results.map(|access| Access { kind: Kind::Unflagged, ..access }));
+        }
+        for inst in function.bundle(inst).skip(1).filter(|&inner| !function.is_debug(inner)) {
+            let reads = function.reg_operands(inst).filter(|(_, read)| read.reg.is_virtual() && read.reads());
+            self.all.extend(reads.map(|(index, operand)| Access {
+                inst,
+                index: index as u32,
+                operand: RegOperand::read(operand.reg),
+                kind: Kind::Unflagged,
+            }));
+        }
+        own.sort_by_key(|access| access.operand.is_def().then_some(access.operand.reg));
+        for index in 1..own.len() {
+            if own[index - 1].operand.is_def() && own[index - 1].operand.reg == own[index].operand.reg {
+                own[index].kind = Kind::Plain;
+            }
+        }
+        self.all.extend(own);
+    }
+
+    pub fn len(&self) -> usize {
+        self.all.len()
+    }
+
+    pub fn by_block(&self) -> impl Iterator<Item = (Block, &[Access])> {
+        let starts = std::iter::once(0).chain(self.ends.iter().map(|&(_, end)| end));
+        self.ends.iter().zip(starts).map(|(&(block, end), start)| (block, &self.all[start..end]))
+    }
+}
