@@ -24,6 +24,7 @@ const TARGETS: [&dyn Target; 4] =
 #[case("avr", "$r24 = SUBIRdK $r24, target-flags(avr-hi, avr-neg) @\"a b\" - 1, implicit-def dead $sreg")]
 #[case("avr", "$r24 = LDIRdK target-flags(avr-lo) blockaddress(@f, %ir-block.\"x (y\")")]
 #[case("x86_64", "EH_LABEL <mcsymbol >")]
+#[case("x86_64", "NOOP implicit-def %named:gr32")]
 #[case(
     "x86_64",
     "CALL64r $rax, CustomRegMask($bh,$bl), post-instr-symbol <mcsymbol .L1>, cfi-type 7, debug-instr-number 2"

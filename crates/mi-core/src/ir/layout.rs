@@ -137,8 +137,15 @@ impl Function {
     }
 
     /// The instructions of all blocks, in layout order.
+    #[inline]
     pub fn all_insts(&self) -> impl Iterator<Item = Inst> + Clone {
-        self.blocks().flat_map(|block| self.insts(block))
+        let first_from = |block: Option<Block>| {
+            std::iter::successors(block, |&block| self.next_block(block))
+                .find_map(|block| self.first_inst(block))
+        };
+        std::iter::successors(first_from(self.entry()), move |&inst| {
+            self.next_inst(inst).or_else(|| first_from(self.next_block(self.block_of(inst))))
+        })
     }
 
     /// The first instruction of `block`.

@@ -27,21 +27,35 @@ impl Needed {
         }
     }
 
-    /// Turns what is needed behind `inst` into what is needed in front of it.
-    fn step_backward(&mut self, function: &Function, inst: Inst) {
+    /// Turns what is needed behind an instruction into what is needed in front of it.
+    fn step_backward(&mut self, step: Step) {
+        if step.restores_flags {
+            self.saved_flags |= std::mem::take(&mut self.flags);
+        } else if step.saves_flags {
+            self.flags |= std::mem::take(&mut self.saved_flags);
+        }
+        self.flags = step.reads_flags | self.flags & !step.writes_flags;
+        self.temporary = step.reads_temporary | self.temporary & !step.writes_temporary;
+    }
+}
+
+/// What one instruction does to the things in [`Needed`].
+#[derive(Clone, Copy, Default)]
+struct Step {
+    saves_flags: bool,
+    restores_flags: bool,
+    reads_flags: bool,
+    writes_flags: bool,
+    reads_temporary: bool,
+    writes_temporary: bool,
+}
+
+impl Step {
+    fn of(function: &Function, inst: Inst) -> Self {
         if function.is_debug(inst) {
-            return;
+            return Self::default();
         }
         let temporary = Device(function.subtarget()).temporary();
-        match (function.opcode(inst), function.operands(inst)) {
-            (op::OUTARr, [Operand::Imm(port::SREG), Operand::Reg(copy), ..]) if copy.reg == temporary => {
-                self.saved_flags |= std::mem::take(&mut self.flags);
-            }
-            (op::INRdA, [Operand::Reg(copy), Operand::Imm(port::SREG), ..]) if copy.reg == temporary => {
-                self.flags |= std::mem::take(&mut self.saved_flags);
-            }
-            _ => {}
-        }
         let (mut written, mut read) = (0, 0);
         for operand in function.operands(inst) {
             match *operand {
@@ -55,9 +69,14 @@ impl Needed {
                 _ => {}
             }
         }
-        for (needed, bytes) in [(&mut self.flags, units(reg::SREG)), (&mut self.temporary, units(temporary))]
-        {
-            *needed = read & bytes != 0 || *needed && written & bytes == 0;
+        let form = (function.opcode(inst), function.operands(inst));
+        Self {
+            saves_flags: matches!(form, (op::INRdA, [Operand::Reg(copy), Operand::Imm(port::SREG), ..]) if copy.reg == temporary),
+            restores_flags: matches!(form, (op::OUTARr, [Operand::Imm(port::SREG), Operand::Reg(copy), ..]) if copy.reg == temporary),
+            reads_flags: read & units(reg::SREG) != 0,
+            writes_flags: written & units(reg::SREG) != 0,
+            reads_temporary: read & units(temporary) != 0,
+            writes_temporary: written & units(temporary) != 0,
         }
     }
 }
@@ -68,12 +87,22 @@ fn needed_after_each(function: &Function) -> Vec<Needed> {
     let mut on_exit = vec![Needed::default(); function.block_limit()];
     let mut queued = vec![true; function.block_limit()];
     let mut work: Vec<Block> = function.blocks().collect();
+    let mut by_family: Vec<Option<Step>> = Vec::new();
+    let mut step_of = |inst: Inst| {
+        let Some(family) = function.family(inst).map(|family| family.index()) else {
+            return Step::of(function, inst);
+        };
+        if family >= by_family.len() {
+            by_family.resize(family + 1, None);
+        }
+        *by_family[family].get_or_insert_with(|| Step::of(function, inst))
+    };
     while let Some(block) = work.pop() {
         queued[block.as_u32() as usize] = false;
         let mut needed = on_exit[block.as_u32() as usize];
         for inst in function.insts(block).rev() {
             after[inst.as_u32() as usize] = needed;
-            needed.step_backward(function, inst);
+            needed.step_backward(step_of(inst));
         }
         for &predecessor in function.predecessors(block) {
             let index = predecessor.as_u32() as usize;

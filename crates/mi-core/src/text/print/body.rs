@@ -5,6 +5,7 @@ use std::ops::Range;
 use smallvec::SmallVec;
 
 use super::Printer;
+use super::instruction::shows_class_at_definition;
 use crate::desc::LaneMask;
 use crate::ir::{Block, BlockFlags, Edge, Inst, InstFlags, Probability};
 use crate::text::spelling::BLOCK_FLAGS;
@@ -22,7 +23,7 @@ fn is_even(edges: &[Edge]) -> bool {
 impl Printer<'_> {
     pub fn body(&mut self) {
         let function = self.function;
-        self.defined = function.vregs().map(|reg| function.has_def(reg)).collect();
+        self.defined = function.vregs().map(|reg| shows_class_at_definition(function, reg)).collect();
         let mut family_texts: Vec<Range<usize>> = Vec::new();
         for block in function.blocks() {
             if Some(block) != function.entry() {

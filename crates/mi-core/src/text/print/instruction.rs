@@ -7,7 +7,8 @@ use crate::bit_set;
 use crate::desc::{Opcode, Reg, Traits};
 use crate::ir::inline_asm::{self, Effects, Group, GroupKind};
 use crate::ir::{
-    Address, AddressBase, Inst, InstFlags, InstInfo, Operand, RegFlags, RegMask, RegOperand, StackSlot,
+    Address, AddressBase, Function, Inst, InstFlags, InstInfo, Operand, RegFlags, RegMask, RegOperand,
+    StackSlot, Use,
 };
 use crate::op;
 use crate::text::spelling;
@@ -54,6 +55,16 @@ fn is_sub_register_index(opcode: Opcode, index: usize) -> bool {
         op::REG_SEQUENCE => index > 1 && index.is_multiple_of(2),
         _ => false,
     }
+}
+
+/// Only results show a class. One that is written elsewhere has it in the header, unless it has a name.
+#[inline]
+pub fn shows_class_at_definition(function: &Function, reg: Reg) -> bool {
+    let is_result = |def: Use| {
+        let is_explicit_def = |own: RegOperand| own.is_def() && !own.is_implicit();
+        function.operands(def.inst)[..=def.index].iter().all(|own| own.as_reg().is_some_and(is_explicit_def))
+    };
+    if function.vreg_name(reg).is_some() { function.defs(reg).any(is_result) } else { function.has_def(reg) }
 }
 
 impl Printer<'_> {
@@ -219,7 +230,10 @@ impl Printer<'_> {
 
     #[inline(always)]
     fn is_defined(&self, reg: Reg) -> bool {
-        self.defined.get(reg.index()).copied().unwrap_or_else(|| self.function.has_def(reg))
+        self.defined
+            .get(reg.index())
+            .copied()
+            .unwrap_or_else(|| shows_class_at_definition(self.function, reg))
     }
 
     /// The class is printed on results, and wherever a register without a definition appears.

@@ -32,7 +32,7 @@ struct Printer<'a> {
     out: Out,
     simplify: bool,
     conditions: &'static [&'static str],
-    /// Whether each virtual register has a definition, if a whole body is being printed.
+    /// Whether each virtual register has its class at a definition, if a whole body is being printed.
     defined: Vec<bool>,
 }
 
