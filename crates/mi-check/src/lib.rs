@@ -41,9 +41,10 @@ use mi_core::semantics::Bits;
 pub use verdict::{Difference, Outcome, Verdict};
 
 use crate::changes::Changes;
+use crate::program::Pair;
 use crate::proof::Rigour;
 use crate::solver::Solver;
-use crate::trial::Finding;
+use crate::trial::{Finding, Visited};
 
 /// Checks functions one after another. It keeps one z3 process, started when first needed, and its answers.
 pub struct Checker {
@@ -84,15 +85,9 @@ impl Checker {
             Finding::Doubt(doubt) => doubt,
             // A proof whose leftovers were sampled has run every block, from the point where paths meet.
             Finding::Same(_) if proof.is_ok() => return Verdict::Tested,
-            Finding::Same(visited) => match changes.first_missed(&pair, &visited) {
+            Finding::Same(visited) => match unreached(&pair, &changes, visited) {
                 None => return Verdict::Tested,
-                Some(block) => {
-                    match trial::steer(&pair, visited).map(|visited| changes.first_missed(&pair, &visited)) {
-                        Some(None) => return Verdict::Tested,
-                        Some(Some(block)) => format!("no test reached {block}"),
-                        None => format!("forced paths showed a difference, but no test reached {block}"),
-                    }
-                }
+                Some(doubt) => doubt,
             },
         };
         Verdict::Unknown(match proof {
@@ -121,6 +116,16 @@ impl Checker {
             }
         }
     }
+}
+
+/// Why the runs leave a changed block in doubt, if they still do once paths are forced.
+fn unreached(pair: &Pair<'_>, changes: &Changes, visited: Visited) -> Option<String> {
+    let missed = |visited: &Visited| changes.first_missed(pair, visited);
+    let block = missed(&visited)?;
+    Some(match trial::steer(pair, visited, |visited| missed(visited).is_none()) {
+        Some(visited) => format!("no test reached {}", missed(&visited)?),
+        None => format!("forced paths showed a difference, but no test reached {block}"),
+    })
 }
 
 impl Default for Checker {

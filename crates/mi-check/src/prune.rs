@@ -64,8 +64,11 @@ fn keep_observed(
     predecessors: &SecondaryMap<SegmentId, Vec<SegmentId>>,
 ) {
     let mut demands = Vec::new();
+    // The later ways out of an indirect branch use steps of the segment in which it began.
+    let mut homes = vec![Program::ENTRY; program.steps.len()];
     for &id in order {
         let segment = &program.segments[id];
+        segment.steps.iter().for_each(|&step| homes[step as usize] = id);
         let events =
             segment.steps.iter().filter(|&&step| matches!(program.step(step).action, Action::Event(..)));
         demands.extend(events.map(|&step| (id, Demand::Step(step))));
@@ -82,7 +85,7 @@ fn keep_observed(
         match demand {
             Demand::Step(step) if !std::mem::replace(&mut needed[step as usize], true) => {
                 let step = &program.steps[step as usize];
-                demands.extend(step.inputs.iter().map(|&input| (id, Demand::Step(input))));
+                demands.extend(step.inputs.iter().map(|&input| (homes[input as usize], Demand::Step(input))));
                 if let Action::Read(slot) = step.action {
                     demands.push((id, Demand::Entering(slot)));
                 }

@@ -67,6 +67,10 @@ fn swap_loop_with(copies: &str) -> String {
     "$r22 = ANDIRdK $r22, 4 FLAGS; BREQk %bb.2, implicit $sreg; bb.1:; $r24 = INCRd $r24 FLAGS; bb.2:; RET implicit $r24",
     "successors: %bb.1, %bb.2; SBRCRrB $r22, 2; bb.1:; $r24 = INCRd $r24 FLAGS; bb.2:; RET implicit $r24"
 )]
+#[case::input_of_a_three_way_jump(
+    "successors: %bb.1, %bb.2, %bb.3; $r30 = LDIRdK 0; IJMP implicit $r31r30; bb.1:; CALL; bb.2:; CALL; bb.3:; RET",
+    "successors: %bb.1, %bb.2, %bb.3; $r30 = MOVRdRr $r1; $r1 = EORRdRr $r1, $r1 FLAGS; IJMP implicit $r31r30; bb.1:; CALL; bb.2:; CALL; bb.3:; RET"
+)]
 #[case::tail_call("CALL; RET implicit $r24", "JMPk @h, implicit $r24")]
 #[case::indirect_tail_call(
     "ICALL csr_normal, implicit $sp, implicit $r31r30; RET",

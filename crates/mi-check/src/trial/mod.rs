@@ -32,13 +32,18 @@ const ALL_STEPS: usize = 3_000_000;
 const STEPS: usize = 20_000;
 /// How many times as long as the first function the second may run.
 const SLACK: usize = 8;
+/// How many times as many runs and steps may be steered.
+const STEERED_EFFORT: usize = 10;
+
+/// Some blocks of each side.
+pub type Visited = [EntitySet<Block>; 2];
 
 pub enum Finding {
     Differs(Box<Difference>),
     /// Why the runs show nothing either way.
     Doubt(String),
     /// No run differed. These blocks of each side ran ahead of something that was compared.
-    Same([EntitySet<Block>; 2]),
+    Same(Visited),
 }
 
 /// How a run ended, short of a mismatch.
@@ -51,28 +56,36 @@ enum Ending {
 struct Trial<'p> {
     pair: &'p Pair<'p>,
     runners: [Runner<'p>; 2],
-    visited: [EntitySet<Block>; 2],
+    visited: Visited,
     steering: Option<Steering>,
 }
 
 pub fn search(pair: &Pair<'_>, suspects: &[Suspect]) -> Finding {
-    run_many(Trial::new(pair), suspects)
+    run_many(Trial::new(pair), suspects, 1, |_| false)
 }
 
-/// The blocks that are `visited` once [steered](steering) runs are added, unless one of those mismatches.
-pub fn steer(pair: &Pair<'_>, visited: [EntitySet<Block>; 2]) -> Option<[EntitySet<Block>; 2]> {
-    match run_many(Trial { visited, steering: Some(Steering::default()), ..Trial::new(pair) }, &[]) {
+/// Adds [steered](steering) runs until the blocks that are `visited` suffice, or the runs give out.
+///
+/// `None` means that one of them mismatched.
+pub fn steer(pair: &Pair<'_>, visited: Visited, suffice: impl Fn(&Visited) -> bool) -> Option<Visited> {
+    let trial = Trial { visited, steering: Some(Steering::default()), ..Trial::new(pair) };
+    match run_many(trial, &[], STEERED_EFFORT, suffice) {
         Finding::Same(visited) => Some(visited),
         Finding::Differs(_) | Finding::Doubt(_) => None,
     }
 }
 
-fn run_many(mut trial: Trial<'_>, suspects: &[Suspect]) -> Finding {
+fn run_many(
+    mut trial: Trial<'_>,
+    suspects: &[Suspect],
+    effort: usize,
+    suffice: impl Fn(&Visited) -> bool,
+) -> Finding {
     let pair = trial.pair;
     let (constants, guessed) = (constants(pair, suspects), guessed(pair));
     let size = pair.programs[0].live_steps().count();
-    let (steps, mut budget, mut doubt) = (STEPS + 4 * size, ALL_STEPS + 100 * size, None);
-    for seed in 0..RUNS {
+    let (steps, mut budget, mut doubt) = (STEPS + 4 * size, effort * (ALL_STEPS + 100 * size), None);
+    for seed in 0..effort as u64 * RUNS {
         let mut world = World::new(pair, seed, &constants);
         // The first runs start from the values that broke the proof.
         let starts = suspects.iter().filter(|_| seed < 14).filter_map(|&(slot, value)| Some((slot?, value)));
@@ -99,7 +112,7 @@ fn run_many(mut trial: Trial<'_>, suspects: &[Suspect]) -> Finding {
             }
         }
         let spent = (SLACK + 1) * steps - trial.runners.iter().map(|runner| runner.steps_left).sum::<usize>();
-        let Some(left) = budget.checked_sub(spent / 2) else { break };
+        let Some(left) = budget.checked_sub(spent / 2).filter(|_| !suffice(&trial.visited)) else { break };
         budget = left;
     }
     doubt.map_or(Finding::Same(trial.visited), Finding::Doubt)
