@@ -35,6 +35,8 @@ fn assert_refused(text: &str, culprit: &str, message: &str) {
 #[case("$w0 = G_ADD $w1, $w2", "G_ADD", "after instruction selection")]
 #[case("B %bb.7", "%bb.7", "no block has this number")]
 #[case("bb.00:", "bb.00", "an earlier block is also `bb.0`")]
+#[case("bb.1.: ; end", ": ; end", "expected the name of an IR block")]
+#[case("bb.1.\"open:", "\"open", "expected the name of an IR block")]
 #[case("bb.1 (landingpad):", "landingpad", "did you mean `landing-pad`?")]
 #[case("HINT 0 | liveins: $w0", "liveins", "must come before")]
 #[case("BUNDLE { | HINT 0", "{", "no closing `}`")]

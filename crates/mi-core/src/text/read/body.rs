@@ -191,7 +191,11 @@ impl<'a, 's> Parser<'a, 's> {
         }
         self.scope.function.place_block(block, previous, if self.scope.verbatim { number } else { position });
         if self.lexer.eat_prefix(".") {
-            let name = self.block_name();
+            let (at, name) = (self.lexer.at, self.block_name());
+            // A name in quotes is printed as an attribute, where it has to be one whole string.
+            if name.is_empty() || name.starts_with('"') && Lexer::new(name, 0).symbol().ok() != Some(name) {
+                return Err(Error::at(at, name.len(), "expected the name of an IR block behind the dot"));
+            }
             self.scope.function.block_mut(block).ir_block = Some(self.scope.function.add_payload(name, 0));
         }
         self.lexer.skip_spaces();
