@@ -32,9 +32,7 @@ pub fn run(shell: &Shell) -> Result<()> {
         depend_on(shell, &clone, &url, package)?;
     }
 
-    // Installing the packaged driver builds the packaged libraries, so packaging need not.
-    cmd!(shell, "{cargo} package --quiet --workspace --no-verify --manifest-path {clone}/Cargo.toml")
-        .run()?;
+    cmd!(shell, "{cargo} package --quiet --workspace --manifest-path {clone}/Cargo.toml").run()?;
     let mut patches: Vec<String> = Vec::new();
     for archive in shell.read_dir(target_dir().join("install/package"))? {
         let name = archive.file_name().unwrap_or_default().to_string_lossy();

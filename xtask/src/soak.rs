@@ -1,6 +1,7 @@
 //! `cargo xtask soak`: builds random csmith programs with and without the plug-in, and compares what they print.
 
-#[path = "../../tests/src/board.rs"]
+// A link to the tests' file, since a package cannot name one outside itself.
+#[path = "board.rs"]
 #[allow(dead_code)]
 mod board;
 

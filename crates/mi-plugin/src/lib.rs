@@ -4,7 +4,7 @@
 //! dependency of another `cdylib`, it gives that library the same passes and those that it [`register!`]s:
 //!
 //! ```ignore
-#![doc = include_str!("../example/src/lib.rs")]
+#![doc = include_str!("example.rs")]
 //! ```
 
 // Unit tests are linked without LLVM, and so without the entry points that use everything else.

@@ -1,6 +1,7 @@
 //! Every AVR pseudo, on each kind of core, with each pattern of overlap, liveness and boundary constants.
 
-#[path = "../../../tests/suites/avr_expand/cases.rs"]
+// A link to the tests' file.
+#[path = "cases.rs"]
 #[allow(dead_code)]
 mod cases;
 

@@ -3,7 +3,7 @@
 mod constants;
 mod descriptors;
 mod dump;
-#[path = "../../../crates/mi-core/src/desc/hash.rs"]
+// A link to `mi-core`'s file.
 mod hash;
 mod itineraries;
 mod source;

@@ -1,0 +1,1 @@
+../../../tests/suites/avr_expand/cases.rs

@@ -1,0 +1,1 @@
+../../../crates/mi-core/src/desc/hash.rs
