@@ -185,6 +185,16 @@ impl Function {
         matches!(self.operands.get(head as usize), Some(Operand::Reg(operand)) if operand.is_def())
     }
 
+    /// Whether no virtual register has two definitions, or one of a part.
+    pub(crate) fn defines_each_vreg_once(&self) -> bool {
+        let lists = self.lists();
+        let def = |slot: u32| self.operands.get(slot as usize)?.as_reg().filter(|operand| operand.is_def());
+        lists.heads[lists.physical_count..].iter().all(|&head| {
+            def(head)
+                .is_none_or(|first| !first.sub.is_some() && def(lists.links[head as usize].next).is_none())
+        })
+    }
+
     /// The instruction that writes the virtual register `reg`, if exactly one does.
     #[inline]
     pub fn unique_def(&self, reg: Reg) -> Option<Inst> {

@@ -70,15 +70,13 @@ impl Walk<'_> {
 
     fn step(&mut self, point: Point) {
         let matters = |operand: &Operand| match operand {
-            Operand::Reg(operand) => operand.reg.is_physical(),
+            Operand::Reg(operand) => operand.reg.is_physical() && !self.reserved.contains(operand.reg),
             other => matches!(other, Operand::RegMask(_)),
         };
-        if !self.function.operands(point.inst).iter().any(matters) {
-            return;
-        }
+        let Some(first) = self.function.operands(point.inst).iter().position(matters) else { return };
         let mut written: SmallVec<[Reg; 8]> = SmallVec::new();
         let mut masks: SmallVec<[RegMask; 2]> = SmallVec::new();
-        for index in 0..self.function.operands(point.inst).len() {
+        for index in first..self.function.operands(point.inst).len() {
             match self.function.operands(point.inst)[index] {
                 Operand::RegMask(mask) => masks.push(mask),
                 Operand::Reg(operand)

@@ -18,10 +18,12 @@ pub struct Readers(HashMap<(Block, Reg), Need>);
 
 impl Readers {
     pub fn new(function: &Function, joins: &[Block], live: &VirtualLiveness) -> Self {
-        let mut needs: HashMap<(Block, Reg), Need> = HashMap::new();
+        let phis = joins.iter().flat_map(|&join| function.phis(join));
+        let count: usize = phis.clone().map(|phi| function.operands(phi).len() / 2).sum();
+        let mut needs: HashMap<(Block, Reg), Need> = HashMap::with_capacity(2 * count);
         let mut is_input: Vec<bool> = vec![false; function.vregs().len()];
         let mut sources: Vec<Block> = Vec::new();
-        for phi in joins.iter().flat_map(|&join| function.phis(join)) {
+        for phi in phis {
             for (_, input, from) in function.phi_inputs(phi).filter(|(_, input, _)| input.reg.is_virtual()) {
                 needs.entry((from, input.reg)).or_default().phis += u32::from(!input.is_undef());
                 is_input[input.reg.index()] = true;

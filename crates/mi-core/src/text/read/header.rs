@@ -179,12 +179,8 @@ impl Scope {
     /// Takes the properties that the header states, and works out the others from the body.
     fn settle_properties(&mut self, root: &Node<'_>, fields: &mut Fields) -> Result<()> {
         let function = &mut self.function;
-        let is_single = |reg| {
-            let mut defs = function.defs(reg);
-            defs.next().is_none_or(|def| !def.operand.sub.is_some() && defs.next().is_none())
-        };
         let mut found = function.properties & (Properties::NO_PHIS | Properties::NO_VREGS);
-        found.set(Properties::SSA, function.vregs().all(is_single));
+        found.set(Properties::SSA, function.defines_each_vreg_once());
         function.has_single_definitions = found.contains(Properties::SSA);
         let derived = Properties::NO_PHIS | Properties::NO_VREGS | Properties::SSA;
         for (key, property) in PROPERTIES {
