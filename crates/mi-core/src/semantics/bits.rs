@@ -191,6 +191,7 @@ mod tests {
         results.extend([sum.value, sum.carry, sum.overflow, a.equals(b), a.is_below(b), a.is_less(b)]);
         results.extend([a.shl_by(count), a.lshr_by(count), a.ashr_by(count), a.shl(3), a.lshr(3), a.ashr(3)]);
         results.extend([a.rotate_right(3), a.bits(1, 4).sign_extend(8), a.with_bits(2, b.bits(0, 3))]);
+        results.extend([a.divide_or_zero(b), a.divide_signed_or_zero(b), a.leading_zeros()]);
         results
     }
 
@@ -208,6 +209,7 @@ mod tests {
                 sum, carry.into(), i8::try_from(signed).is_err().into(), (a == b).into(), (a < b).into(),
                 (sa < sb).into(), a.unbounded_shl(count), a.unbounded_shr(count), sa.unbounded_shr(count) as u8,
                 a << 3, a >> 3, (sa >> 3) as u8, a.rotate_right(3), (sa << 3 >> 4) as u8, a & !0x1c | (b & 7) << 2,
+                a.checked_div(b).unwrap_or(0), if b == 0 { 0 } else { sa.wrapping_div(sb) as u8 }, a.leading_zeros() as u8,
             ];
             let got = operations(Bits::new(8, a.into()), Bits::new(8, b.into()), Bits::new(1, c.into()));
             let got: Vec<_> = got.iter().map(|bits| bits.value().unwrap() as u8).collect();

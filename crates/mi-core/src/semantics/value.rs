@@ -218,6 +218,29 @@ pub trait Value:
         Self::apply(Op::Div, &[self, other])
     }
 
+    /// `self / other` without signs; zero when `other` is zero.
+    #[inline]
+    fn divide_or_zero(self, other: Self) -> Self {
+        other.is_zero().select(other, self.divide(other))
+    }
+
+    /// `self / other` with signs, rounded towards zero; zero when `other` is zero.
+    #[inline]
+    fn divide_signed_or_zero(self, other: Self) -> Self {
+        let negated_if = |negative: Self, value: Self| negative.select(-value, value);
+        let size = negated_if(self.sign(), self).divide_or_zero(negated_if(other.sign(), other));
+        negated_if(self.sign() ^ other.sign(), size)
+    }
+
+    /// How many zeros stand above the highest one.
+    #[inline]
+    fn leading_zeros(self) -> Self {
+        let width = self.width();
+        (0..width).fold(self.like(width.into()), |count, bit| {
+            self.bit(bit).select(self.like((width - 1 - bit).into()), count)
+        })
+    }
+
     /// `self` moved up by `count` bits.
     #[inline]
     fn shl(self, count: u32) -> Self {

@@ -117,10 +117,10 @@ pub(super) fn execute<V: Value, M: Machine<Value = V> + ?Sized>(
 
         MADDWrrr MADDXrrr => cpu.registers(inputs, [bits; 3]).map(|[a, b, c]| c + a * b),
         MSUBWrrr MSUBXrrr => cpu.registers(inputs, [bits; 3]).map(|[a, b, c]| c - a * b),
-        UDIVWr UDIVXr => cpu.registers(inputs, [bits; 2]).map(|[a, b]| divide(a, b)),
-        SDIVWr SDIVXr => cpu.registers(inputs, [bits; 2]).map(|[a, b]| divide_signed(a, b)),
+        UDIVWr UDIVXr => cpu.registers(inputs, [bits; 2]).map(|[a, b]| a.divide_or_zero(b)),
+        SDIVWr SDIVXr => cpu.registers(inputs, [bits; 2]).map(|[a, b]| a.divide_signed_or_zero(b)),
 
-        CLZWr CLZXr => cpu.registers(inputs, [bits]).map(|[a]| leading_zeros(a)),
+        CLZWr CLZXr => cpu.registers(inputs, [bits]).map(|[a]| a.leading_zeros()),
         RBITWr RBITXr => cpu.registers(inputs, [bits]).map(|[a]| reverse(a, 1, bits)),
         REV16Wr REV16Xr => cpu.registers(inputs, [bits]).map(|[a]| reverse(a, 8, 16)),
         REVWr REV32Xr => cpu.registers(inputs, [bits]).map(|[a]| reverse(a, 8, 32)),
@@ -306,24 +306,6 @@ fn with_halfword<V: Value>(old: V, inputs: &[Operand]) -> Option<V> {
     let &[half, position] = inputs else { return None };
     let position = field(position, 0..old.width()).filter(|position| position % 16 == 0)?;
     Some(old.with_bits(position, old.constant(16, field(half, 0..1 << 16)?.into())))
-}
-
-/// Division by zero gives zero.
-fn divide<V: Value>(dividend: V, divisor: V) -> V {
-    divisor.is_zero().select(divisor, dividend.divide(divisor))
-}
-
-fn divide_signed<V: Value>(dividend: V, divisor: V) -> V {
-    let size = |value: V| value.sign().select(-value, value);
-    let quotient = divide(size(dividend), size(divisor));
-    (dividend.sign() ^ divisor.sign()).select(-quotient, quotient)
-}
-
-fn leading_zeros<V: Value>(value: V) -> V {
-    let bits = value.width();
-    (0..bits).fold(value.like(bits.into()), |count, bit| {
-        value.bit(bit).select(value.like((bits - 1 - bit).into()), count)
-    })
 }
 
 /// Reverses the order of the pieces within each group. Both sizes are in bits.

@@ -27,8 +27,9 @@ fn word<'b>(step: &mut Step<'_, 'b>, opcode: Opcode) -> Option<Expr<'b>> {
         MUL | tMUL | t2MUL => step.values().map(|[a, b]| a * b),
         MLA | t2MLA => step.values().map(|[a, b, sum]| sum + a * b),
         MLS | t2MLS => step.values().map(|[a, b, sum]| sum - a * b),
-        UDIV | t2UDIV => step.values().map(|[a, b]| quotient(a, b)),
-        SDIV | t2SDIV => step.values().map(|[a, b]| signed_quotient(a, b)),
+        // Division by zero gives zero while its trap is off.
+        UDIV | t2UDIV => step.values().map(|[a, b]| a.divide_or_zero(b)),
+        SDIV | t2SDIV => step.values().map(|[a, b]| a.divide_signed_or_zero(b)),
 
         tUXTB => step.values().map(|[a]| a.bits(0, 8).zero_extend(32)),
         tUXTH => step.values().map(|[a]| a.bits(0, 16).zero_extend(32)),
@@ -49,7 +50,7 @@ fn word<'b>(step: &mut Step<'_, 'b>, opcode: Opcode) -> Option<Expr<'b>> {
         }
         MOVTi16 | t2MOVTi16 => step.values().map(|[old, high]| old.with_bits(16, high.bits(0, 16))),
 
-        CLZ | t2CLZ => step.values().map(|[a]| leading_zeros(a)),
+        CLZ | t2CLZ => step.values().map(|[a]| a.leading_zeros()),
         RBIT | t2RBIT => step.values().map(|[a]| Value::from_lanes(32, |bit| a.bit(31 - bit))),
         REV | tREV | t2REV => step.values().map(|[a]| Value::from_lanes(4, |byte| a.lane(8, 3 - byte))),
         REV16 | tREV16 | t2REV16 => step.values().map(|[a]| Value::from_lanes(4, |byte| a.lane(8, byte ^ 1))),
@@ -83,16 +84,6 @@ fn long_product<'b>(
     Some(())
 }
 
-/// Division by zero gives zero, as it does while its trap is off.
-fn quotient<V: Value>(a: V, b: V) -> V {
-    b.is_zero().select(b, a.divide(b))
-}
-
-fn signed_quotient<V: Value>(a: V, b: V) -> V {
-    let negated_if = |negative: V, value: V| negative.select(-value, value);
-    negated_if(a.sign() ^ b.sign(), quotient(negated_if(a.sign(), a), negated_if(b.sign(), b)))
-}
-
 /// The low bits of a register that is first rotated by whole bytes.
 fn rotated_part<'b>(step: &mut Step<'_, 'b>, width: u32) -> Option<Expr<'b>> {
     let ([source], bytes) = (step.values()?, step.number(1, 3)?);
@@ -103,10 +94,6 @@ fn rotated_part<'b>(step: &mut Step<'_, 'b>, width: u32) -> Option<Expr<'b>> {
 fn field<'b>(step: &mut Step<'_, 'b>) -> Option<Expr<'b>> {
     let ([source], low) = (step.values()?, step.number(1, 31)?);
     Some(source.bits(low, step.number(2, 31 - low)? + 1))
-}
-
-fn leading_zeros<V: Value>(value: V) -> V {
-    (0..32).fold(value.like(32), |count, bit| value.bit(bit).select(value.like((31 - bit).into()), count))
 }
 
 fn select<'b>(step: &mut Step<'_, 'b>, otherwise: fn(Expr<'b>) -> Expr<'b>) -> Option<Expr<'b>> {
