@@ -12,6 +12,8 @@ use crate::{Avr, feature, reg, sub};
 pub(crate) mod port {
     /// The bank that `elpm` reads.
     pub const RAMPZ: i64 = 0x3b;
+    /// The bank that `eicall` and `eijmp` go to.
+    pub const EIND: i64 = 0x3c;
     /// The low byte of the stack pointer.
     pub const SPL: i64 = 0x3d;
     /// The high byte of the stack pointer.
@@ -64,6 +66,11 @@ impl Device<'_> {
     /// The register that is never allocated, so that short sequences can use it.
     pub fn temporary(self) -> Reg {
         if self.is_reduced() { reg::R16 } else { reg::R0 }
+    }
+
+    /// The register that compiled code keeps at zero.
+    pub fn zero(self) -> Reg {
+        if self.is_reduced() { reg::R17 } else { reg::R1 }
     }
 
     /// Whether there is a stack in memory, for `push` and `pop`.

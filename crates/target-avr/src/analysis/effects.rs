@@ -4,7 +4,7 @@ use mi_core::desc::{Reg, Traits};
 use mi_core::ir::{Function, Inst, MemFlags, Operand};
 
 use crate::device::Device;
-use crate::semantics::{Footprint, Places, flag, is_handler, preserved_registers, zero_register};
+use crate::semantics::{Footprint, Places, flag, is_handler, preserved_registers};
 use crate::{op, reg};
 
 impl Places {
@@ -46,7 +46,7 @@ impl Abi {
         let preserved = preserved_registers(function, is_handler);
         let saved = if device.is_reduced() { 0x300e_ffff } else { 0x3003_fffe };
         Self {
-            zero: zero_register(function),
+            zero: Device(function.subtarget()).zero(),
             temporary: device.temporary(),
             is_handler,
             preserved: preserved.fold(Places::ALWAYS_LIVE, |places, reg| places | Places::of(reg)),

@@ -103,18 +103,13 @@ pub(crate) fn count_bytes(context: &mut Context<'_>, before: u32, after: u32) {
     context.add("bytes added", after.saturating_sub(before).into());
 }
 
-/// Makes LLVM's record of liveness true again, if it is kept.
-fn mend_markers(function: &mut Function) {
-    if function.is(Properties::TRACKS_LIVENESS) {
-        refresh_markers(function);
-    }
-}
-
 /// Shortens the branches that have come into range, in a function that is optimised for size.
 pub(crate) fn refit(function: &mut Function) {
     if let Some(graph) = Graph::open(function) {
         let shares_jumps = !Timing::new(graph.function).spans_blocks;
         range::fit(graph.close(), shares_jumps);
-        mend_markers(function);
+        if function.is(Properties::TRACKS_LIVENESS) {
+            refresh_markers(function);
+        }
     }
 }

@@ -41,6 +41,12 @@ impl<'a, V: Value, M: Machine<Value = V> + ?Sized> Cpu<'a, M> {
         u32::try_from(self.operands.get(index)?.as_imm()?).ok().filter(|&value| value < limit)
     }
 
+    /// The I/O address at `index`.
+    #[inline]
+    pub fn port(&self, index: usize) -> Option<i64> {
+        self.small(index, 256).map(i64::from)
+    }
+
     #[inline]
     pub fn same_register(&self, first: usize, second: usize) -> bool {
         let name = |index: usize| self.register(index).map(|operand| (operand.reg, operand.sub));

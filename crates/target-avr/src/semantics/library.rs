@@ -5,7 +5,8 @@
 use mi_core::ir::{AddressBase, Function, Inst, Operand, RegOperand};
 use mi_core::semantics::{Machine, Transfer, Value};
 
-use super::{byte_register, flag, zero_register};
+use super::{byte_register, flag};
+use crate::device::Device;
 use crate::feature;
 use crate::op::*;
 
@@ -32,7 +33,7 @@ pub(super) fn execute<V: Value>(
     let [left, right] = [LEFT, RIGHT].map(|low| {
         V::from_lanes(4, |byte| machine.read(RegOperand::read(byte_register(u32::from(low) + byte))))
     });
-    let zero = machine.read(RegOperand::read(zero_register(function)));
+    let zero = machine.read(RegOperand::read(Device(function.subtarget()).zero()));
     let spoilt = machine.uninterpreted("a product without a zero register", &[left, right, zero], 32);
     let product = zero.is_zero().select(left * right, spoilt);
     for number in [0, 18, 19, 20, 21, 26, 27, 30, 31] {

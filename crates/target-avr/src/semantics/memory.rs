@@ -5,13 +5,8 @@ use mi_core::semantics::{Access, Machine, Value};
 
 use super::cpu::Cpu;
 use super::flag;
+use crate::device::port::{RAMPZ, SPH, SPL, SREG};
 use crate::{feature, op, reg};
-
-pub(super) const RAMPZ: u32 = 0x3b;
-pub(super) const EIND: u32 = 0x3c;
-pub(super) const SPL: u32 = 0x3d;
-const SPH: u32 = 0x3e;
-const SREG: u32 = 0x3f;
 
 /// When a pointer moves: down before the access, or up after it.
 #[derive(Clone, Copy, PartialEq)]
@@ -105,11 +100,11 @@ impl<V: Value, M: Machine<Value = V> + ?Sized> Cpu<'_, M> {
         if overlaps { self.machine.undefined(value.width()) } else { value }
     }
 
-    fn port_address(&mut self, port: u32) -> V {
-        self.machine.constant(16, self.device().io_base() as u128 + u128::from(port))
+    fn port_address(&mut self, port: i64) -> V {
+        self.machine.constant(16, (self.device().io_base() + port) as u128)
     }
 
-    pub fn read_port(&mut self, port: u32) -> V {
+    pub fn read_port(&mut self, port: i64) -> V {
         match port {
             SREG => V::from_lanes(8, |flag| self.machine.flag(flag)),
             SPL => self.read(reg::SPL),
@@ -122,7 +117,7 @@ impl<V: Value, M: Machine<Value = V> + ?Sized> Cpu<'_, M> {
     }
 
     /// The write that leaves SP half changed is an event, so that it is seen whether interrupts are on.
-    pub fn write_port(&mut self, port: u32, value: V) {
+    pub fn write_port(&mut self, port: i64, value: V) {
         match port {
             SREG => (0..8).for_each(|flag| self.machine.set_flag(flag, value.bit(flag))),
             SPL => {
@@ -190,7 +185,7 @@ impl<V: Value, M: Machine<Value = V> + ?Sized> Cpu<'_, M> {
         result
     }
 
-    pub fn control_register(&mut self, port: u32) -> V {
+    pub fn control_register(&mut self, port: i64) -> V {
         let address = self.port_address(port);
         self.machine.load(Access::Quiet, address, 8)
     }

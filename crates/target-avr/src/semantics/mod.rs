@@ -27,7 +27,8 @@ use mi_core::desc::{Reg, RegSet};
 use mi_core::ir::{Function, Inst, InstFlags};
 use mi_core::semantics::{Convention, Expr, Machine, Semantics};
 
-use crate::{Avr, feature, op, reg};
+use crate::device::{Device, port};
+use crate::{Avr, op, reg};
 
 /// The positions of the flags in SREG.
 pub mod flag {
@@ -69,17 +70,12 @@ pub(crate) fn is_handler(function: &Function) -> bool {
 
 /// The registers that `function` hands back as it got them.
 pub(crate) fn preserved_registers(function: &Function, is_handler: bool) -> impl Iterator<Item = Reg> {
-    let saved = match function.subtarget().has(feature::TINYENCODING) {
+    let saved = match Device(function.subtarget()).is_reduced() {
         _ if is_handler => 0..32,
         true => 17..20,
         false => 1..18,
     };
     saved.map(byte_register).chain([reg::R29R28, reg::SP]).chain(is_handler.then_some(reg::SREG))
-}
-
-/// The register that compiled code keeps at zero.
-pub(crate) fn zero_register(function: &Function) -> Reg {
-    if function.subtarget().has(feature::TINYENCODING) { reg::R17 } else { reg::R1 }
 }
 
 /// The register with the number `number`, below 32.
@@ -113,7 +109,7 @@ impl Semantics for Avr {
         convention.flags = &["C", "Z", "N", "V", "S", "H", "T", "I"];
         convention.interrupt_flag = Some(flag::I);
         convention.stack_pointer = reg::SP;
-        convention.zero = zero_register(function);
+        convention.zero = Device(function.subtarget()).zero();
         convention.is_interrupt_handler = is_handler;
         convention.preserved = Some(preserved_registers(function, is_handler).collect::<RegSet>());
         describe_frame(function, &mut convention);
@@ -133,7 +129,7 @@ fn describe_frame(function: &Function, convention: &mut Convention) {
                 convention.saved_bytes = convention.saved_bytes.saturating_sub(1);
                 continue;
             }
-            op::OUTARr | op::OUTWARr => (0, port() == Some(memory::SPL.into())),
+            op::OUTARr | op::OUTWARr => (0, port() == Some(port::SPL)),
             op::SPWRITE | op::ADJCALLSTACKDOWN => (0, true),
             _ => continue,
         };

@@ -7,8 +7,8 @@ use mi_core::semantics::{Machine, Value};
 
 use super::cpu::Cpu;
 use super::flag::{self, C, H, N, S, T, Z};
-use super::memory::{RAMPZ, Step};
-use super::zero_register;
+use super::memory::Step;
+use crate::device::port::RAMPZ;
 use crate::op::*;
 use crate::reg;
 
@@ -166,7 +166,7 @@ impl<V: Value, M: Machine<Value = V> + ?Sized> Cpu<'_, M> {
     fn pseudo_load(&mut self) -> Option<()> {
         let value = match self.opcode {
             LDIWRdK => self.word(1)?,
-            CopyZero => self.read(zero_register(self.function)),
+            CopyZero => self.read(self.device().zero()),
             Select8 => self.selected()?.select(self.byte(1)?, self.byte(2)?),
             Select16 => self.selected()?.select(self.word(1)?, self.word(2)?),
             LDWRdPtr | LDSWRdK => self.load_at(1, 16)?,
@@ -176,8 +176,8 @@ impl<V: Value, M: Machine<Value = V> + ?Sized> Cpu<'_, M> {
             AtomicLoad8 => self.uninterrupted(|cpu| cpu.load_at(1, 8))?,
             AtomicLoad16 => self.uninterrupted(|cpu| cpu.load_at(1, 16))?,
             INWRdA => {
-                let port = self.small(1, 256)?;
-                V::from_lanes(2, |byte| self.read_port(port + byte))
+                let port = self.port(1)?;
+                V::from_lanes(2, |byte| self.read_port(port + i64::from(byte)))
             }
             POPWRd => {
                 let high = self.pop();
@@ -241,8 +241,9 @@ impl<V: Value, M: Machine<Value = V> + ?Sized> Cpu<'_, M> {
             // There is one core, and it runs in order.
             AtomicFence => {}
             OUTWARr => {
-                let (port, value) = (self.small(0, 256)?, self.word(1)?);
-                self.write_order(16).for_each(|byte| self.write_port(port + byte, value.lane(8, byte)));
+                let (port, value) = (self.port(0)?, self.word(1)?);
+                self.write_order(16)
+                    .for_each(|byte| self.write_port(port + i64::from(byte), value.lane(8, byte)));
             }
             PUSHWRr => {
                 let value = self.word(0)?;

@@ -8,7 +8,8 @@ use mi_core::semantics::{Access, Machine, Transfer, Value};
 use super::byte_register;
 use super::cpu::Cpu;
 use super::flag::{C, H, I, N, S, T, Z};
-use super::memory::{EIND, Step};
+use super::memory::Step;
+use crate::device::port::EIND;
 use crate::op::*;
 use crate::{feature, reg};
 
@@ -80,7 +81,7 @@ impl<V: Value, M: Machine<Value = V> + ?Sized> Cpu<'_, M> {
             LDDRdPtrQ => self.load_displaced(8)?,
             LDRdPtrPi => self.load_stepping(Step::After, 8)?,
             LDRdPtrPd => self.load_stepping(Step::Before, 8)?,
-            INRdA => self.read_port(self.small(1, 256)?),
+            INRdA => self.read_port(self.port(1)?),
             POPRd => self.pop(),
             LPM | ELPM => {
                 let pointer = self.read(reg::R31R30);
@@ -127,10 +128,10 @@ impl<V: Value, M: Machine<Value = V> + ?Sized> Cpu<'_, M> {
             STPtrPdRr => self.store_stepping(Step::Before, 8)?,
             OUTARr => {
                 let value = self.byte(1)?;
-                self.write_port(self.small(0, 256)?, value);
+                self.write_port(self.port(0)?, value);
             }
             SBIAb | CBIAb => {
-                let (port, bit) = (self.small(0, 256)?, self.small(1, 8)?);
+                let (port, bit) = (self.port(0)?, self.small(1, 8)?);
                 let value = self.read_port(port).with_bits(bit, self.bit(self.opcode == SBIAb));
                 self.write_port(port, value);
             }
@@ -229,7 +230,7 @@ impl<V: Value, M: Machine<Value = V> + ?Sized> Cpu<'_, M> {
             }
             SBRSRrB | SBRCRrB | SBISAb | SBICAb => {
                 let is_port = matches!(opcode, SBISAb | SBICAb);
-                let byte = if is_port { self.read_port(self.small(0, 256)?) } else { self.byte(0)? };
+                let byte = if is_port { self.read_port(self.port(0)?) } else { self.byte(0)? };
                 let bit = byte.bit(self.small(1, 8)?);
                 Transfer::Skip(if matches!(opcode, SBRSRrB | SBISAb) { bit } else { !bit })
             }

@@ -50,13 +50,21 @@ pub struct Epilogue {
     pub restore: Vec<Inst>,
 }
 
+/// How a function makes room for its variables.
+pub struct Locals {
+    pub bytes: u16,
+    /// What subtracts that from Y.
+    pub subtraction: Vec<Inst>,
+    /// The write of the stack pointer.
+    pub write: Vec<Inst>,
+}
+
 /// How a function saves its registers and makes its frame.
 pub struct Frame {
     pub saved: Places,
     /// The `push`es, and the copy of the stack pointer to Y if that follows.
     pub saves: Vec<Inst>,
-    /// The size of the frame, what subtracts it from Y, and the write of the stack pointer.
-    pub locals: Option<(u16, Vec<Inst>, Vec<Inst>)>,
+    pub locals: Option<Locals>,
     pub epilogues: Vec<Epilogue>,
     /// Whether it may count on the distance to its return address, as it does to reach arguments.
     pub is_rigid: bool,
@@ -99,7 +107,7 @@ impl Frame {
         let read = take(function, &mut code, idioms.read.iter());
         let locals = read.as_ref().and_then(|_| {
             let (bytes, subtraction) = take_subtraction(function, &mut code)?;
-            Some((bytes, subtraction, take(function, &mut code, idioms.write.iter())?))
+            Some(Locals { bytes, subtraction, write: take(function, &mut code, idioms.write.iter())? })
         });
         saves.extend(read.into_iter().flatten());
 

@@ -15,10 +15,10 @@
 
 use mi_core::desc::Reg;
 use mi_core::ir::{Cursor, Function, Inst, InstFlags, Position, Probability};
-use mi_core::pass::{Context, Section, Unit};
+use mi_core::pass::{Context, Member, Section, Unit};
 
 use super::addresses::Addresses;
-use super::frame::{Frame, Idioms, SCRATCH, Template, bytes};
+use super::frame::{Frame, Idioms, Locals, SCRATCH, Template, bytes};
 use super::helper::{Entry, far_bytes, new_helper};
 use crate::analysis::{Goal, code_size};
 use crate::branches::{JUMP_RANGE, goal, refit};
@@ -64,14 +64,14 @@ impl Client {
 
     /// What r26 holds, if the frame fits in it too.
     fn whole_frame(&self) -> Option<u8> {
-        (self.count + u32::from(self.frame.locals.as_ref()?.0)).try_into().ok()
+        (self.count + u32::from(self.frame.locals.as_ref()?.bytes)).try_into().ok()
     }
 
     /// The bytes saved if a call takes `call` bytes, unless some part of the function would grow.
     fn gain(&self, function: &Function, call: u32) -> Option<i64> {
         let saving = |insts: &[Inst], new: u32| i64::from(bytes(function, insts)) - i64::from(new);
         let mut gain = saving(&self.frame.saves, 2 + call);
-        if let Some((_, subtraction, write)) = &self.frame.locals {
+        if let Some(Locals { subtraction, write, .. }) = &self.frame.locals {
             gain += match self.whole_frame() {
                 Some(_) => saving(subtraction, 0) + saving(write, 0),
                 None => saving(write, call).max(0),
@@ -102,23 +102,8 @@ pub fn run(unit: &mut Unit, context: &mut Context<'_>) {
         return;
     }
 
-    // The routines go amid the functions that call them.
-    let section = |client: &Client| unit.members()[client.index].linkage.section;
-    let common: Vec<&Client> = clients.iter().filter(|client| section(client) == Section::Common).collect();
-    let (addresses, home) = (Addresses::new(unit), common.get(common.len() / 2).map(|client| client.index));
-    let gain = |client: &Client| {
-        let function = &unit.members()[client.index].function;
-        let is_near = home.filter(|_| section(client) == Section::Common).is_some_and(|home| {
-            JUMP_RANGE.contains(&(addresses.spans[client.index].start - addresses.spans[home].start))
-        });
-        client.gain(function, if is_near { 2 } else { far_bytes(function) })
-    };
-    let clients: Vec<(Client, i64)> = {
-        let gains: Vec<Option<i64>> = clients.iter().map(gain).collect();
-        drop(common);
-        clients.into_iter().zip(gains).filter_map(|(client, gain)| Some((client, gain?))).collect()
-    };
-    drop(addresses);
+    let home = home(unit, &clients);
+    let clients = with_gains(unit, clients, home);
 
     let routines = |count: u32| {
         let chosen = clients.iter().filter(|(client, _)| client.count <= count);
@@ -140,6 +125,27 @@ pub fn run(unit: &mut Unit, context: &mut Context<'_>) {
     for routine in [routines.save, routines.restore] {
         unit.add(routine, section, home.unwrap_or_default());
     }
+}
+
+/// The function that the routines go in front of: one amid those that call them.
+fn home(unit: &Unit, clients: &[Client]) -> Option<usize> {
+    let indices = clients.iter().map(|client| client.index);
+    let common: Vec<usize> =
+        indices.filter(|&index| unit.members()[index].linkage.section == Section::Common).collect();
+    common.get(common.len() / 2).copied()
+}
+
+/// The clients that gain from routines at `home`, each with the bytes that it saves.
+fn with_gains(unit: &Unit, clients: Vec<Client>, home: Option<usize>) -> Vec<(Client, i64)> {
+    let addresses = Addresses::new(unit);
+    let gain = |client: &Client| {
+        let Member { function, linkage, .. } = &unit.members()[client.index];
+        let is_near = home.filter(|_| linkage.section == Section::Common).is_some_and(|home| {
+            JUMP_RANGE.contains(&(addresses.spans[client.index].start - addresses.spans[home].start))
+        });
+        client.gain(function, if is_near { 2 } else { far_bytes(function) })
+    };
+    clients.into_iter().filter_map(|client| gain(&client).map(|gain| (client, gain))).collect()
 }
 
 struct Routines {
@@ -214,10 +220,10 @@ impl Routines {
             vec![load, Entry { name: &self.save.name, offset: 0 }.call(out, SCRATCH | Places::of(Y))]
         });
         match locals {
-            Some((_, subtraction, write)) if whole.is_some() => {
+            Some(Locals { subtraction, write, .. }) if whole.is_some() => {
                 subtraction.iter().chain(write).for_each(|&inst| function.remove_inst(inst));
             }
-            Some((_, _, write)) => set_stack(function, write, InstFlags::FRAME_SETUP),
+            Some(Locals { write, .. }) => set_stack(function, write, InstFlags::FRAME_SETUP),
             None => {}
         }
         for epilogue in epilogues {

@@ -10,7 +10,7 @@ use super::addresses::Addresses;
 use super::repeats::BREAK;
 use crate::analysis::{Goal, is_skip, size};
 use crate::branches::{Timing, as_jump, in_loops, with_offsets};
-use crate::device::port;
+use crate::device::{Device, port};
 use crate::op::*;
 
 /// What an instruction allows of a sequence that holds it.
@@ -150,7 +150,7 @@ fn role(function: &Function, inst: Inst) -> Option<Role> {
     }
     let is_stack_pointer = |operand: Operand| matches!(operand.as_imm(), Some(port::SPL | port::SPH));
     let is_mapped = |operand: Operand| {
-        let base = crate::device::Device(function.subtarget()).io_base();
+        let base = Device(function.subtarget()).io_base();
         operand.as_imm().is_some_and(|address| is_stack_pointer(address.wrapping_sub(base).into()))
     };
     Some(match opcode {
