@@ -1,6 +1,6 @@
 //! A small IR for LLVM Machine IR (MIR), with its reader, printer, analyses and verifier.
 //!
-//! This crate names no target and does no I/O. A target crate such as `target-avr` supplies the
+//! This crate names no target and opens no files. A target crate such as `target-avr` supplies the
 //! tables and the passes. A function flows one way: [`text`] to [`ir::Function`], through each
 //! [`pass::Pass`], and back to text.
 //!

@@ -16,7 +16,7 @@ const UNPREDICATED: [Operand; 2] =
 fn condition(function: &Function, inst: Inst) -> Option<(usize, Condition)> {
     let index = match function.opcode(inst) {
         op::MOVCCr | op::t2MOVCCr => 3,
-        _ => function.desc(inst).operands().position(|operand| operand.is_predicate())?,
+        _ => function.desc(inst).predicate_index()?,
     };
     let code =
         Condition::of(*function.operands(inst).get(index)?).filter(|&code| code != Condition::Always)?;

@@ -94,6 +94,31 @@ proptest! {
             prop_assert_eq!(units.live_in(block).overlaps(function.tables(), reg::X3), expected);
         }
     }
+
+    #[test]
+    fn registers_that_are_followed_together_keep_their_own_liveness(
+        edges in vec((0..BLOCKS, 0..BLOCKS), 0..16),
+        accesses in vec((0..BLOCKS, 0..7_usize, any::<bool>()), 0..32),
+    ) {
+        let (mut function, blocks) = graph(&edges);
+        let all: Vec<_> = (0..200).map(|_| function.create_vreg(class::GPR32)).collect();
+        let values = [0, 31, 32, 63, 64, 65, 199].map(|number| all[number]);
+        for &(block, value, writes) in &accesses {
+            let mut cursor = Cursor::at(&mut function, Position::End(blocks[block]));
+            if writes { cursor.build(op::IMPLICIT_DEF).def(values[value]) } else { cursor.build(op::FAKE_USE).read(values[value]) }.finish();
+        }
+        let is_live_in = |value, block: Block| {
+            let first_access = |block: Block| accesses.iter().find(|access| (blocks[access.0], values[access.1]) == (block, value)).map(|access| access.2);
+            let mut readers = blocks.iter().filter(|&&reader| first_access(reader) == Some(false));
+            readers.any(|&reader| reaches(&function, block, reader, |stop| first_access(stop).is_some()))
+        };
+        let liveness = VirtualLiveness::new(&function);
+        for &block in &blocks {
+            prop_assert!(liveness.live_in(block).eq(values.into_iter().filter(|&value| is_live_in(value, block))));
+            let is_live_out = |&value: &_| function.successors(block).any(|successor| is_live_in(value, successor));
+            prop_assert!(liveness.live_out(block).eq(values.into_iter().filter(is_live_out)));
+        }
+    }
 }
 
 #[test]
@@ -101,8 +126,10 @@ fn a_phi_reads_at_the_end_of_its_predecessor() {
     let function =
         aarch64("bb.0: | %0:gpr32 = IMPLICIT_DEF | bb.1: | %1:gpr32 = PHI %0, %bb.0 | RET_ReallyLR");
     let (liveness, blocks) = (VirtualLiveness::new(&function), function.blocks().collect::<Vec<_>>());
-    assert_eq!(liveness.live_out(blocks[0]), [function.vregs().next().unwrap()]);
-    assert_eq!(liveness.live_in(blocks[1]), []);
+    let input = function.vregs().next().unwrap();
+    assert_eq!(liveness.live_out(blocks[0]).collect::<Vec<_>>(), [input]);
+    assert_eq!(liveness.live_in(blocks[1]).next(), None);
+    assert!(!liveness.is_live_into_successor(input, blocks[0]));
 }
 
 #[test]

@@ -43,6 +43,7 @@ fn assert_refused(text: &str, culprit: &str, message: &str) {
 #[case("$w0 = LDRWui %stack.2, 0", "%stack", "`stack:` has no entry")]
 #[case("$w0 = LDRWui $x0, 0 :: (lod (s32))", "lod", "expected `load`")]
 #[case("$w0 = LDRWui $x0, 0 :: (load (s32)", "(load", "not closed")]
+#[case("$w0 = LDRWui $x0, 0 :: (load syncscope acquire (s32))", "acquire", "expected `(`")]
 #[case("HINT 99999999999999999999", "9999", "does not fit 64 bits")]
 #[case("%4000000000:gpr32 = COPY $w0", "4000", "above the limit")]
 #[case("bb.4000000000:", "4000", "above the limit")]

@@ -1,7 +1,7 @@
 //! The editing API keeps order, ties and use lists true.
 
 use mi_core::desc::Reg;
-use mi_core::ir::{Cursor, Function, Inst, Operand, Position, RegOperand};
+use mi_core::ir::{Cursor, Function, Inst, Operand, Position, RegFlags, RegOperand};
 use mi_core::op;
 use proptest::collection::vec;
 use proptest::prelude::*;
@@ -17,7 +17,7 @@ proptest! {
     #![proptest_config(seeded(300))]
 
     #[test]
-    fn lists_match_a_plain_model(edits in vec((0..6_u8, any::<usize>(), any::<usize>(), 0..4_usize, any::<bool>()), 1..60)) {
+    fn lists_match_a_plain_model(edits in vec((0..9_u8, any::<usize>(), any::<usize>(), 0..4_usize, any::<bool>()), 1..60)) {
         let mut function = aarch64("bb.0:");
         let block = function.entry().unwrap();
         let regs = [function.create_vreg(class::GPR32), function.create_vreg(class::GPR32), reg::W0, Reg::NONE];
@@ -50,6 +50,14 @@ proptest! {
                     function.move_inst(inst, Position::Start(block));
                     model[..=at].rotate_right(1);
                 }
+                5 | 6 => {
+                    let copy = (function.insert_copy(Position::Before(inst), inst, 0), operands.clone());
+                    model.insert(at, copy);
+                }
+                7 if !operands.is_empty() => {
+                    function.set_reg_flags(inst, index, RegFlags::UNDEF, true);
+                    operands[index] = operands[index].as_reg().unwrap().with(RegFlags::UNDEF).into();
+                }
                 _ => function.remove_inst(model.remove(at).0),
             }
         }
@@ -61,6 +69,7 @@ proptest! {
             let mut listed: Vec<_> = function.references(reg).map(|found| (found.inst, found.index)).collect();
             let named = |inst| function.reg_operands(inst).filter(|(_, own)| own.reg == reg).map(move |(index, _)| (inst, index));
             let mut expected: Vec<_> = function.insts(block).flat_map(named).collect();
+            prop_assert_eq!(function.has_def(reg), function.defs(reg).next().is_some());
             listed.sort();
             expected.sort();
             prop_assert_eq!(listed, expected);
@@ -100,6 +109,37 @@ fn ties_follow_their_operands() {
     let inst = function.all_insts().next().unwrap();
     function.remove_operand(inst, 1);
     assert_eq!(body(&function), "$w0 = KILL implicit $w0(tied-def 0)");
+}
+
+#[test]
+fn a_copy_keeps_its_tie_when_the_original_loses_it() {
+    let mut function = aarch64("bb.0: | $w0 = MOVKWi $w0, 1, 16");
+    let original = function.all_insts().next().unwrap();
+    let copy = function.insert_copy(Position::After(original), original, 0);
+    function.untie(original, 1);
+    assert_eq!([original, copy].map(|inst| function.tied_operand(inst, 1)), [None, Some(0)]);
+}
+
+#[test]
+fn only_the_kills_that_come_too_early_are_cleared() {
+    let mut function = aarch64(
+        "bb.0: | %0:gpr32 = IMPLICIT_DEF | %1:gpr32 = IMPLICIT_DEF | FAKE_USE killed %0, killed %1 | FAKE_USE killed %0 | \
+         bb.1: | FAKE_USE killed %1",
+    );
+    function.clear_stale_kills(&function.vregs().collect());
+    let text = body(&function);
+    assert!(
+        text.contains("FAKE_USE %0, %1 | FAKE_USE killed %0 |") && text.ends_with("FAKE_USE killed %1"),
+        "{text}"
+    );
+}
+
+#[test]
+fn a_discarded_result_is_unknown_to_debuggers() {
+    let mut function = aarch64("bb.0: | %0:gpr32 = COPY $w0 | DBG_VALUE %0, $noreg | DBG_VALUE $w0, $noreg");
+    let copy = function.all_insts().next().unwrap();
+    function.discard(copy);
+    assert_eq!(body(&function), "DBG_VALUE $noreg, $noreg | DBG_VALUE $w0, $noreg");
 }
 
 #[test]

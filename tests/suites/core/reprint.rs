@@ -23,6 +23,8 @@ const TARGETS: [&dyn Target; 4] =
 #[case("avr", "$r24 = LDIRdK target-flags(<unknown>) @g + 3")]
 #[case("avr", "$r24 = SUBIRdK $r24, target-flags(avr-hi, avr-neg) @\"a b\" - 1, implicit-def dead $sreg")]
 #[case("avr", "$r24 = LDIRdK target-flags(avr-lo) blockaddress(@f, %ir-block.\"x (y\")")]
+#[case("x86_64", "nofpexcept NOOP")]
+#[case("x86_64", "nofpexcept nomerge NOOP")]
 #[case("x86_64", "EH_LABEL <mcsymbol >")]
 #[case("x86_64", "NOOP implicit-def %named:gr32")]
 #[case(
@@ -85,6 +87,66 @@ fn repeated_lines_keep_their_differences() {
     assert!(function.display_body().to_string().lines().skip(1).map(str::trim).eq(lines));
     let last = function.all_insts().last().unwrap();
     assert_eq!(&text[function.info(last).source_offset as usize..], "KILL @b\n");
+}
+
+#[test]
+fn every_register_and_class_is_found_by_its_name() {
+    for target in TARGETS {
+        let tables = target.tables();
+        let physical = tables.registers().map(|reg| format!("KILL ${}", tables.register_name(reg)));
+        let virtuals = tables.classes().flat_map(|class| {
+            [(); 2].map(|()| format!("%{}:{} = IMPLICIT_DEF", class.index(), tables.class_name(class)))
+        });
+        let lines: Vec<_> = physical.chain(virtuals).collect();
+        let text = document("", &format!("bb.0: | {}", lines.join("|")));
+        let printed = reader().triple(target.default_triple()).read(&text).unwrap().to_string();
+        let function = reader().read(&printed).unwrap().functions.remove(0);
+        assert!(
+            function.display_body().to_string().lines().skip(1).map(str::trim).eq(&lines),
+            "{}",
+            target.name()
+        );
+    }
+}
+
+#[test]
+fn a_streamed_function_equals_a_printed_one() {
+    // Megabytes of lines, which repeat at distances from one line to half of all.
+    let line = |index: u32| format!("KILL @{}, {}", "g".repeat(200), index.trailing_zeros());
+    let function =
+        crate::aarch64(&format!("bb.0: | {}", (1..1 << 14).map(line).collect::<Vec<_>>().join("|")));
+    let mut streamed = Vec::new();
+    function.stream_mir(&mut streamed, Style::Full).unwrap();
+    assert!(streamed == function.to_string().as_bytes());
+    assert!(function.stream_mir(&mut &mut [0; 100][..], Style::Full).is_err());
+}
+
+#[test]
+fn a_word_of_any_length_is_printed_whole() {
+    let lines: Vec<_> =
+        (1..1200).step_by(7).map(|length| format!("KILL @{}, 10005", "g".repeat(length))).collect();
+    let function = crate::aarch64(&format!("bb.0: | {}", lines.join("|")));
+    assert!(function.display_body().to_string().lines().skip(1).map(str::trim).eq(&lines));
+}
+
+#[rstest]
+#[case("(0x2aaaaaab)")]
+#[case("(0x2AAAAAAB)")]
+#[case("(0x02aaaaaab)")]
+#[case(" ( 715827883 ) ")]
+fn a_probability_has_many_spellings(#[case] third: &str) {
+    let function = crate::aarch64(&format!("bb.0: | successors: %bb.1{third}, %bb.0(0x55555555) | bb.1:"));
+    assert_eq!(function.edges(function.entry().unwrap())[0].probability, Probability(0x2aaa_aaab));
+}
+
+#[test]
+fn only_a_word_that_starts_a_line_of_ir_is_a_keyword() {
+    let ir = "target triple = \"avr\"|\tdefine void @f() #0 { ret void }|attributes #0 = { optnone }|\
+        ; define void @f() #1 { ret void }|; attributes #0 = { cold }|; target triple = \"x86_64\"";
+    let text = format!("--- |\n  {}\n---\n{}", ir.replace('|', "\n  "), document("", "bb.0:"));
+    let function = reader().read(&text).unwrap().functions.remove(0);
+    assert_eq!(function.target().name(), target_avr::Avr.name());
+    assert_eq!(function.attributes.iter().collect::<Vec<_>>(), [("optnone", "")]);
 }
 
 #[test]

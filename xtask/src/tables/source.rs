@@ -56,6 +56,8 @@ pub fn names<T: AsRef<str>>(names: impl IntoIterator<Item = T>) -> String {
         }
         slots[slot] = index + 1;
     }
+    // So that every name can be read as part of a chunk of fixed size.
+    text += &"_".repeat(32);
     let lines: Vec<_> = text.as_bytes().chunks(WIDTH).map(String::from_utf8_lossy).collect();
     format!(
         "Names {{ text: \"\\\n{}\", bounds: {}, slots: {} }}",

@@ -57,8 +57,8 @@ impl Accesses {
         let (mut has_result, mut is_usual) =
             (false, !function.info(inst).flags.intersects(InstFlags::BUNDLED));
         for (index, operand) in operands.iter().enumerate().rev() {
-            if let &Operand::Reg(operand) = operand
-                && operand.reg.is_virtual()
+            if operand.reg_or_none().is_virtual()
+                && let &Operand::Reg(operand) = operand
             {
                 is_usual &= !std::mem::replace(&mut has_result, operand.is_def());
                 let kind = if has_result { Kind::Ending } else { Kind::Plain };
@@ -94,10 +94,6 @@ impl Accesses {
             }
         }
         self.all.extend(own);
-    }
-
-    pub fn len(&self) -> usize {
-        self.all.len()
     }
 
     pub fn by_block(&self) -> impl Iterator<Item = (Block, &[Access])> {

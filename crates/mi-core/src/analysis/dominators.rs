@@ -28,7 +28,8 @@ impl Dominators {
     pub fn new(function: &Function) -> Self {
         let mut number: SecondaryMap<Block, Option<u32>> =
             SecondaryMap::with_capacity(function.block_limit());
-        let (mut order, mut parents) = (Vec::new(), Vec::new());
+        let mut order: Vec<Block> = Vec::with_capacity(function.block_limit());
+        let mut parents: Vec<usize> = Vec::with_capacity(function.block_limit());
         depth_first(function, |visit| {
             if let Visit::Enter { block, parent } = visit {
                 number[block] = Some(order.len() as u32);

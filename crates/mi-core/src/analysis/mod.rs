@@ -2,6 +2,7 @@
 
 mod accesses;
 mod dominators;
+mod kills;
 mod loops;
 mod order;
 mod unit_liveness;

@@ -1,20 +1,50 @@
 //! Which virtual registers are live at the edges of blocks, in SSA form or out of it.
 //!
-//! One scan finds what each block does to each register. Each register is then followed upwards from the
-//! blocks that need it, so the time is in proportion to the size of the answer. A PHI reads its input at the
-//! end of the matching predecessor. Parts are not told apart.
+//! Registers are taken in groups of 64, each a bit of one word. One scan finds what each block does to each
+//! group. Each group is then followed upwards from the blocks that need it, so the time grows with the size
+//! of the answer. A PHI reads its input at the end of the matching predecessor. Parts are not told apart.
+
+use std::ops::Range;
 
 use cranelift_entity::EntityRef;
 
 use super::accesses::{Accesses, Kind};
-use crate::desc::Reg;
+use crate::bit_set;
+use crate::desc::{Reg, VReg};
 use crate::ir::{Block, Function, RegFlags};
+
+/// The group of `reg`, and its bit there.
+#[inline]
+fn locate(reg: Reg) -> (usize, u64) {
+    (reg.index() / 64, 1 << (reg.index() % 64))
+}
+
+/// The members of one group that are live at the edges of one block.
+#[derive(Clone, Copy, Default)]
+struct Live {
+    group: usize,
+    on_entry: u64,
+    into_successor: u64,
+    into_phi: u64,
+}
+
+impl Live {
+    fn on_exit(&self) -> u64 {
+        self.into_successor | self.into_phi
+    }
+
+    fn is_empty(&self) -> bool {
+        self.on_entry | self.on_exit() == 0
+    }
+}
 
 /// The virtual registers that are live into and out of each block.
 #[derive(Clone, Default)]
 pub struct VirtualLiveness {
-    live_in: Lists,
-    live_out: Lists,
+    /// Where each block's part of `groups` starts, and then where the last one ends.
+    starts: Vec<usize>,
+    /// For each block in turn, the groups with a live member, in rising order.
+    groups: Vec<Live>,
 }
 
 impl VirtualLiveness {
@@ -27,18 +57,17 @@ impl VirtualLiveness {
     pub fn with_flags(function: &mut Function) -> Self {
         let accesses = Accesses::of(function);
         let liveness = Self::of(function, &accesses);
-        // A register is live while its entry names the block being walked, so nothing needs clearing.
-        let mut live: Vec<Option<Block>> = vec![None; function.vregs().len()];
+        // A group's word counts while its entry names the block being walked, so nothing needs clearing.
+        let mut live: Vec<(Option<Block>, u64)> = vec![(None, 0); function.vregs().len().div_ceil(64)];
         for (block, accesses) in accesses.by_block() {
-            liveness.live_out(block).iter().for_each(|reg| live[reg.index()] = Some(block));
+            liveness.at(block).iter().for_each(|at| live[at.group] = (Some(block), at.on_exit()));
             for access in accesses.iter().rev() {
-                let (operand, state) = (access.operand, &mut live[access.operand.reg.index()]);
-                let was_live = *state == Some(block);
-                if operand.reads() || access.kind == Kind::Ending {
-                    *state = operand.reads().then_some(block);
-                }
+                let (operand, (group, bit)) = (access.operand, locate(access.operand.reg));
+                let after = if live[group].0 == Some(block) { live[group].1 } else { 0 };
+                let ended = if access.kind == Kind::Ending { bit } else { 0 };
+                live[group] = (Some(block), after & !ended | if operand.reads() { bit } else { 0 });
                 let flag = if operand.is_def() { RegFlags::DEAD } else { RegFlags::KILL };
-                let is_last = !was_live && (operand.is_def() || operand.reads());
+                let is_last = (after & bit == 0) & (operand.is_def() | operand.reads());
                 if operand.flags.contains(flag) != is_last && access.kind != Kind::Unflagged {
                     function.set_reg_flags(access.inst, access.index as usize, flag, is_last);
                 }
@@ -48,187 +77,221 @@ impl VirtualLiveness {
     }
 
     fn of(function: &Function, accesses: &Accesses) -> Self {
-        let events = Events::of(function, accesses);
-        // For each block: the last register that it was found to write, to have live in and to have live out.
-        let mut marks: Vec<[Reg; 3]> = vec![[Reg::NONE; 3]; function.block_limit()];
-        let (mut live_in, mut live_out) = (Findings::new(function), Findings::new(function));
-        let mut leaving: Vec<Block> = Vec::new();
-        for reg in function.vregs().filter(|&reg| events.crosses_edges(reg)) {
-            for (block, role) in events.about(reg) {
-                let [written, entered, _] = &mut marks[block.index()];
-                match role {
-                    Role::Writes => *written = reg,
-                    Role::PassesToPhi => leaving.push(block),
-                    Role::Needs => {
-                        *entered = reg;
-                        live_in.add(block);
-                        leaving.extend(function.predecessors(block).iter().copied());
-                    }
-                }
-            }
-            let mut next = leaving.pop();
-            while let Some(block) = next.take() {
-                let [written, entered, left] = &mut marks[block.index()];
-                if std::mem::replace(left, reg) != reg {
-                    live_out.add(block);
-                    if *written != reg && std::mem::replace(entered, reg) != reg {
-                        live_in.add(block);
-                        for &from in function.predecessors(block) {
-                            leaving.extend(next.replace(from));
-                        }
-                    }
-                }
-                next = next.or_else(|| leaving.pop());
-            }
-            live_in.conclude(reg);
-            live_out.conclude(reg);
+        let (events, mut flood) = (Events::of(function, accesses), Flood::new(function));
+        let mut found: Vec<(Block, Live)> = Vec::with_capacity(4 * function.block_limit());
+        for group in 0..events.latest.len() {
+            flood.follow(function, events.about(group), |block, live| {
+                found.push((block, Live { group, ..live }))
+            });
         }
-        Self { live_in: live_in.by_block(), live_out: live_out.by_block() }
+        // A counting sort, which keeps the groups of a block in order.
+        let mut starts: Vec<usize> = vec![0; function.block_limit() + 1];
+        found.iter().for_each(|(block, _)| starts[block.index()] += 1);
+        (1..starts.len()).for_each(|index| starts[index] += starts[index - 1]);
+        let mut groups = vec![Live::default(); found.len()];
+        for (block, live) in found.into_iter().rev() {
+            starts[block.index()] -= 1;
+            groups[starts[block.index()]] = live;
+        }
+        Self { starts, groups }
+    }
+
+    /// A block that is newer than the analysis has nothing live.
+    #[inline]
+    fn at(&self, block: Block) -> &[Live] {
+        let bounds = self.starts.get(block.index()..block.index() + 2);
+        bounds.map_or(&[], |bounds| &self.groups[bounds[0]..bounds[1]])
+    }
+
+    fn list(&self, block: Block, word: fn(&Live) -> u64) -> impl Iterator<Item = Reg> {
+        self.at(block).iter().flat_map(move |live| {
+            let members = bit_set::members([word(live) as u32, (word(live) >> 32) as u32]);
+            members.map(|member| VReg::new(64 * live.group + member).into())
+        })
+    }
+
+    #[inline]
+    fn has(&self, reg: Reg, block: Block, word: fn(&Live) -> u64) -> bool {
+        let (groups, (group, bit)) = (self.at(block), locate(reg));
+        let found = groups.binary_search_by_key(&group, |live| live.group);
+        reg.is_virtual() && found.is_ok_and(|index| word(&groups[index]) & bit != 0)
     }
 
     /// The registers that are live on entry to `block`, in rising order. Its PHIs' results are not.
-    pub fn live_in(&self, block: Block) -> &[Reg] {
-        self.live_in.of(block)
+    pub fn live_in(&self, block: Block) -> impl Iterator<Item = Reg> {
+        self.list(block, |live| live.on_entry)
     }
 
     /// The registers that are live at the end of `block`, in rising order.
-    pub fn live_out(&self, block: Block) -> &[Reg] {
-        self.live_out.of(block)
+    pub fn live_out(&self, block: Block) -> impl Iterator<Item = Reg> {
+        self.list(block, Live::on_exit)
     }
 
     /// Whether `reg` is live on entry to `block`.
     pub fn is_live_in(&self, reg: Reg, block: Block) -> bool {
-        self.live_in(block).binary_search(&reg).is_ok()
+        self.has(reg, block, |live| live.on_entry)
     }
 
     /// Whether `reg` is live at the end of `block`.
     pub fn is_live_out(&self, reg: Reg, block: Block) -> bool {
-        self.live_out(block).binary_search(&reg).is_ok()
+        self.has(reg, block, Live::on_exit)
+    }
+
+    /// Whether `reg` is live on entry to a successor of `block`, and so needed by more than their PHIs.
+    pub fn is_live_into_successor(&self, reg: Reg, block: Block) -> bool {
+        self.has(reg, block, |live| live.into_successor)
     }
 }
 
-/// What a block does to a register.
-#[derive(Clone, Copy, PartialEq)]
-enum Role {
-    /// It reads it before any write.
-    Needs,
-    Writes,
-    PassesToPhi,
+/// What a block does to the members of a group.
+#[derive(Clone, Copy)]
+struct Event {
+    block: Block,
+    /// The index of the event before this one for the same group.
+    previous: u32,
+    /// Those that it reads before any write.
+    needs: u64,
+    writes: u64,
+    passes_to_phi: u64,
 }
 
-/// The roles of all blocks, chained by register.
+/// The events of all blocks, chained by group.
 struct Events {
-    /// For each register: its latest event, and the latest that is about the block being scanned.
-    latest: Vec<(u32, Option<(Block, Role)>)>,
-    /// Each event, with the index of the one before it for the same register.
-    all: Vec<(Block, Role, u32)>,
-    /// For each register: whether any event is more than a write.
-    is_needed: Vec<bool>,
+    all: Vec<Event>,
+    /// For each group, the index of its latest event.
+    latest: Vec<u32>,
 }
 
 impl Events {
-    const NONE: u32 = u32::MAX;
-
     fn of(function: &Function, accesses: &Accesses) -> Self {
-        let count = function.vregs().len();
-        let (latest, is_needed) = (vec![(Self::NONE, None); count], vec![false; count]);
-        let mut events = Self { latest, all: Vec::with_capacity(accesses.len()), is_needed };
+        let latest = vec![u32::MAX; function.vregs().len().div_ceil(64)];
+        let mut events = Self { all: Vec::with_capacity(4 * function.block_limit()), latest };
         for (block, accesses) in accesses.by_block() {
             for operand in accesses.iter().map(|access| access.operand) {
-                if operand.reads() {
-                    events.note(operand.reg, block, Role::Needs);
-                }
-                if operand.is_def() {
-                    events.note(operand.reg, block, Role::Writes);
-                }
+                let (event, bit) = events.open(operand.reg, block);
+                event.needs |= if operand.reads() { bit & !event.writes } else { 0 };
+                event.writes |= if operand.is_def() { bit } else { 0 };
             }
         }
-        accesses.phi_inputs.iter().for_each(|&(reg, from)| events.push(reg, from, Role::PassesToPhi));
+        for &(reg, from) in &accesses.phi_inputs {
+            let (event, bit) = events.open(reg, from);
+            event.passes_to_phi |= bit;
+        }
         events
     }
 
-    /// Adds an event, unless the block's earlier ones make it pointless.
+    /// The latest event for the group of `reg`, which is made to be about `block`, and the bit of `reg`.
     #[inline]
-    fn note(&mut self, reg: Reg, block: Block, role: Role) {
-        let seen = &mut self.latest[reg.index()].1;
-        if seen.is_none_or(|(at, earlier)| at != block || (earlier, role) == (Role::Needs, Role::Writes)) {
-            *seen = Some((block, role));
-            self.push(reg, block, role);
+    fn open(&mut self, reg: Reg, block: Block) -> (&mut Event, u64) {
+        let (group, bit) = locate(reg);
+        let latest = &mut self.latest[group];
+        if self.all.get(*latest as usize).is_none_or(|event| event.block != block) {
+            let previous = std::mem::replace(latest, self.all.len() as u32);
+            self.all.push(Event { block, previous, needs: 0, writes: 0, passes_to_phi: 0 });
         }
+        (&mut self.all[*latest as usize], bit)
     }
 
-    #[inline]
-    fn push(&mut self, reg: Reg, block: Block, role: Role) {
-        let previous = std::mem::replace(&mut self.latest[reg.index()].0, self.all.len() as u32);
-        self.all.push((block, role, previous));
-        self.is_needed[reg.index()] |= role != Role::Writes;
-    }
-
-    fn crosses_edges(&self, reg: Reg) -> bool {
-        self.is_needed[reg.index()]
-    }
-
-    fn about(&self, reg: Reg) -> impl Iterator<Item = (Block, Role)> {
+    fn about(&self, group: usize) -> impl Iterator<Item = &Event> + Clone {
         let event = |index: u32| self.all.get(index as usize);
-        std::iter::successors(event(self.latest[reg.index()].0), move |latest| event(latest.2))
-            .map(|event| (event.0, event.1))
+        std::iter::successors(event(self.latest[group]), move |later| event(later.previous))
     }
 }
 
-/// The blocks that were found for each register, one register after another.
-struct Findings {
-    blocks: Vec<Block>,
-    /// Each register, with where its blocks end.
-    ends: Vec<(Reg, usize)>,
-    /// By block: how often it was found. One more entry stays 0.
-    counts: Vec<usize>,
+/// What is known of one block while a group is followed.
+#[derive(Clone, Copy, Default)]
+struct State {
+    live: Live,
+    writes: u64,
+    /// Its place in the layout.
+    position: usize,
 }
 
-impl Findings {
-    fn new(function: &Function) -> Self {
-        let blocks = Vec::with_capacity(16 * function.vregs().len());
-        Self { blocks, ends: Vec::new(), counts: vec![0; function.block_limit() + 1] }
+/// Follows one group after another.
+struct Flood {
+    states: Vec<State>,
+    /// The blocks with a live member.
+    reached: Vec<Block>,
+    /// The blocks whose predecessors have yet to hear. The last goes first, so that members travel together.
+    queue: Queue,
+    layout: Vec<Block>,
+}
+
+/// A set of positions that gives up its highest first.
+struct Queue {
+    words: Vec<u64>,
+    /// The words outside this range are empty.
+    bounds: Range<usize>,
+}
+
+impl Queue {
+    const NO_WORDS: Range<usize> = Range { start: usize::MAX, end: 0 };
+
+    #[inline]
+    fn push(&mut self, position: usize) {
+        let index = position / 64;
+        self.words[index] |= 1 << (position % 64);
+        self.bounds = self.bounds.start.min(index)..self.bounds.end.max(index + 1);
     }
 
     #[inline]
-    fn add(&mut self, block: Block) {
-        self.blocks.push(block);
-        self.counts[block.index()] += 1;
+    fn pop(&mut self) -> Option<usize> {
+        let Some(index) = self.bounds.clone().rfind(|&index| self.words[index] != 0) else {
+            self.bounds = Self::NO_WORDS;
+            return None;
+        };
+        let bit = self.words[index].ilog2() as usize;
+        self.words[index] ^= 1 << bit;
+        self.bounds.end = index + 1;
+        Some(64 * index + bit)
+    }
+}
+
+impl Flood {
+    fn new(function: &Function) -> Self {
+        let mut states = vec![State::default(); function.block_limit()];
+        let layout: Vec<Block> = function.blocks().collect();
+        layout.iter().enumerate().for_each(|(position, block)| states[block.index()].position = position);
+        let queue = Queue { words: vec![0; layout.len().div_ceil(64)], bounds: Queue::NO_WORDS };
+        Self { reached: Vec::with_capacity(layout.len()), states, queue, layout }
     }
 
-    /// Ends the blocks of `reg`.
-    fn conclude(&mut self, reg: Reg) {
-        self.ends.push((reg, self.blocks.len()));
-    }
-
-    fn by_block(self) -> Lists {
-        let Self { blocks, ends, counts: mut starts } = self;
-        (1..starts.len()).for_each(|index| starts[index] += starts[index - 1]);
-        let mut regs = vec![Reg::NONE; blocks.len()];
-        for (index, &(reg, end)) in ends.iter().enumerate().rev() {
-            let start = index.checked_sub(1).map_or(0, |previous| ends[previous].1);
-            for block in &blocks[start..end] {
-                starts[block.index()] -= 1;
-                regs[starts[block.index()]] = reg;
-            }
+    /// Reports each block in which a member of the group with these `events` is live.
+    fn follow<'e>(
+        &mut self,
+        function: &Function,
+        events: impl Iterator<Item = &'e Event> + Clone,
+        mut report: impl FnMut(Block, Live),
+    ) {
+        events.clone().for_each(|event| self.states[event.block.index()].writes |= event.writes);
+        for event in events.clone().filter(|event| event.needs | event.passes_to_phi != 0) {
+            self.add(
+                event.block,
+                Live { on_entry: event.needs, into_phi: event.passes_to_phi, ..Live::default() },
+            );
         }
-        Lists { starts, regs }
+        while let Some(block) = self.queue.pop().map(|position| self.layout[position]) {
+            let needed = Live { into_successor: self.states[block.index()].live.on_entry, ..Live::default() };
+            function.predecessors(block).iter().for_each(|&from| self.add(from, needed));
+        }
+        events.for_each(|event| self.states[event.block.index()].writes = 0);
+        for block in self.reached.drain(..) {
+            report(block, std::mem::take(&mut self.states[block.index()].live));
+        }
     }
-}
 
-/// A list of registers for each block, end to end.
-#[derive(Clone, Default)]
-struct Lists {
-    /// Where each block's list starts, and then where the last one ends.
-    starts: Vec<usize>,
-    regs: Vec<Reg>,
-}
-
-impl Lists {
-    /// A block that is newer than the analysis has an empty list.
-    fn of(&self, block: Block) -> &[Reg] {
-        self.starts
-            .get(block.index()..block.index() + 2)
-            .map_or(&[], |bounds| &self.regs[bounds[0]..bounds[1]])
+    #[inline(always)]
+    fn add(&mut self, block: Block, more: Live) {
+        let state = &mut self.states[block.index()];
+        if state.live.is_empty() {
+            self.reached.push(block);
+        }
+        state.live.into_successor |= more.into_successor;
+        state.live.into_phi |= more.into_phi;
+        let entering = (more.on_entry | more.on_exit() & !state.writes) & !state.live.on_entry;
+        state.live.on_entry |= entering;
+        if entering != 0 {
+            self.queue.push(state.position);
+        }
     }
 }

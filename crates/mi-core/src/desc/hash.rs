@@ -1,18 +1,18 @@
 //! The hash of the generated name tables. The table generator includes this file.
 
-/// Hashes the length and up to three words of a name, which tells LLVM's names apart well enough.
+/// The hash of a name of up to sixteen bytes, which `word` holds from its low end, followed by zeros.
 #[inline(always)]
+pub(crate) fn word_hash(word: u128) -> usize {
+    let (low, high) = (word as u64 ^ 0x9e37_79b9_7f4a_7c15, (word >> 64) as u64 ^ 0xd6e8_feb8_6659_fd93);
+    let product = u128::from(low) * u128::from(high);
+    (((product >> 64) as u64 ^ product as u64) >> 32) as usize
+}
+
 pub(crate) fn name_hash(name: &[u8]) -> usize {
-    let length = name.len();
-    let long = |at: usize| name[at..].first_chunk().map_or(0, |bytes| u64::from_le_bytes(*bytes));
-    let short = |at: usize| name[at..].first_chunk().map_or(0, |bytes| u32::from_le_bytes(*bytes));
-    let (head, tail) = match length {
-        0 => (0, 0),
-        1..4 => (u64::from(name[0]) << 8 | u64::from(name[length / 2]), u64::from(name[length - 1])),
-        4..8 => (u64::from(short(0)), u64::from(short(length - 4))),
-        _ => (long(0), long(length - 8) ^ long((length - 8) / 2).rotate_left(29)),
+    let word = |part: &[u8]| {
+        let mut bytes = [0; 16];
+        bytes[..part.len()].copy_from_slice(part);
+        u128::from_le_bytes(bytes)
     };
-    let product =
-        u128::from(head ^ 0x9e37_79b9_7f4a_7c15) * u128::from(tail ^ 0xd6e8_feb8_6659_fd93 ^ length as u64);
-    ((product >> 64) as u32 ^ product as u32 ^ (product >> 32) as u32) as usize
+    word_hash(name.chunks(16).fold(0, |folded, part| folded.rotate_left(29) ^ word(part)))
 }

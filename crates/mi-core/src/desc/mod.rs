@@ -6,6 +6,7 @@
 mod class;
 mod hash;
 mod ids;
+pub(crate) mod names;
 mod opcode;
 #[doc(hidden)]
 pub mod raw;

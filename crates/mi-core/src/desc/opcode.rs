@@ -115,6 +115,11 @@ impl InstDesc {
         self.tables.registers_in(self.row.4)
     }
 
+    #[inline]
+    pub(crate) fn has_implicit_operands(self) -> bool {
+        raw::length(self.row.3 | self.row.4) != 0
+    }
+
     /// How many of the explicit operands are definitions.
     #[inline]
     pub fn def_count(self) -> usize {
@@ -125,6 +130,18 @@ impl InstDesc {
     #[inline]
     pub fn size(self) -> usize {
         self.row.6.into()
+    }
+
+    /// The index of the first operand that is part of the predicate.
+    #[inline]
+    pub fn predicate_index(self) -> Option<usize> {
+        usize::try_from(self.row.7).ok()
+    }
+
+    /// Whether any operand is tied or early-clobber.
+    #[inline]
+    pub(crate) fn has_constraints(self) -> bool {
+        self.row.8
     }
 }
 
@@ -162,11 +179,6 @@ impl OperandDesc {
     #[inline]
     pub fn is_early_clobber(self) -> bool {
         self.0.2 & 4 != 0
-    }
-
-    #[inline]
-    pub(crate) fn is_constrained(self) -> bool {
-        self.is_early_clobber() | (self.0.3 >= 0)
     }
 
     /// The definition that this input must share its register with.

@@ -5,18 +5,22 @@
 
 #![allow(missing_docs)]
 
-use super::hash::name_hash;
-
 /// A run of a pool: the start above the low ten bits, which hold the length.
 pub type List = u32;
 
 #[inline]
 pub(crate) fn slice<T>(pool: &[T], list: List) -> &[T] {
-    &pool[(list >> 10) as usize..][..(list & 1023) as usize]
+    &pool[(list >> 10) as usize..][..length(list)]
 }
 
-/// Traits, target flags, operands, implicit definitions, implicit uses, definition count, size.
-pub struct OpcodeRow(pub u64, pub u64, pub List, pub List, pub List, pub u8, pub u8);
+#[inline]
+pub(crate) fn length(list: List) -> usize {
+    (list & 1023) as usize
+}
+
+/// Traits, target flags, operands, implicit definitions, implicit uses, definition count, size; the index of
+/// the first predicate operand or -1, and whether any operand is tied or early-clobber.
+pub struct OpcodeRow(pub u64, pub u64, pub List, pub List, pub List, pub u8, pub u8, pub i8, pub bool);
 
 /// Class or -1; LLVM's operand type; predicate, optional-def and early-clobber bits; tie or -1.
 pub struct OperandRow(pub i16, pub u8, pub u8, pub i8);
@@ -30,70 +34,12 @@ pub struct ClassRow(pub u64, pub List, pub List, pub List, pub u32, pub bool);
 /// Lanes, compositions with each index, offset in bits, size in bits.
 pub struct SubRegRow(pub u64, pub List, pub u16, pub u16);
 
-/// Names laid end to end, with an open-addressed index whose slots hold a position plus one.
+/// Names laid end to end and followed by 32 spare bytes, with an open-addressed index whose slots hold a position plus one.
 #[derive(Clone, Copy)]
 pub struct Names {
     pub text: &'static str,
     pub bounds: &'static [u32],
     pub slots: &'static [u16],
-}
-
-/// Compares names, the short ones without a call to `memcmp`.
-#[inline(always)]
-fn same(first: &[u8], second: &[u8]) -> bool {
-    first.len() == second.len()
-        && match first.len() {
-            2..4 => first.first_chunk::<2>() == second.first_chunk() && first.last() == second.last(),
-            4..=8 => {
-                first.first_chunk::<4>() == second.first_chunk()
-                    && first.last_chunk::<4>() == second.last_chunk()
-            }
-            9..=16 => {
-                first.first_chunk::<8>() == second.first_chunk()
-                    && first.last_chunk::<8>() == second.last_chunk()
-            }
-            _ => first == second,
-        }
-}
-
-impl Names {
-    #[inline]
-    pub(crate) fn get(&self, index: usize) -> &'static str {
-        &self.text[self.bounds[index] as usize..self.bounds[index + 1] as usize]
-    }
-
-    #[inline]
-    pub(crate) fn bytes(&self, index: usize) -> &'static [u8] {
-        &self.text.as_bytes()[self.bounds[index] as usize..self.bounds[index + 1] as usize]
-    }
-
-    /// What follows the name at `index` in `text`, if that starts with it.
-    #[inline(always)]
-    pub(crate) fn strip<'t>(&self, index: usize, text: &'t [u8]) -> Option<&'t [u8]> {
-        let name = self.bytes(index);
-        text.split_at_checked(name.len()).filter(|&(start, _)| same(start, name)).map(|(_, rest)| rest)
-    }
-
-    #[inline]
-    pub(crate) fn find(&self, name: &str) -> Option<u16> {
-        self.find_bytes(name.as_bytes())
-    }
-
-    #[inline(always)]
-    pub(crate) fn find_bytes(&self, name: &[u8]) -> Option<u16> {
-        let mut slot = name_hash(name);
-        loop {
-            let index = self.slots[slot & (self.slots.len() - 1)].checked_sub(1)?;
-            if same(self.bytes(index.into()), name) {
-                return Some(index);
-            }
-            slot = slot.wrapping_add(1);
-        }
-    }
-
-    pub(crate) fn iter(self) -> impl Iterator<Item = &'static str> {
-        (0..self.bounds.len() - 1).map(move |index| self.get(index))
-    }
 }
 
 pub struct RawTables {

@@ -1,6 +1,6 @@
-//! What keeps numbered debug references true when instructions are replaced.
+//! What keeps debug instructions true when other instructions are replaced or removed.
 
-use super::{Block, Function, Inst};
+use super::{Block, Function, Inst, RegOperand, Use};
 use crate::desc::{Reg, SubReg};
 
 /// Says that a value that debug references know by one number now comes from another instruction.
@@ -78,6 +78,22 @@ impl Function {
                 new,
                 sub: SubReg::NONE,
             });
+        }
+    }
+
+    /// Removes `old`, whose first operand `new` now writes through its own. Debug references follow.
+    pub fn supersede(&mut self, old: Inst, new: Inst) {
+        self.redirect_debug_references((old, 0), (new, 0));
+        self.remove_inst(old);
+    }
+
+    /// Removes `inst`, whose results no code reads. Debug values of its virtual results become unknown.
+    pub fn discard(&mut self, inst: Inst) {
+        self.remove_inst(inst);
+        let results = self.reg_operands(inst).filter(|(_, own)| own.is_def() && own.reg.is_virtual());
+        let described: Vec<Use> = results.flat_map(|(_, result)| self.debug_uses(result.reg)).collect();
+        for Use { inst, index, .. } in described {
+            self.set_operand(inst, index, RegOperand::read(Reg::NONE));
         }
     }
 

@@ -1,116 +1,12 @@
-//! Creating, changing and removing instructions, with use lists kept true.
+//! Changing instructions, with use lists kept true.
 
-use std::num::NonZeroU32;
+use std::ops::Range;
 
-use super::inst::{Family, InstData, Run};
-use super::layout::Neighbours;
-use super::{Function, Inst, InstInfo, MemOperand, Operand, Position, Properties, RegFlags, RegOperand, Use};
+use super::inst::Run;
+use super::{Function, Inst, MemOperand, Operand, RegFlags, RegOperand, Use};
 use crate::desc::{Opcode, Reg};
-use crate::op;
 
 impl Function {
-    /// Adds an instruction with exactly these operands, tied and early-clobber as its opcode demands.
-    ///
-    /// A [`Cursor`](super::Cursor) also adds the opcode's implicit operands and a debug location.
-    pub fn insert_inst(&mut self, position: Position, opcode: Opcode, operands: &[Operand]) -> Inst {
-        let start = self.operands.len();
-        self.operands.extend(operands.iter().copied());
-        self.ties.extend(operands.iter().map(|_| 0));
-        for (index, listed) in self.tables().desc(opcode).operands().enumerate() {
-            if listed.is_constrained()
-                && let Some(&Operand::Reg(operand)) = operands.get(index)
-            {
-                if listed.is_early_clobber() {
-                    self.operands[start + index] = operand.with(RegFlags::EARLY_CLOBBER).into();
-                }
-                if let Some(def) = listed.tied_to().filter(|&def| def < index && !operand.is_implicit()) {
-                    (self.ties[start + def], self.ties[start + index]) = (index as u32 + 1, def as u32 + 1);
-                }
-            }
-        }
-        self.adopt(position, opcode, start, false)
-    }
-
-    /// Adds an instruction as a host has it, whatever its opcode demands. Each operand comes with the index
-    /// of the one that it is tied to, which must name it in return.
-    #[doc(hidden)]
-    #[inline]
-    pub fn insert_verbatim(
-        &mut self,
-        position: Position,
-        opcode: Opcode,
-        operands: &[(Operand, Option<u32>)],
-    ) -> Inst {
-        let start = self.operands.len();
-        self.operands.extend(operands.iter().map(|&(operand, _)| operand));
-        self.ties.extend(operands.iter().map(|&(_, partner)| partner.map_or(0, |index| index + 1)));
-        self.adopt(position, opcode, start, true)
-    }
-
-    /// Makes an instruction of the operands from `start` to the end of the pool.
-    #[inline(always)]
-    fn adopt(&mut self, position: Position, opcode: Opcode, start: usize, retied: bool) -> Inst {
-        let (block, next) = self.resolve(position);
-        let inst = self.insts.push(InstData {
-            opcode,
-            removed: false,
-            retied,
-            edited: true,
-            family: None,
-            block,
-            neighbours: Neighbours::default(),
-            operands: Run { start: start as u32, len: (self.operands.len() - start) as u32 },
-            memory: Run::default(),
-            info: InstInfo::default(),
-        });
-        if let Some(lists) = self.use_lists.get_mut() {
-            lists.extend(inst, &self.operands[start..]);
-        }
-        self.operands_are_verified = false;
-        if opcode == op::PHI {
-            self.properties -= Properties::NO_PHIS;
-        }
-        self.link_inst(inst, block, next);
-        inst
-    }
-
-    /// Adds a copy of `original`, in its [family](Function::family), with another source offset.
-    #[doc(hidden)]
-    #[inline]
-    pub fn insert_copy(&mut self, position: Position, original: Inst, source_offset: u32) -> Inst {
-        let (block, next) = self.resolve(position);
-        self.insts[original].family.get_or_insert_with(|| {
-            self.family_count += 1;
-            Family(NonZeroU32::MIN.saturating_add(self.family_count - 1))
-        });
-        self.operands_are_verified = false;
-        let mut data = self.insts[original].clone();
-        let (source, start) = (data.operands.range(), self.operands.len());
-        (data.removed, data.edited) = (false, true);
-        (data.operands.start, data.info.source_offset) = (start as u32, source_offset);
-        if data.opcode == op::PHI {
-            self.properties -= Properties::NO_PHIS;
-        }
-        let inst = self.insts.push(data);
-        self.operands.extend_from_within(source.clone());
-        self.ties.extend_from_within(source);
-        if let Some(lists) = self.use_lists.get_mut() {
-            lists.extend(inst, &self.operands[start..]);
-        }
-        self.link_inst(inst, block, next);
-        inst
-    }
-
-    /// Takes `inst` out of its block and out of the use lists. Removing it twice does nothing.
-    pub fn remove_inst(&mut self, inst: Inst) {
-        if !std::mem::replace(&mut self.insts[inst].removed, true) {
-            if let Some(lists) = self.use_lists.get_mut() {
-                self.insts[inst].operands.range().for_each(|slot| lists.leave(slot, self.operands[slot]));
-            }
-            self.unlink_inst(inst);
-        }
-    }
-
     #[inline]
     fn note_edit(&mut self, inst: Inst) {
         self.operands_are_verified = false;
@@ -124,11 +20,37 @@ impl Function {
         self.insts[inst].retied = true;
     }
 
+    /// Where the operand at `index` is in the pool, for changing it.
     #[inline]
-    fn slot(&self, inst: Inst, index: usize) -> usize {
+    fn slot(&mut self, inst: Inst, index: usize) -> usize {
+        self.link(inst, index);
+        self.own_operands(inst).start + index
+    }
+
+    #[inline]
+    fn link(&self, inst: Inst, index: usize) -> usize {
         let data = &self.insts[inst];
         assert!(index < data.operands.len as usize && !data.removed, "{inst} has no operand {index}");
-        data.operands.start as usize + index
+        data.first_link as usize + index
+    }
+
+    /// The run of the pool that holds the operands of `inst`, and those of no other instruction.
+    #[inline]
+    fn own_operands(&mut self, inst: Inst) -> Range<usize> {
+        if self.insts[inst].shares_operands {
+            self.copy_operands_to_end(inst);
+        }
+        self.insts[inst].operands.range()
+    }
+
+    #[inline(never)]
+    fn copy_operands_to_end(&mut self, inst: Inst) {
+        let (data, start) = (&mut self.insts[inst], self.operands.len());
+        let run = data.operands.range();
+        (data.operands.start, data.shares_operands) = (start as u32, false);
+        self.operands.extend_from_within(run.clone());
+        self.cover_with_ties();
+        self.ties.copy_within(run, start);
     }
 
     /// Replaces an operand. Its tie stays, and so does its place in the use list if only flags change.
@@ -138,9 +60,9 @@ impl Function {
         let old = self.operands[slot];
         let list_of = |operand: Operand| operand.as_reg().map(|operand| (operand.reg, operand.is_def()));
         if list_of(old) != list_of(new) {
-            let lists = self.lists_mut();
-            lists.leave(slot, old);
-            lists.join(slot, new);
+            let (link, lists) = (self.link(inst, index), self.lists_mut());
+            lists.leave(link, old);
+            lists.join(link, inst, new);
         }
         self.operands[slot] = new;
         self.note_edit(inst);
@@ -150,11 +72,10 @@ impl Function {
     #[doc(hidden)]
     #[inline]
     pub fn rejoin_use_list(&mut self, inst: Inst, index: usize) {
-        let slot = self.slot(inst, index);
-        let operand = self.operands[slot];
+        let (link, operand) = (self.link(inst, index), self.operands(inst)[index]);
         let lists = self.lists_mut();
-        lists.leave(slot, operand);
-        lists.join(slot, operand);
+        lists.leave(link, operand);
+        lists.join(link, inst, operand);
     }
 
     /// Replaces the register operand at `index` by what `edit` makes of it. Other operands stay.
@@ -180,10 +101,10 @@ impl Function {
     #[inline]
     pub fn set_reg_flags(&mut self, inst: Inst, index: usize, flags: RegFlags, on: bool) {
         if flags.contains(RegFlags::DEF) {
-            self.edit_reg_operand(inst, index, |operand| operand.with_if(flags, on));
-        } else if let Some(Operand::Reg(operand)) =
-            self.operands[self.insts[inst].operands.range()].get_mut(index)
-        {
+            return self.edit_reg_operand(inst, index, |operand| operand.with_if(flags, on));
+        }
+        let run = self.own_operands(inst);
+        if let Some(Operand::Reg(operand)) = self.operands[run].get_mut(index) {
             // Its place in the use list stays.
             operand.flags.set(flags, on);
             self.note_edit(inst);
@@ -193,39 +114,41 @@ impl Function {
     /// Adds an operand at the end.
     pub fn push_operand(&mut self, inst: Inst, operand: impl Into<Operand>) {
         assert!(!self.is_removed(inst), "{inst} was removed");
-        let (run, operand) = (self.insts[inst].operands.range(), operand.into());
+        let (links, end, operand) = (self.insts[inst].links(), self.link_count as usize, operand.into());
         self.lists_mut();
-        if run.end != self.operands.len() {
-            self.insts[inst].operands.start = self.operands.len() as u32;
-            for slot in run {
-                self.operands.push(self.operands[slot]);
-                self.ties.push(0);
-                self.move_operand(slot, self.operands.len() - 1);
-            }
+        if links.end != end {
+            (0..links.len()).for_each(|index| self.move_link(inst, index, end + index));
+            self.insts[inst].first_link = end as u32;
+            self.link_count += links.len() as u32;
+        }
+        if self.own_operands(inst).end != self.operands.len() {
+            self.copy_operands_to_end(inst);
         }
         self.operands.push(operand);
-        self.ties.push(0);
+        self.cover_with_ties();
         self.lists_mut().extend(inst, &[operand]);
+        self.link_count += 1;
         self.insts[inst].operands.len += 1;
         self.note_edit(inst);
     }
 
     /// Removes an operand and its tie. Those behind it move up.
     pub fn remove_operand(&mut self, inst: Inst, index: usize) {
-        let (removed, run) = (self.slot(inst, index), self.insts[inst].operands.range());
+        let (slot, run) = (self.slot(inst, index), self.own_operands(inst));
         self.untie(inst, index);
-        let operand = self.operands[removed];
-        self.lists_mut().leave(removed, operand);
-        (removed + 1..run.end).for_each(|slot| self.move_operand(slot, slot - 1));
+        let (link, operand) = (self.link(inst, index), self.operands[slot]);
+        self.lists_mut().leave(link, operand);
+        (index + 1..run.len()).zip(link..).for_each(|(later, to)| self.move_link(inst, later, to));
+        self.operands.copy_within(slot + 1..run.end, slot);
+        self.ties.copy_within(slot + 1..run.end, slot);
         self.insts[inst].operands.len -= 1;
         self.note_edit(inst);
         self.ties[run].iter_mut().filter(|tie| **tie as usize > index + 1).for_each(|tie| *tie -= 1);
     }
 
-    fn move_operand(&mut self, from: usize, to: usize) {
-        let operand = self.operands[from];
+    fn move_link(&mut self, inst: Inst, index: usize, to: usize) {
+        let (from, operand) = (self.link(inst, index), self.operands(inst)[index]);
         self.lists_mut().relocate(from, to, operand);
-        (self.operands[to], self.ties[to]) = (operand, self.ties[from]);
     }
 
     /// Demands that the definition at `def` and the use at `input` get the same register.

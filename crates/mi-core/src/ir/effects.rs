@@ -11,11 +11,16 @@ impl Function {
     /// What `inst` is or does.
     #[inline]
     pub fn traits(&self, inst: Inst) -> Traits {
-        if self.opcode(inst).is_shared() || self.is_bundle_head(inst) {
-            self.bundle(inst).fold(Traits::empty(), |traits, inst| traits | self.own_traits(inst))
+        if self.is_inline_asm(inst) || self.is_bundle_head(inst) {
+            self.combined_traits(inst)
         } else {
             self.desc(inst).traits()
         }
+    }
+
+    #[inline(never)]
+    fn combined_traits(&self, inst: Inst) -> Traits {
+        self.bundle(inst).fold(Traits::empty(), |traits, inst| traits | self.own_traits(inst))
     }
 
     fn own_traits(&self, inst: Inst) -> Traits {

@@ -82,15 +82,17 @@ pub struct Function {
     pub(super) next_block_number: u32,
     pub(super) insts: PrimaryMap<Inst, InstData>,
     pub(super) family_count: u32,
-    /// The operands of all instructions; each instruction owns a run.
+    /// The operands of all instructions; each instruction has a run, which its copies share.
     pub(super) operands: Vec<Operand>,
     /// Whether the reader checked all operands and nothing changed them since.
     pub(crate) operands_are_verified: bool,
     /// Whether the reader found SSA form. It only counts while `operands_are_verified` holds.
     pub(crate) has_single_definitions: bool,
-    /// For each of `operands`: one more than the index of the operand that it is tied to, or 0.
+    /// For each of `operands`: one more than the index of the operand that it is tied to, or 0. Zeros follow.
     pub(super) ties: Vec<u32>,
     pub(super) use_lists: OnceLock<UseLists>,
+    /// How many links the use lists have, or will have once they are built.
+    pub(super) link_count: u32,
     pub(super) memory: Vec<MemOperand>,
     pub(super) registers: Registers,
     pub(super) stack: PrimaryMap<StackSlot, StackObject>,
@@ -125,6 +127,7 @@ impl Function {
             has_single_definitions: false,
             ties: Vec::new(),
             use_lists: OnceLock::new(),
+            link_count: 0,
             memory: Vec::new(),
             registers: Registers::default(),
             stack: PrimaryMap::new(),
@@ -139,9 +142,9 @@ impl Function {
     pub fn reserve(&mut self, insts: usize, operands: usize) {
         self.insts.reserve(insts);
         self.operands.reserve(operands);
-        self.ties.reserve(operands);
-        self.memory.reserve(insts / 2);
-        self.payloads.reserve(insts / 2);
+        self.ties.reserve(operands + 128);
+        self.memory.reserve(insts / 4);
+        self.payloads.reserve(insts / 4);
     }
 
     /// Makes room for this many more blocks.

@@ -10,7 +10,7 @@ use crate::desc::{InstDesc, Opcode, Reg};
 
 /// An instruction. Ids count up from 0 in the order of creation.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Inst(u32);
+pub struct Inst(pub(super) u32);
 entity_impl!(Inst, "inst");
 
 bitflags::bitflags! {
@@ -128,16 +128,25 @@ pub(super) struct InstData {
     pub retied: bool,
     /// Whether it was made or changed since [`Function::forget_edits`].
     pub edited: bool,
+    /// Whether other instructions may have the same run of operands, which an edit must then leave.
+    pub shares_operands: bool,
     /// Shared with its copies until one of them is edited.
     pub family: Option<Family>,
     pub block: Block,
     pub neighbours: Neighbours<Inst>,
     pub operands: Run,
+    /// The first of its links in the use lists. It has one for each operand.
+    pub first_link: u32,
     pub memory: Run,
     pub info: InstInfo,
 }
 
 impl InstData {
+    #[inline]
+    pub fn links(&self) -> Range<usize> {
+        Run { start: self.first_link, ..self.operands }.range()
+    }
+
     /// The instruction, for changing it.
     #[inline]
     pub fn edit(&mut self) -> &mut Self {
@@ -226,10 +235,9 @@ impl Function {
     /// The operands that name a register other than `$noreg`, each with its index.
     #[inline]
     pub fn reg_operands(&self, inst: Inst) -> impl DoubleEndedIterator<Item = (usize, RegOperand)> + Clone {
-        self.operands(inst).iter().enumerate().filter_map(|(index, operand)| match *operand {
-            Operand::Reg(operand) if operand.reg.is_some() => Some((index, operand)),
-            _ => None,
-        })
+        let named =
+            self.operands(inst).iter().enumerate().filter(|(_, operand)| operand.reg_or_none().is_some());
+        named.filter_map(|(index, operand)| Some((index, operand.as_reg()?)))
     }
 
     /// The operand that must share a register with the one at `index`.
@@ -248,7 +256,8 @@ impl Function {
     /// Whether any operands of `inst` are tied.
     #[inline]
     pub fn has_ties(&self, inst: Inst) -> bool {
-        self.ties(inst).any(|partner| partner.is_some())
+        (self.is_retied(inst) | self.desc(inst).has_constraints())
+            && self.ties(inst).any(|partner| partner.is_some())
     }
 
     /// Whether the ties of `inst` were touched since it got those of its opcode.

@@ -9,6 +9,7 @@
 mod alignment;
 mod block;
 mod builder;
+mod create;
 mod debug;
 mod edit;
 mod effects;

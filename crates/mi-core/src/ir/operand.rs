@@ -222,6 +222,12 @@ pub enum Operand {
 const _: () = assert!(size_of::<Operand>() == 16);
 
 impl Operand {
+    /// The register that it names, or `$noreg`. It takes no branch, which suits scans of all operands.
+    #[inline]
+    pub fn reg_or_none(self) -> Reg {
+        self.as_reg().map_or(Reg::NONE, |operand| operand.reg)
+    }
+
     /// The register operand, if this is one.
     #[inline]
     pub const fn as_reg(self) -> Option<RegOperand> {

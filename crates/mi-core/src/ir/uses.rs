@@ -23,7 +23,7 @@ pub struct Use {
     pub operand: RegOperand,
 }
 
-/// What goes with the operand in the same slot of the function's pool.
+/// The place of one operand in its list.
 #[derive(Clone, Copy)]
 struct Link {
     inst: Inst,
@@ -31,32 +31,45 @@ struct Link {
     next: u32,
 }
 
+/// The link of an operand that is in no list.
+const UNLISTED: Link = Link { inst: Inst(0), previous: END, next: END };
+
+/// The start of one register's list.
+#[derive(Clone, Copy)]
+struct Head {
+    first: u32,
+    def_count: u32,
+}
+
+const EMPTY: Head = Head { first: END, def_count: 0 };
+
 #[derive(Clone)]
 pub(super) struct UseLists {
     links: Vec<Link>,
     /// Physical registers, then virtual ones.
-    heads: Vec<u32>,
+    heads: Vec<Head>,
     physical_count: usize,
 }
 
 impl UseLists {
     fn new(function: &Function) -> Self {
         let physical_count = function.tables().register_count();
-        let mut links = Vec::with_capacity(function.operands.capacity());
-        links.resize(function.operands.len(), Link { inst: Inst::from_u32(0), previous: END, next: END });
+        let links = Vec::with_capacity(function.operands.capacity());
         let mut lists =
-            Self { links, heads: vec![END; physical_count + function.vregs().len()], physical_count };
+            Self { links, heads: vec![EMPTY; physical_count + function.vregs().len()], physical_count };
+        lists.links.resize(function.link_count as usize, UNLISTED);
         for (inst, data) in function.insts.iter().filter(|(_, data)| !data.removed) {
-            for slot in data.operands.range() {
-                lists.links[slot].inst = inst;
-                lists.join(slot, function.operands[slot]);
+            for (link, &operand) in
+                (data.first_link as usize..).zip(&function.operands[data.operands.range()])
+            {
+                lists.join(link, inst, operand);
             }
         }
         lists
     }
 
     pub fn add_virtual_register(&mut self) {
-        self.heads.push(END);
+        self.heads.push(EMPTY);
     }
 
     #[inline]
@@ -64,51 +77,52 @@ impl UseLists {
         reg.index() + if reg.is_virtual() { self.physical_count } else { 0 }
     }
 
-    /// Adds the next slots of the pool, which hold `operands`.
+    /// Adds the next links, which are for `operands`.
     #[inline(always)]
     pub fn extend(&mut self, inst: Inst, operands: &[Operand]) {
         let start = self.links.len();
-        self.links.extend(operands.iter().map(|_| Link { inst, previous: END, next: END }));
-        for (slot, &operand) in (start..).zip(operands) {
-            self.join(slot, operand);
+        self.links.resize(start + operands.len(), UNLISTED);
+        for (link, &operand) in (start..).zip(operands) {
+            self.join(link, inst, operand);
         }
     }
 
     #[inline(always)]
-    pub fn join(&mut self, slot: usize, operand: Operand) {
+    pub fn join(&mut self, link: usize, inst: Inst, operand: Operand) {
         let Some(operand) = listed(operand) else { return };
-        let (list, own) = (self.head_index(operand.reg), slot as u32);
-        let head = self.heads[list];
-        let (previous, next) = if head == END {
-            self.heads[list] = own;
+        let (list, own) = (self.head_index(operand.reg), link as u32);
+        let head = &mut self.heads[list];
+        head.def_count += u32::from(operand.is_def());
+        let (previous, next) = if head.first == END {
+            head.first = own;
             (own, END)
         } else {
-            let tail = std::mem::replace(&mut self.links[head as usize].previous, own);
+            let tail = std::mem::replace(&mut self.links[head.first as usize].previous, own);
             if operand.is_def() {
-                self.heads[list] = own;
-                (tail, head)
+                (tail, std::mem::replace(&mut head.first, own))
             } else {
                 self.links[tail as usize].next = own;
                 (tail, END)
             }
         };
-        self.links[slot] = Link { previous, next, ..self.links[slot] };
+        self.links[link] = Link { inst, previous, next };
     }
 
     #[inline]
-    pub fn leave(&mut self, slot: usize, operand: Operand) {
+    pub fn leave(&mut self, link: usize, operand: Operand) {
         let Some(operand) = listed(operand) else { return };
-        let (list, Link { previous, next, .. }) = (self.head_index(operand.reg), self.links[slot]);
-        let head = self.heads[list];
-        if head as usize == slot {
-            self.heads[list] = next;
+        let (list, Link { previous, next, .. }) = (self.head_index(operand.reg), self.links[link]);
+        let head = &mut self.heads[list];
+        head.def_count -= u32::from(operand.is_def());
+        self.links[if next == END { head.first } else { next } as usize].previous = previous;
+        if head.first as usize == link {
+            head.first = next;
         } else {
             self.links[previous as usize].next = next;
         }
-        self.links[if next == END { head } else { next } as usize].previous = previous;
     }
 
-    /// Gives the slot `to` the place that `from` has in its list. `to` may be the next slot of the pool.
+    /// Gives the link `to` the place that `from` has in its list. `to` may be the next new link.
     pub fn relocate(&mut self, from: usize, to: usize, operand: Operand) {
         let link = self.links[from];
         if to == self.links.len() {
@@ -118,12 +132,13 @@ impl UseLists {
         }
         let Some(operand) = listed(operand) else { return };
         let list = self.head_index(operand.reg);
-        if self.heads[list] as usize == from {
-            self.heads[list] = to as u32;
+        let head = &mut self.heads[list];
+        if head.first as usize == from {
+            head.first = to as u32;
         } else {
             self.links[link.previous as usize].next = to as u32;
         }
-        let behind = if link.next == END { self.heads[list] } else { link.next };
+        let behind = if link.next == END { head.first } else { link.next };
         self.links[behind as usize].previous = to as u32;
     }
 }
@@ -151,13 +166,13 @@ impl Function {
     #[inline]
     pub fn references(&self, reg: Reg) -> impl Iterator<Item = Use> + Clone {
         let lists = self.lists();
-        let slot = |slot: u32| (slot != END).then_some(slot as usize);
-        std::iter::successors(slot(lists.heads[lists.head_index(reg)]), move |&at| slot(lists.links[at].next))
-            .filter_map(move |slot| {
-                let inst = lists.links[slot].inst;
-                let index = slot - self.insts[inst].operands.start as usize;
-                Some(Use { inst, index, operand: self.operands[slot].as_reg()? })
-            })
+        let link = |link: u32| (link != END).then_some(link as usize);
+        let first = link(lists.heads[lists.head_index(reg)].first);
+        std::iter::successors(first, move |&at| link(lists.links[at].next)).filter_map(move |link| {
+            let inst = lists.links[link].inst;
+            let (data, index) = (&self.insts[inst], link - self.insts[inst].first_link as usize);
+            Some(Use { inst, index, operand: self.operands[data.operands.start as usize + index].as_reg()? })
+        })
     }
 
     /// The operands that write `reg`, newest first.
@@ -181,18 +196,20 @@ impl Function {
     #[inline]
     pub fn has_def(&self, reg: Reg) -> bool {
         let lists = self.lists();
-        let head = lists.heads[lists.head_index(reg)];
-        matches!(self.operands.get(head as usize), Some(Operand::Reg(operand)) if operand.is_def())
+        lists.heads[lists.head_index(reg)].def_count > 0
     }
 
-    /// Whether no virtual register has two definitions, or one of a part.
+    /// Whether no virtual register has two definitions, or one of a part. Removed parts count too.
     pub(crate) fn defines_each_vreg_once(&self) -> bool {
+        // Without virtual registers the lists may never be needed.
+        if self.vregs().len() == 0 {
+            return true;
+        }
         let lists = self.lists();
-        let def = |slot: u32| self.operands.get(slot as usize)?.as_reg().filter(|operand| operand.is_def());
-        lists.heads[lists.physical_count..].iter().all(|&head| {
-            def(head)
-                .is_none_or(|first| !first.sub.is_some() && def(lists.links[head as usize].next).is_none())
-        })
+        let defines_part =
+            |operand: RegOperand| operand.sub.is_some() & operand.is_def() & operand.reg.is_virtual();
+        lists.heads[lists.physical_count..].iter().all(|head| head.def_count <= 1)
+            && !self.operands.iter().any(|operand| operand.as_reg().is_some_and(defines_part))
     }
 
     /// The instruction that writes the virtual register `reg`, if exactly one does.

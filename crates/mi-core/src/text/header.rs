@@ -2,6 +2,7 @@
 //!
 //! The tables give llc's keys in llc's order. They drive the reader's checks and the printer's layout.
 
+use crate::desc::names::same;
 use crate::ir::{Block, Function, Inst, Properties, StackSlot};
 
 #[derive(Clone, Debug, PartialEq)]
@@ -23,11 +24,11 @@ pub(super) struct Fields(pub Vec<(&'static str, Value)>);
 
 impl Fields {
     pub fn get(&self, key: &str) -> Option<&Value> {
-        self.0.iter().find(|(name, _)| *name == key).map(|(_, value)| value)
+        self.0.iter().find(|(name, _)| same(name.as_bytes(), key.as_bytes())).map(|(_, value)| value)
     }
 
     pub fn take(&mut self, key: &str) -> Option<Value> {
-        let index = self.0.iter().position(|(name, _)| *name == key)?;
+        let index = self.0.iter().position(|(name, _)| same(name.as_bytes(), key.as_bytes()))?;
         Some(self.0.swap_remove(index).1)
     }
 

@@ -1,7 +1,7 @@
 //! The conventions of body text that the reader and the printer share.
 
 use crate::ir::{Block, BlockFlags, Function, InstFlags};
-use crate::op;
+use crate::{bit_set, op};
 
 /// The flags of an instruction, by bit. The two bundle bits are written as braces.
 const INST_FLAGS: [&str; 23] = [
@@ -33,6 +33,11 @@ const INST_FLAGS: [&str; 23] = [
 pub fn inst_flags() -> impl Iterator<Item = (&'static str, InstFlags)> {
     let flags = (0..).map(|bit| InstFlags::from_bits_retain(1 << bit));
     INST_FLAGS.into_iter().zip(flags).filter(|(name, _)| !name.is_empty())
+}
+
+/// The names of `flags`, in the order in which llc prints them.
+pub fn names_of(flags: InstFlags) -> impl Iterator<Item = &'static str> {
+    bit_set::members([(flags - InstFlags::BUNDLED).bits()]).filter_map(|bit| INST_FLAGS.get(bit).copied())
 }
 
 /// The flags of a block, in the order in which llc prints them.

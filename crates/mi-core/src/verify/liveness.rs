@@ -14,7 +14,7 @@ pub fn virtual_registers(function: &Function) -> Result<(), Error> {
     let fault = |inst: Inst, reg: Reg, complaint: &str| {
         Err(Error::at(inst, format!("{} {complaint}", function.display_reg(reg))))
     };
-    if let Some(&reg) = function.entry().and_then(|entry| liveness.live_in(entry).first())
+    if let Some(reg) = function.entry().and_then(|entry| liveness.live_in(entry).next())
         && let Some(read) =
             function.references(reg).find(|read| read.operand.reads() && !function.is_debug(read.inst))
     {
@@ -23,11 +23,7 @@ pub fn virtual_registers(function: &Function) -> Result<(), Error> {
     // The block in which each register is live at the current point.
     let mut live: SecondaryMap<VReg, Option<Block>> = SecondaryMap::new();
     for block in function.blocks() {
-        liveness
-            .live_out(block)
-            .iter()
-            .filter_map(|reg| reg.vreg())
-            .for_each(|vreg| live[vreg] = Some(block));
+        liveness.live_out(block).filter_map(|reg| reg.vreg()).for_each(|vreg| live[vreg] = Some(block));
         for inst in function.code(block).rev().filter(|&inst| function.opcode(inst) != op::BUNDLE) {
             let virtuals =
                 function.reg_operands(inst).filter_map(|(_, operand)| Some((operand.reg.vreg()?, operand)));

@@ -1,8 +1,8 @@
 //! The number and the kinds of an instruction's operands.
 
-use crate::desc::{InstDesc, Traits};
+use crate::desc::{InstDesc, OperandDesc, Traits};
 use crate::ir::inline_asm;
-use crate::ir::{Function, Inst, Operand};
+use crate::ir::{Function, Inst, Operand, RegFlags};
 use crate::op;
 use crate::pass::Error;
 
@@ -16,17 +16,18 @@ fn fault(function: &Function, inst: Inst, complaint: std::fmt::Arguments<'_>) ->
 }
 
 /// Checks the operands of `inst` against its opcode.
-#[inline]
+#[inline(always)]
 pub(crate) fn operands(function: &Function, inst: Inst) -> Result<(), Error> {
-    let (desc, all) = (function.desc(inst), function.operands(inst));
+    let (opcode, desc, all) = (function.opcode(inst), function.desc(inst), function.operands(inst));
     let fault = |complaint: std::fmt::Arguments<'_>| fault(function, inst, complaint);
     if !are_as_listed(desc, all) {
         explicit_operands(function, inst)?;
     }
-    match function.opcode(inst) {
+    match opcode {
         op::COPY if matches!(all, [_, Operand::Reg(source)] if source.is_use()) => Ok(()),
-        opcode if opcode.is_shared() => shared_shape(function, inst)
+        _ if opcode.is_shared() => shared_shape(function, inst)
             .map_or(Ok(()), |shape| fault(format_args!("must have the form `{shape}`"))),
+        _ if !desc.has_implicit_operands() => Ok(()),
         _ => missing_implicit(function, desc, all)
             .map_or(Ok(()), |missing| fault(format_args!("needs `{missing}`"))),
     }
@@ -36,20 +37,16 @@ pub(crate) fn operands(function: &Function, inst: Inst) -> Result<(), Error> {
 #[inline(always)]
 fn are_as_listed(desc: InstDesc, all: &[Operand]) -> bool {
     let wanted = desc.operands().len();
-    let mut are_right = all.get(wanted).map_or(all.len() == wanted, |next| next.is_implicit());
-    for (index, (listed, operand)) in desc.operands().zip(all).enumerate() {
-        let (is_result, kind) = (index < desc.def_count(), listed.llvm_type());
-        are_right &= match operand {
-            Operand::Reg(operand) => {
-                (operand.is_def() == is_result)
-                    & !operand.is_implicit()
-                    & (kind != IMMEDIATE)
-                    & (kind != PC_RELATIVE)
-            }
-            _ => !is_result & (kind != REGISTER),
-        };
-    }
-    are_right
+    let fits = |(index, (listed, operand)): (usize, (OperandDesc, &Operand))| match operand {
+        Operand::Reg(operand) => {
+            let role = if index < desc.def_count() { RegFlags::DEF } else { RegFlags::empty() };
+            operand.flags & (RegFlags::DEF | RegFlags::IMPLICIT) == role
+                && !matches!(listed.llvm_type(), IMMEDIATE | PC_RELATIVE)
+        }
+        _ => index >= desc.def_count() && listed.llvm_type() != REGISTER,
+    };
+    all.get(wanted).map_or(all.len() == wanted, |next| next.is_implicit())
+        && desc.operands().zip(all).enumerate().all(fits)
 }
 
 #[inline(never)]
@@ -94,9 +91,9 @@ fn explicit_operands(function: &Function, inst: Inst) -> Result<(), Error> {
 /// An implicit operand of the opcode that is not among `present`. As in llc, an explicit one will do.
 ///
 /// Calls get theirs from the convention, and on Arm an optional definition takes the place of that of the flags.
-#[inline]
+#[inline(never)]
 fn missing_implicit(function: &Function, desc: InstDesc, present: &[Operand]) -> Option<String> {
-    if desc.implicit_defs().len() + desc.implicit_uses().len() == 0 || desc.is(Traits::CALL) {
+    if desc.is(Traits::CALL) {
         return None;
     }
     let lacks = |reg, is_def| {

@@ -62,7 +62,7 @@ pub fn live_ranges(function: &Function, places: &[Place]) -> Ranges {
     for (start, place) in places.iter().enumerate().rev() {
         let Place::Label(block) = *place else { continue };
         let mut live = physicals.live_out(function, block);
-        virtuals.live_out(block).iter().for_each(|&reg| sweep.set(Holder::Virtual(reg), true, end));
+        virtuals.live_out(block).for_each(|reg| sweep.set(Holder::Virtual(reg), true, end));
         units.iter().for_each(|&unit| sweep.set(Holder::Unit(unit), live.contains(unit), end));
         for line in (start..end).rev() {
             let Place::Inst(inst) = places[line] else { continue };

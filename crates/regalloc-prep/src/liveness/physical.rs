@@ -15,7 +15,7 @@ use smallvec::SmallVec;
 pub fn mark(function: &mut Function) {
     let (tables, reserved) = (function.tables(), function.reserved_registers());
     let values = vec![Value::default(); tables.register_count()];
-    let mut walk = Walk { function, tables, reserved, values, touched: Vec::new() };
+    let mut walk = Walk { function, tables, reserved, values, touched: Vec::new(), ended: RegSet::default() };
     let mut next = walk.function.entry();
     while let Some(block) = next {
         walk.block(block);
@@ -53,6 +53,8 @@ struct Walk<'f> {
     values: Vec<Value>,
     /// The registers that have a value.
     touched: Vec<Reg>,
+    /// The registers without parts whose value was ended, which a second time would change nothing.
+    ended: RegSet,
 }
 
 impl Walk<'_> {
@@ -69,9 +71,9 @@ impl Walk<'_> {
     }
 
     fn step(&mut self, point: Point) {
-        let matters = |operand: &Operand| match operand {
-            Operand::Reg(operand) => operand.reg.is_physical() && !self.reserved.contains(operand.reg),
-            other => matches!(other, Operand::RegMask(_)),
+        let matters = |operand: &Operand| match operand.as_reg() {
+            Some(operand) => operand.reg.is_physical() && !self.reserved.contains(operand.reg),
+            None => matches!(operand, Operand::RegMask(_)),
         };
         let Some(first) = self.function.operands(point.inst).iter().position(matters) else { return };
         let mut written: SmallVec<[Reg; 8]> = SmallVec::new();
@@ -111,6 +113,7 @@ impl Walk<'_> {
                 self.touched.push(part);
             }
             *value = change(*value);
+            self.ended.remove(part);
         }
     }
 
@@ -207,6 +210,11 @@ impl Walk<'_> {
     }
 
     fn end(&mut self, reg: Reg) {
+        if self.ended.contains(reg) {
+            return;
+        } else if self.tables.sub_registers(reg).len() == 0 {
+            self.ended.insert(reg);
+        }
         match self.value(reg) {
             Value { read: Some(_), .. } => self.kill(reg),
             Value { write: Some(write), .. } => {

@@ -20,22 +20,11 @@ impl Readers {
     pub fn new(function: &Function, joins: &[Block], live: &VirtualLiveness) -> Self {
         let phis = joins.iter().flat_map(|&join| function.phis(join));
         let count: usize = phis.clone().map(|phi| function.operands(phi).len() / 2).sum();
-        let mut needs: HashMap<(Block, Reg), Need> = HashMap::with_capacity(2 * count);
-        let mut is_input: Vec<bool> = vec![false; function.vregs().len()];
-        let mut sources: Vec<Block> = Vec::new();
+        let mut needs: HashMap<(Block, Reg), Need> = HashMap::with_capacity(count + count / 2);
         for phi in phis {
             for (_, input, from) in function.phi_inputs(phi).filter(|(_, input, _)| input.reg.is_virtual()) {
-                needs.entry((from, input.reg)).or_default().phis += u32::from(!input.is_undef());
-                is_input[input.reg.index()] = true;
-                sources.push(from);
-            }
-        }
-        sources.sort_unstable();
-        sources.dedup();
-        for from in sources {
-            let live_on = function.successors(from).flat_map(|successor| live.live_in(successor));
-            for &reg in live_on.filter(|reg| is_input[reg.index()]) {
-                needs.entry((from, reg)).and_modify(|need| need.lives_on = true);
+                let unread = || Need { phis: 0, lives_on: live.is_live_into_successor(input.reg, from) };
+                needs.entry((from, input.reg)).or_insert_with(unread).phis += u32::from(!input.is_undef());
             }
         }
         Self(needs)

@@ -9,7 +9,6 @@ use smallvec::SmallVec;
 
 use super::Walk;
 use super::sequence::{Lane, Lanes};
-use super::source::remove_unread;
 use crate::flags::{kills, remove_kill};
 
 /// A lane whose value is a part of another register.
@@ -92,11 +91,7 @@ impl Walk<'_, '_> {
                 RegOperand::read(source).part(part).with_if(RegFlags::KILL, self.prolong(source, sequence));
             lanes.retain(|lane| !is_inside(lane));
             lanes.push(Lane { value, index });
-            for piece in pieces {
-                if let Some(copy) = piece.extraction {
-                    remove_unread(self.function, copy, piece.lane.value.reg);
-                }
-            }
+            pieces.iter().filter_map(|piece| piece.extraction).for_each(|copy| self.function.discard(copy));
             self.context.count("groups of lane copies fused");
             self.context
                 .remark(sequence, || format!("fused {} lanes from one register into one copy", pieces.len()));

@@ -9,11 +9,19 @@ pub struct RegMap<T> {
     entries: Vec<(u32, T)>,
     stamp: u32,
     physical_count: usize,
+    /// How many registers the function had at first.
+    expected: usize,
 }
 
 impl<T: Copy + Default> RegMap<T> {
     pub fn new(function: &Function) -> Self {
-        Self { entries: Vec::new(), stamp: 1, physical_count: function.tables().register_count() }
+        let physical_count = function.tables().register_count();
+        Self {
+            entries: Vec::new(),
+            stamp: 1,
+            physical_count,
+            expected: physical_count + function.vregs().len(),
+        }
     }
 
     pub fn clear(&mut self) {
@@ -39,7 +47,7 @@ impl<T: Copy + Default> RegMap<T> {
 
     #[cold]
     fn grow(&mut self, slot: usize) {
-        self.entries.resize(slot + 64, Default::default());
+        self.entries.resize(slot.max(self.expected) + 64, Default::default());
     }
 
     #[inline]

@@ -1,7 +1,7 @@
 //! Two optional improvements to the copy that feeds a tie: recomputing its value, and lifting it.
 
 use mi_core::desc::{Reg, Traits};
-use mi_core::ir::{Function, Inst, Operand, Position, RegFlags, RegOperand};
+use mi_core::ir::{Function, Inst, Operand, Position, RegFlags};
 use smallvec::SmallVec;
 
 use super::Walk;
@@ -20,14 +20,6 @@ fn can_repeat_before(function: &Function, def: Inst, value: Reg, user: Inst) -> 
             _ if operand.is_def() => is_scratch(operand.reg),
             _ => function.tables().is_constant(operand.reg),
         })
-}
-
-/// Removes `def`, whose result `reg` nothing reads. Debug values of it become unknown.
-pub fn remove_unread(function: &mut Function, def: Inst, reg: Reg) {
-    function.remove_inst(def);
-    for debug in function.debug_uses(reg).collect::<Vec<_>>() {
-        function.set_operand(debug.inst, debug.index, RegOperand::read(Reg::NONE));
-    }
 }
 
 impl Walk<'_, '_> {
@@ -72,7 +64,7 @@ impl Walk<'_, '_> {
             && function.reg_operands(def).skip(1).all(|(_, other)| other.is_use() || other.is_dead())
         {
             function.redirect_debug_references((def, 0), (repeated, 0));
-            remove_unread(function, def, source.reg);
+            function.discard(def);
         }
         self.context.count("tied inputs recomputed");
         self.context.remark(user, || "recomputed the tied input instead of copying it".into());

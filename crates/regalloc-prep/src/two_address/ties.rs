@@ -37,8 +37,11 @@ impl Tie {
 
 /// The ties of `inst`, in the order of their inputs.
 pub fn of(function: &Function, inst: Inst) -> impl Iterator<Item = Tie> {
-    let reads = function.reg_operands(inst).filter(|(_, operand)| operand.is_use());
-    reads.filter_map(move |(input, _)| Some(Tie { result: function.tied_operand(inst, input)?, input }))
+    let ties =
+        function.ties(inst).enumerate().filter_map(|(input, result)| Some(Tie { result: result?, input }));
+    ties.filter(move |tie| {
+        function.reg_operand(inst, tie.input).is_some_and(|own| own.is_use() && own.reg.is_some())
+    })
 }
 
 /// The result of `inst` that a read of `reg` is tied to.

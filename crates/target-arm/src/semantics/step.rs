@@ -40,7 +40,7 @@ impl<'a, 'b> Step<'a, 'b> {
         inst: Inst,
     ) -> Option<Self> {
         let (desc, operands) = (function.desc(inst), function.explicit_operands(inst));
-        let predicate = desc.operands().position(|operand| operand.is_predicate());
+        let predicate = desc.predicate_index();
         let condition = predicate.map_or(Some(Condition::Always), |at| Condition::of(*operands.get(at)?))?;
         let inputs = operands.get(desc.def_count()..predicate.unwrap_or(operands.len()))?;
         let suffix = desc.operands().position(|operand| operand.is_optional_def());

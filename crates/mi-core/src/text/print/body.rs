@@ -23,7 +23,10 @@ fn is_even(edges: &[Edge]) -> bool {
 impl Printer<'_> {
     pub fn body(&mut self) {
         let function = self.function;
-        self.defined = function.vregs().map(|reg| shows_class_at_definition(function, reg)).collect();
+        self.classes_at_definitions = vec![false; function.vregs().len()];
+        for reg in function.vregs() {
+            self.classes_at_definitions[reg.index()] = shows_class_at_definition(function, reg);
+        }
         let mut family_texts: Vec<Range<usize>> = Vec::new();
         for block in function.blocks() {
             if Some(block) != function.entry() {
@@ -33,34 +36,38 @@ impl Printer<'_> {
             if (self.successors(block) | self.live_ins(block)) && function.first_inst(block).is_some() {
                 self.out.text("  \n");
             }
-            for inst in function.insts(block) {
-                let bundled = function.info(inst).flags & InstFlags::BUNDLED;
-                self.out.spaces(if bundled.contains(InstFlags::BUNDLED_WITH_PREVIOUS) { 6 } else { 4 });
-                self.instruction_or_repeat(inst, &mut family_texts);
-                match bundled {
-                    InstFlags::BUNDLED_WITH_NEXT => self.out.text(" {\n"),
-                    InstFlags::BUNDLED_WITH_PREVIOUS => self.out.text("\n    }\n"),
-                    _ => self.out.text("\n"),
-                };
-            }
+            function.insts(block).for_each(|inst| self.line_or_repeat(inst, &mut family_texts));
         }
     }
 
     /// `family_texts` says where each family of instructions was last printed.
     #[inline]
-    fn instruction_or_repeat(&mut self, inst: Inst, family_texts: &mut Vec<Range<usize>>) {
-        let Some(family) = self.function.family(inst).map(|family| family.index()) else {
-            return self.instruction(inst);
+    fn line_or_repeat(&mut self, inst: Inst, family_texts: &mut Vec<Range<usize>>) {
+        let is_bundled = self.function.info(inst).flags.intersects(InstFlags::BUNDLED);
+        let Some(family) = self.function.family(inst).filter(|_| !is_bundled).map(|family| family.index())
+        else {
+            return self.line(inst);
         };
         if family >= family_texts.len() {
             family_texts.resize(family + 1, 0..0);
         }
-        let start = self.out.bytes.len();
-        match family_texts[family].clone() {
-            earlier if earlier.is_empty() => self.instruction(inst),
-            earlier => self.out.bytes.extend_from_within(earlier),
+        let start = self.out.len();
+        if !self.out.repeat(family_texts[family].clone()) {
+            self.line(inst);
         }
-        family_texts[family] = start..self.out.bytes.len();
+        family_texts[family] = start..self.out.len();
+    }
+
+    #[inline(always)]
+    fn line(&mut self, inst: Inst) {
+        let bundled = self.function.info(inst).flags & InstFlags::BUNDLED;
+        self.out.prefix(&[b' '; 8], if bundled.contains(InstFlags::BUNDLED_WITH_PREVIOUS) { 6 } else { 4 });
+        self.instruction(inst);
+        match bundled {
+            InstFlags::BUNDLED_WITH_NEXT => self.out.text(" {\n"),
+            InstFlags::BUNDLED_WITH_PREVIOUS => self.out.text("\n    }\n"),
+            _ => self.out.text("\n"),
+        };
     }
 
     fn label(&mut self, block: Block) {
@@ -102,7 +109,7 @@ impl Printer<'_> {
     /// Prints the line of successors if it is needed, and says whether it was.
     fn successors(&mut self, block: Block) -> bool {
         let function = self.function;
-        let mut edges: SmallVec<[Edge; 4]> = function.edges(block).into();
+        let mut edges = SmallVec::<[Edge; 4]>::from_slice(function.edges(block));
         let with_probabilities = if self.simplify { !is_even(&edges) } else { !edges.is_empty() };
         if !with_probabilities && function.successors(block).eq(function.guess_successors(block)) {
             return false;

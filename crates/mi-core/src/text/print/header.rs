@@ -17,6 +17,7 @@ impl Printer<'_> {
         for key in FUNCTION {
             match key.name {
                 "registers" => self.registers(),
+                "liveins" => self.arguments(),
                 "fixedStack" => self.stack(key, true),
                 "stack" => self.stack(key, false),
                 "machineFunctionInfo" => self.target_info(),
@@ -72,6 +73,24 @@ impl Printer<'_> {
                 self.out.text("flags: [  ]");
             }
             self.out.text(" }");
+        }
+    }
+
+    fn arguments(&mut self) {
+        if self.function.arguments().is_empty() {
+            return self.empty_list("liveins");
+        }
+        self.out.text("\nliveins:");
+        for &(physical, copy) in self.function.arguments() {
+            self.out.new_line(0).text("  - { reg: '");
+            self.register_name(physical);
+            if copy.is_some() || !self.simplify {
+                self.out.text("', virtual-reg: '");
+            }
+            if copy.is_some() {
+                self.register_name(copy);
+            }
+            self.out.text("' }");
         }
     }
 
@@ -142,12 +161,6 @@ fn fields(function: &Function) -> Fields {
     }
     fields.put("frameInfo", Value::Map(frame));
 
-    let name = |reg: Reg| Value::Text(function.printed(|printer| printer.register_name(reg)));
-    let arguments = function.arguments().iter().map(|&(physical, copy)| {
-        let named = [("reg", physical), ("virtual-reg", copy)].into_iter().filter(|(_, reg)| reg.is_some());
-        Value::Map(Fields(named.map(|(key, reg)| (key, name(reg))).collect()))
-    });
-    put_list(&mut fields, "liveins", arguments.collect());
     let substitutions = function.debug_substitutions().iter().map(|entry| {
         let numbers = [entry.old.0, entry.old.1, entry.new.0, entry.new.1, entry.sub.index() as u32];
         Value::Map(Fields(SUBSTITUTION.iter().map(|key| key.name).zip(numbers.map(number)).collect()))

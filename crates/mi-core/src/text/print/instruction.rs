@@ -58,7 +58,7 @@ fn is_sub_register_index(opcode: Opcode, index: usize) -> bool {
 }
 
 /// Only results show a class. One that is written elsewhere has it in the header, unless it has a name.
-#[inline]
+#[inline(always)]
 pub fn shows_class_at_definition(function: &Function, reg: Reg) -> bool {
     let is_result = |def: Use| {
         let is_explicit_def = |own: RegOperand| own.is_def() && !own.is_implicit();
@@ -71,6 +71,9 @@ impl Printer<'_> {
     pub fn instruction(&mut self, inst: Inst) {
         let function = self.function;
         let (operands, info) = (function.operands(inst), function.info(inst));
+        let (opcode, memory, condition) =
+            (function.opcode(inst), function.memory(inst), self.condition_index(inst));
+        let spells_ties = function.is_retied(inst) && self.has_unlisted_ties(inst);
         let mut results = 0;
         while let Some(&Operand::Reg(result)) = operands.get(results)
             && result.flags & (RegFlags::DEF | RegFlags::IMPLICIT) == RegFlags::DEF
@@ -85,21 +88,15 @@ impl Printer<'_> {
             self.out.text(" = ");
         }
         if !(info.flags - InstFlags::BUNDLED).is_empty() {
-            for (name, _) in spelling::inst_flags().filter(|&(_, flag)| info.flags.contains(flag)) {
-                self.out.text(name).text(" ");
-            }
+            spelling::names_of(info.flags).for_each(|name| _ = self.out.text(name).text(" "));
         }
-        let opcode = function.opcode(inst);
         self.out.name(&function.tables().raw.opcode_names, opcode.index()).text(" ");
 
         // Each item ends with a separator, and the last one is taken back.
-        let start = self.out.bytes.len();
-        if opcode.is_shared() && !matches!(opcode, op::COPY | op::PHI)
-            || function.is_retied(inst) && self.has_unlisted_ties(inst)
-        {
-            self.annotated_operands(inst, results);
+        let start = self.out.len();
+        if spells_ties || opcode.is_shared() && !matches!(opcode, op::COPY | op::PHI) {
+            self.annotated_operands(inst, results, spells_ties);
         } else {
-            let condition = self.condition_index(inst);
             for (index, operand) in (results..).zip(&operands[results..]) {
                 self.operand(operand, index == condition);
                 self.out.text(", ");
@@ -108,9 +105,8 @@ impl Printer<'_> {
         if info.attachments.is_some() | (info.debug_number != 0) | info.location.is_some() {
             self.trailers(info);
         }
-        let end = self.out.bytes.len();
-        self.out.bytes.truncate(end - if end == start { " ".len() } else { ", ".len() });
-        for (index, access) in function.memory(inst).iter().enumerate() {
+        self.out.retract(if self.out.len() == start { " ".len() } else { ", ".len() });
+        for (index, access) in memory.iter().enumerate() {
             if index == 0 {
                 self.out.text(" :: ")
             } else {
@@ -135,10 +131,9 @@ impl Printer<'_> {
 
     /// The operands from `first` on, with the names of parts, the comments of assembly, and unlisted ties.
     #[inline(never)]
-    fn annotated_operands(&mut self, inst: Inst, first: usize) {
+    fn annotated_operands(&mut self, inst: Inst, first: usize, spells_ties: bool) {
         let (function, condition) = (self.function, self.condition_index(inst));
         let names = &function.tables().raw.sub_register_names;
-        let spells_ties = function.is_retied(inst) && self.has_unlisted_ties(inst);
         for (index, operand) in function.operands(inst).iter().enumerate().skip(first) {
             let is_part = |&value: &i64| {
                 is_sub_register_index(function.opcode(inst), index)
@@ -163,9 +158,8 @@ impl Printer<'_> {
     /// The index of the operand whose condition a comment names, or one that no operand has.
     #[inline(always)]
     fn condition_index(&self, inst: Inst) -> usize {
-        let desc = (!self.conditions.is_empty()).then(|| self.function.desc(inst));
-        let predicable = desc.filter(|desc| desc.is(Traits::PREDICABLE));
-        predicable.and_then(|desc| desc.operands().position(|own| own.is_predicate())).unwrap_or(usize::MAX)
+        let desc = self.function.desc(inst);
+        desc.predicate_index().filter(|_| desc.is(Traits::PREDICABLE)).unwrap_or(usize::MAX)
     }
 
     /// Whether the ties differ from those that the opcode implies.
@@ -186,9 +180,9 @@ impl Printer<'_> {
             Operand::Imm(value) => {
                 self.out.signed(value);
                 if let Some(name) = self.conditions.get(value as usize).filter(|_| is_condition) {
-                    match <&[u8; 6]>::try_from(name.as_bytes()) {
-                        Ok(name) => _ = self.out.text(" /* ").prefix(name, name.len()).text(" */"),
-                        Err(_) => self.comment(name),
+                    match *name {
+                        "CC::al" => _ = self.out.text(" /* CC::al */"),
+                        _ => self.comment(name),
                     }
                 }
             }
@@ -229,8 +223,8 @@ impl Printer<'_> {
     }
 
     #[inline(always)]
-    fn is_defined(&self, reg: Reg) -> bool {
-        self.defined
+    fn has_class_at_definition(&self, reg: Reg) -> bool {
+        self.classes_at_definitions
             .get(reg.index())
             .copied()
             .unwrap_or_else(|| shows_class_at_definition(self.function, reg))
@@ -247,13 +241,16 @@ impl Printer<'_> {
         if !flags.is_empty() {
             let flags = if reg.is_physical() { flags } else { flags - RegFlags::RENAMABLE };
             let (words, length) = &FLAG_WORDS[usize::from(flags.bits())];
-            self.out.prefix(words, *length);
+            match words.first_chunk::<16>() {
+                Some(short) if *length <= short.len() => self.out.prefix(short, *length),
+                _ => self.out.prefix(words, *length),
+            };
         }
         self.register_name(reg);
         if sub.is_some() {
             self.out.text(".").name(&self.function.tables().raw.sub_register_names, sub.index());
         }
-        if reg.is_virtual() && (is_result || !self.is_defined(reg)) {
+        if reg.is_virtual() && (is_result || !self.has_class_at_definition(reg)) {
             self.out.text(":");
             self.class(reg);
         }

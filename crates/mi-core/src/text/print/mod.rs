@@ -7,7 +7,7 @@ mod out;
 mod stub;
 mod yaml;
 
-use std::fmt;
+use std::{fmt, io};
 
 pub(super) use stub::{local_stub, stub_module};
 pub(super) use yaml::{ESCAPES, yaml_scalar};
@@ -29,22 +29,22 @@ pub enum Style {
 
 struct Printer<'a> {
     function: &'a Function,
-    out: Out,
+    out: Out<'a>,
     simplify: bool,
     conditions: &'static [&'static str],
     /// Whether each virtual register has its class at a definition, if a whole body is being printed.
-    defined: Vec<bool>,
+    classes_at_definitions: Vec<bool>,
 }
 
 impl<'a> Printer<'a> {
-    fn new(function: &'a Function, out: Vec<u8>, style: Style) -> Self {
+    fn new(function: &'a Function, out: Out<'a>, style: Style) -> Self {
         let conditions = function.target().dialect().condition_comments;
         Self {
             function,
-            out: Out::new(out),
+            out,
             simplify: style == Style::Simplified,
             conditions,
-            defined: Vec::new(),
+            classes_at_definitions: Vec::new(),
         }
     }
 }
@@ -52,9 +52,23 @@ impl<'a> Printer<'a> {
 impl Function {
     /// Appends the function's YAML document to `out`, as UTF-8.
     pub fn write_mir(&self, out: &mut Vec<u8>, style: Style) {
-        let mut printer = Printer::new(self, std::mem::take(out), style);
+        let mut printer = Printer::new(self, Out::new(std::mem::take(out)), style);
         printer.document();
-        *out = printer.out.bytes;
+        *out = printer.out.finish();
+    }
+
+    /// Writes what [`Function::write_mir`] appends, without holding all of it in memory.
+    pub fn stream_mir(&self, out: &mut dyn io::Write, style: Style) -> io::Result<()> {
+        let mut outcome = Ok(());
+        let mut sink = |text: &[u8]| {
+            if outcome.is_ok() {
+                outcome = out.write_all(text);
+            }
+        };
+        let mut printer = Printer::new(self, Out::with_sink(&mut sink), style);
+        printer.document();
+        let rest = printer.out.finish();
+        outcome.and_then(|()| out.write_all(&rest))
     }
 
     /// The blocks, as they stand under `body:`.
@@ -77,9 +91,9 @@ impl Function {
     }
 
     fn printed(&self, print: impl FnOnce(&mut Printer<'_>)) -> String {
-        let mut printer = Printer::new(self, Vec::with_capacity(48), Style::Full);
+        let mut printer = Printer::new(self, Out::new(Vec::new()), Style::Full);
         print(&mut printer);
-        String::from_utf8(printer.out.bytes).expect("only text is printed")
+        String::from_utf8(printer.out.finish()).expect("only text is printed")
     }
 }
 

@@ -1,90 +1,171 @@
 //! The output buffer. It bypasses `fmt`, which would take most of a run's time.
 
-pub struct Out {
-    pub bytes: Vec<u8>,
+use std::ops::Range;
+
+/// The digits of each number below 10,000, followed by zero bytes, and how many there are.
+static DIGITS: [([u8; 4], u8); 10_000] = {
+    let (mut table, mut value) = ([([0; 4], 0); 10_000], 0);
+    while value < table.len() {
+        let (mut digits, count) = if value < 10 { ([0; 4], 0) } else { table[value / 10] };
+        digits[count as usize] = b'0' + (value % 10) as u8;
+        table[value] = (digits, count + 1);
+        value += 1;
+    }
+    table
+};
+
+/// How much text is gathered before it joins the rest.
+const BATCH: usize = 1024;
+/// The longest piece that is gathered.
+const PIECE: usize = 64;
+
+/// How much text is kept before it goes to a sink. Lines can only be repeated from what is kept.
+const WINDOW: usize = 1 << 20;
+
+/// Takes the text in pieces.
+pub type Sink<'a> = &'a mut dyn FnMut(&[u8]);
+
+/// Short pieces gather in an array, where each costs one comparison and one copy of a fixed size.
+pub struct Out<'a> {
+    sink: Option<Sink<'a>>,
+    /// How much text the sink has taken.
+    sunk: usize,
+    earlier: Vec<u8>,
+    batch: [u8; BATCH + PIECE],
+    /// How much of `batch` is text.
+    gathered: usize,
     /// Where the last line that was begun with [`Out::new_line`] starts.
     line_start: usize,
 }
 
-impl Out {
-    pub fn new(bytes: Vec<u8>) -> Self {
-        Self { line_start: bytes.len(), bytes }
+impl<'a> Out<'a> {
+    pub fn new(earlier: Vec<u8>) -> Self {
+        Self { sink: None, sunk: 0, line_start: earlier.len(), earlier, batch: [0; _], gathered: 0 }
+    }
+
+    pub fn with_sink(sink: Sink<'a>) -> Self {
+        Self { sink: Some(sink), ..Self::new(Vec::with_capacity(WINDOW)) }
+    }
+
+    /// The text that no sink has taken.
+    pub fn finish(&mut self) -> Vec<u8> {
+        self.flush();
+        std::mem::take(&mut self.earlier)
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn flush(&mut self) {
+        self.earlier.extend_from_slice(&self.batch[..self.gathered]);
+        self.gathered = 0;
+        if let Some(sink) = self.sink.as_mut().filter(|_| self.earlier.len() > WINDOW - WINDOW / 16) {
+            sink(&self.earlier);
+            self.sunk += self.earlier.len();
+            self.earlier.clear();
+        }
+    }
+
+    #[inline(always)]
+    pub fn len(&self) -> usize {
+        self.sunk + self.earlier.len() + self.gathered
+    }
+
+    /// Where the next piece goes.
+    #[inline(always)]
+    fn room(&mut self, length: usize) -> &mut [u8] {
+        let mut start = self.gathered;
+        if start > BATCH {
+            self.flush();
+            start = 0;
+        }
+        self.gathered = start + length;
+        &mut self.batch[start..][..PIECE]
     }
 
     #[inline(always)]
     pub fn text(&mut self, text: &str) -> &mut Self {
-        self.bytes.extend_from_slice(text.as_bytes());
+        if text.len() <= PIECE {
+            self.room(text.len())[..text.len()].copy_from_slice(text.as_bytes());
+        } else {
+            self.flush();
+            self.earlier.extend_from_slice(text.as_bytes());
+        }
         self
+    }
+
+    /// Takes back the end of the last piece, which must be a short one.
+    #[inline(always)]
+    pub fn retract(&mut self, length: usize) {
+        self.gathered -= length;
+    }
+
+    /// Writes again what was written at `range`, unless that is nothing or is gone. Says whether it did.
+    #[inline]
+    pub fn repeat(&mut self, range: Range<usize>) -> bool {
+        if self.gathered > 0 {
+            self.flush();
+        }
+        let is_kept = !range.is_empty() && range.start >= self.sunk;
+        if is_kept {
+            self.earlier.extend_from_within(range.start - self.sunk..range.end - self.sunk);
+        }
+        is_kept
     }
 
     /// Writes text that is usually short, without calling `memcpy`.
     #[inline(always)]
     pub fn name(&mut self, names: &crate::desc::raw::Names, index: usize) -> &mut Self {
-        let (start, end) = (names.bounds[index] as usize, names.bounds[index + 1] as usize);
-        match names.text.as_bytes()[start..].first_chunk::<24>() {
-            Some(chunk) if end - start <= chunk.len() => self.prefix(chunk, end - start),
+        match names.chunk::<32>(index) {
+            (chunk, length @ ..=32) => self.prefix(chunk, length),
             _ => self.text(names.get(index)),
         }
     }
 
     #[inline(always)]
     pub fn prefix<const N: usize>(&mut self, chunk: &[u8; N], length: usize) -> &mut Self {
-        let end = self.bytes.len() + length;
-        self.bytes.extend_from_slice(chunk);
-        self.bytes.truncate(end);
+        self.room(length)[..N].copy_from_slice(chunk);
         self
     }
 
     #[inline(always)]
     pub fn spaces(&mut self, count: usize) -> &mut Self {
-        if count <= 24 {
-            return self.prefix(&[b' '; 24], count);
+        if count <= 16 {
+            return self.prefix(&[b' '; 16], count);
         }
-        self.bytes.resize(self.bytes.len() + count, b' ');
-        self
+        self.text(&" ".repeat(count))
     }
 
     #[inline(always)]
     pub fn new_line(&mut self, indent: usize) -> &mut Self {
-        self.bytes.push(b'\n');
-        self.line_start = self.bytes.len();
-        self.spaces(indent)
+        self.line_start = self.text("\n").len();
+        if indent == 0 { self } else { self.spaces(indent) }
     }
 
     #[inline(always)]
     pub fn column(&self) -> usize {
-        self.bytes.len() - self.line_start
+        self.len() - self.line_start
     }
 
     #[inline(always)]
     pub fn unsigned(&mut self, value: impl Into<u64>) -> &mut Self {
         let value: u64 = value.into();
-        if value < 100 {
-            let digits = (value / 10) | (value % 10) << 8 | 0x3030;
-            let is_short = usize::from(value < 10);
-            return self.prefix(&((digits >> (8 * is_short)) as u16).to_le_bytes(), 2 - is_short);
-        } else if value >= 100_000_000 {
-            return self.long_number(value);
+        match usize::try_from(value).ok().and_then(|value| DIGITS.get(value)) {
+            Some((digits, count)) => self.prefix(digits, usize::from(*count)),
+            None => self.long_number(value),
         }
-        // Splits the number into two, then four, then eight lanes of one word, without a branch.
-        let halves = (value / 10_000) | (value % 10_000) << 32;
-        let hundreds = (halves * 10_486) >> 20 & 0x7f_0000_007f;
-        let quarters = hundreds | (halves - 100 * hundreds) << 16;
-        let tens = (quarters * 103) >> 10 & 0x000f_000f_000f_000f;
-        let digits = tens | (quarters - 10 * tens) << 8;
-        let zeros = (digits | 1 << 56).trailing_zeros() / 8;
-        self.prefix(&((digits | 0x3030_3030_3030_3030) >> (8 * zeros)).to_le_bytes(), 8 - zeros as usize)
     }
 
     #[inline(never)]
     fn long_number(&mut self, value: u64) -> &mut Self {
-        self.text(&value.to_string())
+        let (digits, count) = DIGITS[(value % 10_000) as usize];
+        let padded = u32::from_le_bytes(digits) << (32 - 8 * count) | u32::from_le_bytes(*b"0000");
+        self.unsigned(value / 10_000).prefix(&padded.to_le_bytes(), 4)
     }
 
     #[inline(always)]
     pub fn signed(&mut self, value: i64) -> &mut Self {
         if value < 0 {
-            self.bytes.push(b'-');
+            self.text("-");
         }
         self.unsigned(value.unsigned_abs())
     }
@@ -105,7 +186,7 @@ mod tests {
     #[test]
     fn numbers_print_as_the_standard_library_prints_them() {
         for value in (0..20_000).chain((0..200_000_000).step_by(9_973)).chain([99_999_999, u64::MAX]) {
-            assert_eq!(Out::new(Vec::new()).unsigned(value).bytes, value.to_string().as_bytes());
+            assert_eq!(Out::new(Vec::new()).unsigned(value).finish(), value.to_string().as_bytes());
         }
     }
 }

@@ -44,13 +44,16 @@ impl<'a, 's> Parser<'a, 's> {
     }
 
     pub fn body(&mut self) -> Result<()> {
-        // Enough for passes to add to, since room that stays unused costs nothing.
-        let length = self.lexer.rest().len();
-        self.scope.function.reserve(length / 24, length / 7);
-        self.repeats = Repeats::new(&self.scope.function, length / 48);
+        // Enough for passes to add to, and little more: even unused room fills huge pages.
+        let lines = memchr::memchr_iter(b'\n', self.lexer.rest()).count().min(self.lexer.rest().len() / 24);
+        let growth = if self.scope.function.vregs().len() == 0 { 3 } else { 2 };
+        self.scope.function.reserve(growth * lines, 7 * lines);
+        let block_count = (lines / 6).min(1024);
+        self.scope.reserve_blocks(block_count);
+        self.repeats = Repeats::new(&self.scope.function, lines);
         // Edges are added at the end, when each block's place is known, and in the order of the text.
-        let mut blocks: Vec<(Block, Option<std::ops::Range<usize>>)> = Vec::new();
-        let mut edges: Vec<Edge> = Vec::new();
+        let mut blocks: Vec<(Block, Option<std::ops::Range<usize>>)> = Vec::with_capacity(block_count);
+        let mut edges: Vec<Edge> = Vec::with_capacity(2 * block_count);
         while self.lexer.skip_lines() {
             let block = self.label(blocks.last().map(|(block, _)| *block), blocks.len() as u32)?;
             let (start, mut listed) = (edges.len(), false);
@@ -77,8 +80,8 @@ impl<'a, 's> Parser<'a, 's> {
                     .into_iter()
                     .map(|to| Edge { to, probability: Probability::UNKNOWN })
             };
-            let edges: smallvec::SmallVec<[Edge; 4]> =
-                listed.map_or_else(|| guessed().collect(), |range| edges[range].into());
+            let edges: smallvec::SmallVec<[Edge; 4]> = listed
+                .map_or_else(|| guessed().collect(), |range| smallvec::SmallVec::from_slice(&edges[range]));
             edges.iter().for_each(|edge| function.add_edge(block, edge.to, edge.probability));
             if !self.scope.verbatim || edges.iter().all(|edge| edge.probability == Probability(0)) {
                 function.normalize_probabilities(block);
@@ -87,6 +90,7 @@ impl<'a, 's> Parser<'a, 's> {
         Ok(())
     }
 
+    #[inline(never)]
     fn instructions(&mut self, block: Block) -> Result<()> {
         let mut open_bundle: Option<usize> = None;
         while self.lexer.skip_lines() && !self.lexer.rest().starts_with(b"bb.") {
@@ -112,19 +116,24 @@ impl<'a, 's> Parser<'a, 's> {
 
     #[inline]
     fn instruction_or_repeat(&mut self, block: Block) -> Result<Inst> {
-        let Some(repeats) = &mut self.repeats else { return self.instruction(block) };
-        let (start, line) = (self.lexer.at, self.lexer.line());
-        let (end, hash) = (start + line.len(), self.hasher.hash_one(line.as_bytes()));
-        let inst = match *repeats.slot(hash) {
-            Some(seen) if self.lexer.between(seen.start, seen.end) == line.as_bytes() => {
-                self.lexer.at = end;
-                self.scope.function.insert_copy(Position::End(block), seen.inst, start as u32)
-            }
-            _ => self.instruction(block)?,
-        };
+        let start = self.lexer.at;
+        let line = self.repeats.is_some().then(|| self.lexer.line().as_bytes());
+        let hashed = line.map(|line| (line, self.hasher.hash_one(line)));
+        if let Some((repeats, (line, hash))) = self.repeats.as_mut().zip(hashed)
+            && let Some(seen) = repeats.slot(hash)
+            && self.lexer.between(seen.start, seen.end) == line
+        {
+            // The latest line is the likeliest to be in the cache.
+            (seen.start, seen.end) = (start, start + line.len());
+            self.lexer.at = seen.end;
+            return Ok(self.scope.function.insert_copy(Position::End(block), seen.inst, start as u32));
+        }
+        let inst = self.instruction(block)?;
         // A brace of a bundle may be left on the line.
-        if let Some(repeats) = self.repeats.as_mut().filter(|_| self.lexer.at == end) {
-            *repeats.slot(hash) = Some(Seen { inst, start, end });
+        if let Some((repeats, (line, hash))) = self.repeats.as_mut().zip(hashed)
+            && self.lexer.at == start + line.len()
+        {
+            *repeats.slot(hash) = Some(Seen { inst, start, end: self.lexer.at });
         }
         Ok(inst)
     }
@@ -142,6 +151,9 @@ impl<'a, 's> Parser<'a, 's> {
     }
 
     fn edge(&mut self) -> Result<Edge> {
+        if let Some(edge) = self.plain_edge() {
+            return Ok(edge);
+        }
         let to = self.block_reference()?;
         let mut probability = Probability(0);
         if self.lexer.eat(b'(') {

@@ -2,7 +2,7 @@
 
 use super::body::Parser;
 use crate::desc::{Opcode, Traits};
-use crate::ir::{Block, Inst, InstFlags, InstInfo, Position, RegFlags};
+use crate::ir::{Block, Function, Inst, InstFlags, InstInfo, Position, RegFlags};
 use crate::text::error::{Error, Result};
 use crate::text::spelling;
 use crate::{op, verify};
@@ -18,14 +18,32 @@ const ATTACHMENTS: [&str; 7] = [
     "deactivation-symbol",
 ];
 
+/// Makes the tie that is spelt out at `offset`.
+#[inline(never)]
+fn tie(function: &mut Function, inst: Inst, (def, input): (usize, usize), offset: usize) -> Result<()> {
+    let is_free = function.tied_operand(inst, def).is_none_or(|partner| partner == input);
+    if !is_free || !function.reg_operand(inst, def).is_some_and(|def| def.is_def()) {
+        return Err(Error::at(
+            offset,
+            8,
+            format!("operand {def} is not a definition that is free to be tied"),
+        ));
+    }
+    function.untie(inst, input);
+    function.tie(inst, def, input);
+    Ok(())
+}
+
 impl Parser<'_, '_> {
+    #[inline(always)]
     pub fn instruction(&mut self, block: Block) -> Result<Inst> {
         let mut info = InstInfo { source_offset: self.lexer.at as u32, ..InstInfo::default() };
         self.operands.clear();
         self.ties.clear();
         self.results()?;
         let opcode_offset = self.lexer.at;
-        let opcode = self.plain_opcode().map_or_else(|| self.flagged_opcode(&mut info.flags), Ok)?;
+        let opcode =
+            self.plain_opcode(&mut info.flags).map_or_else(|| self.flagged_opcode(&mut info.flags), Ok)?;
         if self.tables.desc(opcode).is(Traits::PRE_ISEL) {
             return Err(self.generic(opcode, opcode_offset));
         }
@@ -45,20 +63,8 @@ impl Parser<'_, '_> {
         }
         let function = &mut self.scope.function;
         info.attachments = (!attachments.is_empty()).then(|| function.add_payload(&attachments, 0));
-        let inst = function.insert_inst(Position::End(block), opcode, &self.operands);
-        *function.info_mut(inst) = info;
-        for &(def, input, offset) in &self.ties {
-            let is_free = function.tied_operand(inst, def).is_none_or(|partner| partner == input);
-            if !is_free || !function.reg_operand(inst, def).is_some_and(|def| def.is_def()) {
-                return Err(Error::at(
-                    offset,
-                    8,
-                    format!("operand {def} is not a definition that is free to be tied"),
-                ));
-            }
-            function.untie(inst, input);
-            function.tie(inst, def, input);
-        }
+        let inst = function.insert_with_info(Position::End(block), opcode, &self.operands, info);
+        self.ties.iter().try_for_each(|&(def, input, offset)| tie(function, inst, (def, input), offset))?;
         let name_length = || function.tables().opcode_name(opcode).len();
         verify::operands(function, inst)
             .map_err(|fault| Error::at(opcode_offset, name_length(), fault.message))?;

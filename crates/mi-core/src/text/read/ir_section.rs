@@ -5,7 +5,9 @@ use std::fmt::Write;
 use std::ops::Range;
 
 use hashbrown::HashMap;
+use memchr::memmem;
 
+use super::lexer::position_of_any;
 use crate::text::spelling::is_name_byte;
 
 /// An index of the IR section. Its slices are of the file, so they tell where they stand.
@@ -33,28 +35,26 @@ impl<'a> IrSection<'a> {
         let lines = text[range].split_once('\n').map_or("", |(_, lines)| lines);
         let indent_of = |line: &str| line.len() - line.trim_ascii_start().len();
         let indent = lines.lines().find(|line| is_content(line.trim_ascii_start())).map_or(2, indent_of);
-        let mut section = Self { lines, ..Self::default() };
-        let mut tidy = lines.ends_with('\n') && !lines.ends_with("\n\n") && indent == 2;
-        let mut next = 0;
-        for end in memchr::memchr_iter(b'\n', lines.as_bytes()).chain([lines.len()]) {
-            let start = std::mem::replace(&mut next, lines.len().min(end + 1));
-            // Most lines are instructions.
-            if let [b' ', b' ', b' ', b' ', b'%' | b'b' | b's', .., b'!'..=b'~'] =
-                &lines.as_bytes()[start..end]
-            {
-                continue;
-            }
-            let (line, rest) = (&lines[start..end], &lines[start..]);
-            tidy &= line.is_empty() || line.starts_with("  ") && !line.ends_with('\r');
-            if let Some(b'a' | b'd' | b't') = line.trim_ascii_start().as_bytes().first() {
-                section.index(line.trim_ascii(), rest.trim_ascii_start());
+        let indent_to_fix = (indent != 2 || !is_tidy(lines)).then_some(indent);
+        let mut section = Self { lines, indent_to_fix, ..Self::default() };
+        for keyword in ["declare", "define", "attributes", "target"] {
+            let starts_line = |&at: &usize| {
+                lines[..at]
+                    .bytes()
+                    .rev()
+                    .find(|&byte| byte == b'\n' || !byte.is_ascii_whitespace())
+                    .is_none_or(|byte| byte == b'\n')
+            };
+            for at in memmem::find_iter(lines.as_bytes(), keyword).filter(starts_line) {
+                section.index(&lines[at..]);
             }
         }
-        Self { indent_to_fix: (!tidy).then_some(indent), ..section }
+        section
     }
 
-    /// `rest` is `line` with all that follows it.
-    fn index(&mut self, line: &'a str, rest: &'a str) {
+    /// Takes note of the line that `rest` starts with.
+    fn index(&mut self, rest: &'a str) {
+        let line = rest[..position_of_any(rest.as_bytes(), [b'\n'])].trim_ascii();
         match line.split_once([' ', '\t']).map_or(line, |(keyword, _)| keyword) {
             "define" | "declare" => {
                 let Some(at) = rest.find('@') else { return };
@@ -141,6 +141,19 @@ impl<'a> IrSection<'a> {
 pub fn defined_name(line: &str) -> Option<Cow<'_, str>> {
     let (_, rest) = line.trim_ascii_start().strip_prefix("define")?.split_once('@')?;
     tokens(rest).next().map(unescape)
+}
+
+/// Whether each line is empty or indented, and ends with a bare LF. The last one is not empty.
+fn is_tidy(lines: &str) -> bool {
+    let is_flaw = |((first, second), third): ((u8, u8), u8)| {
+        let is_unindented = (first == b'\n') & (second != b'\n') & ((second != b' ') | (third != b' '));
+        is_unindented | (second == b'\r') & (third == b'\n')
+    };
+    let from = |start: usize| lines.as_bytes().get(start..).unwrap_or_default().iter().copied();
+    // Without an early exit, the compiler uses vector instructions.
+    let has_flaw = from(0).zip(from(1)).zip(from(2)).fold(false, |found, bytes| found | is_flaw(bytes));
+    let starts_well = lines.starts_with("  ") || lines.starts_with('\n');
+    !has_flaw && starts_well && lines.ends_with('\n') && !lines.ends_with("\n\n")
 }
 
 fn is_content(line: &str) -> bool {

@@ -12,20 +12,41 @@ pub struct Lexer<'a> {
     pub at: usize,
 }
 
-/// Where the first of `marks` is in `text`, or its length. It looks at eight bytes at a time.
+/// Where the first byte of `text` that passes `test` is, or its length.
+///
+/// A `test` without branches is compiled to vector instructions, which look at sixteen bytes at a time.
 #[inline(always)]
-pub fn position_of_any<const N: usize>(text: &[u8], marks: [u8; N]) -> usize {
-    const ONES: u64 = u64::MAX / 255;
-    let (words, tail) = text.as_chunks::<8>();
-    for (index, word) in words.iter().map(|&word| u64::from_le_bytes(word)).enumerate() {
-        let differences = marks.map(|mark| word ^ (ONES * u64::from(mark)));
-        let zeros = differences.iter().fold(0, |zeros, bytes| zeros | bytes.wrapping_sub(ONES) & !bytes)
-            & (ONES << 7);
-        if zeros != 0 {
-            return 8 * index + zeros.trailing_zeros() as usize / 8;
+pub fn position(text: &[u8], test: impl Fn(u8) -> bool) -> usize {
+    let (chunks, tail) = text.as_chunks::<16>();
+    for (index, chunk) in chunks.iter().enumerate() {
+        let hits = u128::from_le_bytes(chunk.map(|byte| if test(byte) { u8::MAX } else { 0 }));
+        if hits != 0 {
+            return 16 * index + hits.trailing_zeros() as usize / 8;
         }
     }
-    8 * words.len() + tail.iter().take_while(|byte| !marks.contains(byte)).count()
+    16 * chunks.len() + tail.iter().take_while(|&&byte| !test(byte)).count()
+}
+
+/// Where the first of `marks` is in `text`, or its length.
+#[inline(always)]
+pub fn position_of_any<const N: usize>(text: &[u8], marks: [u8; N]) -> usize {
+    position(text, |byte| marks.iter().fold(false, |found, &mark| found | (byte == mark)))
+}
+
+/// The value of a hexadecimal digit, or 16. Probabilities are random digits, so this takes no branch.
+#[inline(always)]
+pub fn hex_value(byte: u8) -> u8 {
+    const VALUES: [u8; 256] = {
+        let (mut table, mut byte) = ([16; 256], 0_u8);
+        while byte < 128 {
+            if let Some(value) = (byte as char).to_digit(16) {
+                table[byte as usize] = value as u8;
+            }
+            byte += 1;
+        }
+        table
+    };
+    VALUES[usize::from(byte)]
 }
 
 impl<'a> Lexer<'a> {
@@ -62,7 +83,7 @@ impl<'a> Lexer<'a> {
     /// The rest of the line, which is not taken.
     #[inline]
     pub fn line(&self) -> &'a str {
-        &self.text[self.at..self.at + memchr::memchr(b'\n', self.rest()).unwrap_or(self.rest().len())]
+        &self.text[self.at..self.at + position(self.rest(), |byte| byte == b'\n')]
     }
 
     #[inline(always)]
@@ -92,20 +113,23 @@ impl<'a> Lexer<'a> {
     }
 
     /// Goes to the next thing, on this line or a later one. Returns whether there is one.
-    #[inline]
+    #[inline(always)]
     pub fn skip_lines(&mut self) -> bool {
+        let rest = self.rest();
+        let is_gap = |gap: &[u8]| matches!(rest.strip_prefix(gap), Some([b'$'..=b'%' | b'A'..=b'z', ..]));
         // The gaps that llc leaves, and none at all.
-        let gap = match self.rest() {
-            [b'\n', b' ', b' ', b' ', b' ', b'$'..=b'%' | b'A'..=b'z', ..] => Some(5),
-            [b'\n', b' ', b' ', b'\n', b' ', b' ', b'b', ..] => Some(6),
-            [b'\n', b' ', b' ', b'\n', b' ', b' ', b' ', b' ', b'$'..=b'%' | b'A'..=b'z', ..] => Some(8),
-            [b'$'..=b'%' | b'A'..=b'z', ..] => Some(0),
-            _ => None,
+        self.at += match () {
+            _ if is_gap(b"\n    ") => 5,
+            _ if is_gap(b"") => 0,
+            _ if is_gap(b"\n  \n  ") => 6,
+            _ if is_gap(b"\n  \n    ") => 8,
+            _ => return self.skip_any_lines(),
         };
-        if let Some(gap) = gap {
-            self.at += gap;
-            return true;
-        }
+        true
+    }
+
+    #[inline(never)]
+    fn skip_any_lines(&mut self) -> bool {
         loop {
             self.at += self.rest().iter().take_while(|&&byte| byte == b' ' || byte == b'\n').count();
             self.skip_spaces();
@@ -215,7 +239,14 @@ impl<'a> Lexer<'a> {
 
     /// Takes the bracket that is next with all that it holds, and nothing behind it.
     pub fn skip_brackets(&mut self, open: u8, close: u8) -> Result<()> {
-        let (start, mut depth) = (self.at, 0_usize);
+        self.at += 1;
+        self.close_bracket(self.at - 1, open, close)
+    }
+
+    /// Takes all up to the end of the bracket that was opened at `start`, and nothing behind it.
+    #[inline]
+    pub fn close_bracket(&mut self, start: usize, open: u8, close: u8) -> Result<()> {
+        let mut depth: usize = 1;
         loop {
             self.at += position_of_any(self.rest(), [open, close, b'"', b'\n']);
             match self.peek() {
@@ -223,7 +254,7 @@ impl<'a> Lexer<'a> {
                 b'\n' => return Err(Error::at(start, 1, "this bracket is not closed on its line")),
                 bracket => {
                     self.at += 1;
-                    depth = if bracket == open { depth + 1 } else { depth.saturating_sub(1) };
+                    depth = if bracket == open { depth + 1 } else { depth - 1 };
                     if depth == 0 {
                         return Ok(());
                     }
@@ -283,20 +314,8 @@ impl<'a> Lexer<'a> {
             .ok_or_else(|| Error::at(start, length, "this number is out of range"))
     }
 
-    /// Probabilities are random digits, so this takes them without a branch on their kind.
     fn hex_digits(&mut self) -> Option<u64> {
-        const VALUES: [u8; 256] = {
-            let (mut table, mut byte) = ([16; 256], 0_u8);
-            while byte < 128 {
-                if let Some(value) = (byte as char).to_digit(16) {
-                    table[byte as usize] = value as u8;
-                }
-                byte += 1;
-            }
-            table
-        };
-        let digits =
-            self.rest().iter().map(|&byte| VALUES[usize::from(byte)]).take_while(|&digit| digit < 16);
+        let digits = self.rest().iter().map(|&byte| hex_value(byte)).take_while(|&digit| digit < 16);
         let (count, value, lost) = digits.fold((0, 0_u64, 0), |(count, value, lost), digit| {
             (count + 1, value << 4 | u64::from(digit), lost | value >> 60)
         });

@@ -25,11 +25,8 @@ impl Parser<'_, '_> {
         if self.lexer.peek() != b'(' {
             return Err(self.lexer.expected("a memory operand in parentheses"));
         }
-        let mut whole = self.lexer.clone();
-        whole.skip_brackets(b'(', b')')?;
         self.lexer.eat(b'(');
         let mut flags = self.access_flags()?;
-        let mut text = Cow::Borrowed(whole.since(start));
         let size_at = self.lexer.at - start;
         if self.lexer.peek() == b'(' {
             self.lexer.skip_brackets(b'(', b')')?;
@@ -37,22 +34,24 @@ impl Parser<'_, '_> {
         } else if self.lexer.word().is_empty() {
             return Err(self.lexer.expected("the size of the access, such as `(s32)`"));
         }
+        let mut renamed: Option<(&str, String)> = None;
         if self.lexer.eat_word("from") || self.lexer.eat_word("into") || self.lexer.eat_word("on") {
             let base = self.lexer.at;
             if let Some(slot) = self.stack_reference()? {
                 flags.set(MemFlags::CONSTANT, self.is_immutable(slot));
-                let (name, written) = (self.scope.function.slot_name(slot), self.lexer.since(base));
-                if name != written {
-                    text = text.replacen(written, &name, 1).into();
-                }
+                renamed = Some((self.lexer.since(base), self.scope.function.slot_name(slot)));
             } else if ["constant-pool", "got", "jump-table"].iter().any(|place| self.lexer.eat_word(place)) {
                 flags |= MemFlags::CONSTANT;
             }
         }
+        self.lexer.close_bracket(start, b'(', b')')?;
+        let mut text = Cow::Borrowed(self.lexer.since(start));
+        if let Some((written, name)) = renamed.filter(|(written, name)| written != name) {
+            text = text.replacen(written, &name, 1).into();
+        }
         if let Some(tidied) = (!self.scope.from_llc).then(|| tidy_size(&text, size_at)).flatten() {
             text = tidied.into();
         }
-        self.lexer = whole;
         self.lexer.skip_spaces();
         Ok(MemOperand::new(flags, self.scope.function.add_payload(&text, 0)))
     }
@@ -79,7 +78,12 @@ impl Parser<'_, '_> {
                 Ok("monotonic" | "acquire" | "release" | "acq_rel" | "seq_cst") => {
                     MemFlags::ATOMIC | MemFlags::ORDERED
                 }
-                Ok("syncscope") => self.lexer.skip_brackets(b'(', b')').map(|()| MemFlags::empty())?,
+                Ok("syncscope") => {
+                    self.lexer.skip_spaces();
+                    let open = self.lexer.at;
+                    self.lexer.expect(b'(')?;
+                    self.lexer.close_bracket(open, b'(', b')').map(|()| MemFlags::empty())?
+                }
                 Ok(word) if word == "non-temporal" || word.starts_with('"') => MemFlags::empty(),
                 _ => return Err(before.expected("`load`, `store`, a flag such as `volatile`, or a size")),
             };

@@ -23,13 +23,14 @@ use std::ops::Range;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use hashbrown::HashMap;
+use hashbrown::hash_map::Entry;
 pub use settings::Reader;
 
 use super::error::{Error, Result};
 use super::{Module, print};
 use crate::ir::{Attributes, Function};
 use crate::nearest_name;
-use crate::target::{Subtarget, SubtargetError, Target};
+use crate::target::{Subtarget, Target};
 use ir_section::{IrSection, Signature, offset_in};
 use scope::Scope;
 use yaml::Node;
@@ -40,6 +41,16 @@ const MAX_FILE_SIZE: usize = 1 << 31;
 /// What all functions with one signature share.
 type Shared = (Arc<Subtarget>, Arc<Attributes>);
 
+/// The CPU, the CPU to tune for, and the features that a function's attributes name.
+type Choice<'a> = [Option<&'a str>; 3];
+
+/// What has been worked out for earlier functions.
+#[derive(Default)]
+struct Known<'a> {
+    signatures: HashMap<Signature<'a>, Shared>,
+    subtargets: HashMap<Choice<'a>, Arc<Subtarget>>,
+}
+
 /// A MIR file whose functions have been found but not yet read.
 pub struct Source<'a> {
     text: &'a str,
@@ -48,7 +59,7 @@ pub struct Source<'a> {
     triple: String,
     ir: Option<IrSection<'a>>,
     documents: Vec<Range<usize>>,
-    shared: Mutex<HashMap<Signature<'a>, Shared>>,
+    shared: Mutex<Known<'a>>,
 }
 
 impl Reader {
@@ -165,34 +176,36 @@ impl<'a> Source<'a> {
     }
 
     fn share(&self, signature: Signature<'a>) -> Result<Shared> {
-        let mut shared = self.shared.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some(found) = shared.get(&signature) {
+        let mut known = self.shared.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(found) = known.signatures.get(&signature) {
             return Ok(found.clone());
         }
         let pairs = self.ir.as_ref().map(|ir| ir.attribute_pairs(signature)).unwrap_or_default();
-        let subtarget = self.subtarget(&pairs).map_err(|fault| {
-            let error = Error::new(fault.to_string()).suggesting(fault.suggestion);
-            let mut values =
-                pairs.iter().filter(|(key, _)| key.contains("-cpu") || *key == "target-features");
-            let place =
-                values.find_map(|(_, value)| Some(offset_in(self.text, &value[value.find(&fault.name)?..])));
-            place.into_iter().fold(error, |error, start| error.placed(start..start + fault.name.len()))
-        })?;
-        Ok(shared
-            .entry(signature)
-            .or_insert((subtarget.into(), Arc::new(pairs.into_iter().collect())))
-            .clone())
+        let own = |name: &str| pairs.iter().find(|(key, _)| *key == name).map(|(_, value)| *value);
+        let choice = ["target-cpu", "tune-cpu", "target-features"].map(own);
+        let subtarget = match known.subtargets.entry(choice) {
+            Entry::Occupied(found) => found.get().clone(),
+            Entry::Vacant(place) => place.insert(self.subtarget(choice)?.into()).clone(),
+        };
+        let shared = (subtarget, Arc::new(pairs.into_iter().collect()));
+        Ok(known.signatures.entry(signature).or_insert(shared).clone())
     }
 
     /// As in llc, a function's own CPU outranks `-mcpu`, and `-mattr` is applied after its own features.
-    fn subtarget(&self, attributes: &[(&str, &str)]) -> std::result::Result<Subtarget, SubtargetError> {
+    fn subtarget(&self, choice: Choice<'a>) -> Result<Subtarget> {
         let given = self.reader.cpu.as_str();
         let overruled = self.target.dialect().one_cpu_per_module && !given.is_empty();
-        let own = |name: &str| {
-            attributes.iter().find(|(key, _)| *key == name && !overruled).map(|(_, value)| *value)
-        };
-        let cpu = own("target-cpu").unwrap_or(given);
-        let features = format!("{},{}", own("target-features").unwrap_or_default(), self.reader.features);
-        Subtarget::tuned(self.target, &self.triple, cpu, own("tune-cpu").unwrap_or(cpu), &features)
+        let [cpu, tune_cpu, features] = if overruled { [None; 3] } else { choice };
+        let (cpu, features) =
+            (cpu.unwrap_or(given), [features.unwrap_or_default(), &self.reader.features].join(","));
+        Subtarget::tuned(self.target, &self.triple, cpu, tune_cpu.unwrap_or(cpu), &features).map_err(
+            |fault| {
+                let error = Error::new(fault.to_string()).suggesting(fault.suggestion);
+                let mut values = choice.into_iter().flatten();
+                let place =
+                    values.find_map(|value| Some(offset_in(self.text, &value[value.find(&fault.name)?..])));
+                place.into_iter().fold(error, |error, start| error.placed(start..start + fault.name.len()))
+            },
+        )
     }
 }

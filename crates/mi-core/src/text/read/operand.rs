@@ -293,6 +293,7 @@ impl<'a> Parser<'a, '_> {
                 if sigil == b'@' { AddressBase::Global } else { AddressBase::External }
             }
             b'b' if self.lexer.rest().starts_with(b"blockaddress(") => {
+                self.lexer.eat_prefix("blockaddress");
                 self.lexer.skip_brackets(b'(', b')')?;
                 AddressBase::IrBlock
             }

@@ -2,9 +2,9 @@
 //! spells them. It never reports an error. Whatever it does not take is left for the general reader.
 
 use super::body::Parser;
-use super::lexer::position_of_any;
+use super::lexer::hex_value;
 use crate::desc::{Opcode, Reg, SubReg};
-use crate::ir::{Operand, RegFlags, RegOperand};
+use crate::ir::{Edge, InstFlags, Operand, Probability, RegFlags, RegOperand};
 
 /// One flag with its space, and the text behind it.
 #[inline(always)]
@@ -16,6 +16,7 @@ fn flag(text: &[u8]) -> Option<(RegFlags, &[u8])> {
         b'i' => word(b"implicit ", RegFlags::IMPLICIT)
             .or_else(|| word(b"implicit-def ", RegFlags::IMPLICIT | RegFlags::DEF)),
         b'u' => word(b"undef ", RegFlags::UNDEF),
+        b'e' => word(b"early-clobber ", RegFlags::EARLY_CLOBBER),
         b'r' => word(b"renamable ", RegFlags::RENAMABLE),
         _ => None,
     }
@@ -35,25 +36,35 @@ pub fn number(text: &[u8]) -> Option<(u32, &[u8])> {
     None
 }
 
-/// A name of up to seven bytes, and the text behind it. All that can end a name sorts below `0`.
-#[inline(always)]
-fn short_name(text: &[u8]) -> Option<(&[u8], &[u8])> {
-    const ONES: u64 = u64::MAX / 255;
-    let bytes = u64::from_le_bytes(*text.first_chunk()?);
-    let ends = bytes.wrapping_sub(ONES * u64::from(b'0')) & !bytes & (ONES << 7);
-    (ends != 0).then(|| text.split_at(ends.trailing_zeros() as usize / 8))
-}
-
 impl<'a> Parser<'a, '_> {
-    /// Takes the opcode, if its name is next.
+    /// Takes the opcode, if its name is next or follows the commonest flag.
     #[inline(always)]
-    pub fn plain_opcode(&mut self) -> Option<Opcode> {
-        let text = self.lexer.rest();
-        let (name, rest) = text.split_at(position_of_any(text, [b' ', b'\n']));
-        let opcode = Opcode::new(self.tables.raw.opcode_names.find_bytes(name)?);
-        self.lexer.move_to(rest);
-        self.lexer.skip_spaces();
-        Some(opcode)
+    pub fn plain_opcode(&mut self, flags: &mut InstFlags) -> Option<Opcode> {
+        let names = &self.tables.raw.opcode_names;
+        let (number, rest) = match self.lexer.rest().strip_prefix(b"nofpexcept ") {
+            Some(text) => names.take(text).inspect(|_| *flags |= InstFlags::NO_FP_EXCEPTION)?,
+            None => names.take(self.lexer.rest())?,
+        };
+        self.lexer.move_to(rest.strip_prefix(b" ").or(rest.starts_with(b"\n").then_some(rest))?);
+        Some(Opcode::new(number))
+    }
+
+    /// Takes a successor with its probability.
+    #[inline]
+    pub fn plain_edge(&mut self) -> Option<Edge> {
+        let (number, rest) = number(self.lexer.rest().strip_prefix(b"%bb.")?)?;
+        let (digits, rest) = rest.strip_prefix(b"(0x")?.split_first_chunk::<8>()?;
+        let rest = rest.strip_prefix(b")")?;
+        let (value, all) = digits
+            .iter()
+            .map(|&byte| hex_value(byte))
+            .fold((0, 0), |(value, all), digit| (value << 4 | u32::from(digit), all | digit));
+        (all < 16).then(|| {
+            let to = self.scope.block(number, self.lexer.at);
+            self.lexer.move_to(rest);
+            self.lexer.skip_spaces();
+            Edge { to, probability: Probability(value) }
+        })
     }
 
     /// Takes plain operands with the commas behind them. `role` is [`RegFlags::DEF`] in front of the `=`.
@@ -63,15 +74,15 @@ impl<'a> Parser<'a, '_> {
     pub fn plain_operands(&mut self, role: RegFlags) -> bool {
         let mut text = self.lexer.rest();
         while let Some((operand, rest)) = self.plain_operand(text, role) {
-            match rest {
-                [b',', b' ', b'$' | b'%' | b'0'..=b'9' | b'a'..=b'z', ..] => text = &rest[2..],
+            text = match rest {
+                [b',', b' ', rest @ ..] => rest,
                 [b'\n', ..] | [b' ', b'=' | b':', ..] => {
                     self.operands.push(operand);
                     self.lexer.move_to(&rest[usize::from(rest[0] == b' ')..]);
                     return true;
                 }
                 // Nearly every Arm instruction has this comment.
-                _ if rest.starts_with(b" /* CC::al */, $") => text = &rest[" /* CC::al */, ".len()..],
+                _ if let Some(rest) = rest.strip_prefix(b" /* CC::al */, ") => rest,
                 [b',', ..] | [b' ', b'/', ..] => {
                     self.lexer.move_to(rest);
                     self.lexer.skip_spaces();
@@ -79,13 +90,14 @@ impl<'a> Parser<'a, '_> {
                         self.operands.push(operand);
                         return true;
                     }
-                    text = self.lexer.rest();
+                    self.lexer.rest()
                 }
                 _ => break,
-            }
+            };
             self.operands.push(operand);
         }
         self.lexer.move_to(text);
+        self.lexer.skip_spaces();
         false
     }
 
@@ -99,27 +111,41 @@ impl<'a> Parser<'a, '_> {
                     let ((number, rest), start) = (number(digits)?, self.lexer.offset_of(text));
                     return Some((self.scope.block(number, start).into(), rest));
                 }
+                [b'%', b's', ..] if flags.is_empty() => {
+                    let (part, rest) = self.part(text.strip_prefix(b"%subreg.")?)?;
+                    return Some((part.into(), rest));
+                }
                 [b'%', text @ ..] => break self.known_vreg(text)?,
                 [b'$', text @ ..] if let Some(rest) = text.strip_prefix(b"noreg") => {
                     break (Reg::NONE, SubReg::NONE, rest);
                 }
                 [b'$', text @ ..] => {
-                    let (name, rest) = short_name(text)?;
-                    break (
-                        Reg::physical(self.tables.raw.register_names.find_bytes(name)?),
-                        SubReg::NONE,
-                        rest,
-                    );
+                    let (number, rest) = self.tables.raw.register_names.take(text)?;
+                    break (Reg::physical(number), SubReg::NONE, rest);
                 }
                 [b'0'..=b'9', ..] if flags.is_empty() => {
                     return number(text).map(|(value, rest)| (Operand::Imm(value.into()), rest));
                 }
-                _ => (flags, text) = flag(text).map(|(flag, rest)| (flags | flag, rest))?,
+                _ => {
+                    (flags, text) = flag(text).map(|(flag, rest)| (flags | flag, rest))?;
+                    if flags.contains(if flags.contains(RegFlags::DEF) {
+                        RegFlags::KILL
+                    } else {
+                        RegFlags::DEAD
+                    }) {
+                        return None;
+                    }
+                }
             }
         };
-        let is_sound =
-            !flags.contains(if flags.contains(RegFlags::DEF) { RegFlags::KILL } else { RegFlags::DEAD });
-        is_sound.then_some((RegOperand { reg, sub, flags }.into(), rest))
+        Some((RegOperand { reg, sub, flags }.into(), rest))
+    }
+
+    /// A sub-register index, and the text behind it.
+    #[inline(always)]
+    fn part(&self, text: &'a [u8]) -> Option<(SubReg, &'a [u8])> {
+        let (number, rest) = self.tables.raw.sub_register_names.take(text)?;
+        Some((SubReg::new(number), rest)).filter(|(part, _)| part.is_some())
     }
 
     /// A register that was seen before, with its part, and with the class that it had then or with none.
@@ -128,10 +154,7 @@ impl<'a> Parser<'a, '_> {
         let (number, mut rest) = number(text)?;
         let (reg, mut sub) = (self.scope.known_vreg(number)?, SubReg::NONE);
         if let [b'.', text @ ..] = rest {
-            let name;
-            (name, rest) = text.split_at(position_of_any(text, [b',', b'\n', b':']));
-            sub = Some(SubReg::new(self.tables.raw.sub_register_names.find_bytes(name)?))
-                .filter(|sub| sub.is_some())?;
+            (sub, rest) = self.part(text)?;
         }
         if let [b':', written @ ..] = rest {
             rest = self.tables.raw.class_names.strip(self.scope.function.class(reg)?.index(), written)?;

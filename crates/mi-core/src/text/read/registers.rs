@@ -1,6 +1,5 @@
 //! Reads the header's lists of virtual registers and of arguments.
 
-use super::lexer::position_of_any;
 use super::plain::number;
 use super::scope::Scope;
 use super::yaml::Node;
@@ -14,16 +13,20 @@ use crate::text::header::REGISTER;
 /// Such lists are a third of a typical file, so they bypass the YAML parser. Returns where the list ends,
 /// and the class of each register in turn.
 pub fn scan_plain(tables: &Tables, text: &str, start: usize) -> Option<(usize, Vec<Option<RegClass>>)> {
-    let (mut rest, mut classes) = (&text.as_bytes()[start..], Vec::new());
+    let mut rest = &text.as_bytes()[start..];
+    let mut classes = Vec::with_capacity(rest.len() / 128);
     while let Some(entry) = rest.strip_prefix(b"\n  - { id: ") {
         let (_, entry) = number(entry).filter(|&(id, _)| id as usize == classes.len())?;
         let entry = entry.strip_prefix(b", class: ")?;
-        let (name, entry) = entry.split_at(position_of_any(entry, [b',', b' ']));
-        classes.push(if name == b"_" {
-            None
-        } else {
-            Some(RegClass::new(tables.raw.class_names.find_bytes(name)?))
-        });
+        let (class, entry) = match entry {
+            [b'_', entry @ ..] => (None, entry),
+            _ => tables
+                .raw
+                .class_names
+                .take(entry)
+                .map(|(class, entry)| (Some(RegClass::new(class)), entry))?,
+        };
+        classes.push(class);
         rest = (entry.strip_prefix(b", preferred-register: '', flags: [  ] }"))
             .or_else(|| entry.strip_prefix(b", preferred-register: '', \n      flags: [  ] }"))
             .or_else(|| entry.strip_prefix(b" }"))?;

@@ -73,6 +73,12 @@ impl Scope {
         }
     }
 
+    pub fn reserve_blocks(&mut self, count: usize) {
+        self.function.reserve_blocks(count);
+        self.blocks.dense.reserve(2 * count + 16);
+        self.unlabelled.reserve(count);
+    }
+
     /// The block `bb.number`, mentioned at `offset`. Its label may still be to come.
     #[inline]
     pub fn block(&mut self, number: u32, offset: usize) -> Block {

@@ -4,6 +4,7 @@ use super::body::Parser;
 use super::lexer::Lexer;
 use super::scope::Scope;
 use super::yaml::{Entry, Kind, Node};
+use crate::desc::names::same;
 use crate::text::error::{Error, Result};
 use crate::text::header::{Fields, Key, Missing, Shape, Value};
 
@@ -93,7 +94,7 @@ impl Scope {
 /// The position of the entry's key in `keys`, which is usually `expected`.
 #[inline]
 fn find_key(entry: &Entry<'_>, keys: &[Key], expected: usize) -> Result<usize> {
-    if keys.get(expected).is_some_and(|key| key.name == entry.key) {
+    if keys.get(expected).is_some_and(|key| same(key.name.as_bytes(), entry.key.as_bytes())) {
         return Ok(expected);
     }
     let name = if entry.key == super::upgrade::OLD_KEY { "hasEHContTarget" } else { &entry.key };
@@ -106,7 +107,9 @@ fn is_default(node: &Node<'_>, key: &Key) -> bool {
     let is_list = matches!(key.shape, Shape::List(_));
     match (&node.kind, key.missing) {
         (_, Missing::Error) => false,
-        (Kind::Plain(text), Missing::Default(default)) => *text == default || text.is_empty(),
+        (Kind::Plain(text), Missing::Default(default)) => {
+            same(text.as_bytes(), default.as_bytes()) || text.is_empty()
+        }
         (Kind::Quoted(text), Missing::Default("''")) => text.is_empty(),
         (Kind::List(items), Missing::Default(_)) => {
             items.is_empty() && (is_list || matches!(key.shape, Shape::Row(_)))

@@ -9,6 +9,7 @@ mod tests;
 
 use std::borrow::Cow;
 
+use super::lexer::position;
 use crate::text::error::{Error, Result};
 
 const MAX_DEPTH: usize = 32;
@@ -197,10 +198,14 @@ impl<'a> Parser<'a, '_> {
     }
 
     fn block_map(&mut self, column: usize) -> Result<Vec<Entry<'a>>> {
-        let mut entries = Vec::with_capacity(16);
+        let mut entries = Vec::with_capacity(if column == 0 { 40 } else { 20 });
         while self.next_column() >= Some(column) {
             if self.at - self.line_start > column {
                 return Err(self.error("this line is indented more than the keys around it"));
+            }
+            if let Some(entry) = self.word_entry() {
+                entries.push(entry);
+                continue;
             }
             let (key, offset) = self.key(false)?;
             let mut value = Node { offset: self.at, kind: Kind::Plain("") };
@@ -219,6 +224,22 @@ impl<'a> Parser<'a, '_> {
             entries.push(Entry { key, offset, value });
         }
         Ok(entries)
+    }
+
+    /// A short cut for most lines of a header, whose key and value are letters and digits.
+    #[inline(always)]
+    fn word_entry(&mut self) -> Option<Entry<'a>> {
+        let bytes = self.text.as_bytes();
+        let is_other = |byte: u8| (byte.wrapping_sub(b'0') > 9) & ((byte | 0x20).wrapping_sub(b'a') > 25);
+        let (offset, colon) = (self.at, self.at + position(&bytes[self.at..], is_other));
+        let gap = bytes[colon..].strip_prefix(b": ").filter(|_| colon > offset)?;
+        let start = colon + 2 + position(gap, |byte| byte != b' ');
+        let end = start + position(&bytes[start..], is_other);
+        (end > start && self.byte(end) == b'\n').then(|| {
+            self.at = end;
+            let value = Node { offset: start, kind: Kind::Plain(&self.text[start..end]) };
+            Entry { key: self.text[offset..colon].into(), offset, value }
+        })
     }
 
     #[inline]

@@ -1,0 +1,149 @@
+//! Creating and removing instructions, with use lists kept true.
+
+use std::num::NonZeroU32;
+
+use cranelift_entity::packed_option::ReservedValue;
+
+use super::inst::{Family, InstData, Run};
+use super::layout::Neighbours;
+use super::{Block, Function, Inst, InstInfo, Operand, Position, Properties, RegFlags};
+use crate::desc::{InstDesc, Opcode};
+use crate::op;
+
+impl Function {
+    /// Adds an instruction with exactly these operands, tied and early-clobber as its opcode demands.
+    ///
+    /// A [`Cursor`](super::Cursor) also adds the opcode's implicit operands and a debug location.
+    pub fn insert_inst(&mut self, position: Position, opcode: Opcode, operands: &[Operand]) -> Inst {
+        self.insert_with_info(position, opcode, operands, InstInfo::default())
+    }
+
+    #[inline(always)]
+    pub(crate) fn insert_with_info(
+        &mut self,
+        position: Position,
+        opcode: Opcode,
+        operands: &[Operand],
+        info: InstInfo,
+    ) -> Inst {
+        let start = self.operands.len();
+        self.operands.extend(operands.iter().copied());
+        self.cover_with_ties();
+        let desc = self.tables().desc(opcode);
+        if desc.has_constraints() {
+            self.constrain(desc, start);
+        }
+        self.adopt(position, opcode, start, false, info)
+    }
+
+    /// Ties and marks the operands from `start` to the end of the pool as `desc` demands.
+    #[inline(never)]
+    fn constrain(&mut self, desc: InstDesc, start: usize) {
+        for (index, (listed, operand)) in desc.operands().zip(&mut self.operands[start..]).enumerate() {
+            let Operand::Reg(operand) = operand else { continue };
+            *operand =
+                if listed.is_early_clobber() { operand.with(RegFlags::EARLY_CLOBBER) } else { *operand };
+            if let Some(def) = listed.tied_to().filter(|&def| def < index && !operand.is_implicit()) {
+                (self.ties[start + def], self.ties[start + index]) = (index as u32 + 1, def as u32 + 1);
+            }
+        }
+    }
+
+    /// Gives new slots of the pool their entries in `ties`, which grows by many at a time.
+    #[inline(always)]
+    pub(super) fn cover_with_ties(&mut self) {
+        if self.ties.len() < self.operands.len() {
+            self.ties.resize(self.operands.len() + 128, 0);
+        }
+    }
+
+    /// Adds an instruction as a host has it, whatever its opcode demands. Each operand comes with the index
+    /// of the one that it is tied to, which must name it in return.
+    #[doc(hidden)]
+    #[inline]
+    pub fn insert_verbatim(
+        &mut self,
+        position: Position,
+        opcode: Opcode,
+        operands: &[(Operand, Option<u32>)],
+    ) -> Inst {
+        let start = self.operands.len();
+        self.operands.extend(operands.iter().map(|&(operand, _)| operand));
+        self.cover_with_ties();
+        for (tie, (_, partner)) in self.ties[start..].iter_mut().zip(operands) {
+            *tie = partner.map_or(0, |index| index + 1);
+        }
+        self.adopt(position, opcode, start, true, InstInfo::default())
+    }
+
+    /// Makes an instruction of the operands from `start` to the end of the pool.
+    #[inline(always)]
+    fn adopt(
+        &mut self,
+        position: Position,
+        opcode: Opcode,
+        start: usize,
+        retied: bool,
+        info: InstInfo,
+    ) -> Inst {
+        let data = InstData {
+            opcode,
+            removed: false,
+            retied,
+            edited: true,
+            shares_operands: false,
+            family: None,
+            block: Block::reserved_value(),
+            neighbours: Neighbours::default(),
+            operands: Run { start: start as u32, len: (self.operands.len() - start) as u32 },
+            first_link: self.link_count,
+            memory: Run::default(),
+            info,
+        };
+        self.admit(position, data)
+    }
+
+    #[inline(always)]
+    fn admit(&mut self, position: Position, data: InstData) -> Inst {
+        let ((block, next), operands) = (self.resolve(position), data.operands);
+        if data.opcode == op::PHI {
+            self.properties -= Properties::NO_PHIS;
+        }
+        let inst = self.insts.push(data);
+        self.link_count += operands.len;
+        if let Some(lists) = self.use_lists.get_mut() {
+            lists.extend(inst, &self.operands[operands.range()]);
+        }
+        self.operands_are_verified = false;
+        self.link_inst(inst, block, next);
+        inst
+    }
+
+    /// Adds a copy of `original`, in its [family](Function::family), with another source offset.
+    #[doc(hidden)]
+    #[inline]
+    pub fn insert_copy(&mut self, position: Position, original: Inst, source_offset: u32) -> Inst {
+        let original = &mut self.insts[original];
+        original.shares_operands = true;
+        original.family.get_or_insert_with(|| {
+            self.family_count += 1;
+            Family(NonZeroU32::MIN.saturating_add(self.family_count - 1))
+        });
+        let info = InstInfo { source_offset, ..original.info };
+        let copy = InstData { removed: false, edited: true, first_link: self.link_count, info, ..*original };
+        self.admit(position, copy)
+    }
+
+    /// Takes `inst` out of its block and out of the use lists. Removing it twice does nothing.
+    pub fn remove_inst(&mut self, inst: Inst) {
+        if !std::mem::replace(&mut self.insts[inst].removed, true) {
+            if let Some(lists) = self.use_lists.get_mut() {
+                let data = &self.insts[inst];
+                for (link, &operand) in data.links().zip(&self.operands[data.operands.range()]) {
+                    lists.leave(link, operand);
+                }
+            }
+            self.unlink_inst(inst);
+        }
+    }
+}
