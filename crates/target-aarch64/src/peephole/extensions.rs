@@ -43,7 +43,7 @@ fn pin_as_fmov(code: &mut Rewriter<'_>, copy: Inst, result: Reg, float: RegOpera
         cursor.copy(RegOperand::def(single.reg), float);
     }
     let fmov = cursor.build(op::FMOVSWr).def(result).operand(single).finish();
-    code.supersede(copy, fmov);
+    code.function.supersede(copy, fmov);
 }
 
 /// A 32-bit result that is put into an undefined 64-bit register is known to be zero-extended.
@@ -58,7 +58,7 @@ pub(super) fn widen_for_free(code: &mut Rewriter<'_>, inst: Inst) -> Outcome {
     let mut cursor = Cursor::before(code.function, inst);
     let widened =
         cursor.build(op::SUBREG_TO_REG).def(result.reg).imm(0).operand(part).operand(index).finish();
-    code.supersede(inst, widened);
+    code.function.supersede(inst, widened);
     Ok(Rewrite {
         counted_as: "inserts made zero extensions",
         remark: "the upper half is clear: made SUBREG_TO_REG",
@@ -77,7 +77,7 @@ pub(super) fn narrow_shift(code: &mut Rewriter<'_>, inst: Inst) -> Outcome {
     cursor.build(op::UBFMWri).def(shifted).read(low).imm(rotation % 32).imm(top).finish();
     let widened =
         cursor.build(op::SUBREG_TO_REG).def(result.reg).imm(0).read(shifted).operand(sub::sub_32).finish();
-    code.supersede(inst, widened);
+    code.function.supersede(inst, widened);
     Ok(Rewrite { counted_as: "shifts narrowed", remark: "made a 32-bit shift" })
 }
 

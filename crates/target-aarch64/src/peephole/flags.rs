@@ -16,7 +16,7 @@ pub(super) fn select_of_equals(code: &mut Rewriter<'_>, inst: Inst, width: Width
     let (orr, zero) = width.pick([(op::ORRWrs, reg::WZR), (op::ORRXrs, reg::XZR)]);
     let mut cursor = Cursor::before(code.function, inst);
     let moved = cursor.build(orr).def(result.reg).read(zero).operand(reread(source)).imm(0).finish();
-    code.supersede(inst, moved);
+    code.function.supersede(inst, moved);
     Ok(Rewrite { counted_as: "selects made moves", remark: "both inputs are the same: made a move" })
 }
 

@@ -4,9 +4,8 @@
 
 use std::collections::BTreeSet;
 
-use mi_core::analysis::VirtualLiveness;
 use mi_core::desc::Reg;
-use mi_core::ir::{Function, RegFlags};
+use mi_core::ir::Function;
 
 #[derive(Default)]
 pub(super) struct Kills {
@@ -34,29 +33,8 @@ impl Kills {
         }
     }
 
-    pub fn mend(mut self, function: &mut Function) {
+    pub fn mend(self, function: &mut Function) {
         self.dropped.iter().for_each(|&reg| function.clear_kills(reg));
-        self.doubted.retain(|&reg| function.uses(reg).any(|read| read.operand.is_kill()));
-        if self.doubted.is_empty() {
-            return;
-        }
-        let liveness = VirtualLiveness::new(function);
-        let mut stale = Vec::new();
-        for block in function.blocks() {
-            let mut read_later = BTreeSet::new();
-            for inst in function.code(block).rev() {
-                let reads = function
-                    .reg_operands(inst)
-                    .filter(|(_, operand)| operand.is_use() && self.doubted.contains(&operand.reg));
-                let lives_on = |reg: Reg| read_later.contains(&reg) || liveness.is_live_out(reg, block);
-                stale.extend(
-                    reads.clone().filter(|(_, read)| lives_on(read.reg)).map(|(index, _)| (inst, index)),
-                );
-                read_later.extend(reads.map(|(_, read)| read.reg));
-            }
-        }
-        for (inst, index) in stale {
-            function.set_reg_flags(inst, index, RegFlags::KILL, false);
-        }
+        function.clear_stale_kills(&self.doubted);
     }
 }

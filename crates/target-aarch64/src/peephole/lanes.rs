@@ -25,7 +25,7 @@ pub(super) fn insert_from_vector(code: &mut Rewriter<'_>, inst: Inst, opcode: Op
     let source = origin.part(SubReg::NONE);
     let insert =
         cursor.build(opcode).def(result.reg).operand(vector).imm(lane).operand(source).imm(0).finish();
-    code.supersede(inst, insert);
+    code.function.supersede(inst, insert);
     code.kills.drop_stale(origin.reg);
     Ok(Rewrite {
         counted_as: "lane inserts kept in vectors",
@@ -121,7 +121,7 @@ pub(super) fn drop_clearing_after_transfer(code: &mut Rewriter<'_>, inst: Inst) 
         code.function.constrain_class(source.reg, class::GPR64).matches()?;
         let mut cursor = Cursor::before(code.function, copy);
         let fmov = cursor.build(op::FMOVXDr).operand(result.without(RegFlags::DEAD)).operand(source).finish();
-        code.supersede(copy, fmov);
+        code.function.supersede(copy, fmov);
     }
     clearing.remove(code, inst)
 }

@@ -39,7 +39,7 @@ pub(super) fn merge_constant(code: &mut Rewriter<'_>, inst: Inst, width: Width) 
         last = cursor.build(movk).def(output).operand(input).imm(half.into()).imm(at.into()).finish();
         input = RegOperand::read(output);
     }
-    code.supersede(inst, last);
+    code.function.supersede(inst, last);
     constant.remove(code.function);
     Ok(Rewrite {
         counted_as: "constants merged with MOVK",

@@ -72,12 +72,6 @@ impl<'f> Rewriter<'f> {
         self.liveness.get_or_init(|| UnitLiveness::new(self.function))
     }
 
-    /// Removes `old`, whose result `new` now computes.
-    pub fn supersede(&mut self, old: Inst, new: Inst) {
-        self.function.redirect_debug_references((old, 0), (new, 0));
-        self.function.remove_inst(old);
-    }
-
     /// Whether [`Rewriter::forward`] can put `source` in the place of `result`.
     pub fn can_forward(&self, result: RegOperand, source: RegOperand) -> bool {
         let class = self.function.class(result.reg).filter(|_| !result.sub.is_some());

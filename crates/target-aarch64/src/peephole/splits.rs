@@ -108,7 +108,7 @@ fn split_in_two(
     let mut cursor = Cursor::before(function, inst);
     cursor.build(first).def(middle).operand(reread(source)).operands(first_operands).finish();
     let last = cursor.build(second).def(target).read(middle).operands(second_operands).finish();
-    code.supersede(inst, last);
+    code.function.supersede(inst, last);
     if target != result.reg {
         code.function.replace_reg(result.reg, target);
         code.kills.rename(result.reg, target);

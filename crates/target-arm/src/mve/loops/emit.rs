@@ -60,9 +60,9 @@ pub(super) fn merge_end(editor: &mut Editor, shape: Shape, parts: &Parts, copies
     let mut out = Cursor::before(function, parts.end);
     let end = out.build(op::t2LoopEndDec).def(parts.decremented).read(counter.result).operand(shape.header);
     let end = end.finish();
-    editor.supersede(parts.decrement, end);
+    editor.function.supersede(parts.decrement, end);
     editor.function.remove_inst(parts.end);
-    copies.into_iter().for_each(|copy| editor.discard(copy));
+    copies.into_iter().for_each(|copy| editor.function.discard(copy));
 }
 
 /// Makes a start a move, and its guard a plain branch.
@@ -83,7 +83,7 @@ pub(super) fn revert_start(editor: &mut Editor, graph: &Graph, start: Start) {
         branch_on_zero(&mut Cursor::before(function, guard.inst), tested, Condition::Eq, guard.exit);
         function.remove_inst(guard.inst);
     }
-    editor.supersede(start.inst, inst);
+    editor.function.supersede(start.inst, inst);
 }
 
 /// Makes the decrement a subtraction, and the end a plain branch.
@@ -98,7 +98,7 @@ pub(super) fn revert_end(editor: &mut Editor, shape: Shape, parts: &Parts) {
         Condition::Ne,
         shape.header,
     );
-    editor.supersede(parts.decrement, subtract);
+    editor.function.supersede(parts.decrement, subtract);
     editor.function.remove_inst(parts.end);
 }
 
@@ -113,7 +113,7 @@ fn replace_start(editor: &mut Editor, start: Start, new: Inst) {
     if !(stays_in_block && start.count.is_kill()) {
         editor.prolong(start.count.reg);
     }
-    editor.supersede(start.inst, new);
+    editor.function.supersede(start.inst, new);
     if let Some(guard) = start.guard {
         editor.function.remove_inst(guard.inst);
     }

@@ -95,7 +95,7 @@ pub(super) fn invert(editor: &mut Editor, block: Block) {
                 }
                 let inversion = invert_before(editor, inst, second.result, first.result.reg);
                 editor.report(inst, "compares inverted", "made an opposite compare a VPNOT");
-                editor.supersede(inst, inversion);
+                editor.function.supersede(inst, inversion);
                 previous = None;
             }
             (_, Some(compare)) => previous = value(compare.result).and(Some(compare)),

@@ -45,7 +45,7 @@ fn selects_to_moves(editor: &mut Editor, block: Block) {
         let moved = out.build(op::MVE_VORR).operands([result, active, active]);
         let moved = moved.imm(THEN).operands([mask, counter]).operand(inactive).finish();
         editor.report(select, "selects made predicated moves", "made a VPSEL a predicated move");
-        editor.supersede(select, moved);
+        editor.function.supersede(select, moved);
     }
 }
 
