@@ -69,12 +69,20 @@ impl Input {
     }
 }
 
-/// Writes `pieces` to a file, or to standard output. A reader that stops listening is no error.
-pub fn write<'a>(path: Option<&Path>, pieces: impl IntoIterator<Item = &'a [u8]>) -> Result<(), Failure> {
+/// Writes `text` to a file, or to standard output.
+pub fn write(path: Option<&Path>, text: &[u8]) -> Result<(), Failure> {
+    write_with(path, |out| out.write_all(text))
+}
+
+/// Lets `fill` write to a file, or to standard output. A reader that stops listening is no error.
+pub fn write_with(
+    path: Option<&Path>,
+    fill: impl FnOnce(&mut dyn Write) -> io::Result<()>,
+) -> Result<(), Failure> {
     let path = path.filter(|&path| path != Path::new("-"));
     let emit = |out: &mut dyn Write| {
         let mut out = BufWriter::with_capacity(1 << 14, out);
-        pieces.into_iter().try_for_each(|piece| out.write_all(piece))?;
+        fill(&mut out)?;
         out.flush()
     };
     let outcome = match path {

@@ -24,9 +24,9 @@ fn main() -> ExitCode {
     let outcome = match cli::parse(std::env::args_os()) {
         Invocation::Run(flags) => run::run(&flags),
         Invocation::View(flags) => view::view(&flags),
-        Invocation::Completions(script) => files::write(None, [&script[..]]),
+        Invocation::Completions(script) => files::write(None, &script),
         Invocation::Check(flags) => return check::run(&flags),
-        Invocation::ListPasses => files::write(None, [pipeline::listing().as_bytes()]),
+        Invocation::ListPasses => files::write(None, pipeline::listing().as_bytes()),
     };
     outcome.map_or_else(|failure| failure.report(ExitCode::FAILURE), |()| ExitCode::SUCCESS)
 }

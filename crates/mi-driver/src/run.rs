@@ -1,8 +1,10 @@
 //! The main job: read, run the passes and print, one function at a time.
 
 use std::num::NonZeroUsize;
+use std::ops::Range;
 use std::time::{Duration, Instant};
 
+use mi_core::ir::Function;
 use mi_core::pass::Report;
 use mi_core::text::{Source, Style};
 use rayon::prelude::*;
@@ -19,9 +21,25 @@ use crate::trace::Tracer;
 pub struct Output {
     /// The text, in pieces.
     pieces: Vec<Vec<u8>>,
+    /// The last function. Nothing can fail behind it, so it is printed straight to the output.
+    last: Option<Function>,
     report: Report,
     reading: Duration,
     printing: Duration,
+}
+
+impl Output {
+    /// Where to print a function that had `length` bytes, as the first of `unread` bytes of functions.
+    fn room(&mut self, length: usize, unread: usize) -> &mut Vec<u8> {
+        const PIECE: usize = 1 << 20;
+        let with_growth = |length: usize| length + length / 3;
+        if self.pieces.last().is_none_or(|piece| piece.capacity() - piece.len() < with_growth(length)) {
+            // Unused room costs nothing behind a huge function, but between small ones it fills pages.
+            let capacity = if length > PIECE { 3 * length } else { with_growth(unread.min(PIECE)) };
+            self.pieces.push(Vec::with_capacity(capacity));
+        }
+        self.pieces.last_mut().expect("there is a piece with room")
+    }
 }
 
 /// Nothing is written until every function has succeeded.
@@ -31,14 +49,19 @@ pub fn run(flags: &RunFlags) -> Result<(), Failure> {
     let mut tracer = Tracer::new(&flags.trace, &input);
     let job = Job::new(flags, &pipeline, &input)?;
     let (ir_section, output) = job.run(if flags.trace.is_on() { Some(&mut tracer) } else { None })?;
-    let pieces =
+    let mut pieces =
         ir_section.iter().map(|piece| piece.as_bytes()).chain(output.pieces.iter().map(Vec::as_slice));
-    files::write(flags.output.as_deref(), pieces)?;
+    let writing = Instant::now();
+    files::write_with(flags.output.as_deref(), |out| {
+        pieces.try_for_each(|piece| out.write_all(piece))?;
+        output.last.iter().try_for_each(|function| function.stream_mir(out, job.style()))
+    })?;
+    let printing = output.printing + writing.elapsed();
     if flags.stats {
         files::note(&statistics::counts(&output.report));
     }
     if flags.time_passes {
-        files::note(&statistics::times(&output.report, output.reading, output.printing, start.elapsed()));
+        files::note(&statistics::times(&output.report, output.reading, printing, start.elapsed()));
     }
     Ok(())
 }
@@ -69,20 +92,21 @@ impl<'a> Job<'a> {
         if self.pipeline.needs_unit() {
             return self.run_on_unit(watch);
         }
-        let finished = match watch {
-            None => {
-                for_each_function(&self.source, self.flags.jobs, |index| self.run_on_function(index, None))?
-            }
-            Some(watcher) => {
-                let indices = 0..self.source.function_count();
-                indices.map(|index| self.run_on_function(index, Some(watcher))).collect::<Result<_, _>>()?
-            }
+        let count = self.source.function_count();
+        // Functions that share their buffers fill fewer pages.
+        let outputs = if watch.is_some() || thread_count(&self.source, self.flags.jobs) == 1 {
+            vec![self.run_on_functions(0..count, watch)?]
+        } else {
+            for_each_function(&self.source, self.flags.jobs, |index| {
+                self.run_on_functions(index..index + 1, None)
+            })?
         };
-        let names: Vec<&str> = finished.iter().map(|(name, _)| name.as_str()).collect();
+        let names: Vec<&str> = outputs.iter().flat_map(|(names, _)| names).map(String::as_str).collect();
         let ir_section = self.source.ir_section(&names).map_err(|error| self.input.unreadable(&error))?;
         let mut whole = Output::default();
-        for (_, output) in finished {
+        for (_, output) in outputs {
             whole.pieces.extend(output.pieces);
+            whole.last = output.last;
             whole.report.merge(output.report);
             whole.reading += output.reading;
             whole.printing += output.printing;
@@ -94,20 +118,33 @@ impl<'a> Job<'a> {
         if self.flags.simplify_mir { Style::Simplified } else { Style::Full }
     }
 
-    /// The function's name, and its text after the passes.
-    fn run_on_function(&self, index: usize, watch: Watch<'_, '_>) -> Result<(String, Output), Failure> {
+    /// The names of the functions, and their text after the passes.
+    fn run_on_functions(
+        &self,
+        indices: Range<usize>,
+        mut watch: Watch<'_, '_>,
+    ) -> Result<(Vec<String>, Output), Failure> {
         let Self { input, source, .. } = self;
-        let start = Instant::now();
-        let mut function = source.function(index).map_err(|error| input.unreadable(&error))?;
-        let reading = start.elapsed();
-        let outcome = self.pipeline.run(&mut function, watch);
-        let report = outcome.map_err(|error| input.refused(source, index, &function, &error))?;
-        let start = Instant::now();
-        // Unused room costs nothing behind a huge function, but between small ones it fills pages.
-        let length = source.span(index).len();
-        let mut text = Vec::with_capacity(if length > 1 << 20 { 3 * length } else { length + length / 3 });
-        function.write_mir(&mut text, self.style());
-        Ok((function.name, Output { pieces: vec![text], report, reading, printing: start.elapsed() }))
+        let (mut names, mut output) = (Vec::new(), Output::default());
+        let mut unread: usize = indices.clone().map(|index| source.span(index).len()).sum();
+        for index in indices {
+            let start = Instant::now();
+            let mut function = source.function(index).map_err(|error| input.unreadable(&error))?;
+            output.reading += start.elapsed();
+            let outcome = self.pipeline.run(&mut function, watch.as_deref_mut());
+            output.report.merge(outcome.map_err(|error| input.refused(source, index, &function, &error))?);
+            names.push(function.name.clone());
+            if index + 1 == source.function_count() {
+                output.last = Some(function);
+                break;
+            }
+            let start = Instant::now();
+            let length = source.span(index).len();
+            function.write_mir(output.room(length, unread), self.style());
+            unread -= length;
+            output.printing += start.elapsed();
+        }
+        Ok((names, output))
     }
 
     /// The slower way, which holds all functions in memory.
@@ -127,9 +164,14 @@ impl<'a> Job<'a> {
             .for_each(|index| unit.members()[index].function.write_mir(&mut text, self.style()));
         Ok((
             vec![ir_section.into()],
-            Output { pieces: vec![text], report, reading, printing: start.elapsed() },
+            Output { pieces: vec![text], last: None, report, reading, printing: start.elapsed() },
         ))
     }
+}
+
+fn thread_count(source: &Source<'_>, jobs: Option<NonZeroUsize>) -> usize {
+    let wanted = jobs.or_else(|| std::thread::available_parallelism().ok());
+    wanted.map_or(1, NonZeroUsize::get).min(source.function_count()).max(1)
 }
 
 /// The result of `work` for each function, in the order of the file; or the failure that comes first in it.
@@ -138,15 +180,11 @@ pub fn for_each_function<T: Send>(
     jobs: Option<NonZeroUsize>,
     work: impl Fn(usize) -> Result<T, Failure> + Sync + Send,
 ) -> Result<Vec<T>, Failure> {
-    let indices = 0..source.function_count();
-    let threads = jobs
-        .or_else(|| std::thread::available_parallelism().ok())
-        .map_or(1, NonZeroUsize::get)
-        .min(indices.len());
-    log::info!("{} functions for {}, on {threads} threads", indices.len(), source.target().name());
-    if threads <= 1 {
+    let (indices, threads) = (0..source.function_count(), thread_count(source, jobs));
+    if threads == 1 {
         return indices.map(work).collect();
     }
+    log::info!("{} functions for {}, on {threads} threads", indices.len(), source.target().name());
     let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build();
     let pool = pool.map_err(|error| Failure::new(format!("cannot start {threads} threads: {error}")))?;
     pool.install(|| indices.into_par_iter().map(work).collect::<Vec<_>>()).into_iter().collect()

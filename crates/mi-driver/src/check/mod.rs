@@ -71,7 +71,7 @@ pub fn run(flags: &CheckFlags) -> ExitCode {
             Format::Text => report::text(&verdicts),
             Format::Json => report::json(&verdicts),
         };
-        files::write(None, [text.as_bytes()])?;
+        files::write(None, text.as_bytes())?;
         Ok(verdicts)
     });
     match reported {

@@ -73,7 +73,7 @@ pub fn view(flags: &RunFlags) -> Result<(), Failure> {
         data = data,
         script = include_str!("page.js"),
     );
-    files::write(flags.output.as_deref(), [page.as_bytes()])
+    files::write(flags.output.as_deref(), page.as_bytes())
 }
 
 /// `value` as JSON in an element of its own. Without `<`, nothing in it can end the element.
