@@ -6,8 +6,9 @@ use mi_core::pass::Pass;
 use mi_core::semantics::Semantics;
 use mi_core::target::{Dialect, Hooks, Target};
 
+use crate::device::Device;
 use crate::tables::TABLES;
-use crate::{EXPAND_PSEUDO, class, feature};
+use crate::{EXPAND_PSEUDO, class};
 
 /// LLVM's flags on an address operand, which select the byte that an instruction takes.
 pub(crate) mod selector {
@@ -73,7 +74,7 @@ impl Target for Avr {
 
     /// The reduced core lacks r0 to r15, and keeps its temporary and its zero in r16 and r17.
     fn reserve_registers(&self, function: &Function, reserved: &mut RegSet) {
-        if function.subtarget().has(feature::TINYENCODING) {
+        if Device(function.subtarget()).is_reduced() {
             for byte in TABLES.members(class::GPR8).filter(|&byte| TABLES.encoding(byte) < 18) {
                 reserved.insert(byte);
                 reserved.extend(TABLES.super_registers(byte));

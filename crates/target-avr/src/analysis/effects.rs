@@ -46,7 +46,7 @@ impl Abi {
         let preserved = preserved_registers(function, is_handler);
         let saved = if device.is_reduced() { 0x300e_ffff } else { 0x3003_fffe };
         Self {
-            zero: Device(function.subtarget()).zero(),
+            zero: device.zero(),
             temporary: device.temporary(),
             is_handler,
             preserved: preserved.fold(Places::ALWAYS_LIVE, |places, reg| places | Places::of(reg)),

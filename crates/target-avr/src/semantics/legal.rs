@@ -7,6 +7,7 @@ use std::ops::Range;
 use mi_core::desc::Feature;
 use mi_core::ir::{Function, Inst};
 
+use crate::device::Device;
 use crate::op::*;
 use crate::{class, feature, reg};
 
@@ -14,7 +15,7 @@ use crate::{class, feature, reg};
 pub(super) fn is_encodable(function: &Function, inst: Inst) -> bool {
     let (opcode, tables) = (function.opcode(inst), function.tables());
     let has = |feature: Feature| function.subtarget().has(feature);
-    let is_reduced = has(feature::TINYENCODING);
+    let is_reduced = Device(function.subtarget()).is_reduced();
     let operands = function.explicit_operands(inst);
     let within = |index: usize, range: Range<i64>| {
         operands.get(index).and_then(|operand| operand.as_imm()).is_none_or(|value| range.contains(&value))
