@@ -92,12 +92,12 @@ impl<'a> Job<'a> {
         if self.pipeline.needs_unit() {
             return self.run_on_unit(watch);
         }
-        let count = self.source.function_count();
+        let (count, threads) = (self.source.function_count(), thread_count(&self.source, self.flags.jobs));
         // Functions that share their buffers fill fewer pages.
-        let outputs = if watch.is_some() || thread_count(&self.source, self.flags.jobs) == 1 {
+        let outputs = if watch.is_some() || threads == 1 {
             vec![self.run_on_functions(0..count, watch)?]
         } else {
-            for_each_function(&self.source, self.flags.jobs, |index| {
+            for_each_function(&self.source, NonZeroUsize::new(threads), |index| {
                 self.run_on_functions(index..index + 1, None)
             })?
         };

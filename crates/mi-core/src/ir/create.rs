@@ -10,6 +10,9 @@ use super::{Block, Function, Inst, InstInfo, Operand, Position, Properties, RegF
 use crate::desc::{InstDesc, Opcode};
 use crate::op;
 
+/// How far `ties` grows past the end of the pool of operands.
+pub(super) const SPARE_TIES: usize = 128;
+
 impl Function {
     /// Adds an instruction with exactly these operands, tied and early-clobber as its opcode demands.
     ///
@@ -53,7 +56,7 @@ impl Function {
     #[inline(always)]
     pub(super) fn cover_with_ties(&mut self) {
         if self.ties.len() < self.operands.len() {
-            self.ties.resize(self.operands.len() + 128, 0);
+            self.ties.resize(self.operands.len() + SPARE_TIES, 0);
         }
     }
 

@@ -5,6 +5,7 @@ use std::sync::{Arc, OnceLock};
 use cranelift_entity::PrimaryMap;
 
 use super::block::BlockData;
+use super::create::SPARE_TIES;
 use super::debug::DebugTables;
 use super::inst::InstData;
 use super::layout::Ends;
@@ -142,7 +143,7 @@ impl Function {
     pub fn reserve(&mut self, insts: usize, operands: usize) {
         self.insts.reserve(insts);
         self.operands.reserve(operands);
-        self.ties.reserve(operands + 128);
+        self.ties.reserve(operands + SPARE_TIES);
         self.memory.reserve(insts / 4);
         self.payloads.reserve(insts / 4);
     }

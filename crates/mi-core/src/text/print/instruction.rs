@@ -95,7 +95,7 @@ impl Printer<'_> {
         // Each item ends with a separator, and the last one is taken back.
         let start = self.out.len();
         if spells_ties || opcode.is_shared() && !matches!(opcode, op::COPY | op::PHI) {
-            self.annotated_operands(inst, results, spells_ties);
+            self.annotated_operands(inst, results, condition, spells_ties);
         } else {
             for (index, operand) in (results..).zip(&operands[results..]) {
                 self.operand(operand, index == condition);
@@ -131,8 +131,8 @@ impl Printer<'_> {
 
     /// The operands from `first` on, with the names of parts, the comments of assembly, and unlisted ties.
     #[inline(never)]
-    fn annotated_operands(&mut self, inst: Inst, first: usize, spells_ties: bool) {
-        let (function, condition) = (self.function, self.condition_index(inst));
+    fn annotated_operands(&mut self, inst: Inst, first: usize, condition: usize, spells_ties: bool) {
+        let function = self.function;
         let names = &function.tables().raw.sub_register_names;
         for (index, operand) in function.operands(inst).iter().enumerate().skip(first) {
             let is_part = |&value: &i64| {

@@ -128,11 +128,8 @@ impl<'a> Parser<'a, '_> {
                 }
                 _ => {
                     (flags, text) = flag(text).map(|(flag, rest)| (flags | flag, rest))?;
-                    if flags.contains(if flags.contains(RegFlags::DEF) {
-                        RegFlags::KILL
-                    } else {
-                        RegFlags::DEAD
-                    }) {
+                    let misfit = if flags.contains(RegFlags::DEF) { RegFlags::KILL } else { RegFlags::DEAD };
+                    if flags.contains(misfit) {
                         return None;
                     }
                 }
