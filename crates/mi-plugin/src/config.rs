@@ -5,13 +5,12 @@ use std::path::PathBuf;
 use mi_core::nearest_name;
 use mi_core::pass::{PassOption, Settings};
 
-use crate::stock::{PHI_ANALYSES, PHI_ELIMINATION};
+use crate::stock::{PHI_ANALYSES, PHI_ELIMINATION, Stock};
 use crate::{Placement, Result};
 
 /// The passes to choose from.
 pub struct Available<'a> {
-    pub replacements: &'a [Placement],
-    pub additional: &'a [Placement],
+    pub stock: &'a [Stock],
     /// Those of a user's own library.
     pub registered: &'a [Placement],
 }
@@ -31,11 +30,15 @@ pub struct Config {
 impl Config {
     /// Chooses the passes for `target`. `variable` gives a variable's value, which is empty if it is unset.
     pub fn new(available: &Available<'_>, target: &str, variable: impl Fn(&str) -> String) -> Result<Self> {
-        let &Available { replacements, additional, registered } = available;
-        let known = [replacements, additional, registered].concat();
+        let &Available { stock, registered } = available;
+        let chosen = |only_stand_ins: bool| -> Vec<Placement> {
+            let stock = stock.iter().filter(|own| own.stands_in || !only_stand_ins);
+            stock.map(|own| own.placement).chain(registered.iter().copied()).collect()
+        };
+        let known = chosen(false);
         let mut placements = match variable("MI_PASSES").trim() {
             "" | "all" => known.clone(),
-            "llvm" => [replacements, registered].concat(),
+            "llvm" => chosen(true),
             "none" => registered.to_vec(),
             other => return Err(format!("MI_PASSES is `{other}`; it takes `all`, `llvm` or `none`")),
         };
@@ -122,9 +125,9 @@ mod tests {
             Placement::after("machine-cp", pass("widen")).on("arm"),
         ];
         let value = |name: &str| variables.iter().find(|(own, _)| *own == name).map_or("", |pair| pair.1);
-        let (replacements, additional) = placements.split_at(2);
+        let stock = &placements.map(|placement| Stock { placement, stands_in: placement.target.is_none() });
         let registered = &[Placement::after("greedy", pass("mine"))];
-        Config::new(&Available { replacements, additional, registered }, "avr", |name| value(name).to_owned())
+        Config::new(&Available { stock, registered }, "avr", |name| value(name).to_owned())
     }
 
     #[rstest]

@@ -18,11 +18,9 @@ mod pipeline;
 mod placement;
 mod plan;
 mod stock;
-#[cfg(feature = "avr")]
-mod whole_pairs;
 
 pub use mi_core;
-pub use placement::Placement;
+pub use mi_core::pass::Placement;
 #[doc(hidden)]
 pub use placement::add_placements;
 #[cfg(feature = "aarch64")]

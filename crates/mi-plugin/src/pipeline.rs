@@ -32,8 +32,7 @@ impl Pipeline {
         };
         machine.check_tables(target)?;
         let variable = |name: &str| std::env::var_os(name).unwrap_or_default().to_string_lossy().into_owned();
-        let (replacements, registered) = (&stock::replacements(), &placement::registered());
-        let available = Available { replacements, additional: stock::ADDITIONAL, registered };
+        let available = Available { stock: &stock::passes(), registered: &placement::registered() };
         let Config { placements, mut settings, stats, verify, check, dump } =
             Config::new(&available, target.name(), variable)?;
         settings.opt_level = opt_level;

@@ -2,9 +2,8 @@
 //!
 //! Adjacent passes form a stage, for which a function is converted only once.
 
-use mi_core::pass::Pass;
+use mi_core::pass::{Pass, Side};
 
-use crate::placement::Side;
 use crate::{Placement, Result};
 
 /// What to add to LLVM's pass manager.

@@ -24,6 +24,7 @@ mod expand;
 mod hooks;
 mod label_addresses;
 mod optimize;
+mod pipeline;
 #[doc(hidden)]
 pub mod semantics;
 mod shrink;
@@ -31,6 +32,7 @@ mod shrink;
 #[path = "generated/tables.rs"]
 mod tables;
 mod target;
+mod whole_pairs;
 
 pub use branches::{LAYOUT, MERGE_TAILS, TAIL_CALLS, THREAD_JUMPS};
 pub use constants::{class, feature, op, reg, sub};
@@ -38,5 +40,7 @@ pub use expand::EXPAND_PSEUDO;
 pub use label_addresses::LABEL_ADDRESSES;
 pub use mi_core;
 pub use optimize::{COMBINE, FOLD_OFFSETS, INLINE_MULTIPLY, REASSIGN, SHARE_ADDRESSES, SIMPLIFY};
+pub use pipeline::{PIPELINE, Row};
 pub use shrink::{OUTLINE, SHARE_PROLOGUES, SHORT_CALLS};
 pub use target::Avr;
+pub use whole_pairs::WHOLE_PAIRS;

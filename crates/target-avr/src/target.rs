@@ -8,7 +8,7 @@ use mi_core::target::{Dialect, Hooks, Target};
 
 use crate::device::Device;
 use crate::tables::TABLES;
-use crate::{EXPAND_PSEUDO, class};
+use crate::{class, pipeline};
 
 /// LLVM's flags on an address operand, which select the byte that an instruction takes.
 pub(crate) mod selector {
@@ -45,23 +45,7 @@ impl Target for Avr {
     }
 
     fn passes(&self) -> &'static [Pass] {
-        &[
-            EXPAND_PSEUDO,
-            crate::LABEL_ADDRESSES,
-            crate::INLINE_MULTIPLY,
-            crate::FOLD_OFFSETS,
-            crate::SIMPLIFY,
-            crate::REASSIGN,
-            crate::COMBINE,
-            crate::SHARE_ADDRESSES,
-            crate::THREAD_JUMPS,
-            crate::MERGE_TAILS,
-            crate::TAIL_CALLS,
-            crate::LAYOUT,
-            crate::SHARE_PROLOGUES,
-            crate::OUTLINE,
-            crate::SHORT_CALLS,
-        ]
+        &pipeline::PASSES
     }
 
     fn semantics(&self) -> &dyn Semantics {

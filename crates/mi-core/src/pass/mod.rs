@@ -4,6 +4,7 @@
 //! and so give every pass its command-line options, statistics, timing and stage check.
 
 mod context;
+mod placement;
 mod settings;
 mod unit;
 
@@ -11,6 +12,7 @@ use std::fmt;
 use std::time::Instant;
 
 pub use context::{Context, Remark, Report};
+pub use placement::{Placement, Side};
 pub use settings::{PassOption, Settings};
 pub use unit::{Linkage, Member, Section, Unit};
 

@@ -2,14 +2,12 @@
 //!
 //! That tracking can take a sixth of the compile time of a large function, and `avr-simplify` and
 //! `avr-reassign` find nearly all of the bytes that it saves. MIR text cannot carry the choice, so the pass
-//! only exists here.
+//! only has an effect in the plug-in.
 
 use mi_core::ir::{Function, Properties};
 use mi_core::pass::{Context, Error, Pass};
 
-/// A property that only the bridge knows, as `WholeRegistersBit`.
-const WHOLE_REGISTERS: Properties = Properties::from_bits_retain(1 << 31);
-
+/// Tells LLVM's allocator to take register pairs as wholes.
 pub const WHOLE_PAIRS: Pass = Pass::new("avr-whole-pairs", "Allocate register pairs as wholes", run);
 
 fn run(function: &mut Function, context: &mut Context<'_>) -> Result<(), Error> {
@@ -18,7 +16,7 @@ fn run(function: &mut Function, context: &mut Context<'_>) -> Result<(), Error> 
         && !function.attributes.has("minsize")
         && !function.all_insts().any(|inst| function.is_inline_asm(inst))
     {
-        function.properties |= WHOLE_REGISTERS;
+        function.properties |= Properties::WHOLE_REGISTERS;
         context.count("functions allocated by whole pairs");
     }
     Ok(())

@@ -1,0 +1,91 @@
+//! The one list of this target's passes. `mi-driver` offers them, and the plug-in places them.
+
+use mi_core::pass::{Pass, Placement};
+
+use crate::{
+    COMBINE, EXPAND_PSEUDO, FOLD_OFFSETS, INLINE_MULTIPLY, LABEL_ADDRESSES, LAYOUT, MERGE_TAILS, OUTLINE,
+    REASSIGN, SHARE_ADDRESSES, SHARE_PROLOGUES, SHORT_CALLS, SIMPLIFY, TAIL_CALLS, THREAD_JUMPS, WHOLE_PAIRS,
+};
+
+/// One pass, with its place among LLVM's.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct Row {
+    /// The pass and its place.
+    pub placement: Placement,
+    /// Whether it stands in for LLVM's code, and so also runs with `MI_PASSES=llvm`.
+    pub stands_in: bool,
+}
+
+impl Row {
+    const fn standing_in(self) -> Self {
+        Self { stands_in: true, ..self }
+    }
+}
+
+const fn row(placement: Placement) -> Row {
+    Row { placement: placement.on("avr"), stands_in: false }
+}
+
+const EXPANSION: &str = "avr-expand-pseudo";
+const RELAXATION: &str = "branch-relaxation";
+
+/// Every pass, in the order in which they run.
+///
+/// A row runs wherever LLVM adds the pass that it names, at `-O0` and on `optnone` functions too. It is the
+/// optimising passes themselves that leave such functions alone.
+pub const PIPELINE: &[Row] = &[
+    row(Placement::after("twoaddressinstruction", WHOLE_PAIRS)),
+    row(Placement::instead_of(EXPANSION, EXPAND_PSEUDO)).standing_in(),
+    row(Placement::after(EXPANSION, LABEL_ADDRESSES)).standing_in(),
+    row(Placement::after(EXPANSION, THREAD_JUMPS)),
+    row(Placement::after(EXPANSION, INLINE_MULTIPLY)),
+    row(Placement::after(EXPANSION, FOLD_OFFSETS)),
+    row(Placement::after(EXPANSION, SIMPLIFY)),
+    row(Placement::after(EXPANSION, REASSIGN)),
+    row(Placement::after(EXPANSION, COMBINE)),
+    row(Placement::after(EXPANSION, SHARE_ADDRESSES)),
+    row(Placement::after(RELAXATION, MERGE_TAILS)),
+    row(Placement::after(RELAXATION, TAIL_CALLS)),
+    row(Placement::after(RELAXATION, LAYOUT)),
+    row(Placement::after(RELAXATION, SHARE_PROLOGUES)),
+    row(Placement::after(RELAXATION, OUTLINE)),
+    row(Placement::after(RELAXATION, SHORT_CALLS)),
+];
+
+/// The passes of [`PIPELINE`].
+pub(crate) const PASSES: [Pass; PIPELINE.len()] = {
+    let (mut passes, mut index) = ([EXPAND_PSEUDO; PIPELINE.len()], 0);
+    while index < passes.len() {
+        passes[index] = PIPELINE[index].placement.pass;
+        index += 1;
+    }
+    passes
+};
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The first of each pair must run before the second, for the reason given.
+    const ORDER: &[(Pass, Pass, &str)] = &[
+        (EXPAND_PSEUDO, LABEL_ADDRESSES, "only expansion makes an `ldi` of each byte"),
+        (LABEL_ADDRESSES, SIMPLIFY, "a label's byte address must not be taken for a constant"),
+        (INLINE_MULTIPLY, SIMPLIFY, "products of bytes that are zero are left to be removed"),
+        (SIMPLIFY, REASSIGN, "dead values would tie registers down"),
+        (COMBINE, SHARE_ADDRESSES, "`sbi` and `cbi` are found in accesses with plain addresses"),
+        (MERGE_TAILS, TAIL_CALLS, "a shared epilogue is found while each still ends in `ret`"),
+        (TAIL_CALLS, LAYOUT, "a tail call frees its block from the one that returns"),
+        (LAYOUT, OUTLINE, "a skip cannot reach into a helper"),
+        (SHARE_PROLOGUES, OUTLINE, "a prologue is only recognised whole"),
+        (OUTLINE, SHORT_CALLS, "nothing may grow once calls are relative"),
+    ];
+
+    #[test]
+    fn passes_run_in_the_order_that_they_need() {
+        let position = |pass: &Pass| PASSES.iter().position(|own| own.name() == pass.name()).unwrap();
+        for (first, second, reason) in ORDER {
+            assert!(position(first) < position(second), "{first:?} must run before {second:?}: {reason}");
+        }
+    }
+}
