@@ -4,23 +4,18 @@ pub mod file_test;
 pub mod fuzz;
 pub mod numbers;
 
-pub mod board;
-
 use std::env;
 use std::io::Write;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::{Command, Stdio};
 use std::sync::LazyLock;
+
+pub use mi_test_support::{avr_cases, board, llvm, workspace_root};
 
 /// The Rust in the manual.
 #[cfg(doctest)]
 #[doc = include_str!("../../docs/writing-a-pass.md")]
 struct Manual;
-
-/// The folder that holds the workspace's `Cargo.toml`.
-pub fn workspace_root() -> &'static Path {
-    Path::new(env!("CARGO_MANIFEST_DIR")).parent().expect("the tests are inside the workspace")
-}
 
 /// A command for the `mi-driver` that `MI_DRIVER` names, or else for a fresh development build.
 pub fn driver() -> Command {
@@ -39,13 +34,6 @@ pub fn driver() -> Command {
         })
     });
     Command::new(&*PATH)
-}
-
-/// A command for a program of LLVM 22, from `LLVM_BIN` or from Debian's folder.
-pub fn llvm(program: &str) -> Command {
-    Command::new(
-        env::var_os("LLVM_BIN").map_or_else(|| "/usr/lib/llvm-22/bin".into(), PathBuf::from).join(program),
-    )
 }
 
 /// How a program ended.

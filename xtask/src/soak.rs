@@ -1,10 +1,5 @@
 //! `cargo xtask soak`: builds random csmith programs with and without the plug-in, and compares what they print.
 
-// A link to the tests' file, since a package cannot name one outside itself.
-#[path = "board.rs"]
-#[allow(dead_code)]
-mod board;
-
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -14,11 +9,10 @@ use std::time::{Duration, Instant};
 use std::{fs, thread};
 
 use anyhow::{Result, anyhow, ensure};
+use mi_test_support::board::{Board, checked};
 use xshell::Shell;
 
 use crate::plugin;
-use crate::tools::workspace_root;
-use board::{Board, checked};
 
 /// Programs that fit an AVR's memory, and mean the same whatever the width of `int`.
 const CSMITH: &str =
@@ -59,10 +53,6 @@ pub struct Options {
 fn board_named(name: &str) -> Result<Board, String> {
     let found = Board::ALL.into_iter().find(|board| board.name() == name);
     found.ok_or_else(|| format!("the targets are {}", Board::ALL.map(Board::name).join(", ")))
-}
-
-fn llvm(program: &str) -> Command {
-    Command::new(crate::tools::llvm(program))
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]

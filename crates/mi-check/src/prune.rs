@@ -112,7 +112,7 @@ fn keep_observed(
     }
 }
 
-/// Passes add and remove blocks that only move values. So paths are taken to meet behind such blocks, at a
+/// Passes add and remove blocks that only move values. So paths are taken to meet after such blocks, at a
 /// point that both sides have.
 fn first_work(program: &Program, start: SegmentId) -> SegmentId {
     let mut id = start;

@@ -4,8 +4,6 @@
 //! tables and the passes. A function flows one way: [`text`] to [`ir::Function`], through each
 //! [`pass::Pass`], and back to text.
 //!
-//! Items that these pages do not show serve the other crates of this workspace, and may change in any release.
-//!
 //! A function can also be built in memory, with no text:
 //!
 //! ```
@@ -33,6 +31,7 @@ pub mod desc;
 mod generated;
 pub mod ir;
 pub mod pass;
+mod refusal;
 pub mod semantics;
 mod suggest;
 pub mod target;

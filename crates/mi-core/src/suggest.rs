@@ -1,7 +1,6 @@
 //! "Did you mean" for error messages.
 
 /// The candidate that a misspelt `name` most likely stands for, if any is close. Case is ignored.
-#[doc(hidden)]
 pub fn nearest_name<'a>(name: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     let (wanted, limit) = (name.to_lowercase(), name.len() / 3 + 1);
     candidates

@@ -1,4 +1,4 @@
-//! The command line, in llc's spellings: one dash or two, and `=` or a space in front of a value.
+//! The command line, in llc's spellings: one dash or two, and `=` or a space before a value.
 
 use std::ffi::OsString;
 use std::num::NonZeroUsize;

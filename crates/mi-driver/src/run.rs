@@ -21,7 +21,7 @@ use crate::trace::Tracer;
 pub struct Output {
     /// The text, in pieces.
     pieces: Vec<Vec<u8>>,
-    /// The last function. Nothing can fail behind it, so it is printed straight to the output.
+    /// The last function. Nothing can fail after it, so it is printed straight to the output.
     last: Option<Function>,
     report: Report,
     reading: Duration,
@@ -34,7 +34,7 @@ impl Output {
         const PIECE: usize = 1 << 20;
         let with_growth = |length: usize| length + length / 3;
         if self.pieces.last().is_none_or(|piece| piece.capacity() - piece.len() < with_growth(length)) {
-            // Unused room costs nothing behind a huge function, but between small ones it fills pages.
+            // Unused room costs nothing after a huge function, but between small ones it fills pages.
             let capacity = if length > PIECE { 3 * length } else { with_growth(unread.min(PIECE)) };
             self.pieces.push(Vec::with_capacity(capacity));
         }

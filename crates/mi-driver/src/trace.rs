@@ -18,16 +18,16 @@ use crate::pipeline::{self, Step};
 #[derive(Args)]
 #[command(next_help_heading = "Watching passes")]
 pub struct TraceFlags {
-    /// Print each function in front of these passes
+    /// Print each function before these passes
     #[arg(long, value_name = "PASSES", value_delimiter = ',', action = ArgAction::Append)]
     print_before: Vec<String>,
-    /// Print each function behind these passes
+    /// Print each function after these passes
     #[arg(long, value_name = "PASSES", value_delimiter = ',', action = ArgAction::Append)]
     print_after: Vec<String>,
-    /// Print each function in front of every pass
+    /// Print each function before every pass
     #[arg(long)]
     print_before_all: bool,
-    /// Print each function behind every pass
+    /// Print each function after every pass
     #[arg(long)]
     print_after_all: bool,
     /// Print what each pass changed, as a diff; a quiet mode leaves out passes that changed nothing

@@ -5,8 +5,8 @@ use mi_core::ir::{Function, Inst, Operand};
 use mi_core::target::OperandList;
 
 use crate::address::{MemoryReference, NO_REGISTER};
-use crate::hooks::find_row;
 use crate::rewrites::COMMUTES;
+use crate::rows::find_row;
 use crate::{feature, op};
 
 /// What swapping two inputs means for an instruction's immediate.

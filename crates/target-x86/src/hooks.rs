@@ -6,15 +6,6 @@ use mi_core::target::{BranchKind, Hooks, OperandList, Subtarget};
 
 use crate::{X86, branch, commute, op, three_address, unfold};
 
-/// The row of a generated table that starts with `opcode`.
-pub(crate) fn find_row<T>(
-    table: &'static [T],
-    opcode: Opcode,
-    key: impl Fn(&T) -> u16,
-) -> Option<&'static T> {
-    table.binary_search_by_key(&opcode, |row| Opcode::new(key(row))).ok().map(|index| &table[index])
-}
-
 impl Hooks for X86 {
     fn jump(&self, _: &Subtarget) -> Option<(Opcode, &'static [Operand])> {
         Some((op::JMP_1, &[]))

@@ -19,6 +19,7 @@ mod commute;
 mod constants;
 mod hooks;
 mod reserved;
+mod rows;
 #[rustfmt::skip]
 #[path = "generated/rewrites.rs"]
 mod rewrites;

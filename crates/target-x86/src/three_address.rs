@@ -5,8 +5,8 @@ use mi_core::ir::{Cursor, Function, Inst, Operand, RegFlags, RegOperand};
 use smallvec::SmallVec;
 
 use crate::address::MemoryReference;
-use crate::hooks::find_row;
 use crate::rewrites::BLENDS;
+use crate::rows::find_row;
 use crate::{class, op, reg, sub};
 
 /// What an instruction does to its tied input.
@@ -79,7 +79,7 @@ fn operation(function: &Function, inst: Inst, bits: u32) -> Option<Operation> {
     })
 }
 
-/// Writes the form of `inst` without a tie in front of it, and returns the instruction with the result.
+/// Writes the form of `inst` without a tie before it, and returns the instruction with the result.
 pub fn write(function: &mut Function, inst: Inst) -> Option<Inst> {
     let is_obstacle =
         |operand: RegOperand| operand.reg == reg::EFLAGS && operand.is_def() && !operand.is_dead();

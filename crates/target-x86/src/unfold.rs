@@ -5,14 +5,14 @@ use mi_core::ir::{Cursor, Function, Inst, Operand, Position, RegFlags, RegOperan
 use smallvec::SmallVec;
 
 use crate::address::MemoryReference;
-use crate::hooks::find_row;
 use crate::rewrites::{LOADS, UNFOLDS};
+use crate::rows::find_row;
 use crate::{class, feature};
 
 /// The bytes of the narrowest vector, below which loads have no aligned form.
 const VECTOR_BYTES: u32 = 16;
 
-/// Writes the load and the operation in front of `inst`.
+/// Writes the load and the operation before `inst`.
 pub fn write(function: &mut Function, inst: Inst) -> Option<[Inst; 2]> {
     let &(_, operation, first, loads) = find_row(UNFOLDS, function.opcode(inst), |row| row.0)?;
     let (operation, first, tables) = (Opcode::new(operation), usize::from(first), function.tables());

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use mi_core::ir::{Function, Inst, Operand};
 
-use crate::cases::{Cpu, byte_numbers};
+use mi_tests::avr_cases::{Cpu, byte_numbers};
 
 pub const CARRY: u8 = 1 << 0;
 pub const ZERO: u8 = 1 << 1;

@@ -1,6 +1,5 @@
 //! `avr-expand-pseudo` on generated inputs: our code is right, and equals llc's wherever that is right too.
 
-mod cases;
 mod machine;
 
 use mi_core::desc::Traits;
@@ -11,8 +10,8 @@ use mi_tests::{llvm, run};
 use rstest::rstest;
 use target_avr::{Avr, EXPAND_PSEUDO};
 
-use crate::cases::{CPUS, Case, Cpu, byte_numbers, cases, module};
 use crate::machine::{INTERRUPTS, Machine};
+use mi_tests::avr_cases::{CPUS, Case, Cpu, byte_numbers, cases, module};
 
 fn read(cpu: &str, text: &str) -> Vec<Function> {
     Reader::new(&Avr).triple("avr").cpu(cpu).read(text).unwrap().functions

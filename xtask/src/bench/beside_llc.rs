@@ -84,7 +84,7 @@ pub fn run(shell: &Shell, driver: &Path) -> Result<()> {
     Ok(())
 }
 
-/// The MIR in front of the first of `passes`, made once.
+/// The MIR before the first of `passes`, made once.
 fn input(shell: &Shell, machine: &Machine, passes: &str) -> Result<PathBuf> {
     let Machine { triple, cpu, clang: flags, library } = machine;
     let first = passes.split(',').next().unwrap_or_default();

@@ -1,16 +1,11 @@
 //! Every AVR pseudo, on each kind of core, with each pattern of overlap, liveness and boundary constants.
 
-// A link to the tests' file.
-#[path = "cases.rs"]
-#[allow(dead_code)]
-mod cases;
-
 use std::collections::BTreeMap;
 
 use anyhow::Result;
 
-use self::cases::{CPUS, cases, module};
 use super::Prover;
+use mi_test_support::avr_cases::{CPUS, Cpu, cases, module};
 
 const PASS: &str = "avr-expand-pseudo";
 
@@ -19,7 +14,7 @@ const NOT_IN_LLC: [&str; 3] = ["ROLWRd", "RORWRd", "RdZPi"];
 
 /// Gives the number of expansions that are not proved.
 pub fn prove(prover: &Prover<'_>) -> Result<usize> {
-    let prove_on = |cpu: &cases::Cpu| {
+    let prove_on = |cpu: &Cpu| {
         let (cases, title) = (cases(*cpu), format!("{PASS} on {}", cpu.name));
         prover.prove(&title, &target(cpu), PASS, &module(&cases), |index| cases[index].pseudo.clone())
     };
@@ -51,7 +46,7 @@ pub fn list_faults_of_llc(prover: &Prover<'_>) -> Result<()> {
     Ok(())
 }
 
-fn target(cpu: &cases::Cpu) -> [&'static str; 3] {
+fn target(cpu: &Cpu) -> [&'static str; 3] {
     ["-mtriple=avr", "-mcpu", cpu.name]
 }
 

@@ -3,8 +3,6 @@
 mod constants;
 mod descriptors;
 mod dump;
-// A link to `mi-core`'s file.
-mod hash;
 mod itineraries;
 mod source;
 mod x86;

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::fmt::Display;
 use std::hash::Hash;
 
-use super::hash::name_hash;
+use mi_core::desc::raw::name_hash;
 
 const WIDTH: usize = 110;
 

@@ -158,7 +158,7 @@ struct Lifter<'a, 't> {
     starts: SecondaryMap<Block, SegmentId>,
     /// The segments that skips lead to, by the instruction that they skip.
     resumptions: HashMap<Inst, SegmentId>,
-    /// The segment being written, and its first step. There is none behind a jump.
+    /// The segment being written, and its first step. There is none after a jump.
     open: Option<(SegmentId, StepId)>,
     values: SecondaryMap<Slot, Option<Held<'t>>>,
     touched: Vec<Slot>,

@@ -194,7 +194,7 @@ impl<'t> Lifter<'_, 't> {
         Ok(())
     }
 
-    /// The entries of the block's jump table. Failing that, its successors, behind those of any other table.
+    /// The entries of the block's jump table. Failing that, its successors, after those of any other table.
     fn indirect_targets(&self, inst: Inst) -> Vec<Block> {
         let (function, block) = (self.function, self.function.block_of(inst));
         let mut operands = function.code(block).rev().flat_map(|inst| function.operands(inst));

@@ -60,8 +60,8 @@ enum Tactic {
     Plain,
     /// As [`Tactic::Facts`], but when one side has computed more, run the other through its join.
     CatchUp,
-    /// As [`Tactic::Facts`], but meet only behind branches, where the sides are sure to be in step.
-    BehindBranches,
+    /// As [`Tactic::Facts`], but meet only after branches, where the sides are sure to be in step.
+    AfterBranches,
     /// Also carry known bits through meetings, and learn from the conditions of branches.
     Facts,
 }
@@ -72,7 +72,7 @@ pub fn prove(pair: &Pair<'_>, solver: &mut Solver) -> Result<Rigour, Failure> {
         outcome.inspect_err(|failure| log::debug!("{}: {}", pair.functions[0].name, failure.reason))
     };
     let first = attempt(Tactic::Plain);
-    let later = [Tactic::CatchUp, Tactic::BehindBranches, Tactic::Facts];
+    let later = [Tactic::CatchUp, Tactic::AfterBranches, Tactic::Facts];
     later.into_iter().fold(first, |outcome, tactic| outcome.or_else(|_| attempt(tactic)))
 }
 
@@ -200,7 +200,7 @@ impl<'a> Proof<'a> {
                 {
                     side
                 }
-                [Halt::Join, Halt::Join] if self.tactic != Tactic::BehindBranches => {
+                [Halt::Join, Halt::Join] if self.tactic != Tactic::AfterBranches => {
                     let point = self.walkers.each_ref().map(|walker| walker.at);
                     self.arrive(point, self.state_at(point));
                     return Ok(());

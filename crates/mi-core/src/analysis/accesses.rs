@@ -8,7 +8,7 @@ use crate::op;
 pub(super) enum Kind {
     /// An input, or a result that another result of the instruction has written before.
     Plain,
-    /// A result, in front of which the earlier value is dead unless the operand reads it.
+    /// A result, before which the earlier value is dead unless the operand reads it.
     Ending,
     /// Its flags stay as they are, since the head of its bundle speaks for it.
     Unflagged,

@@ -87,13 +87,13 @@ impl Dominators {
         if blocks.0 != blocks.1 {
             return self.dominates(blocks.0, blocks.1);
         }
-        let (mut ahead, mut behind) = (Some(first), Some(second));
-        while ahead != Some(second) && behind.is_some() {
-            if ahead.is_none() || behind == Some(first) {
+        let (mut from_first, mut from_second) = (Some(first), Some(second));
+        while from_first != Some(second) && from_second.is_some() {
+            if from_first.is_none() || from_second == Some(first) {
                 return false;
             }
-            ahead = ahead.and_then(|inst| function.next_inst(inst));
-            behind = behind.and_then(|inst| function.next_inst(inst));
+            from_first = from_first.and_then(|inst| function.next_inst(inst));
+            from_second = from_second.and_then(|inst| function.next_inst(inst));
         }
         true
     }

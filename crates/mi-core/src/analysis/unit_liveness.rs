@@ -73,7 +73,7 @@ impl LiveUnits {
         self.0.remove_all(clobbered.0.words());
     }
 
-    /// Turns what is live behind `inst` into what is live in front of it.
+    /// Turns what is live after `inst` into what is live before it.
     pub fn step_backward(&mut self, function: &Function, inst: Inst) {
         if function.is_debug(inst) {
             return;

@@ -1,4 +1,4 @@
-//! The hash of the generated name tables. The table generator includes this file.
+//! The hash of the generated name tables.
 
 /// The hash of a name of up to sixteen bytes, which `word` holds from its low end, followed by zeros.
 #[inline(always)]
@@ -8,7 +8,8 @@ pub(crate) fn word_hash(word: u128) -> usize {
     (((product >> 64) as u64 ^ product as u64) >> 32) as usize
 }
 
-pub(crate) fn name_hash(name: &[u8]) -> usize {
+/// The hash by which a name is filed in the generated tables.
+pub fn name_hash(name: &[u8]) -> usize {
     let word = |part: &[u8]| {
         let mut bytes = [0; 16];
         bytes[..part.len()].copy_from_slice(part);

@@ -8,7 +8,6 @@ mod hash;
 mod ids;
 pub(crate) mod names;
 mod opcode;
-#[doc(hidden)]
 pub mod raw;
 mod register;
 
@@ -22,7 +21,7 @@ pub struct Tables {
 }
 
 impl Tables {
-    #[doc(hidden)]
+    /// The tables that `cargo xtask gen-targets` has generated.
     pub const fn new(raw: raw::RawTables) -> Self {
         Self { raw }
     }

@@ -13,7 +13,7 @@ struct Word {
 }
 
 impl Word {
-    /// What `text` has in front of its first byte below `0`.
+    /// What `text` has before its first byte below `0`.
     #[inline(always)]
     fn first_of(text: &[u8]) -> Option<Self> {
         const ONES: u128 = u128::MAX / 255;
@@ -74,7 +74,7 @@ impl Names {
         self.probe(name_hash(name.as_bytes()), |index| self.get(index) == name)
     }
 
-    /// The name that `text` starts with, and the text behind it. Any byte below `0` ends a name.
+    /// The name that `text` starts with, and the text after it. Any byte below `0` ends a name.
     #[inline(always)]
     pub(crate) fn take<'t>(&self, text: &'t [u8]) -> Option<(u16, &'t [u8])> {
         let Some(word) = Word::first_of(text) else { return self.take_long(text) };
@@ -82,7 +82,7 @@ impl Names {
         Some((index, &text[word.length..]))
     }
 
-    /// The text behind the name that `text` starts with, if that is the one at `index`.
+    /// The text after the name that `text` starts with, if that is the one at `index`.
     #[inline(always)]
     pub(crate) fn strip<'t>(&self, index: usize, text: &'t [u8]) -> Option<&'t [u8]> {
         match Word::first_of(text) {

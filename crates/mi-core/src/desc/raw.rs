@@ -3,7 +3,7 @@
 //! Rows hold offsets into shared pools and no pointers, so they compile quickly and cost nothing at
 //! start-up. Rows are tuples to keep the generated source short.
 
-#![allow(missing_docs)]
+pub use super::hash::name_hash;
 
 /// A run of a pool: the start above the low ten bits, which hold the length.
 pub type List = u32;
@@ -37,37 +37,60 @@ pub struct SubRegRow(pub u64, pub List, pub u16, pub u16);
 /// Names laid end to end and followed by 32 spare bytes, with an open-addressed index whose slots hold a position plus one.
 #[derive(Clone, Copy)]
 pub struct Names {
+    /// All names, end to end.
     pub text: &'static str,
+    /// Where each name starts, and where the last one ends.
     pub bounds: &'static [u32],
+    /// The index, by [`name_hash`].
     pub slots: &'static [u16],
 }
 
+/// All tables of one target. A row and its name have the same position.
 pub struct RawTables {
+    /// The names of the opcodes.
     pub opcode_names: Names,
+    /// A row for each opcode.
     pub opcodes: &'static [OpcodeRow],
+    /// The pool of operand lists.
     pub operands: &'static [OperandRow],
+    /// The names of the registers.
     pub register_names: Names,
+    /// A row for each register.
     pub registers: &'static [RegisterRow],
+    /// How many register units there are.
     pub units: u16,
+    /// The names of the classes, as MIR spells them.
     pub class_names: Names,
     /// Class names with their capitals, as the comments on inline assembly show them.
     pub class_source_names: Names,
+    /// A row for each class.
     pub classes: &'static [ClassRow],
+    /// The names of the sub-register indices.
     pub sub_register_names: Names,
+    /// A row for each sub-register index.
     pub sub_registers: &'static [SubRegRow],
+    /// The names of the register masks.
     pub mask_names: Names,
     /// The registers that each mask preserves.
     pub masks: &'static [List],
+    /// The names of GlobalISel's register banks.
     pub bank_names: Names,
+    /// The names of the features.
     pub feature_names: Names,
     /// Each feature with all that it implies, as a set.
     pub features: &'static [List],
+    /// The names of the CPUs.
     pub cpu_names: Names,
     /// The features and the tuning features of each CPU, as sets.
     pub cpus: &'static [(List, List)],
+    /// The bits of an operand's target flags that form one number.
     pub direct_flag_mask: u16,
+    /// The names and values of that number.
     pub direct_flags: (Names, &'static [u16]),
+    /// The names and values of the other bits.
     pub bitmask_flags: (Names, &'static [u16]),
+    /// The pool of lists of registers, units and indices.
     pub numbers: &'static [u16],
+    /// The pool of bit sets.
     pub words: &'static [u32],
 }

@@ -15,8 +15,8 @@ impl Function {
 /// The alignment that the MIR text of an access states, or else implies by its size and offset.
 fn written_alignment(text: &str) -> Option<u64> {
     let number = |text: &str| text.split([',', ' ', ')', '>']).next()?.parse::<u64>().ok();
-    let behind_name = text.rsplit('"').next()?;
-    let after = |word: &str| number(behind_name.split_once(word)?.1);
+    let after_name = text.rsplit('"').next()?;
+    let after = |word: &str| number(after_name.split_once(word)?.1);
     let stated = after(", align ").or_else(|| {
         let shape = text.split_once("load (")?.1;
         match shape.strip_prefix('<') {

@@ -133,7 +133,7 @@ impl Function {
         self.create_block(last)
     }
 
-    /// Adds an empty block behind `previous`, with the next free number.
+    /// Adds an empty block after `previous`, with the next free number.
     pub fn insert_block_after(&mut self, previous: Block) -> Block {
         self.create_block(Some(previous))
     }
@@ -146,20 +146,19 @@ impl Function {
     }
 
     /// Sets the `N` of `bb.N`, and keeps the numbers of new blocks above it.
-    #[doc(hidden)]
     pub fn set_block_number(&mut self, block: Block, number: u32) {
         self.blocks[block].info.number = number;
         self.next_block_number = self.next_block_number.max(number + 1);
     }
 
-    /// Gives `block` its number, and its place behind `previous` or at the start.
+    /// Gives `block` its number, and its place after `previous` or at the start.
     pub(crate) fn place_block(&mut self, block: Block, previous: Option<Block>, number: u32) {
         self.unlink_block(block);
         self.set_block_number(block, number);
         self.link_block(block, previous);
     }
 
-    /// Makes the next new block take the number behind the highest one in use.
+    /// Makes the next new block take the number after the highest one in use.
     pub(crate) fn settle_block_numbers(&mut self) {
         self.next_block_number = self.blocks().map(|block| self.block(block).number + 1).max().unwrap_or(0);
     }
@@ -227,7 +226,6 @@ impl Function {
     ///
     /// # Panics
     /// If `order` is not a permutation of the predecessors.
-    #[doc(hidden)]
     pub fn order_predecessors(&mut self, block: Block, order: &[Block]) {
         let predecessors = &mut self.blocks[block].predecessors;
         if **predecessors != *order {
@@ -266,7 +264,6 @@ impl Function {
     /// Routes edges into `to` through blocks without edges. Each pair names an edge's source and its new middle.
     ///
     /// It equals redirecting and adding edges one by one, but takes one pass over the predecessors of `to`.
-    #[doc(hidden)]
     pub fn interpose(&mut self, detours: &[(Block, Block)], to: Block) {
         for &(from, middle) in detours {
             if let Some(index) = self.edge_index(from, to) {

@@ -23,12 +23,12 @@ impl<'f> Cursor<'f> {
         Self { function, position, location: None, source_offset: 0 }
     }
 
-    /// A cursor in front of `inst`, with its debug location.
+    /// A cursor before `inst`, with its debug location.
     pub fn before(function: &'f mut Function, inst: Inst) -> Self {
         Self::at(function, Position::Before(inst)).located_like(inst)
     }
 
-    /// A cursor behind `inst`, with its debug location.
+    /// A cursor after `inst`, with its debug location.
     pub fn after(function: &'f mut Function, inst: Inst) -> Self {
         Self::at(function, Position::After(inst)).located_like(inst)
     }
@@ -109,7 +109,7 @@ impl InstBuilder<'_, '_> {
         Self { memory: Some(inst), ..self }
     }
 
-    /// Writes the instruction, with the implicit operands of its opcode behind the explicit ones.
+    /// Writes the instruction, with the implicit operands of its opcode after the explicit ones.
     pub fn finish(self) -> Inst {
         let Self { cursor, opcode, mut operands, flags, memory } = self;
         let desc = cursor.function.tables().desc(opcode);

@@ -62,7 +62,6 @@ impl Function {
 
     /// Adds an instruction as a host has it, whatever its opcode demands. Each operand comes with the index
     /// of the one that it is tied to, which must name it in return.
-    #[doc(hidden)]
     #[inline]
     pub fn insert_verbatim(
         &mut self,
@@ -123,7 +122,6 @@ impl Function {
     }
 
     /// Adds a copy of `original`, in its [family](Function::family), with another source offset.
-    #[doc(hidden)]
     #[inline]
     pub fn insert_copy(&mut self, position: Position, original: Inst, source_offset: u32) -> Inst {
         let original = &mut self.insts[original];

@@ -4,7 +4,6 @@ use super::{Block, Function, Inst, RegOperand, Use};
 use crate::desc::{Reg, SubReg};
 
 /// Says that a value that debug references know by one number now comes from another instruction.
-#[doc(hidden)]
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct DebugSubstitution {
     /// The debug number and operand index that references use.
@@ -16,7 +15,6 @@ pub struct DebugSubstitution {
 }
 
 /// Where a numbered PHI stood before it was eliminated. LLVM keeps these, but MIR text does not.
-#[doc(hidden)]
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct DebugPhi {
     /// The PHI's debug number.
@@ -45,25 +43,21 @@ impl Function {
     }
 
     /// The highest debug number that was handed out or reserved.
-    #[doc(hidden)]
     pub fn last_debug_number(&self) -> u32 {
         self.debug.last_number
     }
 
     /// Keeps new debug numbers above `number`.
-    #[doc(hidden)]
     pub fn reserve_debug_number(&mut self, number: u32) {
         self.debug.last_number = self.debug.last_number.max(number);
     }
 
     /// The substitutions, in the order in which they were added.
-    #[doc(hidden)]
     pub fn debug_substitutions(&self) -> &[DebugSubstitution] {
         &self.debug.substitutions
     }
 
     /// Adds a substitution.
-    #[doc(hidden)]
     pub fn add_debug_substitution(&mut self, substitution: DebugSubstitution) {
         self.debug.substitutions.push(substitution);
     }
@@ -98,13 +92,11 @@ impl Function {
     }
 
     /// The numbered PHIs that were eliminated.
-    #[doc(hidden)]
     pub fn debug_phis(&self) -> &[DebugPhi] {
         &self.debug.phis
     }
 
     /// Records a numbered PHI that is being eliminated.
-    #[doc(hidden)]
     pub fn add_debug_phi(&mut self, phi: DebugPhi) {
         self.debug.phis.push(phi);
     }

@@ -69,7 +69,6 @@ impl Function {
     }
 
     /// Makes an operand join its use list anew: a definition at the head, a use at the tail.
-    #[doc(hidden)]
     #[inline]
     pub fn rejoin_use_list(&mut self, inst: Inst, index: usize) {
         let (link, operand) = (self.link(inst, index), self.operands(inst)[index]);
@@ -132,7 +131,7 @@ impl Function {
         self.note_edit(inst);
     }
 
-    /// Removes an operand and its tie. Those behind it move up.
+    /// Removes an operand and its tie. Those after it move up.
     pub fn remove_operand(&mut self, inst: Inst, index: usize) {
         let (slot, run) = (self.slot(inst, index), self.own_operands(inst));
         self.untie(inst, index);

@@ -51,7 +51,7 @@ impl Function {
         self.info(inst).flags & InstFlags::BUNDLED == InstFlags::BUNDLED_WITH_NEXT
     }
 
-    /// Whether `inst` is in a bundle, behind its head.
+    /// Whether `inst` is in a bundle, after its head.
     #[inline]
     pub fn is_inside_bundle(&self, inst: Inst) -> bool {
         self.info(inst).flags.contains(InstFlags::BUNDLED_WITH_PREVIOUS)
@@ -132,7 +132,7 @@ impl Function {
         heads.take_while(|&inst| self.has_trait(inst, Traits::TERMINATOR)).last()
     }
 
-    /// The position in front of the terminators of `block`.
+    /// The position before the terminators of `block`.
     pub fn before_terminators(&self, block: Block) -> Position {
         self.first_terminator(block).map_or(Position::End(block), Position::Before)
     }

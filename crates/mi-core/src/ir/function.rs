@@ -151,7 +151,6 @@ impl Function {
     }
 
     /// Makes room for this many more blocks.
-    #[doc(hidden)]
     pub fn reserve_blocks(&mut self, count: usize) {
         self.blocks.reserve(count);
     }

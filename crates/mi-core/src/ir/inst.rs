@@ -21,9 +21,9 @@ bitflags::bitflags! {
         const FRAME_SETUP = 1 << 0;
         /// Part of the epilogue.
         const FRAME_DESTROY = 1 << 1;
-        /// In one bundle with the instruction in front.
+        /// In one bundle with the instruction before.
         const BUNDLED_WITH_PREVIOUS = 1 << 2;
-        /// In one bundle with the instruction behind.
+        /// In one bundle with the instruction after.
         const BUNDLED_WITH_NEXT = 1 << 3;
         /// Both bundle flags.
         const BUNDLED = Self::BUNDLED_WITH_PREVIOUS.bits() | Self::BUNDLED_WITH_NEXT.bits();
@@ -94,7 +94,6 @@ impl MemOperand {
 }
 
 /// Instructions that are known to be equal, as they are copies of one another. Ids count up from 0.
-#[doc(hidden)]
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Family(pub(super) std::num::NonZeroU32);
 
@@ -157,14 +156,12 @@ impl InstData {
 
 impl Function {
     /// Whether `inst` was made or changed since [`Function::forget_edits`]. Moving it is no change.
-    #[doc(hidden)]
     #[inline]
     pub fn is_edited(&self, inst: Inst) -> bool {
         self.insts[inst].edited
     }
 
     /// Makes all instructions count as unchanged, for a host that has its own copy of them.
-    #[doc(hidden)]
     pub fn forget_edits(&mut self) {
         self.insts.values_mut().for_each(|data| data.edited = false);
     }
@@ -207,7 +204,6 @@ impl Function {
 
     /// The family of `inst`, if it was copied or is a copy, and has not been edited since. Work that was
     /// done for one member can be reused for the others.
-    #[doc(hidden)]
     #[inline]
     pub fn family(&self, inst: Inst) -> Option<Family> {
         self.insts[inst].family
@@ -219,7 +215,7 @@ impl Function {
         &self.operands[self.insts[inst].operands.range()]
     }
 
-    /// The operands in front of the implicit ones.
+    /// The operands before the implicit ones.
     #[inline]
     pub fn explicit_operands(&self, inst: Inst) -> &[Operand] {
         let operands = self.operands(inst);

@@ -7,13 +7,13 @@ use super::{Block, Function, Inst, InstFlags};
 /// A place between instructions.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Position {
-    /// Just in front of an instruction.
+    /// Just before an instruction.
     Before(Inst),
-    /// Just behind an instruction.
+    /// Just after an instruction.
     After(Inst),
-    /// In front of everything in a block, PHIs included.
+    /// Before everything in a block, PHIs included.
     Start(Block),
-    /// Behind everything in a block, terminators included.
+    /// After everything in a block, terminators included.
     End(Block),
 }
 
@@ -92,19 +92,19 @@ impl Function {
         self.block_order.first.expand()
     }
 
-    /// The block laid out behind `block`.
+    /// The block laid out after `block`.
     #[inline]
     pub fn next_block(&self, block: Block) -> Option<Block> {
         self.blocks[block].neighbours.next.expand()
     }
 
-    /// The block laid out in front of `block`.
+    /// The block laid out before `block`.
     #[inline]
     pub fn previous_block(&self, block: Block) -> Option<Block> {
         self.blocks[block].neighbours.previous.expand()
     }
 
-    /// Lays `block` out behind `previous`. Branches are the caller's to mend.
+    /// Lays `block` out after `previous`. Branches are the caller's to mend.
     pub fn move_block_after(&mut self, block: Block, previous: Block) {
         self.unlink_block(block);
         self.link_block(block, Some(previous));
@@ -160,31 +160,31 @@ impl Function {
         self.blocks[block].insts.last.expand()
     }
 
-    /// The instruction behind `inst` in its block. Of a removed instruction: the one that was.
+    /// The instruction after `inst` in its block. Of a removed instruction: the one that was.
     #[inline]
     pub fn next_inst(&self, inst: Inst) -> Option<Inst> {
         self.insts[inst].neighbours.next.expand()
     }
 
-    /// The instruction in front of `inst` in its block. Of a removed instruction: the one that was.
+    /// The instruction before `inst` in its block. Of a removed instruction: the one that was.
     #[inline]
     pub fn previous_inst(&self, inst: Inst) -> Option<Inst> {
         self.insts[inst].neighbours.previous.expand()
     }
 
-    /// The instructions behind `inst` in its block, nearest first.
+    /// The instructions after `inst` in its block, nearest first.
     #[inline]
     pub fn insts_after(&self, inst: Inst) -> impl Iterator<Item = Inst> + Clone {
         std::iter::successors(self.next_inst(inst), |&inst| self.next_inst(inst))
     }
 
-    /// The instructions in front of `inst` in its block, nearest first.
+    /// The instructions before `inst` in its block, nearest first.
     #[inline]
     pub fn insts_before(&self, inst: Inst) -> impl Iterator<Item = Inst> + Clone {
         std::iter::successors(self.previous_inst(inst), |&inst| self.previous_inst(inst))
     }
 
-    /// `inst` and the instructions bundled behind it.
+    /// `inst` and the instructions bundled after it.
     #[inline]
     pub fn bundle(&self, inst: Inst) -> impl Iterator<Item = Inst> + Clone {
         let bundled = |&inst: &Inst| self.info(inst).flags.contains(InstFlags::BUNDLED_WITH_NEXT);
@@ -206,7 +206,7 @@ impl Function {
         }
     }
 
-    /// The block of `position` and the instruction behind it.
+    /// The block of `position` and the instruction after it.
     #[inline]
     pub(super) fn resolve(&self, position: Position) -> (Block, Option<Inst>) {
         match position {

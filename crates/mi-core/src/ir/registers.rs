@@ -112,7 +112,7 @@ impl Function {
         self.virtual_register_mut(reg).name = Some(self.add_payload(name, 0));
     }
 
-    /// What MIR text has behind the colon of `reg`.
+    /// What MIR text has after the colon of `reg`.
     #[inline]
     pub(crate) fn class_or_bank_name(&self, reg: Reg) -> &'static str {
         match self.virtual_register(reg) {
@@ -148,7 +148,6 @@ impl Function {
     }
 
     /// Fixes the reserved registers, for a host that knows them better than the target's rules do.
-    #[doc(hidden)]
     pub fn set_reserved_registers(&mut self, reserved: RegSet) {
         self.registers.reserved = Some(Box::new(reserved));
     }

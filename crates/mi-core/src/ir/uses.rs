@@ -138,8 +138,8 @@ impl UseLists {
         } else {
             self.links[link.previous as usize].next = to as u32;
         }
-        let behind = if link.next == END { head.first } else { link.next };
-        self.links[behind as usize].previous = to as u32;
+        let after = if link.next == END { head.first } else { link.next };
+        self.links[after as usize].previous = to as u32;
     }
 }
 

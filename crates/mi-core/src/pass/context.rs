@@ -1,4 +1,4 @@
-//! What a running pass shares with its host and with the passes behind it.
+//! What a running pass shares with its host and with the passes after it.
 
 use std::any::Any;
 use std::collections::BTreeMap;

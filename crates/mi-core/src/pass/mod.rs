@@ -16,37 +16,8 @@ pub use placement::{Placement, Side};
 pub use settings::{PassOption, Settings};
 pub use unit::{Linkage, Member, Section, Unit};
 
-use crate::ir::{Function, Inst, Properties};
-
-/// Why a pass or the verifier refuses a function.
-#[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Error {
-    /// What is wrong.
-    pub message: String,
-    /// The instruction at fault, if one is.
-    pub inst: Option<Inst>,
-}
-
-impl Error {
-    /// An error about the function as a whole.
-    pub fn new(message: impl Into<String>) -> Self {
-        Self { message: message.into(), inst: None }
-    }
-
-    /// An error about `inst`.
-    pub fn at(inst: Inst, message: impl Into<String>) -> Self {
-        Self { message: message.into(), inst: Some(inst) }
-    }
-}
-
-impl fmt::Display for Error {
-    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        out.write_str(&self.message)
-    }
-}
-
-impl std::error::Error for Error {}
+use crate::ir::{Function, Properties};
+pub use crate::refusal::Error;
 
 /// The body of a pass. It may rely on [`verify::structure`](crate::verify::structure).
 pub type Run = fn(&mut Function, &mut Context<'_>) -> Result<(), Error>;

@@ -28,7 +28,7 @@ pub struct Linkage {
     pub is_replaceable: bool,
     /// Whether it is in a comdat, and may thus name symbols that exist only as long as it does.
     pub in_comdat: bool,
-    /// The most bytes that can lie between the function in front and its first instruction.
+    /// The most bytes that can lie between the function before and its first instruction.
     pub padding: u32,
 }
 
@@ -40,7 +40,7 @@ pub struct Member {
     pub function: Function,
     /// How it is linked.
     pub linkage: Linkage,
-    /// For a function that a pass added: the original one that it goes in front of, unless it goes last.
+    /// For a function that a pass added: the original one that it goes before, unless it goes last.
     pub before: Option<usize>,
 }
 
@@ -92,7 +92,7 @@ impl Unit {
         (taken.max().map_or(0, |last| u64::from(last) + 1)..).map(move |number| format!("{stem}.{number}"))
     }
 
-    /// Adds a function that only this unit can see, in front of the original function `before`.
+    /// Adds a function that only this unit can see, before the original function `before`.
     ///
     /// Unless it joins [`Section::Common`] or a [`Section::Own`], it goes last and where the host sees fit.
     pub fn add(&mut self, function: Function, section: Section, before: usize) -> usize {

@@ -61,6 +61,11 @@ pub trait Machine {
         self.undefined(width)
     }
 
+    /// The lesser of two values without signs. With their `xor`, it identifies a pair whatever its order.
+    fn lesser(&mut self, a: Self::Value, b: Self::Value) -> Self::Value {
+        a.is_below(b).select(a, b)
+    }
+
     /// The value of a register or of its part, as wide as that is. A constant register reads as zero.
     fn read(&mut self, operand: RegOperand) -> Self::Value;
 
@@ -81,6 +86,9 @@ pub trait Machine {
 
     /// Does something that the outside world sees, in order with all other events.
     fn event(&mut self, name: &'static str, inputs: &[Self::Value]);
+
+    /// Notes that whoever made the instruction has promised `condition`. A run that breaks it shows nothing.
+    fn assume(&mut self, _condition: Self::Value) {}
 
     /// Changes the flow of control.
     fn transfer(&mut self, transfer: Transfer<Self::Value>);

@@ -50,6 +50,22 @@ pub trait Semantics: Sync {
         None
     }
 
+    /// The condition under which `inst` runs at all, if its definition leaves that to the caller.
+    fn guard<'b>(
+        &self,
+        _machine: &mut dyn Machine<Value = Expr<'b>>,
+        _function: &Function,
+        _inst: Inst,
+    ) -> Option<Expr<'b>> {
+        None
+    }
+
+    /// If `inst` opens or closes the frame of a call: what it adds to the stack pointer, in a function whose
+    /// own frame keeps no room for the arguments of its calls.
+    fn call_frame_change(&self, _function: &Function, _inst: Inst) -> Option<i64> {
+        None
+    }
+
     /// The registers that have a role in `function`.
     fn convention(&self, _function: &Function) -> Convention {
         Convention::default()
@@ -98,6 +114,12 @@ pub struct Convention {
     /// What the caller sees after register allocation, besides the operands of the return. `None` stands
     /// for every register.
     pub preserved: Option<RegSet>,
+    /// How far above the stack pointer on entry a stack object with offset 0 lies.
+    pub frame_origin: i64,
+    /// How many bytes below the stack pointer no interrupt or signal overwrites.
+    pub red_zone: u32,
+    /// Whether a class can be narrower than its registers, and then means their low bits.
+    pub narrows_registers: bool,
     /// How many bytes the prologue pushes to save registers.
     pub saved_bytes: u32,
     /// Whether the stack pointer moves only to save and restore registers, so that no callee depends on it.

@@ -70,13 +70,13 @@ pub trait Hooks {
         None
     }
 
-    /// Writes, in front of `inst`, code without ties that does the same. Returns the last new instruction,
+    /// Writes, before `inst`, code without ties that does the same. Returns the last new instruction,
     /// whose first operand is the result. The caller removes `inst`.
     fn write_three_address(&self, _function: &mut Function, _inst: Inst) -> Option<Inst> {
         None
     }
 
-    /// Writes, in front of `inst`, a load and then the same operation on the loaded register, with the tie
+    /// Writes, before `inst`, a load and then the same operation on the loaded register, with the tie
     /// where it was. The caller removes either them or `inst`.
     fn write_unfolded(&self, _function: &mut Function, _inst: Inst) -> Option<[Inst; 2]> {
         None

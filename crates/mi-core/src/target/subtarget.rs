@@ -75,7 +75,6 @@ impl Subtarget {
     }
 
     /// The same CPU with exactly the features whose names `is_on` accepts, for a host that has worked them out.
-    #[doc(hidden)]
     pub fn with_only(self, is_on: impl Fn(&str) -> bool) -> Self {
         let mut features = BitSet::default();
         for (index, _) in self.tables().feature_names().enumerate().filter(|(_, name)| is_on(name)) {

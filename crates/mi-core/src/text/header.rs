@@ -64,9 +64,31 @@ impl Function {
     }
 
     /// Sets [`Function::exposes_returns_twice`].
-    #[doc(hidden)]
     pub fn set_exposes_returns_twice(&mut self, on: bool) {
         self.header.fields.put("exposesReturnsTwice", Value::Bool(on));
+    }
+
+    /// The value of `%const.N` as LLVM IR, such as `i64 1`, if the function was read from text.
+    pub fn constant(&self, number: u32) -> Option<&str> {
+        let Value::List(entries) = self.header.fields.get("constants")? else { return None };
+        entries.iter().find_map(|entry| match entry {
+            Value::Map(fields) if fields.get("id") == Some(&Value::Number(number.into())) => {
+                if let Value::Text(text) = fields.get("value")? {
+                    Some(text.as_str())
+                } else {
+                    None
+                }
+            }
+            _ => None,
+        })
+    }
+
+    /// Where `slot` lies in the block of locals, which some targets lay out before the rest of the frame.
+    pub fn local_offset(&self, slot: StackSlot) -> Option<i64> {
+        match *self.header.stack[self.stack_object(slot).entry? as usize].get("local-offset")? {
+            Value::Number(offset) => offset.try_into().ok(),
+            _ => None,
+        }
     }
 
     /// The alignment in bytes that the header asks for, or 1.

@@ -76,7 +76,7 @@ impl Function {
         names.iter().zip(values.iter().copied()).chain(self.target().dialect().operand_flags.iter().copied())
     }
 
-    /// The successors of a block whose text lists none: the blocks that it names, then the one behind it.
+    /// The successors of a block whose text lists none: the blocks that it names, then the one after it.
     pub(super) fn guess_successors(&self, block: Block) -> Vec<Block> {
         let branches =
             self.insts(block).filter(|&inst| self.opcode(inst) != op::PHI && !self.is_inside_bundle(inst));

@@ -4,7 +4,7 @@ use hashbrown::HashMap;
 
 use crate::desc::{RegClass, SubReg, Tables};
 use crate::ir::{Function, Inst, Properties, RegOperand};
-use crate::pass::Error;
+use crate::refusal::Error;
 
 /// Whether the part `sub` of every register of `class` exists, and lies in `wanted`.
 fn fits(tables: &Tables, class: RegClass, sub: SubReg, wanted: Option<RegClass>) -> bool {

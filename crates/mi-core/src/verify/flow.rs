@@ -3,7 +3,7 @@
 use crate::desc::Traits;
 use crate::ir::{Block, BlockFlags, Function, Inst};
 use crate::op;
-use crate::pass::Error;
+use crate::refusal::Error;
 
 /// An error about `block`, at its last instruction.
 fn block_error(function: &Function, block: Block, complaint: String) -> Error {
@@ -63,7 +63,7 @@ pub fn edges(function: &Function, block: Block) -> Result<(), Error> {
         return Err(block_error(
             function,
             block,
-            "can fall through, but the block behind it is not a successor".to_owned(),
+            "can fall through, but the block after it is not a successor".to_owned(),
         ));
     }
     // A predicated branch has the traits of a plain one.

@@ -6,7 +6,7 @@ use crate::analysis::{LiveUnits, VirtualLiveness};
 use crate::desc::{Reg, VReg};
 use crate::ir::{Block, Function, Inst, Operand};
 use crate::op;
-use crate::pass::Error;
+use crate::refusal::Error;
 
 /// Walks each block upwards with the set of registers that are still needed.
 pub fn virtual_registers(function: &Function) -> Result<(), Error> {

@@ -12,7 +12,7 @@ mod ssa;
 pub(crate) use operands::operands;
 
 use crate::ir::{Function, Properties};
-use crate::pass::Error;
+use crate::refusal::Error;
 
 /// Checks operand counts and kinds, single definitions in SSA form, the shape of PHIs, and that branches
 /// go to successors.

@@ -4,7 +4,7 @@ use crate::desc::{InstDesc, OperandDesc, Traits};
 use crate::ir::inline_asm;
 use crate::ir::{Function, Inst, Operand, RegFlags};
 use crate::op;
-use crate::pass::Error;
+use crate::refusal::Error;
 
 const IMMEDIATE: u8 = 1;
 const REGISTER: u8 = 2;

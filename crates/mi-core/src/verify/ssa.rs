@@ -6,7 +6,7 @@ use smallvec::SmallVec;
 use crate::analysis::Dominators;
 use crate::ir::{Block, Function, Inst, Properties};
 use crate::op;
-use crate::pass::Error;
+use crate::refusal::Error;
 
 /// PHIs come first, and have one input for each predecessor.
 pub fn phis(function: &Function, block: Block) -> Result<(), Error> {

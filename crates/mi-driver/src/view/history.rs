@@ -31,7 +31,7 @@ struct Remark {
     missed: bool,
     message: String,
     instruction: String,
-    /// The line of the stage in front that has the instruction.
+    /// The line of the stage before that has the instruction.
     line: Option<usize>,
 }
 
@@ -40,7 +40,7 @@ struct Stage {
     title: &'static str,
     /// Positions in `History::lines`.
     lines: Vec<usize>,
-    /// How many lines differ from the stage in front.
+    /// How many lines differ from the stage before.
     changes: usize,
     remarks: Vec<Remark>,
     /// A position in `History::graphs`.

@@ -45,7 +45,7 @@ function svg(tag, attributes, ...children) {
   return element;
 }
 
-/** @type {(stage: Stage) => number[]} How many virtual registers and units are live behind each line. */
+/** @type {(stage: Stage) => number[]} How many virtual registers and units are live after each line. */
 function pressureOf(stage) {
   const steps = new Array(stage.lines.length + 1).fill(0);
   for (const [start, end] of Object.values(stage.live).flat()) {
@@ -104,8 +104,8 @@ function mark(register) {
   marked = register;
   document.querySelectorAll(".live, .written, .read").forEach((old) => old.classList.remove("live", "written", "read"));
   byId("status").textContent = register
-    ? `${register}: writes are orange, reads are blue, and a bar marks the lines behind which it is live.`
-    : "Click a register to follow it. The number beside a line counts the registers that are live behind it.";
+    ? `${register}: writes are orange, reads are blue, and a bar marks the lines after which it is live.`
+    : "Click a register to follow it. The number beside a line counts the registers that are live after it.";
   if (!register) return;
   for (const number of shown) {
     const stage = passage.stages[number];
@@ -123,7 +123,7 @@ function mark(register) {
   }
 }
 
-/** @type {(word: Element) => boolean} Whether a register stands in front of the `=` or behind a `def`. */
+/** @type {(word: Element) => boolean} Whether a register stands before the `=` or after a `def`. */
 function isResult(word) {
   const front = new Range();
   front.setStart(word.parentNode ?? word, 0);

@@ -1,4 +1,4 @@
-//! The lines behind which each register holds a value that is still needed.
+//! The lines after which each register holds a value that is still needed.
 //!
 //! Physical registers overlap, so they are followed unit by unit. Reserved ones are not followed.
 

@@ -1,4 +1,4 @@
-//! Removing the blocks that control never reaches, as llc does in front of `livevars`.
+//! Removing the blocks that control never reaches, as llc does before `livevars`.
 
 use cranelift_entity::EntitySet;
 use mi_core::analysis::preorder;
@@ -45,7 +45,7 @@ fn remove_other_blocks(function: &mut Function, kept: &[Block]) -> u64 {
     others.len() as u64
 }
 
-/// Replaces a PHI by its only input, or by a copy of it behind `last_phi`.
+/// Replaces a PHI by its only input, or by a copy of it after `last_phi`.
 fn forward_input(function: &mut Function, phi: Inst, last_phi: Inst) {
     let (Some(result), Some(input)) = (function.reg_operand(phi, 0), function.reg_operand(phi, 1)) else {
         return;

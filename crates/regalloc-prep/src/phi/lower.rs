@@ -63,7 +63,7 @@ pub fn lower(
     Ok(())
 }
 
-/// Whether `inst` must stay in front of any copy at the start of its block.
+/// Whether `inst` must stay before any copy at the start of its block.
 fn is_prologue(function: &Function, inst: Inst) -> bool {
     function.opcode(inst) == op::PHI || function.is_position(inst)
 }
@@ -94,7 +94,7 @@ impl Lowering<'_, '_> {
             if may_repeat {
                 self.carriers.insert(inputs.to_vec(), (carrier, join));
             }
-            // Each copy goes in front of the earlier ones, so the first in a block reads last.
+            // Each copy goes before the earlier ones, so the first in a block reads last.
             let dies = self.readers.is_some() && earlier.is_none_or(|(_, block)| block != join);
             let mut cursor = Cursor::after(self.function, prologue_end).located_like(phi);
             cursor.copy(result, RegOperand::read(carrier).with_if(RegFlags::KILL, dies));

@@ -30,12 +30,12 @@ impl Readers {
         Self(needs)
     }
 
-    /// Whether `reg` is needed behind `from` by more than the PHIs of its successors.
+    /// Whether `reg` is needed after `from` by more than the PHIs of its successors.
     pub fn lives_on(&self, from: Block, reg: Reg) -> bool {
         self.0.get(&(from, reg)).is_some_and(|need| need.lives_on)
     }
 
-    /// Notes that a PHI now reads `input` from `middle`, a new block behind `from`.
+    /// Notes that a PHI now reads `input` from `middle`, a new block after `from`.
     pub fn reroute(&mut self, input: RegOperand, from: Block, middle: Block, lives_on: bool) {
         if !input.is_undef() {
             self.0.entry((from, input.reg)).and_modify(|need| need.lives_on = true);

@@ -1,6 +1,6 @@
 //! Putting a new block on an edge.
 //!
-//! The block is laid out right behind the edge's source, whose branches are rewritten to fall into it.
+//! The block is laid out right after the edge's source, whose branches are rewritten to fall into it.
 
 use mi_core::desc::Traits;
 use mi_core::ir::{Block, Cursor, Function, Inst, InstInfo, JumpTable, Payload, Position};
@@ -11,7 +11,7 @@ use smallvec::SmallVec;
 struct Exit {
     /// The last conditional branch, and its destination.
     test: Option<(Inst, Block)>,
-    /// Only the first can run. AVR's selection leaves a second behind.
+    /// Only the first can run. AVR's selection leaves a second one.
     jumps: SmallVec<[Inst; 4]>,
     /// Where control goes if no test is taken.
     otherwise: Option<Block>,

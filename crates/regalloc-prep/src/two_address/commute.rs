@@ -111,7 +111,7 @@ impl Walk<'_, '_> {
         })
     }
 
-    /// The register that still holds the value of `reg` behind `inst`: itself, or one that it was copied
+    /// The register that still holds the value of `reg` after `inst`: itself, or one that it was copied
     /// from and will be coalesced with.
     fn survivor(&self, mut inst: Inst, mut reg: Reg) -> Option<Reg> {
         // Copies in unreachable code can form a cycle.

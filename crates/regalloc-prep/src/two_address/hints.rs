@@ -49,7 +49,7 @@ pub struct Hints {
     /// When each virtual register was linked to a physical one.
     linked_at: RegMap<u32>,
     time: u32,
-    /// The instructions that a chain has entered at or behind a copy. No second chain does.
+    /// The instructions that a chain has entered at or after a copy. No second chain does.
     claimed: EntitySet<Inst>,
     /// The registers whose chain was followed before it met any copy.
     explored: RegMap<bool>,

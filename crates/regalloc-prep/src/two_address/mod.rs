@@ -1,6 +1,6 @@
 //! The two-address pass: makes each tied input name the same register as its result.
 //!
-//! A copy in front of the instruction always does that. The rest of the pass tries to make the copy
+//! A copy before the instruction always does that. The rest of the pass tries to make the copy
 //! needless, or one that the coalescer can remove because its source dies there. Each block is walked once
 //! from the top, and nothing carries over to the next.
 //!
@@ -207,7 +207,7 @@ impl Walk<'_, '_> {
         Ok(next)
     }
 
-    /// Leaves `inst` behind for good.
+    /// Leaves `inst` for good.
     fn pass(&mut self, inst: Inst) {
         self.trail.record(self.function, inst);
         self.hints.note_writes(self.function, inst);

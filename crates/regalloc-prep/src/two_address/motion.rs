@@ -93,7 +93,7 @@ fn uses(function: &Function, inst: Inst, reg: Reg) -> bool {
     function.reg_operands(inst).any(|(_, operand)| operand.reg == reg && operand.is_use())
 }
 
-/// The code behind `start` up to the first instruction that `is_goal`, if that is near and no barrier
+/// The code after `start` up to the first instruction that `is_goal`, if that is near and no barrier
 /// comes first.
 fn path_to(function: &Function, start: Inst, window: usize, is_goal: impl Fn(Inst) -> bool) -> Option<Insts> {
     let is_code = |&inst: &Inst| !function.is_debug(inst) && function.opcode(inst) != op::PSEUDO_PROBE;
@@ -102,7 +102,7 @@ fn path_to(function: &Function, start: Inst, window: usize, is_goal: impl Fn(Ins
     code.take(length).map(|inst| (!is_barrier(function, inst)).then_some(inst)).collect()
 }
 
-/// The first of the debug instructions in front of `inst`, or else `inst`.
+/// The first of the debug instructions before `inst`, or else `inst`.
 fn with_leading_debug(function: &Function, inst: Inst) -> Inst {
     function.insts_before(inst).take_while(|&other| function.is_debug(other)).last().unwrap_or(inst)
 }

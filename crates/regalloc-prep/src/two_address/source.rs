@@ -9,7 +9,7 @@ use super::Walk;
 /// An IT block holds four instructions, so a copy has at most three to cross.
 const LIFT_LIMIT: usize = 3;
 
-/// Whether `def` computes a constant, and could do so again in front of `user`.
+/// Whether `def` computes a constant, and could do so again before `user`.
 fn can_repeat_before(function: &Function, def: Inst, value: Reg, user: Inst) -> bool {
     let is_scratch =
         |reg: Reg| reg.is_physical() && function.writes_reg(user, reg) && !function.reads_reg(user, reg);

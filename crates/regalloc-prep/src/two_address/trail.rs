@@ -105,7 +105,7 @@ impl Trail {
         }
     }
 
-    /// Passes a new instruction in front of the current one.
+    /// Passes a new instruction before the current one.
     pub fn insert(&mut self, function: &Function, inst: Inst) {
         let number = self.inherited.take().unwrap_or(self.now);
         self.add_writer(function, inst);
@@ -150,7 +150,7 @@ impl Trail {
         Some(self.histories.get(reg).last_write).filter(|&number| number != 0)
     }
 
-    /// Whether `reg` was first read behind its last write.
+    /// Whether `reg` was first read after its last write.
     pub fn was_read_since_write(&self, reg: Reg) -> bool {
         let history = self.histories.get(reg);
         history.first_read > history.last_write

@@ -25,7 +25,7 @@ enum Operation {
     Eon,
 }
 
-/// How the operands behind the first input make up the second.
+/// How the operands after the first input make up the second.
 #[derive(Clone, Copy)]
 enum Second {
     Register,

@@ -102,6 +102,15 @@ impl Semantics for Avr {
         library::execute(machine, function, inst).or_else(|| execute(machine, function, inst))
     }
 
+    fn call_frame_change(&self, function: &Function, inst: Inst) -> Option<i64> {
+        let size = || function.operands(inst).first()?.as_imm();
+        match function.opcode(inst) {
+            op::ADJCALLSTACKDOWN => size()?.checked_neg(),
+            op::ADJCALLSTACKUP => size(),
+            _ => None,
+        }
+    }
+
     fn convention(&self, function: &Function) -> Convention {
         let is_handler = is_handler(function);
         let mut convention = Convention::default();
@@ -109,6 +118,7 @@ impl Semantics for Avr {
         convention.flags = &["C", "Z", "N", "V", "S", "H", "T", "I"];
         convention.interrupt_flag = Some(flag::I);
         convention.stack_pointer = reg::SP;
+        convention.frame_origin = 3;
         convention.zero = Device(function.subtarget()).zero();
         convention.is_interrupt_handler = is_handler;
         convention.preserved = Some(preserved_registers(function, is_handler).collect::<RegSet>());

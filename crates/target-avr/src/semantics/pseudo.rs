@@ -231,7 +231,9 @@ impl<V: Value, M: Machine<Value = V> + ?Sized> Cpu<'_, M> {
             }
             // These pass arguments in a frame that was set aside on entry, where Y is the stack pointer.
             STDSPQRr | STDWSPQRr => {
-                let base = self.read(reg::R29R28);
+                let mut earlier = self.function.insts_before(self.inst);
+                let is_laid_out = !earlier.any(|inst| self.function.opcode(inst) == ADJCALLSTACKDOWN);
+                let base = if is_laid_out { self.read(reg::R29R28) } else { self.stack_pointer() };
                 self.store_displaced(base, if self.opcode == STDSPQRr { 8 } else { 16 })?;
             }
             STWPtrPiRr => self.store_stepping(Step::After, 16)?,

@@ -19,7 +19,7 @@ const MEMORY_CONSTRAINTS: [&str; 29] = [
     "X", "Z", "ZB", "ZC", "Zy", "p", "ZQ", "ZR", "ZS", "ZT",
 ];
 
-/// The words in front of a register, for each set of flags, with their length.
+/// The words before a register, for each set of flags, with their length.
 static FLAG_WORDS: [([u8; 64], usize); 256] = {
     const WORDS: [(RegFlags, &[u8]); 9] = [
         (RegFlags::IMPLICIT.union(RegFlags::DEF), b"implicit-def "),

@@ -72,7 +72,7 @@ impl Printer<'_> {
         }
     }
 
-    /// `key:` and the padding in front of its value.
+    /// `key:` and the padding before its value.
     #[inline]
     pub fn padded_key(&mut self, key: &str) {
         self.out.text(key).text(":").spaces(16_usize.saturating_sub(key.len()).max(1));
@@ -99,7 +99,7 @@ impl Printer<'_> {
         }
     }
 
-    /// The comma in front of an item of the flow collection that opened at `column`.
+    /// The comma before an item of the flow collection that opened at `column`.
     #[inline]
     pub fn flow_separator(&mut self, column: usize, first: bool) {
         if !first {
@@ -110,7 +110,7 @@ impl Printer<'_> {
         }
     }
 
-    fn value(&mut self, value: &Value, shape: Shape, indent: usize, behind_dash: bool) {
+    fn value(&mut self, value: &Value, shape: Shape, indent: usize, after_dash: bool) {
         let column = self.out.column();
         match (value, shape) {
             (Value::Bool(on), _) => _ = self.out.text(if *on { "true" } else { "false" }),
@@ -142,7 +142,7 @@ impl Printer<'_> {
             }
             (Value::Map(fields), Shape::Map(keys)) => {
                 for (index, key) in keys.iter().enumerate() {
-                    self.map_entry(key, fields, indent, behind_dash && index == 0);
+                    self.map_entry(key, fields, indent, after_dash && index == 0);
                 }
             }
             (Value::Map(fields), Shape::Record(keys)) => self.record(fields, keys.iter(), indent),

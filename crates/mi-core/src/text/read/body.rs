@@ -186,7 +186,7 @@ impl<'a, 's> Parser<'a, 's> {
         Ok(self.scope.block(number, start))
     }
 
-    /// `bb.N.name (attributes):`, which makes the block the one behind `previous`.
+    /// `bb.N.name (attributes):`, which makes the block the one after `previous`.
     fn label(&mut self, previous: Option<Block>, position: u32) -> Result<Block> {
         let start = self.lexer.at;
         if !self.lexer.eat_prefix("bb.") {
@@ -206,7 +206,7 @@ impl<'a, 's> Parser<'a, 's> {
             let (at, name) = (self.lexer.at, self.block_name());
             // A name in quotes is printed as an attribute, where it has to be one whole string.
             if name.is_empty() || name.starts_with('"') && Lexer::new(name, 0).symbol().ok() != Some(name) {
-                return Err(Error::at(at, name.len(), "expected the name of an IR block behind the dot"));
+                return Err(Error::at(at, name.len(), "expected the name of an IR block after the dot"));
             }
             self.scope.function.block_mut(block).ir_block = Some(self.scope.function.add_payload(name, 0));
         }
@@ -226,9 +226,9 @@ impl<'a, 's> Parser<'a, 's> {
     fn block_name(&mut self) -> &'a str {
         let (start, line) = (self.lexer.at, self.lexer.line());
         let name = self.lexer.take_while(is_name_byte);
-        let mut behind = self.lexer.clone();
-        behind.skip_spaces();
-        if behind.eat(b':') && behind.at_line_end() {
+        let mut after = self.lexer.clone();
+        after.skip_spaces();
+        if after.eat(b':') && after.at_line_end() {
             return name;
         }
         let starts_attributes = |&(at, _): &(usize, &str)| {

@@ -56,7 +56,7 @@ impl Parser<'_, '_> {
         if self.scope.is_old {
             self.upgrade(opcode, opcode_offset)?;
         }
-        // As in llc, explicit operands go in front of implicit ones wherever they were written.
+        // As in llc, explicit operands go before implicit ones wherever they were written.
         if !self.scope.from_llc && self.ties.is_empty() && !matches!(opcode, op::INLINEASM | op::INLINEASM_BR)
         {
             self.operands.sort_by_key(|operand| operand.is_implicit());
@@ -84,7 +84,7 @@ impl Parser<'_, '_> {
         Ok(self.lexer.eat(b','))
     }
 
-    /// The registers in front of the `=`, if there are any.
+    /// The registers before the `=`, if there are any.
     #[inline]
     fn results(&mut self) -> Result<()> {
         if self.lexer.peek().is_ascii_uppercase() {

@@ -13,11 +13,11 @@ use crate::text::spelling::is_name_byte;
 /// An index of the IR section. Its slices are of the file, so they tell where they stand.
 #[derive(Default)]
 pub struct IrSection<'a> {
-    lines: &'a str,
+    pub lines: &'a str,
     /// The indentation of the lines, unless they can be printed as they are.
     indent_to_fix: Option<usize>,
     pub triple: Option<&'a str>,
-    /// The text of each function from its `define` on, and the offset in it behind its name.
+    /// The text of each function from its `define` on, and the offset in it after its name.
     functions: HashMap<Cow<'a, str>, (&'a str, usize)>,
     groups: HashMap<&'a str, &'a str>,
 }

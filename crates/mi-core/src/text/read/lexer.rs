@@ -5,7 +5,7 @@ use crate::text::spelling::is_name_byte;
 
 /// Reads `text` from `at` to its end. Offsets are into `text`, which starts where the file does.
 ///
-/// Every method that takes a token also takes the spaces and comments behind it, but never a line end.
+/// Every method that takes a token also takes the spaces and comments after it, but never a line end.
 #[derive(Clone)]
 pub struct Lexer<'a> {
     text: &'a str,
@@ -176,7 +176,7 @@ impl<'a> Lexer<'a> {
         self.text.len() - rest.len()
     }
 
-    /// Takes `prefix` if it is next, and nothing behind it.
+    /// Takes `prefix` if it is next, and nothing after it.
     #[inline]
     pub fn eat_prefix(&mut self, prefix: &str) -> bool {
         let found = self.rest().starts_with(prefix.as_bytes());
@@ -195,7 +195,7 @@ impl<'a> Lexer<'a> {
         found
     }
 
-    /// Takes bytes while they pass `test`, which must refuse those outside ASCII, and nothing behind them.
+    /// Takes bytes while they pass `test`, which must refuse those outside ASCII, and nothing after them.
     #[inline]
     pub fn take_while(&mut self, test: impl Fn(u8) -> bool) -> &'a str {
         let (start, rest) = (self.at, self.rest());
@@ -211,13 +211,13 @@ impl<'a> Lexer<'a> {
         word
     }
 
-    /// A name that ends at a dot, and nothing behind it.
+    /// A name that ends at a dot, and nothing after it.
     #[inline]
     pub fn register_name(&mut self) -> &'a str {
         self.take_while(|byte| is_name_byte(byte) && byte != b'.')
     }
 
-    /// A name, or a string with its quotes, and nothing behind it.
+    /// A name, or a string with its quotes, and nothing after it.
     pub fn symbol(&mut self) -> Result<&'a str> {
         let start = self.at;
         if self.peek() == b'"' {
@@ -237,13 +237,13 @@ impl<'a> Lexer<'a> {
         Ok(())
     }
 
-    /// Takes the bracket that is next with all that it holds, and nothing behind it.
+    /// Takes the bracket that is next with all that it holds, and nothing after it.
     pub fn skip_brackets(&mut self, open: u8, close: u8) -> Result<()> {
         self.at += 1;
         self.close_bracket(self.at - 1, open, close)
     }
 
-    /// Takes all up to the end of the bracket that was opened at `start`, and nothing behind it.
+    /// Takes all up to the end of the bracket that was opened at `start`, and nothing after it.
     #[inline]
     pub fn close_bracket(&mut self, start: usize, open: u8, close: u8) -> Result<()> {
         let mut depth: usize = 1;
@@ -263,7 +263,7 @@ impl<'a> Lexer<'a> {
         }
     }
 
-    /// Decimal digits, and nothing behind them.
+    /// Decimal digits, and nothing after them.
     #[inline]
     pub fn digits(&mut self) -> Result<u64> {
         let (start, mut value) = (self.at, 0_u64);
@@ -281,7 +281,7 @@ impl<'a> Lexer<'a> {
         }
     }
 
-    /// The number of a block, a register or the like, and nothing behind it.
+    /// The number of a block, a register or the like, and nothing after it.
     #[inline]
     pub fn index(&mut self) -> Result<u32> {
         let start = self.at;

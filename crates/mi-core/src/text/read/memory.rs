@@ -8,7 +8,7 @@ use crate::text::error::Result;
 use crate::text::header::Value;
 
 impl Parser<'_, '_> {
-    /// The list behind `::`.
+    /// The list after `::`.
     pub fn memory_operands(&mut self, inst: Inst) -> Result<()> {
         self.memory.clear();
         self.lexer.skip_spaces();
@@ -56,7 +56,7 @@ impl Parser<'_, '_> {
         Ok(MemOperand::new(flags, self.scope.function.add_payload(&text, 0)))
     }
 
-    /// The words in front of the size.
+    /// The words before the size.
     fn access_flags(&mut self) -> Result<MemFlags> {
         let mut flags = MemFlags::empty();
         if self.lexer.eat_word("load") {

@@ -104,6 +104,11 @@ impl<'a> Source<'a> {
         self.target
     }
 
+    /// The LLVM IR as it stands in the file, which is empty if there is none.
+    pub fn ir_text(&self) -> &'a str {
+        self.ir.as_ref().map_or("", |ir| ir.lines)
+    }
+
     /// How many functions the file has.
     pub fn function_count(&self) -> usize {
         self.documents.len()
@@ -140,7 +145,7 @@ impl<'a> Source<'a> {
             .map_err(|error| error.locate(self.text))
     }
 
-    /// The pieces of the document that goes in front of the functions called `names`, which must differ.
+    /// The pieces of the document that goes before the functions called `names`, which must differ.
     /// For a file without IR, it has a stub for each, as llc's has.
     pub fn ir_section(&self, names: &[&str]) -> Result<[Cow<'a, str>; 3]> {
         let mut seen = hashbrown::HashSet::with_capacity(names.len());

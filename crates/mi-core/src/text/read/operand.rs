@@ -49,7 +49,7 @@ impl<'a> Parser<'a, '_> {
         }
     }
 
-    /// The flags in front of a register, if there are any.
+    /// The flags before a register, if there are any.
     #[inline]
     pub fn register_flags(&mut self) -> Option<RegFlags> {
         let mut flags = None;
@@ -72,7 +72,7 @@ impl<'a> Parser<'a, '_> {
         }
     }
 
-    /// `$name`, and nothing behind it.
+    /// `$name`, and nothing after it.
     #[inline]
     pub fn physical_register(&mut self) -> Result<Reg> {
         if !self.lexer.eat_prefix("$") {
@@ -84,7 +84,7 @@ impl<'a> Parser<'a, '_> {
             .ok_or_else(|| Error::unknown(start, "register", name, tables.raw.register_names.iter()))
     }
 
-    /// `$name`, `%N`, `%name` or `_`, and nothing behind it.
+    /// `$name`, `%N`, `%name` or `_`, and nothing after it.
     #[inline]
     pub fn bare_register(&mut self) -> Result<Reg> {
         let start = self.lexer.at;
@@ -259,7 +259,7 @@ impl<'a> Parser<'a, '_> {
         Ok(Operand::RegMask(self.scope.function.add_mask(&words)))
     }
 
-    /// `%stack.N.name` or `%fixed-stack.N`, if one is next, and nothing behind it.
+    /// `%stack.N.name` or `%fixed-stack.N`, if one is next, and nothing after it.
     pub fn stack_reference(&mut self) -> Result<Option<StackSlot>> {
         let start = self.lexer.at;
         let (slots, list) = match self.lexer.peek_at(1) {
@@ -333,7 +333,7 @@ impl<'a> Parser<'a, '_> {
         }
     }
 
-    /// The operand behind `target-flags`, which stands at `start`.
+    /// The operand after `target-flags`, which stands at `start`.
     fn flagged_operand(&mut self, start: usize) -> Result<Operand> {
         self.lexer.expect(b'(')?;
         let mut flags = self.target_flag()?;

@@ -6,7 +6,7 @@ use super::lexer::hex_value;
 use crate::desc::{Opcode, Reg, SubReg};
 use crate::ir::{Edge, InstFlags, Operand, Probability, RegFlags, RegOperand};
 
-/// One flag with its space, and the text behind it.
+/// One flag with its space, and the text after it.
 #[inline(always)]
 fn flag(text: &[u8]) -> Option<(RegFlags, &[u8])> {
     let word = |word: &[u8], flags: RegFlags| Some((flags, text.strip_prefix(word)?));
@@ -22,7 +22,7 @@ fn flag(text: &[u8]) -> Option<(RegFlags, &[u8])> {
     }
 }
 
-/// A number of up to eight digits, and the text behind it.
+/// A number of up to eight digits, and the text after it.
 #[inline(always)]
 pub fn number(text: &[u8]) -> Option<(u32, &[u8])> {
     let digits: &[u8; 9] = text.first_chunk()?;
@@ -67,7 +67,7 @@ impl<'a> Parser<'a, '_> {
         })
     }
 
-    /// Takes plain operands with the commas behind them. `role` is [`RegFlags::DEF`] in front of the `=`.
+    /// Takes plain operands with the commas after them. `role` is [`RegFlags::DEF`] before the `=`.
     ///
     /// Tells whether the list has ended, with an operand that no comma follows.
     #[inline(always)]
@@ -101,7 +101,7 @@ impl<'a> Parser<'a, '_> {
         false
     }
 
-    /// The operand that `text` starts with, and the text behind it, which may show that it is not plain.
+    /// The operand that `text` starts with, and the text after it, which may show that it is not plain.
     #[inline(always)]
     fn plain_operand(&mut self, mut text: &'a [u8], role: RegFlags) -> Option<(Operand, &'a [u8])> {
         let mut flags = role;
@@ -138,7 +138,7 @@ impl<'a> Parser<'a, '_> {
         Some((RegOperand { reg, sub, flags }.into(), rest))
     }
 
-    /// A sub-register index, and the text behind it.
+    /// A sub-register index, and the text after it.
     #[inline(always)]
     fn part(&self, text: &'a [u8]) -> Option<(SubReg, &'a [u8])> {
         let (number, rest) = self.tables.raw.sub_register_names.take(text)?;

@@ -150,7 +150,7 @@ impl Scope {
             return Err(Error::at(offset, 4, "no block has this number"));
         }
         self.unclassed.iter().flatten().next().map_or(Ok(()), |&offset| {
-            let help = "write it behind the register, as in `%0:CLASS`, or list it under `registers:`";
+            let help = "write it after the register, as in `%0:CLASS`, or list it under `registers:`";
             Err(Error::at(offset, 2, "this virtual register has no class").with_help(help))
         })
     }

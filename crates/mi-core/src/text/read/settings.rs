@@ -63,7 +63,6 @@ impl Reader {
     }
 
     /// Gives the help for an architecture that none of the targets has.
-    #[doc(hidden)]
     pub fn explain_missing_target(self, explain_missing: fn(&str) -> Option<String>) -> Self {
         Self { explain_missing, ..self }
     }

@@ -33,7 +33,7 @@ impl Source<'_> {
         functions.into_iter().map(member).collect()
     }
 
-    /// The document that goes in front of `unit`, with a stub in its place for each function that was added.
+    /// The document that goes before `unit`, with a stub in its place for each function that was added.
     pub fn ir_section_of(&self, unit: &Unit) -> Result<String> {
         let (originals, added) = unit.members().split_at(unit.originals());
         let names: Vec<&str> = originals.iter().map(|member| member.function.name.as_str()).collect();

@@ -16,7 +16,7 @@ const MAX_DEPTH: usize = 32;
 
 #[derive(Debug)]
 pub struct Node<'a> {
-    /// Where it starts in the file; behind the quote, if it has one.
+    /// Where it starts in the file; after the quote, if it has one.
     pub offset: usize,
     pub kind: Kind<'a>,
 }
@@ -26,7 +26,7 @@ pub enum Kind<'a> {
     /// A missing value is an empty plain scalar.
     Plain(&'a str),
     Quoted(Cow<'a, str>),
-    /// The lines behind a `|`, still indented.
+    /// The lines after a `|`, still indented.
     Literal(&'a str),
     List(Vec<Node<'a>>),
     Map(Vec<Entry<'a>>),
@@ -79,7 +79,7 @@ impl<'a> Node<'a> {
     }
 }
 
-/// Given a top-level key and the offset behind its colon, may read the value and say where it ends.
+/// Given a top-level key and the offset after its colon, may read the value and say where it ends.
 pub type Shortcut<'s> = &'s mut dyn FnMut(&str, usize) -> Option<usize>;
 
 /// Reads the document that starts at `start` and runs to the end of `text`.
@@ -338,7 +338,7 @@ impl<'a> Parser<'a, '_> {
     }
 }
 
-/// The start of the first line behind `from` that has no space in front, or the length of `text`.
+/// The start of the first line after `from` that has no space before, or the length of `text`.
 fn unindented_line(text: &[u8], mut from: usize) -> usize {
     let starts_one = |pair: (&u8, &u8)| (*pair.0 == b'\n') & (*pair.1 != b' ');
     // Without an early exit, the compiler checks a whole stretch with a few vector instructions.

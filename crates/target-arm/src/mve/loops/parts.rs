@@ -50,7 +50,7 @@ pub(super) struct Carried {
 
 impl Carried {
     /// The PHI that `reg` is a copy of.
-    pub fn behind(function: &Function, shape: Shape, reg: Reg) -> Option<Self> {
+    pub fn leading_to(function: &Function, shape: Shape, reg: Reg) -> Option<Self> {
         let is_header_phi =
             |&inst: &Inst| function.opcode(inst) == op::PHI && function.block_of(inst) == shape.header;
         let phi = origin(function, reg).filter(is_header_phi)?;
@@ -123,11 +123,11 @@ impl Parts {
         let (decrement, tested) = decrement_of(function, end).ok_or("its end does not test a decrement")?;
         let (decremented, minuend, step) =
             read_decrement(function, decrement).ok_or("its decrement has unusual operands")?;
-        let counter = value(minuend).and_then(|reg| Carried::behind(function, shape, reg));
+        let counter = value(minuend).and_then(|reg| Carried::leading_to(function, shape, reg));
         let counter = counter.ok_or("its counter is not a PHI in its header")?;
         let start = origin(function, counter.first.1).and_then(|inst| Start::of(function, inst));
         let start = start.ok_or("its counter does not come from a loop start that is still to be lowered")?;
-        // A compare may have to go in front of each branch.
+        // A compare may have to go before each branch.
         let leads = |inst: Inst| function.first_terminator(function.block_of(inst)) == Some(inst);
         if !leads(end) || start.guard.is_some_and(|guard| !leads(guard.inst)) {
             return Err("its end or its guard is not the first terminator of its block");

@@ -49,7 +49,7 @@ fn element_count(
     vctp: Inst,
 ) -> Result<Reg, &'static str> {
     let remaining = operands(function, vctp).and_then(|[_, remaining]| value(remaining));
-    let carried = remaining.and_then(|reg| Carried::behind(function, shape, reg));
+    let carried = remaining.and_then(|reg| Carried::leading_to(function, shape, reg));
     let (_, elements) = carried.ok_or("its VCTP does not read a PHI in its header")?.first;
 
     let starting = function.block_of(start.inst);

@@ -32,8 +32,8 @@ pub(super) fn rewrite(editor: &mut Editor) {
 /// Tail predication cannot switch off lanes of a VPSEL, but it can those of a predicated move.
 fn selects_to_moves(editor: &mut Editor, block: Block) {
     let function = &*editor.function;
-    let behind_vctp = function.insts(block).skip_while(|&inst| !is_vctp(function, inst));
-    let selects = behind_vctp.filter(|&inst| function.opcode(inst) == op::MVE_VPSEL);
+    let after_vctp = function.insts(block).skip_while(|&inst| !is_vctp(function, inst));
+    let selects = after_vctp.filter(|&inst| function.opcode(inst) == op::MVE_VPSEL);
     for select in selects.collect::<Vec<_>>() {
         let Some([result, active, inactive]) = operands(editor.function, select) else { continue };
         let Some(VectorPredicate { code: ALL_LANES, mask, counter, .. }) =
@@ -49,7 +49,7 @@ fn selects_to_moves(editor: &mut Editor, block: Block) {
     }
 }
 
-/// Writes `result = VPNOT source` in front of `inst`.
+/// Writes `result = VPNOT source` before `inst`.
 fn invert_before(editor: &mut Editor, inst: Inst, result: RegOperand, source: Reg) -> Inst {
     editor.prolong(source);
     let mut out = Cursor::before(editor.function, inst);

@@ -6,7 +6,7 @@ use super::{Kind, Node, Parser};
 use crate::text::error::{Error, Result};
 
 impl<'a> Parser<'a, '_> {
-    /// A scalar, with the spaces behind it.
+    /// A scalar, with the spaces after it.
     #[inline]
     pub(super) fn scalar(&mut self, in_flow: bool) -> Result<Node<'a>> {
         let offset = self.at;
@@ -108,7 +108,7 @@ fn unquote(inner: &str, quote: u8, offset: usize) -> Result<String> {
     Ok(text)
 }
 
-/// The character for the escape that `rest` starts with, behind its backslash, and the escape's length.
+/// The character for the escape that `rest` starts with, after its backslash, and the escape's length.
 fn escape(rest: &str) -> Option<(char, usize)> {
     let hex = |digits: usize| {
         Some((char::from_u32(u32::from_str_radix(rest.get(1..=digits)?, 16).ok()?)?, 1 + digits))

@@ -5,12 +5,19 @@ use std::fmt::Write;
 /// What the model knows of a CPU. These facts come from the data sheets, not from the pass.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Cpu {
+    /// Its name for `-mcpu`.
     pub name: &'static str,
+    /// Whether it has only 16 registers.
     pub reduced: bool,
+    /// Whether it is an XMEGA.
     pub xmega: bool,
+    /// Whether `lpm` can load any register.
     pub lpmx: bool,
+    /// Whether it has `elpm`.
     pub elpm: bool,
+    /// Whether SPH exists.
     pub sph: bool,
+    /// Whether the stack can span more than 256 bytes.
     pub wide_stack: bool,
 }
 
@@ -24,6 +31,7 @@ const CLASSIC: Cpu = Cpu {
     wide_stack: true,
 };
 
+/// One CPU of each kind.
 pub const CPUS: [Cpu; 7] = [
     CLASSIC,
     Cpu { name: "atmega103", lpmx: false, ..CLASSIC },
@@ -35,10 +43,12 @@ pub const CPUS: [Cpu; 7] = [
 ];
 
 impl Cpu {
+    /// The number of the temporary register.
     pub fn temporary(self) -> usize {
         if self.reduced { 16 } else { 0 }
     }
 
+    /// The number of the zero register.
     pub fn zero(self) -> usize {
         self.temporary() + 1
     }
@@ -119,11 +129,14 @@ const FAR_FLASH: &[&str] = &[
 
 /// One pseudo, and what is live around it. Registers are sets of byte numbers.
 pub struct Case {
+    /// The instruction, as MIR.
     pub pseudo: String,
     live_in: u32,
+    /// What is read afterwards.
     pub live_out: u32,
     /// What may hold anything afterwards.
     pub lost: u32,
+    /// Whether SREG is read afterwards.
     pub flags_live: bool,
 }
 

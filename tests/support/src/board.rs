@@ -1,6 +1,4 @@
 //! Compiles, links and runs C programs for each target: in simavr, in QEMU or natively.
-//!
-//! `cargo xtask soak` shares this file.
 
 use std::fmt;
 use std::io::{self, BufRead, BufReader};

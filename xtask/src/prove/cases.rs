@@ -1,1 +1,0 @@
-../../../tests/suites/avr_expand/cases.rs

@@ -1,1 +1,0 @@
-../../../crates/mi-core/src/desc/hash.rs
