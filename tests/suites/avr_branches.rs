@@ -1,13 +1,15 @@
 //! The AVR control-flow passes on random functions: the checker finds no difference, and every branch reaches.
 
+use std::cell::Cell;
 use std::fmt::Write;
 
 use mi_check::{Checker, Verdict};
 use mi_core::ir::Function;
+use mi_core::pass::{Context, Sequence, Settings};
 use mi_core::text::Reader;
 use mi_core::verify;
 use proptest::prelude::*;
-use proptest::test_runner::RngSeed;
+use proptest::test_runner::{RngSeed, TestRunner};
 use target_avr::{Avr, LAYOUT, MERGE_TAILS, TAIL_CALLS, THREAD_JUMPS, op};
 
 /// Few and alike, so that blocks have much in common.
@@ -46,10 +48,10 @@ type Shape = (Vec<usize>, usize, u8, (usize, usize, usize));
 fn shapes() -> impl Strategy<Value = Vec<Shape>> {
     let fillers = prop_oneof![7 => Just(0), 1 => 20..70usize];
     let exit = (0..COMPARES.len(), 0..BRANCHES.len(), 0..4usize);
-    prop::collection::vec((prop::collection::vec(0..INSTS.len(), 0..4), fillers, 0..8u8, exit), 2..12)
+    prop::collection::vec((prop::collection::vec(0..INSTS.len(), 0..4), fillers, 0..10u8, exit), 2..12)
 }
 
-/// All edges lead forwards, so that the function ends.
+/// An edge that leads back is taken until a counter of its own runs out, so that the function ends.
 fn function(shapes: &[Shape], attributes: &str) -> Function {
     let mut text =
         format!("--- |\n  define void @f() {attributes} {{ ret void }}\n...\n---\nname: f\nbody: |\n");
@@ -63,6 +65,11 @@ fn function(shapes: &[Shape], attributes: &str) -> Function {
             0 => line("  RET implicit $r24, implicit $r22"),
             1 | 2 => line(&format!("  RJMPk %bb.{target}")),
             3 => {}
+            4 | 5 => line(&format!(
+                "  $r{0} = LSRRd $r{0}, implicit-def $sreg\n    BRNEk %bb.{1}, implicit $sreg",
+                26 + exit % 2,
+                number.saturating_sub(*ahead)
+            )),
             _ => line(&format!(
                 "  {}\n    {} %bb.{target}, implicit $sreg",
                 COMPARES[*compare], BRANCHES[*branch]
@@ -89,18 +96,45 @@ fn assert_branches_reach(function: &Function) {
     }
 }
 
-proptest! {
-    #![proptest_config(ProptestConfig { cases: 128, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
-    #[test]
-    fn passes_keep_the_meaning(shapes in shapes(), attributes in prop::sample::select(&["", "optsize", "minsize"][..])) {
-        let (mut function, mut checker) = (function(&shapes, attributes), Checker::without_solver());
-        for pass in [THREAD_JUMPS, MERGE_TAILS, TAIL_CALLS, LAYOUT, THREAD_JUMPS, LAYOUT] {
-            let before = function.clone();
-            pass.run(&mut function).unwrap();
-            verify::function(&function).unwrap_or_else(|error| panic!("{pass:?}: {error}\n{function:?}"));
-            let verdict = checker.check(&before, &function);
-            prop_assert!(!matches!(verdict, Verdict::Differs(_)), "{pass:?}: {verdict}\n{before:?}\n{function:?}");
+#[test]
+fn passes_keep_the_meaning() {
+    let config = ProptestConfig {
+        cases: 128,
+        rng_seed: RngSeed::Fixed(1),
+        failure_persistence: None,
+        ..ProptestConfig::default()
+    };
+    let (changed, decided) = (Cell::new(0), Cell::new(0));
+    let inputs = (shapes(), prop::sample::select(&["", "optsize", "minsize"][..]));
+    let outcome = TestRunner::new(config).run(&inputs, |(shapes, attributes)| {
+        let (mut function, mut checker, settings) =
+            (function(&shapes, attributes), Checker::without_solver(), Settings::default());
+        // The second round reads the skips and the long branches that the first one wrote.
+        for passes in [&[THREAD_JUMPS, MERGE_TAILS, TAIL_CALLS, LAYOUT][..], &[THREAD_JUMPS, LAYOUT]] {
+            let mut sequence = Sequence::new(&mut function);
+            for pass in passes {
+                let before = sequence.current().clone();
+                sequence.run(pass, &mut Context::new(&settings)).unwrap();
+                let after = sequence.current();
+                verify::function(after).unwrap_or_else(|error| panic!("{pass:?}: {error}\n{after:?}"));
+                let verdict = checker.check(&before, after);
+                prop_assert!(
+                    !matches!(verdict, Verdict::Differs(_)),
+                    "{pass:?}: {verdict}\n{before:?}\n{after:?}"
+                );
+                if before.to_string() != after.to_string() {
+                    changed.update(|count| count + 1);
+                    decided.update(|count| count + usize::from(!matches!(verdict, Verdict::Unknown(_))));
+                }
+            }
+            assert_branches_reach(sequence.current());
         }
-        assert_branches_reach(&function);
-    }
+        Ok(())
+    });
+    outcome.unwrap();
+    let (changed, decided) = (changed.get(), decided.get());
+    assert!(
+        changed >= 200 && decided * 10 >= changed * 9,
+        "the checker decided {decided} of {changed} changes"
+    );
 }

@@ -32,6 +32,7 @@ mod solver;
 mod spelling;
 mod terms;
 mod trial;
+mod unit;
 mod verdict;
 
 use mi_core::desc::Reg;

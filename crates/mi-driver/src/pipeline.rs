@@ -1,7 +1,7 @@
 //! From the names on the command line to passes, and their run over one function.
 
 use mi_core::ir::Function;
-use mi_core::pass::{Context, Error, Member, Pass, Remark, Report, Unit};
+use mi_core::pass::{Context, Error, Member, Pass, Remark, Report, Sequence, Unit};
 use mi_core::target::Target;
 use mi_core::{nearest_name, verify};
 
@@ -119,16 +119,24 @@ impl<'f> Pipeline<'f> {
         mut watch: Watch<'_, '_>,
     ) -> Result<Report, Error> {
         let mut context = Context::new(&self.flags.settings);
+        let mut sequence = Sequence::new(function);
         for &(_, pass) in passes {
-            let before = (self.flags.check || watch.is_some()).then(|| function.clone());
-            watch.iter_mut().for_each(|watcher| watcher.before(pass, function));
-            pass.run_in(function, &mut context)?;
+            let before = (self.flags.check || watch.is_some()).then(|| sequence.current().clone());
+            watch.iter_mut().for_each(|watcher| watcher.before(pass, sequence.current()));
+            sequence.run(pass, &mut context)?;
             if let (Some(watcher), Some(before)) = (&mut watch, &before) {
-                watcher.after(&Step { pass, before, after: function, remarks: &context.take_remarks() });
+                watcher.after(&Step {
+                    pass,
+                    before,
+                    after: sequence.current(),
+                    remarks: &context.take_remarks(),
+                });
             }
-            self.verify_after(pass, function)?;
+            if self.flags.verify_machineinstrs {
+                self.verify_after(pass, sequence.current())?;
+            }
             if let Some(before) = before.filter(|_| self.flags.check) {
-                crate::check::check_pass(pass, &before, function)?;
+                crate::check::check_pass(pass, &before, sequence.current())?;
             }
         }
         Ok(context.finish())
@@ -140,16 +148,13 @@ impl<'f> Pipeline<'f> {
         unit: &mut Unit,
         mut watch: Watch<'_, '_>,
     ) -> Result<Report, (usize, Error)> {
-        let earlier = watch.as_mut().map(|watcher| {
+        if let Some(watcher) = &mut watch {
             unit.members().iter().for_each(|member| watcher.before(pass, &member.function));
-            unit.clone()
-        });
+        }
+        let earlier = (self.flags.check || watch.is_some()).then(|| unit.clone());
         let report = pass.run_on_unit(unit, &self.flags.settings)?;
-        if self.flags.check {
-            crate::files::note(&format!(
-                "warning: `{}` is not checked, as it works across functions\n",
-                pass.name()
-            ));
+        if let Some(earlier) = earlier.as_ref().filter(|_| self.flags.check) {
+            crate::check::check_unit_pass(pass, earlier, unit)?;
         }
         for (index, Member { function: after, .. }) in unit.members().iter().enumerate() {
             if let (Some(watcher), Some(earlier)) = (&mut watch, &earlier) {

@@ -1,12 +1,23 @@
 // From records back to the machine function. What did not change is not touched.
 #include "mirror.h"
 
+#include "llvm/CodeGen/MachineFrameInfo.h"
 #include "llvm/CodeGen/MachineJumpTableInfo.h"
 #include "llvm/CodeGen/TargetInstrInfo.h"
 
 using namespace llvm;
 
 namespace mi {
+
+/// The member is constant, so it cannot be written. But a new one may take its place in an object that is not
+/// itself constant, and every name of the old one then means the new one ([basic.life], since P1971).
+static void stopTrackingParts(MachineRegisterInfo &registers) {
+  using Flag = decltype(MachineRegisterInfo::TracksSubRegLiveness);
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Winvalid-offsetof"
+  new (reinterpret_cast<char *>(&registers) + offsetof(MachineRegisterInfo, TracksSubRegLiveness)) Flag(false);
+#pragma GCC diagnostic pop
+}
 
 void Mirror::startApplying(const Body &body) {
   applyRegisters(body.vregs);
@@ -17,6 +28,7 @@ void Mirror::startApplying(const Body &body) {
     blockIds.resize(function.getNumBlockIDs());
     blockIds[block->getNumber()] = blocks.size();
     blocks.push_back(block);
+    isRearranged = true;
   }
   insts.resize(body.instLimit);
   // Bundles are dissolved, so that instructions move one by one. `applyDetails` restores them.
@@ -33,10 +45,12 @@ void Mirror::endApplying(Body body) {
   MachineFunction::iterator next = function.begin();
   for (const BlockRecord &record : body.blocks) {
     MachineBasicBlock *block = blocks[record.id];
-    if (next == block->getIterator())
+    if (next == block->getIterator()) {
       ++next;
-    else
+    } else {
       function.splice(next, block);
+      isRearranged = true;
+    }
     applyBlock(*block, record, body);
   }
   applyTables(body);
@@ -50,6 +64,7 @@ void Mirror::endApplying(Body body) {
         function.DebugPHIPositions.erase(phi);
     blocks[id(&block)] = nullptr;
     function.erase(&block);
+    isRearranged = true;
   }
 
   for (auto [inst, index] : body.joins) {
@@ -58,8 +73,10 @@ void Mirror::endApplying(Body body) {
   }
   for (auto [property, bit] : PropertyBits)
     body.properties & bit ? function.getProperties().set(property) : function.getProperties().reset(property);
+  function.getFrameInfo().setStackSize(body.stackSize);
+  function.getFrameInfo().setOffsetAdjustment(body.offsetAdjustment);
   if (body.properties & WholeRegistersBit)
-    const_cast<bool &>(registers.TracksSubRegLiveness) = false;
+    stopTrackingParts(registers);
 }
 
 void Mirror::applyRegisters(Slice<VRegRecord> records) {
@@ -74,7 +91,7 @@ void Mirror::applyRegisters(Slice<VRegRecord> records) {
   }
 }
 
-/// Whatever is left behind the last instruction of `code` moves to another block when that has its turn.
+/// Whatever is left after the last instruction of `code` moves to another block when that has its turn.
 void Mirror::applyCode(uint32_t blockId, Code code) {
   MachineBasicBlock &block = *blocks[blockId];
   MachineBasicBlock::instr_iterator next = block.instr_begin();
@@ -105,8 +122,12 @@ void Mirror::applyDetails(MachineInstr &inst, const InstRecord &record, Slice<Me
     inst.setDebugLoc(DebugLoc(pointer<MDNode>(record.location)));
 
   SmallVector<MachineMemOperand *, 2> accesses;
+  // One that a pass made says only what kind of access it is. Load, store and volatile have LLVM's bits.
   for (const MemoryRecord &access : memory)
-    accesses.push_back(pointer<MachineMemOperand>(access.handle));
+    accesses.push_back(access.handle ? pointer<MachineMemOperand>(access.handle)
+                                     : function.getMachineMemOperand(
+                                           MachinePointerInfo(), MachineMemOperand::Flags(access.flags & 7),
+                                           LocationSize::beforeOrAfterPointer(), Align(1)));
   if (inst.memoperands() != ArrayRef(accesses))
     inst.setMemRefs(function, accesses);
 

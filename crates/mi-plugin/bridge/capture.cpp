@@ -1,9 +1,12 @@
 // From a machine function to records.
+#include "layouts.h"
 #include "mirror.h"
 
 #include "llvm/CodeGen/MachineFrameInfo.h"
 #include "llvm/CodeGen/MachineJumpTableInfo.h"
 #include "llvm/CodeGen/PseudoSourceValue.h"
+#include "llvm/IR/InstIterator.h"
+#include "llvm/IR/Instructions.h"
 #include "llvm/IR/Module.h"
 
 using namespace llvm;
@@ -17,34 +20,38 @@ Mirror::Mirror(MachineFunction &function, const MachineModuleInfo &module)
 Mirror::~Mirror() {
   for (MachineInstr *inst : removed)
     function.deleteMachineInstr(inst);
+  // Labels must not tell how often the function was written back.
+  if (isRearranged && function.getProperties().hasNoVRegs())
+    function.RenumberBlocks();
 }
 
 void Mirror::capture(Body &body, Facts &facts) {
+  captured = std::make_unique<Captured>();
   blockIds.resize(function.getNumBlockIDs());
   for (MachineBasicBlock &block : function) {
     blockIds[block.getNumber()] = blocks.size();
     blocks.push_back(&block);
   }
-  captured.blocks.reserve(blocks.size());
+  captured->blocks.reserve(blocks.size());
   for (MachineBasicBlock &block : function)
     captureBlock(block);
   captureRegisters();
   if (const MachineJumpTableInfo *tables = function.getJumpTableInfo())
     for (const MachineJumpTableEntry &table : tables->getJumpTables()) {
-      captured.tableSizes.push_back(table.MBBs.size());
+      captured->tableSizes.push_back(table.MBBs.size());
       for (const MachineBasicBlock *entry : table.MBBs)
-        captured.tableEntries.push_back(id(entry));
+        captured->tableEntries.push_back(id(entry));
     }
   for (const auto &[from, to, sub] : function.DebugValueSubstitutions)
-    captured.substitutions.push_back({from.first, from.second, to.first, to.second, sub});
+    captured->substitutions.push_back({from.first, from.second, to.first, to.second, sub});
 
   uint32_t properties = function.useDebugInstrRef() ? DebugInstrRefBit : 0;
   for (auto [property, bit] : PropertyBits)
     properties |= function.getProperties().hasProperty(property) ? bit : 0;
   body = {properties, function.DebugInstrNumberingCount, uint32_t(blocks.size()), uint32_t(insts.size()),
-          operandCount, captured.blocks, {}, captured.edges, captured.predecessors, captured.liveIns,
-          captured.vregs, captured.joins, captured.tableSizes, captured.tableEntries, captured.substitutions,
-          {}};
+          operandCount, 0, 0, captured->blocks, {}, captured->edges, captured->predecessors, captured->liveIns,
+          captured->vregs, captured->joins, captured->tableSizes, captured->tableEntries,
+          captured->substitutions, {}};
   captureFacts(facts);
 }
 
@@ -56,17 +63,17 @@ void Mirror::captureBlock(MachineBasicBlock &block) {
   }
   for (auto [index, to] : enumerate(block.successors())) {
     BranchProbability chance = block.Probs.empty() ? BranchProbability::getUnknown() : block.Probs[index];
-    captured.edges.push_back({id(to), chance.getNumerator()});
+    captured->edges.push_back({id(to), chance.getNumerator()});
   }
   for (const MachineBasicBlock *from : block.predecessors())
-    captured.predecessors.push_back(id(from));
+    captured->predecessors.push_back(id(from));
   for (auto [reg, lanes] : block.getLiveIns())
-    captured.liveIns.push_back({reg.id(), lanes.getAsInteger()});
+    captured->liveIns.push_back({reg.id(), lanes.getAsInteger()});
   uint32_t flags = 0;
   for (auto [bit, member] : enumerate(BlockFlags))
     flags |= block.*member << bit;
   uint64_t alignment = block.getAlignment().value();
-  captured.blocks.push_back({id(&block), uint32_t(block.getNumber()), flags, block.getCallFrameSize(),
+  captured->blocks.push_back({id(&block), uint32_t(block.getNumber()), flags, block.getCallFrameSize(),
                              block.succ_size(), block.pred_size(), uint32_t(block.getLiveIns().size()),
                              alignment > 1 ? alignment : 0, block.getBasicBlock(),
                              block.getAddressTakenIRBlock()});
@@ -82,20 +89,20 @@ static uint8_t memoryFlags(const MachineMemOperand &access, const MachineFrameIn
 }
 
 Code Mirror::captureCode(uint32_t block) {
-  captured.insts.clear();
-  captured.operands.clear();
-  captured.memory.clear();
+  captured->insts.clear();
+  captured->operands.clear();
+  captured->memory.clear();
   for (const MachineInstr &inst : blocks[block]->instrs()) {
     captureOperands(inst);
     ArrayRef<MachineMemOperand *> accesses = inst.memoperands();
     for (const MachineMemOperand *access : accesses)
-      captured.memory.push_back({access, memoryFlags(*access, function.getFrameInfo()),
+      captured->memory.push_back({access, memoryFlags(*access, function.getFrameInfo()),
                                  uint8_t(Log2(access->getAlign()))});
-    captured.insts.push_back({inst.getOpcode(), inst.getFlags(), inst.peekDebugInstrNum(),
+    captured->insts.push_back({inst.getOpcode(), inst.getFlags(), inst.peekDebugInstrNum(),
                               inst.getNumOperands(), uint32_t(accesses.size()),
                               inst.getDebugLoc().getAsMDNode(), attachments(inst)});
   }
-  return {{}, captured.insts, captured.operands, captured.memory};
+  return {{}, captured->insts, captured->operands, captured->memory};
 }
 
 void Mirror::captureRegisters() {
@@ -107,38 +114,48 @@ void Mirror::captureRegisters() {
     Register reg = Register::index2VirtReg(index);
     const TargetRegisterClass *regClass = registers.getRegClassOrNull(reg);
     auto [hintKind, hintReg] = registers.getRegAllocationHint(reg);
-    captured.vregs.push_back({regClass ? regClass->getID() : NoClass, hintKind, hintReg.id()});
+    captured->vregs.push_back({regClass ? regClass->getID() : NoClass, hintKind, hintReg.id()});
     auto join = [&](auto operands) {
       if (hasNItemsOrMore(operands, 2))
         for (const MachineOperand &operand : operands)
-          captured.joins.push_back({ids[operand.getParent()], operand.getOperandNo()});
+          captured->joins.push_back({ids[operand.getParent()], operand.getOperandNo()});
     };
-    size_t first = captured.joins.size();
+    size_t first = captured->joins.size();
     join(registers.def_operands(reg));
-    std::reverse(captured.joins.begin() + first, captured.joins.end());
+    std::reverse(captured->joins.begin() + first, captured->joins.end());
     join(registers.use_operands(reg));
   }
 }
 
+/// Machine code does not say which of its calls were `notail`.
+static bool forbidsTailCall(const Function &function) {
+  return any_of(instructions(function), [](const Instruction &inst) {
+    const auto *call = dyn_cast<CallInst>(&inst);
+    return call && call->isNoTailCall();
+  });
+}
+
 void Mirror::captureFacts(Facts &facts) {
+  if (function.getProperties().hasNoVRegs() && forbidsTailCall(function.getFunction()))
+    captured->attributes.push_back({StringRef("disable-tail-calls"), StringRef("true")});
   for (Attribute attribute : function.getFunction().getAttributes().getFnAttrs())
     if (attribute.isStringAttribute())
-      captured.attributes.push_back({attribute.getKindAsString(), attribute.getValueAsString()});
+      captured->attributes.push_back({attribute.getKindAsString(), attribute.getValueAsString()});
     else
-      captured.attributes.push_back({Attribute::getNameFromAttrKind(attribute.getKindAsEnum()), {}});
+      captured->attributes.push_back({Attribute::getNameFromAttrKind(attribute.getKindAsEnum()), {}});
   BitVector reserved = registers.reservedRegsFrozen()
                            ? registers.getReservedRegs()
                            : registers.getTargetRegisterInfo()->getReservedRegs(function);
   for (unsigned reg : reserved.set_bits())
-    captured.reserved.push_back(reg);
+    captured->reserved.push_back(reg);
   for (auto [physical, copy] : registers.liveins())
-    captured.arguments.push_back({physical.id(), copy.id()});
+    captured->arguments.push_back({physical.id(), copy.id()});
   const MachineFrameInfo &frame = function.getFrameInfo();
   for (int index = frame.getObjectIndexBegin(); index < frame.getObjectIndexEnd(); index++)
     if (frame.isDeadObjectIndex(index))
-      captured.stack.push_back({0, 0, 1, index < 0, false, false});
+      captured->stack.push_back({0, 0, 1, index < 0, false, false});
     else
-      captured.stack.push_back({frame.getObjectOffset(index), uint64_t(frame.getObjectSize(index)),
+      captured->stack.push_back({frame.getObjectOffset(index), uint64_t(frame.getObjectSize(index)),
                                 frame.getObjectAlign(index).value(), index < 0,
                                 frame.isSpillSlotObjectIndex(index), frame.isVariableSizedObjectIndex(index)});
   const std::pair<StringRef, int64_t> frameInfo[] = {
@@ -159,17 +176,20 @@ void Mirror::captureFacts(Facts &facts) {
       {"localFrameSize", frame.getLocalFrameSize()}};
   for (auto [key, value] : frameInfo)
     if (value)
-      captured.frame.push_back({key, value});
+      captured->frame.push_back({key, value});
   if (frame.isMaxCallFrameSizeComputed())
-    captured.frame.push_back({StringRef("maxCallFrameSize"), int64_t(frame.getMaxCallFrameSize())});
+    captured->frame.push_back({StringRef("maxCallFrameSize"), int64_t(frame.getMaxCallFrameSize())});
   facts = {function.getName(), &function.getSubtarget(), function.getFunction().getCallingConv(),
-           captured.frame, captured.attributes, captured.reserved, captured.arguments, captured.stack};
+           function.exposesReturnsTwice(), captured->frame, captured->attributes, captured->reserved,
+           captured->arguments, captured->stack};
 }
 
 extern "C" {
 void mi_capture(Mirror &mirror, Body &body, Facts &facts) { mirror.capture(body, facts); }
 
 void mi_capture_code(Mirror &mirror, uint32_t block, Code &code) { code = mirror.captureCode(block); }
+
+void mi_end_capture(Mirror &mirror) { mirror.endCapture(); }
 
 void mi_global_name(const GlobalValue &global, Text &name) { name = global.getName(); }
 

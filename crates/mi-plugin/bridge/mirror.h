@@ -7,6 +7,8 @@
 #include "llvm/CodeGen/MachineRegisterInfo.h"
 
 #include <deque>
+#include <forward_list>
+#include <memory>
 
 namespace llvm {
 class MachineModuleInfo;
@@ -26,6 +28,8 @@ public:
   // capture.cpp
   void capture(Body &body, Facts &facts);
   Code captureCode(uint32_t block);
+  /// Frees what the captured slices point into.
+  void endCapture() { captured.reset(); }
   // apply.cpp. Each block has its turn between the start and the end. All may be repeated after more edits.
   void startApplying(const Body &body);
   void applyCode(uint32_t block, Code code);
@@ -65,16 +69,18 @@ private:
   std::vector<llvm::MachineInstr *> insts;
   uint32_t operandCount = 0;
   bool hasBundles = false;
+  /// Whether blocks were added, removed or moved.
+  bool isRearranged = false;
   /// By LLVM's block number.
   std::vector<uint32_t> blockIds;
   /// Removed instructions, whose attachments others may still take.
   std::vector<llvm::MachineInstr *> removed;
   /// One copy of each operand that Rust does not model.
   llvm::DenseMap<llvm::MachineOperand, const llvm::MachineOperand *> opaqueHandles;
-  std::deque<llvm::MachineOperand> opaque;
+  std::forward_list<llvm::MachineOperand> opaque;
 
   /// What the captured slices point into.
-  struct {
+  struct Captured {
     std::vector<BlockRecord> blocks;
     /// These three hold one block at a time.
     std::vector<InstRecord> insts;
@@ -90,7 +96,8 @@ private:
     std::vector<ArgumentRecord> arguments;
     std::vector<StackRecord> stack;
     std::vector<FrameRecord> frame;
-  } captured;
+  };
+  std::unique_ptr<Captured> captured;
 };
 
 /// LLVM's properties with the bits of `mi_core::ir::Properties`.

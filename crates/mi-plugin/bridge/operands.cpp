@@ -40,7 +40,7 @@ static int64_t tiedPartner(const MachineOperand &operand) {
 
 void Mirror::captureOperands(const MachineInstr &inst) {
   for (const MachineOperand &operand : inst.operands())
-    captured.operands.push_back(encode(operand));
+    captured->operands.push_back(encode(operand));
 }
 
 inline OperandRecord Mirror::encode(const MachineOperand &operand) {
@@ -84,7 +84,7 @@ OperandRecord Mirror::encodeReference(const MachineOperand &operand) {
   }
   const MachineOperand *&handle = opaqueHandles[operand];
   if (!handle)
-    handle = &opaque.emplace_back(operand);
+    handle = &opaque.emplace_front(operand);
   return {Kind::Opaque, 0, 0, 0, 0, handle};
 }
 

@@ -1,5 +1,5 @@
 // The plain data that crosses between C++ and Rust. `src/bridge/records.rs` has the same layouts,
-// and documents them.
+// and documents them. `layouts.h` and `src/bridge/layouts.rs` hold both to the same numbers.
 #pragma once
 
 #include <cstddef>
@@ -97,6 +97,7 @@ struct DebugPhiRecord {
 
 struct Body {
   uint32_t properties, lastDebugNumber, blockLimit, instLimit, operandCount;
+  int64_t stackSize, offsetAdjustment;
   Slice<BlockRecord> blocks;
   Slice<uint32_t> removedInsts;
   Slice<EdgeRecord> edges;
@@ -132,11 +133,20 @@ struct Facts {
   Text name;
   const void *subtarget;
   uint32_t callingConvention;
+  bool returnsTwice;
   Slice<FrameRecord> frame;
   Slice<AttributeRecord> attributes;
   Slice<uint32_t> reserved;
   Slice<ArgumentRecord> arguments;
   Slice<StackRecord> stack;
+};
+
+enum class SectionKind : uint8_t { Common, Own, Named, Unknown };
+
+struct LinkageRecord {
+  SectionKind section;
+  bool replaceable, inComdat;
+  uint32_t padding;
 };
 
 struct OpcodeRecord {

@@ -12,15 +12,6 @@ using namespace llvm;
 
 namespace mi {
 
-// `src/bridge/unit.rs` has the same layouts.
-enum class SectionKind : uint8_t { Common, Own, Named, Unknown };
-
-struct LinkageRecord {
-  SectionKind section;
-  bool replaceable, inComdat, returnsTwice;
-  uint32_t padding;
-};
-
 struct UnitMirror {
   Module &module;
   MachineModuleInfo &info;
@@ -92,7 +83,7 @@ private:
 Pass *createUnitStage(Pipeline &pipeline, uint32_t number) { return new UnitStage(pipeline, number); }
 
 extern "C" {
-/// Null behind the last function.
+/// Null after the last function.
 Mirror *mi_unit_function(UnitMirror &unit, size_t index, LinkageRecord &linkage) {
   if (index >= unit.mirrors.size())
     return nullptr;
@@ -103,7 +94,7 @@ Mirror *mi_unit_function(UnitMirror &unit, size_t index, LinkageRecord &linkage)
                    function.hasFnAttribute("patchable-function-entry");
   uint64_t alignment = std::max(machine.getAlignment(), function.getAlign().valueOrOne()).value();
   linkage = {unit.section(function), function.isWeakForLinker(), function.hasComdat(),
-             machine.exposesReturnsTwice(), uint32_t(hasHeader ? 1 << 24 : alignment - 1)};
+             uint32_t(hasHeader ? 1 << 24 : alignment - 1)};
   return &unit.mirrors[index];
 }
 

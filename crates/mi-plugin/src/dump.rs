@@ -7,6 +7,8 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::path::PathBuf;
 
+use mi_core::ir::{Function, Operand};
+
 use crate::Result;
 
 /// The functions printed so far.
@@ -21,9 +23,10 @@ impl Dump {
         Self { folder, functions: BTreeMap::new() }
     }
 
-    /// Adds a function to the file for `side` of the pass at `position` in the pipeline.
-    pub fn add(&mut self, position: usize, pass: &str, side: &str, function: &[u8]) {
-        self.functions.entry(format!("{position:02}.{pass}.{side}.mir")).or_default().extend(function);
+    /// Adds `function`, as LLVM has `printed` it, to the file for `side` of the pass at `position`.
+    pub fn add(&mut self, position: usize, pass: &str, side: &str, function: &Function, printed: &[u8]) {
+        let file = self.functions.entry(format!("{position:02}.{pass}.{side}.mir")).or_default();
+        file.extend(with_named_flags(function, &String::from_utf8_lossy(printed)).bytes());
     }
 
     /// Writes the files of `module`, whose IR is `ir`.
@@ -36,6 +39,24 @@ impl Dump {
                 .map_err(failed)
         })
     }
+}
+
+/// LLVM has no names for AVR's `lo8` and `hi8`. They are put in from our own spelling of each such operand.
+fn with_named_flags(function: &Function, printed: &str) -> String {
+    const START: &str = "target-flags(";
+    const LOST: &str = "target-flags(<unknown>)";
+    let has_flags = |operand: &Operand| matches!(operand, Operand::Address(address) if address.flags != 0);
+    let flagged = function.all_insts().filter(|&inst| function.operands(inst).iter().any(has_flags));
+    let mut spelt = flagged.flat_map(|inst| {
+        let text = function.display_inst(inst).to_string();
+        let names = text.split(START).skip(1).filter_map(|rest| rest.split_once(')'));
+        names.map(|(names, _)| format!("{START}{names})")).collect::<Vec<_>>()
+    });
+    let parts = printed.split_inclusive(LOST).map(|part| match part.strip_suffix(LOST) {
+        Some(start) => start.to_owned() + spelt.next().as_deref().unwrap_or(LOST),
+        None => part.to_owned(),
+    });
+    parts.collect()
 }
 
 /// A file name from a module's path. Folders stay in it, since sources in two folders may share a name.

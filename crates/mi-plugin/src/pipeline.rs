@@ -5,7 +5,7 @@ use std::panic::{self, AssertUnwindSafe};
 
 use mi_check::Checker;
 use mi_core::ir::Function;
-use mi_core::pass::{Context, Pass, Report, Settings, Unit};
+use mi_core::pass::{Context, Error, Pass, Report, Sequence, Settings, Unit};
 use mi_core::verify;
 
 use crate::bridge::{Machine, Mirror, Module, Subtargets, UnitMirror, is_host_pass};
@@ -49,22 +49,16 @@ impl Pipeline {
     pub fn run(&mut self, stage: usize, mirror: &mut Mirror) -> Result<()> {
         let mut function = mirror.import(&mut self.subtargets)?;
         let mut context = Context::new(&self.settings);
-        let mut last = "";
-        let mut passes = self.plan.stage(stage).peekable();
-        while let Some((position, pass)) = passes.next() {
+        let (name, mut last, mut sequence) = (function.name.clone(), "", Sequence::new(&mut function));
+        for (position, pass) in self.plan.stage(stage) {
             last = pass.name();
-            catch_panic(|| match passes.peek().filter(|_| self.observers.are_absent()) {
-                Some((_, next)) => {
-                    pass.run_before(next, &mut function, &mut context).map_err(|error| error.message)
-                }
-                None => self.observers.run(position, pass, &mut function, &mut context, mirror),
-            })
-            .map_err(|message| failure(last, &function, &message))?;
+            catch_panic(|| self.observers.run(position, pass, &mut sequence, &mut context, mirror))
+                .map_err(|message| failure(last, &name, &message))?;
         }
         if let Some(stats) = &mut self.stats {
             stats.merge(context.finish());
         }
-        mirror.export(&function).map_err(|message| failure(last, &function, &message))
+        catch_panic(|| mirror.export(sequence.current())).map_err(|message| failure(last, &name, &message))
     }
 
     /// Runs the passes of a stage on all functions at once.
@@ -74,15 +68,25 @@ impl Pipeline {
         for (position, pass) in self.plan.stage(stage) {
             last = pass.name();
             self.observers.dump_unit(position, last, "before", &unit, host)?;
+            let before = self.observers.checker.as_ref().map(|_| unit.clone());
             let outcome = catch_panic(|| Ok(pass.run_on_unit(&mut unit, &self.settings)))
                 .map_err(|message| format!("pass `{last}` {message}"))?;
-            let report = outcome
-                .map_err(|(index, error)| failure(last, &unit.members()[index].function, &error.message))?;
+            let blame = |(index, error): (usize, Error)| {
+                failure(last, &unit.members()[index].function.name, &error.message)
+            };
+            let report = outcome.map_err(blame)?;
             if let Some(stats) = &mut self.stats {
                 stats.merge(report);
             }
             for function in unit.members().iter().map(|member| &member.function) {
-                self.observers.check(function).map_err(|message| failure(last, function, &message))?;
+                self.observers.check(function).map_err(|message| failure(last, &function.name, &message))?;
+            }
+            if let Some((checker, before)) = self.observers.checker.as_mut().zip(before) {
+                checker
+                    .check_unit_pass(&pass, &before, &unit)
+                    .map_err(blame)?
+                    .iter()
+                    .for_each(|warning| warn(warning));
             }
             self.observers.dump_unit(position, last, "after", &unit, host)?;
         }
@@ -102,7 +106,7 @@ impl Pipeline {
     }
 }
 
-/// All that looks at a function before and after each pass.
+/// All that looks at a function before and after each pass. Looking changes nothing.
 struct Observers {
     verify: bool,
     checker: Option<Checker>,
@@ -110,33 +114,30 @@ struct Observers {
 }
 
 impl Observers {
-    fn are_absent(&self) -> bool {
-        !self.verify && self.checker.is_none() && self.dump.is_none()
-    }
-
     fn run(
         &mut self,
         position: usize,
         pass: Pass,
-        function: &mut Function,
+        sequence: &mut Sequence<'_>,
         context: &mut Context<'_>,
         mirror: &mut Mirror,
     ) -> Result<()> {
         if let Some(dump) = &mut self.dump {
-            dump.add(position, pass.name(), "before", &mirror.print());
+            dump.add(position, pass.name(), "before", sequence.current(), &mirror.print());
         }
-        let before = self.checker.as_ref().map(|_| function.clone());
-        pass.run_in(function, context).map_err(|error| error.message)?;
-        self.check(function)?;
-        if let Some((checker, before)) = self.checker.as_mut().zip(before)
-            && let Some(warning) =
-                checker.check_pass(&pass, &before, function).map_err(|error| error.message)?
-        {
-            std::io::stderr().write_all(format!("mi-plugin: warning: {warning}\n").as_bytes()).ok();
+        let before = self.checker.as_ref().map(|_| sequence.current().clone());
+        sequence.run(&pass, context).map_err(|error| error.message)?;
+        if self.verify {
+            self.check(sequence.current())?;
+        }
+        if let Some((checker, before)) = self.checker.as_mut().zip(before) {
+            let warning =
+                checker.check_pass(&pass, &before, sequence.current()).map_err(|error| error.message)?;
+            warning.iter().for_each(|warning| warn(warning));
         }
         if let Some(dump) = &mut self.dump {
-            mirror.export(function)?;
-            dump.add(position, pass.name(), "after", &mirror.print());
+            mirror.export(sequence.current())?;
+            dump.add(position, pass.name(), "after", sequence.current(), &mirror.print());
         }
         Ok(())
     }
@@ -158,9 +159,9 @@ impl Observers {
     ) -> Result<()> {
         if let Some(dump) = &mut self.dump {
             export_unit(pass, unit, host)?;
-            unit.order()
-                .into_iter()
-                .for_each(|index| dump.add(position, pass, side, &host.mirrors[index].print()));
+            for index in unit.order() {
+                dump.add(position, pass, side, &unit.members()[index].function, &host.mirrors[index].print());
+            }
         }
         Ok(())
     }
@@ -170,12 +171,16 @@ fn export_unit(pass: &str, unit: &Unit, host: &mut UnitMirror) -> Result<()> {
     host.declare_added(unit)?;
     let mut pairs = unit.members().iter().map(|member| &member.function).zip(&mut host.mirrors);
     pairs.try_for_each(|(function, mirror)| {
-        mirror.export(function).map_err(|message| failure(pass, function, &message))
+        mirror.export(function).map_err(|message| failure(pass, &function.name, &message))
     })
 }
 
-fn failure(pass: &str, function: &Function, message: &str) -> String {
-    format!("pass `{pass}` failed on function `{}`: {message}", function.name)
+fn warn(warning: &str) {
+    std::io::stderr().write_all(format!("mi-plugin: warning: {warning}\n").as_bytes()).ok();
+}
+
+fn failure(pass: &str, function: &str, message: &str) -> String {
+    format!("pass `{pass}` failed on function `{function}`: {message}")
 }
 
 /// Turns a panic into an error, since it must not unwind into C++.

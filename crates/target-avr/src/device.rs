@@ -1,10 +1,9 @@
 //! What differs between AVR cores, and how their registers pair up.
 
-use std::sync::LazyLock;
-
 use mi_core::desc::Reg;
 use mi_core::target::Subtarget;
 
+use crate::isa::{self, Byte};
 use crate::tables::TABLES;
 use crate::{Avr, feature, reg, sub};
 
@@ -34,19 +33,6 @@ pub(crate) const Y: Reg = reg::R29R28;
 /// The pointer register Z.
 pub(crate) const Z: Reg = reg::R31R30;
 
-/// A set of byte registers, SREG included: one bit for each register unit.
-pub(crate) type Units = u64;
-
-/// The bytes that `reg` is made of.
-#[inline]
-pub(crate) fn units(reg: Reg) -> Units {
-    static UNITS: LazyLock<[Units; 64]> = LazyLock::new(|| {
-        let units = |number: usize| TABLES.units(Reg::physical(number as u16));
-        std::array::from_fn(|number| units(number).fold(0, |set, unit| set | 1 << unit.index()))
-    });
-    UNITS.get(reg.bits() as usize).copied().unwrap_or(0)
-}
-
 /// The low and the high byte of a pair. Odd pairs such as r24:r23 overlap two even ones.
 #[inline]
 pub(crate) fn halves(pair: Reg) -> Option<(Reg, Reg)> {
@@ -65,12 +51,17 @@ impl Device<'_> {
 
     /// The register that is never allocated, so that short sequences can use it.
     pub fn temporary(self) -> Reg {
-        if self.is_reduced() { reg::R16 } else { reg::R0 }
+        isa::register(self.temporary_byte())
+    }
+
+    /// The number of the [temporary](Self::temporary) register. The zero register is the next.
+    pub fn temporary_byte(self) -> Byte {
+        if self.is_reduced() { isa::UPPER } else { 0 }
     }
 
     /// The register that compiled code keeps at zero.
     pub fn zero(self) -> Reg {
-        if self.is_reduced() { reg::R17 } else { reg::R1 }
+        isa::register(self.temporary_byte() + 1)
     }
 
     /// Whether there is a stack in memory, for `push` and `pop`.
@@ -81,6 +72,21 @@ impl Device<'_> {
     /// Whether there are `adiw` and `sbiw`.
     pub fn has_word_immediates(self) -> bool {
         self.0.has(feature::ADDSUBIW)
+    }
+
+    /// Whether there is `movw`.
+    pub fn has_movw(self) -> bool {
+        self.0.has(feature::MOVW)
+    }
+
+    /// Whether there are `jmp` and `call`.
+    pub fn has_long_jumps(self) -> bool {
+        self.0.has(feature::JMPCALL)
+    }
+
+    /// The largest displacement that `ldd` and `std` take with `pointer`.
+    pub fn largest_displacement(self, pointer: Byte) -> u8 {
+        if pointer == isa::X || self.is_reduced() { 0 } else { 63 }
     }
 
     /// Whether an access at `offset` from `pointer` fits `ldd` and `std`.
@@ -128,6 +134,12 @@ impl Device<'_> {
     pub fn has_wide_program_counter(self) -> bool {
         let large = ["atxmega128", "atxmega192", "atxmega256", "atxmega384", "avrxmega6", "avrxmega7"];
         self.0.has(feature::AVR6) || large.iter().any(|prefix| self.0.cpu().starts_with(prefix))
+    }
+
+    /// Whether RAMPZ is also the bank of data accesses through Z, and so must be zero.
+    pub fn has_rampd(self) -> bool {
+        let banked = ["atxmega64a1", "atxmega128a1", "atxmega128a4u", "avrxmega5", "avrxmega7"];
+        banked.iter().any(|prefix| self.0.cpu().starts_with(prefix))
     }
 
     /// Whether there is `lpm`, or `elpm` if `extended`.

@@ -15,32 +15,36 @@
 //! ```
 
 mod analysis;
-mod branches;
+mod body;
 #[rustfmt::skip]
 #[path = "generated/constants.rs"]
 mod constants;
+mod control;
 mod device;
 mod expand;
 mod hooks;
+mod isa;
 mod label_addresses;
-mod optimize;
 mod pipeline;
+mod program;
+mod regalloc;
+mod rewrite;
 #[doc(hidden)]
 pub mod semantics;
-mod shrink;
 #[rustfmt::skip]
 #[path = "generated/tables.rs"]
 mod tables;
 mod target;
 mod whole_pairs;
 
-pub use branches::{LAYOUT, MERGE_TAILS, TAIL_CALLS, THREAD_JUMPS};
 pub use constants::{class, feature, op, reg, sub};
+pub use control::{LAYOUT, MERGE_TAILS, TAIL_CALLS, THREAD_JUMPS};
 pub use expand::EXPAND_PSEUDO;
 pub use label_addresses::LABEL_ADDRESSES;
 pub use mi_core;
-pub use optimize::{COMBINE, FOLD_OFFSETS, INLINE_MULTIPLY, REASSIGN, SHARE_ADDRESSES, SIMPLIFY};
 pub use pipeline::{PIPELINE, Row};
-pub use shrink::{OUTLINE, SHARE_PROLOGUES, SHORT_CALLS};
+pub use program::{OUTLINE, SHARE_PROLOGUES, SHORT_CALLS};
+pub use regalloc::REASSIGN;
+pub use rewrite::{COMBINE, FOLD_OFFSETS, INLINE_MULTIPLY, SHARE_ADDRESSES, SIMPLIFY};
 pub use target::Avr;
 pub use whole_pairs::WHOLE_PAIRS;

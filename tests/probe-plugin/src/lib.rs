@@ -27,6 +27,7 @@ probes! {
     DESCRIBE = "describe": describe;
     PANIC = "panic": |_, _| panic!("on purpose");
     DANGLE = "dangle": dangle;
+    FORGE = "forge": forge;
     MISCOMPILE = "miscompile": miscompile;
 }
 
@@ -43,6 +44,7 @@ mi_plugin::register![
     Placement::after("prologepilog", DESCRIBE),
     Placement::after("prologepilog", PANIC),
     Placement::after("prologepilog", DANGLE),
+    Placement::after("prologepilog", FORGE),
     Placement::after("prologepilog", MISCOMPILE).on("avr"),
 ];
 
@@ -134,6 +136,13 @@ fn dangle(function: &mut Function, _: &mut Context<'_>) -> Result<(), Error> {
     if let Some(block) = targets.filter_map(|operand| operand.as_block()).last() {
         function.remove_block(block);
     }
+    Ok(())
+}
+
+/// Gives an instruction a source location that points anywhere.
+fn forge(function: &mut Function, _: &mut Context<'_>) -> Result<(), Error> {
+    let (forged, first) = (function.intern("a location", 0x1230), function.all_insts().next());
+    first.into_iter().for_each(|inst| function.info_mut(inst).location = Some(forged));
     Ok(())
 }
 

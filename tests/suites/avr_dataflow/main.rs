@@ -1,16 +1,20 @@
 //! Every step of the AVR dataflow passes, held against the checker: on random code and on compiled C.
 
+mod helpers;
 mod random;
+mod windows;
+
+use std::cell::Cell;
 
 use mi_check::{Checker, Verdict};
 use mi_core::ir::Function;
-use mi_core::pass::Pass;
+use mi_core::pass::{Context, Pass, Sequence, Settings};
 use mi_core::text::Reader;
 use mi_core::verify;
 use mi_tests::board::Board;
 use mi_tests::{llvm, run, workspace_root};
 use proptest::prelude::*;
-use proptest::test_runner::RngSeed;
+use proptest::test_runner::{RngSeed, TestRunner};
 use rstest::rstest;
 use target_avr::{
     Avr, COMBINE, EXPAND_PSEUDO, FOLD_OFFSETS, INLINE_MULTIPLY, REASSIGN, SHARE_ADDRESSES, SIMPLIFY, op,
@@ -32,18 +36,20 @@ fn bytes(function: &Function) -> u64 {
 
 /// Runs the pipeline, and gives the bytes saved and the number of steps that the checker could not decide.
 fn optimize(mut function: Function) -> (u64, usize) {
-    let (mut saved, mut undecided) = (0, 0);
+    let (mut saved, mut undecided, settings) = (0, 0, Settings::default());
+    let mut sequence = Sequence::new(&mut function);
     for pass in PIPELINE {
-        let before = function.clone();
-        let counted = pass.run(&mut function).unwrap().count("bytes saved");
+        let (before, mut context) = (sequence.current().clone(), Context::new(&settings));
+        sequence.run(&pass, &mut context).unwrap();
+        let (function, counted) = (sequence.current(), context.finish().count("bytes saved"));
         let place = || {
             format!("{pass:?} on `{}`:\n{}\n{}", before.name, before.display_body(), function.display_body())
         };
-        assert_eq!(bytes(&function) + counted, bytes(&before), "{}", place());
-        if let (Ok(()), Err(error)) = (verify::function(&before), verify::function(&function)) {
+        assert_eq!(bytes(function) + counted, bytes(&before), "{}", place());
+        if let (Ok(()), Err(error)) = (verify::function(&before), verify::function(function)) {
             panic!("{error} after {}", place());
         }
-        let verdict = Checker::without_solver().check(&before, &function);
+        let verdict = Checker::without_solver().check(&before, function);
         assert!(!matches!(verdict, Verdict::Differs(_)), "{}\n{verdict}", place());
         saved += counted;
         undecided += usize::from(matches!(verdict, Verdict::Unknown(_)));
@@ -65,16 +71,24 @@ fn the_checker_knows_a_product_from_a_wrong_one() {
     assert!(matches!(Checker::without_solver().check(&before, &after), Verdict::Differs(_)));
 }
 
-proptest! {
-    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
-
-    #[test]
-    fn random_code_keeps_its_meaning(
-        mir in random::function(),
-        cpu in prop::sample::select(vec!["atmega328p", "atxmega128a1"]),
-    ) {
-        expanded(&mir, cpu).into_iter().for_each(|function| _ = optimize(function));
-    }
+#[test]
+fn random_code_keeps_its_meaning() {
+    const CASES: u32 = 256;
+    let config = ProptestConfig {
+        cases: CASES,
+        rng_seed: RngSeed::Fixed(1),
+        failure_persistence: None,
+        ..Default::default()
+    };
+    let inputs = (random::function(), prop::sample::select(vec!["atmega328p", "atxmega128a1"]));
+    let in_doubt = Cell::new(0);
+    let outcome = TestRunner::new(config).run(&inputs, |(mir, cpu)| {
+        let (_, undecided) = optimize(expanded(&mir, cpu).remove(0));
+        in_doubt.update(|count| count + u32::from(undecided > 0));
+        Ok(())
+    });
+    outcome.unwrap();
+    assert!(in_doubt.get() * 5 <= CASES, "the checker left {} of {CASES} functions in doubt", in_doubt.get());
 }
 
 #[rstest]

@@ -66,6 +66,11 @@ fn require(condition: bool, otherwise: &str) -> Result<(), String> {
 }
 
 impl Machine {
+    /// The third byte of an address in Z, on the CPU that has more than 64 KiB of data space.
+    pub fn data_bank(&self) -> u8 {
+        if self.cpu.name == "atxmega128a1" { self.bank } else { 0 }
+    }
+
     /// A state full of noise. Every other one has bytes that make carries.
     pub fn new(cpu: Cpu, seed: u32) -> Self {
         let byte = |index: usize| noise(seed * 64 + index as u32);
@@ -324,12 +329,13 @@ impl Machine {
             "SPWRITE" => self.sp = if self.cpu.wide_stack { second } else { second & 0xff },
             name if name.contains("LPM") => {
                 let size = if name.contains("LPMW") { 2 } else { 1 };
-                self.bank = third as u8;
+                let bank = std::mem::replace(&mut self.bank, third as u8);
                 self.advance(30, if name.ends_with("Pi") { size as i16 } else { 0 });
                 for index in 0..size {
                     self.registers[a + index] =
                         self.flash(name.starts_with('E'), second.wrapping_add(index as u16));
                 }
+                self.bank = if name.starts_with('E') { 0 } else { bank };
             }
             _ => return false,
         }

@@ -69,6 +69,7 @@ fn check(cpu: Cpu, case: &Case, before: &Function, after: &Function) -> Result<(
                 machine.registers,
                 machine.sreg & flags,
                 machine.sp,
+                machine.data_bank(),
                 machine.stack,
                 machine.stored,
                 machine.accesses,

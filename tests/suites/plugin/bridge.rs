@@ -76,6 +76,7 @@ handler: -O2 atmega1284p signal avr_signalcc, stack 0
 #[rstest]
 #[case("panic", "motor.c", "mi-plugin: pass `panic` failed on function `crc8`: panicked: on purpose")]
 #[case("dangle", "motor.c", "was removed, but is still referred to")]
+#[case("forge", "motor.c", "`a location` has the handle 0x1230, which LLVM did not give out")]
 #[case("hook", "abi/asm.c", "failed on function `main`: the module has no global `@global_hook`")]
 #[ignore = "needs LLVM 22"]
 fn a_faulty_pass_is_an_error(#[case] probe: &str, #[case] name: &str, #[case] message: &str) {

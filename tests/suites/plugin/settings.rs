@@ -42,6 +42,31 @@ fn the_driver_reads_dumps(#[case] board: Board, #[case] pass: &str) {
     }
 }
 
+#[rstest]
+#[ignore = "needs LLVM 22"]
+fn looking_on_changes_no_code(#[values("-O2", "-Oz -g")] flags: &str) {
+    let folder = scratch();
+    let ours = || clang(Board::Avr, Library::Shipped, flags, "shrinkable.c");
+    let unobserved = assembly(&mut ours());
+    assert_eq!(assembly(ours().env("MI_VERIFY", "1")), unobserved);
+    assert_eq!(assembly(ours().env("MI_DUMP", folder.path())), unobserved);
+}
+
+#[test]
+#[ignore = "needs LLVM 22"]
+fn a_dump_keeps_the_bytes_of_addresses() {
+    let folder = scratch();
+    assembly(clang(Board::Avr, Library::Shipped, "-Os", "motor.c").env("MI_DUMP", folder.path()));
+    let dumps: String = fs::read_dir(&folder)
+        .unwrap()
+        .map(|file| fs::read_to_string(file.unwrap().path()).unwrap())
+        .collect();
+    assert!(
+        dumps.contains("LDIRdK target-flags(avr-lo) @") && dumps.contains("LDIRdK target-flags(avr-hi) @")
+    );
+    assert!(!dumps.contains("<unknown>"));
+}
+
 #[test]
 #[ignore = "needs LLVM 22"]
 fn a_failure_leaves_its_input_in_the_dump() {

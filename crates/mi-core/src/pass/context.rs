@@ -4,7 +4,7 @@ use std::any::Any;
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use super::{Pass, PassOption, Settings};
+use super::{PassOption, Settings};
 use crate::ir::{Function, Inst};
 
 /// A note from a pass on a rewrite that it made or declined.
@@ -53,7 +53,6 @@ impl Report {
 pub struct Context<'s> {
     settings: &'s Settings,
     pass: &'static str,
-    pub(super) next_pass: Option<&'static str>,
     member: usize,
     /// Few and counted often, so a short list beats the report's map.
     counts: Vec<(&'static str, u64)>,
@@ -67,7 +66,6 @@ impl<'s> Context<'s> {
         Self {
             settings,
             pass: "",
-            next_pass: None,
             member: 0,
             counts: Vec::new(),
             report: Report::default(),
@@ -97,11 +95,6 @@ impl<'s> Context<'s> {
     /// The settings of the run.
     pub fn settings(&self) -> &'s Settings {
         self.settings
-    }
-
-    /// Whether the host has [promised](Pass::run_before) to run `pass` next.
-    pub fn is_followed_by(&self, pass: &Pass) -> bool {
-        self.next_pass == Some(pass.name())
     }
 
     /// Whether a switch is on.
@@ -165,7 +158,7 @@ impl<'s> Context<'s> {
     }
 
     /// Leaves an analysis for later passes, until one runs that does not
-    /// [keep analyses](Pass::keeping_analyses).
+    /// [keep analyses](super::Pass::keeping_analyses).
     pub fn keep<T: Any>(&mut self, analysis: T) {
         self.take::<T>();
         self.kept.push(Box::new(analysis));

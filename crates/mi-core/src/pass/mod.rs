@@ -5,6 +5,7 @@
 
 mod context;
 mod placement;
+mod sequence;
 mod settings;
 mod unit;
 
@@ -13,6 +14,7 @@ use std::time::Instant;
 
 pub use context::{Context, Remark, Report};
 pub use placement::{Placement, Side};
+pub use sequence::{Draft, Sequence};
 pub use settings::{PassOption, Settings};
 pub use unit::{Linkage, Member, Section, Unit};
 
@@ -22,12 +24,16 @@ pub use crate::refusal::Error;
 /// The body of a pass. It may rely on [`verify::structure`](crate::verify::structure).
 pub type Run = fn(&mut Function, &mut Context<'_>) -> Result<(), Error>;
 
+/// The body of a pass that works on a [`Draft`]. It makes one unless an earlier pass has.
+pub type RunOnDraft = fn(&mut Function, &mut Option<Box<dyn Draft>>, &mut Context<'_>) -> Result<(), Error>;
+
 /// The body of a pass over all functions at once. It leaves alone those that it cannot work on.
 pub type RunOnUnit = fn(&mut Unit, &mut Context<'_>);
 
 #[derive(Clone, Copy)]
 enum Body {
     Function(Run),
+    Draft(RunOnDraft),
     Unit(RunOnUnit),
 }
 
@@ -48,6 +54,11 @@ impl Pass {
     /// A pass that `-run-pass` knows as `name`, and that `--list-passes` describes with `summary`.
     pub const fn new(name: &'static str, summary: &'static str, run: Run) -> Self {
         Self::with_body(name, summary, Body::Function(run))
+    }
+
+    /// A pass that works on a target's own form of the function, which it shares with its neighbours.
+    pub const fn on_draft(name: &'static str, summary: &'static str, run: RunOnDraft) -> Self {
+        Self::with_body(name, summary, Body::Draft(run))
     }
 
     /// A pass that sees all functions of an object file at once, and may add more.
@@ -88,8 +99,8 @@ impl Pass {
         Self { keeps_analyses: true, ..self }
     }
 
-    /// Keeps the checker away from it, because a function alone does not show that it is right: it moves code
-    /// into other functions, or writes assembly.
+    /// Keeps the checker away from it, because a function alone does not show that it is right: it writes
+    /// assembly, say.
     pub const fn unchecked(self) -> Self {
         Self { is_checkable: false, ..self }
     }
@@ -136,30 +147,7 @@ impl Pass {
     /// Runs it as one step of a pipeline, on a function that [`verify::structure`](crate::verify::structure)
     /// accepts. After an error the function may be half rewritten.
     pub fn run_in(&self, function: &mut Function, context: &mut Context<'_>) -> Result<(), Error> {
-        let Body::Function(run) = self.body else {
-            return Err(Error::new(format!("`{}` needs all functions of the module at once", self.name)));
-        };
-        self.check_stage(function)?;
-        log::debug!("running {} on {}", self.name, function.name);
-        context.begin_pass(self.name, self.keeps_analyses);
-        let start = Instant::now();
-        let outcome = run(function, context);
-        context.end_pass(start.elapsed());
-        outcome
-    }
-
-    /// As [`Pass::run_in`], with the promise that `next` runs next and that nothing looks at the function
-    /// in between. The pass may then leave its tidying up to `next`.
-    pub fn run_before(
-        &self,
-        next: &Pass,
-        function: &mut Function,
-        context: &mut Context<'_>,
-    ) -> Result<(), Error> {
-        context.next_pass = Some(next.name);
-        let outcome = self.run_in(function, context);
-        context.next_pass = None;
-        outcome
+        Sequence::new(function).run(self, context)
     }
 
     /// Runs it on all functions of `unit`. An error comes with the index of the function at fault.
@@ -171,7 +159,7 @@ impl Pass {
             context.begin_pass(self.name, false);
             context.turn_to(index);
             match self.body {
-                Body::Function(_) => self.run_in(function, &mut context),
+                Body::Function(_) | Body::Draft(_) => self.run_in(function, &mut context),
                 Body::Unit(_) => self.check_stage(function),
             }
             .map_err(|error| (index, error))?;

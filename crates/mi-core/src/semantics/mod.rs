@@ -71,6 +71,14 @@ pub trait Semantics: Sync {
         Convention::default()
     }
 
+    /// A copy of `function` with the code of `helpers` in place of each call of one and each jump to one.
+    ///
+    /// Helpers are the functions that passes have added, which follow no calling convention. The error says
+    /// what one does that cannot be right where it is called.
+    fn follow_helpers(&self, function: &Function, _helpers: &[&Function]) -> Result<Function, String> {
+        Ok(function.clone())
+    }
+
     /// Two inputs of an instruction without a definition that can change places, with nothing else changed.
     fn commuting_operands(&self, _function: &Function, _inst: Inst) -> Option<(usize, usize)> {
         None

@@ -12,7 +12,7 @@ use std::process::ExitCode;
 use clap::{Args, ValueEnum};
 use mi_check::{Checker, Verdict};
 use mi_core::ir::Function;
-use mi_core::pass::{Error, Pass};
+use mi_core::pass::{Error, Pass, Unit};
 use mi_core::text::Source;
 use mi_core::verify;
 
@@ -138,6 +138,13 @@ fn read(input: &Input, source: &Source<'_>, index: usize) -> Result<Function, Fa
 
 fn check(before: &Function, after: &Function) -> Verdict {
     CHECKER.with_borrow_mut(|checker| checker.check(before, after))
+}
+
+/// The same as [`check_pass`], for a pass over all functions. An error has the index of the one at fault.
+pub fn check_unit_pass(pass: &Pass, before: &Unit, after: &Unit) -> Result<(), (usize, Error)> {
+    let warnings = CHECKER.with_borrow_mut(|checker| checker.check_unit_pass(pass, before, after))?;
+    warnings.into_iter().for_each(|warning| files::note(&format!("warning: {warning}\n")));
+    Ok(())
 }
 
 /// Fails if `pass` has changed what a function does, and warns if that is unknown.

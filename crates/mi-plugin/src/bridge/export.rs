@@ -2,8 +2,10 @@
 
 use std::borrow::Cow;
 
+use mi_core::desc::Reg;
 use mi_core::ir::{Address, AddressBase, Block, BlockFlags, Function, Inst, InstFlags, Operand, Payload};
 
+use super::handles::{Handles, Pointee};
 use super::names::unspell;
 use super::records::{
     BlockRecord, Body, Code, DebugPhiRecord, EdgeRecord, Handle, InstRecord, JoinRecord, Kind, LiveInRecord,
@@ -14,8 +16,10 @@ use crate::Result;
 /// The arrays of a [`Body`], and of the [`Code`] of one block.
 pub struct Records<'f> {
     function: &'f Function,
+    handles: &'f Handles,
     /// Looks a name up in the module.
     find_global: &'f dyn Fn(&[u8]) -> Handle,
+    limits: Limits,
     /// By block id: whether it is still in the function.
     present: Vec<bool>,
     /// The names of external symbols, which records point to.
@@ -37,15 +41,42 @@ pub struct Records<'f> {
     debug_phis: Vec<DebugPhiRecord>,
 }
 
+/// How many numbers LLVM's tables have room for.
+struct Limits {
+    opcodes: usize,
+    registers: usize,
+    classes: usize,
+}
+
+impl Limits {
+    fn of(function: &Function) -> Self {
+        let tables = function.tables();
+        Self {
+            opcodes: tables.opcodes().len(),
+            registers: tables.register_count(),
+            classes: tables.classes().len(),
+        }
+    }
+}
+
 const BLANK: OperandRecord =
     OperandRecord { kind: Kind::Imm, flags: 0, detail: 0, index: 0, value: 0, handle: 0 };
 
 impl<'f> Records<'f> {
-    pub fn new(function: &'f Function, find_global: &'f dyn Fn(&[u8]) -> Handle) -> Result<Self> {
+    pub fn new(
+        function: &'f Function,
+        handles: &'f Handles,
+        find_global: &'f dyn Fn(&[u8]) -> Handle,
+    ) -> Result<Self> {
+        if function.inst_limit() < handles.insts.len() || function.block_limit() < handles.blocks.len() {
+            return Err("the function was replaced by another".to_owned());
+        }
         let is_removed = |&id: &u32| function.is_removed(Inst::from_u32(id));
         let mut records = Self {
             function,
+            handles,
             find_global,
+            limits: Limits::of(function),
             present: vec![false; function.block_limit()],
             names: Vec::new(),
             blocks: Vec::with_capacity(function.block_limit()),
@@ -69,9 +100,16 @@ impl<'f> Records<'f> {
         function.blocks().for_each(|block| records.present[block.as_u32() as usize] = true);
         records.check_removed_blocks()?;
         function.blocks().try_for_each(|block| records.add_block(block))?;
-        records.add_registers();
+        records.add_registers()?;
         records.add_tables();
         Ok(records)
+    }
+
+    /// By id: the instructions and the blocks that LLVM has once these records are applied.
+    pub fn into_present(self) -> (Vec<bool>, Vec<bool>) {
+        let mut insts = vec![true; self.function.inst_limit()];
+        self.removed_insts.iter().for_each(|&id| insts[id as usize] = false);
+        (insts, self.present)
     }
 
     pub fn body(&self) -> Body<'_> {
@@ -81,6 +119,8 @@ impl<'f> Records<'f> {
             block_limit: self.function.block_limit() as u32,
             inst_limit: self.function.inst_limit() as u32,
             operand_count: 0,
+            stack_size: self.function.frame_info("stackSize").unwrap_or(0),
+            offset_adjustment: self.function.frame_info("offsetAdjustment").unwrap_or(0),
             blocks: self.blocks[..].into(),
             removed_insts: self.removed_insts[..].into(),
             edges: self.edges[..].into(),
@@ -120,6 +160,7 @@ impl<'f> Records<'f> {
     fn needs_record(&self, inst: Inst) -> bool {
         let may_name_block = |operand: &Operand| matches!(operand, Operand::Block(_) | Operand::Address(_));
         self.function.is_edited(inst)
+            || self.handles.insts.get(inst.as_u32() as usize) != Some(&true)
             || self.function.info(inst).flags.intersects(InstFlags::BUNDLED)
             || self.blocks.len() < self.present.len()
                 && self.function.operands(inst).iter().any(may_name_block)
@@ -147,30 +188,42 @@ impl<'f> Records<'f> {
         }
     }
 
-    fn handle(&self, payload: Option<Payload>) -> Handle {
-        payload.map_or(0, |payload| self.function.payload_handle(payload) as Handle)
+    fn handle(&self, payload: Option<Payload>, pointee: Pointee) -> Result<Handle> {
+        let given = payload.filter(|&payload| self.function.payload_handle(payload) != 0);
+        given.map_or(Ok(0), |payload| self.required_handle(payload, pointee))
     }
 
-    fn required_handle(&self, payload: Payload) -> Result<Handle> {
-        match self.handle(Some(payload)) {
-            0 => {
-                Err(format!("`{}` is only text, which LLVM cannot take", self.function.payload_text(payload)))
+    fn required_handle(&self, payload: Payload, pointee: Pointee) -> Result<Handle> {
+        let text = self.function.payload_text(payload);
+        self.handles.find(self.function, payload, pointee).ok_or_else(|| {
+            match self.function.payload_handle(payload) {
+                0 => format!("`{text}` is only text, which LLVM cannot take"),
+                handle => {
+                    format!("`{text}` has the handle {handle:#x}, which LLVM did not give out for this use")
+                }
             }
-            handle => Ok(handle),
-        }
+        })
+    }
+
+    fn register(&self, reg: Reg) -> Result<u32> {
+        let count = if reg.is_virtual() { self.function.vregs().len() } else { self.limits.registers };
+        if reg.index() < count { Ok(reg.bits()) } else { Err(format!("there is no register {reg:?}")) }
     }
 
     fn add_block(&mut self, block: Block) -> Result<()> {
         let (function, info) = (self.function, self.function.block(block));
+        if self.handles.blocks.get(block.as_u32() as usize) == Some(&false) {
+            return Err(format!("bb.{} was removed, and cannot come back", info.number));
+        }
         for edge in function.edges(block) {
             self.edges.push(EdgeRecord { to: self.block_id(edge.to)?, probability: edge.probability.0 });
         }
         for &from in function.predecessors(block) {
             self.predecessors.push(self.block_id(from)?);
         }
-        let live_ins =
-            info.live_ins.iter().map(|live| LiveInRecord { reg: live.reg.bits(), lanes: live.lanes });
-        self.live_ins.extend(live_ins);
+        for live in &info.live_ins {
+            self.live_ins.push(LiveInRecord { reg: self.register(live.reg)?, lanes: live.lanes });
+        }
         self.blocks.push(BlockRecord {
             id: block.as_u32(),
             number: info.number,
@@ -180,8 +233,8 @@ impl<'f> Records<'f> {
             predecessors: function.predecessors(block).len() as u32,
             live_ins: info.live_ins.len() as u32,
             alignment: info.alignment,
-            ir_block: self.handle(info.ir_block),
-            address_taken_as: self.handle(info.address_taken_as),
+            ir_block: self.handle(info.ir_block, Pointee::IrBlock)?,
+            address_taken_as: self.handle(info.address_taken_as, Pointee::IrBlock)?,
         });
         Ok(())
     }
@@ -195,7 +248,7 @@ impl<'f> Records<'f> {
                     kind: Kind::Reg,
                     flags: operand.flags.bits(),
                     detail: operand.sub.index() as u16,
-                    index: operand.reg.bits(),
+                    index: self.register(operand.reg)?,
                     value: partner.map_or(UNTIED, |partner| partner as i64),
                     handle: 0,
                 },
@@ -205,8 +258,11 @@ impl<'f> Records<'f> {
             self.operands.push(record);
         }
         for access in memory {
-            let handle = self.required_handle(access.payload)?;
+            let handle = self.handle(Some(access.payload), Pointee::Memory)?;
             self.memory.push(MemoryRecord { handle, flags: access.flags.bits(), alignment_log2: 0 });
+        }
+        if function.opcode(inst).index() >= self.limits.opcodes {
+            return Err(format!("there is no opcode {}", function.opcode(inst).index()));
         }
         self.insts.push(InstRecord {
             opcode: function.opcode(inst).index() as u32,
@@ -214,8 +270,8 @@ impl<'f> Records<'f> {
             debug_number: info.debug_number,
             operands: operands.len() as u32,
             memory: memory.len() as u32,
-            location: self.handle(info.location),
-            attachments: self.handle(info.attachments),
+            location: self.handle(info.location, Pointee::Location)?,
+            attachments: self.handle(info.attachments, Pointee::Attachments)?,
         });
         Ok(())
     }
@@ -225,9 +281,13 @@ impl<'f> Records<'f> {
         let (kind, index, handle) = match operand {
             Operand::Address(address) => return self.address(address),
             Operand::Block(block) => (Kind::Block, self.block_id(block)?, 0),
-            Operand::Stack(slot) => (Kind::Stack, slot.as_u32(), 0),
-            Operand::Opaque(payload) => (Kind::Opaque, 0, self.required_handle(payload)?),
-            Operand::RegMask(mask) => {
+            Operand::Stack(slot) if (slot.as_u32() as usize) < self.function.stack_objects().count() => {
+                (Kind::Stack, slot.as_u32(), 0)
+            }
+            Operand::Opaque(payload) => (Kind::Opaque, 0, self.required_handle(payload, Pointee::Operand)?),
+            Operand::RegMask(mask)
+                if self.function.mask_words(mask).len() >= self.limits.registers.div_ceil(32) =>
+            {
                 let words = self.function.mask_words(mask);
                 (Kind::RegMask, words.len() as u32, words.as_ptr() as Handle)
             }
@@ -243,8 +303,10 @@ impl<'f> Records<'f> {
                 let name = self.names.push_mut(unspell('&', self.function.payload_text(name))?);
                 (Kind::External, name.len() as u32, name.as_ptr() as Handle)
             }
-            AddressBase::IrBlock(block) => (Kind::IrBlock, 0, self.required_handle(block)?),
-            AddressBase::Symbol(symbol) => (Kind::Symbol, 0, self.required_handle(symbol)?),
+            AddressBase::IrBlock(block) => {
+                (Kind::IrBlock, 0, self.required_handle(block, Pointee::BlockAddress)?)
+            }
+            AddressBase::Symbol(symbol) => (Kind::Symbol, 0, self.required_handle(symbol, Pointee::Symbol)?),
             AddressBase::Constant(number) => (Kind::Constant, number, 0),
             AddressBase::Block(block) => (Kind::Block, self.block_id(block)?, 0),
             AddressBase::JumpTable(table) => {
@@ -262,19 +324,22 @@ impl<'f> Records<'f> {
     /// A pass may name a global that the function did not refer to.
     fn global(&self, payload: Payload) -> Result<Handle> {
         let text = self.function.payload_text(payload);
-        let handle = match self.handle(Some(payload)) {
-            0 => (self.find_global)(&unspell('@', text)?),
-            known => known,
+        let handle = match self.handles.find(self.function, payload, Pointee::Global) {
+            None => (self.find_global)(&unspell('@', text)?),
+            Some(known) => known,
         };
         if handle == 0 { Err(format!("the module has no global `{text}`")) } else { Ok(handle) }
     }
 
-    fn add_registers(&mut self) {
+    fn add_registers(&mut self) -> Result<()> {
         let function = self.function;
         for reg in function.vregs() {
             let (class, hint) = (function.class(reg), function.hint(reg));
+            if class.is_some_and(|class| class.index() >= self.limits.classes) {
+                return Err(format!("{reg:?} has a class that does not exist"));
+            }
             let class = class.map_or(NO_CLASS, |class| class.index() as u32);
-            self.vregs.push(VRegRecord { class, hint_kind: hint.kind, hint_reg: hint.reg.bits() });
+            self.vregs.push(VRegRecord { class, hint_kind: hint.kind, hint_reg: self.register(hint.reg)? });
             let (first, mut defs) = (self.joins.len(), 0);
             for reference in function.references(reg) {
                 defs += usize::from(reference.operand.is_def());
@@ -286,6 +351,7 @@ impl<'f> Records<'f> {
                 self.joins[first..first + defs].reverse();
             }
         }
+        Ok(())
     }
 
     fn add_tables(&mut self) {

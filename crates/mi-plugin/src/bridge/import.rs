@@ -12,11 +12,16 @@ use mi_core::ir::{
 };
 use mi_core::target::Subtarget;
 
-use super::mirror::global_name;
+use super::handles::{Handles, Pointee};
 use super::names::spell;
 use super::records::{
-    BlockRecord, Body, Code, Facts, Handle, InstRecord, Kind, NO_CLASS, OperandRecord, StackRecord, UNTIED,
+    BlockRecord, Body, Code, Facts, Handle, InstRecord, Kind, NO_CLASS, OperandRecord, StackRecord, Text,
+    UNTIED,
 };
+
+unsafe extern "C" {
+    fn mi_global_name(global: Handle, name: &mut Text<'_>);
+}
 
 /// # Safety
 /// The handles in `body` are valid, and so is what `capture_code` gives for a block, until its next call.
@@ -24,25 +29,25 @@ pub unsafe fn function(
     mut body: Body<'_>,
     facts: &Facts<'_>,
     subtarget: Arc<Subtarget>,
+    handles: &mut Handles,
     capture_code: impl Fn(u32, &mut Code<'_>),
 ) -> Function {
     let mut function = Function::new(facts.name.to_str(), subtarget);
-    // Room that stays unused costs nothing, but moving to a larger place does.
-    function.reserve(3 * body.inst_limit as usize, 3 * body.operand_count as usize);
+    function.reserve(body.inst_limit as usize, body.operand_count as usize);
     add_facts(&mut function, facts);
     for record in body.vregs.get() {
         let reg =
             function.create_vreg((record.class != NO_CLASS).then(|| RegClass::new(record.class as u16)));
         function.set_hint(reg, Hint { kind: record.hint_kind, reg: Reg::from_bits(record.hint_reg) });
     }
-    add_blocks(&mut function, &mut body);
+    add_blocks(&mut function, handles, &mut body);
 
     let mut scratch = Scratch::default();
     for block in body.blocks.get() {
         let mut code = Code::default();
         capture_code(block.id, &mut code);
         for record in code.insts.get() {
-            unsafe { scratch.add_inst(&mut function, Block::from_u32(block.id), record, &mut code) };
+            unsafe { scratch.add_inst(&mut function, handles, Block::from_u32(block.id), record, &mut code) };
         }
     }
     for join in body.joins.get() {
@@ -58,6 +63,7 @@ pub unsafe fn function(
     function.reserve_debug_number(body.last_debug_number);
     function.properties = Properties::from_bits_retain(body.properties);
     function.forget_edits();
+    handles.seal(&function);
     function
 }
 
@@ -66,6 +72,9 @@ fn add_facts(function: &mut Function, facts: &Facts<'_>) {
         facts.attributes.get().iter().map(|record| (record.name.to_str(), record.value.to_str()));
     let convention = convention_keyword(facts.calling_convention).map(|keyword| (keyword, Cow::from("")));
     function.attributes = Arc::new(attributes.chain(convention).collect::<Attributes>());
+    if facts.returns_twice {
+        function.set_exposes_returns_twice(true);
+    }
     function.set_reserved_registers(facts.reserved.get().iter().copied().map(Reg::from_bits).collect());
     for entry in facts.frame.get() {
         function.set_frame_info(&entry.key.to_str(), entry.value);
@@ -122,16 +131,17 @@ fn stack_object(number: u32, record: &StackRecord) -> StackObject {
     object
 }
 
-fn add_blocks(function: &mut Function, body: &mut Body<'_>) {
+fn add_blocks(function: &mut Function, handles: &mut Handles, body: &mut Body<'_>) {
     let records: &[BlockRecord] = body.blocks.get();
-    function.reserve_blocks(2 * records.len());
+    function.reserve_blocks(records.len());
     for record in records {
         let block = function.append_block();
         function.set_block_number(block, record.number);
-        let ir_blocks = (payload(function, record.ir_block), payload(function, record.address_taken_as));
+        let ir_blocks = [record.ir_block, record.address_taken_as]
+            .map(|own| payload(function, handles, own, Pointee::IrBlock));
         let live_ins = body.live_ins.take(record.live_ins).iter();
         let info = function.block_mut(block);
-        (info.ir_block, info.address_taken_as) = ir_blocks;
+        [info.ir_block, info.address_taken_as] = ir_blocks;
         (info.alignment, info.call_frame_size) = (record.alignment, record.call_frame_size);
         info.flags = BlockFlags::from_bits_retain(record.flags as u8);
         info.live_ins =
@@ -155,8 +165,13 @@ fn add_blocks(function: &mut Function, body: &mut Body<'_>) {
 }
 
 #[inline]
-fn payload(function: &mut Function, handle: Handle) -> Option<Payload> {
-    (handle != 0).then(|| function.intern("", handle as u64))
+fn payload(
+    function: &mut Function,
+    handles: &mut Handles,
+    handle: Handle,
+    pointee: Pointee,
+) -> Option<Payload> {
+    (handle != 0).then(|| handles.give(function, "", handle, pointee))
 }
 
 #[derive(Default)]
@@ -171,6 +186,7 @@ impl Scratch {
     unsafe fn add_inst(
         &mut self,
         function: &mut Function,
+        handles: &mut Handles,
         block: Block,
         record: &InstRecord,
         rest: &mut Code<'_>,
@@ -179,7 +195,7 @@ impl Scratch {
         self.operands.clear();
         self.operands.extend(records.iter().map(|record| {
             let is_tied = record.kind == Kind::Reg && record.value != UNTIED;
-            (unsafe { operand(function, record) }, is_tied.then_some(record.value as u32))
+            (unsafe { operand(function, handles, record) }, is_tied.then_some(record.value as u32))
         }));
         let inst =
             function.insert_verbatim(Position::End(block), Opcode::new(record.opcode as u16), &self.operands);
@@ -187,13 +203,17 @@ impl Scratch {
             self.memory.clear();
             self.memory.extend(rest.memory.take(record.memory).iter().map(|access| {
                 let flags = MemFlags::from_bits_retain(access.flags);
-                let mut operand = MemOperand::new(flags, function.add_payload("", access.handle as u64));
+                let mut operand =
+                    MemOperand::new(flags, handles.give(function, "", access.handle, Pointee::Memory));
                 operand.alignment_log2 = Some(access.alignment_log2);
                 operand
             }));
             function.set_memory(inst, &self.memory);
         }
-        let payloads = (payload(function, record.location), payload(function, record.attachments));
+        let payloads = (
+            payload(function, handles, record.location, Pointee::Location),
+            payload(function, handles, record.attachments, Pointee::Attachments),
+        );
         let info = function.info_mut(inst);
         (info.location, info.attachments) = payloads;
         (info.flags, info.debug_number) = (InstFlags::from_bits_retain(record.flags), record.debug_number);
@@ -203,7 +223,7 @@ impl Scratch {
 /// # Safety
 /// The record's handle is valid.
 #[inline(always)]
-unsafe fn operand(function: &mut Function, record: &OperandRecord) -> Operand {
+unsafe fn operand(function: &mut Function, handles: &mut Handles, record: &OperandRecord) -> Operand {
     let &OperandRecord { kind, flags, detail, index, value, handle } = record;
     let base = match kind {
         Kind::Reg => {
@@ -213,22 +233,24 @@ unsafe fn operand(function: &mut Function, record: &OperandRecord) -> Operand {
         Kind::Imm => return Operand::Imm(value),
         Kind::Block if detail == 0 => return Operand::Block(Block::from_u32(index)),
         Kind::Stack => return Operand::Stack(StackSlot::from_u32(index)),
-        Kind::Opaque => return Operand::Opaque(function.intern("", handle as u64)),
+        Kind::Opaque => return Operand::Opaque(handles.give(function, "", handle, Pointee::Operand)),
         Kind::RegMask => {
             let words = unsafe { slice::from_raw_parts(handle as *const u32, index as usize) };
             return Operand::RegMask(function.intern_mask(words));
         }
         Kind::Block => AddressBase::Block(Block::from_u32(index)),
         Kind::Global => {
-            AddressBase::Global(function.intern(&spell('@', unsafe { global_name(handle) }), handle as u64))
+            let mut name = Text::default();
+            unsafe { mi_global_name(handle, &mut name) };
+            AddressBase::Global(handles.give(function, &spell('@', name.get()), handle, Pointee::Global))
         }
         Kind::External => {
             let name = unsafe { slice::from_raw_parts(handle as *const u8, index as usize) };
             // Without a handle, it equals the symbol that a pass makes from the same name.
             AddressBase::External(function.intern(&spell('&', name), 0))
         }
-        Kind::IrBlock => AddressBase::IrBlock(function.intern("", handle as u64)),
-        Kind::Symbol => AddressBase::Symbol(function.intern("", handle as u64)),
+        Kind::IrBlock => AddressBase::IrBlock(handles.give(function, "", handle, Pointee::BlockAddress)),
+        Kind::Symbol => AddressBase::Symbol(handles.give(function, "", handle, Pointee::Symbol)),
         Kind::Constant => AddressBase::Constant(index),
         Kind::JumpTable => AddressBase::JumpTable(JumpTable::from_u32(index)),
     };

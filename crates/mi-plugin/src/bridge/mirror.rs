@@ -3,6 +3,7 @@
 use mi_core::ir::Function;
 
 use super::export::Records;
+use super::handles::Handles;
 use super::records::{Body, Code, Facts, Handle, Text};
 use super::{Subtargets, foreign_types, import};
 use crate::Result;
@@ -17,10 +18,10 @@ foreign_types! {
 unsafe extern "C" {
     fn mi_capture<'a>(function: &'a HostFunction, body: &mut Body<'a>, facts: &mut Facts<'a>);
     fn mi_capture_code(function: &HostFunction, block: u32, code: &mut Code<'_>);
+    fn mi_end_capture(function: &HostFunction);
     fn mi_start_applying(function: &HostFunction, body: &Body<'_>);
     fn mi_apply_code(function: &HostFunction, block: u32, code: &Code<'_>);
     fn mi_end_applying(function: &HostFunction, body: &Body<'_>);
-    fn mi_global_name(global: Handle, name: &mut Text<'_>);
     safe fn mi_find_global(function: &HostFunction, name: Text<'_>) -> Handle;
     fn mi_print_function(function: &HostFunction, buffer: *mut std::ffi::c_void);
     fn mi_print_module(module: &Module, buffer: *mut std::ffi::c_void);
@@ -31,6 +32,7 @@ pub struct Mirror<'a> {
     pub(super) host: &'a HostFunction,
     /// The numbers of stack objects and jump tables, which passes cannot add to.
     frame: (usize, usize),
+    handles: Handles,
 }
 
 fn frame(function: &Function) -> (usize, usize) {
@@ -39,7 +41,7 @@ fn frame(function: &Function) -> (usize, usize) {
 
 impl<'a> Mirror<'a> {
     pub(super) fn new(host: &'a HostFunction) -> Self {
-        Self { host, frame: (0, 0) }
+        Self { host, frame: (0, 0), handles: Handles::default() }
     }
 
     /// The function as `mi-core` has it.
@@ -49,7 +51,15 @@ impl<'a> Mirror<'a> {
         let function = unsafe {
             mi_capture(self.host, &mut body, &mut facts);
             let capture_code = |block: u32, code: &mut Code<'_>| mi_capture_code(self.host, block, code);
-            import::function(body, &facts, subtargets.get(facts.subtarget)?, capture_code)
+            let function = import::function(
+                body,
+                &facts,
+                subtargets.get(facts.subtarget)?,
+                &mut self.handles,
+                capture_code,
+            );
+            mi_end_capture(self.host);
+            function
         };
         self.frame = frame(&function);
         Ok(function)
@@ -63,8 +73,8 @@ impl<'a> Mirror<'a> {
             return Err("passes cannot add stack objects or jump tables inside LLVM".to_owned());
         }
         let find_global = |name: &[u8]| mi_find_global(self.host, name.into());
-        let mut records = Records::new(function, &find_global)?;
-        // SAFETY: `Records` checks every id, and the handles are those that the import gave out.
+        let mut records = Records::new(function, &self.handles, &find_global)?;
+        // SAFETY: `Records` checks every id and number, and that each handle is one that the import gave out.
         unsafe {
             mi_start_applying(self.host, &records.body());
             for block in function.blocks() {
@@ -72,6 +82,7 @@ impl<'a> Mirror<'a> {
             }
             mi_end_applying(self.host, &records.body());
         }
+        (self.handles.insts, self.handles.blocks) = records.into_present();
         Ok(())
     }
 
@@ -97,12 +108,4 @@ impl Module {
 #[unsafe(no_mangle)]
 extern "C" fn mi_append_text(buffer: &mut Vec<u8>, text: Text<'_>) {
     buffer.extend(text.get());
-}
-
-/// # Safety
-/// `global` is a `GlobalValue` that outlives `'a`.
-pub(super) unsafe fn global_name<'a>(global: Handle) -> &'a [u8] {
-    let mut name = Text::default();
-    unsafe { mi_global_name(global, &mut name) };
-    name.get()
 }

@@ -8,8 +8,11 @@
 #[cfg(not(test))]
 mod entry;
 mod export;
+mod handles;
 mod host;
 mod import;
+#[cfg(target_pointer_width = "64")]
+mod layouts;
 mod mirror;
 mod names;
 mod records;

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use crate::Result;
 
-/// `name` behind `sigil`, in quotes and with escapes if it needs them.
+/// `name` after `sigil`, in quotes and with escapes if it needs them.
 pub fn spell(sigil: char, name: &[u8]) -> String {
     let is_bare = |byte: &u8| byte.is_ascii_alphanumeric() || b"-._".contains(byte);
     let quote = if name.iter().all(is_bare) && name.first().is_some_and(|first| !first.is_ascii_digit()) {
@@ -35,10 +35,10 @@ pub fn unspell(sigil: char, text: &str) -> Result<Cow<'_, [u8]>> {
     let mut bytes: Vec<u8> = Vec::new();
     while let Some((plain, escape)) = rest.split_once('\\') {
         let hexadecimal = || Some((u8::from_str_radix(escape.get(..2)?, 16).ok()?, &escape[2..]));
-        let escaped = escape.strip_prefix('\\').map(|behind| (b'\\', behind)).or_else(hexadecimal);
-        let (byte, behind) = escaped.ok_or_else(malformed)?;
+        let escaped = escape.strip_prefix('\\').map(|after| (b'\\', after)).or_else(hexadecimal);
+        let (byte, after) = escaped.ok_or_else(malformed)?;
         bytes.extend(plain.bytes().chain([byte]));
-        rest = behind;
+        rest = after;
     }
     bytes.extend(rest.bytes());
     Ok(bytes.into())

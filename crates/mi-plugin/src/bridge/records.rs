@@ -191,6 +191,9 @@ pub struct Body<'a> {
     pub inst_limit: u32,
     /// Only on the way in.
     pub operand_count: u32,
+    /// Only on the way back, as is the next: the keys of `frameInfo` that passes may change.
+    pub stack_size: i64,
+    pub offset_adjustment: i64,
     pub blocks: Slice<'a, BlockRecord>,
     /// Only on the way back.
     pub removed_insts: Slice<'a, u32>,
@@ -242,12 +245,23 @@ pub struct Facts<'a> {
     pub name: Text<'a>,
     pub subtarget: Handle,
     pub calling_convention: u32,
+    pub returns_twice: bool,
     pub frame: Slice<'a, FrameRecord<'a>>,
     pub attributes: Slice<'a, AttributeRecord<'a>>,
     pub reserved: Slice<'a, u32>,
     pub arguments: Slice<'a, ArgumentRecord>,
     /// Fixed objects first.
     pub stack: Slice<'a, StackRecord>,
+}
+
+#[derive(Default)]
+#[repr(C)]
+pub struct LinkageRecord {
+    /// Common, own, named or unknown.
+    pub section: u8,
+    pub is_replaceable: bool,
+    pub in_comdat: bool,
+    pub padding: u32,
 }
 
 #[derive(Default)]

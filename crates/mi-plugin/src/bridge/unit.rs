@@ -3,24 +3,13 @@
 use mi_core::pass::{Linkage, Member, Section, Unit};
 
 use super::mirror::HostFunction;
-use super::records::{AttributeRecord, Slice, Text};
+use super::records::{AttributeRecord, LinkageRecord, Slice, Text};
 use super::{Mirror, Subtargets, foreign_types};
 use crate::Result;
 
 foreign_types! {
     /// C++'s `mi::UnitMirror`.
     HostUnit;
-}
-
-#[derive(Default)]
-#[repr(C)]
-struct LinkageRecord {
-    /// Common, own, named or unknown.
-    section: u8,
-    is_replaceable: bool,
-    in_comdat: bool,
-    returns_twice: bool,
-    padding: u32,
 }
 
 unsafe extern "C" {
@@ -54,8 +43,7 @@ impl<'a> UnitMirror<'a> {
     pub fn import(&mut self, subtargets: &mut Subtargets) -> Result<Unit> {
         let (mut members, mut record) = (Vec::new(), LinkageRecord::default());
         while let Some(host) = mi_unit_function(self.host, members.len(), &mut record) {
-            let mut function = self.mirrors.push_mut(Mirror::new(host)).import(subtargets)?;
-            function.set_exposes_returns_twice(record.returns_twice);
+            let function = self.mirrors.push_mut(Mirror::new(host)).import(subtargets)?;
             let mut linkage = Linkage::default();
             let sections = [Section::Common, Section::Own(members.len()), Section::Named, Section::Unknown];
             linkage.section = sections[usize::from(record.section)];

@@ -1,13 +1,14 @@
-//! What the passes behind pseudo expansion need to know about real AVR code.
+//! What passes know about a [body](crate::body). The editor keeps what is marked on items and blocks fresh.
 
-mod cost;
-mod effects;
-mod liveness;
-mod markers;
-mod policy;
+mod frame;
+pub mod liveness;
+mod loops;
+pub mod values;
+mod windows;
+mod zero;
 
-pub use cost::{code_size, cycles, size};
-pub use effects::{Abi, EffectTable, Effects, is_skip};
-pub use liveness::{Liveness, live_before};
-pub use markers::{StaleMarkers, refresh_markers, refresh_markers_in_time};
-pub use policy::Goal;
+pub use frame::Frame;
+pub use liveness::mark_liveness;
+pub use loops::Loops;
+pub use windows::mark_windows;
+pub use zero::mark_zero;

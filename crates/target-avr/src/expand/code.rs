@@ -5,9 +5,9 @@ use std::ops::Range;
 use mi_core::desc::Opcode;
 use mi_core::ir::{Function, Inst, InstFlags, InstInfo, Operand, Position, RegFlags, RegOperand};
 
-use crate::device::{Units, units};
+use crate::isa::Places;
 
-struct Step {
+struct Pending {
     opcode: Opcode,
     operands: Range<usize>,
     accesses_memory: bool,
@@ -16,7 +16,7 @@ struct Step {
 /// A straight run of instructions. One buffer serves all the pseudos of a function.
 #[derive(Default)]
 pub(super) struct Code {
-    steps: Vec<Step>,
+    pending: Vec<Pending>,
     operands: Vec<Operand>,
     /// The flags that each instruction gets.
     pub flags: InstFlags,
@@ -32,7 +32,7 @@ fn registers(operands: &mut [Operand]) -> impl Iterator<Item = &mut RegOperand> 
 
 impl Code {
     pub fn clear(&mut self) {
-        self.steps.clear();
+        self.pending.clear();
         self.operands.clear();
         self.flags = InstFlags::empty();
         self.is_corrected = false;
@@ -41,47 +41,47 @@ impl Code {
     /// Starts an instruction.
     pub fn begin(&mut self, opcode: Opcode) {
         let start = self.operands.len();
-        self.steps.push(Step { opcode, operands: start..start, accesses_memory: false });
+        self.pending.push(Pending { opcode, operands: start..start, accesses_memory: false });
     }
 
     /// Adds an operand to the last instruction.
     #[inline]
     pub fn add(&mut self, operand: impl Into<Operand>) {
-        if let Some(step) = self.steps.last_mut() {
+        if let Some(own) = self.pending.last_mut() {
             self.operands.push(operand.into());
-            step.operands.end += 1;
+            own.operands.end += 1;
         }
     }
 
     /// Gives the last instruction the pseudo's memory operands.
     pub fn access_memory(&mut self) {
-        if let Some(step) = self.steps.last_mut() {
-            step.accesses_memory = true;
+        if let Some(own) = self.pending.last_mut() {
+            own.accesses_memory = true;
         }
     }
 
     /// Takes the memory operands off all instructions so far.
     pub fn forget_memory(&mut self) {
-        self.steps.iter_mut().for_each(|step| step.accesses_memory = false);
+        self.pending.iter_mut().for_each(|own| own.accesses_memory = false);
     }
 
     /// The register operands of the last instruction.
     pub fn last_registers(&mut self) -> impl Iterator<Item = &mut RegOperand> {
-        registers(&mut self.operands[self.steps.last().map_or(0..0, |step| step.operands.clone())])
+        registers(&mut self.operands[self.pending.last().map_or(0..0, |own| own.operands.clone())])
     }
 
     /// Marks the reads of what is `undefined` on entry, and returns the part of it that is never written.
-    pub fn mark_undefined(&mut self, mut undefined: Units) -> Units {
-        for step in &self.steps {
-            let mut written = 0;
-            for operand in registers(&mut self.operands[step.operands.clone()]) {
+    pub fn mark_undefined(&mut self, mut undefined: Places) -> Places {
+        for own in &self.pending {
+            let mut written = Places::NONE;
+            for operand in registers(&mut self.operands[own.operands.clone()]) {
                 if operand.is_def() {
-                    written |= units(operand.reg);
-                } else if units(operand.reg) & undefined != 0 {
+                    written |= Places::of(operand.reg);
+                } else if Places::of(operand.reg).intersects(undefined) {
                     operand.flags |= RegFlags::UNDEF;
                 }
             }
-            undefined &= !written;
+            undefined -= written;
         }
         undefined
     }
@@ -89,22 +89,22 @@ impl Code {
     /// Takes off each kill and dead flag that is untrue.
     ///
     /// The last values of `results` are never killed, and those of `needed` are not dead either.
-    pub fn drop_false_flags(&mut self, mut results: Units, mut needed: Units) {
-        for step in self.steps.iter().rev() {
-            let operands = &mut self.operands[step.operands.clone()];
-            let (mut written, mut read) = (0, 0);
+    pub fn drop_false_flags(&mut self, mut results: Places, mut needed: Places) {
+        for own in self.pending.iter().rev() {
+            let operands = &mut self.operands[own.operands.clone()];
+            let (mut written, mut read) = (Places::NONE, Places::NONE);
             for operand in registers(operands).filter(|operand| operand.is_def()) {
-                let bytes = units(operand.reg);
+                let bytes = Places::of(operand.reg);
                 written |= bytes;
-                if bytes & needed != 0 {
+                if bytes.intersects(needed) {
                     operand.flags -= RegFlags::DEAD;
                 }
             }
             (results, needed) = (results & !written, needed & !written);
             for operand in registers(operands).filter(|operand| operand.reads()) {
-                let bytes = units(operand.reg);
+                let bytes = Places::of(operand.reg);
                 read |= bytes;
-                if bytes & (needed | results) != 0 {
+                if bytes.intersects(needed | results) {
                     operand.flags -= RegFlags::KILL;
                 }
             }
@@ -115,12 +115,12 @@ impl Code {
     /// Puts the instructions in the place of `pseudo`.
     pub fn replace(&self, function: &mut Function, pseudo: Inst) {
         let InstInfo { location, source_offset, .. } = *function.info(pseudo);
-        for step in &self.steps {
-            let operands = &self.operands[step.operands.clone()];
-            let inst = function.insert_inst(Position::Before(pseudo), step.opcode, operands);
+        for own in &self.pending {
+            let operands = &self.operands[own.operands.clone()];
+            let inst = function.insert_inst(Position::Before(pseudo), own.opcode, operands);
             let info = function.info_mut(inst);
             (info.flags, info.location, info.source_offset) = (self.flags, location, source_offset);
-            if step.accesses_memory {
+            if own.accesses_memory {
                 function.share_memory(inst, pseudo);
             }
         }

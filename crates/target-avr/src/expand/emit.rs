@@ -10,11 +10,12 @@ use mi_core::ir::{Function, Inst, MemFlags, Operand, Properties, RegFlags, RegOp
 use mi_core::pass::Context;
 
 use super::code::Code;
-use super::liveness::Liveness;
 use super::operands::{Refusal, Value};
-use crate::device::{Device, Units, port, units};
+use super::surroundings::Surroundings;
+use crate::device::{Device, port};
+use crate::isa::{Abi, Places, register};
 use crate::tables::TABLES;
-use crate::{class, op, reg};
+use crate::{op, reg};
 
 /// Registers that every core has, to borrow when the temporary one is taken.
 const SPARES: [Reg; 8] = [reg::R18, reg::R19, reg::R20, reg::R21, reg::R22, reg::R23, reg::R24, reg::R25];
@@ -25,18 +26,18 @@ pub(super) struct Emit<'a, 's> {
     pub code: &'a mut Code,
     function: &'a Function,
     pseudo: Inst,
-    liveness: &'a mut Liveness,
+    surroundings: &'a mut Surroundings,
     context: &'a mut Context<'s>,
     /// What the pseudo writes.
-    results: Units,
+    results: Places,
     /// The part of `results` that is not dead.
-    needed: Units,
+    needed: Places,
     /// What the pseudo reads in earnest.
-    inputs: Units,
+    inputs: Places,
     /// What may hold no value on entry.
-    doubtful: Units,
+    doubtful: Places,
     /// What cannot serve as a scratch register.
-    busy: Units,
+    busy: Places,
     defines_flags: bool,
     flags_are_saved: bool,
     refusal: Option<Refusal>,
@@ -47,26 +48,25 @@ impl<'a, 's> Emit<'a, 's> {
         function: &'a Function,
         pseudo: Inst,
         code: &'a mut Code,
-        liveness: &'a mut Liveness,
+        surroundings: &'a mut Surroundings,
         context: &'a mut Context<'s>,
     ) -> Self {
         code.clear();
-        let (mut results, mut needed, mut inputs, mut doubtful, mut busy) = (0, 0, 0, 0, 0);
+        let [mut results, mut needed, mut inputs, mut doubtful, mut busy] = [Places::NONE; 5];
         for (_, operand) in function.reg_operands(pseudo) {
-            let bytes = units(operand.reg);
-            let bytes_if = |condition: bool| if condition { bytes } else { 0 };
-            busy |= bytes_if(!operand.is_implicit());
-            results |= bytes_if(operand.is_def() && !operand.is_implicit());
-            needed |= bytes_if(operand.is_def() && !operand.is_dead());
-            inputs |= bytes_if(operand.reads());
-            doubtful |= bytes_if(operand.is_use() && operand.is_undef());
+            let bytes = Places::of(operand.reg);
+            busy |= bytes.only_if(!operand.is_implicit());
+            results |= bytes.only_if(operand.is_def() && !operand.is_implicit());
+            needed |= bytes.only_if(operand.is_def() && !operand.is_dead());
+            inputs |= bytes.only_if(operand.reads());
+            doubtful |= bytes.only_if(operand.is_use() && operand.is_undef());
         }
         Self {
             device: Device(function.subtarget()),
             code,
             function,
             pseudo,
-            liveness,
+            surroundings,
             context,
             results,
             needed,
@@ -82,10 +82,10 @@ impl<'a, 's> Emit<'a, 's> {
     /// Settles the operand flags.
     pub fn finish(mut self) -> Result<(), Refusal> {
         let doubtful = self.doubtful & !self.inputs;
-        if doubtful != 0 && self.function.is(Properties::TRACKS_LIVENESS) {
-            let undefined = doubtful & !self.liveness.defined_before(self.function, self.pseudo);
+        if !doubtful.is_empty() && self.function.is(Properties::TRACKS_LIVENESS) {
+            let undefined = doubtful & !self.surroundings.defined_before(self.function, self.pseudo);
             let unwritten = self.code.mark_undefined(undefined) & self.results & self.needed;
-            for byte in TABLES.members(class::GPR8).filter(|&byte| units(byte) & unwritten != 0) {
+            for byte in unwritten.bytes().map(register) {
                 self.emit(op::IMPLICIT_DEF, [Value::new(byte).written()]);
             }
         }
@@ -169,22 +169,23 @@ impl Emit<'_, '_> {
 
     /// Whether the flags that the pseudo defines are read. If not, they count as dead from now on.
     pub fn check_flags_are_read(&mut self) -> bool {
-        let flags = units(reg::SREG);
-        if self.needed & flags != 0 && !self.liveness.needed_after(self.function, self.pseudo).flags {
-            self.needed &= !flags;
+        let flags = Places::of(reg::SREG);
+        if self.needed.intersects(flags) && !self.flags_are_live() {
+            self.needed -= flags;
         }
-        self.needed & flags != 0
+        self.needed.intersects(flags)
     }
 
-    /// Whether SREG is read behind the pseudo.
+    /// Whether SREG is read after the pseudo.
     pub fn flags_are_live(&mut self) -> bool {
-        self.liveness.needed_after(self.function, self.pseudo).flags
+        self.surroundings.live_after(self.function, self.pseudo).intersects(Places::FLAGS)
     }
 
     /// Whether the temporary register can be overwritten.
     pub fn temporary_is_free(&mut self) -> bool {
-        self.busy & units(self.device.temporary()) == 0
-            && !self.liveness.needed_after(self.function, self.pseudo).temporary
+        let temporary = Places::of(self.device.temporary());
+        !self.busy.intersects(temporary)
+            && !self.surroundings.live_after(self.function, self.pseudo).intersects(temporary)
     }
 }
 
@@ -193,13 +194,13 @@ impl Emit<'_, '_> {
     /// Lets `body` overwrite `byte`, which is on the stack meanwhile unless it is free.
     pub fn borrowing(&mut self, byte: Value, body: impl FnOnce(&mut Self)) {
         let (busy, saved) = (self.busy, byte.reg != self.device.temporary() || !self.temporary_is_free());
-        self.busy |= byte.units();
+        self.busy |= byte.places();
         if saved {
             if !self.device.has_stack() {
                 self.refuse("needs a free register, and this CPU has no stack to make room on");
             }
             self.correct("no scratch register is free, so one waits on the stack");
-            self.doubtful |= byte.units();
+            self.doubtful |= byte.places();
             self.push(byte);
         }
         body(self);
@@ -212,10 +213,22 @@ impl Emit<'_, '_> {
     /// Lends `body` a register that is none of the pseudo's operands.
     pub fn with_scratch(&mut self, body: impl FnOnce(&mut Self, Value)) {
         let mut candidates = std::iter::once(self.device.temporary()).chain(SPARES).map(Value::new);
-        match candidates.find(|candidate| candidate.units() & self.busy == 0) {
+        match candidates.find(|candidate| !candidate.places().intersects(self.busy)) {
             Some(scratch) => self.borrowing(scratch, |out| body(out, scratch)),
             None => self.refuse("needs more registers than there are"),
         }
+    }
+
+    /// Lends `body` a register that is zero.
+    pub fn with_zero(&mut self, body: impl FnOnce(&mut Self, Value)) {
+        // A handler only sets the zero register up if it was in use before this pass.
+        let zero = Value::new(self.device.zero());
+        if !Abi::of(self.function).is_handler && !self.results.intersects(zero.places()) {
+            return body(self, zero);
+        }
+        self.keeping_flags(|out| {
+            out.with_scratch(|out, scratch| body(out.clr(scratch.ignored()), scratch.spent()))
+        });
     }
 
     /// Gives `body` the byte `input`, or a copy if `body` changes `overwritten` and the two overlap.

@@ -9,20 +9,19 @@ use crate::device::port;
 use crate::{op, reg};
 
 pub fn load_byte(out: &mut Emit, dst: Value, from: Flash) {
-    from.select_bank(out);
-    from.read(out, dst);
+    from.in_bank(out, |out| from.read(out, dst));
 }
 
 pub fn load_byte_incrementing(out: &mut Emit, dst: Value, from: Flash) {
-    from.select_bank(out);
-    from.read_and_advance(out, dst);
+    from.in_bank(out, |out| from.read_and_advance(out, dst));
 }
 
 pub fn load_word(out: &mut Emit, dst: Word, from: Flash) {
-    from.select_bank(out);
-    out.with_result(dst.lo.plain(), from.z.pair, |out, lo| {
-        from.read_and_advance(out, lo);
-        from.read(out, dst.hi);
+    from.in_bank(out, |out| {
+        out.with_result(dst.lo.plain(), from.z.pair, |out, lo| {
+            from.read_and_advance(out, lo);
+            from.read(out, dst.hi);
+        })
     });
     if !from.z.pair.is_killed() && !dst.pair.overlaps(from.z.pair) {
         from.step(out, -1);
@@ -30,9 +29,10 @@ pub fn load_word(out: &mut Emit, dst: Word, from: Flash) {
 }
 
 pub fn load_word_incrementing(out: &mut Emit, dst: Word, from: Flash) {
-    from.select_bank(out);
-    from.read_and_advance(out, dst.lo);
-    from.read_and_advance(out, dst.hi);
+    from.in_bank(out, |out| {
+        from.read_and_advance(out, dst.lo);
+        from.read_and_advance(out, dst.hi);
+    });
 }
 
 /// A place in program memory.
@@ -57,12 +57,18 @@ impl Flash {
         self.bank.is_some()
     }
 
-    fn select_bank(self, out: &mut Emit) {
+    /// Runs `reads` with the bank selected.
+    fn in_bank(self, out: &mut Emit, reads: impl FnOnce(&mut Emit)) {
         if !out.device.reads_flash(self.is_far()) {
             out.refuse(if self.is_far() { "needs a CPU with `elpm`" } else { "needs a CPU with `lpm`" });
         }
         if let Some(bank) = self.bank {
             out.output(port::RAMPZ, bank.plain());
+        }
+        reads(out);
+        if self.is_far() && out.device.has_rampd() {
+            out.correct("RAMPZ also selects the bank of data on this CPU, so it must be zero again");
+            out.with_zero(|out, zero| _ = out.output(port::RAMPZ, zero));
         }
     }
 

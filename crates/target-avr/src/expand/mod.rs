@@ -2,7 +2,7 @@
 //!
 //! AVR computes on bytes, and most pseudos are operations on words. Each is expanded in one go, straight to
 //! real instructions. The result equals LLVM's unless that would be wrong where the pseudo stands;
-//! `docs/passes.md` lists those cases.
+//! `docs/avr-expansion.md` lists those cases.
 //!
 //! An expansion changes only what its pseudo declares, and the temporary register and SREG where nothing
 //! reads them afterwards. [`emit`] keeps that true, and works out the operand flags.
@@ -11,12 +11,12 @@ mod arithmetic;
 mod code;
 mod emit;
 mod flash;
-mod liveness;
 mod memory;
 mod mnemonics;
 mod operands;
 mod reuse;
 mod shifts;
+mod surroundings;
 mod system;
 #[cfg(test)]
 mod tests;
@@ -28,9 +28,9 @@ use mi_core::pass::{Context, Error, Pass};
 use self::code::Code;
 use self::emit::Emit;
 use self::flash::Flash;
-use self::liveness::Liveness;
 use self::operands::{Operands, Refusal, Value};
 use self::reuse::Reuse;
+use self::surroundings::Surroundings;
 use crate::{op, reg};
 
 /// `avr-expand-pseudo`, which runs after register allocation and frame layout.
@@ -43,7 +43,7 @@ fn run(function: &mut Function, context: &mut Context<'_>) -> Result<(), Error> 
         let message = "`avr-expand-pseudo` needs physical registers only: it runs after register allocation";
         return Err(Error::at(reference.inst, message));
     }
-    let (mut code, mut liveness) = (Code::default(), Liveness::default());
+    let (mut code, mut surroundings) = (Code::default(), Surroundings::default());
     let mut reuse = Reuse::default();
     let is_pseudo = |&inst: &_| !function.opcode(inst).is_shared() && function.desc(inst).is(Traits::PSEUDO);
     for pseudo in function.all_insts().filter(is_pseudo).collect::<Vec<_>>() {
@@ -54,7 +54,7 @@ fn run(function: &mut Function, context: &mut Context<'_>) -> Result<(), Error> 
         let opcode = function.opcode(pseudo);
         let refused =
             |why: Refusal| Error::at(pseudo, format!("`{}` {why}", function.tables().opcode_name(opcode)));
-        let mut out = Emit::new(function, pseudo, &mut code, &mut liveness, context);
+        let mut out = Emit::new(function, pseudo, &mut code, &mut surroundings, context);
         if !expand(&mut out, opcode, &mut Operands(function.operands(pseudo).iter())).map_err(refused)? {
             context.missed(pseudo, || "left alone: an earlier stage lowers this pseudo".to_owned());
             continue;
@@ -65,7 +65,7 @@ fn run(function: &mut Function, context: &mut Context<'_>) -> Result<(), Error> 
         out.finish().map_err(refused)?;
         let first = function.inst_limit();
         code.replace(function, pseudo);
-        if !liveness.take_was_asked() && !code.is_corrected {
+        if !surroundings.take_was_asked() && !code.is_corrected {
             reuse.remember(function, pseudo, first);
         }
         context.count("pseudos expanded");

@@ -4,7 +4,8 @@ use mi_core::desc::{Reg, RegClass};
 use mi_core::ir::{Address, Operand, RegFlags, RegOperand};
 
 use crate::class;
-use crate::device::{Units, halves, units};
+use crate::device::halves;
+use crate::isa::Places;
 use crate::tables::TABLES;
 use crate::target::selector;
 
@@ -53,12 +54,12 @@ impl Value {
         self.flags.contains(RegFlags::KILL)
     }
 
-    pub fn units(self) -> Units {
-        units(self.reg)
+    pub fn places(self) -> Places {
+        Places::of(self.reg)
     }
 
     pub fn overlaps(self, other: Self) -> bool {
-        self.units() & other.units() != 0
+        self.places().intersects(other.places())
     }
 
     pub fn read(self) -> Operand {

@@ -3,7 +3,7 @@
 use mi_core::semantics::{Machine, Op, Sum, Value};
 
 use super::cpu::Cpu;
-use super::flag::{self, C, H, N, S, Z};
+use crate::isa::flag::{self, C, H, N, S, Z};
 
 impl<V: Value, M: Machine<Value = V> + ?Sized> Cpu<'_, M> {
     #[inline(always)]
@@ -32,7 +32,7 @@ impl<V: Value, M: Machine<Value = V> + ?Sized> Cpu<'_, M> {
         if with_carry { self.machine.flag(C) } else { self.bit(false) }
     }
 
-    /// The operands at `first` and behind it, for an operation in which equal inputs cancel.
+    /// The operands at `first` and after it, for an operation in which equal inputs cancel.
     #[inline(always)]
     pub fn cancelling(&mut self, first: usize, width: u32) -> Option<(V, V)> {
         if self.same_register(first, first + 1) {

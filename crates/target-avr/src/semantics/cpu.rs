@@ -13,15 +13,11 @@ pub(super) struct Cpu<'a, M: ?Sized> {
     pub function: &'a Function,
     pub opcode: Opcode,
     pub operands: &'a [Operand],
-    pub inst: Inst,
+    /// Where it is in the function, if it is there.
+    pub inst: Option<Inst>,
 }
 
 impl<'a, V: Value, M: Machine<Value = V> + ?Sized> Cpu<'a, M> {
-    #[inline]
-    pub fn new(machine: &'a mut M, function: &'a Function, inst: Inst) -> Self {
-        Self { machine, function, opcode: function.opcode(inst), operands: function.operands(inst), inst }
-    }
-
     pub fn device(&self) -> Device<'a> {
         Device(self.function.subtarget())
     }
@@ -112,7 +108,7 @@ impl<'a, V: Value, M: Machine<Value = V> + ?Sized> Cpu<'a, M> {
 
     /// llc prints every selector as `<unknown>`. It only makes them in the pairs that this recognises.
     fn lost_selector(&self, address: Address) -> Option<u16> {
-        let function = self.function;
+        let (function, inst) = (self.function, self.inst?);
         let target = self.register(0)?.reg.bits();
         let loads_into = |inst: Option<Inst>, reg: u32| {
             inst.is_some_and(|inst| {
@@ -125,8 +121,8 @@ impl<'a, V: Value, M: Machine<Value = V> + ?Sized> Cpu<'a, M> {
             op::SUBIRdK => Some(LOW | NEGATED),
             op::SBCIRdK => Some(HIGH | NEGATED),
             op::LDIRdK => {
-                let is_low = loads_into(function.next_inst(self.inst), target.wrapping_add(1));
-                let is_high = loads_into(function.previous_inst(self.inst), target.wrapping_sub(1));
+                let is_low = loads_into(function.next_inst(inst), target.wrapping_add(1));
+                let is_high = loads_into(function.previous_inst(inst), target.wrapping_sub(1));
                 // In a run of such loads, the even registers take the low bytes.
                 let is_even = (target ^ crate::reg::R0.bits()) & 1 == 0;
                 if is_low && (is_even || !is_high) { Some(LOW) } else { is_high.then_some(HIGH) }

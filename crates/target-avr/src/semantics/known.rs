@@ -1,12 +1,13 @@
 //! What is known about the bits of the registers and flags.
 
 use mi_core::desc::Reg;
-use mi_core::ir::{Function, Inst, RegOperand};
+use mi_core::ir::{Function, RegOperand};
 use mi_core::semantics::{Access, Bits, Machine, Transfer, Value};
 
-use super::Places;
+use crate::device::Device;
+use crate::isa::{Asm, Places};
 
-/// The known bits of every [place](Places). The default knows nothing.
+/// The known bits of every register and flag. The default knows nothing.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct KnownBits {
     ones: [u8; Places::COUNT],
@@ -44,7 +45,7 @@ impl KnownBits {
         }
     }
 
-    /// What is known of one of the [flags](super::flag).
+    /// What is known of one of the flags, by its bit in SREG.
     #[inline]
     pub fn flag(&self, flag: u32) -> Bits {
         self.place((Places::FIRST_FLAG + flag) as usize, 1)
@@ -58,12 +59,13 @@ impl KnownBits {
     }
 
     /// Drops what is known of `places`.
-    pub fn forget(&mut self, places: Places) {
-        let mut rest = (places & !Places::NONE).0;
-        while rest != 0 {
-            self.set_place(rest.trailing_zeros() as usize, Bits::unknown(8));
-            rest &= rest - 1;
-        }
+    pub(crate) fn forget(&mut self, places: Places) {
+        each(places).for_each(|place| self.set_place(place, Bits::unknown(8)));
+    }
+
+    /// Whether any bit of `places` is known.
+    pub(crate) fn knows_any(&self, places: Places) -> bool {
+        each(places).any(|place| self.unknown[place] != 0xff)
     }
 
     /// Keeps what `other` knows too, as where two paths meet.
@@ -74,18 +76,14 @@ impl KnownBits {
         }
     }
 
-    /// Steps over `inst`, and gives its transfer of control, if it has one.
-    ///
-    /// What a callee clobbers is the caller's to [forget](Self::forget). An instruction without a
-    /// [definition](super::execute) makes the registers that it lists as results unknown.
-    pub fn step(&mut self, function: &Function, inst: Inst) -> Option<Transfer<Bits>> {
-        let mut stepper = Stepper { state: self, transfer: None };
-        if super::execute(&mut stepper, function, inst).is_some() {
-            return stepper.transfer;
+    /// Steps over `asm`, which must be complete, and gives its transfer of control, if it has one.
+    #[inline]
+    pub(crate) fn step_over(&mut self, function: &Function, asm: Asm) -> Option<Transfer<Bits>> {
+        let (encoding, mut stepper) = (asm.encode(Device(function.subtarget())), Stepper::new(self));
+        if super::execute_encoded(&mut stepper, function, encoding.opcode, encoding.operands()).is_none() {
+            *stepper.state = Self::default();
         }
-        let results = function.reg_operands(inst).filter(|(_, operand)| operand.is_def());
-        results.for_each(|(_, operand)| self.forget(Places::of(operand.reg)));
-        None
+        stepper.transfer
     }
 
     #[inline]
@@ -99,9 +97,23 @@ impl KnownBits {
     }
 }
 
-struct Stepper<'a> {
+fn each(places: Places) -> impl Iterator<Item = usize> {
+    let rests = std::iter::successors(Some((places - Places::SAVED_FLAGS).0), |rest| {
+        Some(rest & rest.wrapping_sub(1))
+    });
+    rests.take_while(|&rest| rest != 0).map(|rest| rest.trailing_zeros() as usize)
+}
+
+/// The machine that runs a definition on known bits.
+pub(super) struct Stepper<'a> {
     state: &'a mut KnownBits,
     transfer: Option<Transfer<Bits>>,
+}
+
+impl<'a> Stepper<'a> {
+    pub fn new(state: &'a mut KnownBits) -> Self {
+        Self { state, transfer: None }
+    }
 }
 
 impl Machine for Stepper<'_> {

@@ -4,13 +4,13 @@ use mi_core::ir::MemFlags;
 use mi_core::semantics::{Access, Machine, Value};
 
 use super::cpu::Cpu;
-use super::flag;
 use crate::device::port::{RAMPZ, SPH, SPL, SREG};
+use crate::isa::flag;
 use crate::{feature, op, reg};
 
 /// When a pointer moves: down before the access, or up after it.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Step {
+pub(super) enum Stepping {
     Before,
     After,
 }
@@ -40,8 +40,12 @@ impl<V: Value, M: Machine<Value = V> + ?Sized> Cpu<'_, M> {
     /// A 16-bit I/O register changes when its low byte is written, or on newer cores its high byte.
     pub fn write_order(&self, width: u32) -> impl Iterator<Item = u32> + use<V, M> {
         // Nothing sees the order in an atomic store that is not volatile, so it is the one that suits `st Z+`.
-        let is_volatile =
-            || self.function.memory(self.inst).iter().any(|it| it.flags.contains(MemFlags::VOLATILE));
+        let is_volatile = || {
+            self.inst
+                .iter()
+                .flat_map(|&inst| self.function.memory(inst))
+                .any(|it| it.flags.contains(MemFlags::VOLATILE))
+        };
         let is_free = self.opcode == op::AtomicStore16 && self.device().is_reduced() && !is_volatile();
         let order = if self.device().writes_low_byte_first() || is_free { [0, 1] } else { [1, 0] };
         order.into_iter().filter(move |byte| 8 * byte < width)
@@ -69,13 +73,13 @@ impl<V: Value, M: Machine<Value = V> + ?Sized> Cpu<'_, M> {
         Some(())
     }
 
-    pub fn load_stepping(&mut self, step: Step, width: u32) -> Option<V> {
+    pub fn load_stepping(&mut self, step: Stepping, width: u32) -> Option<V> {
         let address = self.step_pointer(2, 1, step, width)?;
         let value = self.load(address, width);
         Some(self.unless_in_pointer(0, 2, value))
     }
 
-    pub fn store_stepping(&mut self, step: Step, width: u32) -> Option<()> {
+    pub fn store_stepping(&mut self, step: Stepping, width: u32) -> Option<()> {
         let value = self.input(2, width)?;
         let value = if width == 8 { self.unless_in_pointer(2, 1, value) } else { value };
         let address = self.step_pointer(1, 0, step, width)?;
@@ -84,12 +88,12 @@ impl<V: Value, M: Machine<Value = V> + ?Sized> Cpu<'_, M> {
     }
 
     /// Moves the pointer operand `input` into `output`, and gives the address to access.
-    fn step_pointer(&mut self, input: usize, output: usize, step: Step, width: u32) -> Option<V> {
+    fn step_pointer(&mut self, input: usize, output: usize, step: Stepping, width: u32) -> Option<V> {
         let pointer = self.word(input)?;
         let size = pointer.like((width / 8).into());
-        let moved = if step == Step::Before { pointer - size } else { pointer + size };
+        let moved = if step == Stepping::Before { pointer - size } else { pointer + size };
         self.set(output, moved)?;
-        Some(if step == Step::Before { moved } else { pointer })
+        Some(if step == Stepping::Before { moved } else { pointer })
     }
 
     /// The manual leaves `ld r30, Z+` and its like undefined.
@@ -195,7 +199,7 @@ impl<V: Value, M: Machine<Value = V> + ?Sized> Cpu<'_, M> {
         self.machine.load(Access::Program, bank.concat(pointer), 8)
     }
 
-    /// The flash pointer behind `pointer`. An extended one carries into RAMPZ, on cores that can step it.
+    /// The flash pointer after `pointer`. An extended one carries into RAMPZ, on cores that can step it.
     pub fn advance_flash(&mut self, pointer: V, is_extended: bool) -> V {
         let next = pointer.add_with_carry(pointer.like(1), self.bit(false));
         if is_extended && (self.has(feature::ELPMX) || self.opcode == op::ELPMRdZPi) {

@@ -3,15 +3,13 @@
 //! Real instructions follow the AVR Instruction Set Manual. A pseudo is defined by what it is for, on whole
 //! words; the flags that it makes no promise about are undefined.
 //!
-//! [`execute`] runs a definition on any machine. Two machines for passes come with it, and neither
-//! allocates: [`Footprint`] tells which bytes and flags an instruction touches, and [`KnownBits`] steps over
-//! an instruction.
+//! [`execute`] runs a definition on any machine. Passes have two, and neither allocates: one tells which bytes
+//! and flags an instruction touches, and [`KnownBits`] steps over an instruction.
 //!
 //! Not modelled: timing, and reaching the registers, SREG or SP through a data address.
 
 mod alu;
 mod cpu;
-mod footprint;
 mod known;
 mod legal;
 pub(crate) mod library;
@@ -21,34 +19,14 @@ mod real;
 #[cfg(test)]
 mod tests;
 
-pub use footprint::{Footprint, Places};
 pub use known::KnownBits;
-use mi_core::desc::{Reg, RegSet};
-use mi_core::ir::{Function, Inst, InstFlags};
+use mi_core::desc::{Opcode, RegSet};
+use mi_core::ir::{Function, Inst, InstFlags, Operand};
 use mi_core::semantics::{Convention, Expr, Machine, Semantics};
 
-use crate::device::{Device, port};
+use crate::device::port;
+use crate::isa::{Abi, flag, register};
 use crate::{Avr, op, reg};
-
-/// The positions of the flags in SREG.
-pub mod flag {
-    /// Carry.
-    pub const C: u32 = 0;
-    /// Zero.
-    pub const Z: u32 = 1;
-    /// Negative.
-    pub const N: u32 = 2;
-    /// Signed overflow.
-    pub const V: u32 = 3;
-    /// The sign that the result would have without overflow.
-    pub const S: u32 = 4;
-    /// Carry out of the low nibble.
-    pub const H: u32 = 5;
-    /// The bit that `bst` and `bld` move.
-    pub const T: u32 = 6;
-    /// Interrupts are enabled.
-    pub const I: u32 = 7;
-}
 
 /// Runs `inst` on `machine`.
 ///
@@ -56,32 +34,21 @@ pub mod flag {
 /// for indirect jumps within the function and call frame markers, and for operands of the wrong kind.
 #[inline]
 pub fn execute<M: Machine + ?Sized>(machine: &mut M, function: &Function, inst: Inst) -> Option<()> {
-    let mut cpu = cpu::Cpu::new(machine, function, inst);
+    let (opcode, operands) = (function.opcode(inst), function.operands(inst));
+    let mut cpu = cpu::Cpu { machine, function, opcode, operands, inst: Some(inst) };
     // LLVM numbers the pseudos first.
-    if function.opcode(inst) < op::ADCRdRr { cpu.pseudo() } else { cpu.real() }
+    if opcode < op::ADCRdRr { cpu.pseudo() } else { cpu.real() }
 }
 
-/// Whether `function` is an interrupt handler.
-pub(crate) fn is_handler(function: &Function) -> bool {
-    let mut last_insts = function.blocks().filter_map(|block| function.code(block).next_back());
-    ["interrupt", "signal", "avr_intrcc", "avr_signalcc"].iter().any(|name| function.attributes.has(name))
-        || last_insts.any(|inst| function.opcode(inst) == op::RETI)
-}
-
-/// The registers that `function` hands back as it got them.
-pub(crate) fn preserved_registers(function: &Function, is_handler: bool) -> impl Iterator<Item = Reg> {
-    let saved = match Device(function.subtarget()).is_reduced() {
-        _ if is_handler => 0..32,
-        true => 17..20,
-        false => 1..18,
-    };
-    saved.map(byte_register).chain([reg::R29R28, reg::SP]).chain(is_handler.then_some(reg::SREG))
-}
-
-/// The register with the number `number`, below 32.
+/// The same for a real instruction that need not be in `function`.
 #[inline]
-fn byte_register(number: u32) -> Reg {
-    Reg::from_bits(reg::R0.bits() + number)
+pub(crate) fn execute_encoded<M: Machine>(
+    machine: &mut M,
+    function: &Function,
+    opcode: Opcode,
+    operands: &[Operand],
+) -> Option<()> {
+    cpu::Cpu { machine, function, opcode, operands, inst: None }.real()
 }
 
 impl Semantics for Avr {
@@ -111,17 +78,21 @@ impl Semantics for Avr {
         }
     }
 
+    fn follow_helpers(&self, function: &Function, helpers: &[&Function]) -> Result<Function, String> {
+        crate::program::follow_helpers(function, helpers)
+    }
+
     fn convention(&self, function: &Function) -> Convention {
-        let is_handler = is_handler(function);
+        let abi = Abi::of(function);
         let mut convention = Convention::default();
         convention.status = reg::SREG;
         convention.flags = &["C", "Z", "N", "V", "S", "H", "T", "I"];
         convention.interrupt_flag = Some(flag::I);
         convention.stack_pointer = reg::SP;
         convention.frame_origin = 3;
-        convention.zero = Device(function.subtarget()).zero();
-        convention.is_interrupt_handler = is_handler;
-        convention.preserved = Some(preserved_registers(function, is_handler).collect::<RegSet>());
+        convention.zero = register(abi.zero);
+        convention.is_interrupt_handler = abi.is_handler;
+        convention.preserved = Some(abi.preserved.registers().chain([reg::SP]).collect::<RegSet>());
         describe_frame(function, &mut convention);
         convention
     }
@@ -132,6 +103,8 @@ fn describe_frame(function: &Function, convention: &mut Convention) {
     for inst in function.all_insts() {
         let port = || function.operands(inst).first().and_then(|operand| operand.as_imm());
         let (pushed, sets_pointer) = match function.opcode(inst) {
+            // A shared prologue pushes more than it keeps.
+            op::PUSHRr if function.info(inst).flags.contains(InstFlags::FRAME_DESTROY) => continue,
             op::PUSHRr => (1, false),
             op::PUSHWRr => (2, false),
             // The prologue may also borrow a register for a moment.
@@ -141,6 +114,7 @@ fn describe_frame(function: &Function, convention: &mut Convention) {
             }
             op::OUTARr | op::OUTWARr => (0, port() == Some(port::SPL)),
             op::SPWRITE | op::ADJCALLSTACKDOWN => (0, true),
+            op::COPY => (0, matches!(function.operands(inst)[0].reg_or_none(), reg::SP | reg::SPL)),
             _ => continue,
         };
         let is_saving = function.info(inst).flags.contains(InstFlags::FRAME_SETUP);

@@ -6,9 +6,9 @@ use mi_core::ir::Operand;
 use mi_core::semantics::{Machine, Value};
 
 use super::cpu::Cpu;
-use super::flag::{self, C, H, N, S, T, Z};
-use super::memory::Step;
+use super::memory::Stepping;
 use crate::device::port::RAMPZ;
+use crate::isa::flag::{self, C, H, N, S, T, Z};
 use crate::op::*;
 use crate::reg;
 
@@ -171,8 +171,8 @@ impl<V: Value, M: Machine<Value = V> + ?Sized> Cpu<'_, M> {
             Select16 => self.selected()?.select(self.word(1)?, self.word(2)?),
             LDWRdPtr | LDSWRdK => self.load_at(1, 16)?,
             LDDWRdPtrQ | LDDWRdYQ => self.load_displaced(16)?,
-            LDWRdPtrPi => self.load_stepping(Step::After, 16)?,
-            LDWRdPtrPd => self.load_stepping(Step::Before, 16)?,
+            LDWRdPtrPi => self.load_stepping(Stepping::After, 16)?,
+            LDWRdPtrPd => self.load_stepping(Stepping::Before, 16)?,
             AtomicLoad8 => self.uninterrupted(|cpu| cpu.load_at(1, 8))?,
             AtomicLoad16 => self.uninterrupted(|cpu| cpu.load_at(1, 16))?,
             INWRdA => {
@@ -213,6 +213,9 @@ impl<V: Value, M: Machine<Value = V> + ?Sized> Cpu<'_, M> {
             }
             value
         });
+        if is_extended && self.device().has_rampd() {
+            self.write_port(RAMPZ, value.constant(8, 0));
+        }
         if !advances {
             let scratch = self.machine.undefined(8);
             self.write(reg::R0, scratch);
@@ -231,13 +234,13 @@ impl<V: Value, M: Machine<Value = V> + ?Sized> Cpu<'_, M> {
             }
             // These pass arguments in a frame that was set aside on entry, where Y is the stack pointer.
             STDSPQRr | STDWSPQRr => {
-                let mut earlier = self.function.insts_before(self.inst);
+                let mut earlier = self.function.insts_before(self.inst?);
                 let is_laid_out = !earlier.any(|inst| self.function.opcode(inst) == ADJCALLSTACKDOWN);
                 let base = if is_laid_out { self.read(reg::R29R28) } else { self.stack_pointer() };
                 self.store_displaced(base, if self.opcode == STDSPQRr { 8 } else { 16 })?;
             }
-            STWPtrPiRr => self.store_stepping(Step::After, 16)?,
-            STWPtrPdRr => self.store_stepping(Step::Before, 16)?,
+            STWPtrPiRr => self.store_stepping(Stepping::After, 16)?,
+            STWPtrPdRr => self.store_stepping(Stepping::Before, 16)?,
             AtomicStore8 => self.uninterrupted(|cpu| cpu.store_at(8))?,
             AtomicStore16 => self.uninterrupted(|cpu| cpu.store_at(16))?,
             // There is one core, and it runs in order.

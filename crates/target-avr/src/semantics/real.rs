@@ -5,11 +5,11 @@
 use mi_core::ir::Operand;
 use mi_core::semantics::{Access, Machine, Transfer, Value};
 
-use super::byte_register;
 use super::cpu::Cpu;
-use super::flag::{C, H, I, N, S, T, Z};
-use super::memory::Step;
+use super::memory::Stepping;
 use crate::device::port::EIND;
+use crate::isa::flag::{C, H, I, N, S, T, Z};
+use crate::isa::register;
 use crate::op::*;
 use crate::{feature, reg};
 
@@ -79,8 +79,8 @@ impl<V: Value, M: Machine<Value = V> + ?Sized> Cpu<'_, M> {
         let value = match self.opcode {
             LDRdPtr | LDSRdK | LDSRdKTiny => self.load_at(1, 8)?,
             LDDRdPtrQ => self.load_displaced(8)?,
-            LDRdPtrPi => self.load_stepping(Step::After, 8)?,
-            LDRdPtrPd => self.load_stepping(Step::Before, 8)?,
+            LDRdPtrPi => self.load_stepping(Stepping::After, 8)?,
+            LDRdPtrPd => self.load_stepping(Stepping::Before, 8)?,
             INRdA => self.read_port(self.port(1)?),
             POPRd => self.pop(),
             LPM | ELPM => {
@@ -124,8 +124,8 @@ impl<V: Value, M: Machine<Value = V> + ?Sized> Cpu<'_, M> {
                 let base = self.word(0)?;
                 self.store_displaced(base, 8)?;
             }
-            STPtrPiRr => self.store_stepping(Step::After, 8)?,
-            STPtrPdRr => self.store_stepping(Step::Before, 8)?,
+            STPtrPiRr => self.store_stepping(Stepping::After, 8)?,
+            STPtrPdRr => self.store_stepping(Stepping::Before, 8)?,
             OUTARr => {
                 let value = self.byte(1)?;
                 self.write_port(self.port(0)?, value);
@@ -164,10 +164,10 @@ impl<V: Value, M: Machine<Value = V> + ?Sized> Cpu<'_, M> {
             }
             MULRdRr | MULSRdRr | MULSURdRr | FMUL | FMULS | FMULSU => self.multiply()?,
             DESK => {
-                let block = V::from_lanes(16, |number| self.read(byte_register(number)));
+                let block = V::from_lanes(16, |number| self.read(register(number as u8)));
                 let inputs = [block, self.byte(0)?, self.machine.flag(H)];
                 let result = self.machine.uninterpreted("des", &inputs, 128);
-                (0..16).for_each(|number| self.write(byte_register(number), result.lane(8, number)));
+                (0..16).for_each(|number| self.write(register(number as u8), result.lane(8, number)));
             }
             NOP => self.machine.event("nop", &[]),
             SLEEP => self.machine.event("sleep", &[]),

@@ -4,8 +4,9 @@ use mi_core::semantics::Bits;
 use mi_core::target::{Subtarget, Target};
 use rstest::rstest;
 
-use super::flag::*;
 use super::*;
+use crate::isa::flag::*;
+use crate::isa::{Asm, Constant, Effects, Places};
 use crate::reg::*;
 
 fn single(opcode: Opcode, operands: &[Operand]) -> (Function, Inst) {
@@ -29,10 +30,16 @@ fn places(regs: &[Reg], flags: &[u32]) -> Places {
 #[case(op::SBCRdRr, R24, places(&[], &[C, Z]), places(&[R24], &[C, Z, N, V, S, H]))]
 #[case(op::EORRdRr, R24, places(&[], &[]), places(&[R24], &[Z, N, V, S]))]
 #[case(op::ANDRdRr, R22, places(&[R24, R22], &[]), places(&[R24], &[Z, N, V, S]))]
-fn footprints(#[case] opcode: Opcode, #[case] source: Reg, #[case] reads: Places, #[case] writes: Places) {
+fn definitions_tell_the_effects(
+    #[case] opcode: Opcode,
+    #[case] source: Reg,
+    #[case] reads: Places,
+    #[case] writes: Places,
+) {
     let (function, inst) = binary(opcode, R24, RegOperand::read(source));
-    let footprint = Footprint::of(&function, inst).unwrap();
-    assert_eq!((footprint.reads, footprint.writes), (reads, writes));
+    let mut effects = Effects::default();
+    execute(&mut effects, &function, inst).unwrap();
+    assert_eq!((effects.reads, effects.writes), (reads, writes));
 }
 
 #[test]
@@ -50,9 +57,8 @@ fn a_pair_has_the_places_of_its_bytes() {
 #[test]
 fn known_bits_pass_through_a_mask_and_a_shift() {
     let mut known = KnownBits::default();
-    for (function, inst) in [binary(op::ANDIRdK, R24, 0x0f), binary(op::ADDRdRr, R24, RegOperand::read(R24))]
-    {
-        known.step(&function, inst);
+    for asm in [Asm::Andi(24, Constant::Number(0x0f)), Asm::Add(24, 24)] {
+        known.step_over(&single(op::NOP, &[]).0, asm);
     }
     assert_eq!(known.get(R24), Bits::partial(8, 0, 0x1e));
     assert_eq!((known.flag(C).value(), known.flag(Z).value()), (Some(0), None));
@@ -63,7 +69,7 @@ fn a_word_borrows_across_its_bytes() {
     let mut known = KnownBits::default();
     known.set(R24R23, Bits::new(16, 0x8000));
     let (function, inst) = binary(op::SUBIWRdK, R24R23, 1);
-    known.step(&function, inst);
+    execute(&mut known::Stepper::new(&mut known), &function, inst).unwrap();
     assert_eq!((known.get(R24).value(), known.get(R23).value()), (Some(0x7f), Some(0xff)));
     assert_eq!(
         [C, Z, N, V, S, H].map(|flag| known.flag(flag).value()),
@@ -89,7 +95,7 @@ fn only_frame_markers_and_indirect_jumps_lack_a_definition() {
                     None => Operand::Imm(1),
                 });
                 let inst = function.insert_inst(Position::End(block), opcode, &operands.collect::<Vec<_>>());
-                Footprint::of(&function, inst).is_some()
+                execute(&mut Effects::default(), &function, inst).is_some()
             });
         missing.extend((!is_defined).then(|| tables.opcode_name(opcode)));
     }

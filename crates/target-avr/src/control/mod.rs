@@ -1,0 +1,47 @@
+//! Passes over the control flow of a function.
+//!
+//! All but [`THREAD_JUMPS`] leave every branch in range, so they may follow branch relaxation.
+
+mod compares;
+mod hoist;
+mod order;
+mod skips;
+mod tail_calls;
+mod tails;
+mod thread;
+
+use mi_core::pass::Pass;
+
+use crate::body::{Goal, body_pass};
+
+/// Sends an edge past a test whose outcome it decides, as where a comparison became a 0 or a 1.
+pub const THREAD_JUMPS: Pass =
+    body_pass!("avr-thread-jumps", "Bypass tests whose outcome is known", |editor| {
+        thread::run(editor);
+        compares::run(editor);
+    });
+
+/// Keeps one copy of what several blocks end with, or both arms of a branch start with. For size only.
+pub const MERGE_TAILS: Pass =
+    body_pass!("avr-merge-tails", "Share the common ends and starts of blocks", |editor| {
+        if editor.goal > Goal::Speed {
+            editor.keep_branches_in_range();
+            tails::run(editor);
+            hoist::run(editor);
+        }
+    });
+
+/// Turns a call before a return into a jump.
+pub const TAIL_CALLS: Pass =
+    body_pass!("avr-tail-calls", "Turn a call and a return into a jump", tail_calls::run);
+
+/// Orders blocks, forms skip instructions, and gives each branch its shortest form.
+pub const LAYOUT: Pass =
+    body_pass!("avr-layout", "Order blocks, form skips and shorten branches", |editor| {
+        editor.keep_branches_in_range();
+        skips::test_bits(editor);
+        if editor.goal > Goal::Speed {
+            order::run(editor);
+        }
+        skips::compare_bytes(editor);
+    });

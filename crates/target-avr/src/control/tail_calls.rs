@@ -1,0 +1,51 @@
+//! A call that only a return follows becomes a jump. A few `pop`s between the two move before it.
+//!
+//! Neither form has a frame to release, so the callee can take no argument on the stack.
+
+use crate::analysis::Frame;
+use crate::body::{BlockId, Editor, Exit, Goal};
+use crate::isa::Asm;
+
+/// For size, a longer epilogue is better shared.
+const MOST_POPS_FOR_SIZE: usize = 2;
+
+pub fn run(editor: &mut Editor) {
+    let function = &*editor.function;
+    if function.attributes.get("disable-tail-calls") == Some("true") || function.exposes_returns_twice() {
+        return;
+    }
+    let most_pops = match editor.goal {
+        _ if Frame::of(editor, function).passes_on_stack => 0,
+        Goal::Speed => usize::MAX,
+        Goal::Size | Goal::MinSize => MOST_POPS_FOR_SIZE,
+    };
+    editor.walk().into_iter().for_each(|block| _ = form(editor, block, most_pops));
+}
+
+/// `call f; pop r16; ret` => `pop r16; jmp f`
+fn form(editor: &mut Editor, block: BlockId, most_pops: usize) -> Option<()> {
+    let own = &editor.blocks[block];
+    let code = match own.exit {
+        Exit::Leave => own.items.split_last().filter(|(last, _)| last.asm == Asm::Ret)?.1,
+        Exit::Goto(next) if editor.blocks[next].only_returns() => &own.items,
+        _ => return None,
+    };
+    let index = code.iter().rposition(|item| !matches!(item.asm, Asm::Pop(_)))?;
+    let (call, pops) = (&code[index], &code[index + 1..]);
+    let Asm::Call(callee) = call.asm else { return None };
+    // Only a saved register survives the call; any other `pop` drops an argument.
+    let are_free = pops
+        .iter()
+        .all(|pop| matches!(pop.asm, Asm::Pop(own) if !(call.effects.reads | call.effects.writes).has(own)));
+    // A jump could not say that it keeps a result of this function alive.
+    let passes_result_by = !(call.effects.writes | editor.abi.preserved).contains(call.live);
+    if pops.len() > most_pops || !are_free || passes_result_by {
+        return None;
+    }
+    let (items, end) = ([pops, &[editor.tail_call((block, index), callee)]].concat(), own.items.len());
+    editor.splice(block, index..end, &items).then(|| {
+        editor.keep_branches_in_range();
+        editor.leave(block);
+        editor.note((block, index + items.len() - 1), "tail calls formed");
+    })
+}

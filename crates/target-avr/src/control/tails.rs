@@ -1,0 +1,126 @@
+//! Cross-jumping: blocks with one exit keep one copy of the instructions that they all end with.
+//!
+//! No block gains a jump, so every shared instruction is a gain. Independent instructions may change places.
+
+use std::hash::Hash;
+
+use hashbrown::HashMap;
+use mi_core::ir::Operand;
+use smallvec::SmallVec;
+
+use crate::analysis::Loops;
+use crate::body::{At, BlockId, Editor, Exit, Goal, Item, encode};
+use crate::isa::Asm;
+
+/// How many instructions at the end or the start of a block are searched for a common one.
+const FURTHEST: usize = 6;
+
+/// What two instructions must agree in for one to stand for both.
+#[derive(PartialEq, Eq, Hash)]
+pub struct Likeness {
+    asm: Asm,
+    is_barrier: bool,
+    /// The arguments and results of a call or a return.
+    operands: Vec<Operand>,
+}
+
+impl Likeness {
+    fn of(editor: &Editor, item: &Item) -> Option<Self> {
+        let operands =
+            if item.asm.is_complete() { Vec::new() } else { encode(editor.function, item).1.to_vec() };
+        (!item.is_unique && !item.is_timed()).then_some(Self {
+            asm: item.asm,
+            is_barrier: item.effects.is_barrier,
+            operands,
+        })
+    }
+}
+
+/// The first few of `items` that could change places with all before them, with their likenesses.
+pub fn movable<'a>(editor: &Editor, items: impl Iterator<Item = (At, &'a Item)>) -> Vec<(Likeness, At)> {
+    let mut passed: SmallVec<[&Item; FURTHEST]> = SmallVec::new();
+    let free = items.take(FURTHEST).filter_map(|(at, item)| {
+        let is_free = passed.iter().all(|other| other.effects.commutes_with(&item.effects));
+        passed.push(item);
+        Some((Likeness::of(editor, Some(item).filter(|_| is_free)?)?, at))
+    });
+    free.collect()
+}
+
+pub fn run(editor: &mut Editor) {
+    editor.walk();
+    let (loops, goal) = (Loops::new(editor), editor.goal);
+    let spares_cycles = |block: BlockId| goal == Goal::Size && loops.depth(block) > 0;
+    share_endings(editor, spares_cycles);
+    let mut pending: Vec<BlockId> = editor.layout().collect();
+    while let Some(join) = pending.pop() {
+        pending.extend(std::iter::from_fn(|| share_tail(editor, join, spares_cycles)));
+    }
+}
+
+/// The values of keys that come more than once, in the order in which the keys first appear.
+fn groups<K: Hash + Eq, V>(pairs: impl Iterator<Item = (K, V)>) -> Vec<Vec<V>> {
+    let (mut numbers, mut groups) = (HashMap::<K, usize>::new(), Vec::<Vec<V>>::new());
+    for (key, value) in pairs {
+        let number = *numbers.entry(key).or_insert(groups.len());
+        groups.resize_with(groups.len().max(number + 1), Vec::new);
+        groups[number].push(value);
+    }
+    groups.retain(|group| group.len() > 1);
+    groups
+}
+
+/// Gives equal returns, and equal tests after equal instructions, one block that the others go to.
+fn share_endings(editor: &mut Editor, spares_cycles: impl Fn(BlockId) -> bool) {
+    let ending = |block: BlockId| {
+        let (exit, mut code) = (editor.blocks[block].exit, editor.blocks[block].code().rev());
+        let last = Likeness::of(editor, code.next().filter(|_| !spares_cycles(block))?)?;
+        let lead = match exit {
+            Exit::Leave => None,
+            Exit::Branch { .. } => Some(Likeness::of(editor, code.next()?)?),
+            _ => return None,
+        };
+        Some(((exit, last, lead), block))
+    };
+    for mut blocks in groups(editor.layout().filter_map(ending)) {
+        let falls_through = |&block: &BlockId| {
+            editor.blocks[block].successors().any(|to| editor.blocks[block].next == Some(to))
+        };
+        let keeper = blocks.iter().position(falls_through).unwrap_or(blocks.len() - 1);
+        blocks.swap(0, keeper);
+        editor.share_ending(&blocks);
+    }
+}
+
+/// Moves the instruction that most predecessors of `join` can end with to a new block before it.
+fn share_tail(
+    editor: &mut Editor,
+    join: BlockId,
+    spares_cycles: impl Fn(BlockId) -> bool,
+) -> Option<BlockId> {
+    let sources = editor.blocks[join].predecessors.iter().copied();
+    let sources = sources.filter(|&from| editor.blocks[from].exit == Exit::Goto(join) && from != join);
+    sources.clone().nth(1)?;
+    let ends = sources.flat_map(|from| movable(editor, editor.items_from((from, 0)).rev()));
+    let falls_through = |&(block, _): &At| editor.blocks[block].next == Some(join);
+    // Unless one of them falls through, all but one take a second jump.
+    let is_affordable = |copies: &Vec<At>| {
+        copies.iter().any(falls_through) || !copies.iter().any(|&(block, _)| spares_cycles(block))
+    };
+    let distinct = groups(ends).into_iter().map(|mut copies| {
+        copies.dedup_by_key(|&mut (block, _)| block);
+        copies
+    });
+    let copies =
+        distinct.filter(|copies| copies.len() > 1 && is_affordable(copies)).rev().max_by_key(Vec::len)?;
+
+    let (keeper, _) = copies.iter().copied().find(falls_through).unwrap_or(copies[0]);
+    let shared = editor.add_block(keeper, join);
+    copies.iter().for_each(|&(block, _)| editor.redirect(block, join, shared));
+    let is_shared = editor.unify(&copies, (shared, 0));
+    debug_assert!(is_shared);
+    editor.context.add("instructions shared", copies.len() as u64 - 1);
+    // An emptied block hands its predecessors on, so that their ends can be shared too.
+    copies.iter().for_each(|&(block, _)| editor.bypass_if_empty(block));
+    Some(shared)
+}

@@ -1,0 +1,119 @@
+//! What an expansion must know about the code around it. Most never ask, so nothing is computed before.
+
+use mi_core::analysis::LiveUnits;
+use mi_core::ir::{Block, Function, Inst, Operand};
+
+use crate::analysis::liveness::{self, Flow};
+use crate::device::Device;
+use crate::isa::{Effects, Places};
+
+/// What is live after each instruction, by what operands declare. Live-in lists omit reserved registers.
+struct Declared<'f> {
+    function: &'f Function,
+    /// By instruction.
+    live_after: Vec<Places>,
+    by_family: Vec<Option<Effects>>,
+}
+
+impl Declared<'_> {
+    fn live_after_each(function: &Function) -> Vec<Places> {
+        let mut flow = Declared {
+            function,
+            live_after: vec![Places::NONE; function.inst_limit()],
+            by_family: Vec::new(),
+        };
+        let order: Vec<usize> = function.blocks().map(|block| block.as_u32() as usize).collect();
+        liveness::solve(&mut flow, &order, function.block_limit());
+        flow.live_after
+    }
+
+    fn effects(&mut self, inst: Inst) -> Effects {
+        let effects =
+            || Effects::declared(self.function, Device(self.function.subtarget()).temporary_byte(), inst);
+        let Some(family) = self.function.family(inst).map(|family| family.index()) else { return effects() };
+        if family >= self.by_family.len() {
+            self.by_family.resize(family + 1, None);
+        }
+        *self.by_family[family].get_or_insert_with(effects)
+    }
+}
+
+impl Flow for Declared<'_> {
+    fn predecessors(&self, block: usize) -> impl Iterator<Item = usize> {
+        self.function.predecessors(Block::from_u32(block as u32)).iter().map(|from| from.as_u32() as usize)
+    }
+
+    fn step_back(&mut self, block: usize, live: Places) -> Places {
+        self.function.code(Block::from_u32(block as u32)).rev().fold(live, |live, inst| {
+            self.live_after[inst.as_u32() as usize] = live;
+            self.effects(inst).live_before(live)
+        })
+    }
+}
+
+/// The registers that hold a value after `last`, or on entry to `block` if there is no such instruction.
+struct Defined {
+    block: Block,
+    last: Option<Inst>,
+    units: LiveUnits,
+}
+
+impl Defined {
+    fn advance_to(&mut self, function: &Function, end: Inst) {
+        let first = self.last.map_or(function.first_inst(self.block), |last| function.next_inst(last));
+        for inst in
+            std::iter::successors(first, |&inst| function.next_inst(inst)).take_while(|&inst| inst != end)
+        {
+            self.last = Some(inst);
+            for operand in function.operands(inst) {
+                match *operand {
+                    Operand::Reg(operand) if operand.is_kill() || operand.is_dead() => {
+                        self.units.remove(function.tables(), operand.reg);
+                    }
+                    Operand::RegMask(mask) => self.units.remove_clobbered(function, mask),
+                    _ => {}
+                }
+            }
+            for (_, operand) in function.reg_operands(inst).filter(|(_, it)| it.is_def() && !it.is_dead()) {
+                self.units.insert(function.tables(), operand.reg);
+            }
+        }
+    }
+}
+
+/// Answers for the pseudos of one function, asked in layout order, in linear time overall.
+#[derive(Default)]
+pub(super) struct Surroundings {
+    live_after: Option<Vec<Places>>,
+    defined: Option<Defined>,
+    was_asked: bool,
+}
+
+impl Surroundings {
+    /// Whether there was a question since the last call.
+    pub fn take_was_asked(&mut self) -> bool {
+        std::mem::take(&mut self.was_asked)
+    }
+
+    /// What is live after `pseudo`.
+    pub fn live_after(&mut self, function: &Function, pseudo: Inst) -> Places {
+        self.was_asked = true;
+        self.live_after.get_or_insert_with(|| Declared::live_after_each(function))[pseudo.as_u32() as usize]
+    }
+
+    /// The bytes that hold a value before `pseudo`, as the verifier sees it.
+    pub fn defined_before(&mut self, function: &Function, pseudo: Inst) -> Places {
+        self.was_asked = true;
+        let block = function.block_of(pseudo);
+        self.defined.take_if(|defined| defined.block != block);
+        let on_entry = || Defined { block, last: None, units: LiveUnits::listed_on_entry(function, block) };
+        let defined = self.defined.get_or_insert_with(on_entry);
+        defined.advance_to(function, pseudo);
+        let (tables, reserved) = (function.tables(), function.reserved_registers());
+        let bytes = tables.registers().filter(|&reg| tables.units(reg).len() == 1);
+        bytes
+            .filter(|&byte| reserved.contains(byte) || defined.units.overlaps(tables, byte))
+            .map(Places::of)
+            .collect()
+    }
+}

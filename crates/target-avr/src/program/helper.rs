@@ -1,0 +1,87 @@
+//! The functions that these passes add.
+
+use std::sync::Arc;
+
+use mi_core::ir::{
+    Address, AddressBase, Block, Cursor, Function, InstFlags, MemFlags, MemOperand, Operand, Position,
+    Properties,
+};
+
+use crate::body::{Item, encode, mark_jump};
+use crate::device::Device;
+use crate::isa::{Asm, Callee, as_jump};
+
+/// A function that is being written. It follows no calling convention, so it is `naked`.
+pub struct Helper {
+    pub function: Function,
+    /// The block that code is added to.
+    pub block: Block,
+}
+
+impl Helper {
+    /// An empty function for the CPU of `model`.
+    pub fn new(name: String, model: &Function) -> Self {
+        let mut function = Function::new(name, Arc::clone(model.subtarget()));
+        let cpu =
+            model.attributes.iter().filter(|(key, value)| key.starts_with("target-") && !value.is_empty());
+        let own = ["minsize", "naked", "noinline", "nounwind", "optsize"].map(|keyword| (keyword, ""));
+        function.attributes = Arc::new(own.into_iter().chain(cpu).collect());
+        function.properties = Properties::NO_PHIS | Properties::NO_VREGS;
+        Self { block: function.append_block(), function }
+    }
+
+    pub fn add(&mut self, code: impl IntoIterator<Item = Asm>) {
+        for asm in code {
+            let encoding = asm.encode(Device(self.function.subtarget()));
+            let mut cursor = Cursor::at(&mut self.function, Position::End(self.block));
+            cursor.build(encoding.opcode).operands(encoding.operands().iter().copied()).finish();
+        }
+    }
+
+    /// Adds a copy of `item`, which belongs to `source`. A call that `is_last` becomes a jump.
+    pub fn copy(&mut self, source: &Function, item: &Item, is_last: bool) {
+        let (opcode, mut operands) = encode(source, item);
+        operands.iter_mut().for_each(|operand| *operand = adopt(&mut self.function, source, *operand));
+        let (function, opcode) = (&mut self.function, if is_last { as_jump(opcode) } else { opcode });
+        let copy = function.insert_inst(Position::End(self.block), opcode, &operands);
+        function.info_mut(copy).flags = item.flags & (InstFlags::FRAME_SETUP | InstFlags::FRAME_DESTROY);
+        mark_jump(function, Asm::decode(opcode, &operands));
+        // The copy serves many accesses, so all that can be said of it is that it is not volatile.
+        if item.asm.location().is_some() && !item.effects.is_barrier {
+            let (flags, text) = if item.effects.loads {
+                (MemFlags::LOAD, "(load (s8))")
+            } else {
+                (MemFlags::STORE, "(store (s8))")
+            };
+            let access = MemOperand::new(flags, function.intern(text, 0));
+            function.set_memory(copy, &[access]);
+        }
+    }
+}
+
+/// An operand of `source` as one of `function`. It names nothing that only `source` knows.
+pub fn adopt(function: &mut Function, source: &Function, operand: Operand) -> Operand {
+    match operand {
+        Operand::RegMask(mask) => Operand::RegMask(function.intern_mask(source.mask_words(mask))),
+        Operand::Address(address) => {
+            let mut intern = |name| function.intern(source.payload_text(name), source.payload_handle(name));
+            let base = match address.base() {
+                AddressBase::Global(name) => AddressBase::Global(intern(name)),
+                AddressBase::External(name) => AddressBase::External(intern(name)),
+                other => other,
+            };
+            Address::new(base).with_flags(address.flags).plus(address.offset).into()
+        }
+        other => other,
+    }
+}
+
+/// The place `offset` bytes into the helper `name`, as `caller` names it.
+pub fn entry(caller: &mut Function, name: &str, offset: i64) -> Callee {
+    Callee::Direct(Address::new(AddressBase::Global(caller.intern(&format!("@{name}"), 0))).plus(offset))
+}
+
+/// The bytes of a call or a jump that reaches anywhere.
+pub fn far_bytes(device: Device<'_>) -> i64 {
+    if device.has_long_jumps() { 4 } else { 2 }
+}

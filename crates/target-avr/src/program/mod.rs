@@ -1,0 +1,80 @@
+//! Passes that see all functions of a module. They run last, and leave every branch in range.
+
+mod addresses;
+mod follow;
+mod helper;
+mod outline;
+mod prologues;
+mod repeats;
+mod short_calls;
+mod text;
+
+pub use follow::follow_helpers;
+use mi_core::pass::{Context, Member, Pass, RunOnUnit, Section, Unit};
+
+use self::short_calls::near_calls;
+use crate::body::{Body, Editor, Goal};
+use crate::device::Device;
+
+/// Replaces the saving and restoring of registers by calls of one routine. For size only.
+pub const SHARE_PROLOGUES: Pass =
+    Pass::over_unit("avr-share-prologues", "Share one prologue and one epilogue", |unit, context| {
+        measure(unit, context, prologues::run)
+    });
+
+/// Moves sequences that occur several times into functions of their own. For size only.
+pub const OUTLINE: Pass =
+    Pass::over_unit("avr-outline", "Turn repeated sequences into functions", |unit, context| {
+        measure(unit, context, outline::run)
+    })
+    .with_options(&[outline::ROUNDS]);
+
+/// Uses `rcall` and `rjmp` where the callee is certain to be near. Nothing may grow afterwards.
+pub const SHORT_CALLS: Pass =
+    Pass::over_unit("avr-short-calls", "Use relative calls where they reach", short_calls::run);
+
+/// The goal of `member`, if that is size and it may call helpers. A boot loader has to run on its own.
+fn size_goal(Member { function, linkage, .. }: &Member, context: &Context<'_>) -> Option<Goal> {
+    let is_allocated = || function.vregs().all(|vreg| function.references(vreg).next().is_none());
+    // Without SRAM, the stack is three calls deep.
+    let may_call = linkage.section != Section::Named && Device(function.subtarget()).has_stack();
+    Goal::of(function, context).filter(|&goal| goal > Goal::Speed && may_call && is_allocated())
+}
+
+/// The body of the function at `index`, if it is optimised for size and may call helpers.
+fn read_for_size(unit: &Unit, index: usize, context: &mut Context<'_>) -> Option<Body> {
+    let member = &unit.members()[index];
+    context.turn_to(index);
+    Body::read(&member.function, size_goal(member, context)?, context)
+}
+
+/// An editor for the function at `index`. The caller writes `body` back when it is done.
+fn editor<'a, 's>(
+    unit: &'a mut Unit,
+    index: usize,
+    body: &'a mut Body,
+    context: &'a mut Context<'s>,
+) -> Editor<'a, 's> {
+    context.turn_to(index);
+    let mut editor = Editor::new(body, unit.function_mut(index), context);
+    editor.keep_branches_in_range();
+    editor
+}
+
+/// Runs a pass for size and counts its bytes, as they will be once calls to its helpers are shortened.
+fn measure(unit: &mut Unit, context: &mut Context<'_>, run: RunOnUnit) {
+    if unit.members().iter().all(|member| size_goal(member, context).is_none()) {
+        return;
+    }
+    let bytes = |unit: &Unit, context: &Context<'_>| {
+        let written: i64 =
+            unit.members().iter().map(|member| addresses::function_bytes(&member.function)).sum();
+        let near =
+            if unit.members().len() > unit.originals() { near_calls(unit, context) } else { Vec::new() };
+        written - 2 * near.iter().filter(|call| call.is_counted).count() as i64
+    };
+    let before = bytes(unit, context);
+    run(unit, context);
+    let saved = before - bytes(unit, context);
+    context.add(if saved > 0 { "bytes saved" } else { "bytes added" }, saved.unsigned_abs());
+}

@@ -1,0 +1,364 @@
+//! One prologue and one epilogue for the functions of a module.
+//!
+//! ```text
+//! ldi   r26, 12         ; registers to keep besides Y, plus bytes of frame
+//! rcall __save_registers
+//! ...
+//! adiw  r28, 4
+//! rcall __save_registers + N   ; sets the stack pointer to Y
+//! rjmp  __restore_registers + M
+//! ```
+//!
+//! The routine pushes Y, then r17 downwards as far as any function needs, and then sets the stack pointer
+//! by r26: what a function does not need is simply dropped again. So there is one way in, the epilogue is a
+//! plain run of `pop`s with many ways in, and both are shorter to call than those of libgcc.
+
+use std::ops::Range;
+
+use mi_core::desc::{Opcode, Reg};
+use mi_core::ir::{Cursor, Function, InstFlags, Operand, Position, Probability};
+use mi_core::pass::{Context, Draft, Section, Unit};
+
+use super::addresses::{Addresses, function_bytes};
+use super::helper::{Helper, entry, far_bytes};
+use super::{editor, read_for_size};
+use crate::analysis::Frame;
+use crate::body::{BlockId, Body, Editor, Exit, Goal, Item, listed_inputs};
+use crate::device::{self, Device};
+use crate::isa::Asm::{self, *};
+use crate::isa::Constant::Number;
+use crate::isa::{Byte, Callee, JUMP_RANGE, Places, X, Y, Z, byte, callee_saved, pair};
+use crate::{EXPAND_PSEUDO, feature, op, reg};
+
+/// What the routines use: r0, X, Z and the flags.
+const SCRATCH: Places = Places(byte(0).0 | pair(X).0 | pair(Z).0 | Places::FLAGS.0);
+/// The most bytes of stack that a function spends on registers that it need not save.
+const MOST_EXTRA: usize = 4;
+/// At `-Os`, the fewest bytes that are worth the time that the routine takes.
+const LEAST_GAIN_FOR_SIZE: i64 = 10;
+/// How many registers the routines may handle.
+const COUNTS: Range<u8> = 2..19;
+
+/// The registers in the order in which they are pushed.
+fn pushed(count: u8) -> impl DoubleEndedIterator<Item = Byte> {
+    (0..count).map(|place| if place < 2 { Y + 1 - place } else { 19 - place })
+}
+
+/// How this CPU copies the stack pointer to Y and back.
+pub struct Idioms {
+    pub read: Vec<Asm>,
+    pub write: Vec<Asm>,
+}
+
+impl Idioms {
+    pub fn new(model: &Function) -> Option<Self> {
+        let expansion = |pseudo: Opcode, to: Reg, from: Reg| {
+            let Helper { mut function, block } = Helper::new(String::new(), model);
+            Cursor::at(&mut function, Position::End(block)).build(pseudo).def(to).read(from).finish();
+            EXPAND_PSEUDO.run(&mut function).ok()?;
+            Some(
+                function
+                    .all_insts()
+                    .map(|inst| Asm::decode(function.opcode(inst), function.operands(inst)))
+                    .collect(),
+            )
+        };
+        Some(Self {
+            read: expansion(op::SPREAD, device::Y, reg::SP)?,
+            write: expansion(op::SPWRITE, reg::SP, device::Y)?,
+        })
+    }
+}
+
+/// Whether `items` has `code` at `start`.
+fn has_at(items: &[Item], start: usize, code: &[Asm]) -> bool {
+    items
+        .get(start..start + code.len())
+        .is_some_and(|items| items.iter().map(|item| item.asm).eq(code.iter().copied()))
+}
+
+/// A function that can use the routines. Each instruction of its frame code takes two bytes.
+struct Client {
+    index: usize,
+    body: Body,
+    /// How many of the [`pushed`] registers it keeps, and how many of those it need not.
+    count: u8,
+    extra: usize,
+    /// The number of its `push`es, and of the instructions that then copy the stack pointer to Y.
+    saves: usize,
+    /// The bytes of its variables, and where it writes the stack pointer that has room for them.
+    locals: Option<(u16, Range<usize>)>,
+    /// Each block that returns, with the write of the stack pointer if it has one just before its `pop`s.
+    epilogues: Vec<(BlockId, Range<usize>)>,
+    results: Places,
+}
+
+impl Client {
+    /// A function that starts by saving registers, and restores them before each return.
+    fn new(index: usize, body: Body, function: &Function, idioms: &Idioms) -> Option<Self> {
+        let (frame, entry) = (Frame::of(&body, function), &body.blocks[0].items);
+        let is_plain = frame.saves.iter().enumerate().all(|(index, &(at, _))| at == (0, index))
+            && frame.saved.bytes().count() == frame.saves.len()
+            && callee_saved(body.device()).contains(frame.saved);
+        if !is_plain
+            || frame.saves.len() < 2
+            || body.abi.is_handler
+            || !body.blocks[0].predecessors.is_empty()
+        {
+            return None;
+        }
+        let reads_pointer = has_at(entry, frame.saves.len(), &idioms.read);
+        let saves = frame.saves.len() + if reads_pointer { idioms.read.len() } else { 0 };
+        let subtraction = match entry[saves..] {
+            [Item { asm: Adiw(Y, amount @ ..=0), .. }, ..] => Some((amount.unsigned_abs().into(), saves + 1)),
+            [Item { asm: Subi(Y, Number(low)), .. }, Item { asm: Sbci(high_byte, Number(high)), .. }, ..]
+                if high_byte == Y + 1 =>
+            {
+                Some((u16::from_le_bytes([low, high]), saves + 2))
+            }
+            _ => None,
+        };
+        let locals = subtraction.filter(|&(_, start)| reads_pointer && has_at(entry, start, &idioms.write));
+        let locals = locals.map(|(bytes, start)| (bytes, start..start + idioms.write.len()));
+
+        let restore: Vec<Asm> = frame.saves.iter().rev().map(|&(_, saved)| Pop(saved)).chain([Ret]).collect();
+        let (mut epilogues, mut results) = (Vec::new(), Places::NONE);
+        for block in body.layout().filter(|&block| body.blocks[block].exit == Exit::Leave) {
+            let items = &body.blocks[block].items;
+            // A call that does not return may end a function too.
+            let Some(last) = items.last().filter(|last| last.asm.is_exit()) else { continue };
+            let pops =
+                items.len().checked_sub(restore.len()).filter(|&start| has_at(items, start, &restore))?;
+            let release =
+                pops.checked_sub(idioms.write.len()).filter(|&start| has_at(items, start, &idioms.write));
+            epilogues.push((block, release.unwrap_or(pops)..pops));
+            results |= listed_inputs(function, last);
+        }
+
+        let count =
+            { COUNTS }.find(|&count| pushed(count).map(byte).collect::<Places>().contains(frame.saved))?;
+        let extra = pushed(count).map(byte).collect::<Places>() - frame.saved;
+        let arguments: Places = function.arguments().iter().map(|&(reg, _)| Places::of(reg)).collect();
+        let fits = extra.bytes().count() <= if frame.has_fixed_depth { 0 } else { MOST_EXTRA }
+            && !extra.intersects(results)
+            && !(arguments | results).intersects(SCRATCH | pair(Y));
+        fits.then_some(Self {
+            index,
+            body,
+            count,
+            extra: extra.bytes().count(),
+            saves,
+            locals,
+            epilogues,
+            results,
+        })
+    }
+
+    /// What r26 holds, and the number of instructions that the routine then stands for.
+    fn prologue(&self) -> (u8, usize) {
+        let whole = self
+            .locals
+            .as_ref()
+            .and_then(|(bytes, write)| Some((self.count.checked_add((*bytes).try_into().ok()?)?, write.end)));
+        whole.unwrap_or((self.count, self.saves))
+    }
+
+    /// The writes of the stack pointer that are not part of the [prologue](Self::prologue).
+    fn writes(&self) -> impl Iterator<Item = (BlockId, Range<usize>)> {
+        let apart = self
+            .locals
+            .iter()
+            .filter(|(_, write)| write.end > self.prologue().1)
+            .map(|(_, write)| (0, write.clone()));
+        apart.chain(self.epilogues.iter().cloned())
+    }
+
+    /// The bytes saved if a call takes `call` bytes, if they are worth it.
+    fn gain(&self, call: i64) -> Option<i64> {
+        let saving = |instructions: usize| 2 * instructions as i64 - call;
+        let restores = self
+            .epilogues
+            .iter()
+            .map(|(block, release)| saving(self.body.blocks[*block].items.len() - release.end));
+        let gain = saving(self.prologue().1) - 2
+            + restores.chain(self.writes().map(|(_, write)| saving(write.len()).max(0))).sum::<i64>();
+        (gain >= if self.body.goal == Goal::MinSize { 4 } else { LEAST_GAIN_FOR_SIZE }).then_some(gain)
+    }
+}
+
+/// By function: whether a caller counts on it to leave alone what the routines use, as with `-enable-ipra`.
+fn must_keep_scratch(unit: &Unit, addresses: &Addresses<'_>) -> Vec<bool> {
+    let mut must_keep = vec![false; unit.members().len()];
+    for (caller, function) in unit.members().iter().map(|member| &member.function).enumerate() {
+        for inst in function.all_insts() {
+            if let [Operand::Address(address), Operand::RegMask(mask), ..] = *function.operands(inst)
+                && SCRATCH.registers().any(|reg| !function.clobbers(mask, reg))
+                && let Some(callee) = addresses.callee(caller, address)
+            {
+                must_keep[callee] = true;
+            }
+        }
+    }
+    must_keep
+}
+
+pub fn run(unit: &mut Unit, context: &mut Context<'_>) {
+    let (addresses, model) = (Addresses::new(unit), &unit.members()[0].function);
+    let device = Device(model.subtarget());
+    let is_able = !device.is_reduced() && model.subtarget().has(feature::IJMPCALL);
+    let Some(idioms) = Idioms::new(model).filter(|_| is_able) else { return };
+    let candidates =
+        must_keep_scratch(unit, &addresses).into_iter().enumerate().filter(|&(_, must_keep)| !must_keep);
+    let clients = candidates.filter_map(|(index, _)| {
+        Client::new(index, read_for_size(unit, index, context)?, &unit.members()[index].function, &idioms)
+    });
+    let clients: Vec<Client> = clients.collect();
+
+    // The routines go amid the functions that call them.
+    let is_common = |&index: &usize| unit.members()[index].linkage.section == Section::Common;
+    let common: Vec<usize> = clients.iter().map(|client| client.index).filter(is_common).collect();
+    let home = common.get(common.len() / 2).copied();
+    let gainers = clients.into_iter().filter_map(|client| {
+        let distance = |home: usize| addresses.spans[client.index].start - addresses.spans[home].start;
+        let is_near =
+            is_common(&client.index) && home.is_some_and(|home| JUMP_RANGE.contains(&distance(home)));
+        Some((client.gain(if is_near { 2 } else { far_bytes(device) })?, client))
+    });
+    let mut gainers: Vec<(i64, Client)> = gainers.collect();
+
+    let routines = |count: u8| {
+        let chosen = gainers.iter().filter(|(_, client)| client.count <= count);
+        let sets_stack =
+            chosen.clone().any(|(_, client)| client.writes().any(|(_, write)| !write.is_empty()));
+        let routines = Routines::new(unit, model, &idioms, count, sets_stack);
+        let cost = function_bytes(&routines.save) + function_bytes(&routines.restore);
+        (chosen.map(|(gain, _)| gain).sum::<i64>() - cost, routines)
+    };
+    let counts = COUNTS.rev().filter(|&count| gainers.iter().any(|(_, client)| client.count == count));
+    let Some((1.., routines)) = counts.map(routines).max_by_key(|(gain, _)| *gain) else { return };
+    drop(addresses);
+    gainers.retain(|(_, client)| client.count <= routines.count);
+    for (_, mut client) in gainers {
+        let calls = routines.calls(&client, unit.function_mut(client.index));
+        let mut editor = editor(unit, client.index, &mut client.body, context);
+        calls.into_iter().for_each(|call| call.make(&mut editor));
+        editor.grow_frame(client.extra as i64);
+        editor.context.count("prologues shared");
+        client.body.write(unit.function_mut(client.index));
+    }
+    let section = home.map_or(Section::Unknown, |_| Section::Common);
+    for routine in [routines.save, routines.restore] {
+        unit.add(routine, section, home.unwrap_or_default());
+    }
+}
+
+struct Routines {
+    /// How many of the [`pushed`] registers they handle.
+    count: u8,
+    save: Function,
+    /// The offset in `save` of the entry that only sets the stack pointer to Y.
+    set_stack: i64,
+    restore: Function,
+}
+
+/// A call of a routine, or a jump to one, that replaces some frame code.
+struct Replacement {
+    block: BlockId,
+    range: Range<usize>,
+    /// What r26 is loaded with first.
+    argument: Option<u8>,
+    /// The registers that are saved, or returned.
+    listed: Places,
+    asm: Asm,
+}
+
+impl Replacement {
+    fn make(self, editor: &mut Editor) {
+        let (at, writes) =
+            ((self.block, self.range.start), SCRATCH | pair(Y).only_if(self.argument.is_some()));
+        // An epilogue is followed by nothing but its `pop`s and its return.
+        let is_last =
+            editor.items_from((self.block, self.range.end)).all(|(_, item)| matches!(item.asm, Pop(_) | Ret));
+        let flags = if is_last && self.argument.is_none() {
+            InstFlags::FRAME_DESTROY
+        } else {
+            InstFlags::FRAME_SETUP
+        };
+        let load = self.argument.map(|value| editor.item_like(at, Ldi(X, Number(value))));
+        let items: Vec<Item> = load
+            .into_iter()
+            .chain([editor.helper_like(at, self.asm, [self.listed, writes], flags)])
+            .collect();
+        let is_replaced = editor.splice(self.block, self.range, &items);
+        assert!(is_replaced, "no timed window crosses the border of frame code");
+    }
+}
+
+impl Routines {
+    fn new(unit: &Unit, model: &Function, idioms: &Idioms, count: u8, sets_stack: bool) -> Self {
+        let helper = |stem| Helper::new(unit.fresh_names(stem).next().unwrap_or_default(), model);
+        // The return address, highest byte first.
+        let is_wide = Device(model.subtarget()).has_wide_program_counter();
+        let address = [X + 1, Z + 1, Z].into_iter().skip((!is_wide).into());
+
+        let mut save = helper("__save_registers");
+        save.add(address.clone().map(Pop));
+        // Y is saved first, and then takes the stack pointer.
+        save.add(pushed(count).take(2).map(Push).chain(idioms.read.iter().copied()));
+        save.add(pushed(count).skip(2).map(Push).chain([Sub(Y, X), Sbci(Y + 1, Number(0))]));
+        let finish = save.function.append_block();
+        save.function.add_edge(std::mem::replace(&mut save.block, finish), finish, Probability::ALWAYS);
+        save.add(idioms.write.iter().copied());
+        match is_wide {
+            true => save.add(address.clone().rev().map(Push).chain([Ret])),
+            false => save.add([Jump(Callee::Indirect)]),
+        }
+        let set_stack = function_bytes(&save.function);
+        if sets_stack {
+            save.block = save.function.append_block();
+            save.function.add_edge(save.block, finish, Probability::ALWAYS);
+            save.add(address.map(Pop));
+            save.function.insert_inst(Position::End(save.block), op::RJMPk, &[finish.into()]);
+        }
+        // What it pushes beyond its caller's frame is gone again when it returns.
+        save.function.set_frame_info("stackSize", count.into());
+
+        let mut restore = helper("__restore_registers");
+        restore.add(pushed(count).rev().map(Pop).chain([Ret]));
+        Self { count, save: save.function, set_stack, restore: restore.function }
+    }
+
+    /// What takes the place of the frame code of `client`, which is `function`.
+    fn calls(&self, client: &Client, function: &mut Function) -> Vec<Replacement> {
+        let ((depth, length), far) = (client.prologue(), far_bytes(client.body.device()));
+        let mut to = |routine: &Function, offset: i64| entry(function, &routine.name, offset);
+        // Y is two bytes down when it takes the stack pointer.
+        let mut calls = vec![Replacement {
+            block: 0,
+            range: 0..length,
+            argument: Some(depth - 2),
+            listed: pushed(client.count).map(byte).collect(),
+            asm: Call(to(&self.save, 0)),
+        }];
+        for (block, range) in client.writes().filter(|(_, write)| 2 * write.len() as i64 > far) {
+            calls.push(Replacement {
+                block,
+                range,
+                argument: None,
+                listed: Places::NONE,
+                asm: Call(to(&self.save, self.set_stack)),
+            });
+        }
+        for &(block, ref release) in &client.epilogues {
+            let asm = Jump(to(&self.restore, 2 * i64::from(self.count - client.count)));
+            calls.push(Replacement {
+                block,
+                range: release.end..client.body.blocks[block].items.len(),
+                argument: None,
+                listed: client.results,
+                asm,
+            });
+        }
+        calls
+    }
+}
