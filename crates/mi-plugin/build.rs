@@ -6,6 +6,9 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, fs};
 
+/// The sources that only AVR needs.
+const FOR_AVR: [&str; 2] = ["clang.cpp", "ir.cpp"];
+
 fn main() -> Result<(), Box<dyn Error>> {
     println!("cargo::rerun-if-env-changed=LLVM_BIN");
     println!("cargo::rerun-if-changed=bridge");
@@ -21,8 +24,16 @@ fn main() -> Result<(), Box<dyn Error>> {
     // rustc's LLVM has no RTTI. LLVM has no accessors for a pipeline's pass manager or raw edge lists.
     build.flags(["-fno-rtti", "-fno-exceptions", "-fno-access-control", "-fvisibility=hidden"]);
 
+    let has_avr = env::var_os("CARGO_FEATURE_AVR").is_some();
+    if has_avr {
+        let header = include.join("clang/AST/AST.h");
+        fs::metadata(&header).map_err(|error| missing(&header, &error))?;
+        build.define("MI_AVR", None);
+    }
+
     let mut files: Vec<PathBuf> =
         fs::read_dir("bridge")?.map(|entry| entry.map(|entry| entry.path())).collect::<Result<_, _>>()?;
+    files.retain(|file| has_avr || !FOR_AVR.iter().any(|name| file.ends_with(name)));
     files.sort();
     let with_extension = |wanted: &'static str| {
         files.iter().filter(move |file| file.extension().is_some_and(|extension| extension == wanted))
@@ -44,6 +55,11 @@ fn main() -> Result<(), Box<dyn Error>> {
             if !compiler.to_command().arg("-c").arg(source).arg("-o").arg(&partial).status()?.success() {
                 return Err(format!("cannot compile {}", source.display()).into());
             }
+            // Hosts other than clang must be able to load the library without clang's symbols.
+            let weaken = ["--wildcard", "--weaken-symbol=*5clang*"];
+            if !Command::new("objcopy").args(weaken).arg(&partial).status()?.success() {
+                return Err(format!("objcopy cannot edit the object of {}", source.display()).into());
+            }
             fs::rename(partial, &object)?;
         }
         build.object(object);
@@ -60,5 +76,8 @@ fn llvm_include_folder() -> Result<PathBuf, Box<dyn Error>> {
 }
 
 fn missing(path: &Path, error: &std::io::Error) -> String {
-    format!("{}: {error}. Install llvm-22-dev, or set LLVM_BIN to LLVM 22's bin folder", path.display())
+    format!(
+        "{}: {error}. Install llvm-22-dev and libclang-22-dev, or set LLVM_BIN to LLVM 22's bin folder",
+        path.display()
+    )
 }

@@ -11,7 +11,7 @@ pub const RUST_SOURCES: &str = "target/rust-src/lib/rustlib/src/rust/library";
 
 const PACKAGES: &[&str] = &[
     // LLVM, and a compiler for the table dumper and the plug-in's bridge.
-    "llvm-22 llvm-22-dev llvm-22-tools clang-22 lld-22 g++",
+    "llvm-22 llvm-22-dev llvm-22-tools clang-22 libclang-22-dev lld-22 g++",
     // The checker's solver, and random programs.
     "z3 csmith libcsmith-dev",
     // AVR.

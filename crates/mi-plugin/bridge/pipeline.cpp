@@ -25,6 +25,9 @@ constexpr uint32_t OverUnit = 1u << 31;
 // unit.cpp
 Pass *createUnitStage(Pipeline &pipeline, uint32_t number);
 
+// ir.cpp, which only a build for AVR has.
+void addIrStage(legacy::PassManagerBase &manager, const TargetMachine &machine, StringRef next);
+
 // In `src/bridge`. A function that fails leaves a message in `error`.
 // They are hidden, so that two plug-ins in one host never call into each other.
 #pragma GCC visibility push(hidden)
@@ -84,14 +87,18 @@ private:
 class Interposer : public ImmutablePass, public legacy::PassManagerBase {
 public:
   static inline char ID;
-  Interposer(Pipeline &pipeline, PassManagerBase &manager)
-      : ImmutablePass(ID), pipeline(pipeline), manager(manager) {}
+  Interposer(Pipeline &pipeline, PassManagerBase &manager, const TargetMachine &machine)
+      : ImmutablePass(ID), pipeline(pipeline), manager(manager), machine(machine) {}
   ~Interposer() override { mi_pipeline_close(&pipeline); }
 
   void add(Pass *pass) override {
     const PassInfo *info = lookupPassInfo(pass->getPassID());
+    StringRef name = info ? info->getPassArgument() : "";
+#ifdef MI_AVR
+    addIrStage(manager, machine, name);
+#endif
     Slice<uint32_t> steps;
-    mi_pipeline_meet(pipeline, info ? info->getPassArgument() : "", steps);
+    mi_pipeline_meet(pipeline, name, steps);
     for (uint32_t step : steps)
       manager.add(step == HostPass  ? std::exchange(pass, nullptr)
                   : step & OverUnit ? createUnitStage(pipeline, step - OverUnit)
@@ -110,6 +117,7 @@ public:
 private:
   Pipeline &pipeline;
   PassManagerBase &manager;
+  [[maybe_unused]] const TargetMachine &machine;
 };
 
 /// Holds the reason why a pipeline cannot be ours, until there is a module to report it on.
@@ -138,7 +146,7 @@ static void interpose(TargetMachine &machine, legacy::PassManagerBase &manager, 
   if (!pipeline)
     return;
   // Targets add their passes by instance, which `substitutePass` does not reach.
-  auto *interposer = new Interposer(*pipeline, *config->PM);
+  auto *interposer = new Interposer(*pipeline, *config->PM, machine);
   manager.add(interposer);
   config->PM = interposer;
 }

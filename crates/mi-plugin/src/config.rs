@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use mi_core::nearest_name;
 use mi_core::pass::{PassOption, Settings};
 
-use crate::stock::{PHI_ANALYSES, PHI_ELIMINATION, Stock};
+use crate::stock::{self, ALLOCATION, PHI_ANALYSES, PHI_ELIMINATION, Stock};
 use crate::{Placement, Result};
 
 /// The passes to choose from.
@@ -56,6 +56,9 @@ impl Config {
         if disabled.contains(&PHI_ELIMINATION) {
             disabled.extend(PHI_ANALYSES);
         }
+        if ALLOCATION.iter().any(|name| disabled.contains(name)) {
+            disabled.extend(ALLOCATION);
+        }
         placements.retain(|placement| {
             placement.target.is_none_or(|own| own == target) && !disabled.contains(&placement.pass.name())
         });
@@ -71,6 +74,18 @@ impl Config {
     }
 }
 
+/// Whether the passes that go beyond LLVM run. [`Config::new`] reports a value that is wrong.
+#[cfg(feature = "avr")]
+pub fn runs_all() -> bool {
+    matches!(std::env::var("MI_PASSES").unwrap_or_default().trim(), "" | "all")
+}
+
+/// Whether `MI_DISABLE` leaves the pass of this name on.
+#[cfg(feature = "avr")]
+pub fn is_enabled(name: &str) -> bool {
+    !items(&std::env::var("MI_DISABLE").unwrap_or_default()).any(|own| own == name)
+}
+
 fn items(list: &str) -> impl Iterator<Item = &str> {
     list.split(',').map(str::trim).filter(|item| !item.is_empty())
 }
@@ -78,10 +93,11 @@ fn items(list: &str) -> impl Iterator<Item = &str> {
 /// The passes of other targets count, so that one setting serves a whole build.
 fn find_pass(placements: &[Placement], name: &str) -> Result<&'static str> {
     let passes = placements.iter().map(|placement| placement.pass);
-    let found = passes.clone().find(|pass| pass.names().any(|own| own == name));
+    let mut names = passes.clone().map(|pass| pass.name()).chain(stock::other_names());
+    let found = passes.clone().find(|pass| pass.names().any(|own| own == name)).map(|pass| pass.name());
     found
-        .map(|pass| pass.name())
-        .ok_or_else(|| unknown("MI_DISABLE", "pass", name, passes.map(|pass| pass.name())))
+        .or(names.clone().find(|&own| own == name))
+        .ok_or_else(|| unknown("MI_DISABLE", "pass", name, &mut names))
 }
 
 fn set_option(settings: &mut Settings, placements: &[Placement], assignment: &str) -> Result<()> {

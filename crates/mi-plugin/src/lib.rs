@@ -10,6 +10,8 @@
 // Unit tests are linked without LLVM, and so without the entry points that use everything else.
 #![cfg_attr(test, allow(dead_code))]
 
+#[cfg(feature = "avr")]
+mod avr;
 #[allow(unsafe_code)]
 mod bridge;
 mod config;

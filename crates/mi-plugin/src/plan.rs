@@ -64,7 +64,8 @@ impl Plan {
         // LLVM holds the open stage already, as a pass over single functions.
         self.open &= !before.iter().chain(&instead).chain(&after).any(Pass::needs_unit);
         steps.extend(before.into_iter().chain(instead).filter_map(|pass| self.add(pass)));
-        if instead.is_none() {
+        let is_displaced = self.placements.iter().any(|placement| placement.displaced.contains(&name));
+        if instead.is_none() && !is_displaced {
             steps.push(Step::Host);
             // The verifier must not change the code by splitting a stage. It sees the stage's end instead.
             self.open &= name == "machineverifier";

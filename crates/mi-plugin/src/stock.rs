@@ -31,6 +31,9 @@ pub const PHI_ELIMINATION: &str = "phi-node-elimination";
 /// The analyses that LLVM adds for PHI elimination. Its own pass cannot use ours.
 pub const PHI_ANALYSES: &[&str] = &["livevars", "machine-loops"];
 
+/// The two halves of our register allocation for AVR. Neither works with LLVM's other half.
+pub const ALLOCATION: &[&str] = &["avr-allocate", "avr-frame"];
+
 /// One of the plug-in's own passes.
 #[derive(Clone, Copy)]
 pub struct Stock {
@@ -54,4 +57,12 @@ pub fn passes() -> Vec<Stock> {
         target_avr::PIPELINE.iter().map(|row| Stock { placement: row.placement, stands_in: row.stands_in }),
     );
     stock.collect()
+}
+
+/// The names of what the plug-in does before there is machine code.
+pub fn other_names() -> impl Iterator<Item = &'static str> + Clone {
+    #[cfg(feature = "avr")]
+    return crate::avr::names();
+    #[cfg(not(feature = "avr"))]
+    std::iter::empty()
 }

@@ -41,7 +41,7 @@ pub(crate) fn halves(pair: Reg) -> Option<(Reg, Reg)> {
 
 /// The facts about one CPU.
 #[derive(Clone, Copy)]
-pub(crate) struct Device<'s>(pub &'s Subtarget);
+pub struct Device<'s>(pub &'s Subtarget);
 
 impl Device<'_> {
     /// Whether this is the reduced core of the ATtiny10, with 16 registers and no `ldd` or `std`.

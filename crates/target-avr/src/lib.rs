@@ -14,6 +14,7 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+mod allocate;
 mod analysis;
 mod body;
 #[rustfmt::skip]
@@ -24,11 +25,11 @@ mod device;
 mod expand;
 mod hooks;
 mod isa;
-mod label_addresses;
 mod pipeline;
 mod program;
 mod regalloc;
 mod rewrite;
+mod repair;
 #[doc(hidden)]
 pub mod semantics;
 #[rustfmt::skip]
@@ -39,12 +40,14 @@ mod whole_pairs;
 
 pub use constants::{class, feature, op, reg, sub};
 pub use control::{LAYOUT, MERGE_TAILS, TAIL_CALLS, THREAD_JUMPS};
+pub use allocate::{ALLOCATE, FRAME, RETURN_ADDRESS};
+pub use device::Device;
 pub use expand::EXPAND_PSEUDO;
-pub use label_addresses::LABEL_ADDRESSES;
 pub use mi_core;
 pub use pipeline::{PIPELINE, Row};
 pub use program::{OUTLINE, SHARE_PROLOGUES, SHORT_CALLS};
 pub use regalloc::REASSIGN;
 pub use rewrite::{COMBINE, FOLD_OFFSETS, INLINE_MULTIPLY, SHARE_ADDRESSES, SIMPLIFY};
+pub use repair::{FALL_THROUGH, LABEL_ADDRESSES, WIDE_BRANCHES};
 pub use target::Avr;
 pub use whole_pairs::WHOLE_PAIRS;

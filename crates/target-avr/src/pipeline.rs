@@ -3,8 +3,9 @@
 use mi_core::pass::{Pass, Placement};
 
 use crate::{
-    COMBINE, EXPAND_PSEUDO, FOLD_OFFSETS, INLINE_MULTIPLY, LABEL_ADDRESSES, LAYOUT, MERGE_TAILS, OUTLINE,
-    REASSIGN, SHARE_ADDRESSES, SHARE_PROLOGUES, SHORT_CALLS, SIMPLIFY, TAIL_CALLS, THREAD_JUMPS, WHOLE_PAIRS,
+    ALLOCATE, COMBINE, EXPAND_PSEUDO, FALL_THROUGH, FOLD_OFFSETS, FRAME, INLINE_MULTIPLY, LABEL_ADDRESSES,
+    LAYOUT, MERGE_TAILS, OUTLINE, REASSIGN, SHARE_ADDRESSES, SHARE_PROLOGUES, SHORT_CALLS, SIMPLIFY,
+    TAIL_CALLS, THREAD_JUMPS, WHOLE_PAIRS, WIDE_BRANCHES,
 };
 
 /// One pass, with its place among LLVM's.
@@ -30,12 +31,33 @@ const fn row(placement: Placement) -> Row {
 const EXPANSION: &str = "avr-expand-pseudo";
 const RELAXATION: &str = "branch-relaxation";
 
+/// What else LLVM runs to allocate registers and to tidy up after that, or would copy an indirect jump with.
+const LLVM_ALLOCATION: &[&str] = &[
+    "early-tailduplication",
+    "register-coalescer",
+    "rename-independent-subregs",
+    "machine-scheduler",
+    "virtregrewriter",
+    "regallocscoringpass",
+    "stack-slot-coloring",
+    "machine-cp",
+    "machinelicm",
+    "postra-machine-sink",
+    "shrink-wrap",
+    "machine-latecleanup",
+];
+
 /// Every pass, in the order in which they run.
 ///
 /// A row runs wherever LLVM adds the pass that it names, at `-O0` and on `optnone` functions too. It is the
 /// optimising passes themselves that leave such functions alone.
 pub const PIPELINE: &[Row] = &[
+    row(Placement::before("finalize-isel", WIDE_BRANCHES)),
     row(Placement::after("twoaddressinstruction", WHOLE_PAIRS)),
+    // `-O0` has the first of these two, and every other level the second.
+    row(Placement::instead_of("regallocfast", ALLOCATE)),
+    row(Placement::instead_of("greedy", ALLOCATE).displacing(LLVM_ALLOCATION)),
+    row(Placement::instead_of("prologepilog", FRAME)),
     row(Placement::instead_of(EXPANSION, EXPAND_PSEUDO)).standing_in(),
     row(Placement::after(EXPANSION, LABEL_ADDRESSES)).standing_in(),
     row(Placement::after(EXPANSION, THREAD_JUMPS)),
@@ -45,6 +67,7 @@ pub const PIPELINE: &[Row] = &[
     row(Placement::after(EXPANSION, REASSIGN)),
     row(Placement::after(EXPANSION, COMBINE)),
     row(Placement::after(EXPANSION, SHARE_ADDRESSES)),
+    row(Placement::before(RELAXATION, FALL_THROUGH)),
     row(Placement::after(RELAXATION, MERGE_TAILS)),
     row(Placement::after(RELAXATION, TAIL_CALLS)),
     row(Placement::after(RELAXATION, LAYOUT)),
@@ -69,6 +92,8 @@ mod tests {
 
     /// The first of each pair must run before the second, for the reason given.
     const ORDER: &[(Pass, Pass, &str)] = &[
+        (ALLOCATE, FRAME, "spill slots and saved registers are part of the frame"),
+        (FRAME, EXPAND_PSEUDO, "the stack pointer is read and written by pseudos"),
         (EXPAND_PSEUDO, LABEL_ADDRESSES, "only expansion makes an `ldi` of each byte"),
         (LABEL_ADDRESSES, SIMPLIFY, "a label's byte address must not be taken for a constant"),
         (INLINE_MULTIPLY, SIMPLIFY, "products of bytes that are zero are left to be removed"),

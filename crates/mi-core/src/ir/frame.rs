@@ -60,6 +60,11 @@ impl Function {
         &self.stack[slot]
     }
 
+    /// The description of `slot`, for editing. An object whose size becomes 0 is gone.
+    pub fn stack_object_mut(&mut self, slot: StackSlot) -> &mut StackObject {
+        &mut self.stack[slot]
+    }
+
     /// All stack objects, in the order in which they were added.
     pub fn stack_objects(&self) -> impl Iterator<Item = (StackSlot, &StackObject)> {
         self.stack.iter()

@@ -57,6 +57,7 @@ pub struct Context<'s> {
     /// Few and counted often, so a short list beats the report's map.
     counts: Vec<(&'static str, u64)>,
     report: Report,
+    pub(super) failure: Option<(usize, super::Error)>,
     kept: Vec<Box<dyn Any>>,
 }
 
@@ -67,6 +68,7 @@ impl<'s> Context<'s> {
             settings,
             pass: "",
             member: 0,
+            failure: None,
             counts: Vec::new(),
             report: Report::default(),
             kept: Vec::new(),
@@ -150,6 +152,11 @@ impl<'s> Context<'s> {
     /// Says which function of a [`Unit`](super::Unit) the next remarks are about.
     pub fn turn_to(&mut self, member: usize) {
         self.member = member;
+    }
+
+    /// Makes a pass over the unit fail, on the function that it last [turned to](Context::turn_to).
+    pub fn fail(&mut self, error: super::Error) {
+        self.failure = Some((self.member, error));
     }
 
     /// Takes the remarks that were made so far out of the report.

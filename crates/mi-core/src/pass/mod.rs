@@ -169,7 +169,7 @@ impl Pass {
             run(unit, &mut context);
             context.end_pass(start.elapsed());
         }
-        Ok(context.finish())
+        context.failure.take().map_or_else(|| Ok(context.finish()), Err)
     }
 
     fn check_stage(&self, function: &Function) -> Result<(), Error> {

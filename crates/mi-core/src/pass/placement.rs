@@ -29,22 +29,29 @@ pub struct Placement {
     pub anchor: &'static str,
     /// The one target that it runs for, if it does not run for all.
     pub target: Option<&'static str>,
+    /// Further passes of LLVM that do not run if this one is on.
+    pub displaced: &'static [&'static str],
 }
 
 impl Placement {
     /// Runs `pass` before LLVM's pass `anchor`.
     pub const fn before(anchor: &'static str, pass: Pass) -> Self {
-        Self { pass, side: Side::Before, anchor, target: None }
+        Self { pass, side: Side::Before, anchor, target: None, displaced: &[] }
     }
 
     /// Runs `pass` after LLVM's pass `anchor`.
     pub const fn after(anchor: &'static str, pass: Pass) -> Self {
-        Self { pass, side: Side::After, anchor, target: None }
+        Self { pass, side: Side::After, anchor, target: None, displaced: &[] }
     }
 
     /// Runs `pass` in place of LLVM's pass `anchor`, and of any replacement that was registered earlier.
     pub const fn instead_of(anchor: &'static str, pass: Pass) -> Self {
-        Self { pass, side: Side::Instead, anchor, target: None }
+        Self { pass, side: Side::Instead, anchor, target: None, displaced: &[] }
+    }
+
+    /// Also takes LLVM's passes `names` out, as it does their work. Other passes can still be placed at them.
+    pub const fn displacing(self, names: &'static [&'static str]) -> Self {
+        Self { displaced: names, ..self }
     }
 
     /// Limits it to one target: `aarch64`, `arm`, `avr` or `x86`.

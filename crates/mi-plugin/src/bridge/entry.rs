@@ -16,7 +16,11 @@ unsafe extern "C" {
 
 crate::on_load!(match host::check_build() {
     // SAFETY: the host's classes have the layout of the headers.
-    Ok(()) => unsafe { mi_install() },
+    Ok(()) => unsafe {
+        mi_install();
+        #[cfg(feature = "avr")]
+        super::hooks::install();
+    },
     // Not even LLVM's error handling can be called.
     Err(message) => {
         eprintln!("error: mi-plugin: {message}");
@@ -24,25 +28,33 @@ crate::on_load!(match host::check_build() {
     }
 });
 
+super::foreign_types! {
+    /// LLVM's `PassBuilder`.
+    PassBuilder;
+}
+
 /// LLVM's `PassPluginLibraryInfo`.
 #[repr(C)]
 struct PluginInfo {
     api_version: u32,
     name: *const c_char,
     version: *const c_char,
-    register_ir_passes: extern "C" fn(*mut ()),
+    register_ir_passes: extern "C" fn(&PassBuilder),
     before_code_generation: Option<extern "C" fn()>,
 }
 
-/// clang, lld and rustc only accept a library that has this function. Loading has done the work already.
+/// clang, lld and rustc only accept a library that has this function.
 #[unsafe(no_mangle)]
 extern "C" fn llvmGetPassPluginInfo() -> PluginInfo {
-    extern "C" fn none(_pass_builder: *mut ()) {}
+    #[cfg(feature = "avr")]
+    use super::hooks::register_ir_passes;
+    #[cfg(not(feature = "avr"))]
+    extern "C" fn register_ir_passes(_: &PassBuilder) {}
     PluginInfo {
         api_version: 2,
         name: c"mi-plugin".as_ptr(),
         version: concat!(env!("CARGO_PKG_VERSION"), "\0").as_ptr().cast(),
-        register_ir_passes: none,
+        register_ir_passes,
         before_code_generation: None,
     }
 }

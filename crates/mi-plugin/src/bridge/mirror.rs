@@ -36,7 +36,7 @@ pub struct Mirror<'a> {
 }
 
 fn frame(function: &Function) -> (usize, usize) {
-    (function.stack_objects().count(), function.jump_tables().len())
+    (function.stack_objects().filter(|(_, object)| object.fixed).count(), function.jump_tables().len())
 }
 
 impl<'a> Mirror<'a> {
@@ -70,8 +70,9 @@ impl<'a> Mirror<'a> {
     /// After an error it may be half rewritten, and is only fit to be discarded.
     pub fn export(&mut self, function: &Function) -> Result<()> {
         if frame(function) != self.frame {
-            return Err("passes cannot add stack objects or jump tables inside LLVM".to_owned());
+            return Err("passes cannot add fixed stack objects or jump tables inside LLVM".to_owned());
         }
+        super::frame::apply_objects(self.host, function);
         let find_global = |name: &[u8]| mi_find_global(self.host, name.into());
         let mut records = Records::new(function, &self.handles, &find_global)?;
         // SAFETY: `Records` checks every id and number, and that each handle is one that the import gave out.
@@ -83,6 +84,7 @@ impl<'a> Mirror<'a> {
             mi_end_applying(self.host, &records.body());
         }
         (self.handles.insts, self.handles.blocks) = records.into_present();
+        super::frame::apply_layout(self.host, function);
         Ok(())
     }
 

@@ -9,8 +9,14 @@
 mod entry;
 mod export;
 mod handles;
+mod frame;
+#[cfg(all(feature = "avr", not(test)))]
+mod hooks;
 mod host;
 mod import;
+#[cfg(feature = "avr")]
+#[allow(dead_code)]
+pub mod ir;
 #[cfg(target_pointer_width = "64")]
 mod layouts;
 mod mirror;

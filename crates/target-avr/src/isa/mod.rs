@@ -9,7 +9,7 @@ mod effects;
 mod encoding;
 mod places;
 
-pub use abi::{Abi, callee_saved};
+pub use abi::{Abi, callee_saved, is_handler};
 pub use asm::{Asm, Callee, Constant, Location, Role};
 pub use cost::{BRANCH_RANGE, JUMP_RANGE, most_bytes};
 pub use effects::Effects;

@@ -1,0 +1,114 @@
+// Calls Rust's passes on LLVM IR from both pass managers, and supplies what LLVM's C interface lacks.
+#include "records.h"
+
+#include "llvm/IR/DiagnosticInfo.h"
+#include "llvm/IR/LegacyPassManager.h"
+#include "llvm/IR/Module.h"
+#include "llvm/Pass.h"
+#include "llvm/Passes/PassBuilder.h"
+#include "llvm/Support/CommandLine.h"
+#include "llvm/Target/TargetMachine.h"
+
+using namespace llvm;
+
+namespace mi {
+
+/// `Point` of `src/avr/mod.rs`.
+enum class Point : uint8_t { Start, Simplified, Linked, Optimized, Generation, Selection };
+
+#pragma GCC visibility push(hidden)
+extern "C" {
+bool mi_ir_point(const TargetMachine &machine, Text triple, Text pass, Point &point);
+void mi_run_ir(Point point, Module &module, const TargetMachine &machine, Text cpu);
+}
+#pragma GCC visibility pop
+
+namespace {
+
+void runIr(Point point, Module &module, const TargetMachine &machine) {
+  mi_run_ir(point, module, machine, machine.getTargetCPU());
+}
+
+struct IrStage : PassInfoMixin<IrStage> {
+  Point point;
+  const TargetMachine &machine;
+
+  PreservedAnalyses run(Module &module, ModuleAnalysisManager &) {
+    runIr(point, module, machine);
+    return PreservedAnalyses::none();
+  }
+  static bool isRequired() { return true; }
+};
+
+struct LegacyIrStage : ModulePass {
+  static inline char ID;
+  Point point;
+  const TargetMachine &machine;
+  LegacyIrStage(Point point, const TargetMachine &machine) : ModulePass(ID), point(point), machine(machine) {}
+
+  StringRef getPassName() const override { return "mi-plugin passes on IR"; }
+  bool runOnModule(Module &module) override {
+    runIr(point, module, machine);
+    return true;
+  }
+};
+
+} // namespace
+
+void addIrStage(legacy::PassManagerBase &manager, const TargetMachine &machine, StringRef next) {
+  if (Point point{}; mi_ir_point(machine, machine.getTargetTriple().str(), next, point))
+    manager.add(new LegacyIrStage(point, machine));
+}
+
+extern "C" {
+void mi_builder_triple(const PassBuilder &builder, Text &triple) {
+  triple = builder.TM ? Text(builder.TM->getTargetTriple().str()) : Text();
+}
+
+void mi_add_ir_stages(PassBuilder &builder) {
+  auto at = [machine = builder.TM](Point point) {
+    return [=](ModulePassManager &manager, auto...) { manager.addPass(IrStage{{}, point, *machine}); };
+  };
+  builder.registerPipelineStartEPCallback(at(Point::Start));
+  builder.registerPipelineEarlySimplificationEPCallback(at(Point::Simplified));
+  builder.registerFullLinkTimeOptimizationEarlyEPCallback(at(Point::Linked));
+  builder.registerOptimizerLastEPCallback(at(Point::Optimized));
+  builder.registerFullLinkTimeOptimizationLastEPCallback(at(Point::Optimized));
+}
+
+void mi_use_ctors_section(TargetMachine &machine) { machine.Options.UseInitArray = false; }
+
+void mi_set_default(Text name, Text value) {
+  StringRef key(name.data, name.size);
+  if (cl::Option *option = cl::getRegisteredOptions().lookup(key); option && !option->getNumOccurrences())
+    option->addOccurrence(0, key, StringRef(value.data, value.size));
+}
+
+void mi_diagnose(Value &at, Text message, bool isError) {
+  auto *inst = dyn_cast<Instruction>(&at);
+  const Function &function = inst ? *inst->getFunction() : cast<Function>(at);
+  StringRef text(message.data, message.size);
+  DiagnosticSeverity severity = isError ? DS_Error : DS_Warning;
+  if (inst && inst->getMetadata("srcloc"))
+    at.getContext().diagnose(DiagnosticInfoInlineAsm(*inst, text, severity));
+  else
+    at.getContext().diagnose(DiagnosticInfoUnsupported(function, text, inst ? inst->getDebugLoc() : DebugLoc(), severity));
+}
+
+void mi_drop_references(Instruction &inst) { inst.dropAllReferences(); }
+
+BasicBlock *mi_split_block(Instruction &before) { return before.getParent()->splitBasicBlock(&before); }
+
+GlobalVariable *mi_copy_variable(GlobalVariable &old, uint32_t space) {
+  auto *copy = new GlobalVariable(*old.getParent(), old.getValueType(), old.isConstant(), old.getLinkage(),
+                                  old.hasInitializer() ? old.getInitializer() : nullptr, "", &old,
+                                  old.getThreadLocalMode(), space);
+  copy->copyAttributesFrom(&old);
+  copy->copyMetadata(&old, 0);
+  copy->setComdat(old.getComdat());
+  copy->takeName(&old);
+  return copy;
+}
+}
+
+} // namespace mi

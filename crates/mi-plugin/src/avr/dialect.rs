@@ -1,0 +1,87 @@
+//! What clang lacks of avr-gcc's C and C++: attributes, macros and built-in functions.
+//!
+//! `bridge/clang.cpp` also makes clang agree with avr-gcc where it would compile the same source wrongly:
+//!
+//! - `void f(struct { char a, b; } s)` takes `s` as one value in r24 and r25, not as two arguments.
+//! - `void f(String s)` takes the address of a copy if the class has a copy constructor.
+//! - `va_arg(list, struct s)` reads the struct itself, not a pointer to it.
+//! - `&Pin::read` marks a virtual member in its adjustment, since a function's word address may be odd.
+
+use std::ffi::CStr;
+use std::fmt::Write;
+
+use target_avr::{Device, feature};
+
+/// Its name for `MI_DISABLE`.
+pub const NAME: &str = "avr-dialect";
+
+/// What an attribute does.
+#[derive(Clone, Copy, PartialEq, Eq)]
+#[repr(u8)]
+pub enum Meaning {
+    /// It puts a variable in a section.
+    Section,
+    /// It becomes an attribute of the function in the IR, through [`marks`](super::repair::marks).
+    Mark,
+    /// It is clang's `used`.
+    Used,
+    /// It is clang's `noinline`.
+    NoInline,
+    /// It only tunes avr-gcc.
+    Hint,
+    /// It is an error.
+    Refused,
+}
+
+const FIXED_ADDRESS: &str = "the attributes `io`, `io_low` and `address` are not supported; \
+    write `#define NAME (*(volatile uint8_t *)ADDRESS)` instead";
+
+/// Each attribute with its meaning, and its section or its message.
+pub const ATTRIBUTES: [(&CStr, Meaning, &str); 13] = [
+    (c"progmem", Meaning::Section, super::repair::sections::PROGRAM_MEMORY),
+    (c"noinit", Meaning::Section, ".noinit"),
+    (c"OS_main", Meaning::Mark, ""),
+    (c"OS_task", Meaning::Mark, ""),
+    (c"externally_visible", Meaning::Used, ""),
+    (c"noipa", Meaning::NoInline, ""),
+    (c"noclone", Meaning::Hint, ""),
+    (c"no_icf", Meaning::Hint, ""),
+    (c"no_gccisr", Meaning::Hint, ""),
+    (c"absdata", Meaning::Hint, ""),
+    (c"io", Meaning::Refused, FIXED_ADDRESS),
+    (c"io_low", Meaning::Refused, FIXED_ADDRESS),
+    (c"address", Meaning::Refused, FIXED_ADDRESS),
+];
+
+/// What the attribute `name` does on `cpu`. One that is not listed is clang's `naked`, on its way to the IR.
+pub fn meaning(name: &str, cpu: &str) -> (Meaning, &'static str) {
+    match ATTRIBUTES.iter().find(|(own, ..)| own.to_bytes() == name.as_bytes()) {
+        // The reduced core has no `lpm`. avr-libc reads its constants through plain pointers.
+        Some(_) if name == "progmem" && Device(&super::subtarget(cpu)).is_reduced() => (Meaning::Hint, ""),
+        Some(&(_, meaning, detail)) => (meaning, detail),
+        None => (Meaning::Mark, ""),
+    }
+}
+
+/// The text that comes before each source file.
+pub fn prelude(cpu: &str) -> String {
+    let subtarget = super::subtarget(cpu);
+    let (device, has) = (Device(&subtarget), |feature| subtarget.has(feature));
+    let is_xmega = has(feature::LOWBYTEFIRST);
+    // These are the macros by which avr-libc's headers choose their code.
+    let switches = [
+        ("__AVR_HAVE_RAMPZ__", has(feature::ELPM) || device.has_rampd()),
+        ("__AVR_HAVE_RAMPD__", device.has_rampd()),
+        ("__AVR_HAVE_SPH__", device.has_sph()),
+        ("__AVR_XMEGA__", is_xmega),
+        ("__AVR_TINY__", device.is_reduced()),
+        ("__AVR_MEGA__", has(feature::JMPCALL)),
+        ("__AVR_ENHANCED__", has(feature::MUL)),
+    ];
+    let macros = switches.into_iter().filter(|&(_, is_on)| is_on).map(|(name, _)| (name, 1));
+    let mut text = "# 1 \"<avr-gcc>\" 3\n#ifndef __AVR_SFR_OFFSET__\n".to_owned();
+    for (name, value) in macros.chain([("__AVR_SFR_OFFSET__", device.io_base())]) {
+        writeln!(text, "#undef {name}\n#define {name} {value}").ok();
+    }
+    text + "#endif\n" + include_str!("builtins.h")
+}

@@ -1,0 +1,86 @@
+//! Work on AVR programs before they are machine code: on clang's syntax tree, and on LLVM IR.
+
+pub mod dialect;
+mod repair;
+
+use mi_core::target::Subtarget;
+use target_avr::{Avr, Device};
+
+use crate::bridge::ir::Module;
+use crate::config;
+
+/// Where in a compilation passes on IR can run. A host reaches only some of these.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(u8)]
+#[allow(dead_code, reason = "C++ makes some of them")]
+pub enum Point {
+    /// The front end has made the module.
+    Start,
+    /// Local variables are values, and nothing is inlined yet.
+    Simplified,
+    /// The modules of a whole program have become one.
+    Linked,
+    /// LLVM's optimiser is done.
+    Optimized,
+    /// Code generation starts. Every host comes here.
+    Generation,
+    /// Loops have their final form, and instruction selection is near.
+    Selection,
+}
+
+impl Point {
+    /// The point that is before the code generator's pass of this name.
+    pub fn before(pass: &str) -> Option<Self> {
+        match pass {
+            "pre-isel-intrinsic-lowering" => Some(Self::Generation),
+            "post-inline-ee-instrument" => Some(Self::Selection),
+            _ => None,
+        }
+    }
+}
+
+/// A pass on IR: its name for `MI_DISABLE`, where it runs, and what it does.
+type IrPass = (&'static str, &'static [Point], fn(&mut Module<'_>, Device<'_>));
+
+/// Every pass on IR. Those of one point are in their order.
+const PASSES: &[IrPass] = &[
+    ("avr-marks", &[Point::Start], repair::marks::run),
+    ("avr-library", &[Point::Start], repair::library::forbid_absent),
+    ("avr-shapes", &[Point::Start, Point::Generation], repair::shapes::run),
+    ("avr-naked", &[Point::Generation], repair::naked::run),
+    ("avr-delays", &[Point::Generation], repair::delays::run),
+    ("avr-flash", &[Point::Generation], repair::flash::run),
+    ("avr-label-tables", &[Point::Generation], repair::labels::run),
+    ("avr-sections", &[Point::Generation], repair::sections::run),
+    ("avr-stack", &[Point::Generation], repair::stack::run),
+    ("avr-atomics", &[Point::Generation], repair::atomics::run),
+    ("avr-library", &[Point::Generation], repair::library::run),
+    ("avr-selects", &[Point::Selection], repair::selects::run),
+    ("avr-assembly", &[Point::Selection], repair::assembly::run),
+];
+
+/// The names that `MI_DISABLE` takes, besides those of machine passes.
+pub fn names() -> impl Iterator<Item = &'static str> + Clone {
+    PASSES.iter().map(|&(name, ..)| name).chain([dialect::NAME])
+}
+
+/// Whether any of this applies to a compilation for `triple`.
+pub fn is_on(triple: &str) -> bool {
+    triple.split('-').next() == Some("avr") && config::runs_all()
+}
+
+/// Sets LLVM up, before it builds a pipeline for AVR.
+pub fn prepare() {}
+
+/// The core of `cpu`, or LLVM's default if it does not know the name.
+fn subtarget(cpu: &str) -> Subtarget {
+    Subtarget::new(&Avr, "avr", cpu, "")
+        .or_else(|_| Subtarget::new(&Avr, "avr", "", ""))
+        .expect("a default CPU")
+}
+
+pub fn run(point: Point, module: &mut Module<'_>, cpu: &str) {
+    let subtarget = subtarget(cpu);
+    let due = PASSES.iter().filter(|(name, points, _)| points.contains(&point) && config::is_enabled(name));
+    due.for_each(|(.., run)| run(module, Device(&subtarget)));
+}

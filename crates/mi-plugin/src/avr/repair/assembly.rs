@@ -1,0 +1,348 @@
+//! Inline assembly as avr-gcc takes it.
+//!
+//! - `asm("subi %A0, 1 $ sbci %D0, 0" : "+d"(wide))`: LLVM has no operand of more than two bytes. It gets
+//!   registers in a row, since `%r0+2` counts on that.
+//! - `register long x asm("r22")`: LLVM gives it r22 alone.
+//! - `asm("out %i0, %1" :: "n"(&PORTB), …)` and `%x0`: LLVM does not know these modifiers.
+//! - `asm("lds %0, %1" : "=r"(t) : "m"(level))`: LLVM prints `Z`, and may point it at a copy.
+//! - Every statement may change the flags.
+
+use target_avr::Device;
+
+use super::template::{Mention, rewrite};
+use crate::bridge::ir::{Builder, Module, Opcode, Type, Value};
+
+/// The registers that a wide operand may get, by its constraint. None gets Y or Z.
+const WIDE_CLASSES: [(char, u32, u32); 4] = [('r', 2, 27), ('d', 16, 27), ('a', 16, 23), ('l', 2, 15)];
+const REGISTER_LETTERS: &str = "rdalwebxyzXYZtq";
+const MEMORY_LETTERS: &str = "moQ";
+
+pub fn run(module: &mut Module<'_>, device: Device<'_>) {
+    for call in module.instructions() {
+        let Some(statement) = call.callee().and_then(Value::assembly) else { continue };
+        if let Err(message) = repair(call, statement, device) {
+            call.error(&message);
+        }
+    }
+}
+
+/// One operand as the source has it.
+struct Operand<'m> {
+    /// Its constraint, without the signs before it.
+    letters: String,
+    is_output: bool,
+    is_early: bool,
+    ty: Type<'m>,
+    /// What is passed for it: its value, or its address if it is indirect.
+    argument: Option<Value<'m>>,
+    is_indirect: bool,
+    form: Form,
+    /// Its number in the new statement, or that of its first piece.
+    number: usize,
+}
+
+/// How the new statement takes an operand.
+#[derive(Clone, Copy, PartialEq)]
+enum Form {
+    /// LLVM picks its register, or prints its constant.
+    Plain,
+    /// In the registers from this one on.
+    Pinned(u32),
+    /// Memory at a constant address.
+    Absolute,
+    /// Memory that Y or Z points to.
+    Pointer,
+    /// Memory that the text does not mention.
+    Unmentioned,
+    Label,
+}
+
+impl<'m> Operand<'m> {
+    fn tie(&self) -> Option<usize> {
+        self.letters.parse().ok()
+    }
+
+    fn bytes(&self) -> u32 {
+        self.ty.size() as u32
+    }
+
+    fn has_register(&self) -> bool {
+        matches!(self.form, Form::Plain | Form::Pinned(_))
+    }
+
+    /// The constraints of its pieces, each with its first byte and its type.
+    fn pieces(&self, module: &'m Module<'m>) -> Vec<(String, u32, Type<'m>)> {
+        let Form::Pinned(first) = self.form else {
+            let is_scalar = self.ty.bits().is_some_and(|bits| bits % 8 == 0)
+                || self.ty.space().is_some()
+                || self.bytes() > 2;
+            return vec![(
+                self.letters.clone(),
+                0,
+                if is_scalar { self.ty } else { module.int(8 * self.bytes()) },
+            )];
+        };
+        (0..self.bytes()).map(|byte| (format!("{{r{}}}", first + byte), byte, module.int(8))).collect()
+    }
+}
+
+fn parse<'m>(call: Value<'m>, constraints: &str) -> (Vec<Operand<'m>>, Vec<String>) {
+    let (mut results, mut arguments) =
+        (call.ty().parts().into_iter(), call.arguments().into_iter().enumerate());
+    let (clobbers, operands): (Vec<&str>, Vec<&str>) =
+        constraints.split_terminator(',').partition(|own| own.starts_with('~'));
+    let operand = |constraint: &str| {
+        let letters = constraint.trim_start_matches(['=', '&', '*', '%', '!']);
+        let has = |sign: char| constraint[..constraint.len() - letters.len()].contains(sign);
+        let argument = (!has('!') && (has('*') || !has('='))).then(|| arguments.next()).flatten();
+        let ty = match argument {
+            Some((index, _)) if has('*') => call.element_type(index),
+            Some((_, value)) => Some(value.ty()),
+            None => results.next().filter(|_| has('=')),
+        };
+        Operand {
+            // Of several alternatives, the first will do.
+            letters: letters.split('|').next().unwrap_or_default().to_owned(),
+            is_output: has('='),
+            is_early: has('&'),
+            ty: ty.unwrap_or(call.module().int(8)),
+            argument: argument.map(|(_, value)| value),
+            is_indirect: has('*'),
+            form: if has('!') { Form::Label } else { Form::Plain },
+            number: 0,
+        }
+    };
+    (operands.into_iter().map(operand).collect(), clobbers.into_iter().map(str::to_owned).collect())
+}
+
+/// The number of the register in `{r22}`.
+fn named_register(constraint: &str) -> Option<u32> {
+    constraint.strip_prefix("{r")?.strip_suffix('}')?.parse().ok()
+}
+
+fn fits(letter: char, value: Value<'_>) -> bool {
+    let (signed, unsigned) = (value.number(), value.unsigned());
+    match letter {
+        'i' | 's' | 'p' | 'X' => value.is_constant(),
+        'n' => signed.is_some(),
+        'I' => matches!(unsigned, Some(0..64)),
+        'M' => matches!(unsigned, Some(0..256)),
+        'J' => matches!(signed, Some(-63..=0)),
+        'R' => matches!(signed, Some(-6..=5)),
+        'O' => matches!(signed, Some(8 | 16 | 24)),
+        _ => [('K', 2), ('L', 0), ('N', -1), ('P', 1)]
+            .iter()
+            .any(|&(own, number)| own == letter && signed == Some(number)),
+    }
+}
+
+/// Narrows a constraint to one letter, and tells memory from registers.
+fn choose_form(operand: &mut Operand<'_>, is_mentioned: bool) {
+    if operand.form == Form::Label || operand.letters.starts_with('{') || operand.tie().is_some() {
+        return;
+    }
+    let value = operand.argument.filter(|_| !operand.is_indirect);
+    let constant = operand.letters.chars().find(|&letter| value.is_some_and(|value| fits(letter, value)));
+    let register = operand.letters.chars().find(|&letter| REGISTER_LETTERS.contains(letter) || letter == 'p');
+    let is_small = (1..=8).contains(&operand.bytes());
+    match constant.or(register.filter(|_| is_small || !operand.is_indirect)) {
+        Some('p' | 's' | 'X') if constant.is_some() => operand.letters = "i".to_owned(),
+        Some('p') => operand.letters = "e".to_owned(),
+        Some('X') => operand.letters = "r".to_owned(),
+        Some(letter) => operand.letters = letter.to_string(),
+        None if operand.is_indirect
+            && operand.letters.contains(|letter| MEMORY_LETTERS.contains(letter) || !is_small) =>
+        {
+            let is_absolute =
+                operand.argument.is_some_and(Value::is_constant) && !operand.letters.contains('Q');
+            operand.form = match () {
+                _ if !is_mentioned => Form::Unmentioned,
+                _ if is_absolute => Form::Absolute,
+                _ => Form::Pointer,
+            };
+        }
+        None => {}
+    }
+}
+
+/// Gives registers to the operands that LLVM cannot take. `numbered` are those whose number the text needs.
+fn pin(
+    operands: &mut [Operand<'_>],
+    clobbers: &[String],
+    numbered: &[usize],
+    device: Device<'_>,
+) -> Result<(), String> {
+    let span = |first: u32, bytes: u32| ((1u64 << bytes.min(32)) - 1) << first;
+    let pointer = |letters: &str| {
+        ["x", "y", "z"]
+            .iter()
+            .position(|own| letters.eq_ignore_ascii_case(own))
+            .map(|index| 26 + 2 * index as u32)
+    };
+    let mut taken = clobbers
+        .iter()
+        .filter_map(|own| named_register(&own[1..]))
+        .fold(0, |all, number| all | span(number, 1));
+    taken |= if device.is_reduced() { span(0, 18) } else { 0 };
+    for (index, operand) in operands.iter_mut().enumerate().filter(|(_, own)| own.form == Form::Plain) {
+        let (named, bytes) = (named_register(&operand.letters), operand.bytes());
+        if let Some(first) = named.or(pointer(&operand.letters)) {
+            if first + bytes > 32 {
+                return Err(format!(
+                    "an operand of {bytes} bytes does not fit the registers from r{first} on"
+                ));
+            }
+            taken |= span(first, bytes);
+            operand.form = if named.is_some() || bytes > 2 || numbered.contains(&index) {
+                Form::Pinned(first)
+            } else {
+                Form::Plain
+            };
+        }
+    }
+    for index in 0..operands.len() {
+        let (operand, bytes) = (&operands[index], operands[index].bytes());
+        let is_numbered = numbered
+            .iter()
+            .any(|&own| own == index || operands.get(own).and_then(Operand::tie) == Some(index));
+        let class = WIDE_CLASSES
+            .iter()
+            .chain(&[('w', 24, 27), ('e', 26, 31), ('b', 30, 31)])
+            .find(|(letter, ..)| operand.letters == letter.to_string());
+        if let Some(output) = operand.tie().and_then(|tie| operands.get(tie)) {
+            (operands[index].form, operands[index].ty) = (output.form, output.ty);
+        } else if let Some(&(_, lowest, highest)) =
+            class.filter(|_| operand.form == Form::Plain && (bytes > 2 || is_numbered))
+        {
+            // From r25 down, where results and arguments are, and X last.
+            let firsts = (lowest..=25).rev().filter(|first| first + bytes <= 26).chain(lowest..32);
+            let mut firsts =
+                firsts.filter(|&first| first % 2 == 0 && first + bytes <= highest + 1 && first != 28);
+            let first = firsts.find(|&first| taken & span(first, bytes) == 0);
+            let first = first.ok_or_else(|| {
+                format!("no {bytes} registers in a row are left for the operand `{}`", operand.letters)
+            })?;
+            taken |= span(first, bytes);
+            operands[index].form = Form::Pinned(first);
+        }
+    }
+    Ok(())
+}
+
+/// What stands in the new text for a mention of `operand`.
+fn spell(mention: &Mention<'_>, operand: &Operand<'_>, device: Device<'_>) -> String {
+    let (number, byte) = (operand.number, mention.byte());
+    let is_constant =
+        operand.letters.chars().all(|letter| letter.is_alphabetic() && !REGISTER_LETTERS.contains(letter));
+    match (operand.form, mention.modifier) {
+        (Form::Pinned(first), Some('r')) => first.to_string(),
+        (Form::Pinned(first @ (26 | 28 | 30)), Some('a')) => {
+            ["X", "Y", "Z"][(first as usize - 26) / 2].to_owned()
+        }
+        (Form::Pinned(first), None | Some('A'..='H')) => format!("r{}", first + byte),
+        (Form::Pointer, _) if byte > 0 || ["ldd", "std"].contains(&&*mention.mnemonic()) => {
+            format!("${{{number}:a}}+{byte}")
+        }
+        (Form::Pointer, _) => format!("${{{number}:a}}"),
+        (Form::Plain | Form::Absolute, Some('i')) if is_constant => {
+            format!("(${{{number}}}-{})", device.io_base())
+        }
+        (Form::Plain | Form::Absolute, Some('B'..='H')) if is_constant => format!("(${{{number}}}+{byte})"),
+        (Form::Plain | Form::Absolute, Some('x' | 'm' | 'A' | 'a')) if is_constant => {
+            format!("${{{number}}}")
+        }
+        (Form::Label, Some('x')) => format!("${{{number}:l}}"),
+        // As data, a function is its word address.
+        (Form::Plain, None) if is_constant && operand.argument.is_some_and(Value::is_function) => {
+            let is_data =
+                ["lo8(", "hi8(", ".word"].iter().any(|own| mention.before.trim_end().ends_with(own));
+            if is_data { format!("gs(${{{number}}})") } else { mention.of(number) }
+        }
+        _ => mention.of(number),
+    }
+}
+
+fn repair<'m>(
+    call: Value<'m>,
+    (template, constraints, is_volatile): (String, String, bool),
+    device: Device<'_>,
+) -> Result<(), String> {
+    let (mut operands, mut clobbers) = parse(call, &constraints);
+    let (mut mentioned, mut numbered) = (Vec::new(), Vec::new());
+    rewrite(&template, |mention| {
+        mentioned.push(mention.operand);
+        numbered.extend((mention.modifier == Some('r')).then_some(mention.operand));
+        String::new()
+    });
+    operands.iter_mut().enumerate().for_each(|(index, own)| choose_form(own, mentioned.contains(&index)));
+    pin(&mut operands, &clobbers, &numbered, device)?;
+
+    let (out, module) = (Builder::before(call), call.module());
+    let (mut listed, mut results, mut arguments) = (Vec::<String>::new(), Vec::new(), Vec::new());
+    for operand in operands.iter_mut().filter(|own| own.is_output && own.has_register()) {
+        operand.number = listed.len();
+        for (letters, _, ty) in operand.pieces(module) {
+            listed.push(format!("={}{letters}", if operand.is_early { "&" } else { "" }));
+            results.push(ty);
+        }
+    }
+    for index in 0..operands.len() {
+        let operand = &operands[index];
+        let (number, output) = (listed.len(), operand.tie().and_then(|tie| operands.get(tie)));
+        match (operand.form, operand.argument) {
+            (Form::Label, _) => listed.push("!i".to_owned()),
+            (Form::Absolute | Form::Pointer, Some(address)) if output.is_none() => {
+                listed.push(if operand.form == Form::Absolute { "i" } else { "b" }.to_owned());
+                arguments.push(address);
+            }
+            (Form::Plain | Form::Pinned(_), Some(argument)) if !operand.is_output => {
+                let value = if operand.is_indirect { out.load(operand.ty, argument) } else { argument };
+                for (piece, (letters, byte, ty)) in
+                    output.unwrap_or(operand).pieces(module).into_iter().enumerate()
+                {
+                    listed.push(output.map_or(letters, |output| (output.number + piece).to_string()));
+                    let is_pinned = operand.form != Form::Plain;
+                    let whole =
+                        if is_pinned { out.convert(value, module.int(8 * operand.bytes())) } else { value };
+                    arguments.push(out.convert(out.lshr(whole, 8 * byte), ty));
+                }
+            }
+            _ => continue,
+        }
+        operands[index].number = number;
+    }
+    let text = rewrite(&template, |mention| {
+        operands.get(mention.operand).map_or(mention.of(mention.operand), |own| spell(mention, own, device))
+    });
+    let touches_memory = operands.iter().any(|own| own.is_indirect && !own.has_register());
+    clobbers.extend(touches_memory.then(|| "~{memory}".to_owned()).into_iter().chain(["~{sreg}".to_owned()]));
+    listed.append(&mut clobbers);
+    let (statement, result) =
+        ((&*text, &*listed.join(","), is_volatile || touches_memory), module.tuple(&results));
+
+    let is_same_call =
+        result == call.ty() && arguments == call.arguments() && !operands.iter().any(|own| own.is_indirect);
+    if is_same_call {
+        call.set_operand(call.operands().len() - 1, out.assembly_callee(statement, result, &arguments));
+        return Ok(());
+    }
+    if !call.has_opcode(Opcode::LLVMCall) {
+        return Err("`asm goto` cannot have an operand in memory or of more than two bytes".to_owned());
+    }
+    let new = out.assembly(statement, result, &arguments);
+    new.copy_metadata(call, "srcloc");
+    let mut direct = Vec::new();
+    for operand in operands.iter().filter(|own| own.is_output && own.has_register()) {
+        let whole = module.int(8 * operand.bytes());
+        let pieces = operand.pieces(module).into_iter().zip(operand.number..);
+        let pieces =
+            pieces.map(|((_, byte, _), index)| out.shl(out.convert(out.part(new, index), whole), 8 * byte));
+        let value = pieces.reduce(|a, b| out.or(a, b)).ok_or("an output of inline assembly has no size")?;
+        match operand.argument {
+            Some(address) => _ = out.store(value, address),
+            None => direct.push(out.convert(value, operand.ty)),
+        }
+    }
+    call.replace(out.tuple(call.ty(), &direct));
+    Ok(())
+}

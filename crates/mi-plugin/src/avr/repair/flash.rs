@@ -1,0 +1,70 @@
+//! Data in `__flash`.
+//!
+//! - `*to = *from` with `const __flash struct s *from` becomes a `memcpy`, which reads RAM.
+//! - `const __flash char *p = table;` stores half of the table's address, as if it were a function.
+
+use target_avr::{Device, feature};
+
+use super::sections::PROGRAM_MEMORY;
+use crate::bridge::ir::{Block, Builder, Module, Predicate, Value};
+
+/// The address space of functions and of `__flash`.
+const FLASH: u32 = 1;
+/// Up to so many bytes are copied without a loop.
+const MOST_UNROLLED: u64 = 4;
+
+pub fn run(module: &mut Module<'_>, device: Device<'_>) {
+    for copy in ["llvm.memcpy.", "llvm.memmove."].into_iter().flat_map(|name| module.calls_of(name)) {
+        match [0, 1].map(|index| copy.operand(index).ty().space() != Some(0)) {
+            [true, _] => copy.error("program memory cannot be written"),
+            [_, true] if !device.0.has(feature::LPM) => copy.error("this CPU cannot read `__flash`"),
+            [_, true] => copy_bytes(copy),
+            _ => continue,
+        }
+        copy.erase();
+    }
+    for variable in module.variables().into_iter().filter(|own| own.ty().space() == Some(FLASH)) {
+        if variable.section().is_empty() && !variable.is_declaration() {
+            variable.set_section(PROGRAM_MEMORY);
+        }
+        if is_in_data(variable) {
+            variable.move_to_space(0);
+        }
+    }
+}
+
+/// Whether a variable's initial value has `constant` in it.
+pub fn is_in_data(constant: Value<'_>) -> bool {
+    constant
+        .users()
+        .into_iter()
+        .any(|user| user.is_variable() || user.is_constant() && !user.is_function() && is_in_data(user))
+}
+
+fn copy_bytes(copy: Value<'_>) {
+    let (out, module) = (Builder::before(copy), copy.module());
+    let (byte, word) = (module.int(8), module.int(16));
+    let (to, from, count) = (copy.operand(0), copy.operand(1), out.convert(copy.operand(2), word));
+    let is_volatile = copy.operand(3).number() != Some(0);
+    if let Some(count @ ..=MOST_UNROLLED) = count.unsigned() {
+        for offset in (0..count).map(|offset| word.number(offset as i64)) {
+            out.store(out.load(byte, out.offset(from, offset)), out.offset(to, offset))
+                .volatile_if(is_volatile);
+        }
+        return;
+    }
+    let end = out.offset(to, count);
+    let (head, rest) = (copy.block(), Block::split_before(copy));
+    let body = rest.insert_before();
+    out.go_to(head);
+    out.branch(out.compare(Predicate::LLVMIntEQ, count, word.number(0)), rest, body);
+    out.go_to(body);
+    let cursors = [to, from].map(|start| out.phi(start.ty()));
+    out.store(out.load(byte, cursors[1]), cursors[0]).volatile_if(is_volatile);
+    let nexts = cursors.map(|cursor| out.offset(cursor, word.number(1)));
+    for ((cursor, start), next) in cursors.into_iter().zip([to, from]).zip(nexts) {
+        cursor.add_incoming(start, head);
+        cursor.add_incoming(next, body);
+    }
+    out.branch(out.compare(Predicate::LLVMIntEQ, nexts[0], end), rest, body);
+}

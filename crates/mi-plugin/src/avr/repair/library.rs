@@ -1,0 +1,94 @@
+//! Where LLVM assumes a library that libgcc and avr-libc are not.
+//!
+//! - `isunordered(a, b)` is taken to be what `__unordsf2` returns, which is 0xff for true.
+//! - `__builtin_mul_overflow` on `long` calls `__mulosi4`, which does not exist.
+//! - `floor(x)` becomes `floorf`, which avr-libc only has since 2.2.
+//! - `pow(2, x)` becomes `exp2f`, and `sprintf(s, "%s", t)` becomes `stpcpy`, which do not exist.
+
+use target_avr::Device;
+
+use crate::bridge::ir::{Builder, Module, Opcode, Predicate, RealPredicate, Value};
+
+/// Functions that LLVM would bring in by itself.
+const ABSENT: [&str; 9] =
+    ["stpcpy", "stpncpy", "exp2", "exp2f", "exp10", "exp10f", "log2", "log2f", "ldexpf"];
+
+/// Intrinsics that are a function of avr-libc with the same name.
+const MATHEMATICS: [&str; 20] = [
+    "acos", "asin", "atan", "atan2", "ceil", "cosh", "exp", "floor", "fma", "ldexp", "log", "log10", "lrint",
+    "lround", "pow", "round", "sinh", "tan", "tanh", "trunc",
+];
+
+pub fn forbid_absent(module: &mut Module<'_>, _: Device<'_>) {
+    for function in module.definitions() {
+        ABSENT.iter().for_each(|name| function.set_attribute(&format!("no-builtin-{name}"), ""));
+    }
+}
+
+pub fn run(module: &mut Module<'_>, _: Device<'_>) {
+    let double_is_float = !module.assembly().contains("; double has 64 bits");
+    for inst in module.instructions() {
+        let out = || Builder::before(inst);
+        if let Some(predicate) = inst.real_predicate() {
+            compare_unordered(&out(), inst, predicate).into_iter().for_each(|result| inst.replace(result));
+        } else if let Some((name, arguments)) = mathematics(inst).filter(|_| double_is_float) {
+            let (out, word) = (out(), module.int(16));
+            let narrow = |own| if Value::ty(own).bits().is_some() { out.convert(own, word) } else { own };
+            inst.replace(out.call(&name, inst.ty(), &arguments.into_iter().map(narrow).collect::<Vec<_>>()));
+        }
+    }
+    for call in module.calls_of("llvm.smul.with.overflow.i") {
+        if let Some(bits @ 17..) = call.operand(0).ty().bits() {
+            call.replace(multiply_signed(&Builder::before(call), call, bits));
+        }
+    }
+}
+
+/// The function of `double`s that does what `inst` does with `float`s, and its arguments.
+fn mathematics(inst: Value<'_>) -> Option<(String, Vec<Value<'_>>)> {
+    if inst.has_opcode(Opcode::LLVMFRem) {
+        return inst.ty().is_float().then(|| ("fmod".to_owned(), inst.operands().collect()));
+    }
+    let (callee, arguments) = (inst.callee()?.name(), inst.arguments());
+    let name = match callee.strip_prefix("llvm.")?.split('.').next()? {
+        "minnum" => "fmin",
+        "maxnum" => "fmax",
+        name => MATHEMATICS.into_iter().find(|&own| own == name)?,
+    };
+    let fits = arguments[0].ty().is_float()
+        && inst.ty().size() == 4
+        && arguments.iter().all(|own| own.ty().bits().is_none_or(|bits| bits <= 16));
+    fits.then(|| (name.to_owned(), arguments))
+}
+
+fn compare_unordered<'m>(out: &Builder<'m>, inst: Value<'m>, predicate: RealPredicate) -> Option<Value<'m>> {
+    use Predicate::{LLVMIntEQ, LLVMIntNE};
+    let (operands, byte) = ([inst.operand(0), inst.operand(1)], out.module.int(8));
+    let kind =
+        if operands[0].ty().is_float() { "sf" } else { operands[0].ty().is_double().then_some("df")? };
+    let ask = |name: &str, is: Predicate| {
+        out.compare(is, out.call(&format!("__{name}{kind}2"), byte, &operands), byte.number(0))
+    };
+    Some(match predicate {
+        RealPredicate::LLVMRealUNO => ask("unord", LLVMIntNE),
+        RealPredicate::LLVMRealORD => ask("unord", LLVMIntEQ),
+        RealPredicate::LLVMRealUEQ => out.or(ask("unord", LLVMIntNE), ask("eq", LLVMIntEQ)),
+        RealPredicate::LLVMRealONE => out.and(ask("unord", LLVMIntEQ), ask("eq", LLVMIntNE)),
+        _ => return None,
+    })
+}
+
+/// Multiplies the magnitudes, which LLVM does without a library.
+fn multiply_signed<'m>(out: &Builder<'m>, call: Value<'m>, bits: u32) -> Value<'m> {
+    let (a, b) = (call.operand(0), call.operand(1));
+    let zero = a.ty().number(0);
+    let is_negative = |value: Value<'m>| out.compare(Predicate::LLVMIntSLT, value, zero);
+    let negate_if =
+        |condition: Value<'m>, value: Value<'m>| out.select(condition, out.sub(zero, value), value);
+    let magnitudes = [a, b].map(|own| negate_if(is_negative(own), own));
+    let unsigned = out.call(&format!("llvm.umul.with.overflow.i{bits}"), call.ty(), &magnitudes);
+    let (magnitude, differ) = (out.part(unsigned, 0), is_negative(out.xor(a, b)));
+    let most = out.add(out.lshr(a.ty().number(-1), 1), out.convert(differ, a.ty()));
+    let overflows = out.or(out.part(unsigned, 1), out.compare(Predicate::LLVMIntUGT, magnitude, most));
+    out.tuple(call.ty(), &[negate_if(differ, magnitude), overflows])
+}

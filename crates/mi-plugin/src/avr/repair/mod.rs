@@ -1,0 +1,17 @@
+//! Rewrites of IR that LLVM 22's AVR back end compiles wrongly, or not at all.
+//!
+//! Each starts with an input that shows its fault, and can go when LLVM gets that right.
+
+pub mod assembly;
+pub mod atomics;
+pub mod delays;
+pub mod flash;
+pub mod labels;
+pub mod library;
+pub mod marks;
+pub mod naked;
+pub mod sections;
+pub mod selects;
+pub mod shapes;
+pub mod stack;
+mod template;

@@ -1,0 +1,120 @@
+//! `a >= (long long)0xf000000000000000 ? x : y` compares the halves apart, and gets the low half wrong.
+//!
+//! A branch compares all bytes in one go. The CPU has no select, so every select becomes a branch here, where
+//! one branch can serve all bytes of several, and each side can do its own work only.
+
+use target_avr::Device;
+
+use crate::bridge::ir::Opcode::*;
+use crate::bridge::ir::Predicate::{LLVMIntSGT, LLVMIntSLT, LLVMIntUGT, LLVMIntULT};
+use crate::bridge::ir::{Block, Builder, Module, Value};
+
+pub fn run(module: &mut Module<'_>, _: Device<'_>) {
+    for (name, predicate) in
+        [("smin", LLVMIntSLT), ("smax", LLVMIntSGT), ("umin", LLVMIntULT), ("umax", LLVMIntUGT)]
+    {
+        for call in module.calls_of(&format!("llvm.{name}.i")) {
+            let (out, a, b) = (Builder::before(call), call.operand(0), call.operand(1));
+            call.replace(out.select(out.compare(predicate, a, b), a, b));
+        }
+    }
+    for call in module.calls_of("llvm.abs.i") {
+        let (out, value, zero) = (Builder::before(call), call.operand(0), call.ty().number(0));
+        call.replace(out.select(out.compare(LLVMIntSLT, value, zero), out.sub(zero, value), value));
+    }
+    for call in module.calls_of("llvm.usub.sat.i") {
+        let (out, a, b) = (Builder::before(call), call.operand(0), call.operand(1));
+        call.replace(out.select(out.compare(LLVMIntULT, a, b), call.ty().number(0), out.sub(a, b)));
+    }
+    for function in module.definitions() {
+        // From the last, so that a select in one side of another is moved there first.
+        let mut rest = function.instructions();
+        while let Some(last) = rest.pop() {
+            if is_choice(last) {
+                let joins = |own: &mut Value<'_>| {
+                    is_choice(*own) && own.operand(0) == last.operand(0) && own.block() == last.block()
+                };
+                let mut group = vec![last];
+                while let Some(own) = rest
+                    .pop_if(|own| joins(own) && own.next() == group.last().copied() && !feeds(*own, &group))
+                {
+                    group.push(own);
+                }
+                branch(&group);
+            }
+        }
+    }
+}
+
+/// Selects of truth values are `&&` and `||`, which LLVM turns into branches itself.
+fn is_choice(inst: Value<'_>) -> bool {
+    inst.has_opcode(LLVMSelect) && inst.ty().bits() != Some(1) && !inst.operand(0).ty().is_vector()
+}
+
+fn feeds<'m>(value: Value<'m>, selects: &[Value<'m>]) -> bool {
+    selects.iter().any(|select| select.operands().any(|own| own == value))
+}
+
+/// Adds the instructions of `block` that only `value` needs to `work`, in their order.
+fn gather<'m>(value: Value<'m>, block: Block<'m>, work: &mut Vec<Value<'m>>) {
+    const MOST: usize = 64;
+    let is_pure = matches!(
+        value.opcode(),
+        Some(
+            LLVMAdd
+                | LLVMSub
+                | LLVMMul
+                | LLVMAnd
+                | LLVMOr
+                | LLVMXor
+                | LLVMShl
+                | LLVMLShr
+                | LLVMAShr
+                | LLVMGetElementPtr
+        )
+    ) || matches!(
+        value.opcode(),
+        Some(LLVMUDiv | LLVMSDiv | LLVMURem | LLVMSRem | LLVMICmp | LLVMFCmp | LLVMSelect)
+    ) || matches!(
+        value.opcode(),
+        Some(LLVMFNeg | LLVMFAdd | LLVMFSub | LLVMFMul | LLVMFDiv | LLVMTrunc | LLVMZExt | LLVMSExt)
+    ) || matches!(value.opcode(), Some(LLVMFPToSI | LLVMFPToUI | LLVMSIToFP | LLVMUIToFP));
+    if is_pure && work.len() < MOST && value.block() == block && value.users().len() == 1 {
+        value.operands().for_each(|operand| gather(operand, block, work));
+        work.push(value);
+    }
+}
+
+/// Replaces selects in a row that have one condition. The last comes first.
+fn branch(selects: &[Value<'_>]) {
+    let first = selects[selects.len() - 1];
+    let (out, head, condition) = (Builder::before(first), first.block(), first.operand(0));
+    let [then, otherwise] = [1, 2].map(|side| {
+        let mut work = Vec::new();
+        selects.iter().for_each(|select| gather(select.operand(side), head, &mut work));
+        work
+    });
+    let rest = Block::split_before(first);
+    // One side may go straight on. That is the one with less to do, or else the one without a constant.
+    let is_then_empty = then.is_empty() && (!otherwise.is_empty() || !first.operand(1).is_constant());
+    let sides = [(then.as_slice(), is_then_empty), (&otherwise, otherwise.is_empty() && !is_then_empty)].map(
+        |(work, is_empty)| {
+            (!is_empty).then(|| {
+                let side = rest.insert_before();
+                out.go_to(side);
+                work.iter().for_each(|&inst| out.take(inst));
+                out.jump(rest);
+                side
+            })
+        },
+    );
+    out.go_to(head);
+    out.branch(condition, sides[0].unwrap_or(rest), sides[1].unwrap_or(rest));
+    for &select in selects {
+        let phi = Builder::before(rest.instructions()[0]).phi(select.ty());
+        (1..)
+            .zip(sides)
+            .for_each(|(index, side)| phi.add_incoming(select.operand(index), side.unwrap_or(head)));
+        select.replace(phi);
+    }
+}

@@ -1,0 +1,59 @@
+//! Addresses on the stack.
+//!
+//! - `char buffer[n];` starts at the stack pointer, whose byte the next push overwrites.
+//! - `_Alignas(16) char page[5];` is not aligned, though LLVM computes with it as if it were.
+//! - `__builtin_frame_address(0)` and `__builtin_return_address(0)` are not selected.
+
+use target_avr::{Device, RETURN_ADDRESS};
+
+use crate::bridge::ir::{Builder, Module, Type, Value};
+
+pub fn run(module: &mut Module<'_>, _: Device<'_>) {
+    for function in module.definitions() {
+        // The selector's own temporaries then get no alignment to rely on.
+        function.set_attribute("no-realign-stack", "");
+        for inst in function.instructions() {
+            inst.allocated_type()
+                .into_iter()
+                .for_each(|element| place(inst, element, inst.block() == function.blocks()[0]));
+        }
+    }
+    for call in module.calls_of("llvm.frameaddress") {
+        let entry = call.block().function().blocks()[0].instructions()[0];
+        let own = || Builder::before(entry).alloca(module.int(8), module.int(16).number(1));
+        answer(call, own);
+    }
+    for call in module.calls_of("llvm.returnaddress") {
+        // The compiler that inlines a function gives it its caller's address, so any time will do for this.
+        let own =
+            || Builder::before(call).load(call.ty(), module.declare_variable(RETURN_ADDRESS, module.int(16)));
+        answer(call, own);
+    }
+}
+
+/// Only a function's own frame can be found. GCC's manual allows null for the others.
+fn answer<'m>(call: Value<'m>, own: impl FnOnce() -> Value<'m>) {
+    let value = if call.operand(0).number() == Some(0) { own() } else { call.ty().number(0) };
+    call.replace(Builder::before(call).convert(value, call.ty()));
+}
+
+fn place<'m>(alloca: Value<'m>, element: Type<'m>, is_in_entry: bool) {
+    let is_dynamic = !is_in_entry || alloca.operand(0).number().is_none();
+    let slack = i64::from(alloca.alignment()) - 1;
+    if !is_dynamic && slack == 0 {
+        return;
+    }
+    let (out, word) = (Builder::before(alloca), alloca.module().int(16));
+    let bytes = out.mul(out.convert(alloca.operand(0), word), word.number(element.size() as i64));
+    let room = out.alloca(alloca.module().int(8), out.add(bytes, word.number(slack)));
+    let mut start = out.offset(room, word.number(is_dynamic.into()));
+    if slack > 0 {
+        start =
+            out.offset(start, out.and(out.sub(word.number(0), out.convert(start, word)), word.number(slack)));
+    }
+    // These take only an `alloca` itself.
+    let is_marker =
+        |user: &Value<'m>| user.callee().is_some_and(|callee| callee.name().starts_with("llvm.lifetime."));
+    alloca.users().into_iter().filter(is_marker).for_each(|marker| marker.set_operand(0, room));
+    alloca.replace(start);
+}

@@ -1,0 +1,77 @@
+//! What `ir.cpp` and `clang.cpp` call, for the work on AVR programs before they are machine code.
+
+use std::ffi::c_char;
+
+use llvm_sys::prelude::LLVMModuleRef;
+
+use super::entry::PassBuilder;
+use super::records::{Slice, Text};
+use super::{Machine, ir};
+use crate::avr::dialect::{self, Meaning};
+use crate::avr::{self, Point};
+use crate::pipeline::catch_panic;
+
+unsafe extern "C" {
+    safe fn mi_builder_triple<'a>(builder: &'a PassBuilder, triple: &mut Text<'a>);
+    safe fn mi_add_ir_stages(builder: &PassBuilder);
+    safe fn mi_use_ctors_section(machine: &Machine);
+    safe fn mi_install_dialect(attributes: Slice<'_, *const c_char>);
+}
+
+pub fn install() {
+    mi_install_dialect(dialect::ATTRIBUTES.map(|(name, ..)| name.as_ptr())[..].into());
+}
+
+pub extern "C" fn register_ir_passes(builder: &PassBuilder) {
+    let mut triple = Text::default();
+    mi_builder_triple(builder, &mut triple);
+    if avr::is_on(&triple.to_str()) {
+        avr::prepare();
+        mi_add_ir_stages(builder);
+    }
+}
+
+/// Whether passes on IR come before LLVM's `pass`, and for which `point`.
+#[unsafe(no_mangle)]
+extern "C" fn mi_ir_point(machine: &Machine, triple: Text<'_>, pass: Text<'_>, point: &mut Point) -> bool {
+    let found = Point::before(&pass.to_str()).filter(|_| avr::is_on(&triple.to_str()));
+    if found == Some(Point::Generation) {
+        avr::prepare();
+        // lld would put constructors in `.init_array`, which AVR's linker scripts drop.
+        mi_use_ctors_section(machine);
+    }
+    found.map(|found| *point = found).is_some()
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn mi_run_ir(point: Point, module: LLVMModuleRef, machine: &Machine, cpu: Text<'_>) {
+    // SAFETY: a pass has its module to itself.
+    let mut module = unsafe { ir::Module::new(module, machine) };
+    let run = || {
+        avr::run(point, &mut module, &cpu.to_str());
+        Ok(())
+    };
+    if let Err(message) = catch_panic(run) {
+        // The module may be half rewritten, which no later pass could take.
+        eprintln!("error: mi-plugin: {message}");
+        std::process::exit(1);
+    }
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn mi_dialect_open(triple: Text<'_>, cpu: Text<'_>, prelude: &mut Text<'static>) -> bool {
+    let is_on = avr::is_on(&triple.to_str()) && crate::config::is_enabled(dialect::NAME);
+    is_on.then(|| *prelude = dialect::prelude(&cpu.to_str()).leak().as_bytes().into()).is_some()
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn mi_dialect_attribute(
+    name: Text<'_>,
+    cpu: Text<'_>,
+    meaning: &mut std::mem::MaybeUninit<Meaning>,
+    detail: &mut Text<'static>,
+) {
+    let (own, text) = dialect::meaning(&name.to_str(), &cpu.to_str());
+    meaning.write(own);
+    *detail = text.as_bytes().into();
+}

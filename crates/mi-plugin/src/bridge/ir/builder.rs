@@ -1,0 +1,256 @@
+//! Writing new instructions.
+
+use llvm_sys::LLVMInlineAsmDialect::LLVMInlineAsmDialectATT;
+use llvm_sys::core::*;
+use llvm_sys::debuginfo::{LLVMInstructionGetDebugLoc, LLVMInstructionSetDebugLoc};
+use llvm_sys::prelude::{LLVMBuilderRef, LLVMValueRef};
+
+use super::{Block, Module, Opcode, Predicate, Type, Value};
+
+const NAME: *const std::ffi::c_char = c"".as_ptr();
+
+/// A position in a function, with the debug location for what is written there. It folds constants.
+pub struct Builder<'m> {
+    raw: LLVMBuilderRef,
+    pub module: &'m Module<'m>,
+}
+
+macro_rules! binary {
+    ($($name:ident $opcode:ident),*) => {$(
+        pub fn $name(&self, a: Value<'m>, b: Value<'m>) -> Value<'m> {
+            self.binary(Opcode::$opcode, a, b)
+        }
+    )*};
+}
+
+fn raw_values(values: &[Value<'_>]) -> Vec<LLVMValueRef> {
+    values.iter().map(|value| value.raw).collect()
+}
+
+impl<'m> Builder<'m> {
+    binary!(add LLVMAdd, sub LLVMSub, mul LLVMMul, and LLVMAnd, or LLVMOr, xor LLVMXor);
+
+    pub fn before(inst: Value<'m>) -> Self {
+        let module = inst.block().0.module;
+        unsafe {
+            let raw = LLVMCreateBuilderInContext(module.context());
+            LLVMPositionBuilderBefore(raw, inst.raw);
+            LLVMSetCurrentDebugLocation2(raw, LLVMInstructionGetDebugLoc(inst.raw));
+            Self { raw, module }
+        }
+    }
+
+    /// Goes on at the end of `block`, with the same location.
+    pub fn go_to(&self, block: Block<'m>) {
+        unsafe { LLVMPositionBuilderAtEnd(self.raw, block.raw()) }
+    }
+
+    fn value(&self, raw: LLVMValueRef) -> Value<'m> {
+        Value { raw, module: self.module }
+    }
+
+    pub fn binary(&self, opcode: Opcode, a: Value<'m>, b: Value<'m>) -> Value<'m> {
+        assert!(a.ty() == b.ty());
+        self.value(unsafe { LLVMBuildBinOp(self.raw, opcode, a.raw, b.raw, NAME) })
+    }
+
+    pub fn shl(&self, value: Value<'m>, bits: u32) -> Value<'m> {
+        if bits == 0 { value } else { self.binary(Opcode::LLVMShl, value, value.ty().number(bits.into())) }
+    }
+
+    pub fn lshr(&self, value: Value<'m>, bits: u32) -> Value<'m> {
+        if bits == 0 { value } else { self.binary(Opcode::LLVMLShr, value, value.ty().number(bits.into())) }
+    }
+
+    pub fn compare(&self, predicate: Predicate, a: Value<'m>, b: Value<'m>) -> Value<'m> {
+        assert!(a.ty() == b.ty());
+        self.value(unsafe { LLVMBuildICmp(self.raw, predicate, a.raw, b.raw, NAME) })
+    }
+
+    pub fn select(&self, condition: Value<'m>, a: Value<'m>, b: Value<'m>) -> Value<'m> {
+        assert!(a.ty() == b.ty());
+        self.value(unsafe { LLVMBuildSelect(self.raw, condition.raw, a.raw, b.raw, NAME) })
+    }
+
+    /// The same bits as another scalar type, cut off or filled up with zeros.
+    pub fn convert(&self, value: Value<'m>, to: Type<'m>) -> Value<'m> {
+        let integer =
+            |ty: Type<'m>| if ty.bits().is_some() { ty } else { self.module.int(8 * ty.size() as u32) };
+        let reinterpret = |value: Value<'m>, to: Type<'m>| {
+            let opcode = match () {
+                _ if value.ty().space().is_some() => Opcode::LLVMPtrToInt,
+                _ if to.space().is_some() => Opcode::LLVMIntToPtr,
+                _ => Opcode::LLVMBitCast,
+            };
+            self.value(unsafe { LLVMBuildCast(self.raw, opcode, value.raw, to.raw, NAME) })
+        };
+        if value.ty() == to {
+            return value;
+        }
+        let bits = reinterpret(value, integer(value.ty()));
+        reinterpret(
+            self.value(unsafe { LLVMBuildIntCast2(self.raw, bits.raw, integer(to).raw, 0, NAME) }),
+            to,
+        )
+    }
+
+    /// The address so many bytes after `pointer`.
+    pub fn offset(&self, pointer: Value<'m>, bytes: Value<'m>) -> Value<'m> {
+        assert!(pointer.ty().space().is_some());
+        self.value(unsafe {
+            LLVMBuildGEP2(self.raw, self.module.int(8).raw, pointer.raw, &mut { bytes.raw }, 1, NAME)
+        })
+    }
+
+    pub fn alloca(&self, ty: Type<'m>, count: Value<'m>) -> Value<'m> {
+        self.value(unsafe { LLVMBuildArrayAlloca(self.raw, ty.raw, count.raw, NAME) })
+    }
+
+    pub fn load(&self, ty: Type<'m>, pointer: Value<'m>) -> Value<'m> {
+        self.value(unsafe { LLVMBuildLoad2(self.raw, ty.raw, pointer.raw, NAME) })
+    }
+
+    pub fn store(&self, value: Value<'m>, pointer: Value<'m>) -> Value<'m> {
+        self.value(unsafe { LLVMBuildStore(self.raw, value.raw, pointer.raw) })
+    }
+
+    pub fn phi(&self, ty: Type<'m>) -> Value<'m> {
+        self.value(unsafe { LLVMBuildPhi(self.raw, ty.raw, NAME) })
+    }
+
+    /// Part `index` of a value that has a [tuple](Module::tuple) type.
+    pub fn part(&self, tuple: Value<'m>, index: usize) -> Value<'m> {
+        let count = tuple.ty().parts().len();
+        assert!(index < count);
+        if count == 1 {
+            tuple
+        } else {
+            self.value(unsafe { LLVMBuildExtractValue(self.raw, tuple.raw, index as u32, NAME) })
+        }
+    }
+
+    pub fn tuple(&self, ty: Type<'m>, parts: &[Value<'m>]) -> Value<'m> {
+        assert!(parts.iter().map(|part| part.ty()).eq(ty.parts()));
+        let insert = |all: Value<'m>, (index, part): (u32, &Value<'m>)| {
+            self.value(unsafe { LLVMBuildInsertValue(self.raw, all.raw, part.raw, index, NAME) })
+        };
+        if let &[only] = parts { only } else { (0..).zip(parts).fold(ty.poison(), insert) }
+    }
+
+    /// Makes a vector of what `lane` gives for the elements of `a` and `b` at each index.
+    pub fn lanes(
+        &self,
+        a: Value<'m>,
+        b: Value<'m>,
+        lane: impl Fn(Value<'m>, Value<'m>) -> Value<'m>,
+    ) -> Value<'m> {
+        assert!(a.ty().is_vector() && a.ty() == b.ty());
+        (0..unsafe { LLVMGetVectorSize(a.ty().raw) }).fold(a.ty().poison(), |all, index| {
+            let index = self.module.int(16).number(index.into()).raw;
+            let [a, b] = [a, b]
+                .map(|own| self.value(unsafe { LLVMBuildExtractElement(self.raw, own.raw, index, NAME) }));
+            self.value(unsafe { LLVMBuildInsertElement(self.raw, all.raw, lane(a, b).raw, index, NAME) })
+        })
+    }
+
+    /// Widens an integer by its sign, or cuts it off.
+    pub fn convert_signed(&self, value: Value<'m>, to: Type<'m>) -> Value<'m> {
+        assert!(value.ty().bits().and(to.bits()).is_some());
+        self.value(unsafe { LLVMBuildIntCast2(self.raw, value.raw, to.raw, 1, NAME) })
+    }
+
+    /// Moves an instruction here.
+    pub fn take(&self, inst: Value<'m>) {
+        inst.block();
+        unsafe {
+            let location = LLVMInstructionGetDebugLoc(inst.raw);
+            LLVMInstructionRemoveFromParent(inst.raw);
+            LLVMInsertIntoBuilder(self.raw, inst.raw);
+            LLVMInstructionSetDebugLoc(inst.raw, location);
+        }
+    }
+
+    fn call_value(&self, signature: Type<'m>, callee: Value<'m>, arguments: &[Value<'m>]) -> Value<'m> {
+        let count = arguments.len() as u32;
+        self.value(unsafe {
+            LLVMBuildCall2(
+                self.raw,
+                signature.raw,
+                callee.raw,
+                raw_values(arguments).as_mut_ptr(),
+                count,
+                NAME,
+            )
+        })
+    }
+
+    fn signature(result: Type<'m>, arguments: &[Value<'m>]) -> Type<'m> {
+        result.function(&arguments.iter().map(|own| own.ty()).collect::<Vec<_>>())
+    }
+
+    /// Calls the function or the intrinsic of this name.
+    pub fn call(&self, name: &str, result: Type<'m>, arguments: &[Value<'m>]) -> Value<'m> {
+        let signature = Self::signature(result, arguments);
+        self.call_value(signature, self.module.function(name, signature), arguments)
+    }
+
+    /// The callee of an assembly statement with such a result and such arguments.
+    pub fn assembly_callee(
+        &self,
+        (text, constraints, is_volatile): (&str, &str, bool),
+        result: Type<'m>,
+        arguments: &[Value<'m>],
+    ) -> Value<'m> {
+        let (signature, volatile) = (Self::signature(result, arguments).raw, is_volatile.into());
+        let [(text, length), (constraints, count)] =
+            [text, constraints].map(|own| (own.as_ptr().cast(), own.len()));
+        self.value(unsafe {
+            LLVMGetInlineAsm(
+                signature,
+                text,
+                length,
+                constraints,
+                count,
+                volatile,
+                0,
+                LLVMInlineAsmDialectATT,
+                0,
+            )
+        })
+    }
+
+    /// Writes an assembly statement: its text, its constraints and whether it has side effects.
+    pub fn assembly(
+        &self,
+        statement: (&str, &str, bool),
+        result: Type<'m>,
+        arguments: &[Value<'m>],
+    ) -> Value<'m> {
+        self.call_value(
+            Self::signature(result, arguments),
+            self.assembly_callee(statement, result, arguments),
+            arguments,
+        )
+    }
+
+    pub fn jump(&self, to: Block<'m>) {
+        unsafe { LLVMBuildBr(self.raw, to.raw()) };
+    }
+
+    pub fn branch(&self, condition: Value<'m>, then: Block<'m>, otherwise: Block<'m>) {
+        unsafe { LLVMBuildCondBr(self.raw, condition.raw, then.raw(), otherwise.raw()) };
+    }
+
+    pub fn switch(&self, value: Value<'m>, otherwise: Block<'m>, cases: &[(i64, Block<'m>)]) {
+        let switch = unsafe { LLVMBuildSwitch(self.raw, value.raw, otherwise.raw(), cases.len() as u32) };
+        cases
+            .iter()
+            .for_each(|&(case, to)| unsafe { LLVMAddCase(switch, value.ty().number(case).raw, to.raw()) });
+    }
+}
+
+impl Drop for Builder<'_> {
+    fn drop(&mut self) {
+        unsafe { LLVMDisposeBuilder(self.raw) }
+    }
+}

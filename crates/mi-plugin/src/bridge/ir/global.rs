@@ -1,0 +1,152 @@
+//! Functions and global variables.
+
+use std::ffi::CStr;
+
+use llvm_sys::core::*;
+use llvm_sys::prelude::LLVMValueRef;
+use llvm_sys::{LLVMAttributeFunctionIndex, LLVMLinkage};
+
+use super::{Block, Module, Type, Value, c_string};
+
+unsafe extern "C" {
+    fn mi_copy_variable(variable: LLVMValueRef, space: u32) -> LLVMValueRef;
+}
+
+/// The number of one of LLVM's own attributes, or 0.
+pub(super) fn attribute_kind(name: &str) -> u32 {
+    unsafe { LLVMGetEnumAttributeKindForName(name.as_ptr().cast(), name.len()) }
+}
+
+impl Module<'_> {
+    /// The function of this name, which is declared with the type `signature` if there is none.
+    pub fn function<'m>(&'m self, name: &str, signature: Type<'m>) -> Value<'m> {
+        let name = c_string(name);
+        let known = self.value(unsafe { LLVMGetNamedFunction(self.raw, name.as_ptr()) });
+        known.unwrap_or_else(|| Value {
+            raw: unsafe { LLVMAddFunction(self.raw, name.as_ptr(), signature.raw) },
+            module: self,
+        })
+    }
+
+    pub fn variable(&self, name: &str) -> Option<Value<'_>> {
+        self.value(unsafe { LLVMGetNamedGlobal(self.raw, c_string(name).as_ptr()) })
+    }
+
+    /// Declares a variable that is defined elsewhere.
+    pub fn declare_variable<'m>(&'m self, name: &str, ty: Type<'m>) -> Value<'m> {
+        let add = || Value {
+            raw: unsafe { LLVMAddGlobal(self.raw, ty.raw, c_string(name).as_ptr()) },
+            module: self,
+        };
+        self.variable(name).unwrap_or_else(add)
+    }
+}
+
+impl<'m> Value<'m> {
+    pub fn is_function(self) -> bool {
+        self.is(LLVMIsAFunction)
+    }
+
+    pub fn is_variable(self) -> bool {
+        self.is(LLVMIsAGlobalVariable)
+    }
+
+    pub fn is_declaration(self) -> bool {
+        self.is(LLVMIsAGlobalValue) && unsafe { LLVMIsDeclaration(self.raw) } != 0
+    }
+
+    /// Whether only this module can name it.
+    pub fn is_local(self) -> bool {
+        let linkage = self.is(LLVMIsAGlobalValue).then(|| unsafe { LLVMGetLinkage(self.raw) });
+        matches!(linkage, Some(LLVMLinkage::LLVMInternalLinkage | LLVMLinkage::LLVMPrivateLinkage))
+    }
+
+    pub fn section(self) -> String {
+        let name = self
+            .is(LLVMIsAGlobalObject)
+            .then(|| unsafe { LLVMGetSection(self.raw) })
+            .filter(|name| !name.is_null());
+        name.map(|name| unsafe { CStr::from_ptr(name) }.to_string_lossy().into_owned()).unwrap_or_default()
+    }
+
+    pub fn set_section(self, name: &str) {
+        assert!(self.is(LLVMIsAGlobalObject));
+        unsafe { LLVMSetSection(self.raw, c_string(name).as_ptr()) }
+    }
+
+    pub fn initializer(self) -> Option<Self> {
+        self.module.value(self.is_variable().then(|| unsafe { LLVMGetInitializer(self.raw) })?)
+    }
+
+    /// Replaces a variable by one in another address space, which is returned.
+    pub fn move_to_space(self, space: u32) -> Self {
+        assert!(self.is_variable());
+        let moved = self.with(unsafe { mi_copy_variable(self.raw, space) });
+        self.replace(self.with(unsafe { LLVMConstAddrSpaceCast(moved.raw, self.ty().raw) }));
+        moved
+    }
+
+    pub fn blocks(self) -> Vec<Block<'m>> {
+        let present = |raw: llvm_sys::prelude::LLVMBasicBlockRef| (!raw.is_null()).then_some(raw);
+        let first = self.is_function().then(|| unsafe { LLVMGetFirstBasicBlock(self.raw) }).and_then(present);
+        std::iter::successors(first, |&raw| present(unsafe { LLVMGetNextBasicBlock(raw) }))
+            .map(|raw| self.block_of(raw))
+            .collect()
+    }
+
+    pub fn instructions(self) -> Vec<Self> {
+        self.blocks().into_iter().flat_map(Block::instructions).collect()
+    }
+
+    pub fn parameters(self) -> Vec<Self> {
+        let count = if self.is_function() { unsafe { LLVMCountParams(self.raw) } } else { 0 };
+        (0..count).map(|index| self.with(unsafe { LLVMGetParam(self.raw, index) })).collect()
+    }
+
+    /// The direct calls of a function.
+    pub fn calls(self) -> Vec<Self> {
+        let mut calls = self.users();
+        calls.dedup();
+        calls.retain(|user| user.callee() == Some(self));
+        calls
+    }
+
+    /// Whether a function has an attribute, be it one of LLVM's or a string.
+    pub fn has_attribute(self, name: &str) -> bool {
+        let (index, length) = (LLVMAttributeFunctionIndex, name.len() as u32);
+        self.is_function()
+            && !match attribute_kind(name) {
+                0 => unsafe { LLVMGetStringAttributeAtIndex(self.raw, index, name.as_ptr().cast(), length) },
+                kind => unsafe { LLVMGetEnumAttributeAtIndex(self.raw, index, kind) },
+            }
+            .is_null()
+    }
+
+    /// Takes one of LLVM's own attributes off a function.
+    pub fn remove_attribute(self, name: &str) {
+        assert!(self.is_function());
+        unsafe { LLVMRemoveEnumAttributeAtIndex(self.raw, LLVMAttributeFunctionIndex, attribute_kind(name)) }
+    }
+
+    /// Gives a function or a call an attribute. Only a string attribute has a value.
+    pub fn set_attribute(self, name: &str, value: &str) {
+        let (context, index) = (self.module.context(), LLVMAttributeFunctionIndex);
+        let attribute = match attribute_kind(name) {
+            0 => unsafe {
+                LLVMCreateStringAttribute(
+                    context,
+                    name.as_ptr().cast(),
+                    name.len() as u32,
+                    value.as_ptr().cast(),
+                    value.len() as u32,
+                )
+            },
+            kind => unsafe { LLVMCreateEnumAttribute(context, kind, 0) },
+        };
+        match self.callee() {
+            Some(_) => unsafe { LLVMAddCallSiteAttribute(self.raw, index, attribute) },
+            None if self.is_function() => unsafe { LLVMAddAttributeAtIndex(self.raw, index, attribute) },
+            None => panic!("only functions and calls have attributes"),
+        }
+    }
+}

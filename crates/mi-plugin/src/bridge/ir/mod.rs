@@ -1,0 +1,147 @@
+//! LLVM IR, through its C interface.
+//!
+//! A handle lives as long as the [`Module`] that it came from is borrowed. So nothing is freed while a pass
+//! runs: what it erases only leaves the module, and is freed when the pass ends.
+
+mod builder;
+mod global;
+mod types;
+mod value;
+
+use std::cell::RefCell;
+use std::ffi::{CString, c_char};
+
+pub use builder::Builder;
+pub use llvm_sys::LLVMRealPredicate as RealPredicate;
+use llvm_sys::core::*;
+use llvm_sys::prelude::{LLVMContextRef, LLVMModuleRef, LLVMValueRef};
+use llvm_sys::transforms::pass_builder::{
+    LLVMCreatePassBuilderOptions, LLVMDisposePassBuilderOptions, LLVMRunPasses,
+};
+pub use llvm_sys::{LLVMAtomicRMWBinOp as Update, LLVMIntPredicate as Predicate, LLVMOpcode as Opcode};
+pub use types::Type;
+pub use value::{Block, Value};
+
+use super::Machine;
+use super::records::Text;
+
+unsafe extern "C" {
+    fn mi_diagnose(at: LLVMValueRef, message: Text<'_>, is_error: bool);
+    fn mi_drop_references(inst: LLVMValueRef);
+    safe fn mi_set_default(option: Text<'_>, value: Text<'_>);
+}
+
+/// A module, for the length of one pass.
+pub struct Module<'h> {
+    raw: LLVMModuleRef,
+    machine: &'h Machine,
+    erased: RefCell<Vec<LLVMValueRef>>,
+}
+
+/// Gives one of LLVM's options a value, unless the user has.
+pub fn set_default(option: &str, value: &str) {
+    mi_set_default(option.as_bytes().into(), value.as_bytes().into());
+}
+
+fn c_string(text: &str) -> CString {
+    CString::new(text).unwrap_or_default()
+}
+
+/// # Safety
+/// `get` returns null, or as many bytes as it says.
+unsafe fn text(get: impl FnOnce(*mut usize) -> *const c_char) -> String {
+    let mut length = 0;
+    let start = get(&mut length);
+    let bytes =
+        if start.is_null() { &[] } else { unsafe { std::slice::from_raw_parts(start.cast(), length) } };
+    String::from_utf8_lossy(bytes).into_owned()
+}
+
+// SAFETY, for all of this module: handles are alive, and each call checks the kinds that LLVM assumes.
+impl<'h> Module<'h> {
+    /// # Safety
+    /// `raw` is a module for `machine`, which nothing else uses meanwhile.
+    pub(super) unsafe fn new(raw: LLVMModuleRef, machine: &'h Machine) -> Self {
+        Self { raw, machine, erased: RefCell::default() }
+    }
+
+    fn context(&self) -> LLVMContextRef {
+        unsafe { LLVMGetModuleContext(self.raw) }
+    }
+
+    fn value(&self, raw: LLVMValueRef) -> Option<Value<'_>> {
+        (!raw.is_null()).then_some(Value { raw, module: self })
+    }
+
+    fn list(
+        &self,
+        first: LLVMValueRef,
+        next: unsafe extern "C" fn(LLVMValueRef) -> LLVMValueRef,
+    ) -> Vec<Value<'_>> {
+        std::iter::successors(self.value(first), |own| self.value(unsafe { next(own.raw) })).collect()
+    }
+
+    /// Its functions, declarations included.
+    pub fn functions(&self) -> Vec<Value<'_>> {
+        self.list(unsafe { LLVMGetFirstFunction(self.raw) }, LLVMGetNextFunction)
+    }
+
+    /// Its functions that have a body.
+    pub fn definitions(&self) -> impl Iterator<Item = Value<'_>> {
+        self.functions().into_iter().filter(|function| !function.is_declaration())
+    }
+
+    pub fn variables(&self) -> Vec<Value<'_>> {
+        self.list(unsafe { LLVMGetFirstGlobal(self.raw) }, LLVMGetNextGlobal)
+    }
+
+    /// The instructions of all functions.
+    pub fn instructions(&self) -> impl Iterator<Item = Value<'_>> {
+        self.definitions().flat_map(Value::instructions)
+    }
+
+    /// The calls of each function whose name starts with `prefix`.
+    pub fn calls_of(&self, prefix: &str) -> Vec<Value<'_>> {
+        let callees = self.functions().into_iter().filter(|function| function.name().starts_with(prefix));
+        callees.flat_map(Value::calls).collect()
+    }
+
+    /// The assembly outside all functions.
+    pub fn assembly(&self) -> String {
+        unsafe { text(|length| LLVMGetModuleInlineAsm(self.raw, length)) }
+    }
+
+    pub fn append_assembly(&self, lines: &str) {
+        unsafe { LLVMAppendModuleInlineAsm(self.raw, lines.as_ptr().cast(), lines.len()) }
+    }
+
+    /// Runs LLVM's passes, named as for `opt -passes`. They may free anything, so no handle outlives this.
+    pub fn run_passes(&mut self, passes: &str) {
+        self.free_erased();
+        unsafe {
+            let options = LLVMCreatePassBuilderOptions();
+            let machine = std::ptr::from_ref(self.machine).cast_mut().cast();
+            let error = LLVMRunPasses(self.raw, c_string(passes).as_ptr(), machine, options);
+            LLVMDisposePassBuilderOptions(options);
+            assert!(error.is_null(), "LLVM does not have the passes `{passes}`");
+        }
+    }
+
+    fn free_erased(&mut self) {
+        for raw in self.erased.take() {
+            unsafe {
+                if LLVMIsAGlobalVariable(raw).is_null() {
+                    LLVMDeleteInstruction(raw)
+                } else {
+                    LLVMDeleteGlobal(raw)
+                }
+            }
+        }
+    }
+}
+
+impl Drop for Module<'_> {
+    fn drop(&mut self) {
+        self.free_erased();
+    }
+}

@@ -1,0 +1,346 @@
+//! Values, instructions and blocks.
+
+use std::hash::{Hash, Hasher};
+
+use llvm_sys::core::*;
+use llvm_sys::prelude::{LLVMBasicBlockRef, LLVMValueRef};
+use llvm_sys::{LLVMAtomicOrdering, LLVMValueKind};
+
+use super::{
+    Module, Opcode, Predicate, RealPredicate, Type, Update, c_string, mi_diagnose, mi_drop_references, text,
+};
+
+/// An instruction, an argument, a constant or a global. Asking one kind for what only another has gives nothing.
+#[derive(Clone, Copy)]
+pub struct Value<'m> {
+    pub(super) raw: LLVMValueRef,
+    pub(super) module: &'m Module<'m>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Block<'m>(pub(super) Value<'m>);
+
+impl PartialEq for Value<'_> {
+    fn eq(&self, other: &Self) -> bool {
+        self.raw == other.raw
+    }
+}
+
+impl Eq for Value<'_> {}
+
+impl Hash for Value<'_> {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.raw.hash(state);
+    }
+}
+
+type Cast = unsafe extern "C" fn(LLVMValueRef) -> LLVMValueRef;
+
+impl<'m> Value<'m> {
+    pub(super) fn is(self, kind: Cast) -> bool {
+        !unsafe { kind(self.raw) }.is_null()
+    }
+
+    pub(super) fn with(self, raw: LLVMValueRef) -> Self {
+        Self { raw, ..self }
+    }
+
+    pub fn module(self) -> &'m Module<'m> {
+        self.module
+    }
+
+    pub fn ty(self) -> Type<'m> {
+        self.module.ty(unsafe { LLVMTypeOf(self.raw) })
+    }
+
+    pub fn name(self) -> String {
+        unsafe { text(|length| LLVMGetValueName2(self.raw, length)) }
+    }
+
+    pub fn set_name(self, name: &str) {
+        unsafe { LLVMSetValueName2(self.raw, name.as_ptr().cast(), name.len()) }
+    }
+
+    pub fn is_constant(self) -> bool {
+        self.is(LLVMIsAConstant)
+    }
+
+    pub fn is_label_address(self) -> bool {
+        unsafe { LLVMGetValueKind(self.raw) == LLVMValueKind::LLVMBlockAddressValueKind }
+    }
+
+    /// The value of a constant integer of at most 64 bits, or of a pointer that is made of one.
+    pub fn number(self) -> Option<i64> {
+        match () {
+            _ if self.is(LLVMIsAConstantPointerNull) => Some(0),
+            _ if self.is(LLVMIsAConstantExpr)
+                && unsafe { LLVMGetConstOpcode(self.raw) } == Opcode::LLVMIntToPtr =>
+            {
+                self.operand(0).unsigned().map(|own| own as i64)
+            }
+            _ if self.is(LLVMIsAConstantInt) && self.ty().bits()? <= 64 => {
+                Some(unsafe { LLVMConstIntGetSExtValue(self.raw) })
+            }
+            _ => None,
+        }
+    }
+
+    pub fn unsigned(self) -> Option<u64> {
+        self.number().map(|own| own as u64 & u64::MAX >> (64 - self.ty().bits().unwrap_or(16)))
+    }
+
+    /// The text of a constant string, without its final zero.
+    pub fn string(self) -> Option<String> {
+        let is_string = self.is(LLVMIsAConstantDataArray) && unsafe { LLVMIsConstantString(self.raw) } != 0;
+        is_string.then(|| {
+            unsafe { text(|length| LLVMGetAsString(self.raw, length)) }.trim_end_matches('\0').to_owned()
+        })
+    }
+
+    pub fn operands(self) -> impl DoubleEndedIterator<Item = Self> + ExactSizeIterator + Clone + use<'m> {
+        let count = if self.is(LLVMIsAUser) { unsafe { LLVMGetNumOperands(self.raw) } } else { 0 };
+        (0..count as u32).map(move |index| self.with(unsafe { LLVMGetOperand(self.raw, index) }))
+    }
+
+    /// # Panics
+    /// If there is no such operand.
+    pub fn operand(self, index: usize) -> Self {
+        self.operands().nth(index).expect("an operand")
+    }
+
+    /// Changes an operand of an instruction.
+    pub fn set_operand(self, index: usize, value: Self) {
+        assert!(self.opcode().is_some() && self.operand(index).ty() == value.ty());
+        unsafe { LLVMSetOperand(self.raw, index as u32, value.raw) }
+    }
+
+    /// What uses it, once for each use. Numbers do not know.
+    pub fn users(self) -> Vec<Self> {
+        if self.is_constant() && self.operands().len() == 0 && !self.is(LLVMIsAGlobalValue) {
+            return Vec::new();
+        }
+        let present = |own: llvm_sys::prelude::LLVMUseRef| (!own.is_null()).then_some(own);
+        let uses = std::iter::successors(present(unsafe { LLVMGetFirstUse(self.raw) }), |&own| {
+            present(unsafe { LLVMGetNextUse(own) })
+        });
+        uses.map(|own| self.with(unsafe { LLVMGetUser(own) })).collect()
+    }
+
+    /// Makes all that use it use `new`. Constants that do are made anew, so handles of those must not be kept.
+    pub fn replace_uses(self, new: Self) {
+        assert!(self.ty() == new.ty());
+        unsafe { LLVMReplaceAllUsesWith(self.raw, new.raw) }
+    }
+
+    /// Takes an instruction or a variable out of the module. Whatever still uses it gets poison.
+    pub fn erase(self) {
+        self.replace_uses(self.ty().poison());
+        if self.opcode().is_some() {
+            self.block();
+            unsafe { LLVMInstructionRemoveFromParent(self.raw) };
+            unsafe { mi_drop_references(self.raw) };
+        } else {
+            assert!(self.is(LLVMIsAGlobalVariable) && !self.module.erased.borrow().contains(&self.raw));
+        }
+        self.module.erased.borrow_mut().push(self.raw);
+    }
+
+    pub fn replace(self, new: Self) {
+        self.replace_uses(new);
+        self.erase();
+    }
+
+    /// Reports an error at an instruction or a function. The compilation goes on, and fails at its end.
+    pub fn error(self, message: &str) {
+        self.diagnose(message, true);
+    }
+
+    pub fn warning(self, message: &str) {
+        self.diagnose(message, false);
+    }
+
+    fn diagnose(self, message: &str, is_error: bool) {
+        assert!(self.is_function() || self.block().function().is_function());
+        unsafe { mi_diagnose(self.raw, message.as_bytes().into(), is_error) }
+    }
+}
+
+/// Instructions.
+impl<'m> Value<'m> {
+    pub fn opcode(self) -> Option<Opcode> {
+        self.is(LLVMIsAInstruction).then(|| unsafe { LLVMGetInstructionOpcode(self.raw) })
+    }
+
+    pub fn has_opcode(self, opcode: Opcode) -> bool {
+        self.opcode() == Some(opcode)
+    }
+
+    /// # Panics
+    /// Unless it is an instruction in a block.
+    pub fn block(self) -> Block<'m> {
+        let raw =
+            self.opcode().map(|_| unsafe { LLVMGetInstructionParent(self.raw) }).filter(|raw| !raw.is_null());
+        self.block_of(raw.expect("an instruction in a block"))
+    }
+
+    pub(super) fn block_of(self, raw: LLVMBasicBlockRef) -> Block<'m> {
+        Block(self.with(unsafe { LLVMBasicBlockAsValue(raw) }))
+    }
+
+    pub fn as_block(self) -> Option<Block<'m>> {
+        self.is(LLVMIsABasicBlock).then_some(Block(self))
+    }
+
+    pub fn next(self) -> Option<Self> {
+        self.block();
+        self.module.value(unsafe { LLVMGetNextInstruction(self.raw) })
+    }
+
+    /// What a call calls.
+    pub fn callee(self) -> Option<Self> {
+        let is_call = matches!(self.opcode()?, Opcode::LLVMCall | Opcode::LLVMCallBr | Opcode::LLVMInvoke);
+        is_call.then(|| self.with(unsafe { LLVMGetCalledValue(self.raw) }))
+    }
+
+    pub fn arguments(self) -> Vec<Self> {
+        let count = self.callee().map_or(0, |_| unsafe { LLVMGetNumArgOperands(self.raw) });
+        self.operands().take(count as usize).collect()
+    }
+
+    /// The type that the pointer argument of an assembly statement points to.
+    pub fn element_type(self, argument: usize) -> Option<Type<'m>> {
+        self.callee()?;
+        let attribute = unsafe {
+            LLVMGetCallSiteEnumAttribute(
+                self.raw,
+                argument as u32 + 1,
+                super::global::attribute_kind("elementtype"),
+            )
+        };
+        (!attribute.is_null()).then(|| self.module.ty(unsafe { LLVMGetTypeAttributeValue(attribute) }))
+    }
+
+    /// The text and the constraints of inline assembly, and whether it has side effects.
+    pub fn assembly(self) -> Option<(String, String, bool)> {
+        self.is(LLVMIsAInlineAsm).then(|| unsafe {
+            let template = text(|length| LLVMGetInlineAsmAsmString(self.raw, length));
+            (
+                template,
+                text(|length| LLVMGetInlineAsmConstraintString(self.raw, length)),
+                LLVMGetInlineAsmHasSideEffects(self.raw) != 0,
+            )
+        })
+    }
+
+    pub fn predicate(self) -> Option<Predicate> {
+        self.has_opcode(Opcode::LLVMICmp).then(|| unsafe { LLVMGetICmpPredicate(self.raw) })
+    }
+
+    pub fn real_predicate(self) -> Option<RealPredicate> {
+        self.has_opcode(Opcode::LLVMFCmp).then(|| unsafe { LLVMGetFCmpPredicate(self.raw) })
+    }
+
+    /// What an `atomicrmw` does.
+    pub fn update(self) -> Option<Update> {
+        self.has_opcode(Opcode::LLVMAtomicRMW).then(|| unsafe { LLVMGetAtomicRMWBinOp(self.raw) })
+    }
+
+    fn is_access(self) -> bool {
+        matches!(self.opcode(), Some(Opcode::LLVMLoad | Opcode::LLVMStore))
+    }
+
+    /// Whether it is an atomic load or store.
+    pub fn is_atomic(self) -> bool {
+        self.is_access()
+            && unsafe { LLVMGetOrdering(self.raw) } != LLVMAtomicOrdering::LLVMAtomicOrderingNotAtomic
+    }
+
+    pub fn is_volatile(self) -> bool {
+        self.is_access() && unsafe { LLVMGetVolatile(self.raw) } != 0
+    }
+
+    pub fn volatile_if(self, on: bool) -> Self {
+        assert!(self.is_access());
+        unsafe { LLVMSetVolatile(self.raw, on.into()) };
+        self
+    }
+
+    /// The type that an `alloca` has room for.
+    pub fn allocated_type(self) -> Option<Type<'m>> {
+        self.has_opcode(Opcode::LLVMAlloca).then(|| self.module.ty(unsafe { LLVMGetAllocatedType(self.raw) }))
+    }
+
+    fn has_alignment(self) -> bool {
+        self.is_access() || self.has_opcode(Opcode::LLVMAlloca) || self.is(LLVMIsAGlobalObject)
+    }
+
+    pub fn alignment(self) -> u32 {
+        if self.has_alignment() { unsafe { LLVMGetAlignment(self.raw) } } else { 0 }
+    }
+
+    pub fn set_alignment(self, bytes: u32) {
+        assert!(self.has_alignment() && (bytes.is_power_of_two() || bytes == 0 && self.is_constant()));
+        unsafe { LLVMSetAlignment(self.raw, bytes) }
+    }
+
+    /// Takes over one kind of an instruction's metadata.
+    pub fn copy_metadata(self, from: Self, kind: &str) {
+        assert!(self.opcode().is_some() && from.opcode().is_some());
+        unsafe {
+            let kind =
+                LLVMGetMDKindIDInContext(self.module.context(), kind.as_ptr().cast(), kind.len() as u32);
+            LLVMSetMetadata(self.raw, kind, LLVMGetMetadata(from.raw, kind));
+        }
+    }
+
+    pub fn add_incoming(self, value: Self, from: Block<'m>) {
+        assert!(self.has_opcode(Opcode::LLVMPHI) && self.ty() == value.ty());
+        unsafe { LLVMAddIncoming(self.raw, &mut { value.raw }, &mut from.raw(), 1) }
+    }
+}
+
+unsafe extern "C" {
+    fn mi_split_block(before: LLVMValueRef) -> LLVMBasicBlockRef;
+}
+
+impl<'m> Block<'m> {
+    pub(super) fn raw(self) -> LLVMBasicBlockRef {
+        unsafe { LLVMValueAsBasicBlock(self.0.raw) }
+    }
+
+    pub fn function(self) -> Value<'m> {
+        self.0.with(unsafe { LLVMGetBasicBlockParent(self.raw()) })
+    }
+
+    pub fn instructions(self) -> Vec<Value<'m>> {
+        self.0.module.list(unsafe { LLVMGetFirstInstruction(self.raw()) }, LLVMGetNextInstruction)
+    }
+
+    pub fn terminator(self) -> Value<'m> {
+        self.0.module.value(unsafe { LLVMGetBasicBlockTerminator(self.raw()) }).expect("a finished block")
+    }
+
+    pub fn has_address(self) -> bool {
+        self.0.users().into_iter().any(Value::is_label_address)
+    }
+
+    /// Its `blockaddress`.
+    pub fn address(self) -> Value<'m> {
+        self.0.with(unsafe { LLVMBlockAddress(self.function().raw, self.raw()) })
+    }
+
+    /// Moves `inst` and what follows it to a new block, which is returned. Its old block is left without an end.
+    pub fn split_before(inst: Value<'m>) -> Self {
+        let head = inst.block();
+        let rest = inst.block_of(unsafe { mi_split_block(inst.raw) });
+        head.terminator().erase();
+        rest
+    }
+
+    /// A new, empty block before this one.
+    pub fn insert_before(self) -> Self {
+        self.0.block_of(unsafe {
+            LLVMInsertBasicBlockInContext(self.0.module.context(), self.raw(), c_string("").as_ptr())
+        })
+    }
+}

@@ -1,0 +1,131 @@
+//! What the functions of one unit promise each other.
+//!
+//! A function gets its registers after its callees, and may keep values in those that they do not change.
+//! Such a promise is then written into the code: the call's mask keeps the register, and the callee's returns
+//! read it. So later passes keep it without knowing of it. A register that no caller relies on stays free.
+
+use hashbrown::HashMap;
+use mi_core::analysis::UnitLiveness;
+use mi_core::ir::{Function, Inst, Operand, RegFlags, RegOperand};
+use mi_core::pass::{Member, Unit};
+
+use super::frame;
+use super::registers::{Regs, Roles, X, Z, both, byte, members};
+use super::routines::set_mask;
+use super::walk::with_liveness;
+use crate::device::Device;
+use crate::op;
+use crate::isa::is_handler;
+
+/// A prologue that saves so many registers may be shared, which takes X and Z.
+const SHARED_SAVES: u32 = 5;
+
+pub struct Calls {
+    /// By function: its calls of functions whose code is certain, each with the callee.
+    sites: Vec<Vec<(Inst, usize)>>,
+    /// Callees come before their callers, except round a recursion.
+    pub order: Vec<usize>,
+    /// By function, once it has registers: those that a call of it changes.
+    clobbers: Vec<Option<Regs>>,
+}
+
+impl Calls {
+    pub fn new(unit: &Unit) -> Self {
+        let members = unit.members();
+        let certain = members.iter().enumerate().filter(|(_, member)| is_certain(member));
+        let indices: HashMap<&str, usize> =
+            certain.map(|(index, own)| (own.function.name.as_str(), index)).collect();
+        let sites_in = |Member { function, .. }: &Member| {
+            let site = |inst: Inst| match (function.opcode(inst), function.operands(inst)) {
+                (op::CALLk | op::RCALLk, &[Operand::Address(callee), ..]) if callee.offset == 0 => {
+                    Some((inst, *indices.get(super::symbol_name(function, callee)?)?))
+                }
+                _ => None,
+            };
+            function.all_insts().filter_map(site).collect()
+        };
+        let sites: Vec<Vec<(Inst, usize)>> = members.iter().map(sites_in).collect();
+
+        let (mut order, mut is_seen) = (Vec::new(), vec![false; sites.len()]);
+        let mut stack: Vec<(usize, bool)> = (0..sites.len()).rev().map(|index| (index, false)).collect();
+        while let Some((index, is_done)) = stack.pop() {
+            if is_done {
+                order.push(index);
+            } else if !std::mem::replace(&mut is_seen[index], true) {
+                stack.push((index, true));
+                stack.extend(sites[index].iter().map(|&(_, callee)| (callee, false)));
+            }
+        }
+        Self { clobbers: vec![None; sites.len()], sites, order }
+    }
+
+    /// Gives the calls of a function the masks of the callees that have their registers.
+    pub fn inform(&mut self, index: usize, function: &mut Function) {
+        self.sites[index].retain(|&(call, callee)| {
+            self.clobbers[callee].map(|own| set_mask(function, call, own)).is_some()
+        });
+    }
+
+    /// Notes what a function changes, now that it has registers.
+    pub fn learn(&mut self, index: usize, function: &Function) {
+        let (written, owed) = (frame::written(function), frame::owed(function));
+        let shares = frame::has_frame(function) || (written & owed).count_ones() >= SHARED_SAVES;
+        let roles = Roles::of(Device(function.subtarget()));
+        self.clobbers[index] = Some(written & !roles.saved | if shares { both(X) | both(Z) } else { 0 });
+    }
+
+    /// Writes the promises that are relied on into the code, and takes the others back.
+    pub fn settle(&self, unit: &mut Unit) {
+        let mut relied: Vec<Regs> = vec![0; self.sites.len()];
+        for &index in self.order.iter().rev() {
+            let function = unit.function_mut(index);
+            let scratch = Roles::of(Device(function.subtarget())).scratch();
+            for ret in
+                function.all_insts().filter(|&inst| function.opcode(inst) == op::RET).collect::<Vec<_>>()
+            {
+                for number in members(relied[index]) {
+                    function.push_operand(ret, RegOperand::read(byte(number)).with(RegFlags::IMPLICIT));
+                }
+            }
+            let callees: HashMap<Inst, usize> = self.sites[index].iter().copied().collect();
+            let (liveness, keeps_all) = (UnitLiveness::new(function), is_handler(function));
+            for block in function.blocks().filter(|_| !callees.is_empty()).collect::<Vec<_>>() {
+                for (inst, _, after) in with_liveness(function, &liveness, block) {
+                    let Some((&callee, Some(clobbers))) =
+                        callees.get(&inst).map(|own| (own, self.clobbers[*own]))
+                    else {
+                        continue;
+                    };
+                    let is_live = |&number: &u8| keeps_all || after.overlaps(function.tables(), byte(number));
+                    let kept =
+                        members(scratch & !clobbers).filter(is_live).fold(0, |all, number| all | 1 << number);
+                    relied[callee] |= kept;
+                    set_mask(function, inst, clobbers | scratch & !kept);
+                }
+            }
+        }
+    }
+}
+
+/// Whether a call of the member's name runs just the instructions that we see.
+fn is_certain(Member { function, linkage, .. }: &Member) -> bool {
+    // avr-gcc assumes the worst of every call, so assembly in a function may never have had to declare its own.
+    let hides_clobbers = |inst: Inst| match function.operands(inst).first() {
+        Some(&Operand::Address(text)) if function.is_inline_asm(inst) => super::symbol_name(function, text)
+            .is_none_or(|text| {
+                let names_register = text
+                    .as_bytes()
+                    .array_windows()
+                    .any(|[a, b]| matches!(a, b'r' | b'R') && b.is_ascii_digit());
+                names_register || ["call", "jmp", "CALL", "JMP"].iter().any(|word| text.contains(word))
+            }),
+        _ => false,
+    };
+    let is_special =
+        ["naked", "OS_main", "OS_task", "optnone"].iter().any(|name| function.attributes.has(name));
+    !(linkage.is_replaceable
+        || linkage.in_comdat
+        || is_special
+        || is_handler(function)
+        || function.all_insts().any(hides_clobbers))
+}

@@ -1,0 +1,301 @@
+//! A function as operations on single bytes, in SSA form.
+//!
+//! The flags are no values. Steps keep their order, and nothing that changes the flags is ever put between
+//! two of them, so a carry reaches the step that it was made for.
+
+use hashbrown::HashMap;
+use mi_core::desc::Opcode;
+use mi_core::ir::{Address, Block, Inst, Operand, StackSlot};
+use smallvec::SmallVec;
+
+use super::registers::{ANY, Regs};
+
+/// One byte. The first 256 stand for their own numbers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Value(pub u32);
+
+/// The low and the high byte of a word.
+pub type Word = [Value; 2];
+
+impl Value {
+    pub const ZERO: Self = Self(0);
+    /// A byte that may hold anything.
+    pub const UNDEFINED: Self = Self(256);
+
+    pub fn of(number: u8) -> Self {
+        Self(number.into())
+    }
+
+    pub fn number(self) -> Option<u8> {
+        self.0.try_into().ok()
+    }
+
+    pub fn index(self) -> usize {
+        self.0 as usize
+    }
+}
+
+/// What a load or a store accesses.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Place {
+    /// So many bytes after where the first input points.
+    Pointer(i64),
+    /// Where the first input points. The first output is the pointer after the byte.
+    Ascending,
+    /// The byte before where the first input points. The first output points to it.
+    Descending,
+    /// A byte of a stack object.
+    Frame(StackSlot, i64),
+    /// A number or a symbol in data space.
+    Absolute(Operand),
+    /// An address in I/O space.
+    Io(i64),
+    /// Program memory where the first input points.
+    Flash,
+    /// The same, and the first output is the pointer after the byte.
+    FlashAscending,
+}
+
+/// What a step does.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Op {
+    /// The arguments arrive.
+    Entry,
+    /// `add`, `adc`, `sub`, `sbc`, `and`, `or` or `eor`.
+    Binary(Opcode),
+    /// `cp` or `cpc`.
+    Compare(Opcode),
+    /// `subi`, `sbci`, `andi`, `ori` or `cpi`, with its constant. Only the placer makes these.
+    Immediate(Opcode, Value),
+    /// `com`, `neg`, `lsr`, `asr`, `ror`, `swap`, `inc` or `dec`.
+    Unary(Opcode),
+    /// `tst`.
+    Test,
+    /// The top bit of the input, in all bits.
+    Sign,
+    /// The carry, in all bits.
+    Borrow,
+    /// `mul`, `muls` or `mulsu`. The outputs are the low and the high byte.
+    Multiply(Opcode),
+    /// `bst`.
+    StoreBit(u8),
+    /// `bld`.
+    LoadBit(u8),
+    /// The last output is the byte.
+    Load(Place),
+    /// The last input is the byte.
+    Store(Place),
+    /// The address of a byte of a stack object.
+    Address(StackSlot, i64),
+    /// Passes the input on the stack.
+    Push,
+    /// Takes so many bytes of arguments off the stack.
+    Release(i64),
+    /// The output is the stack pointer.
+    ReadStack,
+    /// The input becomes the stack pointer.
+    WriteStack,
+    /// The step's `origin` stays as it is, and only gets registers: a call, a return, assembly.
+    Kept,
+}
+
+/// A byte or a word that a step reads or writes, with the registers that it can name.
+#[derive(Clone, Copy, Debug)]
+pub struct Port {
+    pub values: Word,
+    pub width: u8,
+    /// Where the first byte may be. A second one is in the next register.
+    pub regs: Regs,
+    /// For an output: the input whose registers it takes.
+    pub tie: Option<u8>,
+    /// For an output: whether it is written before the inputs are read.
+    pub is_early: bool,
+    /// For [`Op::Kept`]: the operand that is to name the register.
+    pub operand: Option<u16>,
+}
+
+impl Port {
+    pub fn new(values: &[Value], regs: Regs) -> Self {
+        let (values, width) = ([values[0], values[values.len() - 1]], values.len() as u8);
+        Self { values, width, regs, tie: None, is_early: false, operand: None }
+    }
+
+    pub fn byte(value: Value) -> Self {
+        Self::new(&[value], ANY)
+    }
+
+    pub fn tied(self, input: u8) -> Self {
+        Self { tie: Some(input), ..self }
+    }
+
+    pub fn values(&self) -> &[Value] {
+        &self.values[..self.width.into()]
+    }
+
+    pub fn values_mut(&mut self) -> &mut [Value] {
+        &mut self.values[..self.width.into()]
+    }
+
+    /// The first byte.
+    pub fn value(&self) -> Value {
+        self.values[0]
+    }
+
+    /// The registers that it takes if it starts at `first`.
+    pub fn span(&self, first: u8) -> Regs {
+        ((1 << self.width) - 1) << first
+    }
+
+    /// Its first register, if there is no choice.
+    pub fn fixed(&self) -> Option<u8> {
+        self.regs.is_power_of_two().then(|| self.regs.trailing_zeros() as u8)
+    }
+}
+
+/// One operation.
+#[derive(Clone, Debug)]
+pub struct Step {
+    pub op: Op,
+    pub inputs: SmallVec<[Port; 2]>,
+    pub outputs: SmallVec<[Port; 2]>,
+    /// What it overwrites besides its outputs.
+    pub clobbers: Regs,
+    /// The instruction that it came from, which has its debug location and memory operands.
+    pub origin: Inst,
+    /// The position of `origin` in its block.
+    pub order: u32,
+    /// The flags that are read later. [`sweep`](super::sweep) fills it in.
+    pub live_flags: Flags,
+}
+
+impl Step {
+    pub fn read(&self) -> impl Iterator<Item = Value> {
+        self.inputs.iter().flat_map(Port::values).copied()
+    }
+
+    pub fn written(&self) -> impl Iterator<Item = Value> {
+        self.outputs.iter().flat_map(Port::values).copied()
+    }
+
+    /// Whether its two inputs can change places.
+    pub fn commutes(&self) -> bool {
+        use crate::op::{ADCRdRr, ADDRdRr, ANDRdRr, EORRdRr, ORRdRr};
+        matches!(self.op, Op::Binary(opcode) if [ADDRdRr, ADCRdRr, ANDRdRr, ORRdRr, EORRdRr].contains(&opcode))
+    }
+}
+
+/// A set of the constants in [`flag`].
+pub type Flags = u8;
+
+/// The parts of SREG that steps pass to each other.
+pub mod flag {
+    use super::Flags;
+
+    pub const CARRY: Flags = 1;
+    pub const ZERO: Flags = 2;
+    pub const NEGATIVE: Flags = 4;
+    /// V and S.
+    pub const SIGN: Flags = 8;
+    pub const TRANSFER: Flags = 16;
+    /// What a logical operation writes.
+    pub const RESULT: Flags = ZERO | NEGATIVE | SIGN;
+    /// What a sum writes.
+    pub const ARITHMETIC: Flags = CARRY | RESULT;
+}
+
+/// A value that depends on the way into its node.
+#[derive(Clone, Debug)]
+pub struct Phi {
+    pub result: Value,
+    /// In the order of the predecessors.
+    pub inputs: Vec<Value>,
+}
+
+/// A debug instruction, with the values of its register operands.
+#[derive(Clone, Debug)]
+pub struct Note {
+    pub inst: Inst,
+    /// Its position in its block.
+    pub order: u32,
+    pub ports: SmallVec<[Port; 1]>,
+}
+
+/// A basic block.
+#[derive(Clone, Debug)]
+pub struct Node {
+    pub block: Block,
+    pub predecessors: Vec<usize>,
+    pub successors: Vec<usize>,
+    pub phis: Vec<Phi>,
+    pub steps: Vec<Step>,
+    pub notes: Vec<Note>,
+    /// The direct branches that end it, which stay where they are.
+    pub branches: SmallVec<[Inst; 2]>,
+    /// Whether its last step picks the successor, so that no code can go on its edges.
+    pub jumps_indirectly: bool,
+    /// How often it runs for each call of the function.
+    pub frequency: f32,
+}
+
+/// The whole function. Its nodes are in reverse postorder.
+#[derive(Clone, Debug, Default)]
+pub struct Graph {
+    pub nodes: Vec<Node>,
+    /// Bytes that were the halves of one register, and may be cheaper to move as a pair.
+    pub words: Vec<Word>,
+    /// For each value after [`Value::UNDEFINED`]: the byte of an address that it is, if it is one.
+    symbols: Vec<Option<Address>>,
+    interned: HashMap<Address, Value>,
+}
+
+impl Graph {
+    pub fn value_count(&self) -> usize {
+        Value::UNDEFINED.index() + 1 + self.symbols.len()
+    }
+
+    pub fn fresh(&mut self) -> Value {
+        self.symbols.push(None);
+        Value(self.value_count() as u32 - 1)
+    }
+
+    /// The byte of an address that its flags select.
+    pub fn intern(&mut self, address: Address) -> Value {
+        let next = Value(self.value_count() as u32);
+        *self.interned.entry(address).or_insert_with(|| {
+            self.symbols.push(Some(address));
+            next
+        })
+    }
+
+    pub fn symbol(&self, value: Value) -> Option<Address> {
+        self.symbols[value.index().checked_sub(Value::UNDEFINED.index() + 1)?]
+    }
+
+    /// The operand of an `ldi` that loads `value`.
+    pub fn constant(&self, value: Value) -> Option<Operand> {
+        value.number().map(|number| Operand::Imm(number.into())).or(self.symbol(value).map(Operand::Address))
+    }
+
+    /// Whether a step or a phi makes `value`.
+    pub fn is_computed(&self, value: Value) -> bool {
+        value > Value::UNDEFINED && self.symbol(value).is_none()
+    }
+
+    /// Replaces each value that is read by what `new` gives for it.
+    pub fn rename(&mut self, mut new: impl FnMut(Value) -> Value) {
+        for node in &mut self.nodes {
+            let inputs = node.steps.iter_mut().flat_map(|step| &mut step.inputs);
+            let ports = inputs.chain(node.notes.iter_mut().flat_map(|note| &mut note.ports));
+            let merged = node.phis.iter_mut().flat_map(|phi| &mut phi.inputs);
+            ports.flat_map(Port::values_mut).chain(merged).for_each(|value| *value = new(*value));
+        }
+        self.words.iter_mut().flatten().for_each(|value| *value = new(*value));
+    }
+
+    /// The phis of `to`, each with its input on the edge from `from`.
+    pub fn phi_moves(&self, from: usize, to: usize) -> impl Iterator<Item = (Value, Value)> {
+        let node = &self.nodes[to];
+        let edge = node.phis.first().and_then(|_| node.predecessors.iter().position(|&own| own == from));
+        node.phis.iter().filter_map(move |phi| Some((phi.result, phi.inputs[edge?])))
+    }
+}
