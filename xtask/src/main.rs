@@ -10,6 +10,7 @@ mod soak;
 mod suites;
 mod tables;
 mod test_all;
+mod toolchain;
 mod tools;
 
 use anyhow::Result;
@@ -47,6 +48,10 @@ enum Task {
     },
     /// Build the plug-in for clang, llc, lld and rustc, and print how to use it.
     Plugin(plugin::Options),
+    /// Build the commands that stand in for avr-gcc, in `target/toolchain/bin`.
+    Toolchain(toolchain::Options),
+    /// Pack the toolchain into an archive that works wherever it is unpacked.
+    Dist(toolchain::Options),
     /// Prove our rewrites right with the checker, for every pattern of operands.
     Prove(prove::Options),
     /// Compare random csmith programs built with and without the plug-in.
@@ -64,6 +69,8 @@ fn main() -> Result<()> {
         Task::Bench { only } => bench::run(&shell, only),
         Task::GenTargets { check } => tables::generate(&shell, check),
         Task::Plugin(options) => plugin::run(&shell, &options),
+        Task::Toolchain(options) => toolchain::build(&shell, &options).map(drop),
+        Task::Dist(options) => toolchain::pack(&shell, &options).map(drop),
         Task::Prove(options) => prove::run(&shell, &options),
         Task::Soak(options) => soak::run(&shell, &options),
     }

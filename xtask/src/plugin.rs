@@ -17,6 +17,12 @@ pub struct Options {
     features: Vec<String>,
 }
 
+impl Options {
+    pub fn for_all_targets(dev: bool) -> Self {
+        Self { dev, features: Vec::new() }
+    }
+}
+
 /// Builds the library and returns its path.
 pub fn build(shell: &Shell, options: &Options) -> Result<PathBuf> {
     // Cargo only applies link-time optimisation when no `rlib` is built beside the `cdylib`.

@@ -145,7 +145,7 @@ struct Attributes : ParsedAttrInfo {
   /// A pointer, as the library is installed before its static objects are constructed.
   static inline std::vector<Spelling> *spellings;
   Attributes() {
-    OptArgs = 1;
+    OptArgs = 15;
     Spellings = *spellings;
   }
   bool existsInTarget(const TargetInfo &) const override { return isOn; }

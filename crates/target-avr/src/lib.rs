@@ -28,8 +28,8 @@ mod isa;
 mod pipeline;
 mod program;
 mod regalloc;
-mod rewrite;
 mod repair;
+mod rewrite;
 #[doc(hidden)]
 pub mod semantics;
 #[rustfmt::skip]
@@ -38,16 +38,16 @@ mod tables;
 mod target;
 mod whole_pairs;
 
+pub use allocate::{ALLOCATE, FRAME, RETURN_ADDRESS};
 pub use constants::{class, feature, op, reg, sub};
 pub use control::{LAYOUT, MERGE_TAILS, TAIL_CALLS, THREAD_JUMPS};
-pub use allocate::{ALLOCATE, FRAME, RETURN_ADDRESS};
 pub use device::Device;
 pub use expand::EXPAND_PSEUDO;
 pub use mi_core;
 pub use pipeline::{PIPELINE, Row};
 pub use program::{OUTLINE, SHARE_PROLOGUES, SHORT_CALLS};
 pub use regalloc::REASSIGN;
-pub use rewrite::{COMBINE, FOLD_OFFSETS, INLINE_MULTIPLY, SHARE_ADDRESSES, SIMPLIFY};
 pub use repair::{FALL_THROUGH, LABEL_ADDRESSES, WIDE_BRANCHES};
+pub use rewrite::{COMBINE, FOLD_OFFSETS, INLINE_MULTIPLY, SHARE_ADDRESSES, SIMPLIFY};
 pub use target::Avr;
 pub use whole_pairs::WHOLE_PAIRS;

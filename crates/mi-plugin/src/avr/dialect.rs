@@ -37,7 +37,7 @@ const FIXED_ADDRESS: &str = "the attributes `io`, `io_low` and `address` are not
     write `#define NAME (*(volatile uint8_t *)ADDRESS)` instead";
 
 /// Each attribute with its meaning, and its section or its message.
-pub const ATTRIBUTES: [(&CStr, Meaning, &str); 13] = [
+pub const ATTRIBUTES: [(&CStr, Meaning, &str); 18] = [
     (c"progmem", Meaning::Section, super::repair::sections::PROGRAM_MEMORY),
     (c"noinit", Meaning::Section, ".noinit"),
     (c"OS_main", Meaning::Mark, ""),
@@ -48,6 +48,19 @@ pub const ATTRIBUTES: [(&CStr, Meaning, &str); 13] = [
     (c"no_icf", Meaning::Hint, ""),
     (c"no_gccisr", Meaning::Hint, ""),
     (c"absdata", Meaning::Hint, ""),
+    (c"optimize", Meaning::Hint, ""),
+    (
+        c"scalar_storage_order",
+        Meaning::Refused,
+        "`scalar_storage_order` is not supported; swap the bytes with `__builtin_bswap16`",
+    ),
+    (
+        c"noblock",
+        Meaning::Refused,
+        "the attribute `noblock` is not supported; use `interrupt` in place of `signal`",
+    ),
+    (c"persistent", Meaning::Refused, "the attribute `persistent` is not supported; use `noinit`"),
+    (c"copy", Meaning::Refused, "the attribute `copy` is not supported; repeat the attributes"),
     (c"io", Meaning::Refused, FIXED_ADDRESS),
     (c"io_low", Meaning::Refused, FIXED_ADDRESS),
     (c"address", Meaning::Refused, FIXED_ADDRESS),

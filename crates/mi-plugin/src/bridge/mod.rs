@@ -8,8 +8,8 @@
 #[cfg(not(test))]
 mod entry;
 mod export;
-mod handles;
 mod frame;
+mod handles;
 #[cfg(all(feature = "avr", not(test)))]
 mod hooks;
 mod host;

@@ -14,8 +14,8 @@ use super::registers::{Regs, Roles, X, Z, both, byte, members};
 use super::routines::set_mask;
 use super::walk::with_liveness;
 use crate::device::Device;
-use crate::op;
 use crate::isa::is_handler;
+use crate::op;
 
 /// A prologue that saves so many registers may be shared, which takes X and Z.
 const SHARED_SAVES: u32 = 5;

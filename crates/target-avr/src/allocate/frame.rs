@@ -17,8 +17,8 @@ use mi_core::pass::{Context, Error, Pass};
 use super::registers::{self, Regs, Roles, byte, members};
 use super::walk::{self, with_liveness};
 use crate::device::{Device, INTERRUPT_BIT, Y, Z, halves, port};
-use crate::op::*;
 use crate::isa::is_handler;
+use crate::op::*;
 use crate::{feature, reg};
 
 /// Lays the stack frame out, after [`ALLOCATE`](super::ALLOCATE).

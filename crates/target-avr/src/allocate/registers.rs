@@ -4,8 +4,8 @@ use mi_core::desc::{Reg, RegClass};
 use mi_core::ir::{Function, RegMask};
 
 use crate::device::{Device, halves};
-pub use crate::isa::{X, Y, Z, register as byte};
 use crate::isa::{Places, callee_saved};
+pub use crate::isa::{X, Y, Z, register as byte};
 use crate::tables::TABLES;
 
 /// One bit for each of r0 to r31.
@@ -90,7 +90,12 @@ pub struct Roles {
 impl Roles {
     pub fn of(device: Device<'_>) -> Self {
         let temporary = device.temporary_byte();
-        Self { temporary, zero: temporary + 1, general: range(temporary + 2, 31), saved: callee_saved(device).0 as Regs }
+        Self {
+            temporary,
+            zero: temporary + 1,
+            general: range(temporary + 2, 31),
+            saved: callee_saved(device).0 as Regs,
+        }
     }
 
     /// Those that a call may change.

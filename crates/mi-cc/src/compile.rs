@@ -1,0 +1,141 @@
+//! From one source file to what the command line asks for.
+//!
+//! clang writes assembly, and GNU's assembler makes the object. So inline assembly, listings and `-mrelax`
+//! work as they do with avr-gcc.
+
+use std::fs;
+use std::path::Path;
+use std::process::Command;
+
+use anyhow::{Context, Result};
+
+use crate::command::{Invocation, Language, Mode};
+use crate::device::Device;
+use crate::tools::{self, Tools};
+
+/// Compiles input number `index`, and returns the file that it has written.
+pub fn source(
+    tools: &Tools,
+    invocation: &Invocation,
+    device: Option<&Device>,
+    index: usize,
+    path: &str,
+    language: Language,
+) -> Result<String> {
+    let Invocation { mode, output, .. } = invocation;
+    let local = |extension: &str| {
+        Path::new(Path::new(path).file_name().unwrap_or_default())
+            .with_extension(extension)
+            .display()
+            .to_string()
+    };
+    // What files that come with the result are named after.
+    let named = output
+        .clone()
+        .filter(|_| *mode != Mode::Link)
+        .unwrap_or_else(|| local(if *mode == Mode::Compile { "s" } else { "o" }));
+    let result = match mode {
+        Mode::Link => tools.temporary(&format!("{index}-{named}")),
+        Mode::Compile | Mode::Assemble => named.clone(),
+        _ => output.clone().unwrap_or("-".to_owned()),
+    };
+    let beside = |extension: &str| Path::new(&named).with_extension(extension).display().to_string();
+    let stop = ["-M", "-MM", "-fsyntax-only"].into_iter().filter(|own| invocation.has(own));
+    let stop: Vec<&str> = stop.chain(invocation.has("-E").then_some("-E")).collect();
+
+    let Some(device) = device.filter(|_| !matches!(language, Language::Assembly(_))) else {
+        let mut gcc = assembler(tools, invocation);
+        gcc.args(&invocation.preprocessor)
+            .args(invocation.compiler.iter().filter(|own| own.starts_with("-gdwarf")).take(1).map(|_| "-g"));
+        tools::run(gcc.args(stop).args(["-x", language.name(), path, "-o", &result]), invocation.has("-v"))?;
+        return Ok(result);
+    };
+    let has = |starts: &[&str]| {
+        invocation.preprocessor.iter().any(|own| starts.iter().any(|start| own.starts_with(start)))
+    };
+    let mut clang = clang(tools, device)?;
+    clang.args(device.language_options(language, !has(&["-nostdinc"])));
+    let is_foreign =
+        |own: &&String| own.contains("std=") && own.contains("++") != matches!(language, Language::Cxx(_));
+    clang.args(invocation.compiler.iter().filter(|own| !is_foreign(own))).args(["-x", language.name(), path]);
+    if has(&["-MD", "-MMD"]) && *mode >= Mode::Compile {
+        clang.args(["-MF", &beside("d")].into_iter().filter(|_| !has(&["-MF"])));
+        clang.args(["-MQ", &named].into_iter().filter(|_| !has(&["-MT", "-MQ"])));
+    }
+    let is_verbose = invocation.has("-v");
+    if *mode < Mode::Compile {
+        // Arduino's builder finds the libraries that a sketch needs by the `#include` line in this error.
+        tools::run(
+            clang.arg("-fno-diagnostics-show-line-numbers").args(stop).args(["-o", &result]),
+            is_verbose,
+        )?;
+    } else if *mode > Mode::Compile && invocation.is_whole_program() {
+        let virtuals = ["-fwhole-program-vtables", "-fvirtual-function-elimination", "-fvisibility=hidden"];
+        clang.args(virtuals.into_iter().filter(|_| matches!(language, Language::Cxx(_))));
+        tools::run(clang.args(["-c", "-flto=full", "-o", &result]), is_verbose)?;
+    } else {
+        let kept = (*mode == Mode::Compile)
+            .then(|| result.clone())
+            .or(invocation.has("-save-temps").then(|| beside("s")));
+        let text = kept.unwrap_or_else(|| tools.temporary(&format!("{index}.s")));
+        generate(tools, invocation, &mut clang, &beside("su"), &text)?;
+        if *mode > Mode::Compile {
+            assemble(tools, invocation, &text, &result)?;
+        }
+    }
+    Ok(result)
+}
+
+pub fn clang(tools: &Tools, device: &Device) -> Result<Command> {
+    let mut clang = Command::new(tools::llvm("clang")?);
+    clang.args(device.target_options()).arg(format!("-fpass-plugin={}", tools.plugin.display()));
+    Ok(clang)
+}
+
+/// Lets `clang` write assembly to `text`, and the sizes of frames to `usage` if they are asked for.
+pub fn generate(
+    tools: &Tools,
+    invocation: &Invocation,
+    clang: &mut Command,
+    usage: &str,
+    text: &str,
+) -> Result<()> {
+    let raw = tools.temporary("raw.s");
+    clang.args(
+        ["-Xclang", "-stack-usage-file", "-Xclang", usage]
+            .into_iter()
+            .filter(|_| invocation.has("-fstack-usage")),
+    );
+    tools::run(clang.args(["-S", "-o", &raw]), invocation.has("-v"))?;
+    let lines = fs::read(&raw)?;
+    let mended: Vec<u8> = lines.split_inclusive(|&byte| byte == b'\n').flat_map(for_gnu).collect();
+    let path = if text == "-" { "/dev/stdout" } else { text };
+    fs::write(path, mended).with_context(|| format!("cannot write {text}"))
+}
+
+/// A line of LLVM's assembly as GNU's tools need it.
+fn for_gnu(line: &[u8]) -> Vec<u8> {
+    let section =
+        str::from_utf8(line).ok().and_then(|own| own.strip_prefix("\t.section\t")).unwrap_or_default();
+    match section.trim_start_matches('"') {
+        // The linker would warn of each library that lacks it.
+        name if name.starts_with(".note.GNU-stack") => Vec::new(),
+        name if name.starts_with(".noinit") => {
+            format!("\t.section\t{}", section.replace("@progbits", "@nobits")).into()
+        }
+        _ => line.to_vec(),
+    }
+}
+
+fn assembler(tools: &Tools, invocation: &Invocation) -> Command {
+    let mut gcc = Command::new(&tools.gcc);
+    gcc.args(&invocation.machine).args(&invocation.assembler).arg("-c");
+    gcc
+}
+
+pub fn assemble(tools: &Tools, invocation: &Invocation, text: &str, object: &str) -> Result<()> {
+    tools::run(
+        assembler(tools, invocation).args(["-x", "assembler", text, "-o", object]),
+        invocation.has("-v"),
+    )
+}

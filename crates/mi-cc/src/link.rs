@@ -1,0 +1,206 @@
+//! The link, which is the real avr-gcc's.
+//!
+//! If there is bitcode, GNU's linker first runs with LLVM's plug-in, which merges the modules that it picks
+//! and hides each symbol that no other object names. So archives, weak symbols and `--wrap` mean what they
+//! always do. The merged module is compiled as one, and its object takes the bitcode's place.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::{Context, Result};
+use object::read::archive::ArchiveFile;
+use object::{Object, ObjectSection, ObjectSymbol};
+
+use crate::command::{Input, Invocation};
+use crate::device::Device;
+use crate::tools::{self, Tools};
+use crate::{compile, stack};
+
+const BITCODE: &[u8] = b"BC\xc0\xde";
+const MEMORY_REPORT: &str = "--print-memory-usage";
+
+pub fn run(tools: &Tools, invocation: &Invocation, inputs: &[Input]) -> Result<()> {
+    let output = invocation.output.as_deref().unwrap_or("a.out");
+    let mut survey = Survey::default();
+    let mut native = Vec::new();
+    for (index, input) in inputs.iter().enumerate() {
+        let kept = match file_of(input, inputs) {
+            Some(path) => survey.without_bitcode(tools, index, &path)?,
+            None => Kept::All,
+        };
+        if !matches!(kept, Kept::All) && survey.place.is_none() {
+            survey.place = Some(native.len());
+        }
+        native.extend(match kept {
+            Kept::All => Some(input.clone()),
+            Kept::Some(archive) => Some(Input::File(archive)),
+            Kept::None => None,
+        });
+    }
+    if let Some(place) = survey.place {
+        native.insert(place, Input::File(optimise(tools, invocation, inputs, &survey, output)?));
+    }
+    tools::run(linker(tools, invocation, &native).args(["-o", output]), invocation.has("-v"))?;
+
+    let has = |wanted: &dyn Fn(&str) -> bool| words(inputs).any(|word| wanted(word));
+    let wants_report =
+        invocation.has(MEMORY_REPORT) || has(&|word| word.split(',').any(|own| own == MEMORY_REPORT));
+    if (wants_report || survey.place.is_some()) && !has(&|word| word == "-r") {
+        stack::report(output, wants_report)?;
+    }
+    Ok(())
+}
+
+fn words(inputs: &[Input]) -> impl Iterator<Item = &String> {
+    inputs.iter().flat_map(|input| match input {
+        Input::Source(path, _) | Input::File(path) => std::slice::from_ref(path),
+        Input::Option(words) => words,
+    })
+}
+
+fn linker(tools: &Tools, invocation: &Invocation, inputs: &[Input]) -> Command {
+    let mut gcc = Command::new(&tools.gcc);
+    gcc.args(&invocation.machine).args(words(inputs));
+    gcc
+}
+
+/// The file that `input` brings into the link, unless it is one of the toolchain's libraries.
+fn file_of(input: &Input, all: &[Input]) -> Option<PathBuf> {
+    let value = |input: &Input, option: &str| match input {
+        Input::Option(words) => Some(
+            words
+                .concat()
+                .trim_start_matches("-Wl,")
+                .strip_prefix(option)?
+                .trim_start_matches(',')
+                .to_owned(),
+        ),
+        _ => None,
+    };
+    if let Input::File(path) = input {
+        return Some(path.into());
+    }
+    let library = value(input, "-l")?;
+    let name = library.strip_prefix(':').map_or(format!("lib{library}.a"), str::to_owned);
+    all.iter()
+        .filter_map(|own| value(own, "-L"))
+        .map(|folder| Path::new(&folder).join(&name))
+        .find(|path| path.is_file())
+}
+
+/// How much of a file is not bitcode.
+enum Kept {
+    All,
+    /// The members of this new archive.
+    Some(String),
+    None,
+}
+
+/// What the inputs hold.
+#[derive(Default)]
+struct Survey {
+    /// Where the first bitcode was, among the other inputs.
+    place: Option<usize>,
+    /// Whether an object that is not bitcode has C++ in it, and so may call any virtual function.
+    has_classes: bool,
+    has_constructors: bool,
+}
+
+impl Survey {
+    fn look_into(&mut self, bytes: &[u8]) {
+        let Ok(file) = object::File::parse(bytes) else { return };
+        self.has_classes |=
+            file.symbols().any(|symbol| symbol.name().is_ok_and(|name| name.starts_with("_Z")));
+        self.has_constructors |=
+            file.sections().any(|section| section.name().is_ok_and(|name| name.starts_with(".ctors")));
+    }
+
+    fn without_bitcode(&mut self, tools: &Tools, index: usize, path: &Path) -> Result<Kept> {
+        let bytes = fs::read(path).with_context(|| format!("cannot read {}", path.display()))?;
+        let Ok(archive) = ArchiveFile::parse(&*bytes) else {
+            self.look_into(&bytes);
+            return Ok(if bytes.starts_with(BITCODE) { Kept::None } else { Kept::All });
+        };
+        let mut members = Vec::new();
+        for member in archive.members() {
+            let member = member.with_context(|| format!("{} is damaged", path.display()))?;
+            let name = String::from_utf8_lossy(member.name()).into_owned();
+            members.push(if member.is_thin() {
+                fs::read(path.with_file_name(name))?
+            } else {
+                member.data(&*bytes)?.to_vec()
+            });
+        }
+        let count = members.len();
+        members.retain(|member| !member.starts_with(BITCODE));
+        members.iter().for_each(|member| self.look_into(member));
+        if members.len() == count || members.is_empty() {
+            return Ok(if members.len() == count { Kept::All } else { Kept::None });
+        }
+        let rest = tools.temporary(&format!("{index}.a"));
+        let mut archiver = Command::new(tools::llvm("llvm-ar")?);
+        archiver.args(["qcs", &rest]);
+        for (number, member) in members.iter().enumerate() {
+            let name = tools.temporary(&format!("{index}.{number}.o"));
+            fs::write(&name, member)?;
+            archiver.arg(name);
+        }
+        tools::run(&mut archiver, false)?;
+        Ok(Kept::Some(rest))
+    }
+}
+
+/// Makes one object of all the bitcode that the program needs.
+fn optimise(
+    tools: &Tools,
+    invocation: &Invocation,
+    inputs: &[Input],
+    survey: &Survey,
+    output: &str,
+) -> Result<String> {
+    let [merged, text, object] = ["whole.bc", "whole.s", "whole.o"].map(|name| tools.temporary(name));
+    let mut merge = linker(tools, invocation, inputs);
+    merge
+        .args(["-fno-use-linker-plugin", "-Xlinker", "-plugin", "-Xlinker"])
+        .arg(tools::llvm("../lib/LLVMgold.so")?);
+    tools::output(merge.args(["-Wl,-plugin-opt=emit-llvm", "-o", &merged]))?;
+    // With nothing to take from an archive of bitcode, the linker has made an image instead.
+    if !fs::read(&merged)?.starts_with(BITCODE) {
+        fs::write(&merged, "")?;
+    }
+
+    let mut clang = compile::clang(tools, &Device::ask(tools, invocation)?)?;
+    // Each function has its own level already.
+    clang.args([
+        invocation.level().unwrap_or("-O2"),
+        "-ffunction-sections",
+        "-fdata-sections",
+        "-Wno-override-module",
+    ]);
+    let tuning = invocation.compiler.array_windows().filter(|[option, _]| option == "-mllvm");
+    clang
+        .args(tuning.flatten())
+        .args(invocation.compiler.iter().filter(|own| *own == "-w"))
+        .args(["-x", "ir", &merged]);
+    let facts = [
+        ("linked", true),
+        ("all-classes", !survey.has_classes),
+        ("all-constructors", !survey.has_constructors),
+    ];
+    let is_partial = words(inputs).any(|word| word == "-r");
+    clang.env(
+        "MI_PROGRAM",
+        facts
+            .iter()
+            .filter(|(name, is)| *is && (*name == "linked" || !is_partial))
+            .map(|(name, _)| *name)
+            .collect::<Vec<_>>()
+            .join(","),
+    );
+    let beside = |extension: &str| Path::new(output).with_extension(extension).display().to_string();
+    let text = if invocation.has("-save-temps") { beside("s") } else { text };
+    compile::generate(tools, invocation, &mut clang, &beside("su"), &text)?;
+    compile::assemble(tools, invocation, &text, &object)?;
+    Ok(object)
+}
