@@ -62,6 +62,11 @@ pub const SUITES: &[Suite] = &[
         cargo: "test --test aarch64_semantics -- --ignored",
     },
     Suite {
+        name: "x86 definitions against the CPU",
+        needs: &[Llvm("llc"), Llvm("llvm-mc"), Llvm("ld.lld"), File("/lib64/ld-linux-x86-64.so.2")],
+        cargo: "test --test x86_semantics -- --ignored",
+    },
+    Suite {
         name: "the checker with z3, simavr and mutants",
         needs: &[Llvm("clang"), Llvm("llc"), Program("z3"), Program("simavr"), Program("avr-gcc")],
         cargo: "test --test checker -- --ignored",

@@ -1,47 +1,15 @@
-//! Which blocks a rewrite touched.
+//! Whether a rewrite has changed anything that bears on what a function does.
 
 use std::fmt::Write;
 
-use cranelift_entity::EntitySet;
-use hashbrown::HashSet;
 use mi_core::ir::{AddressBase, Block, Function, InstFlags, Operand, RegFlags};
 
-use crate::program::{Pair, SIDES};
 use crate::spelling::Speller;
 
-/// For each side, the blocks that the other side has no exact copy of.
-pub struct Changes([Vec<Block>; 2]);
-
-impl Changes {
-    pub fn between(before: &Function, after: &Function) -> Self {
-        let texts = [before, after].map(|function| {
-            let speller = Speller::new(function);
-            function.blocks().map(|block| (block, spell(function, &speller, block))).collect::<Vec<_>>()
-        });
-        Self([0, 1].map(|side| {
-            let others: HashSet<&str> = texts[1 - side].iter().map(|(_, text)| text.as_str()).collect();
-            texts[side]
-                .iter()
-                .filter(|(_, text)| !others.contains(text.as_str()))
-                .map(|&(block, _)| block)
-                .collect()
-        }))
-    }
-
-    pub fn is_empty(&self) -> bool {
-        self.0.iter().all(Vec::is_empty)
-    }
-
-    /// Names a changed block that can be reached, and that is not among the `visited`.
-    pub fn first_missed(&self, pair: &Pair<'_>, visited: &[EntitySet<Block>; 2]) -> Option<String> {
-        [1, 0].into_iter().find_map(|side| {
-            let reachable = &pair.programs[side].reachable;
-            let &block = self.0[side]
-                .iter()
-                .find(|&&block| reachable.contains(block) && !visited[side].contains(block))?;
-            Some(format!("bb.{} {}", pair.functions[side].block(block).number, SIDES[side]))
-        })
-    }
+pub fn are_identical(spellers: [Speller<'_>; 2]) -> bool {
+    let [before, after] = spellers
+        .map(|speller| speller.function.blocks().map(move |block| spell(speller.function, &speller, block)));
+    before.eq(after)
 }
 
 /// Everything about `block` that bears on what it does.
@@ -62,7 +30,8 @@ fn spell(function: &Function, speller: &Speller<'_>, block: Block) -> String {
             _ = match operand {
                 Operand::Reg(operand) => {
                     let flags = operand.flags & (RegFlags::DEF | RegFlags::IMPLICIT | RegFlags::UNDEF);
-                    write!(text, "r{}.{}.{}", operand.reg.bits(), operand.sub.index(), flags.bits())
+                    let bits = function.class(operand.reg).map(|class| function.tables().class_bits(class));
+                    write!(text, "r{}.{}.{}.{bits:?}", operand.reg.bits(), operand.sub.index(), flags.bits())
                 }
                 Operand::Block(block) => write!(text, "b{}", number(block)),
                 Operand::RegMask(mask) => write!(text, "{:?}", function.mask_words(mask)),

@@ -21,12 +21,15 @@
 //! ```
 
 mod changes;
+mod frame;
+mod ir;
 mod lift;
 mod names;
 mod program;
 mod proof;
 mod prune;
 mod random;
+mod regions;
 mod slots;
 mod solver;
 mod spelling;
@@ -36,16 +39,17 @@ mod unit;
 mod verdict;
 
 use mi_core::desc::Reg;
-use mi_core::ir::Function;
+use mi_core::ir::{AddressBase, Function, Operand};
 use mi_core::pass::{Error, Pass};
 use mi_core::semantics::Bits;
-pub use verdict::{Difference, Outcome, Verdict};
 
-use crate::changes::Changes;
-use crate::program::Pair;
+use crate::frame::Frames;
+pub use crate::ir::Ir;
 use crate::proof::Rigour;
 use crate::solver::Solver;
-use crate::trial::{Finding, Visited};
+use crate::spelling::Speller;
+use crate::trial::{Effort, Finding};
+pub use crate::verdict::{Difference, Outcome, Run, Verdict};
 
 /// Checks functions one after another. It keeps one z3 process, started when first needed, and its answers.
 pub struct Checker {
@@ -65,36 +69,59 @@ impl Checker {
 
     /// Whether `after` may stand in for `before`. Both must pass [`mi_core::verify::structure`].
     pub fn check(&mut self, before: &Function, after: &Function) -> Verdict {
+        self.check_with_ir([before, after], [&Ir::default(); 2])
+    }
+
+    /// As [`Checker::check`], with the IR that each function came with. That tells which accesses a pass may
+    /// reorder, and whether it has changed a global.
+    pub fn check_with_ir(&mut self, functions: [&Function; 2], irs: [&Ir<'_>; 2]) -> Verdict {
+        let [before, after] = functions;
         if before.target().name() != after.target().name() {
             return Verdict::Unknown("the two functions are for different targets".to_owned());
         }
-        let changes = Changes::between(before, after);
-        if changes.is_empty() {
+        let frames = Frames::new(functions);
+        if let Some(fault) = frames.fault() {
+            return Verdict::Differs(Box::new(fault));
+        }
+        let verdict = self.compare(spellers(functions, &frames, irs));
+        match irs[0].first_changed(irs[1], globals(before)) {
+            Some(global) if !matches!(verdict, Verdict::Differs(_)) => {
+                Verdict::Unknown(format!("the definition of {global} has changed"))
+            }
+            _ => verdict,
+        }
+    }
+
+    fn compare(&mut self, spellers: [Speller<'_>; 2]) -> Verdict {
+        if changes::are_identical(spellers) && spellers[0].frames.stage != frame::Stage::BeingLaidOut {
             return Verdict::Proved;
         }
-        let pair = match lift::pair(before, after) {
+        let pair = match lift::pair(spellers) {
             Ok(pair) => pair,
             Err(reason) => return Verdict::Unknown(reason),
         };
-        let proof = proof::prove(&pair, &mut self.solver);
+        let mut proof = proof::prove_plainly(&pair, &mut self.solver);
+        if proof.is_err() {
+            if let Finding::Differs(difference) = trial::search(&pair, &[], Effort::Glance) {
+                return Verdict::Differs(difference);
+            }
+            proof = proof::prove_with_effort(&pair, &mut self.solver);
+        }
         if matches!(proof, Ok(Rigour::Proved)) {
             return Verdict::Proved;
         }
         let suspects = proof.as_ref().err().map(|failure| failure.suspects.as_slice());
-        let doubt = match trial::search(&pair, suspects.unwrap_or_default()) {
-            Finding::Differs(difference) => return Verdict::Differs(difference),
-            Finding::Doubt(doubt) => doubt,
-            // A proof whose leftovers were sampled has run every block, from the point where paths meet.
-            Finding::Same(_) if proof.is_ok() => return Verdict::Tested,
-            Finding::Same(visited) => match unreached(&pair, &changes, visited) {
-                None => return Verdict::Tested,
-                Some(doubt) => doubt,
-            },
-        };
-        Verdict::Unknown(match proof {
-            Ok(_) => doubt,
-            Err(failure) => format!("{}, and {doubt}", failure.reason),
-        })
+        match (trial::search(&pair, suspects.unwrap_or_default(), Effort::Full), proof) {
+            (Finding::Differs(difference), _) => Verdict::Differs(difference),
+            (Finding::Same, Ok(_)) => Verdict::Tested,
+            (Finding::Same, Err(failure)) => {
+                Verdict::Unknown(format!("{}, and no test showed a difference", failure.reason))
+            }
+            (Finding::Doubt(doubt), Ok(_)) => Verdict::Unknown(doubt),
+            (Finding::Doubt(doubt), Err(failure)) => {
+                Verdict::Unknown(format!("{}, and {doubt}", failure.reason))
+            }
+        }
     }
 
     /// Checks one run of `pass`. A difference is an error; a verdict of unknown gives a warning to print.
@@ -119,13 +146,21 @@ impl Checker {
     }
 }
 
-/// Why the runs leave a changed block in doubt, if they still do once paths are forced.
-fn unreached(pair: &Pair<'_>, changes: &Changes, visited: Visited) -> Option<String> {
-    let missed = |visited: &Visited| changes.first_missed(pair, visited);
-    let block = missed(&visited)?;
-    Some(match trial::steer(pair, visited, |visited| missed(visited).is_none()) {
-        Some(visited) => format!("no test reached {}", missed(&visited)?),
-        None => format!("forced paths showed a difference, but no test reached {block}"),
+fn spellers<'f>(
+    functions: [&'f Function; 2],
+    frames: &'f Frames<'f>,
+    irs: [&'f Ir<'f>; 2],
+) -> [Speller<'f>; 2] {
+    [0, 1].map(|side| Speller { function: functions[side], side, frames, irs })
+}
+
+/// The names of the globals that `function` uses.
+fn globals(function: &Function) -> impl Iterator<Item = &str> {
+    function.all_insts().flat_map(|inst| function.operands(inst)).filter_map(|operand| match operand {
+        Operand::Address(address) if let AddressBase::Global(name) = address.base() => {
+            Some(function.payload_text(name))
+        }
+        _ => None,
     })
 }
 
@@ -140,5 +175,6 @@ impl Default for Checker {
 /// Registers that `inputs` does not set, and memory, hold arbitrary values. Undefined bits come out unknown.
 /// The error says why the function did not return.
 pub fn run(function: &Function, inputs: &[(Reg, u128)]) -> Result<Vec<(Reg, Bits)>, String> {
-    trial::run_alone(&lift::pair(function, function)?, inputs)
+    let (frames, ir) = (Frames::new([function; 2]), Ir::default());
+    trial::run_alone(&lift::pair(spellers([function; 2], &frames, [&ir; 2]))?, inputs)
 }

@@ -7,15 +7,66 @@ use cranelift_entity::{EntityRef, PrimaryMap, entity_impl};
 use hashbrown::HashMap;
 use mi_core::desc::Opcode;
 
+use crate::regions::Regions;
 use crate::slots::Slot;
 
 /// An address that only the linker or the frame layout knows.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Symbol(u32);
 entity_impl!(Symbol);
 
+/// What a symbol is the address of.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub enum Object {
+    /// The stack pointer on entry.
+    Top,
+    /// The stack pointer within a frame that is yet to be laid out.
+    Bottom,
+    /// A variable of so many bytes in such a frame.
+    Local(u64),
+    Spill(u64),
+    Global,
+    /// Memory that never changes, with its bytes if they are known.
+    Constant(Option<Vec<u8>>),
+    /// It may lie anywhere, or be no address at all.
+    Unknown,
+}
+
+impl Object {
+    /// The value of some bytes of a constant.
+    pub fn read(&self, offset: i64, count: u32) -> Option<u128> {
+        let Self::Constant(Some(bytes)) = self else { return None };
+        let wanted = bytes.get(usize::try_from(offset).ok()?..)?.get(..count as usize)?;
+        Some(wanted.iter().rev().fold(0, |value, &byte| value << 8 | u128::from(byte)))
+    }
+}
+
+/// What a symbol stands for.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub struct Place {
+    pub name: String,
+    pub object: Object,
+}
+
+impl Place {
+    pub fn new(name: &str, object: Object) -> Self {
+        Self { name: name.to_owned(), object }
+    }
+
+    pub fn top() -> Self {
+        Self::new("the stack pointer", Object::Top)
+    }
+}
+
+/// All that is known about where things are in memory.
+#[derive(Default)]
+pub struct Atlas {
+    pub symbols: Interner<Symbol, Place>,
+    pub regions: Regions,
+}
+
 /// An uninterpreted function or a kind of event.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Name(u32);
 entity_impl!(Name);
 
@@ -32,17 +83,27 @@ pub enum Label {
 pub struct Signature {
     pub text: String,
     pub inputs: Vec<Label>,
+    pub is_call: bool,
     /// The registers that a call preserves.
     pub preserved: Vec<u32>,
     /// The instruction that this stands for, because it has no definition.
     pub opcode: Option<Opcode>,
-    /// Whether the tables let inputs change places, in a way that the target does not spell out.
-    pub may_commute: bool,
 }
 
 impl Signature {
     pub fn plain(text: &str) -> Self {
         Self { text: text.to_owned(), ..Self::default() }
+    }
+
+    /// For each input of this event, its position among those of `other`, if that is the same event.
+    ///
+    /// A pass may list more registers on a call than it passes.
+    pub fn positions_in(&self, other: &Self) -> Option<Vec<usize>> {
+        let mut theirs = other.inputs.iter().enumerate();
+        let is_same = (&self.text, &self.preserved) == (&other.text, &other.preserved);
+        let positions =
+            self.inputs.iter().map(|label| theirs.find(|(_, other)| *other == label).map(|(at, _)| at));
+        is_same.then(|| positions.collect())?
     }
 }
 
@@ -56,8 +117,12 @@ impl<K: EntityRef, V: Clone + Eq + Hash> Interner<K, V> {
         *self.keys.entry(value).or_insert_with_key(|value| self.values.push(value.clone()))
     }
 
-    pub fn len(&self) -> usize {
-        self.values.len()
+    pub fn get(&self, index: usize) -> Option<&V> {
+        self.values.values().as_slice().get(index)
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = (K, &V)> {
+        self.values.iter()
     }
 }
 

@@ -3,16 +3,15 @@
 //! PHIs, sub-registers, flags, skips and calling conventions are all spelt out here, so the proof and the
 //! concrete runs need to know nothing about MIR.
 
-use cranelift_entity::{EntitySet, PrimaryMap, entity_impl};
-use mi_core::ir::{Block, Function, Inst};
+use cranelift_entity::{PrimaryMap, entity_impl};
+use mi_core::ir::{Block, Function, Inst, RegOperand};
 use mi_core::semantics::{Convention, Op};
 use smallvec::SmallVec;
 
-use crate::names::{Interner, Name, Signature, Symbol};
+use crate::frame::Stage;
+use crate::names::{Atlas, Interner, Name, Signature, Symbol};
+use crate::regions::Region;
 use crate::slots::{Slot, Slots};
-
-/// How reports call side 0 and side 1.
-pub const SIDES: [&str; 2] = ["before", "after"];
 
 /// The position of a step in its program, which also stands for its result.
 pub type StepId = u32;
@@ -24,8 +23,17 @@ pub enum Space {
     Stack,
     /// Program memory.
     Flash,
-    /// What invariant loads read.
-    Invariant,
+}
+
+/// An access to data memory, which may fault even if nothing needs its value.
+#[derive(Clone, Copy, PartialEq)]
+pub struct Touch {
+    pub inst: Inst,
+    pub bytes: u32,
+    pub region: Region,
+    pub is_store: bool,
+    /// Whether the first function has promised that it cannot fault.
+    pub is_safe: bool,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -41,16 +49,23 @@ pub enum Action {
     Lesser,
     /// One numbered result of an uninterpreted function.
     Apply(Name, u32),
-    /// Takes an address, then the state of its space if that can change.
-    Load(Space),
-    /// Takes an address, a state and a value; gives the next state.
+    /// Takes an address; gives the number of the region that the access may count on.
+    Touch(Touch),
+    /// Takes an address. Unless its space never changes, also the state of that, and a region.
+    Load(Space, Inst),
+    /// Takes an address, a state, a value and a region; gives the next state.
     Store(Space, Inst),
+    /// Takes a condition that holds in every real run.
+    Assume,
+    /// Takes the state of memory, and whether interrupts have been turned on or off; gives the next state.
+    Interrupt,
     /// Shows its inputs to the world; gives a token for all that the world does in return.
     Event(Name, Inst),
     /// Takes the token of an event; gives the state of memory after it.
     Clobber,
 }
 
+#[derive(Clone)]
 pub struct Step {
     pub action: Action,
     pub width: u32,
@@ -106,6 +121,10 @@ pub struct Segment {
     pub only_moves: bool,
     /// Whether paths meet here.
     pub is_join: bool,
+    /// Whether they only do so because one instruction has a condition.
+    pub ends_guard: bool,
+    /// The values that its instructions give to registers, for reports.
+    pub results: Vec<(StepId, Inst, RegOperand)>,
     /// Its place in an order that has loops in one piece, and all but their back edges pointing forward.
     pub rank: u32,
 }
@@ -114,7 +133,6 @@ pub struct Segment {
 pub struct Program {
     pub steps: Vec<Step>,
     pub segments: PrimaryMap<SegmentId, Segment>,
-    pub reachable: EntitySet<Block>,
 }
 
 impl Program {
@@ -135,7 +153,7 @@ pub struct Shared {
     pub convention: Convention,
     pub slots: Slots,
     pub names: Interner<Name, Signature>,
-    pub symbols: Interner<Symbol, String>,
+    pub atlas: Atlas,
 }
 
 /// The function before a rewrite, as side 0, and after it, as side 1.
@@ -143,8 +161,11 @@ pub struct Pair<'f> {
     pub functions: [&'f Function; 2],
     pub programs: [Program; 2],
     pub shared: Shared,
-    /// Whether the frames lie at different addresses, so that a difference may mean nothing.
-    pub frames_differ: bool,
+    /// Why a run that differs would show nothing.
+    pub doubt: Option<&'static str>,
+    pub stage: Stage,
+    /// The larger of the two frames, in bytes.
+    pub frame_size: u64,
 }
 
 impl Pair<'_> {

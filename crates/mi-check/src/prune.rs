@@ -1,6 +1,6 @@
 //! Readies a lifted program: drops what nothing observes, and finds where paths meet.
 //!
-//! Liveness starts from events, branches and returns and follows demand backwards, so the many flags that
+//! Liveness starts from events, accesses, branches and returns and follows demand backwards, so the many flags that
 //! nothing reads cost nothing later.
 
 use cranelift_entity::{EntitySet, SecondaryMap};
@@ -19,12 +19,15 @@ pub fn prune(program: &mut Program, function: &Function) {
         let segment = &mut program.segments[id];
         segment.rank = rank as u32;
         segment.exit.targets().iter().for_each(|&target| predecessors[target].push(id));
-        program.reachable.extend(segment.block);
     }
     keep_observed(program, &order, &predecessors);
-    for &id in order.iter().filter(|&&id| predecessors[id].len() > 1) {
-        let join = first_work(program, id);
-        program.segments[join].is_join = true;
+    let joins = order.iter().filter(|&&id| predecessors[id].len() > 1);
+    for (join, is_soft) in
+        joins.map(|&id| (first_work(program, id), program.segments[id].ends_guard)).collect::<Vec<_>>()
+    {
+        let join = &mut program.segments[join];
+        join.ends_guard = is_soft && (join.ends_guard || !join.is_join);
+        join.is_join = true;
     }
 }
 
@@ -69,8 +72,9 @@ fn keep_observed(
     for &id in order {
         let segment = &program.segments[id];
         segment.steps.iter().for_each(|&step| homes[step as usize] = id);
-        let events =
-            segment.steps.iter().filter(|&&step| matches!(program.step(step).action, Action::Event(..)));
+        let events = segment.steps.iter().filter(|&&step| {
+            matches!(program.step(step).action, Action::Event(..) | Action::Touch(_) | Action::Assume)
+        });
         demands.extend(events.map(|&step| (id, Demand::Step(step))));
         match &segment.exit {
             Exit::Branch(condition, ..) => demands.push((id, Demand::Step(*condition))),

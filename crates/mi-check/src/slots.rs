@@ -42,6 +42,8 @@ pub enum Holder {
 pub struct SlotInfo {
     pub width: u32,
     pub holder: Holder,
+    /// The lowest slot of the 32-bit register that it is a part of, or else itself.
+    pub word: Slot,
 }
 
 /// Some bits of a slot.
@@ -68,6 +70,7 @@ pub struct Slots {
     tables: &'static Tables,
     slots: PrimaryMap<Slot, SlotInfo>,
     flag_names: &'static [&'static str],
+    narrows_registers: bool,
     flags: Vec<Slot>,
     /// The slots of physical registers and flags.
     physical: Vec<Slot>,
@@ -83,7 +86,11 @@ impl Slots {
         let bare = || {
             let mut slots = Self {
                 tables,
-                slots: [SlotInfo { width: TOKEN_WIDTH, holder: Holder::Memory }; 2].into_iter().collect(),
+                slots: [Slot::MEMORY, Slot::STACK]
+                    .map(|word| SlotInfo { width: TOKEN_WIDTH, holder: Holder::Memory, word })
+                    .into_iter()
+                    .collect(),
+                narrows_registers: convention.narrows_registers,
                 flag_names: convention.flags,
                 flags: Vec::new(),
                 physical: Vec::new(),
@@ -151,6 +158,9 @@ impl Slots {
         } else if let rest @ 1.. = width.unwrap_or(0).saturating_sub(self.total(&layout)) {
             layout.push(self.add(rest, Holder::Physical(reg)));
         }
+        if self.total(&layout) == 32 {
+            layout.iter().for_each(|&slot| self.slots[slot].word = layout[0]);
+        }
         self.layouts.entry(reg).or_insert(layout.into()).clone()
     }
 
@@ -194,7 +204,12 @@ impl Slots {
         let model = self.tables.members(function.class(reg)?).next()?;
         let models = self.models.as_mut()?;
         let layout = models.layout(model);
-        let width = models.total(&layout);
+        let class_bits = self.tables.class_bits(function.class(reg)?);
+        let width = models.total(&layout).min(if self.narrows_registers && class_bits > 0 {
+            class_bits
+        } else {
+            u32::MAX
+        });
         let chunks = (0..width)
             .step_by(MAX_WIDTH as usize)
             .map(|low| self.add(width - low, Holder::Virtual))
@@ -215,8 +230,14 @@ impl Slots {
         width.filter(|&width| width > 0)
     }
 
+    /// A new slot that no register stands for. It starts out undefined.
+    pub fn scratch(&mut self, width: u32) -> Slot {
+        self.add(width, Holder::Virtual)
+    }
+
     fn add(&mut self, width: u32, holder: Holder) -> Slot {
-        let slot = self.slots.push(SlotInfo { width: width.min(MAX_WIDTH), holder });
+        let slot =
+            self.slots.push(SlotInfo { width: width.min(MAX_WIDTH), holder, word: self.slots.next_key() });
         if holder != Holder::Virtual {
             self.physical.push(slot);
         }

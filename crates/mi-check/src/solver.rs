@@ -2,12 +2,16 @@
 
 use std::io::{self, BufRead, BufReader, Write};
 use std::process::{Child, ChildStdout, Command, Stdio};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use hashbrown::HashMap;
 
-/// How long z3 may take over one question.
-const TIME_LIMIT: Duration = Duration::from_secs(3);
+/// How much work z3 may do on one question, in its own units, so that answers do not depend on the machine.
+const WORK_LIMIT: u64 = 4_000_000;
+/// Some of its work is not counted, so there is a limit on time too.
+const TIME_LIMIT: Duration = Duration::from_secs(5);
+/// How much it may do on all questions about one function.
+const FUNCTION_LIMIT: u64 = 10_000_000;
 
 #[derive(Clone)]
 pub enum Answer {
@@ -19,40 +23,51 @@ pub enum Answer {
 
 pub struct Solver {
     may_start: bool,
+    spent: u64,
     process: Option<(Child, BufReader<ChildStdout>)>,
     answers: HashMap<String, Answer>,
 }
 
 impl Solver {
     pub fn z3() -> Self {
-        Self { may_start: true, process: None, answers: HashMap::new() }
+        Self { may_start: true, spent: 0, process: None, answers: HashMap::new() }
     }
 
     pub fn absent() -> Self {
-        Self { may_start: false, process: None, answers: HashMap::new() }
+        Self { may_start: false, spent: 0, process: None, answers: HashMap::new() }
+    }
+
+    /// Turns to another function.
+    pub fn start_afresh(&mut self) {
+        self.spent = 0;
     }
 
     /// Whether the assertions of `script` can hold. `constants` are among those that it declares.
     pub fn ask(&mut self, script: String, constants: &[String]) -> Answer {
-        if let Some(answer) = self.answers.get(&script) {
-            return answer.clone();
+        match self.answers.get(&script) {
+            Some(Answer::Possible(values)) if values.len() < constants.len() => {}
+            Some(answer) => return answer.clone(),
+            None => {}
         }
-        if !self.may_start {
+        if !self.may_start || self.spent >= FUNCTION_LIMIT {
             return Answer::Undecided;
         }
         log::trace!("asking z3:\n{script}");
+        let start = Instant::now();
         let answer = self.converse(&script, constants).unwrap_or_else(|error| {
             log::warn!("going on without z3: {error}");
             self.may_start = false;
             Answer::Undecided
         });
-        self.answers.entry(script).or_insert(answer).clone()
+        log::debug!("z3 took {:?} over {} bytes", start.elapsed(), script.len());
+        self.answers.insert(script, answer.clone());
+        answer
     }
 
     fn converse(&mut self, script: &str, constants: &[String]) -> io::Result<Answer> {
-        let limit = TIME_LIMIT.as_millis();
+        let (limit, earlier) = (TIME_LIMIT.as_millis(), self.work_done()?);
         let verdict =
-            self.exchange(&format!("(push)\n{script}(check-sat-using (try-for qfufbv {limit}))"))?;
+            self.exchange(&format!("(push)\n{script}(set-option :rlimit {WORK_LIMIT})(check-sat-using (try-for qfufbv {limit}))(set-option :rlimit 0)"))?;
         let answer = match verdict.as_str() {
             "unsat" => Answer::Impossible,
             "sat" => {
@@ -62,7 +77,17 @@ impl Solver {
             _ => return Err(io::Error::other(verdict)),
         };
         self.exchange("(pop)(echo \"done\")")?;
+        self.spent += if matches!(answer, Answer::Undecided) {
+            WORK_LIMIT
+        } else {
+            self.work_done()?.saturating_sub(earlier)
+        };
         Ok(answer)
+    }
+
+    fn work_done(&mut self) -> io::Result<u64> {
+        let text = self.exchange("(get-info :rlimit)")?;
+        text.trim_matches(|letter: char| !letter.is_ascii_digit()).parse().map_err(|_| io::Error::other(text))
     }
 
     fn value(&mut self, name: &str) -> io::Result<u128> {

@@ -1,69 +1,95 @@
-//! Text for operands that does not depend on how one function happens to number its tables.
+//! Names for operands that do not depend on how one function happens to number its tables.
 
 use std::fmt::Write;
 
-use cranelift_entity::{EntityRef, SecondaryMap};
-use mi_core::ir::{Address, AddressBase, Function, Operand, Payload, StackSlot};
+use cranelift_entity::EntityRef;
+use mi_core::ir::{Address, AddressBase, Function, Operand, Payload};
 
+use crate::frame::Frames;
+use crate::ir::{Ir, constants};
+use crate::names::{Object, Place};
+
+#[derive(Clone, Copy)]
 pub struct Speller<'f> {
-    function: &'f Function,
-    /// llc closes the gaps in the numbers of stack objects, so they go by their rank.
-    ranks: SecondaryMap<StackSlot, usize>,
+    pub function: &'f Function,
+    pub side: usize,
+    pub frames: &'f Frames<'f>,
+    /// The IR of both sides.
+    pub irs: [&'f Ir<'f>; 2],
 }
 
-impl<'f> Speller<'f> {
-    pub fn new(function: &'f Function) -> Self {
-        let mut locals: Vec<_> = function.stack_objects().filter(|(_, object)| !object.fixed).collect();
-        locals.sort_by_key(|(_, object)| object.number);
-        let mut ranks = SecondaryMap::new();
-        locals.iter().enumerate().for_each(|(rank, &(slot, _))| ranks[slot] = rank);
-        Self { function, ranks }
-    }
-
+impl Speller<'_> {
     /// Appends any operand but a register, a block or a mask.
     pub fn spell(&self, operand: Operand, out: &mut String) {
-        _ = match operand {
-            Operand::Imm(value) => write!(out, "{value}"),
-            // llc reverses the numbers of fixed objects, so they go by their place.
-            Operand::Stack(slot) => match self.function.stack_object(slot) {
-                object if object.fixed => {
-                    write!(out, "%fixed-stack({} bytes at {})", object.size, object.offset)
-                }
-                object => write!(out, "%stack.{}({} bytes)", self.ranks[slot], object.size),
-            },
-            Operand::Address(address) => self.address(address, out),
+        match operand {
+            Operand::Imm(value) => _ = write!(out, "{value}"),
+            Operand::Stack(_) | Operand::Address(_) => {
+                let (place, offset) = self.place(operand);
+                _ = write!(out, "{}{offset:+}", place.name);
+            }
             // Metadata does not change what code does, and llc renumbers it.
-            Operand::Opaque(payload) if self.function.payload_text(payload).starts_with('!') => Ok(()),
-            Operand::Opaque(payload) => self.payload(payload, out),
-            _ => Ok(()),
+            Operand::Opaque(payload) if self.function.payload_text(payload).starts_with('!') => {}
+            Operand::Opaque(payload) => out.push_str(&self.payload(payload)),
+            _ => {}
+        }
+    }
+
+    /// The symbol that an address or a stack object is relative to, and its offset.
+    pub fn place(&self, operand: Operand) -> (Place, i64) {
+        match operand {
+            Operand::Stack(slot) => self.frames.address(self.side, slot),
+            Operand::Address(address) if address.flags == 0 => (self.base(address), address.offset),
+            Operand::Address(address) => {
+                let name = format!("{}(flags {})", self.base(address).name, address.flags);
+                (Place { name, object: Object::Unknown }, address.offset)
+            }
+            other => (Place { name: format!("{other:?}"), object: Object::Unknown }, 0),
+        }
+    }
+
+    fn base(&self, address: Address) -> Place {
+        let is_little_endian =
+            !["_be", "eb"].iter().any(|mark| self.function.subtarget().architecture().contains(mark));
+        let constant = |text: &str| Object::Constant(constants::bytes(text).filter(|_| is_little_endian));
+        let (name, object) = match address.base() {
+            AddressBase::Global(name) => {
+                let (text, own) = (self.function.payload_text(name), self.irs[self.side]);
+                match self.irs.map(|ir| ir.constant(text)) {
+                    // With another value it is another object.
+                    [Some(first), Some(second)] if constant(first) != constant(second) && self.side == 1 => {
+                        (format!("the new {text}"), constant(second))
+                    }
+                    [Some(first), Some(second)] if constant(first) != constant(second) => {
+                        (text.to_owned(), constant(first))
+                    }
+                    _ if own.definition(text).is_some_and(|it| it.contains("alias ")) => {
+                        (self.payload(name), Object::Unknown)
+                    }
+                    _ => (self.payload(name), Object::Global),
+                }
+            }
+            AddressBase::External(name) | AddressBase::IrBlock(name) | AddressBase::Symbol(name) => {
+                (self.payload(name), Object::Unknown)
+            }
+            AddressBase::Constant(number) => match self.function.constant(number) {
+                Some(value) => (format!("the constant `{value}`"), constant(value)),
+                None => (format!("%const.{number}"), Object::Constant(None)),
+            },
+            AddressBase::JumpTable(table) => {
+                (format!("%jump-table.{}", table.index()), Object::Constant(None))
+            }
+            AddressBase::Block(block) => {
+                (format!("%bb.{}", self.function.block(block).number), Object::Unknown)
+            }
+            other => (format!("{other:?}"), Object::Unknown),
         };
+        Place { name, object }
     }
 
-    fn address(&self, address: Address, out: &mut String) -> std::fmt::Result {
-        match address.base() {
-            AddressBase::Global(name)
-            | AddressBase::External(name)
-            | AddressBase::IrBlock(name)
-            | AddressBase::Symbol(name) => self.payload(name, out)?,
-            AddressBase::Constant(number) => write!(out, "%const.{number}")?,
-            AddressBase::JumpTable(table) => write!(out, "%jump-table.{}", table.index())?,
-            AddressBase::Block(block) => write!(out, "%bb.{}", self.function.block(block).number)?,
-            other => write!(out, "{other:?}")?,
-        }
-        if address.offset != 0 {
-            write!(out, "{:+}", address.offset)?;
-        }
-        if address.flags != 0 {
-            write!(out, "(flags {})", address.flags)?;
-        }
-        Ok(())
-    }
-
-    fn payload(&self, payload: Payload, out: &mut String) -> std::fmt::Result {
-        out.push_str(self.function.payload_text(payload));
-        match self.function.payload_handle(payload) {
-            0 => Ok(()),
-            handle => write!(out, "<{handle:#x}>"),
+    fn payload(&self, payload: Payload) -> String {
+        match (self.function.payload_text(payload), self.function.payload_handle(payload)) {
+            (text, 0) => text.to_owned(),
+            (text, handle) => format!("{text}<{handle:#x}>"),
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use mi_core::ir::Inst;
+use mi_core::ir::{Block, Inst};
 
 /// How a function after a rewrite compares with the function before it.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -10,7 +10,7 @@ use mi_core::ir::Inst;
 pub enum Verdict {
     /// It is the same for all inputs.
     Proved,
-    /// Random and edge inputs ran every changed block, and showed no difference.
+    /// The proof holds but for some equalities, which z3 could not settle and no sample has broken.
     Tested,
     /// Some input tells the two apart.
     Differs(Box<Difference>),
@@ -44,6 +44,27 @@ pub struct Difference {
     pub after: Outcome,
 }
 
+impl Difference {
+    /// A difference in what the functions declare, which needs no run to show it.
+    pub(crate) fn of_declarations(subject: String, before: String, after: String) -> Self {
+        let [before, after] =
+            [before, after].map(|value| Outcome { value, source: None, run: Run::default() });
+        Self { inputs: Vec::new(), subject, before, after }
+    }
+}
+
+/// What one side did on the input of a [`Difference`]. Of a long run, it has the end.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Run {
+    /// The blocks that it went through.
+    pub path: Vec<Block>,
+    /// The results that had a bearing on what was compared, in order.
+    pub values: Vec<(Inst, String)>,
+    /// The first instruction with a result that the other side never had.
+    pub first_stray: Option<Inst>,
+}
+
 /// One side of a [`Difference`].
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
@@ -52,6 +73,8 @@ pub struct Outcome {
     pub value: String,
     /// The instruction that produced it, with its text. None did if the value is still the input's.
     pub source: Option<(Inst, String)>,
+    /// How it came about.
+    pub run: Run,
 }
 
 impl fmt::Display for Verdict {

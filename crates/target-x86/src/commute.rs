@@ -29,12 +29,17 @@ fn immediate(function: &Function, inst: Inst) -> Option<(usize, i64)> {
     Some((operands.len().checked_sub(1)?, operands.last()?.as_imm()?))
 }
 
+/// Whether `opcode` compares floats by a `test` that is symmetric: equal, unordered or their opposites.
+pub fn is_symmetric_compare(opcode: Opcode, test: Option<i64>) -> bool {
+    matches!(opcode, op::CMPSSrri | op::CMPSDrri | op::CMPPSrri | op::CMPPDrri)
+        && test.is_some_and(|test| matches!(test & 3, 0 | 3))
+}
+
 pub fn operands(function: &Function, inst: Inst) -> OperandList {
     let value = immediate(function, inst).map(|(_, value)| value);
     let commutes = match function.opcode(inst) {
-        // Equal, unordered and their opposites are the symmetric comparisons.
-        op::CMPSSrri | op::CMPSDrri | op::CMPPSrri | op::CMPPDrri => {
-            value.is_some_and(|test| matches!(test & 3, 0 | 3))
+        opcode @ (op::CMPSSrri | op::CMPSDrri | op::CMPPSrri | op::CMPPDrri) => {
+            is_symmetric_compare(opcode, value)
         }
         op::SHUFPDrri => value == Some(SHUFFLE_LOW_HIGH),
         op::MOVSSrr => function.subtarget().has(feature::SSE4_1),

@@ -1,4 +1,5 @@
-//! The x86-64 target: its tables, and the hooks of two-address lowering. That pass is in `regalloc-prep`.
+//! The x86-64 target: its tables, its semantics, and the hooks of two-address lowering.
+//! That pass is in `regalloc-prep`.
 //!
 //! ```
 //! let text = "name: f\nbody: |\n  bb.0:\n    %0:gr64 = COPY $rdi
@@ -20,6 +21,7 @@ mod constants;
 mod hooks;
 mod reserved;
 mod rows;
+mod semantics;
 #[rustfmt::skip]
 #[path = "generated/rewrites.rs"]
 mod rewrites;

@@ -2,6 +2,7 @@
 
 use mi_core::desc::{RegSet, Tables};
 use mi_core::ir::Function;
+use mi_core::semantics::Semantics;
 use mi_core::target::{Dialect, Hooks, Target};
 
 use crate::tables::TABLES;
@@ -39,6 +40,10 @@ impl Target for X86 {
 
     fn reserve_registers(&self, function: &Function, reserved: &mut RegSet) {
         crate::reserved::add(function, reserved);
+    }
+
+    fn semantics(&self) -> &dyn Semantics {
+        &crate::semantics::Definitions
     }
 
     fn hooks(&self) -> &dyn Hooks {

@@ -129,7 +129,8 @@ impl<'b> Machine for Cpu<'b> {
         self.step.jumped = Some(match transfer {
             Transfer::Jump(_) => true,
             Transfer::Branch(condition, _) => self.numbers.get(condition) == 1,
-            _ => panic!("calls and returns have no definition"),
+            // A sequence that left its function could not be compared.
+            _ => return self.faulted = true,
         });
     }
 }

@@ -17,7 +17,7 @@ use target_aarch64::AArch64;
 use crate::generate::Random;
 use crate::machine::{ADDRESS, INDEX, State, step};
 
-const DEFINED_OPCODES: usize = 334;
+const DEFINED_OPCODES: usize = 358;
 const SEQUENCES_PER_OPCODE: usize = 12;
 const LONGEST_SEQUENCE: usize = 4;
 

@@ -59,6 +59,38 @@ pub const MEMORY: &[Form] = &[
     ("t2*_POST", STORES, "r $r8 -4..4"),
 ];
 
+/// These need an aligned address, so the base only moves by whole words.
+pub const MULTIPLE: &[Form] = &[
+    ("t2LDRD*", "i8 _PRE _POST", "$r8 -8|4|8"),
+    ("t2STRD*", "i8 _PRE _POST", "r r $r8 -8|4|8"),
+    ("t2LDM*", "IA DB IA_UPD DB_UPD", "$r8 list:=$r"),
+    ("t2STM*", "IA DB IA_UPD DB_UPD", "$r8 list:$r"),
+    ("VLDMS*", "IA IA_UPD DB_UPD", "$r8 list:=$s"),
+    ("VSTMS*", "IA IA_UPD DB_UPD", "$r8 list:$s"),
+    ("VLDMD*", "IA IA_UPD DB_UPD", "$r8 list:=$d"),
+    ("VSTMD*", "IA IA_UPD DB_UPD", "$r8 list:$d"),
+    ("VLDR*", "S D", "$r8 0|1|2|257|258"),
+    ("VSTR*", "S D", "r $r8 0|1|2|257|258"),
+    ("MVE_V*", "LDRWU32", "$r8 -4|0|4"),
+    ("MVE_V*", "STRWU32", "r $r8 -4|0|4"),
+    ("VMOV*", "S D RS SR RRD", "r"),
+    ("VMOV*", "DRR", "r r"),
+];
+
+pub const THUMB1_MEMORY: &[Form] = &[
+    ("t*i", "LDR LDRH LDRB", "$r7 0..7"),
+    ("t*i", "STR STRH STRB", "r $r7 0..7"),
+    ("t*", "LDRr LDRHr LDRBr LDRSH LDRSB", "$r7 $r6"),
+    ("t*", "STRr STRHr STRBr", "r $r7 $r6"),
+];
+
+pub const A32_MEMORY: &[Form] = &[
+    ("*i12", "LDR LDRB", "$r8 -8|0|4"),
+    ("*i12", "STR STRB", "r $r8 -8|0|4"),
+    ("LDM*", "IA DB IA_UPD DB_UPD", "$r8 list:=$r"),
+    ("STM*", "IA DB IA_UPD DB_UPD", "$r8 list:$r"),
+];
+
 const A32_BINARY: &str = "AND BIC ORR EOR ADD ADC SUB SBC RSB RSC TST TEQ CMP";
 
 pub const A32: &[Form] = &[

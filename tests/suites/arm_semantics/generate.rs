@@ -1,6 +1,6 @@
 //! Random instructions as MIR text, and random states to start them in.
 
-use mi_core::desc::{OperandDesc, Traits};
+use mi_core::desc::OperandDesc;
 use mi_core::target::Target;
 use proptest::prelude::Rng;
 use proptest::test_runner::{RngAlgorithm, TestRng};
@@ -67,6 +67,13 @@ impl Random {
         let byte = self.below(256);
         let number = match (kind, kind.split_once("..")) {
             ("r", _) => return self.register(operand),
+            // A list of registers: `=$r` to load core ones, `$d` to store doubles.
+            _ if let Some(start) = kind.strip_prefix("list:") => {
+                let (first, count) = (self.below(4), 2 + self.below(2));
+                let names =
+                    (first..first + count).map(|number| format!("{}{number}", start.replace('=', "def ")));
+                return names.collect::<Vec<_>>().join(", ");
+            }
             ("word", _) => self.word(),
             ("rotated", _) => byte.rotate_right(2 * self.below(16)),
             ("modified", _) if self.below(2) == 0 => byte << self.below(25),
@@ -93,11 +100,12 @@ impl Random {
         let desc = tables.desc(tables.find_opcode(name).unwrap_or_else(|| panic!("no opcode {name}")));
         let is_thumb1 = name.starts_with('t') && !name.starts_with("t2");
         let is_select = name.contains("CC") || name.ends_with("cc");
-        let may_skip = !is_thumb1 && !desc.is(Traits::MAY_LOAD | Traits::MAY_STORE);
+        let may_skip = !is_thumb1;
         let condition = if is_select || may_skip && self.below(3) == 0 { self.below(14) } else { 14 };
         // LLVM takes an instruction that reads the carry to change the flags.
         let must_set_flags = is_thumb1 || desc.implicit_defs().len() > 0;
-        let is_masked = name != "MVE_VPSEL" && self.below(2) == 0;
+        let is_masked =
+            name != "MVE_VPSEL" && !name.contains("DRW") && !name.contains("TRW") && self.below(2) == 0;
 
         let (mut kinds, mut operands) = (inputs.split(' '), Vec::<String>::new());
         for (index, operand) in desc.operands().enumerate() {
@@ -125,15 +133,21 @@ impl Random {
             operands.push(text);
         }
         let (results, rest) = operands.split_at(desc.def_count());
-        if matches!(results, [first, second] if first == second) {
+        if matches!(results, [first, second, ..] if first == second) {
             return self.instruction(&(name.clone(), inputs));
         }
         let defs = desc.implicit_defs().map(|reg| format!("implicit-def ${}", tables.register_name(reg)));
         let kept = results.iter().map(|result| format!("implicit {result}"));
         let rest: Vec<String> =
             rest.iter().cloned().chain(defs).chain(["implicit $cpsr".into()]).chain(kept).collect();
+        // Thumb-1 reaches memory through low registers only.
+        let setup = if inputs.contains("$r7") {
+            "$r7 = tMOVr $r8, 14, $noreg\n$r6 = tMOVr $r9, 14, $noreg\n"
+        } else {
+            ""
+        };
         format!(
-            "{}{} {name} {}",
+            "{setup}{}{} {name} {}",
             results.join(", "),
             if results.is_empty() { "" } else { " =" },
             rest.join(", ")

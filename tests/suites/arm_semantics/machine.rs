@@ -7,7 +7,7 @@ use mi_core::ir::{Block, Function, Operand, RegOperand};
 use mi_core::semantics::{Access, Builder, Expr, Machine, Transfer, Value};
 use mi_core::target::Target;
 use mi_tests::numbers::Numbers;
-use target_arm::{Arm, op, reg};
+use target_arm::{Arm, reg};
 
 /// Where things are in a record. R0 to R9 come first.
 pub const FLAGS: usize = 40;
@@ -24,6 +24,7 @@ struct Cpu<'b> {
     record: Record,
     address: u32,
     jump: Option<Block>,
+    has_returned: bool,
 }
 
 impl<'b> Cpu<'b> {
@@ -33,6 +34,7 @@ impl<'b> Cpu<'b> {
             (reg::VPR, _) => return PREDICATE..PREDICATE + 4,
             (reg::LR, _) => return COUNTER..COUNTER + 4,
             (reg::R12, _) => return COUNTER + 4..COUNTER + 8,
+            (reg::SP, _) => return COUNTER + 8..COUNTER + 12,
             (_, "r") => (0, 4),
             (_, "s") => (VECTORS, 4),
             (_, "d") => (VECTORS, 8),
@@ -112,7 +114,8 @@ impl<'b> Machine for Cpu<'b> {
         self.jump = match transfer {
             Transfer::Jump(block) => Some(block),
             Transfer::Branch(taken, block) => (self.numbers.get(taken) == 1).then_some(block),
-            _ => panic!("no sequence leaves its function"),
+            Transfer::Return => return self.has_returned = true,
+            _ => panic!("no sequence calls"),
         };
     }
 }
@@ -120,14 +123,17 @@ impl<'b> Machine for Cpu<'b> {
 /// The record that `function` leaves, when the record lies at `address`.
 pub fn interpret(function: &Function, record: Record, address: u32) -> Record {
     let numbers = Numbers::default();
-    let mut cpu = Cpu { numbers: &numbers, record, address, jump: None };
+    let mut cpu = Cpu { numbers: &numbers, record, address, jump: None, has_returned: false };
     let mut next = function.entry();
     while let Some(block) = next {
-        for inst in
-            function.insts(block).filter(|&inst| !matches!(function.opcode(inst), op::tBX_RET | op::BX_RET))
-        {
-            if cpu.jump.is_none() && Arm.semantics().execute(&mut cpu, function, inst).is_none() {
+        for inst in function.insts(block) {
+            let guard = Arm.semantics().guard(&mut cpu, function, inst);
+            let runs = cpu.jump.is_none() && guard.is_none_or(|condition| numbers.get(condition) == 1);
+            if runs && Arm.semantics().execute(&mut cpu, function, inst).is_none() {
                 panic!("`{}` has no definition", function.display_inst(inst));
+            }
+            if cpu.has_returned {
+                return cpu.record;
             }
         }
         next = cpu.jump.take().or(function.next_block(block));

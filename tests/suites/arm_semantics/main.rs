@@ -141,6 +141,9 @@ fn compare(set: &Set, random: &mut Random, sequences: Vec<[String; 3]>) {
 #[case::thumb1(M0, forms::THUMB1)]
 #[case::thumb2(M55, forms::THUMB2)]
 #[case::memory(M55, forms::MEMORY)]
+#[case::multiple(M55, forms::MULTIPLE)]
+#[case::thumb1_memory(M0, forms::THUMB1_MEMORY)]
+#[case::a32_memory(A15, forms::A32_MEMORY)]
 #[case::mve(M55, forms::MVE)]
 #[case::a32(A15, forms::A32)]
 #[ignore = "needs llc, llvm-mc, ld.lld and QEMU"]
@@ -186,4 +189,30 @@ fn hardware_loops_run_as_often_as_in_qemu() {
     };
     let shapes = starts.iter().flat_map(|start| ends.map(|end| sequence(start, end)));
     compare(&M55, &mut Random::new(2), shapes.cycle().take(8 * SEQUENCES_PER_OPCODE).collect());
+}
+
+/// The stack lies in the record for a moment. A return with a condition may skip the last block.
+#[test]
+#[ignore = "needs llc, llvm-mc, ld.lld and QEMU"]
+fn pushes_pops_and_conditional_returns_do_what_qemu_does() {
+    let stack = "$r12 = tMOVr $sp, 14, $noreg
+$sp = tMOVr $r8, 14, $noreg
+tPUSH 14, $noreg, $r1, $r3, $r4, implicit-def $sp, implicit $sp
+$sp = tSUBspi $sp, 2, 14, $noreg
+tSTRspi $r5, $sp, 1, 14, $noreg
+$r6 = tLDRspi $sp, 3, 14, $noreg
+$r7 = tADDrSPi $sp, 5, 14, $noreg
+$sp = tADDspi $sp, 1, 14, $noreg
+tPOP 14, $noreg, def $r0, def $r2, implicit-def $sp, implicit $sp
+$sp = tMOVr $r12, 14, $noreg";
+    let results = "implicit $r0, implicit $r1, implicit $r2, implicit $r6, implicit $r7, implicit $cpsr";
+    let sequence = |condition: usize| {
+        let leave = format!("tBX_RET {}, $cpsr, {results}", condition % 14);
+        [
+            stack.to_owned(),
+            format!("successors: %bb.2\n{leave}"),
+            "$r1 = t2MVNr $r1, 14, $noreg, $noreg".to_owned(),
+        ]
+    };
+    compare(&M55, &mut Random::new(3), (0..28).map(sequence).collect());
 }

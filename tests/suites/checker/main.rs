@@ -3,6 +3,8 @@
 mod command;
 mod interpreter;
 mod mutation;
+mod pass_mutants;
+mod rewrites;
 mod simavr;
 mod verdicts;
 

@@ -200,11 +200,11 @@ fn a_change_that_no_test_reaches_is_unknown() {
         format!("{PASSWORD}; BRNEk %bb.2, implicit $sreg; bb.1:; $r24 = LDIRdK {value}; CALL; bb.2:; RET")
     };
     let Verdict::Unknown(reason) = check(Checker::without_solver(), &body(1), &body(2)) else { panic!() };
-    assert!(reason.ends_with("no test reached bb.1 after"), "{reason}");
+    assert!(reason.ends_with("were not shown to be equal, and no test showed a difference"), "{reason}");
 }
 
 #[test]
-fn forced_paths_test_what_no_input_reaches() {
+fn a_loop_whose_state_is_not_shown_to_agree_is_unknown() {
     // The proof forgets what memory holds at the head of a loop.
     let body = |reload: &str| {
         let spill = "STDPtrQRr $r29r28, 1, $r20 :: (store (s8))";
@@ -214,7 +214,7 @@ fn forced_paths_test_what_no_input_reaches() {
         )
     };
     let before = body("$r24 = LDDRdPtrQ $r29r28, 1 :: (load (s8))");
-    assert_eq!(check(Checker::without_solver(), &before, &body("$r24 = MOVRdRr $r20")), Verdict::Tested);
+    assert_eq!(check(Checker::without_solver(), &before, &body("$r24 = MOVRdRr $r20")).name(), "unknown");
     assert_eq!(check(Checker::without_solver(), &before, &body("$r24 = MOVRdRr $r21")).name(), "unknown");
 }
 

@@ -57,16 +57,30 @@ impl<'t> Lifter<'_, 't> {
             Transfer::Branch(condition, target) => self.branch(condition, target, inst),
             Transfer::Skip(condition) => self.skip(condition, inst),
             Transfer::Call(callee) => {
-                let token = self.call_address(inst, callee)?;
+                let token = self.call_address(inst, callee, false)?;
                 self.unwind(inst, token)
             }
             Transfer::TailCall(callee) => {
-                self.call_address(inst, callee)?;
+                self.release_frame()?;
+                self.call_address(inst, callee, true)?;
                 self.leave(inst, true)
             }
             Transfer::Return => self.leave(inst, false),
             _ => Err("transfers control in a way that the checker does not know"),
         }
+    }
+
+    /// Lifts an instruction that only runs if `condition` holds.
+    pub(super) fn lift_guarded(&mut self, inst: Inst, condition: Expr<'t>) -> Result<(), Refusal> {
+        let block = self.function.block_of(inst);
+        let (body, rest) = (self.new_segment(block), self.new_segment(block));
+        self.segments[rest].ends_guard = true;
+        self.close(Exit::Branch(condition.id(), [body, rest], inst));
+        self.open(body);
+        self.lift_by_definition(inst)?;
+        self.close(Exit::Jump(rest));
+        self.open(rest);
+        Ok(())
     }
 
     pub(super) fn jump(&mut self, target: Block, inst: Inst) -> Result<(), Refusal> {
@@ -152,6 +166,7 @@ impl<'t> Lifter<'_, 't> {
     /// Ends the open segment, if there is one.
     pub(super) fn close(&mut self, exit: Exit) {
         let Some((id, start)) = self.open.take() else { return };
+        self.before_disabling = None;
         let segment = &mut self.segments[id];
         self.touched.sort_unstable();
         for slot in self.touched.drain(..) {
@@ -160,6 +175,7 @@ impl<'t> Lifter<'_, 't> {
             }
         }
         segment.steps = (start..self.tape.len()).collect();
+        segment.results = std::mem::take(&mut self.results);
         segment.exit = exit;
     }
 }

@@ -16,7 +16,9 @@ pub(super) type Inputs<'t> = Vec<(Label, Expr<'t>)>;
 impl<'t> Lifter<'_, 't> {
     /// Adds an event, and gives its token.
     pub(super) fn emit(&mut self, mut signature: Signature, mut inputs: Inputs<'t>) -> Expr<'t> {
-        self.show(self.interrupt_flag(), &mut inputs);
+        self.before_disabling = None;
+        let interrupts = self.interrupt_flag().map(|slot| (Label::Slot(slot), self.get(slot)));
+        inputs.splice(..0, interrupts);
         let values: Vec<Expr<'t>>;
         (signature.inputs, values) = inputs.into_iter().unzip();
         let name = self.shared.names.intern(signature);
@@ -64,14 +66,16 @@ impl<'t> Lifter<'_, 't> {
         inst: Inst,
         mut signature: Signature,
         mut inputs: Inputs<'t>,
+        is_tail_call: bool,
     ) -> Result<Expr<'t>, Refusal> {
         let function = self.function;
         let (status, zero) = (self.shared.convention.status, self.shared.convention.zero);
         let stack_pointer = self.shared.convention.stack_pointer;
         let operands =
             || function.reg_operands(inst).map(|(_, operand)| operand).filter(|it| it.reg != stack_pointer);
-        let passed =
-            operands().filter(|operand| operand.is_use() && !operand.is_undef()).map(|operand| operand.reg);
+        let passed = operands()
+            .filter(|it| it.is_implicit() && it.is_use() && !it.is_undef() && it.reg != status)
+            .map(|operand| operand.reg);
         let passed = self.slots_of(
             passed.chain([zero]).chain(self.interface.shows_stack_pointer.then_some(stack_pointer)),
         );
@@ -94,6 +98,11 @@ impl<'t> Lifter<'_, 't> {
         clobbered
             .extend(self.slots_of(operands().filter(|operand| operand.is_def()).map(|operand| operand.reg)));
 
+        if let Some(preserved) = self.interface.preserved.as_ref().filter(|_| is_tail_call) {
+            clobbered.retain(|slot| !preserved.contains(slot));
+        }
+
+        signature.is_call = true;
         let token = self.emit_with_memory(signature, inputs);
         self.clobber(clobbered, token);
         self.clear_zero_register()?;
@@ -101,10 +110,17 @@ impl<'t> Lifter<'_, 't> {
     }
 
     /// A call whose definition has worked out the callee.
-    pub(super) fn call_address(&mut self, inst: Inst, callee: Expr<'t>) -> Result<Expr<'t>, Refusal> {
+    pub(super) fn call_address(
+        &mut self,
+        inst: Inst,
+        callee: Expr<'t>,
+        is_tail_call: bool,
+    ) -> Result<Expr<'t>, Refusal> {
         let mut inputs = vec![(Label::Role("the callee"), callee)];
-        for (index, operand) in
-            self.function.reg_operands(inst).filter(|(_, operand)| operand.reg.is_virtual())
+        for (index, operand) in self
+            .function
+            .reg_operands(inst)
+            .filter(|(_, it)| it.reg.is_virtual() && (it.is_implicit() || it.is_def()))
         {
             if operand.is_def() {
                 return Err("is a call with a virtual result");
@@ -112,13 +128,20 @@ impl<'t> Lifter<'_, 't> {
             inputs
                 .extend(self.read_register(operand)?.into_iter().map(|chunk| (Label::Operand(index), chunk)));
         }
-        self.call(inst, Signature::plain("a call"), inputs)
+        self.call(inst, Signature::plain("a call"), inputs, is_tail_call)
     }
 
     /// Ends the segment with a return. A tail call passes its operands on, and returns what its callee does.
     pub(super) fn leave(&mut self, inst: Inst, is_tail_call: bool) -> Result<(), Refusal> {
-        self.shift_stack_pointer(-1)?;
-        let is_result = |operand: &RegOperand| operand.is_use() && !operand.is_undef() && !is_tail_call;
+        if !is_tail_call {
+            self.release_frame()?;
+        }
+        self.undo_stack_shift()?;
+        // Where the flags are a predicate's operand, they are no result.
+        let predicate = self.function.desc(inst).predicate_index().map(|_| self.shared.convention.status);
+        let is_result = |operand: &RegOperand| {
+            operand.is_use() && !operand.is_undef() && !is_tail_call && Some(operand.reg) != predicate
+        };
         let operands = self.function.reg_operands(inst).map(|(_, operand)| operand).filter(is_result);
         let mut slots = self.slots_of(operands.map(|operand| operand.reg));
         // Once registers are allocated, the caller finds its results whether or not the return lists them.
@@ -128,7 +151,7 @@ impl<'t> Lifter<'_, 't> {
             slots.extend(&self.interface.results);
         }
         match &self.interface.preserved {
-            Some(preserved) => slots.extend(preserved.iter().flat_map(|&reg| self.shared.slots.of(reg))),
+            Some(preserved) => slots.extend(preserved),
             None => slots.extend(self.shared.slots.physical()),
         }
         slots.extend(self.interrupt_flag().into_iter().chain([Slot::MEMORY]));

@@ -1,12 +1,18 @@
 //! The lifter as the machine that definitions drive.
 
-use mi_core::ir::{Operand, RegOperand};
+use mi_core::ir::{Inst, MemFlags, MemOperand, Operand, RegOperand};
 use mi_core::semantics::{Access, Builder, Expr, MAX_WIDTH, Machine, Transfer, Value};
 
 use super::Lifter;
-use crate::names::{Label, Signature};
-use crate::program::{Action, Space};
+use super::effects::Inputs;
+use super::interface::is_frame_code;
+use crate::frame::Stage;
+use crate::names::{Label, Place, Signature};
+use crate::program::{Action, Space, Touch};
+use crate::regions::Region;
 use crate::slots::{Slot, TOKEN_WIDTH};
+
+const REGION_WIDTH: u32 = 32;
 
 impl<'t> Lifter<'_, 't> {
     /// Gives up on the definition, and lets it run on with a stand-in.
@@ -19,9 +25,65 @@ impl<'t> Lifter<'_, 't> {
         if (1..=MAX_WIDTH).contains(&width) { self.tape.push(action, inputs, width) } else { self.rejected() }
     }
 
-    fn is_observed(&self, access: Access) -> bool {
-        let is_ordered = || self.inst.is_some_and(|inst| self.function.has_ordered_access(inst));
-        access == Access::Device || access == Access::Data && is_ordered()
+    pub(super) fn address_of(&mut self, place: Place, offset: i64, width: u32) -> Expr<'t> {
+        let symbol = self.shared.atlas.symbols.intern(place);
+        let base = self.leaf(Action::Symbol(symbol), &[], width);
+        if offset == 0 { base } else { base + base.like(offset as u128) }
+    }
+
+    /// Whether `inst` may make a volatile or atomic access.
+    pub(super) fn is_ordered(&self, inst: Inst) -> bool {
+        let may_be = || self.interface.has_ordered_accesses && !is_frame_code(self.function, inst);
+        self.function.has_ordered_access(inst) && (!self.function.memory(inst).is_empty() || may_be())
+    }
+
+    /// Notes an access of the current instruction, and gives its region.
+    pub(super) fn touch(&mut self, inst: Inst, address: Expr<'t>, bytes: u32, is_store: bool) -> Expr<'t> {
+        let (function, memory) = (self.function, self.function.memory(inst));
+        self.before_disabling = None;
+        let region = self.regions.region(&mut self.shared.atlas.regions, function, inst);
+        let is_promised = |access: &MemOperand| {
+            access.flags.contains(MemFlags::CONSTANT)
+                || self.interface.safe_loads.contains(function.payload_text(access.payload))
+        };
+        let is_safe = !memory.is_empty() && memory.iter().all(is_promised);
+        self.tape.push(
+            Action::Touch(Touch { inst, bytes, region, is_store, is_safe }),
+            &[address],
+            REGION_WIDTH,
+        )
+    }
+
+    fn region(
+        &mut self,
+        access: Access,
+        inst: Inst,
+        address: Expr<'t>,
+        width: u32,
+        is_store: bool,
+    ) -> Expr<'t> {
+        match access {
+            Access::Data | Access::Device => self.touch(inst, address, width / 8, is_store),
+            _ => self.tape.number(REGION_WIDTH, Region::ANYWHERE.as_u32().into()),
+        }
+    }
+
+    /// Adds the event of an access, if it is one. No other access may pass one that orders threads.
+    fn observe(&mut self, access: Access, inst: Inst, name: &str, inputs: Inputs<'t>) -> Option<Expr<'t>> {
+        if access != Access::Device && !(access == Access::Data && self.is_ordered(inst)) {
+            return None;
+        }
+        let orders_threads = self.shared.convention.interrupt_flag.is_none()
+            && self.function.memory(inst).iter().any(|it| it.flags.contains(MemFlags::ORDERED));
+        let emit = if orders_threads { Self::emit_with_memory } else { Self::emit };
+        Some(emit(self, Signature::plain(name), inputs))
+    }
+
+    /// Whether the instruction sets the stack pointer for a frame that only one side has yet.
+    fn lays_out_frame(&self) -> bool {
+        let pointer = self.shared.convention.stack_pointer;
+        self.speller.frames.stage == Stage::BeingLaidOut
+            && self.inst.is_some_and(|inst| self.function.writes_reg(inst, pointer))
     }
 }
 
@@ -36,22 +98,19 @@ impl<'t> Machine for Lifter<'_, 't> {
         self.leaf(Action::Undefined, &[], width)
     }
 
-    fn symbol(&mut self, mut operand: Operand, width: u32) -> Expr<'t> {
-        let offset = if let Operand::Address(address) = &mut operand {
-            std::mem::take(&mut address.offset)
-        } else {
-            0
-        };
-        let mut name = String::new();
-        self.speller.spell(operand, &mut name);
-        let symbol = self.shared.symbols.intern(name);
-        let base = self.leaf(Action::Symbol(symbol), &[], width);
-        if offset == 0 { base } else { base + base.like(offset as u128) }
+    fn symbol(&mut self, operand: Operand, width: u32) -> Expr<'t> {
+        let (place, offset) = self.speller.place(operand);
+        self.address_of(place, offset, width)
     }
 
     fn uninterpreted(&mut self, name: &'static str, inputs: &[Expr<'t>], width: u32) -> Expr<'t> {
-        let name = self.shared.names.intern(Signature::plain(name));
+        let opcode = self.function.tables().find_opcode(name);
+        let name = self.shared.names.intern(Signature { opcode, ..Signature::plain(name) });
         self.leaf(Action::Apply(name, 0), inputs, width)
+    }
+
+    fn lesser(&mut self, a: Expr<'t>, b: Expr<'t>) -> Expr<'t> {
+        if a.width() == b.width() { self.leaf(Action::Lesser, &[a, b], a.width()) } else { self.rejected() }
     }
 
     fn read(&mut self, operand: RegOperand) -> Expr<'t> {
@@ -75,29 +134,33 @@ impl<'t> Machine for Lifter<'_, 't> {
     }
 
     fn set_flag(&mut self, flag: u32, value: Expr<'t>) {
-        match self.shared.slots.flag(flag).filter(|_| value.width() == 1) {
-            Some(slot) => self.set(slot, value),
-            None => self.tape.reject(),
+        let Some(slot) = self.shared.slots.flag(flag).filter(|_| value.width() == 1) else {
+            return self.tape.reject();
+        };
+        // A handler may run on one side of this instruction, and not on the other.
+        if Some(slot) == self.interrupt_flag() && !self.lays_out_frame() {
+            // Turning interrupts off and back counts for nothing if no access lies in between.
+            let now = [self.get(Slot::MEMORY), self.get(slot)];
+            let [memory, old] = self.before_disabling.take().unwrap_or(now);
+            self.before_disabling = self.tape.is_zero(value).then_some([memory, old]);
+            let inputs = [memory, old ^ value];
+            self.set(Slot::MEMORY, self.tape.push(Action::Interrupt, &inputs, TOKEN_WIDTH));
         }
+        self.set(slot, value);
     }
 
     fn load(&mut self, access: Access, address: Expr<'t>, width: u32) -> Expr<'t> {
-        let is_invariant = self.inst.is_some_and(|inst| self.function.is_invariant_load(inst));
-        let (space, state) = match access {
-            Access::Program => (Space::Flash, None),
-            Access::Stack => (Space::Stack, Some(self.get(Slot::STACK))),
-            Access::Data if is_invariant => (Space::Invariant, None),
-            _ => (Space::Data, Some(self.get(Slot::MEMORY))),
-        };
-        let inputs: Vec<Expr<'t>> = std::iter::once(address).chain(state).collect();
-        let stored = self.leaf(Action::Load(space), &inputs, if width.is_multiple_of(8) { width } else { 0 });
-        if !self.is_observed(access) {
-            return stored;
+        let Some(inst) = self.inst.filter(|_| width.is_multiple_of(8)) else { return self.rejected() };
+        if access == Access::Program {
+            return self.leaf(Action::Load(Space::Flash, inst), &[address], width);
         }
+        let (space, slot) = space_of(access);
+        let inputs = [address, self.get(slot), self.region(access, inst, address, width, false)];
+        let stored = self.leaf(Action::Load(space, inst), &inputs, width);
         // A device may answer anything, but plain memory must hold the same on both sides by now.
         let inputs = vec![(Label::Role("the address"), address), (Label::Role("the memory"), stored)];
-        let token = self.emit(Signature::plain("a volatile load"), inputs);
-        self.outcome(token, 0, stored.width())
+        let token = self.observe(access, inst, "a volatile load", inputs);
+        token.map_or(stored, |token| self.outcome(token, 0, stored.width()))
     }
 
     fn store(&mut self, access: Access, address: Expr<'t>, value: Expr<'t>) {
@@ -105,19 +168,26 @@ impl<'t> Machine for Lifter<'_, 't> {
         else {
             return self.tape.reject();
         };
-        if self.is_observed(access) {
-            let inputs = vec![(Label::Role("the address"), address), (Label::Role("the value"), value)];
-            self.emit(Signature::plain("a volatile store"), inputs);
-        }
-        let (space, slot) =
-            if access == Access::Stack { (Space::Stack, Slot::STACK) } else { (Space::Data, Slot::MEMORY) };
-        let inputs = [address, self.get(slot), value];
+        self.before_disabling = None;
+        let (region, (space, slot)) =
+            (self.region(access, inst, address, value.width(), true), space_of(access));
+        let inputs = vec![(Label::Role("the address"), address), (Label::Role("the value"), value)];
+        self.observe(access, inst, "a volatile store", inputs);
+        let inputs = [address, self.get(slot), value, region];
         self.set(slot, self.tape.push(Action::Store(space, inst), &inputs, TOKEN_WIDTH));
     }
 
     fn event(&mut self, name: &'static str, inputs: &[Expr<'t>]) {
-        let inputs = inputs.iter().map(|&input| (Label::Role("an input"), input)).collect();
-        self.emit(Signature::plain(name), inputs);
+        if !self.lays_out_frame() {
+            let inputs = inputs.iter().map(|&input| (Label::Role("an input"), input)).collect();
+            self.emit(Signature::plain(name), inputs);
+        }
+    }
+
+    fn assume(&mut self, condition: Expr<'t>) {
+        if self.side == 0 {
+            self.tape.push(Action::Assume, &[condition], 1);
+        }
     }
 
     fn transfer(&mut self, transfer: Transfer<Expr<'t>>) {
@@ -127,4 +197,8 @@ impl<'t> Machine for Lifter<'_, 't> {
         }
         self.transfer = Some(transfer);
     }
+}
+
+fn space_of(access: Access) -> (Space, Slot) {
+    if access == Access::Stack { (Space::Stack, Slot::STACK) } else { (Space::Data, Slot::MEMORY) }
 }

@@ -4,6 +4,7 @@
 
 mod control;
 mod effects;
+mod interface;
 mod machine;
 mod opaque;
 mod registers;
@@ -11,98 +12,68 @@ mod shared_opcodes;
 mod tape;
 
 use cranelift_entity::{PrimaryMap, SecondaryMap};
-use hashbrown::HashMap;
+use hashbrown::{HashMap, HashSet};
 use mi_core::desc::{Reg, SubReg};
-use mi_core::ir::{Block, Function, Inst, Operand, RegOperand, StackKind};
-use mi_core::op;
-use mi_core::semantics::{Expr, Semantics, Transfer, Value};
+use mi_core::ir::{Block, Function, Inst, RegOperand};
+use mi_core::semantics::{Expr, Semantics, Transfer};
 
+use self::interface::Interface;
 use self::tape::Tape;
-use crate::names::Interner;
-use crate::program::{Pair, Program, Segment, SegmentId, Shared, StepId};
+use crate::frame::spills;
+use crate::names::{Atlas, Interner, Object, Symbol};
+use crate::program::{Action, Pair, Program, Segment, SegmentId, Shared, StepId};
 use crate::prune::prune;
+use crate::regions::RegionReader;
 use crate::slots::{Slot, Slots};
 use crate::spelling::Speller;
 
 /// Why an instruction cannot be lifted.
 type Refusal = &'static str;
 
-/// How the two functions meet their callers and callees.
-struct Interface {
-    /// Whether registers have been allocated.
-    is_allocated: bool,
-    /// Whether, on top of that, the first function makes no register undefined.
-    has_only_definite_registers: bool,
-    /// The registers that every return shows, besides its operands. `None` stands for all.
-    preserved: Option<Vec<Reg>>,
-    /// The slots that the returns of the first function read.
-    results: Vec<Slot>,
-    /// The mask of a call in the first function, for a tail call that has none.
-    usual_mask: Vec<u32>,
-    /// Whether a callee may look at the stack pointer, and at what was pushed.
-    shows_stack_pointer: bool,
-    shows_pushes: bool,
-    /// How much higher the second function's stack pointer starts, so that the two frames coincide.
-    stack_shift: i64,
-}
-
-pub fn pair<'f>(before: &'f Function, after: &'f Function) -> Result<Pair<'f>, String> {
-    let functions = [before, after];
-    let [convention, later] = functions.map(|function| function.target().semantics().convention(function));
+pub fn pair(spellers: [Speller<'_>; 2]) -> Result<Pair<'_>, String> {
+    let functions @ [before, _] = spellers.map(|speller| speller.function);
+    let (frames, convention) = (spellers[0].frames, before.target().semantics().convention(before));
     let mut slots = Slots::new(before.tables(), &convention);
-    let mut is_allocated = true;
-    for function in functions {
-        for (_, operand) in function.all_insts().flat_map(|inst| function.reg_operands(inst)) {
-            if operand.reg.is_virtual() { is_allocated = false } else { _ = slots.layout(operand.reg) }
-        }
-    }
-    let reserved = before.reserved_registers();
-    let preserved: Option<Vec<Reg>> = match convention.preserved {
-        Some(preserved) => {
-            Some(preserved.iter().filter(|&reg| is_allocated || reserved.contains(reg)).collect())
-        }
-        None => (!is_allocated).then(|| reserved.iter().filter(|&reg| !slots.of(reg).is_empty()).collect()),
-    };
-    preserved.iter().flatten().for_each(|&reg| _ = slots.layout(reg));
-
-    // With other registers saved, the frame moves. Starting from another stack pointer makes up for that,
-    // unless the function also reaches above its frame.
-    let growth = i64::from(later.saved_bytes) - i64::from(convention.saved_bytes);
-    let has_stack_inputs =
-        before.stack_objects().any(|(_, object)| object.fixed && object.kind != StackKind::Spill);
-    let mut operands = before.all_insts().flat_map(|inst| before.operands(inst));
-    let usual_mask =
-        operands.find_map(|operand| if let Operand::RegMask(mask) = operand { Some(*mask) } else { None });
-    let mut interface = Interface {
-        is_allocated,
-        has_only_definite_registers: is_allocated
-            && before.all_insts().all(|inst| before.opcode(inst) != op::IMPLICIT_DEF),
-        preserved,
-        results: Vec::new(),
-        usual_mask: usual_mask.map(|mask| before.mask_words(mask).to_vec()).unwrap_or_default(),
-        shows_stack_pointer: !(convention.is_frameless && later.is_frameless),
-        shows_pushes: convention.pushes_arguments || later.pushes_arguments,
-        stack_shift: if has_stack_inputs { 0 } else { growth },
-    };
-    let mut shared = Shared { convention, slots, names: Interner::default(), symbols: Interner::default() };
+    let mut interface = Interface::new(functions, frames, &convention, &mut slots);
+    let mut regions = RegionReader::new(spellers[0].irs[0], before);
+    let mut shared = Shared { convention, slots, names: Interner::default(), atlas: Atlas::default() };
     loop {
         let known = shared.slots.physical().len();
-        let mut programs =
-            [lift(before, 0, &mut shared, &mut interface)?, lift(after, 1, &mut shared, &mut interface)?];
+        let mut side = |side: usize| lift(spellers[side], &mut shared, &mut interface, &mut regions);
+        let mut programs = [side(0)?, side(1)?];
         // A definition may touch a register that no operand names, which earlier calls have to clobber too.
-        if shared.slots.physical().len() == known {
-            programs.iter_mut().zip(functions).for_each(|(program, function)| prune(program, function));
-            return Ok(Pair { functions, programs, shared, frames_differ: has_stack_inputs && growth != 0 });
+        if shared.slots.physical().len() != known {
+            continue;
         }
+        let follows_spills = spills::promote(&mut programs, &mut shared, frames);
+        programs.iter_mut().zip(functions).for_each(|(program, function)| prune(program, function));
+        let doubt = (frames.doubt().or(interface.doubt))
+            .or((!follows_spills).then_some("some spills could not be followed"));
+        let doubt = doubt.or(has_own_constant(&programs, &shared)
+            .then_some("only one side has some constant, whose bytes are not known"));
+        let frame_size =
+            functions.iter().filter_map(|it| it.frame_info("stackSize")).max().unwrap_or(0).unsigned_abs();
+        return Ok(Pair { functions, programs, shared, doubt, stage: frames.stage, frame_size });
     }
 }
 
-fn lift(
-    function: &Function,
-    side: usize,
+fn has_own_constant(programs: &[Program; 2], shared: &Shared) -> bool {
+    let [before, after]: [HashSet<Symbol>; 2] = programs.each_ref().map(|program| {
+        let symbols = program
+            .live_steps()
+            .filter_map(|step| if let Action::Symbol(symbol) = step.action { Some(symbol) } else { None });
+        symbols.filter(|&symbol| shared.atlas.symbols[symbol].object == Object::Constant(None)).collect()
+    });
+    before != after
+}
+
+fn lift<'a>(
+    speller: Speller<'a>,
     shared: &mut Shared,
-    interface: &mut Interface,
+    interface: &mut Interface<'a>,
+    regions: &mut RegionReader<'a>,
 ) -> Result<Program, String> {
+    let Speller { function, side, .. } = speller;
     let tape = Tape::default();
     let semantics = function.target().semantics();
     let mut lifter = Lifter {
@@ -113,7 +84,11 @@ fn lift(
             .tables()
             .sub_register_indices()
             .any(|index| semantics.clears_above(index)),
-        speller: Speller::new(function),
+        speller,
+        regions,
+        results: Vec::new(),
+        saved: Vec::new(),
+        before_disabling: None,
         shared,
         interface,
         tape: &tape,
@@ -133,7 +108,7 @@ fn lift(
         None => refusal.to_owned(),
     })?;
     let segments = lifter.segments;
-    Ok(Program { steps: tape.steps.into_inner(), segments, ..Program::default() })
+    Ok(Program { steps: tape.steps.into_inner(), segments })
 }
 
 /// What a slot holds in the open segment, and the instruction that put it there, if it is not as it came.
@@ -150,8 +125,11 @@ struct Lifter<'a, 't> {
     semantics: &'a dyn Semantics,
     tracks_upper_bits: bool,
     speller: Speller<'a>,
-    shared: &'a mut Shared,
-    interface: &'a mut Interface,
+    shared: &'t mut Shared,
+    interface: &'t mut Interface<'a>,
+    regions: &'t mut RegionReader<'a>,
+    /// Slots that the frame will save, each with the slot that keeps its value on entry.
+    saved: Vec<(Slot, Slot)>,
     tape: &'t Tape,
 
     segments: PrimaryMap<SegmentId, Segment>,
@@ -162,6 +140,9 @@ struct Lifter<'a, 't> {
     open: Option<(SegmentId, StepId)>,
     values: SecondaryMap<Slot, Option<Held<'t>>>,
     touched: Vec<Slot>,
+    /// Memory and the interrupt flag before interrupts were turned off, if nothing has happened since.
+    before_disabling: Option<[Expr<'t>; 2]>,
+    results: Vec<(StepId, Inst, RegOperand)>,
 
     /// The instruction being lifted, with what it has done so far.
     inst: Option<Inst>,
@@ -176,6 +157,18 @@ impl Lifter<'_, '_> {
         if self.shared_opcode(inst)? {
             return Ok(());
         }
+        if let Some(change) = self.semantics.call_frame_change(self.function, inst) {
+            return self.mark_call_frame(inst, change);
+        }
+        let (semantics, function) = (self.semantics, self.function);
+        match semantics.guard(self, function, inst) {
+            Some(condition) => self.lift_guarded(inst, condition),
+            None => self.lift_by_definition(inst),
+        }
+    }
+
+    fn lift_by_definition(&mut self, inst: Inst) -> Result<(), Refusal> {
+        self.begin(inst);
         let (semantics, function, start) = (self.semantics, self.function, self.tape.len());
         self.tape.rejected.set(false);
         let is_defined = semantics.execute(self, function, inst).is_some() && !self.tape.rejected.get();
@@ -200,6 +193,8 @@ impl Lifter<'_, '_> {
     fn undo(&mut self, start: StepId) {
         self.tape.steps.borrow_mut().truncate(start as usize);
         self.undefined_reads.clear();
+        self.before_disabling = None;
+        self.results.retain(|&(_, inst, _)| Some(inst) != self.inst);
         for (slot, held) in self.overwritten.drain(..).rev() {
             self.values[slot] = held;
         }
@@ -209,7 +204,11 @@ impl Lifter<'_, '_> {
         for (_, result) in self.function.reg_operands(inst).filter(|(_, operand)| operand.is_def()) {
             let fields = self.fields(result)?;
             let is_written = |slot: Slot| self.values[slot].is_some_and(|held| held.inst == Some(inst));
+            // A pass may list a whole register as a result, to keep its other parts alive.
+            let is_listed = !result.is_implicit()
+                || self.function.desc(inst).implicit_defs().any(|own| own == result.reg);
             if result.reg == self.shared.convention.stack_pointer
+                || !is_listed
                 || fields.iter().any(|field| is_written(field.slot))
             {
                 continue;
@@ -220,32 +219,5 @@ impl Lifter<'_, '_> {
             }
         }
         Ok(())
-    }
-
-    /// Sets the registers that have a known value on entry.
-    fn enter(&mut self) -> Result<(), Refusal> {
-        if !self.shared.convention.is_interrupt_handler {
-            self.clear_zero_register()?;
-        }
-        self.shift_stack_pointer(1)
-    }
-
-    fn clear_zero_register(&mut self) -> Result<(), Refusal> {
-        let zero = self.shared.convention.zero;
-        if zero.is_some() {
-            for field in self.fields(RegOperand::def(zero))? {
-                self.set(field.slot, self.tape.number(field.width, 0));
-            }
-        }
-        Ok(())
-    }
-
-    fn shift_stack_pointer(&mut self, direction: i64) -> Result<(), Refusal> {
-        let (pointer, shift) = (self.shared.convention.stack_pointer, direction * self.interface.stack_shift);
-        if self.side == 0 || shift == 0 {
-            return Ok(());
-        }
-        let value = self.read_register(RegOperand::read(pointer))?[0];
-        self.write_register(RegOperand::def(pointer), &[value + value.like(shift as u128)])
     }
 }

@@ -1,8 +1,8 @@
 //! Instructions without a definition: uninterpreted functions, with the effects that the tables list.
 
 use cranelift_entity::EntityRef;
-use mi_core::desc::Traits;
-use mi_core::ir::{AddressBase, Block, Inst, InstFlags, JumpTable, Operand};
+use mi_core::desc::{Reg, Traits};
+use mi_core::ir::{AddressBase, Block, Inst, InstFlags, JumpTable, Operand, RegOperand};
 use mi_core::op;
 use mi_core::semantics::{Expr, Value};
 
@@ -11,11 +11,12 @@ use super::registers::Chunks;
 use super::{Lifter, Refusal};
 use crate::names::{Label, Name, Signature};
 use crate::program::{Action, Exit};
-use crate::slots::Slot;
+use crate::slots::{Slot, TOKEN_WIDTH};
 
 /// The numbers of an instruction's results. Those below these belong to the slots of physical registers.
 const FIRST_OPERAND: u32 = 1 << 28;
 const FIRST_CHOICE: u32 = 2 << 28;
+const ADDRESS: u32 = 3 << 28;
 
 const TAKES_ADDRESS: Refusal = "takes the address of a block";
 
@@ -33,25 +34,31 @@ impl<'t> Lifter<'_, 't> {
         let (is_call, is_return) = (traits.contains(Traits::CALL), traits.contains(Traits::RETURN));
         let (mut signature, mut inputs) = self.describe(inst)?;
         if !is_call && !is_return {
-            let implicit =
-                function.reg_operands(inst).map(|(_, operand)| operand).filter(|it| it.is_implicit());
-            let slots = self.slots_of(implicit.filter(|it| it.is_use() && !it.is_undef()).map(|it| it.reg));
+            let slots = self.implicit_slots(inst, false);
             self.show(slots, &mut inputs);
         }
         let source = if is_call || self.is_event(inst, traits) {
             let token = if is_call {
-                self.call(inst, signature, inputs)?
+                if is_return {
+                    self.release_frame()?;
+                }
+                self.call(inst, signature, inputs, is_return)?
+            } else if self.leaves_memory_alone(inst, traits) {
+                self.emit(signature, inputs)
             } else {
                 self.emit_with_memory(signature, inputs)
             };
             Source { name: self.shared.names.intern(Signature::plain("outcome")), inputs: vec![token] }
         } else {
-            if traits.contains(Traits::MAY_LOAD) && !function.is_invariant_load(inst) {
-                self.show([Slot::MEMORY], &mut inputs);
-            }
             let values;
             (signature.inputs, values) = inputs.into_iter().unzip();
-            Source { name: self.shared.names.intern(signature), inputs: values }
+            let mut source = Source { name: self.shared.names.intern(signature), inputs: values };
+            if traits.contains(Traits::MAY_LOAD) {
+                let address = self.result(&source, ADDRESS, TOKEN_WIDTH);
+                self.touch(inst, address, 1, false);
+                source.inputs.extend((!function.is_invariant_load(inst)).then(|| self.get(Slot::MEMORY)));
+            }
+            source
         };
         self.write_results(inst, &source, is_call)?;
         if is_call && !is_return {
@@ -60,17 +67,63 @@ impl<'t> Lifter<'_, 't> {
         self.opaque_control(inst, traits, &source)
     }
 
+    /// The physical registers that `inst` implies. Passes list others besides, to keep them alive.
+    fn implicit_slots(&mut self, inst: Inst, are_results: bool) -> Vec<Slot> {
+        let (function, desc) = (self.function, self.function.desc(inst));
+        let is_implied = |reg: Reg| {
+            function.opcode(inst).is_shared()
+                || desc.is(Traits::VARIADIC)
+                || if are_results {
+                    desc.implicit_defs().any(|own| own == reg)
+                } else {
+                    desc.implicit_uses().any(|own| own == reg)
+                }
+        };
+        let listed = function
+            .reg_operands(inst)
+            .map(|(_, operand)| operand)
+            .filter(|it| it.is_implicit() && it.is_def() == are_results);
+        self.slots_of(
+            listed.filter(|it| (are_results || !it.is_undef()) && is_implied(it.reg)).map(|it| it.reg),
+        )
+    }
+
+    /// An input, without the bits that its class or an `undef` flag leaves out.
+    fn read_input(&mut self, inst: Inst, index: usize, operand: RegOperand) -> Result<Chunks<'t>, Refusal> {
+        let mut chunks =
+            if operand.is_undef() { self.undefined_chunks(operand)? } else { self.read_register(operand)? };
+        if let [only] = chunks.as_mut_slice() {
+            *only = only.bits(0, self.operand_width(inst, index, only.width()));
+        }
+        Ok(chunks)
+    }
+
+    fn operand_width(&self, inst: Inst, index: usize, register_width: u32) -> u32 {
+        let class = self.function.desc(inst).operand(index).and_then(|operand| operand.class());
+        let bits = class
+            .filter(|_| self.shared.convention.narrows_registers)
+            .map(|class| self.function.tables().class_bits(class));
+        bits.filter(|&bits| bits > 0).map_or(register_width, |bits| bits.min(register_width))
+    }
+
+    /// Passes move accesses past assembly that does not clobber memory, unless it may turn interrupts on or off.
+    fn leaves_memory_alone(&self, inst: Inst, traits: Traits) -> bool {
+        self.function.is_inline_asm(inst)
+            && !traits.intersects(Traits::MAY_LOAD | Traits::MAY_STORE)
+            && self.interrupt_flag().is_none()
+    }
+
     fn is_event(&self, inst: Inst, traits: Traits) -> bool {
         let function = self.function;
         let may_trap = traits.contains(Traits::MAY_RAISE_FP_EXCEPTION)
             && !function.info(inst).flags.contains(InstFlags::NO_FP_EXCEPTION);
-        let is_jump =
-            traits.contains(Traits::BRANCH) && !traits.intersects(Traits::MAY_LOAD | Traits::MAY_STORE);
+        let is_jump = traits.contains(Traits::BRANCH)
+            && (!traits.intersects(Traits::MAY_LOAD | Traits::MAY_STORE) || function.is_invariant_load(inst));
         // The tables credit many jumps with side effects, only because no pattern describes them.
         !is_jump
             && (traits.intersects(Traits::SIDE_EFFECTS | Traits::MAY_STORE | Traits::RETURN)
                 || may_trap
-                || function.has_ordered_access(inst)
+                || self.is_ordered(inst)
                 || function.is_position(inst))
             || function.is_inline_asm(inst)
     }
@@ -81,7 +134,6 @@ impl<'t> Lifter<'_, 't> {
         let commuting = self.semantics.commuting_operands(function, inst);
         let mut signature = Signature::plain(function.tables().opcode_name(opcode));
         signature.opcode = Some(opcode);
-        signature.may_commute = commuting.is_none() && function.has_trait(inst, Traits::COMMUTABLE);
         let mut values: Vec<(usize, Chunks<'t>)> = Vec::new();
         for (index, &operand) in function.operands(inst).iter().enumerate() {
             let is_implied = operand.as_reg().is_some_and(|it| it.is_implicit() && !it.reg.is_virtual());
@@ -95,7 +147,7 @@ impl<'t> Lifter<'_, 't> {
                 Operand::Reg(operand) => {
                     signature.text.push('_');
                     if operand.is_use() {
-                        values.push((index, self.read_register(operand)?));
+                        values.push((index, self.read_input(inst, index, operand)?));
                     }
                 }
                 Operand::Address(address) if matches!(address.base(), AddressBase::Block(_)) => {
@@ -133,7 +185,7 @@ impl<'t> Lifter<'_, 't> {
         let function = self.function;
         let results = || function.reg_operands(inst).filter(|(_, operand)| operand.is_def());
         if !is_call {
-            let mut slots = self.slots_of(results().filter(|(_, it)| it.is_implicit()).map(|(_, it)| it.reg));
+            let mut slots = self.implicit_slots(inst, true);
             // Only assembly turns interrupts on or off, and it does not say so.
             slots.retain(|&slot| Some(slot) != self.interrupt_flag());
             slots.extend(self.interrupt_flag().filter(|_| function.is_inline_asm(inst)));
@@ -141,9 +193,11 @@ impl<'t> Lifter<'_, 't> {
                 self.set(slot, self.result(source, slot.index() as u32, self.shared.slots[slot].width));
             }
         }
-        for (index, operand) in results().filter(|(_, it)| !it.is_implicit() || it.reg.is_virtual()) {
+        for (index, operand) in results().filter(|(_, it)| !it.is_implicit()) {
             let parts = self.chunk_widths(operand)?.into_iter().zip(FIRST_OPERAND + 256 * index as u32..);
-            let chunks: Chunks<'t> = parts.map(|(width, part)| self.result(source, part, width)).collect();
+            let chunks: Chunks<'t> = parts
+                .map(|(width, part)| self.result(source, part, self.operand_width(inst, index, width)))
+                .collect();
             self.write_register(operand, &chunks)?;
             if function.opcode(inst).is_shared() {
                 self.note_upper_bits(operand, self.tape.number(1, 0));
@@ -154,13 +208,10 @@ impl<'t> Lifter<'_, 't> {
 
     fn opaque_control(&mut self, inst: Inst, traits: Traits, source: &Source<'t>) -> Result<(), Refusal> {
         let function = self.function;
-        let mut predicates = function
-            .desc(inst)
-            .operands()
-            .zip(function.operands(inst))
-            .filter(|(desc, _)| desc.is_predicate());
-        let is_predicated =
-            predicates.any(|(_, operand)| operand.as_reg().is_some_and(|it| it.reg.is_some()));
+        let mut predicates = function.desc(inst).operands().zip(function.operands(inst)).enumerate().filter(
+            |&(index, (desc, _))| desc.is_predicate() && !self.semantics.is_hint(function, inst, index),
+        );
+        let is_predicated = predicates.any(|(_, (_, operand))| operand.reg_or_none().is_some());
         let always_leaves = traits.contains(Traits::BARRIER) && !is_predicated;
         if traits.contains(Traits::RETURN) {
             return if is_predicated {

@@ -98,9 +98,55 @@ impl<'t> Lifter<'_, 't> {
 
     /// Writes the result of a real instruction.
     pub(super) fn write_register(&mut self, operand: RegOperand, value: &[Expr<'t>]) -> Result<(), Refusal> {
-        self.move_into(operand, value)?;
+        match (value, self.chunk_widths(operand)?.as_slice()) {
+            (&[narrow], &[width]) if self.shared.convention.narrows_registers && narrow.width() < width => {
+                self.move_into(operand, &[self.undefined_value(width - narrow.width()).concat(narrow)])?;
+            }
+            _ => self.move_into(operand, value)?,
+        }
         self.note_upper_bits(operand, self.tape.number(1, (!operand.sub.is_some()).into()));
+        self.fill_above(operand, self.tape.number(1, 1))
+    }
+
+    /// Where the hardware clears the bits above `part`: makes them zero if `are_clear`, and else undefined.
+    pub(super) fn fill_above(&mut self, part: RegOperand, are_clear: Expr<'t>) -> Result<(), Refusal> {
+        for field in self.fields_above(part)? {
+            let zeros = self.tape.number(field.width, 0);
+            self.set_field(field, are_clear.select(zeros, self.undefined_value(field.width)));
+        }
         Ok(())
+    }
+
+    /// The bits that a real instruction clears when it writes `part`.
+    fn fields_above(&mut self, part: RegOperand) -> Result<Fields, Refusal> {
+        let tables = self.function.tables();
+        if !self.tracks_upper_bits || tables.is_constant(part.reg) {
+            return Ok(Fields::new());
+        }
+        if part.reg.is_virtual() {
+            if !part.sub.is_some() || !self.semantics.clears_above(part.sub) {
+                return Ok(Fields::new());
+            }
+            let (whole, low) = (self.fields(RegOperand::def(part.reg))?, self.chunk_widths(part)?[0]);
+            let mut above: Fields = whole.into_iter().take(if low == MAX_WIDTH { 4 } else { 1 }).collect();
+            above[0] = Field { low, width: above[0].width.saturating_sub(low), ..above[0] };
+            above.retain(|field| field.width > 0);
+            return Ok(above);
+        }
+        let (slots, mut above) = (&self.shared.slots, Fields::new());
+        for whole in tables.super_registers(part.reg).filter(|&whole| !slots.of(whole).is_empty()) {
+            let is_cleared =
+                tables.parts(whole).any(|(index, own)| own == part.reg && self.semantics.clears_above(index));
+            // In a tuple of vectors, the rest is other registers.
+            let is_one = slots.total(slots.of(whole)) <= MAX_WIDTH
+                && tables.units(whole).len() <= tables.units(part.reg).len() + 4;
+            let rest = slots
+                .of(whole)
+                .iter()
+                .filter(|slot| is_cleared && is_one && !slots.of(part.reg).contains(slot));
+            above.extend(rest.map(|&slot| Field { slot, low: 0, width: slots[slot].width }));
+        }
+        Ok(above)
     }
 
     pub(super) fn move_into(&mut self, operand: RegOperand, value: &[Expr<'t>]) -> Result<(), Refusal> {
@@ -113,6 +159,7 @@ impl<'t> Lifter<'_, 't> {
         if operand.sub.is_some() && operand.is_undef() && operand.reg.is_virtual() {
             self.undefine(RegOperand::def(operand.reg))?;
         }
+        self.results.extend(self.inst.map(|inst| (value[0].id(), inst, operand)));
         let mut start = 0;
         for field in self.fields(operand)? {
             let (chunk, low) = ((start / MAX_WIDTH) as usize, start % MAX_WIDTH);
@@ -137,9 +184,13 @@ impl<'t> Lifter<'_, 't> {
 
     /// Whether the bits above `operand`, in the register that will hold it, are sure to be zero.
     pub(super) fn upper_bits_clear(&mut self, operand: RegOperand) -> Expr<'t> {
-        match self.upper_bits_slot(operand).filter(|_| !operand.sub.is_some() && !operand.is_undef()) {
-            Some(slot) => self.get(slot),
-            None => self.tape.number(1, 0),
+        if operand.is_undef() || !operand.reg.is_virtual() {
+            return self.tape.number(1, 0);
+        }
+        match (self.upper_bits_slot(operand), self.fields_above(operand).as_deref()) {
+            (Some(slot), _) if !operand.sub.is_some() => self.get(slot),
+            (_, Ok(&[above])) => self.get(above.slot).bits(above.low, above.width).is_zero(),
+            _ => self.tape.number(1, 0),
         }
     }
 

@@ -32,8 +32,15 @@ impl<'t> Lifter<'_, 't> {
             op::KILL
                 if function.reg_operand(inst, 0).is_none_or(|it| !it.reg.is_virtual() || it.is_use()) => {}
             op::COPY | op::COPY_TO_REGCLASS | op::ARITH_FENCE | op::KILL => {
-                let moved = self.pick_up(register(1)?)?;
-                self.put_down(register(0)?, moved)?;
+                let (target, source) = (register(0)?, register(1)?);
+                let moved = self.pick_up(source)?;
+                // Between two physical registers it becomes a real move, unless they are the same.
+                let is_move = source.reg.is_physical() && target.reg.is_physical();
+                let are_clear = if is_move { self.tape.number(1, 1) } else { moved.upper_bits_clear };
+                self.put_down(target, moved)?;
+                if target.reg.is_physical() && target.reg != source.reg {
+                    self.fill_above(target, are_clear)?;
+                }
             }
             // It emits no code, so an allocated register keeps its value, which the first function may rely on.
             op::IMPLICIT_DEF if self.side == 1 && self.interface.has_only_definite_registers => {}
@@ -55,7 +62,11 @@ impl<'t> Lifter<'_, 't> {
                         self.chunk_widths(result)?.iter().map(|&width| self.tape.number(width, 0)).collect();
                     self.move_into(result, &zeros)?;
                 }
-                self.put_down(self.part_of(result, index), part)?;
+                let (target, is_move) = (self.part_of(result, index), result.reg.is_physical());
+                self.put_down(target, part)?;
+                if is_move {
+                    self.fill_above(target, self.tape.number(1, 1))?;
+                }
             }
             op::REG_SEQUENCE => {
                 let mut parts = Vec::new();
@@ -104,13 +115,20 @@ impl<'t> Lifter<'_, 't> {
                 return self.move_into(target.without(RegFlags::UNDEF), &chunks);
             }
         }
-        self.write_register(target, &chunks)
+        self.note_upper_bits(target, self.tape.number(1, 0));
+        self.move_into(target, &chunks)
     }
 
     /// What a copy between registers of different widths gives is the target's business.
     fn resized(&mut self, chunks: &[Expr<'t>], widths: &[u32]) -> Chunks<'t> {
         if chunks.iter().all(|&chunk| self.tape.is_undefined(chunk)) {
             return widths.iter().map(|&width| self.undefined_value(width)).collect();
+        }
+        if let ([value], &[width], true) = (chunks, widths, self.shared.convention.narrows_registers) {
+            let padding = width.checked_sub(value.width()).map(|extra| self.undefined_value(extra));
+            return [padding.map_or_else(|| value.bits(0, width), |padding| padding.concat(*value))]
+                .into_iter()
+                .collect();
         }
         let name = self.shared.names.intern(Signature { opcode: Some(op::COPY), ..Signature::plain("COPY") });
         widths

@@ -27,6 +27,10 @@ impl Tape {
         self.steps.borrow()[value.id() as usize].action == Action::Undefined
     }
 
+    pub fn is_zero(&self, value: Expr<'_>) -> bool {
+        self.steps.borrow()[value.id() as usize].action == Action::Constant([0; 2])
+    }
+
     pub fn number(&self, width: u32, bits: u128) -> Expr<'_> {
         Expr::new(self, 0, 1).constant(width, bits)
     }

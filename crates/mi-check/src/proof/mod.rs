@@ -2,13 +2,18 @@
 //!
 //! Each side runs up to its next event, open branch or return, and the two must then match. Where both reach
 //! a point at which paths join, the paths [meet](meeting). No block of one side is matched with a block of
-//! the other beforehand, so split edges, threaded jumps and renumbering need no special care.
+//! the other beforehand, so split edges, threaded jumps and renumbering need no special care. A branch that
+//! only one side has makes two *cases*, in each of which both sides run again with its condition fixed.
 //!
 //! Meetings are entered in the order of their ranks. A path that reaches one that has been entered, such as
 //! a back edge, must fit the state that was assumed there. If it does not, the proof goes back to that moment
 //! with a weaker state. States only get weaker, so this ends.
+//!
+//! A load may fault, so the second side may only load what the first uses too. One that comes early is a
+//! *debt*, which must be paid before the next call or return, and before the next round of a loop.
 
 mod facts;
+mod history;
 mod meeting;
 mod oracle;
 mod query;
@@ -19,10 +24,12 @@ use std::collections::BTreeSet;
 use hashbrown::{HashMap, HashSet};
 use mi_core::ir::Inst;
 
-use self::meeting::Meeting;
+use self::history::History;
+use self::meeting::{Arrival, Meeting};
 use self::oracle::Oracle;
-use self::walker::{Halt, Walker};
-use crate::program::{Pair, Program, SegmentId};
+use self::walker::{Debt, Ground, Halt, Walker};
+use crate::names::Name;
+use crate::program::{Pair, Program, SegmentId, StepId};
 use crate::slots::{Holder, Slot, TOKEN_WIDTH};
 use crate::solver::Solver;
 use crate::terms::{Term, Terms};
@@ -33,9 +40,11 @@ const LONGEST_DETOUR: u32 = 20_000;
 const LONGEST_CHASE: u32 = 12;
 /// How many of the branches that lead to a failure the search for an input heeds.
 const LONGEST_TRAIL: usize = 24;
-/// How many terms a proof may make and carry for each step of the two programs, and at least.
-const WORK_PER_STEP: usize = 400;
-const LEAST_WORK: usize = 2_000_000;
+/// How many conditions may be fixed between two points that both sides have.
+const MOST_CASES: u32 = 12;
+/// How many terms and steps a proof may make and run for each step of the two programs, and at least.
+const WORK_PER_STEP: usize = 150;
+const LEAST_WORK: usize = 1_000_000;
 
 /// What a proof rests on.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -58,42 +67,58 @@ pub struct Failure {
 enum Tactic {
     /// Meet wherever both sides reach a join, and match equal values.
     Plain,
+    /// Also make cases, and take each instruction that has a condition as one.
+    Cases,
     /// As [`Tactic::Facts`], but when one side has computed more, run the other through its join.
     CatchUp,
     /// As [`Tactic::Facts`], but meet only after branches, where the sides are sure to be in step.
     AfterBranches,
-    /// Also carry known bits through meetings, and learn from the conditions of branches.
+    /// Make cases, carry known bits through meetings, and learn from the conditions of branches.
     Facts,
 }
 
-pub fn prove(pair: &Pair<'_>, solver: &mut Solver) -> Result<Rigour, Failure> {
-    let mut attempt = |tactic: Tactic| {
-        let outcome = Proof::new(pair, solver, tactic).run();
-        outcome.inspect_err(|failure| log::debug!("{}: {}", pair.functions[0].name, failure.reason))
-    };
-    let first = attempt(Tactic::Plain);
+impl Tactic {
+    fn learns_facts(self) -> bool {
+        !matches!(self, Self::Plain | Self::Cases)
+    }
+}
+
+/// The proof that settles most rewrites.
+pub fn prove_plainly(pair: &Pair<'_>, solver: &mut Solver) -> Result<Rigour, Failure> {
+    solver.start_afresh();
+    attempt(pair, solver, Tactic::Plain)
+}
+
+/// The other ways, for when that has failed.
+pub fn prove_with_effort(pair: &Pair<'_>, solver: &mut Solver) -> Result<Rigour, Failure> {
     let later = [Tactic::CatchUp, Tactic::AfterBranches, Tactic::Facts];
-    later.into_iter().fold(first, |outcome, tactic| outcome.or_else(|_| attempt(tactic)))
+    let first = attempt(pair, solver, Tactic::Cases);
+    later.into_iter().fold(first, |outcome, tactic| outcome.or_else(|_| attempt(pair, solver, tactic)))
+}
+
+fn attempt(pair: &Pair<'_>, solver: &mut Solver, tactic: Tactic) -> Result<Rigour, Failure> {
+    let outcome = Proof::new(pair, solver, tactic).run();
+    outcome.inspect_err(|failure| log::debug!("{}: {}", pair.functions[0].name, failure.reason))
 }
 
 /// A segment of each side.
 type Point = [SegmentId; 2];
 
-/// A pair of paths that is yet to be followed.
+/// A pair of paths that is yet to be followed. A state has the live slots of one side, then of the other.
+#[derive(Clone)]
 struct Path {
     from: Point,
-    /// The values of the live slots of one side, then of the other.
-    state: Vec<Term>,
-    trail: Trail,
+    start: Arrival,
+    has_met: bool,
+    /// How many cases it has been split into, and the answers that its events have had so far.
+    cases: u32,
+    tokens: Vec<Term>,
 }
-
-/// The last of the turns that one way to some point has taken.
-type Trail = Option<usize>;
 
 struct Proof<'a> {
     pair: &'a Pair<'a>,
     tactic: Tactic,
-    terms: Terms,
+    ground: Ground<'a>,
     oracle: Oracle<'a>,
     walkers: [Walker<'a>; 2],
     inputs: HashMap<Slot, Term>,
@@ -105,67 +130,82 @@ struct Proof<'a> {
     /// Where each arrival went, in order, with the moment at which its walk began.
     sent: Vec<(usize, Point)>,
     paths: Vec<Path>,
-    /// Conditions that paths have taken to be true, each with the turns before it.
-    turns: Vec<(Term, Trail)>,
-    trail: Trail,
-    work: usize,
+    work_limit: usize,
 }
 
 impl<'a> Proof<'a> {
     fn new(pair: &'a Pair<'a>, solver: &'a mut Solver, tactic: Tactic) -> Self {
-        let mut terms = Terms::default();
+        let (mut terms, atlas) = (Terms::default(), &pair.shared.atlas);
         let filler = terms.undefined(1);
+        let meets_after_guards = tactic != Tactic::Cases;
         Self {
             pair,
             tactic,
-            terms,
-            oracle: Oracle::new(solver),
-            walkers: pair.programs.each_ref().map(|program| Walker::new(program, filler)),
+            ground: Ground {
+                terms,
+                atlas,
+                history: History::default(),
+                debts: Vec::new(),
+                meets_after_guards,
+                steps_done: 0,
+            },
+            oracle: Oracle::new(solver, atlas),
+            walkers: [0, 1].map(|side| Walker::new(&pair.programs[side], side == 1, filler)),
             inputs: HashMap::new(),
             meetings: HashMap::new(),
             waiting: BTreeSet::new(),
             entered: Vec::new(),
             sent: Vec::new(),
             paths: Vec::new(),
-            turns: Vec::new(),
-            trail: None,
-            work: 0,
+            work_limit: LEAST_WORK
+                + WORK_PER_STEP * pair.programs.iter().map(|it| it.live_steps().count()).sum::<usize>(),
         }
     }
 
     fn run(mut self) -> Result<Rigour, Failure> {
         let start = [Program::ENTRY; 2];
         let state = self.live_slots(start).map(|slot| self.input(slot)).collect();
-        self.meetings.entry(start).or_default().arrivals.push(state);
-        self.waiting.insert(([0; 2], start));
-        let limit = LEAST_WORK
-            + WORK_PER_STEP * self.pair.programs.iter().map(|it| it.live_steps().count()).sum::<usize>();
+        self.arrive(start, state)?;
         while let Some((_, point)) = self.waiting.pop_first() {
-            let meeting = self.meetings.entry(point).or_default();
-            if meeting.arrivals.is_empty() {
-                continue;
-            }
-            let state = meeting.merge(&mut self.terms, self.tactic != Tactic::Plain);
-            meeting.entered = Some((self.entered.len(), state.clone()));
-            self.entered.push(point);
-            let trail = meeting.trail;
-            self.follow(Path { from: point, state, trail }, true)?;
+            let Some(start) = self.enter(point) else { continue };
+            self.paths.push(Path { from: point, start, has_met: true, cases: 0, tokens: Vec::new() });
             while let Some(path) = self.paths.pop() {
-                self.follow(path, false)?;
-            }
-            if self.work + self.terms.len() > limit {
-                return Err(self.failure("the proof grew too large".to_owned(), None));
+                self.follow(path)?;
+                if self.ground.steps_done + self.ground.terms.len() > self.work_limit {
+                    return Err(Failure {
+                        reason: "the proof grew too large".to_owned(),
+                        suspects: Vec::new(),
+                    });
+                }
             }
         }
         Ok(self.oracle.rigour)
     }
 
+    /// What holds at a meeting, if any path has come to it.
+    fn enter(&mut self, point: Point) -> Option<Arrival> {
+        let (meeting, history) = (self.meetings.get_mut(&point)?, &self.ground.history);
+        let trail = meeting.arrivals.iter().map(|it| it.trail).reduce(|a, b| history.common(a, b))?;
+        let mut debts = Vec::new();
+        for &debt in meeting.arrivals.iter().flat_map(|it| &it.debts) {
+            debts.extend((!debts.contains(&debt)).then_some(debt));
+        }
+        let start = Arrival {
+            state: meeting.merge(&mut self.ground.terms, self.tactic.learns_facts()),
+            trail: history.shortened(trail, meeting.shared_history),
+            debts,
+        };
+        meeting.entered = Some((self.entered.len(), start.clone()));
+        self.entered.push(point);
+        Some(start)
+    }
+
     fn input(&mut self, slot: Slot) -> Term {
         let info = self.pair.shared.slots[slot];
         if info.holder == Holder::Virtual {
-            return self.terms.undefined(info.width);
+            return self.ground.terms.undefined(info.width);
         }
-        *self.inputs.entry(slot).or_insert_with(|| self.terms.variable(info.width))
+        *self.inputs.entry(slot).or_insert_with(|| self.ground.terms.variable(info.width))
     }
 
     fn live(&self, side: usize, point: Point) -> &'a [Slot] {
@@ -181,17 +221,22 @@ impl<'a> Proof<'a> {
     }
 
     /// Runs both sides until they meet, branch or return.
-    fn follow(&mut self, Path { from, state, trail }: Path, has_met: bool) -> Result<(), Failure> {
-        self.trail = trail;
-        self.work += state.len() / 8 + 1;
-        let (before, after) = state.split_at(self.live(0, from).len());
-        self.walkers[0].place(from[0], before);
-        self.walkers[1].place(from[1], after);
-        let is_leaving = has_met && self.walkers.iter().all(|walker| walker.segment().is_join);
+    fn follow(&mut self, mut path: Path) -> Result<(), Failure> {
+        self.ground.history.move_to(path.start.trail);
+        self.ground.debts.clone_from(&path.start.debts);
+        self.ground.steps_done += path.start.state.len() / 4;
+        let (before, after) = path.start.state.split_at(self.live(0, path.from).len());
+        self.walkers[0].place(path.from[0], before);
+        self.walkers[1].place(path.from[1], after);
+        let is_leaving = path.has_met && self.walkers.iter().all(|walker| walker.is_at_join(&self.ground));
         let mut halts = self.walkers.each_mut().map(|walker| {
-            if walker.segment().is_join && !is_leaving { Halt::Join } else { walker.advance(&mut self.terms) }
+            if walker.is_at_join(&self.ground) && !is_leaving {
+                Halt::Join
+            } else {
+                walker.advance(&mut self.ground)
+            }
         });
-        let mut detours = 0;
+        let (mut detours, mut events) = (0, 0);
         loop {
             let lagging = match halts {
                 [Halt::Join, Halt::Join]
@@ -202,42 +247,61 @@ impl<'a> Proof<'a> {
                 }
                 [Halt::Join, Halt::Join] if self.tactic != Tactic::AfterBranches => {
                     let point = self.walkers.each_ref().map(|walker| walker.at);
-                    self.arrive(point, self.state_at(point));
-                    return Ok(());
+                    return self.arrive(point, self.state_at(point)).map(drop);
                 }
                 [Halt::Unreachable, _] => return Ok(()),
+                [_, Halt::Branch(condition, targets, _)] if self.is_guard(1, targets) => {
+                    return self.split(path, condition, halts);
+                }
+                [Halt::Branch(condition, targets, _), _] if self.is_guard(0, targets) => {
+                    return self.split(path, condition, halts);
+                }
                 [Halt::Join, _] => 0,
                 [_, Halt::Join] => 1,
-                [Halt::Event(name, before, inst), Halt::Event(other, after, _)] if name == other => {
-                    let inputs =
-                        self.walkers[0].inputs(before).into_iter().zip(self.walkers[1].inputs(after));
-                    inputs.into_iter().try_for_each(|(before, after)| self.require(before, after, inst))?;
-                    let token = self.terms.variable(TOKEN_WIDTH);
-                    for (side, event) in [before, after].into_iter().enumerate() {
-                        self.walkers[side].answer(event, token);
-                        halts[side] = self.walkers[side].advance(&mut self.terms);
+                [Halt::Event(name, before, inst), Halt::Event(other, after, _)]
+                    if let Some(positions) = self.positions(name, other) =>
+                {
+                    self.compare_event(name, [before, after], &positions, inst)?;
+                    if events == path.tokens.len() {
+                        path.tokens.push(self.ground.terms.variable(TOKEN_WIDTH));
                     }
+                    for (side, event) in [before, after].into_iter().enumerate() {
+                        self.walkers[side].answer(event, path.tokens[events]);
+                        halts[side] = self.walkers[side].advance(&mut self.ground);
+                    }
+                    events += 1;
                     continue;
                 }
-                [Halt::Branch(before, first, inst), Halt::Branch(after, second, _)] => {
-                    return self.fork([before, after], [first, second], inst, detours > 0);
+                [Halt::Branch(before, first, _), Halt::Branch(after, second, _)]
+                    if let Some(is_inverted) = self.pair_up(before, after) =>
+                {
+                    let second = if is_inverted { [second[1], second[0]] } else { second };
+                    let after = if is_inverted { self.ground.terms.not(after) } else { after };
+                    return self.fork([before, after], [first, second], detours > 0 || path.cases > 0);
                 }
                 [Halt::Return(slots, inst), Halt::Return(given, _)] => {
                     return self.compare_results(slots, given, inst);
                 }
-                [Halt::Event(.., inst) | Halt::Branch(.., inst) | Halt::Return(_, inst), _] => {
-                    return Err(self.failure(format!("nothing matches `{}`", self.pair.quote(0, inst)), None));
+                [Halt::Branch(condition, ..), _] | [_, Halt::Branch(condition, ..)] => {
+                    return self.split(path, condition, halts);
                 }
+                _ => return self.mismatch(halts),
             };
             detours += 1;
-            self.work += 1;
-            if detours > LONGEST_DETOUR {
-                return Err(
-                    self.failure("no point was found at which the loops are in step".to_owned(), None)
-                );
+            if detours > LONGEST_DETOUR || self.ground.steps_done > self.work_limit {
+                return self.fail("no point was found at which the loops are in step".to_owned(), None);
             }
-            halts[lagging] = self.walkers[lagging].advance(&mut self.terms);
+            halts[lagging] = self.walkers[lagging].advance(&mut self.ground);
         }
+    }
+
+    fn positions(&self, before: Name, after: Name) -> Option<Vec<usize>> {
+        self.pair.shared.names[before].positions_in(&self.pair.shared.names[after])
+    }
+
+    /// Whether a branch only guards one instruction, and should make cases.
+    fn is_guard(&self, side: usize, targets: [SegmentId; 2]) -> bool {
+        self.tactic == Tactic::Cases && self.pair.programs[side].segments[targets[1]].ends_guard
     }
 
     /// The side that has yet to compute what the other has. A value is newer than those that it is made of.
@@ -247,108 +311,204 @@ impl<'a> Proof<'a> {
         }
         let values = |side: usize| self.walkers[side].values_at(self.walkers[side].at);
         let [before, after] = [0, 1].map(|side| {
-            let others: HashSet<u128> = values(1 - side).map(|value| self.terms[value].sample).collect();
-            let is_computed = |&value: &Term| !self.terms[value].inputs.is_empty();
+            let others: HashSet<u128> =
+                values(1 - side).map(|value| self.ground.terms[value].sample).collect();
+            let is_computed = |&value: &Term| !self.ground.terms[value].inputs.is_empty();
             values(side)
                 .filter(is_computed)
-                .filter(|&value| !others.contains(&self.terms[value].sample))
+                .filter(|&value| !others.contains(&self.ground.terms[value].sample))
                 .max()
         });
         (before != after).then_some(usize::from(before > after))
     }
 
-    /// Pairs the ways out of two branches. Paths that have run through a join meet here, or they never would.
+    /// If two conditions are the same or opposite: whether they are opposite.
+    fn pair_up(&mut self, before: Term, after: Term) -> Option<bool> {
+        let terms = &mut self.ground.terms;
+        let is_inverted = terms[before].sample != terms[after].sample;
+        [is_inverted, !is_inverted].into_iter().find(|&is_inverted| {
+            let after = if is_inverted { terms.not(after) } else { after };
+            self.oracle.agree(terms, before, after)
+        })
+    }
+
+    /// Follows the ways out of two branches. Paths that have run through a join meet here, or they never would.
     fn fork(
         &mut self,
         conditions: [Term; 2],
-        mut targets: [[SegmentId; 2]; 2],
-        inst: Inst,
+        targets: [[SegmentId; 2]; 2],
         meets: bool,
     ) -> Result<(), Failure> {
-        let [before, after] = conditions;
-        let is_inverted = self.terms[before].sample != self.terms[after].sample;
-        let after = if is_inverted { self.terms.not(after) } else { after };
-        self.require(before, after, inst)?;
-        if is_inverted {
-            targets[1].reverse();
-        }
-        let trail = self.trail;
-        for (way, condition) in [before, self.terms.not(before)].into_iter().enumerate() {
-            self.trail = Some(self.turns.len());
-            self.turns.push((condition, trail));
-            let point = [targets[0][way], targets[1][way]];
+        self.pay_debts();
+        let trail = self.ground.history.trail();
+        for (way, point) in [0, 1].map(|way| targets.map(|own| own[way])).into_iter().enumerate() {
+            self.ground.history.move_to(trail);
+            let distinct = &conditions[..1 + usize::from(conditions[0] != conditions[1])];
+            distinct
+                .iter()
+                .for_each(|&it| self.ground.history.assume(&self.ground.terms, it, way == 0, false));
             let mut state = self.state_at(point);
-            if self.tactic != Tactic::Plain {
-                facts::assume(&mut self.terms, [before, after], way == 0, &mut state);
+            if self.tactic.learns_facts() {
+                facts::assume(&mut self.ground.terms, conditions, way == 0, &mut state);
             }
             if !meets {
-                self.paths.push(Path { from: point, state, trail: self.trail });
-            } else if !self.arrive(point, state) {
+                let start =
+                    Arrival { state, trail: self.ground.history.trail(), debts: self.ground.debts.clone() };
+                self.paths.push(Path { from: point, start, has_met: false, cases: 0, tokens: Vec::new() });
+            } else if !self.arrive(point, state)? {
                 break;
             }
         }
         Ok(())
     }
 
+    /// Starts `path` again for each value of `condition`.
+    fn split(&mut self, path: Path, condition: Term, halts: [Halt<'_>; 2]) -> Result<(), Failure> {
+        if self.tactic == Tactic::Plain || path.cases == MOST_CASES || self.ground.terms[condition].is_tainted
+        {
+            return self.mismatch(halts);
+        }
+        for holds in [true, false] {
+            self.ground.history.move_to(path.start.trail);
+            self.ground.history.assume(&self.ground.terms, condition, holds, true);
+            let start = Arrival { trail: self.ground.history.trail(), ..path.start.clone() };
+            self.paths.push(Path { start, cases: path.cases + 1, tokens: path.tokens.clone(), ..path });
+        }
+        Ok(())
+    }
+
+    fn compare_event(
+        &mut self,
+        name: Name,
+        steps: [StepId; 2],
+        positions: &[usize],
+        inst: Inst,
+    ) -> Result<(), Failure> {
+        let [before, after] = [0, 1].map(|side| self.walkers[side].inputs(steps[side]));
+        before
+            .into_iter()
+            .zip(positions)
+            .try_for_each(|(before, &at)| self.require(before, after[at], inst))?;
+        if self.pair.shared.names[name].is_call {
+            self.require_no_debts(&[])?;
+            self.ground.history.note_call();
+        }
+        Ok(())
+    }
+
     fn compare_results(&mut self, slots: &[Slot], given: &[Slot], inst: Inst) -> Result<(), Failure> {
-        slots.iter().try_for_each(|&slot| {
+        for &slot in slots {
             let after = match given.binary_search(&slot) {
                 Ok(_) => self.walkers[1].slot(slot),
-                Err(_) => self.terms.undefined(self.pair.shared.slots[slot].width),
+                Err(_) => self.ground.terms.undefined(self.pair.shared.slots[slot].width),
             };
-            self.require(self.walkers[0].slot(slot), after, inst)
-        })
+            let mut values = [self.walkers[0].slot(slot), after];
+            if slot == Slot::MEMORY && values[0] != values[1] {
+                values = values.map(|memory| self.ground.terms.outside_frame(self.ground.atlas, memory));
+            }
+            self.require(values[0], values[1], inst)?;
+        }
+        self.require_no_debts(&[])
+    }
+
+    /// Strikes off the loads that the first side has made by now, with the promises that the second has used.
+    fn pay_debts(&mut self) {
+        for debt @ Debt { span, .. } in std::mem::take(&mut self.ground.debts) {
+            let ground = &mut self.ground;
+            let mut bases: Vec<Term> =
+                ground.history.touches(&ground.terms, span).map(|old| old.base).collect();
+            bases.retain(|&base| self.oracle.agree(&mut ground.terms, base, span.base));
+            let is_promised = !debt.takes_promise
+                || ground
+                    .history
+                    .touches(&ground.terms, span)
+                    .any(|old| ground.atlas.regions.implies(old.region, span.region));
+            if !is_promised || !ground.is_covered(span, |base| bases.contains(&base)) {
+                ground.debts.push(debt);
+            }
+        }
+    }
+
+    fn require_no_debts(&mut self, allowed: &[Debt]) -> Result<(), Failure> {
+        self.pay_debts();
+        let Some(debt) = self.ground.debts.iter().find(|debt| !allowed.contains(debt)) else { return Ok(()) };
+        self.fail(
+            format!("`{}` may use memory that the first function does not", self.pair.quote(1, debt.inst)),
+            None,
+        )
     }
 
     fn require(&mut self, before: Term, after: Term, inst: Inst) -> Result<(), Failure> {
-        if self.oracle.agree(&mut self.terms, before, after) {
+        let terms = &mut self.ground.terms;
+        if self.oracle.agree(terms, before, after) {
             return Ok(());
         }
-        let reason =
-            format!("the values that reach `{}` were not shown to be equal", self.pair.quote(0, inst));
-        let difference = self.terms.xor(before, after);
-        let are_equal = self.terms.is_zero(difference);
-        let goal = self.terms.not(are_equal);
-        Err(self.failure(reason, Some(goal)))
+        log::trace!("{}\nis not\n{}", terms.describe(before, after), terms.describe(after, before));
+        let goal = (terms[before].width == terms[after].width).then(|| {
+            let difference = terms.xor(before, after);
+            let are_equal = terms.is_zero(difference);
+            terms.not(are_equal)
+        });
+        self.fail(
+            format!("the values that reach `{}` were not shown to be equal", self.pair.quote(0, inst)),
+            goal,
+        )
     }
 
-    /// The last attempt also looks for inputs that lead to the place of failure, and there make `goal` true.
-    fn failure(&mut self, reason: String, goal: Option<Term>) -> Failure {
-        if self.tactic != Tactic::Facts {
-            return Failure { reason, suspects: Vec::new() };
+    fn mismatch(&mut self, halts: [Halt<'_>; 2]) -> Result<(), Failure> {
+        let quoted = halts.into_iter().enumerate().find_map(|(side, halt)| match halt {
+            Halt::Event(.., inst) | Halt::Branch(.., inst) | Halt::Return(_, inst) => {
+                Some(self.pair.quote(side, inst))
+            }
+            Halt::Join | Halt::Unreachable => None,
+        });
+        self.fail(format!("nothing matches `{}`", quoted.unwrap_or_default()), None)
+    }
+
+    /// Gives up, unless no input leads here and makes `goal` true. The last attempt also reports such an input.
+    fn fail(&mut self, reason: String, goal: Option<Term>) -> Result<(), Failure> {
+        let Ground { terms, history, .. } = &mut self.ground;
+        if self.tactic != Tactic::Facts && !history.has_cases() {
+            return Err(Failure { reason, suspects: Vec::new() });
         }
-        let (never, always) = (self.terms.constant(1, 0), self.terms.constant(1, 1));
-        let trail = std::iter::successors(self.trail, |&turn| self.turns[turn].1).take(LONGEST_TRAIL);
-        let conditions: Vec<Term> = trail.map(|turn| self.turns[turn].0).chain(goal).collect();
-        let all = conditions.into_iter().fold(always, |all, condition| self.terms.and(all, condition));
-        let witness = self.oracle.tell_apart(&self.terms, all, never).unwrap_or_default();
+        let conditions = history.conditions().take(LONGEST_TRAIL).chain(goal.map(|goal| (goal, true)));
+        let all = conditions.fold(terms.constant(1, 1), |all, (condition, holds)| {
+            let condition = if holds { condition } else { terms.not(condition) };
+            terms.and(all, condition)
+        });
+        let Some(witness) = self.oracle.satisfy(terms, all) else { return Ok(()) };
         let slots: HashMap<Term, Slot> = self.inputs.iter().map(|(&slot, &term)| (term, slot)).collect();
-        Failure {
+        Err(Failure {
             reason,
             suspects: witness.iter().map(|(term, value)| (slots.get(term).copied(), *value)).collect(),
-        }
+        })
     }
 
     /// Hands a path to the meeting at `point`. Gives `false` if the proof has had to go back.
-    fn arrive(&mut self, point: Point, mut state: Vec<Term>) -> bool {
+    fn arrive(&mut self, point: Point, mut state: Vec<Term>) -> Result<bool, Failure> {
         self.reconcile(point, &mut state);
-        self.work += state.len() / 8 + 1;
-        let meeting = self.meetings.entry(point).or_default();
-        match meeting.entered {
-            None => {
-                meeting.trail = self.trail;
-                meeting.arrivals.push(state);
-                self.sent.push((self.entered.len(), point));
-                self.wait(point);
-            }
-            Some((moment, _)) => {
-                if !meeting.covers(&self.terms, &state) {
-                    self.go_back(moment);
-                    return false;
-                }
-            }
+        self.pay_debts();
+        self.ground.steps_done += state.len() / 4;
+        let (slots, live, trail) =
+            (&self.pair.shared.slots, [0, 1].map(|side| self.live(side, point)), self.ground.history.trail());
+        let meeting = self.meetings.entry(point).or_insert_with(|| Meeting::new(slots, live));
+        let Some((moment, entered)) = &meeting.entered else {
+            meeting.arrivals.push(Arrival { state, trail, debts: self.ground.debts.clone() });
+            self.sent.push((self.entered.len(), point));
+            self.wait(point);
+            return Ok(true);
+        };
+        let (moment, assumed, allowed) = (*moment, entered.trail, entered.debts.clone());
+        let common = self.ground.history.common(assumed, trail);
+        if common != assumed {
+            meeting.shared_history = self.ground.history.depth(common);
         }
-        true
+        let has_wide_registers = slots.total(slots.of(self.pair.shared.convention.stack_pointer)) >= 32;
+        if !meeting.covers(&mut self.ground.terms, &state, has_wide_registers) || common != assumed {
+            self.go_back(moment);
+            return Ok(false);
+        }
+        self.require_no_debts(&allowed).map(|()| true)
     }
 
     fn wait(&mut self, point: Point) {
@@ -359,10 +519,10 @@ impl<'a> Proof<'a> {
     fn go_back(&mut self, moment: usize) {
         self.paths.clear();
         while let Some((_, point)) = self.sent.pop_if(|&mut (sent_at, _)| sent_at > moment) {
-            self.meetings.entry(point).or_default().arrivals.pop();
+            self.meetings.entry(point).and_modify(|meeting| _ = meeting.arrivals.pop());
         }
         for point in self.entered.split_off(moment) {
-            self.meetings.entry(point).or_default().entered = None;
+            self.meetings.entry(point).and_modify(|meeting| meeting.entered = None);
             self.wait(point);
         }
     }
@@ -371,26 +531,28 @@ impl<'a> Proof<'a> {
     fn reconcile(&mut self, point: Point, state: &mut [Term]) {
         let slots = [0, 1].map(|side| self.live(side, point));
         let (before, after) = state.split_at_mut(slots[0].len());
-        let shapes =
-            |values: &[Term]| values.iter().map(|&value| self.terms[value].shape).collect::<HashSet<_>>();
+        let shapes = |values: &[Term]| {
+            values.iter().map(|&value| self.ground.terms[value].shape).collect::<HashSet<_>>()
+        };
         let (earlier, later) = (shapes(before), shapes(after));
         let mut by_sample = HashMap::new();
         for &value in after.iter() {
-            let node = &self.terms[value];
+            let node = &self.ground.terms[value];
             if !earlier.contains(&node.shape) {
                 by_sample.entry((node.width, node.sample)).or_insert_with(Vec::new).push(value);
             }
         }
         for (value, slot) in before.iter_mut().zip(slots[0]) {
-            let node = &self.terms[*value];
+            let node = &self.ground.terms[*value];
             let in_same_slot = slots[1].binary_search(slot).ok().map(|position| after[position]);
             if later.contains(&node.shape) && !(node.is_tainted && in_same_slot.is_some()) {
                 continue;
             }
             let alike = by_sample.get(&(node.width, node.sample)).into_iter().flatten().copied().take(8);
             let mut candidates = in_same_slot.into_iter().chain(alike);
-            *value =
-                candidates.find(|&other| self.oracle.agree(&mut self.terms, *value, other)).unwrap_or(*value);
+            *value = candidates
+                .find(|&other| self.oracle.agree(&mut self.ground.terms, *value, other))
+                .unwrap_or(*value);
         }
     }
 }

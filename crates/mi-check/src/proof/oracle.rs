@@ -1,17 +1,17 @@
 //! Decides whether a value after the rewrite may stand in for one before it, where the terms differ.
 
-use std::time::{Duration, Instant};
-
 use hashbrown::HashMap;
 use mi_core::semantics::Op;
 
 use super::Rigour;
 use super::query::Query;
+use crate::names::Atlas;
 use crate::solver::{Answer, Solver};
 use crate::terms::{Kind, Term, Terms};
 
-/// How long z3 may take over all the questions of one proof.
-const TIME_LIMIT: Duration = Duration::from_secs(10);
+/// The most terms that a question looks into.
+const LARGEST_EQUALITY: usize = 1500;
+const LARGEST_CONDITION: usize = 250;
 /// How deep two terms are compared part by part.
 const DEEPEST: u32 = 300;
 /// How many samples come before a question goes to z3, and how many stand in for its answer.
@@ -20,15 +20,15 @@ const ALL_SAMPLES: u64 = 4000;
 
 pub struct Oracle<'s> {
     solver: &'s mut Solver,
-    spent: Duration,
+    atlas: &'s Atlas,
     answers: HashMap<(Term, Term), bool>,
     /// The weakest ground that any answer rests on.
     pub rigour: Rigour,
 }
 
 impl<'s> Oracle<'s> {
-    pub fn new(solver: &'s mut Solver) -> Self {
-        Self { solver, spent: Duration::ZERO, answers: HashMap::new(), rigour: Rigour::Proved }
+    pub fn new(solver: &'s mut Solver, atlas: &'s Atlas) -> Self {
+        Self { solver, atlas, answers: HashMap::new(), rigour: Rigour::Proved }
     }
 
     /// Whether `after` always has a value that `before` may have.
@@ -50,10 +50,20 @@ impl<'s> Oracle<'s> {
         if let Some(&answer) = self.answers.get(&(before, after)) {
             return answer;
         }
-        let answer = depth > 0 && self.agree_in_parts(terms, before, after, depth - 1)
+        let answer = depth > 0
+            && (self.agree_in_parts(terms, before, after, depth - 1)
+                || self.agree_in_bytes(terms, before, after, depth - 1))
             || self.solve(terms, before, after);
         self.answers.insert((before, after), answer);
         answer
+    }
+
+    /// Two lists of stores may write the same bytes in other groups.
+    fn agree_in_bytes(&mut self, terms: &mut Terms, before: Term, after: Term, depth: u32) -> bool {
+        [before, after].iter().all(|&memory| terms[memory].kind == Kind::Stores) && {
+            let [before, after] = [before, after].map(|memory| terms.bytewise(self.atlas, memory));
+            self.agree_in_parts(terms, before, after, depth)
+        }
     }
 
     fn agree_in_parts(&mut self, terms: &mut Terms, before: Term, after: Term, depth: u32) -> bool {
@@ -69,7 +79,9 @@ impl<'s> Oracle<'s> {
             && first.inputs.len() == second.inputs.len()
             && !first.inputs.is_empty()
         {
-            first.inputs.iter().copied().zip(second.inputs.iter().copied()).collect()
+            let is_region = |index: usize| first.kind == Kind::Stores && index > 0 && index.is_multiple_of(3);
+            let pairs = first.inputs.iter().copied().zip(second.inputs.iter().copied());
+            pairs.enumerate().filter(|&(index, _)| !is_region(index)).map(|(_, pair)| pair).collect()
         } else {
             return false;
         };
@@ -90,52 +102,55 @@ impl<'s> Oracle<'s> {
     fn solve(&mut self, terms: &Terms, before: Term, after: Term) -> bool {
         // What is not computed can only be equal through its inputs, which have been compared.
         let is_computed = terms[before].kind.is_computed() || terms[after].kind.is_computed();
-        is_computed
-            && terms[before].sample == terms[after].sample
-            && self.tell_apart(terms, before, after).is_none()
+        is_computed && terms[before].sample == terms[after].sample && self.are_equal(terms, before, after)
     }
 
-    /// Values for the leaves of the two that make them differ, unless z3 or sampling finds them equal.
-    pub fn tell_apart(&mut self, terms: &Terms, before: Term, after: Term) -> Option<Vec<(Term, u128)>> {
+    /// Values for the leaves of `condition` that make it hold, if any were found. `None` means that none do.
+    pub fn satisfy(&mut self, terms: &mut Terms, condition: Term) -> Option<Vec<(Term, u128)>> {
+        let never = terms.constant(1, 0);
+        if condition == never {
+            return None;
+        }
+        let query = Query::new(terms, [condition, never], u32::MAX, LARGEST_CONDITION);
+        let (variables, names) = query.variables();
+        match query
+            .sample(0..FIRST_SAMPLES)
+            .map_or_else(|| self.solver.ask(query.script(), &names), Answer::Possible)
+        {
+            Answer::Impossible => None,
+            Answer::Possible(values) => Some(variables.into_iter().zip(values).collect()),
+            Answer::Undecided => Some(Vec::new()),
+        }
+    }
+
+    /// Whether z3, or failing that sampling, finds the two equal.
+    fn are_equal(&mut self, terms: &Terms, before: Term, after: Term) -> bool {
         let roots = if is_plain_copy_of_shape(terms, after) {
             [before, after].map(|term| terms[term].shape)
         } else {
             [before, after]
         };
         // A wide view is slow, so it is only taken when a narrow one shows a difference.
-        let (mut found, mut has_rare_difference) = (None, false);
+        let mut has_rare_difference = false;
         for depth in [0, 2, 6, u32::MAX] {
-            let query = Query::new(terms, roots, depth);
-            let (variables, names) = query.variables();
-            let sampled = query.sample(0..FIRST_SAMPLES);
-            let is_rare = sampled.is_none();
-            let values = match sampled.map_or_else(|| self.ask(&query, &names), Answer::Possible) {
-                Answer::Impossible => return None,
-                Answer::Possible(values) => values,
-                // Samples that missed a difference in a narrow view say nothing about a wide one.
-                Answer::Undecided if has_rare_difference => break,
-                Answer::Undecided => query.sample(FIRST_SAMPLES..ALL_SAMPLES).or_else(|| {
-                    self.rigour = Rigour::Sampled;
-                    None
-                })?,
-            };
-            has_rare_difference |= is_rare;
-            found = Some(variables.into_iter().zip(values).collect());
+            let query = Query::new(terms, roots, depth, LARGEST_EQUALITY);
+            if query.sample(0..FIRST_SAMPLES).is_none() {
+                match self.solver.ask(query.script(), &[]) {
+                    Answer::Impossible => return true,
+                    // Samples that missed a difference in a narrow view say nothing about a wide one.
+                    Answer::Undecided if has_rare_difference => return false,
+                    Answer::Undecided if query.sample(FIRST_SAMPLES..ALL_SAMPLES).is_none() => {
+                        self.rigour = Rigour::Sampled;
+                        return true;
+                    }
+                    _ => has_rare_difference = true,
+                }
+            }
             if !query.is_abstract {
                 break;
             }
         }
-        found
-    }
-
-    fn ask(&mut self, query: &Query<'_>, names: &[String]) -> Answer {
-        if self.spent > TIME_LIMIT {
-            return Answer::Undecided;
-        }
-        let start = Instant::now();
-        let answer = self.solver.ask(query.script(), names);
-        self.spent += start.elapsed();
-        answer
+        false
     }
 }
 

@@ -10,9 +10,6 @@ use smallvec::SmallVec;
 use crate::random::{edge, mix, uniform};
 use crate::terms::{Kind, Term, Terms};
 
-/// The most terms that a query looks into.
-const LARGEST: usize = 1500;
-
 /// One term of a query. Without inputs or a constant value, it is a free variable.
 struct Line {
     term: Term,
@@ -29,8 +26,8 @@ pub struct Query<'t> {
 }
 
 impl<'t> Query<'t> {
-    /// Looks into all that only one of `roots` uses, and `depth` levels into what both use.
-    pub fn new(terms: &'t Terms, roots: [Term; 2], depth: u32) -> Self {
+    /// Looks into all that only one of `roots` uses, and `depth` levels into what both use, up to `most` terms.
+    pub fn new(terms: &'t Terms, roots: [Term; 2], depth: u32, most: usize) -> Self {
         const BOTH: u8 = 3;
         // Users have higher numbers, so the last pending term has heard from all of them.
         let mut pending: BTreeMap<Term, (u8, u32)> = [(roots[0], (1, depth)), (roots[1], (2, depth))].into();
@@ -39,7 +36,7 @@ impl<'t> Query<'t> {
             let node = &terms[term];
             let is_free =
                 users != BOTH || matches!(node.kind, Kind::Op(Op::Not | Op::Concat | Op::Extract { .. }));
-            let is_open = (is_free || depth > 0) && visited.len() < LARGEST;
+            let is_open = (is_free || depth > 0) && visited.len() < most;
             is_abstract |= !is_open && !node.inputs.is_empty();
             visited.push((term, is_open));
             for &input in node.inputs.iter().filter(|_| is_open) {

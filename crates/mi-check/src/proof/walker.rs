@@ -2,11 +2,68 @@
 
 use cranelift_entity::SecondaryMap;
 use mi_core::ir::Inst;
+use mi_core::semantics::mask;
 
-use crate::names::Name;
-use crate::program::{Action, Exit, Program, Segment, SegmentId, StepId, join_halves};
+use super::history::History;
+use crate::names::{Atlas, Name, Object};
+use crate::program::{Action, Exit, Program, Segment, SegmentId, StepId, Touch, join_halves};
+use crate::regions::Region;
 use crate::slots::Slot;
-use crate::terms::{Inputs, Kind, Term, Terms};
+use crate::terms::{Inputs, Kind, Span, Term, Terms};
+
+/// An access of the second side that may fault or that counts on a promise, and that the first side has yet to make.
+#[derive(Clone, Copy, PartialEq)]
+pub struct Debt {
+    pub span: Span,
+    pub inst: Inst,
+    /// Whether it has counted on its own region, which the first side must then promise too.
+    pub takes_promise: bool,
+}
+
+/// What the two walkers share.
+pub struct Ground<'p> {
+    pub terms: Terms,
+    pub atlas: &'p Atlas,
+    pub history: History,
+    pub debts: Vec<Debt>,
+    /// Whether paths meet after an instruction that has a condition.
+    pub meets_after_guards: bool,
+    pub steps_done: usize,
+}
+
+impl Ground<'_> {
+    /// Whether the first side has used every byte of `span`, at a base that `is_same` accepts.
+    pub fn is_covered(&self, span: Span, is_same: impl Fn(Term) -> bool) -> bool {
+        let mut missing = mask(span.bytes);
+        self.history.touches(&self.terms, span).filter(|old| is_same(old.base)).any(|old| {
+            let start = old.offset - span.offset;
+            missing &= !(mask((start + i64::from(old.bytes)) as u32) >> start.max(0) << start.max(0));
+            missing == 0
+        })
+    }
+
+    /// The region that an access may count on. The second side only has what the first has promised.
+    fn touch(&mut self, is_second: bool, touch: Touch, address: Term) -> Region {
+        let span = self.terms.span(address, touch.bytes, touch.region);
+        if !is_second {
+            self.history.note_touch(&self.terms, span);
+            return touch.region;
+        }
+        let promised = || self.history.touches(&self.terms, span).map(|old| old.region);
+        let region = promised().find(|&region| region == touch.region).or_else(|| promised().next());
+        let is_valid =
+            !matches!(self.terms.object(self.atlas, span), None | Some(Object::Global | Object::Unknown));
+        let shape = self.terms[span.base].shape;
+        let may_fault = !(touch.is_store || touch.is_safe || is_valid);
+        // The first side has promised as much of a load that cannot fault, wherever that stands.
+        let takes_promise =
+            region.is_none() && touch.region != Region::ANYWHERE && (may_fault || touch.is_store);
+        if takes_promise || may_fault && !self.is_covered(span, |base| self.terms[base].shape == shape) {
+            self.debts.push(Debt { span, inst: touch.inst, takes_promise });
+        }
+        region.unwrap_or(touch.region)
+    }
+}
 
 /// Where a walker has stopped.
 #[derive(Clone, Copy)]
@@ -22,6 +79,7 @@ pub enum Halt<'p> {
 
 pub struct Walker<'p> {
     pub program: &'p Program,
+    is_second: bool,
     pub at: SegmentId,
     /// How many steps of the segment are done.
     done: usize,
@@ -30,13 +88,17 @@ pub struct Walker<'p> {
 }
 
 impl<'p> Walker<'p> {
-    pub fn new(program: &'p Program, filler: Term) -> Self {
+    pub fn new(program: &'p Program, is_second: bool, filler: Term) -> Self {
         let (slots, results) = (SecondaryMap::with_default(filler), vec![filler; program.steps.len()]);
-        Self { program, at: Program::ENTRY, done: 0, slots, results }
+        Self { program, is_second, at: Program::ENTRY, done: 0, slots, results }
     }
 
     pub fn segment(&self) -> &'p Segment {
         &self.program.segments[self.at]
+    }
+
+    pub fn is_at_join(&self, ground: &Ground<'_>) -> bool {
+        self.segment().is_join && (ground.meets_after_guards || !self.segment().ends_guard)
     }
 
     /// Goes to the start of `segment`, with `values` in its live slots.
@@ -65,53 +127,79 @@ impl<'p> Walker<'p> {
     }
 
     /// Runs on, into the current segment even if that is a join.
-    pub fn advance(&mut self, terms: &mut Terms) -> Halt<'p> {
+    pub fn advance(&mut self, ground: &mut Ground<'_>) -> Halt<'p> {
         loop {
             let segment = self.segment();
             while let Some(&step) = segment.steps.get(self.done) {
                 if let Action::Event(name, inst) = self.program.step(step).action {
                     return Halt::Event(name, step, inst);
                 }
-                self.results[step as usize] = self.evaluate(step, terms);
+                let mut result = self.evaluate(step, ground);
+                if ground.history.has_cases()
+                    && ground.terms[result].width == 1
+                    && let Some(holds) = ground.history.value(&ground.terms, result, true)
+                {
+                    result = ground.terms.constant(1, holds.into());
+                }
+                self.results[step as usize] = result;
                 self.done += 1;
             }
+            ground.steps_done += segment.steps.len() + 1;
             segment.assignments.iter().for_each(|it| self.slots[it.slot] = self.results[it.value as usize]);
             self.at = match segment.exit {
                 Exit::Jump(next) => next,
                 Exit::Branch(condition, targets, inst) => {
                     let condition = self.results[condition as usize];
-                    let Some(holds) = terms.value(condition) else {
+                    let known = ground.terms.value(condition).map(|bit| bit != 0);
+                    let Some(holds) = known.or_else(|| ground.history.value(&ground.terms, condition, false))
+                    else {
                         return Halt::Branch(condition, targets, inst);
                     };
-                    targets[usize::from(holds == 0)]
+                    targets[usize::from(!holds)]
                 }
                 Exit::Return(ref slots, inst) => return Halt::Return(slots, inst),
                 Exit::Unreachable => return Halt::Unreachable,
             };
             self.done = 0;
-            if self.segment().is_join {
+            if self.is_at_join(ground) {
                 return Halt::Join;
             }
         }
     }
 
-    fn evaluate(&self, id: StepId, terms: &mut Terms) -> Term {
-        let (step, inputs) = (self.program.step(id), self.inputs(id));
+    fn evaluate(&self, id: StepId, ground: &mut Ground<'_>) -> Term {
+        let (step, inputs, terms) = (self.program.step(id), self.inputs(id), &mut ground.terms);
+        let span = |terms: &mut Terms, address: Term, width: u32, region: Term| {
+            terms.span(address, width / 8, Region::from_u32(terms.value(region).unwrap_or(0) as u32))
+        };
         let kind = match (step.action, inputs.as_slice()) {
             (Action::Constant(halves), _) => return terms.constant(step.width, join_halves(halves)),
             (Action::Read(slot), _) => return self.slots[slot],
             (Action::Undefined, _) => return terms.undefined(step.width),
             (Action::Op(op), _) => return terms.apply(op, step.width, &inputs),
             (Action::Lesser, &[a, b]) => return terms.make(Kind::Lesser, step.width, &terms.ordered(a, b)),
-            (Action::Load(space), &[address, memory]) => {
-                return terms.load(space, address, memory, step.width);
+            (Action::Touch(touch), &[address]) => {
+                let region = ground.touch(self.is_second, touch, address);
+                return ground.terms.constant(step.width, region.as_u32().into());
             }
-            (Action::Store(..), &[address, memory, value]) => return terms.store(address, memory, value),
+            (Action::Load(space, _), &[address, memory, region]) => {
+                let span = span(terms, address, step.width, region);
+                return terms.load(ground.atlas, space, span, memory);
+            }
+            (Action::Store(..), &[address, memory, value, region]) => {
+                let span = span(terms, address, terms[value].width, region);
+                return terms.store(ground.atlas, span, memory, value);
+            }
+            (Action::Assume, &[condition]) => return condition,
+            (Action::Interrupt, &[memory, changes]) if terms.value(changes) == Some(0) => return memory,
             (Action::Symbol(symbol), _) => Kind::Symbol(symbol),
             (Action::Apply(name, part), _) => Kind::Apply(name, part),
-            (Action::Load(space), _) => Kind::Load(space),
-            (Action::Clobber, _) => Kind::Clobber,
-            (Action::Lesser | Action::Store(..) | Action::Event(..), _) => {
+            (Action::Load(space, _), _) => Kind::Load(space),
+            (Action::Clobber | Action::Interrupt, _) => Kind::Clobber,
+            (
+                Action::Lesser | Action::Touch(_) | Action::Assume | Action::Store(..) | Action::Event(..),
+                _,
+            ) => {
                 unreachable!("the lifter makes no such step")
             }
         };

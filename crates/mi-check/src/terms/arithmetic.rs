@@ -24,10 +24,45 @@ impl Terms {
             let kept = self.extract(a, 0, width - 1);
             return self.concat(&[carry, kept]);
         }
+        if width > WORD
+            && self.value(b).is_none()
+            && let Some(sum) = self.wide_sum(a, b, carry)
+        {
+            return sum;
+        }
         match self.value(b) {
             Some(offset) => self.offset(a, offset, carry),
             None => self.make(Kind::Op(Op::Add), width, &[a, b, carry]),
         }
+    }
+
+    /// Brings constants to the outside of a sum, and sees when its inputs have no bit in common.
+    fn wide_sum(&mut self, a: Term, b: Term, carry: Term) -> Option<Term> {
+        let (bit, no_carry) = (self.value(carry)?, self.constant(1, 0));
+        if bit == 0 && self[a].known.zeros() | self[b].known.zeros() == mask(self[a].width) {
+            return Some(self.xor(a, b));
+        }
+        let [(a, first), (b, second)] = [a, b].map(|term| {
+            let (inner, is_negated) =
+                self.as_op(Op::Not, term).map_or((term, false), |[inner]| (inner, true));
+            match self.as_op(Op::Add, inner) {
+                Some([base, offset, carry])
+                    if carry == no_carry
+                        && let Some(offset) = self.value(offset) =>
+                {
+                    if is_negated {
+                        (self.not(base), offset.wrapping_neg())
+                    } else {
+                        (base, offset)
+                    }
+                }
+                _ => (term, 0),
+            }
+        });
+        (first | second != 0).then(|| {
+            let sum = self.add(a, b, carry);
+            self.plus(sum, first.wrapping_add(second))
+        })
     }
 
     /// `base + offset`.

@@ -3,7 +3,7 @@
 //! A value is a row of pieces. Shifts, masks and complements by constants only rearrange pieces, and a bitwise
 //! operation acts piece by piece. So it does not matter in which steps code has moved bits about.
 
-use mi_core::semantics::{Op, mask};
+use mi_core::semantics::{Op, Value, mask};
 
 use super::{Inputs, Kind, Term, Terms};
 
@@ -56,7 +56,13 @@ impl Terms {
     pub fn concat(&mut self, parts: &[Term]) -> Term {
         let mut pieces = Inputs::new();
         for &part in parts {
-            for piece in self.pieces(part) {
+            for mut piece in self.pieces(part) {
+                if let Some(last) = pieces.last_mut()
+                    && let Some([below, above]) = self.with_known_neighbours(*last, piece)
+                {
+                    *last = below;
+                    piece = above;
+                }
                 match pieces.last().and_then(|&last| self.fused(last, piece)) {
                     Some(fused) => *pieces.last_mut().expect("it was just read") = fused,
                     None => pieces.push(piece),
@@ -79,11 +85,40 @@ impl Terms {
         }
     }
 
-    /// The one piece that two neighbours make, if they do.
+    /// Whether the `width` bits of `whole` from `low` up are known to be those of `constant`.
+    fn has_bits(&self, whole: Term, low: u32, width: u32, constant: u128) -> bool {
+        low + width <= self[whole].width
+            && self[whole].known.bits(low, width).value() == Some(constant & mask(width))
+    }
+
+    /// Lets the low part of a value take back its known top from a longer constant above it.
+    fn with_known_neighbours(&mut self, low: Term, high: Term) -> Option<[Term; 2]> {
+        let (Kind::Op(Op::Extract { low: start, width }), Kind::Constant(bits)) =
+            (self[low].kind, self[high].kind)
+        else {
+            return None;
+        };
+        let (whole, above) = (self[low].inputs[0], self[high].width);
+        let rest = self[whole].width - start - width;
+        ((1..above).contains(&rest) && self.has_bits(whole, start + width, rest, bits))
+            .then(|| [self.extract(whole, start, width + rest), self.constant(above - rest, bits >> rest)])
+    }
+
+    /// The one piece that two neighbours make, if they do. Known bits that were cut off a value return to it.
     fn fused(&mut self, low: Term, high: Term) -> Option<Term> {
         let (below, above) = (&self[low], &self[high]);
         let width = below.width + above.width;
         match (below.kind, above.kind) {
+            (Kind::Op(Op::Extract { low: start, .. }), Kind::Constant(bits))
+                if self.has_bits(below.inputs[0], start + below.width, above.width, bits) =>
+            {
+                Some(self.extract(below.inputs[0], start, width))
+            }
+            (Kind::Constant(bits), Kind::Op(Op::Extract { low: start, .. }))
+                if start == below.width && self.has_bits(above.inputs[0], 0, start, bits) =>
+            {
+                Some(self.extract(above.inputs[0], 0, width))
+            }
             (Kind::Constant(first), Kind::Constant(second)) => {
                 Some(self.constant(width, second << below.width | first))
             }

@@ -17,10 +17,11 @@ use std::hash::BuildHasher;
 use std::ops::Index;
 
 use cranelift_entity::{EntityRef, PrimaryMap, entity_impl};
-use hashbrown::{DefaultHashBuilder, HashTable};
+use hashbrown::{DefaultHashBuilder, HashMap, HashTable};
 use mi_core::semantics::{Bits, Op, Value, mask};
 use smallvec::SmallVec;
 
+pub use self::memory::Span;
 use crate::names::{Name, Symbol};
 use crate::program::Space;
 use crate::random::{mix, mix_wide, uniform};
@@ -32,14 +33,10 @@ entity_impl!(Term);
 
 pub type Inputs = SmallVec<[Term; 4]>;
 
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Kind {
     Constant(u128),
-    /// An unknown value. A `copy` other than 0 marks one that may hold undefined bits.
-    Variable {
-        id: u32,
-        copy: u32,
-    },
+    Variable(u32),
     Undefined(u32),
     Symbol(Symbol),
     /// `Concat` takes any number of pieces, lowest first, and so does `And` of single bits.
@@ -47,11 +44,12 @@ pub enum Kind {
     Lesser,
     Apply(Name, u32),
     Load(Space),
-    Store,
+    /// An older state of memory, then the address, the value and the region of each store.
+    Stores,
     Clobber,
 }
 
-/// The `copy` or the number that shapes have in place of the real one.
+/// The number that shapes have in place of the real one.
 const ERASED: u32 = u32::MAX;
 
 impl Kind {
@@ -63,7 +61,6 @@ impl Kind {
     fn erased(self) -> Self {
         match self {
             Self::Undefined(_) => Self::Undefined(ERASED),
-            Self::Variable { id, copy: 1.. } => Self::Variable { id, copy: ERASED },
             other => other,
         }
     }
@@ -84,12 +81,12 @@ impl Kind {
     pub fn evaluate(self, width: u32, inputs: &[Bits], seed: u64) -> Bits {
         let identity = match self {
             Self::Constant(_) | Self::Op(_) | Self::Lesser => return self.compute(width, inputs),
-            Self::Variable { id, .. } => mix(1, id.into()),
+            Self::Variable(id) => mix(1, id.into()),
             Self::Undefined(_) => 2,
             Self::Symbol(symbol) => mix(3, symbol.index() as u64),
             Self::Apply(name, part) => mix(mix(4, name.index() as u64), part.into()),
             Self::Load(space) => mix(5, space as u64),
-            Self::Store => 6,
+            Self::Stores => 6,
             Self::Clobber => 7,
         };
         let key = inputs.iter().fold(mix(seed, identity), |key, input| mix_wide(key, input.ones()));
@@ -114,6 +111,7 @@ pub struct Terms {
     table: HashTable<(Term, u64)>,
     hasher: DefaultHashBuilder,
     unknowns: u32,
+    lists: HashMap<Term, Vec<memory::Stored>>,
 }
 
 impl Terms {
@@ -125,7 +123,7 @@ impl Terms {
         self.nodes.len()
     }
 
-    /// A number for a variable, or for a copy of one, that has not been used.
+    /// A number for a variable that has not been used.
     pub fn fresh(&mut self) -> u32 {
         self.unknowns += 1;
         self.unknowns
@@ -133,7 +131,7 @@ impl Terms {
 
     pub fn variable(&mut self, width: u32) -> Term {
         let id = self.fresh();
-        self.make(Kind::Variable { id, copy: 0 }, width, &[])
+        self.make(Kind::Variable(id), width, &[])
     }
 
     pub fn undefined(&mut self, width: u32) -> Term {
@@ -184,6 +182,28 @@ impl Terms {
         matches!(self[term].kind, Kind::Undefined(_))
     }
 
+    /// `term` as text for a log, as deep as it differs from `other`.
+    pub fn describe(&self, term: Term, other: Term) -> String {
+        let mut text = String::new();
+        self.write(&mut text, term, Some(other), 8);
+        text
+    }
+
+    fn write(&self, text: &mut String, term: Term, other: Option<Term>, depth: u32) {
+        let node = &self[term];
+        if other.is_some_and(|other| self[other].shape == node.shape) || depth == 0 || text.len() > 2000 {
+            return text.push_str(&format!("t{} ", term.index()));
+        }
+        text.push_str(&format!("{:x?}:{}(", node.kind, node.width));
+        for (index, &input) in node.inputs.iter().enumerate() {
+            let twin = other
+                .filter(|&other| self[other].kind == node.kind)
+                .and_then(|other| self[other].inputs.get(index));
+            self.write(text, input, twin.copied(), if twin.is_some() { depth } else { depth.min(4) - 1 });
+        }
+        text.push_str(") ");
+    }
+
     /// The inputs of `term`, if it is an `op` of `N` inputs.
     fn as_op<const N: usize>(&self, op: Op, term: Term) -> Option<[Term; N]> {
         (self[term].kind == Kind::Op(op)).then(|| self[term].inputs.as_slice().try_into().ok())?
@@ -198,17 +218,21 @@ impl Terms {
         if let Some(&(term, _)) = self.table.find(hash, same) {
             return term;
         }
-        let is_tainted = matches!(kind, Kind::Undefined(_) | Kind::Variable { copy: 1.., .. })
-            || inputs.iter().any(|&input| self[input].is_tainted);
-        let shapes: Inputs = inputs.iter().map(|&input| self[input].shape).collect();
-        let is_shape = kind.erased() == kind && shapes.as_slice() == inputs;
+        let is_tainted =
+            matches!(kind, Kind::Undefined(_)) || inputs.iter().any(|&input| self[input].is_tainted);
+        let shapes: Inputs = inputs.iter().filter(|_| is_tainted).map(|&input| self[input].shape).collect();
+        let is_shape = !is_tainted || kind.erased() == kind && shapes.as_slice() == inputs;
         let shape = if is_shape { self.nodes.next_key() } else { self.intern(kind.erased(), width, &shapes) };
         let mut values: SmallVec<[Bits; 3]> = inputs.iter().map(|&input| self[input].known).collect();
         let known = kind.compute(width, &values);
         for (value, &input) in values.iter_mut().zip(inputs) {
             *value = value.like(self[input].sample);
         }
-        let sample = kind.evaluate(width, &values, 0).ones();
+        let sample = if kind == Kind::Stores {
+            self.sample_of_stores(inputs)
+        } else {
+            kind.evaluate(width, &values, 0).ones()
+        };
         let term =
             self.nodes.push(Node { kind, width, inputs: inputs.into(), shape, is_tainted, known, sample });
         self.table.insert_unique(hash, (term, hash), |&(_, hash)| hash);

@@ -2,7 +2,9 @@ use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
 use super::*;
+use crate::names::Atlas;
 use crate::random::edge;
+use crate::regions::Region;
 
 /// Builds terms at random, each beside the value that the plain operations give it.
 struct Grower {
@@ -78,17 +80,19 @@ proptest! {
 
     #[test]
     fn loads_see_the_last_store(stores in prop::collection::vec((0u128..6, 1u32..3), 1..8), offset in 0u128..7) {
-        let mut terms = Terms::default();
+        let (mut terms, atlas) = (Terms::default(), Atlas::default());
         let (base, start) = (terms.variable(16), terms.variable(64));
         let (mut memory, mut bytes) = (start, [None; 7]);
         for (offset, size) in stores {
             let (address, value) = (terms.plus(base, offset), terms.variable(8 * size));
-            memory = terms.store(address, memory, value);
+            let span = terms.span(address, size, Region::ANYWHERE);
+            memory = terms.store(&atlas, span, memory, value);
             (0..size).for_each(|byte| bytes[offset as usize + byte as usize] = Some(terms.extract(value, 8 * byte, 8)));
         }
         let address = terms.plus(base, offset);
-        let untouched = terms.load(Space::Data, address, start, 8);
-        prop_assert_eq!(terms.load(Space::Data, address, memory, 8), bytes[offset as usize].unwrap_or(untouched));
+        let span = terms.span(address, 1, Region::ANYWHERE);
+        let untouched = terms.load(&atlas, Space::Data, span, start);
+        prop_assert_eq!(terms.load(&atlas, Space::Data, span, memory), bytes[offset as usize].unwrap_or(untouched));
     }
 }
 

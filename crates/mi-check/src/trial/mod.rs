@@ -1,23 +1,23 @@
 //! Runs the two sides on the same concrete inputs, in step from event to event.
 //!
-//! A difference counts only if it does not hang on what an instruction without a definition computes: that
-//! is, if both sides apply the same uninterpreted functions in the same way.
+//! A difference counts only if a real program could make the run. So the first side must keep its own promises
+//! about memory, and the two must apply the same uninterpreted functions to the same inputs.
 
+mod footprint;
 mod report;
 mod runner;
-mod steering;
 mod world;
 
-use cranelift_entity::EntitySet;
-use hashbrown::HashSet;
+use hashbrown::{HashMap, HashSet};
 use mi_core::desc::{Reg, Traits};
-use mi_core::ir::{Block, Inst};
+use mi_core::ir::Inst;
 use mi_core::semantics::{Bits, MAX_WIDTH, Value};
 
+use self::footprint::Footprint;
 use self::report::Mismatch;
 use self::runner::{Halt, Runner};
-use self::steering::Steering;
-use self::world::World;
+use self::world::{Map, World};
+use crate::frame::Stage;
 use crate::names::{Label, Name};
 use crate::program::{Action, Pair, Space, StepId, join_halves};
 use crate::proof::Suspect;
@@ -25,25 +25,30 @@ use crate::random::mix;
 use crate::slots::Slot;
 use crate::verdict::Difference;
 
-/// The most runs, and the most steps of all runs together beyond a hundred for each step of the program.
+/// The most runs, and the most steps of all runs together beyond thirty for each step of the program.
 const RUNS: u64 = 3000;
-const ALL_STEPS: usize = 3_000_000;
-/// The most steps of one run, beyond four for each step of the program.
+const ALL_STEPS: usize = 1_500_000;
+/// The most steps of one run, beyond four for each step of the program. Two of the runs may take longer.
 const STEPS: usize = 20_000;
+const LONG_RUN: usize = 400_000;
+const LONG_SEEDS: [u64; 2] = [0, 3];
 /// How many times as long as the first function the second may run.
 const SLACK: usize = 8;
-/// How many times as many runs and steps may be steered.
-const STEERED_EFFORT: usize = 10;
 
-/// Some blocks of each side.
-pub type Visited = [EntitySet<Block>; 2];
+/// How long a search goes on.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Effort {
+    /// For less than a second attempt at a proof would take.
+    Glance,
+    Full,
+}
 
 pub enum Finding {
     Differs(Box<Difference>),
     /// Why the runs show nothing either way.
     Doubt(String),
-    /// No run differed. These blocks of each side ran ahead of something that was compared.
-    Same(Visited),
+    /// No run differed.
+    Same,
 }
 
 /// How a run ended, short of a mismatch.
@@ -56,76 +61,63 @@ enum Ending {
 struct Trial<'p> {
     pair: &'p Pair<'p>,
     runners: [Runner<'p>; 2],
-    visited: Visited,
-    steering: Option<Steering>,
+    footprint: Footprint,
 }
 
-pub fn search(pair: &Pair<'_>, suspects: &[Suspect]) -> Finding {
-    run_many(Trial::new(pair), suspects, 1, |_| false)
-}
-
-/// Adds [steered](steering) runs until the blocks that are `visited` suffice, or the runs give out.
-///
-/// `None` means that one of them mismatched.
-pub fn steer(pair: &Pair<'_>, visited: Visited, suffice: impl Fn(&Visited) -> bool) -> Option<Visited> {
-    let trial = Trial { visited, steering: Some(Steering::default()), ..Trial::new(pair) };
-    match run_many(trial, &[], STEERED_EFFORT, suffice) {
-        Finding::Same(visited) => Some(visited),
-        Finding::Differs(_) | Finding::Doubt(_) => None,
+pub fn search(pair: &Pair<'_>, suspects: &[Suspect], effort: Effort) -> Finding {
+    if let Some(doubt) = pair.doubt {
+        return Finding::Doubt(doubt.to_owned());
     }
-}
-
-fn run_many(
-    mut trial: Trial<'_>,
-    suspects: &[Suspect],
-    effort: usize,
-    suffice: impl Fn(&Visited) -> bool,
-) -> Finding {
-    let pair = trial.pair;
+    let (mut trial, map) = (Trial::new(pair), Map::new(pair));
     let (constants, guessed) = (constants(pair, suspects), guessed(pair));
     let size = pair.programs[0].live_steps().count();
-    let (steps, mut budget, mut doubt) = (STEPS + 4 * size, effort * (ALL_STEPS + 100 * size), None);
-    for seed in 0..effort as u64 * RUNS {
-        let mut world = World::new(pair, seed, &constants);
+    let (runs, mut budget) =
+        if effort == Effort::Full { (RUNS, ALL_STEPS + 30 * size) } else { (RUNS / 100, STEPS + size) };
+    let mut doubt = None;
+    for seed in 0..runs {
+        let mut world = World::new(&map, seed, &constants);
         // The first runs start from the values that broke the proof.
-        let starts = suspects.iter().filter(|_| seed < 14).filter_map(|&(slot, value)| Some((slot?, value)));
-        world.given.splice(0..0, starts);
-        trial.runners[0].restart(steps);
-        trial.runners[1].restart(SLACK * steps);
-        trial.steering.iter_mut().for_each(Steering::restart);
+        world
+            .given
+            .extend(suspects.iter().filter(|_| seed < 14).filter_map(|&(slot, value)| Some((slot?, value))));
+        let steps =
+            4 * size + if effort == Effort::Full && LONG_SEEDS.contains(&seed) { LONG_RUN } else { STEPS };
+        trial.restart(steps);
         match trial.run(&world) {
             Ok(Ending::Quietly) => {}
             Ok(Ending::SecondHangs) => {
                 _ = doubt.get_or_insert_with(|| "on some inputs only the first function ends".to_owned())
             }
-            Err(_) if pair.frames_differ => {
-                return Finding::Doubt("the two frames lie at different addresses".to_owned());
-            }
             Err(mismatch) => {
-                match trial.runners.iter().flat_map(|it| &it.applied).find(|name| guessed.contains(*name)) {
-                    None => return Finding::Differs(trial.report(&world, mismatch)),
-                    Some(&name) => {
-                        let opcode = pair.shared.names[name].text.split(' ').next().unwrap_or_default();
-                        doubt = Some(format!("the outcome depends on {opcode}, which has no definition"));
-                    }
+                doubt = mismatch.doubt.map(str::to_owned).or_else(|| trial.guesswork(&guessed));
+                if doubt.is_none() {
+                    trial.restart(steps);
+                    trial.runners.iter_mut().for_each(|runner| runner.trace = Some(Default::default()));
+                    _ = trial.run(&world);
+                    return Finding::Differs(trial.report(&world, mismatch));
                 }
             }
         }
         let spent = (SLACK + 1) * steps - trial.runners.iter().map(|runner| runner.steps_left).sum::<usize>();
-        let Some(left) = budget.checked_sub(spent / 2).filter(|_| !suffice(&trial.visited)) else { break };
+        let Some(left) = budget.checked_sub(spent.min(2 * steps) / 2) else { break };
         budget = left;
     }
-    doubt.map_or(Finding::Same(trial.visited), Finding::Doubt)
+    doubt.map_or(Finding::Same, Finding::Doubt)
 }
 
 /// Runs the first side alone.
 pub fn run_alone(pair: &Pair<'_>, inputs: &[(Reg, u128)]) -> Result<Vec<(Reg, Bits)>, String> {
-    let (mut trial, mut world, slots) = (Trial::new(pair), World::new(pair, 0, &[]), &pair.shared.slots);
-    inputs.iter().for_each(|&(reg, value)| world.give(pair, slots.of(reg), value));
-    trial.runners[0].restart(ALL_STEPS);
+    let (map, slots) = (Map::new(pair), &pair.shared.slots);
+    let (mut trial, mut world) = (Trial::new(pair), World::new(&map, 0, &[]));
+    for &(reg, value) in inputs {
+        world.give(pair, slots.of(reg), value);
+        world.stack_top =
+            if reg == pair.shared.convention.stack_pointer { Some(value) } else { world.stack_top };
+    }
+    trial.restart(2 * ALL_STEPS);
     let mut token = 0;
     loop {
-        match trial.runners[0].advance(&world, None) {
+        match trial.runners[0].advance(&world, &mut trial.footprint) {
             Halt::Event(_, event, inst) => {
                 token += 1;
                 trial.runners[0].answer(event, inst, token);
@@ -159,77 +151,118 @@ fn constants(pair: &Pair<'_>, suspects: &[Suspect]) -> Vec<u128> {
 /// The uninterpreted functions and events that the rewrite may have replaced with equivalent ones.
 fn guessed(pair: &Pair<'_>) -> HashSet<Name> {
     let (names, tables) = (&pair.shared.names, pair.functions[0].tables());
-    let [before, after]: [HashSet<Name>; 2] = pair.programs.each_ref().map(|program| {
-        let actions = program.steps.iter().map(|step| step.action);
-        actions
-            .filter_map(|action| {
-                if let Action::Apply(name, _) | Action::Event(name, _) = action { Some(name) } else { None }
-            })
-            .collect()
-    });
-    let is_guessed = |name: &Name| {
-        let Some(opcode) = names[*name].opcode else { return false };
+    let mut balance: HashMap<Name, i64> = HashMap::new();
+    for (program, sign) in pair.programs.iter().zip([1, -1]) {
+        for step in &program.steps {
+            if let Action::Apply(name, _) | Action::Event(name, _) = step.action {
+                *balance.entry(name).or_default() += sign;
+            }
+        }
+    }
+    let is_guessed = |&(&name, &excess): &(&Name, &i64)| {
+        let Some(opcode) = names[name].opcode.filter(|_| excess != 0) else { return false };
         // Calls of different functions are different, whatever the opcode means.
-        let is_like = |other: &Name| {
-            other == name || tables.desc(opcode).is(Traits::CALL) && names[*other].opcode == Some(opcode)
-        };
-        names[*name].may_commute
-            || ![&before, &after].iter().all(|side| side.contains(name) || side.iter().any(is_like))
+        let is_like =
+            |(&other, &theirs): (&Name, &i64)| names[other].opcode == Some(opcode) && theirs == -excess;
+        !(tables.desc(opcode).is(Traits::CALL) && balance.iter().any(is_like))
     };
-    before.union(&after).copied().filter(is_guessed).collect()
+    balance.iter().filter(is_guessed).map(|(&name, _)| name).collect()
 }
 
 impl<'p> Trial<'p> {
     fn new(pair: &'p Pair<'p>) -> Self {
-        Self {
-            pair,
-            runners: [0, 1].map(|side| Runner::new(pair, side)),
-            visited: Default::default(),
-            steering: None,
-        }
+        Self { pair, runners: [0, 1].map(|side| Runner::new(pair, side)), footprint: Footprint::default() }
+    }
+
+    fn restart(&mut self, steps: usize) {
+        self.runners[0].restart(steps);
+        self.runners[1].restart(SLACK * steps);
+        self.footprint.clear();
+    }
+
+    /// Says so if the run has hung on what an instruction without a definition computes.
+    fn guesswork(&self, guessed: &HashSet<Name>) -> Option<String> {
+        let [before, after] = self.runners.each_ref().map(|runner| &runner.applied);
+        let replaced = before.iter().chain(after).filter(|(name, _)| guessed.contains(name));
+        let (name, _) = replaced.chain(after.difference(before)).min()?;
+        let signature = &self.pair.shared.names[*name];
+        let what = signature
+            .opcode
+            .map_or(signature.text.as_str(), |opcode| self.pair.functions[0].tables().opcode_name(opcode));
+        Some(format!("the outcome depends on {what}, which has no definition"))
     }
 
     fn run(&mut self, world: &World<'_>) -> Result<Ending, Mismatch> {
-        let mut token = 0;
+        let (mut token, names) = (0, &self.pair.shared.names);
         loop {
-            let first = self.runners[0].advance(world, self.steering.as_mut());
+            let first = self.runners[0].advance(world, &mut self.footprint);
             if matches!(first, Halt::Undefined(_) | Halt::Unreachable | Halt::OutOfSteps) {
                 return Ok(Ending::Quietly);
             }
-            match [first, self.runners[1].advance(world, self.steering.as_mut())] {
+            match [first, self.runners[1].advance(world, &mut self.footprint)] {
                 [_, Halt::OutOfSteps] => return Ok(Ending::SecondHangs),
-                [Halt::Event(name, before, first), Halt::Event(other, after, second)] if name == other => {
-                    self.compare_event(world, name, [before, after], [first, second])?;
+                [Halt::Event(name, before, first), Halt::Event(other, after, second)]
+                    if let Some(positions) = names[name].positions_in(&names[other]) =>
+                {
+                    self.compare_event(world, name, [before, after], &positions, [first, second])?;
+                    if names[name].is_call {
+                        self.footprint.note_call();
+                    }
                     token = mix(token, 1);
                     self.runners[0].answer(before, first, token);
                     self.runners[1].answer(after, second, token);
-                    self.note_visits();
                 }
                 [Halt::Return(slots, inst), Halt::Return(given, _)] => {
                     self.compare_results(world, slots, given, inst)?;
-                    self.note_visits();
-                    return Ok(Ending::Quietly);
+                    return self.compare_footprints().map(|()| Ending::Quietly);
                 }
-                halts => {
-                    for (runner, halt) in self.runners.iter_mut().zip(halts) {
-                        runner.applied.extend(if let Halt::Event(name, ..) = halt {
-                            Some(name)
-                        } else {
-                            None
-                        });
-                    }
-                    let sides = [0, 1].map(|side| self.describe(side, halts[side]));
-                    return Err(Mismatch { subject: "what happens next".to_owned(), sides });
-                }
+                halts => return Err(self.parting(halts)),
             }
         }
     }
 
-    fn note_visits(&mut self) {
-        for (visited, runner) in self.visited.iter_mut().zip(&mut self.runners) {
-            visited.extend(runner.block());
-            visited.extend(runner.blocks.drain(..));
+    /// The mismatch of two sides that are about to do different things.
+    fn parting(&mut self, halts: [Halt<'_>; 2]) -> Mismatch {
+        let (names, functions) = (&self.pair.shared.names, self.pair.functions);
+        let events =
+            halts.map(|halt| if let Halt::Event(name, _, inst) = halt { Some((name, inst)) } else { None });
+        for (runner, event) in self.runners.iter_mut().zip(events) {
+            runner
+                .applied
+                .extend(event.filter(|&(name, _)| names[name].opcode.is_some()).map(|(name, _)| (name, 0)));
         }
+        let has_lost_operands = |(name, inst): (Name, Inst)| {
+            names[name].text.starts_with("a volatile") && functions[1].memory(inst).is_empty()
+        };
+        let doubt = match events {
+            [Some((before, _)), Some((after, _))]
+                if names[before].is_call && names[before].text == names[after].text =>
+            {
+                Some("a call lists other registers")
+            }
+            [_, Some(event)]
+                if has_lost_operands(event)
+                    && functions[0].all_insts().any(|it| !functions[0].memory(it).is_empty()) =>
+            {
+                Some("an access has lost its memory operand, and may not be volatile")
+            }
+            _ => None,
+        };
+        Mismatch {
+            subject: "what happens next".to_owned(),
+            sides: [0, 1].map(|side| self.describe(side, halts[side])),
+            doubt,
+        }
+    }
+
+    fn compare_footprints(&self) -> Result<(), Mismatch> {
+        let Some((address, inst, is_store)) = self.footprint.first_excess() else { return Ok(()) };
+        let [before, after] =
+            if is_store { ["not written", "written"] } else { ["not read", "read, which may fault"] };
+        Err(Mismatch::new(
+            format!("the use of the byte at {address:#x}"),
+            [(before.to_owned(), None), (after.to_owned(), Some(inst))],
+        ))
     }
 
     fn compare_event(
@@ -237,26 +270,43 @@ impl<'p> Trial<'p> {
         world: &World<'_>,
         name: Name,
         steps: [StepId; 2],
+        positions: &[usize],
         insts: [Inst; 2],
     ) -> Result<(), Mismatch> {
-        let signature = &self.pair.shared.names[name];
+        let Pair { shared, stage, .. } = self.pair;
         let [before, after] = [0, 1].map(|side| self.runners[side].inputs_of(steps[side]));
-        for (index, &label) in signature.inputs.iter().enumerate() {
-            let (values, event) =
-                ([before[index], after[index]], || self.describe(0, Halt::Event(name, steps[0], insts[0])).0);
+        let inputs = || {
+            shared.names[name]
+                .inputs
+                .iter()
+                .zip(&before)
+                .zip(positions)
+                .map(|((&label, &own), &at)| (label, [own, after[at]]))
+        };
+        let is_stack_pointer = |label: Label| matches!(label, Label::Slot(slot) if shared.slots.of(shared.convention.stack_pointer).contains(&slot));
+        // Where the first function's stack pointer stands is only a guess, on which the places of arguments rest.
+        let is_guess = *stage == Stage::BeingLaidOut
+            && inputs().any(|(label, values)| is_stack_pointer(label) && values[0] != values[1]);
+        for (label, values) in inputs() {
             let outcome = match label {
                 Label::Slot(Slot::MEMORY) => self.compare_memory(world, Space::Data, |_| true),
                 Label::Slot(Slot::STACK) => {
                     self.compare_memory(world, Space::Stack, |address| self.runners[0].is_pushed(address))
                 }
                 _ if values[0].admits(values[1]) => Ok(()),
-                _ => Err(Mismatch {
-                    subject: self.label(label),
-                    sides: [0, 1].map(|side| (values[side].to_string(), Some(insts[side]))),
-                }),
+                _ => Err(Mismatch::new(
+                    self.label(label),
+                    [0, 1].map(|side| (values[side].to_string(), Some(insts[side]))),
+                )),
             };
             outcome.map_err(|mismatch| Mismatch {
-                subject: format!("{} at {}", mismatch.subject, event()),
+                subject: format!(
+                    "{} at {}",
+                    mismatch.subject,
+                    self.describe(0, Halt::Event(name, steps[0], insts[0])).0
+                ),
+                doubt: is_guess
+                    .then_some("the stack pointer at a call is not where the frame's size puts it"),
                 ..mismatch
             })?;
         }
@@ -286,7 +336,9 @@ impl<'p> Trial<'p> {
                     reg.map_or(held(side, slot).0, |reg| self.join(reg, |slot, _| held(side, slot).0));
                 (value.to_string(), held(side, slot).1)
             });
-            return Err(Mismatch { subject: format!("{name} at the return"), sides });
+            let doubt = (reg.is_none() && self.pair.shared.convention.preserved.is_none())
+                .then_some("the calling convention is not known");
+            return Err(Mismatch { subject: format!("{name} at the return"), sides, doubt });
         }
         let outcome = self.compare_memory(world, Space::Data, |address| !world.is_in_frame(address));
         outcome.map_err(|mismatch| Mismatch {
@@ -313,7 +365,7 @@ impl<'p> Trial<'p> {
             });
             if !before.0.admits(after.0) {
                 let sides = [before, after].map(|(value, inst)| (value.to_string(), inst));
-                return Err(Mismatch { subject: format!("the byte at {address:#x}"), sides });
+                return Err(Mismatch::new(format!("the byte at {address:#x}"), sides));
             }
         }
         Ok(())

@@ -1,16 +1,20 @@
 //! Puts a difference into words.
 
+use hashbrown::HashSet;
 use mi_core::desc::Reg;
 use mi_core::ir::Inst;
 use mi_core::semantics::{Bits, MAX_WIDTH, Value};
 
 use super::Trial;
-use super::runner::{Halt, Input};
+use super::runner::{Halt, Input, Trace};
 use super::world::World;
-use crate::names::Label;
+use crate::names::{Label, Object};
 use crate::program::Space;
 use crate::slots::Slot;
-use crate::verdict::{Difference, Outcome};
+use crate::verdict::{Difference, Outcome, Run};
+
+/// How many blocks and values of a run a report keeps.
+const LONGEST_RUN: usize = 10_000;
 
 /// What one side made of something, and the instruction that did.
 pub type Side = (String, Option<Inst>);
@@ -19,22 +23,58 @@ pub type Side = (String, Option<Inst>);
 pub struct Mismatch {
     pub subject: String,
     pub sides: [Side; 2],
+    /// Why it may mean nothing.
+    pub doubt: Option<&'static str>,
+}
+
+impl Mismatch {
+    pub fn new(subject: String, sides: [Side; 2]) -> Self {
+        Self { subject, sides, doubt: None }
+    }
 }
 
 impl Trial<'_> {
-    pub(super) fn report(&self, world: &World<'_>, mismatch: Mismatch) -> Box<Difference> {
-        let [before, after] = [0, 1].map(|side| {
-            let (value, inst) = mismatch.sides[side].clone();
-            Outcome { value, source: inst.map(|inst| (inst, self.pair.quote(side, inst))) }
+    /// Puts `mismatch` into words, with what the two sides did when they ran again with traces.
+    pub(super) fn report(&mut self, world: &World<'_>, mismatch: Mismatch) -> Box<Difference> {
+        let traces = self.runners.each_mut().map(|runner| {
+            if !runner.has_returned() {
+                runner.extend_trace();
+            }
+            runner.trace.take().unwrap_or_default()
         });
-        Box::new(Difference { inputs: self.list_inputs(world), subject: mismatch.subject, before, after })
+        let [before, after] = [0, 1].map(|side| {
+            let ((value, inst), Trace { path, values }) = (mismatch.sides[side].clone(), &traces[side]);
+            let others: HashSet<u128> =
+                traces[1 - side].values.iter().flat_map(|(_, it)| parts(*it)).collect();
+            let is_new = |value: &Bits| value.value().is_some_and(|number| !others.contains(&number));
+            let run = Run {
+                path: path[path.len().saturating_sub(LONGEST_RUN)..].to_vec(),
+                values: values[values.len().saturating_sub(LONGEST_RUN)..]
+                    .iter()
+                    .map(|(inst, it)| (*inst, it.to_string()))
+                    .collect(),
+                first_stray: values.iter().find(|(_, value)| is_new(value)).map(|&(inst, _)| inst),
+            };
+            Outcome { value, source: inst.map(|inst| (inst, self.pair.quote(side, inst))), run }
+        });
+        Box::new(Difference {
+            inputs: self.list_inputs(world, &mismatch.subject),
+            subject: mismatch.subject,
+            before,
+            after,
+        })
     }
 
-    fn list_inputs(&self, world: &World<'_>) -> Vec<(String, String)> {
+    fn list_inputs(&self, world: &World<'_>, subject: &str) -> Vec<(String, String)> {
         let (function, shared) = (self.pair.functions[0], &self.pair.shared);
         let arguments =
             function.entry().into_iter().flat_map(|entry| &function.block(entry).live_ins).map(|it| it.reg);
         let arguments: Vec<Reg> = arguments.chain([shared.convention.stack_pointer]).collect();
+        let mut all = self.runners.iter().flat_map(|runner| &runner.inputs);
+        let concerns_stack = subject.contains("byte at")
+            || subject.contains(&self.register_name(shared.convention.stack_pointer))
+            || all
+                .any(|(input, _)| matches!(*input, Input::Memory(_, address) if world.is_on_stack(address)));
         let mut listed: Vec<(String, String)> = Vec::new();
         for (side, &(input, value)) in
             [0, 1].into_iter().flat_map(|side| self.runners[side].inputs.iter().map(move |it| (side, it)))
@@ -46,7 +86,13 @@ impl Trial<'_> {
                     }
                     None => (shared.slots.name(slot), value),
                 },
-                Input::Symbol(symbol) => (shared.symbols[symbol].clone(), value),
+                Input::Symbol(symbol)
+                    if matches!(shared.atlas.symbols[symbol].object, Object::Top | Object::Bottom)
+                        && !concerns_stack =>
+                {
+                    continue;
+                }
+                Input::Symbol(symbol) => (shared.atlas.symbols[symbol].name.clone(), value),
                 Input::Memory(Space::Flash, address) => (format!("flash[{address:#x}]"), value),
                 Input::Memory(_, address) => (format!("[{address:#x}]"), value),
                 Input::Answer(inst, _) => (format!("a result of `{}`", self.pair.quote(side, inst)), value),
@@ -103,4 +149,11 @@ impl Trial<'_> {
             Halt::OutOfSteps => ("no end".to_owned(), self.runners[side].last_branch),
         }
     }
+}
+
+/// A value, and the bytes and halves in which the other side may hold it.
+fn parts(value: Bits) -> impl Iterator<Item = u128> {
+    let lanes = move |width: u32| (0..value.width() / width).map(move |lane| value.lane(width, lane).ones());
+    let sizes: &[u32] = if value.width() == 16 { &[8] } else { &[32, 64] };
+    sizes.iter().flat_map(move |&width| lanes(width)).chain([value.ones()])
 }

@@ -3,15 +3,17 @@
 use std::collections::BTreeMap;
 
 use cranelift_entity::{EntityRef, SecondaryMap};
+use hashbrown::HashSet;
 use mi_core::ir::{Block, Inst, InstFlags};
 use mi_core::semantics::{Bits, Value, mask};
 use smallvec::SmallVec;
 
-use super::steering::Steering;
+use super::footprint::Footprint;
 use super::world::World;
 use crate::names::{Name, Symbol};
-use crate::program::{Action, Exit, Pair, Program, SegmentId, Space, Step, StepId, join_halves};
+use crate::program::{Action, Exit, Pair, Program, SegmentId, Space, Step, StepId, Touch, join_halves};
 use crate::random::{mix, mix_wide};
+use crate::regions::Region;
 use crate::slots::{Holder, Slot, TOKEN_WIDTH};
 
 /// How many inputs a report lists, unless they are registers.
@@ -23,6 +25,7 @@ pub enum Halt<'p> {
     Return(&'p [Slot], Inst),
     /// A branch or an address depends on undefined bits.
     Undefined(Inst),
+    /// It has run off the end of the code, or has broken a promise.
     Unreachable,
     OutOfSteps,
 }
@@ -39,6 +42,13 @@ pub enum Input {
 
 /// The bytes that a run has stored, each with the instruction that did it.
 pub type Stored = BTreeMap<u128, (Bits, Inst)>;
+
+/// The blocks that a run has entered and the results of its instructions, which only a report needs.
+#[derive(Default)]
+pub struct Trace {
+    pub path: Vec<Block>,
+    pub values: Vec<(Inst, Bits)>,
+}
 
 pub struct Runner<'p> {
     pair: &'p Pair<'p>,
@@ -58,10 +68,10 @@ pub struct Runner<'p> {
     last_event: Option<(Inst, StepId)>,
     pub steps_left: usize,
     pub inputs: Vec<(Input, Bits)>,
-    /// The blocks that it has entered, the branch that it took last, and the functions that it has applied.
-    pub blocks: Vec<Block>,
     pub last_branch: Option<Inst>,
-    pub applied: Vec<Name>,
+    /// The functions that it has applied, each with a hash of its inputs.
+    pub applied: HashSet<(Name, u64)>,
+    pub trace: Option<Trace>,
 }
 
 impl<'p> Runner<'p> {
@@ -85,9 +95,9 @@ impl<'p> Runner<'p> {
             last_event: None,
             steps_left: 0,
             inputs: Vec::new(),
-            blocks: Vec::new(),
             last_branch: None,
-            applied: Vec::new(),
+            applied: HashSet::new(),
+            trace: None,
         }
     }
 
@@ -117,8 +127,8 @@ impl<'p> Runner<'p> {
         self.stack.get(&address).is_some_and(|&(_, inst)| !is_saving(inst))
     }
 
-    pub fn block(&self) -> Option<Block> {
-        self.program.segments[self.at].block
+    pub fn has_returned(&self) -> bool {
+        self.done == self.program.segments[self.at].steps.len()
     }
 
     pub fn inputs_of(&self, step: StepId) -> SmallVec<[Bits; 4]> {
@@ -132,11 +142,11 @@ impl<'p> Runner<'p> {
         self.done += 1;
     }
 
-    pub fn advance(&mut self, world: &World<'_>, mut steering: Option<&mut Steering>) -> Halt<'p> {
+    pub fn advance(&mut self, world: &World<'_>, footprint: &mut Footprint) -> Halt<'p> {
         loop {
             let segment = &self.program.segments[self.at];
             while let Some(&id) = segment.steps.get(self.done) {
-                match self.evaluate(world, id) {
+                match self.evaluate(world, footprint, id) {
                     Ok(result) => self.results[id as usize] = result,
                     Err(halt) => return halt,
                 }
@@ -146,7 +156,7 @@ impl<'p> Runner<'p> {
                 .assignments
                 .iter()
                 .for_each(|it| self.slots[it.slot] = Some((self.results[it.value as usize], it.inst)));
-            self.blocks.extend(segment.block);
+            self.extend_trace();
             self.at = match segment.exit {
                 Exit::Jump(next) => next,
                 Exit::Branch(condition, targets, inst) => {
@@ -154,8 +164,7 @@ impl<'p> Runner<'p> {
                         return Halt::Undefined(inst);
                     };
                     self.last_branch = Some(inst);
-                    let [natural, other] = [holds == 0, holds != 0].map(|way| targets[usize::from(way)]);
-                    steering.as_mut().map_or(natural, |steering| steering.choose(self.side, natural, other))
+                    targets[usize::from(holds == 0)]
                 }
                 Exit::Return(ref slots, inst) => return Halt::Return(slots, inst),
                 Exit::Unreachable => return Halt::Unreachable,
@@ -168,7 +177,22 @@ impl<'p> Runner<'p> {
         }
     }
 
-    fn evaluate(&mut self, world: &World<'_>, id: StepId) -> Result<Bits, Halt<'p>> {
+    /// Notes what the current segment has done so far.
+    pub fn extend_trace(&mut self) {
+        let segment = &self.program.segments[self.at];
+        let Some(Trace { path: blocks, values }) = &mut self.trace else { return };
+        blocks.extend(segment.block.filter(|block| blocks.last() != Some(block)));
+        let done: HashSet<StepId> = segment.steps[..self.done].iter().copied().collect();
+        let results = segment.results.iter().filter(|(step, ..)| done.contains(step));
+        values.extend(results.map(|&(step, inst, _)| (inst, self.results[step as usize])));
+    }
+
+    fn evaluate(
+        &mut self,
+        world: &World<'_>,
+        footprint: &mut Footprint,
+        id: StepId,
+    ) -> Result<Bits, Halt<'p>> {
         let (step @ &Step { action, width, .. }, inputs) = (self.program.step(id), self.inputs_of(id));
         Ok(match action {
             Action::Constant(halves) => Bits::new(width, join_halves(halves)),
@@ -183,7 +207,29 @@ impl<'p> Runner<'p> {
             Action::Op(op) => Bits::apply(op, &inputs),
             Action::Lesser => inputs[0].is_below(inputs[1]).select(inputs[0], inputs[1]),
             Action::Apply(name, part) => self.apply(world, step, name, part, &inputs),
-            Action::Load(space) => self.load(world, space, inputs[0], width),
+            Action::Touch(touch) if self.touch(world, footprint, touch, inputs[0]) => {
+                Bits::new(width, touch.region.as_u32().into())
+            }
+            Action::Assume if inputs[0].value() != Some(0) => inputs[0],
+            Action::Touch(_) | Action::Assume => return Err(Halt::Unreachable),
+            Action::Load(space, _) => {
+                let is_promised =
+                    inputs.get(2).is_some_and(|region| region.ones() == Region::INVARIANT.as_u32().into());
+                self.load(world, space, inputs[0], width, |address| {
+                    is_promised || footprint.is_invariant(address)
+                })
+            }
+            // A handler has run, and has changed every byte that it can reach.
+            Action::Interrupt if inputs[1].value() == Some(1) => {
+                self.epoch = mix(self.epoch, 1);
+                let change = Bits::new(8, (self.epoch | 1).into());
+                self.data
+                    .iter_mut()
+                    .filter(|(address, _)| !world.is_on_stack(**address))
+                    .for_each(|(_, it)| it.0 = it.0 + change);
+                inputs[0]
+            }
+            Action::Interrupt => inputs[0],
             Action::Store(space, inst) => {
                 let (address, value) = (inputs[0].value().ok_or(Halt::Undefined(inst))?, inputs[2]);
                 self.address_width = inputs[0].width();
@@ -205,28 +251,54 @@ impl<'p> Runner<'p> {
         })
     }
 
-    /// An uninterpreted function ignores undefined bits, and sees memory only as of the last event.
+    /// Gives `false` if no real program makes this access.
+    fn touch(&self, world: &World<'_>, footprint: &mut Footprint, touch: Touch, address: Bits) -> bool {
+        let Some(start) = address.value() else { return true };
+        (0..touch.bytes).map(|byte| start.wrapping_add(byte.into()) & mask(address.width())).all(|place| {
+            let is_constant = world.constant_at(place, address.width()).is_some();
+            if self.side == 0 {
+                return !(is_constant && touch.is_store)
+                    && footprint.note_first(&self.pair.shared.atlas.regions, place, touch);
+            }
+            if !is_constant && !world.is_on_stack(place) {
+                footprint.note_second(place, touch);
+            }
+            true
+        })
+    }
+
+    /// An uninterpreted function sees memory only as of the last event.
     fn apply(&mut self, world: &World<'_>, step: &Step, name: Name, part: u32, inputs: &[Bits]) -> Bits {
-        let key = mix(name.index() as u64, part.into());
-        let value =
-            world.value(inputs.iter().fold(key, |key, input| mix_wide(key, input.ones())), step.width);
+        let key = inputs.iter().fold(name.index() as u64, |key, input| mix_wide(key, input.ones()));
+        let value = world.value(mix(key, part.into()), step.width);
         match self.last_event {
             Some((inst, event)) if *step.inputs == [event] => self.note(Input::Answer(inst, part), value),
             _ => {
-                self.applied.push(name);
+                self.applied.insert((name, key));
                 value
             }
         }
     }
 
-    fn load(&mut self, world: &World<'_>, space: Space, address: Bits, width: u32) -> Bits {
+    fn load(
+        &mut self,
+        world: &World<'_>,
+        space: Space,
+        address: Bits,
+        width: u32,
+        is_invariant: impl Fn(u128) -> bool,
+    ) -> Bits {
         let Some(start) = address.value() else { return Bits::unknown(width) };
         Bits::from_lanes(width / 8, |byte| {
             let place = start.wrapping_add(byte.into()) & mask(address.width());
             let stored = match space {
+                Space::Data if is_invariant(place) => {
+                    return self
+                        .note(Input::Memory(space, place), world.byte(space, 0, place, address.width()));
+                }
                 Space::Data => self.data.get(&place),
                 Space::Stack => self.stack.get(&place),
-                Space::Flash | Space::Invariant => None,
+                Space::Flash => None,
             };
             match stored {
                 Some(&(value, _)) => value,

@@ -1,45 +1,69 @@
 //! The inputs of one run: registers, addresses, memory and the answers to events, all drawn from a seed.
 
-use cranelift_entity::EntityRef;
+use cranelift_entity::{EntityRef, SecondaryMap};
 use mi_core::semantics::{Bits, mask};
 
-use crate::names::Symbol;
+use crate::names::{Object, Symbol};
 use crate::program::{Pair, Space};
 use crate::random::{edge, mix, mix_wide, uniform};
 use crate::slots::Slot;
 
-/// How far below the first stack pointer the frame may reach, and how far above it the arguments.
-const FRAME: u128 = 0x1000;
+/// How far the stack reaches below the objects of the frame, and how far above the first stack pointer.
+const MARGIN: u128 = 0x400;
 const ARGUMENTS: u128 = 0x100;
+/// The objects of an open frame start at multiples of this.
+const ALIGNMENT: u128 = 64;
 
 pub struct World<'a> {
     seed: u64,
     constants: &'a [u128],
     /// Slots that start with given values.
     pub given: Vec<(Slot, u128)>,
-    symbols: u128,
+    map: &'a Map<'a>,
     /// The stack pointer on entry, on a target that names one.
-    stack_top: Option<u128>,
+    pub stack_top: Option<u128>,
+}
+
+/// Where the symbols lie, which is much the same in all runs.
+pub struct Map<'a> {
+    pair: &'a Pair<'a>,
+    /// How far below the first stack pointer each symbol of the stack lies.
+    depths: SecondaryMap<Symbol, Option<u128>>,
+    frame: u128,
+    /// The distance from one of the other symbols to the next. They lie in the lower half of memory.
+    room: u128,
+}
+
+impl<'a> Map<'a> {
+    pub fn new(pair: &'a Pair<'a>) -> Self {
+        let (symbols, slots) = (&pair.shared.atlas.symbols, &pair.shared.slots);
+        let (mut depths, mut depth) = (SecondaryMap::new(), u128::from(pair.frame_size));
+        for (symbol, place) in symbols.iter() {
+            if let Object::Local(size) | Object::Spill(size) = place.object {
+                depth = (depth + u128::from(size) + 1).next_multiple_of(ALIGNMENT);
+                depths[symbol] = Some(depth);
+            }
+        }
+        for (symbol, place) in symbols.iter() {
+            match place.object {
+                Object::Top => depths[symbol] = Some(0),
+                Object::Bottom => depths[symbol] = Some(depth + MARGIN),
+                _ => {}
+            }
+        }
+        let width = slots.total(slots.of(pair.shared.convention.stack_pointer)).clamp(16, 32);
+        let room = mask(width) / 2 / (symbols.iter().count() as u128 + 1);
+        Self { pair, depths, frame: depth + 2 * MARGIN, room: room.max(1) }
+    }
 }
 
 impl<'a> World<'a> {
-    pub fn new(pair: &Pair<'_>, seed: u64, constants: &'a [u128]) -> Self {
-        let slots = &pair.shared.slots;
-        let pointer = slots.of(pair.shared.convention.stack_pointer);
-        // Symbols lie in the lower half of memory, and the stack well above them.
-        let top = slots
-            .total(pointer)
-            .checked_sub(2)
-            .map(|bits| (3u128.unbounded_shl(bits)) + uniform(seed, 8) * 8);
-        let mut world = Self {
-            seed,
-            constants,
-            given: Vec::new(),
-            symbols: pair.shared.symbols.len() as u128,
-            stack_top: top,
-        };
-        world.give(pair, pointer, top.unwrap_or(0));
-        world
+    pub fn new(map: &'a Map<'a>, seed: u64, constants: &'a [u128]) -> Self {
+        let (slots, convention) = (&map.pair.shared.slots, &map.pair.shared.convention);
+        let quarter = slots.total(slots.of(convention.stack_pointer)).checked_sub(2);
+        let top =
+            quarter.map(|bits| (3 << bits) + uniform(seed, 6) * ALIGNMENT - convention.frame_origin as u128);
+        Self { seed, constants, given: Vec::new(), map, stack_top: top }
     }
 
     /// Makes the register that has `slots` start with `value`.
@@ -75,13 +99,31 @@ impl<'a> World<'a> {
 
     /// Symbols are spread out, so that no two objects overlap unless they are large.
     pub fn symbol(&self, symbol: Symbol, width: u32) -> Bits {
-        let room = (mask(width.min(32)) / 2 / (self.symbols + 1)).max(1);
+        let Map { depths, room, .. } = self.map;
+        if let Some((top, depth)) = self.stack_top.zip(depths[symbol]) {
+            return Bits::new(width, top.wrapping_sub(depth));
+        }
         let jitter = uniform(mix(self.seed, symbol.index() as u64), 32) % (room / 4 + 1);
-        Bits::new(width, room * (symbol.index() as u128 + 1) + jitter)
+        let start = room * (symbol.index() as u128 + 1) + jitter;
+        Bits::new(width, if width < 32 { start } else { start & !(ALIGNMENT - 1) })
+    }
+
+    /// The constant that `address` lies in, and how far into it.
+    pub fn constant_at(&self, address: u128, address_width: u32) -> Option<(&'a Object, i64)> {
+        let index = usize::try_from(address.checked_add(ALIGNMENT)? / self.map.room).ok()?.checked_sub(1)?;
+        let place = self.map.pair.shared.atlas.symbols.get(index)?;
+        let offset = address.checked_sub(self.symbol(Symbol::new(index), address_width).ones())?;
+        matches!(place.object, Object::Constant(_)).then_some((&place.object, offset as i64))
     }
 
     /// A byte that the function has not written since the event `epoch` changed memory.
-    pub fn byte(&self, space: Space, epoch: u64, address: u128, address_width: u32) -> Bits {
+    pub fn byte(&self, space: Space, mut epoch: u64, address: u128, address_width: u32) -> Bits {
+        if let Some((constant, offset)) = self.constant_at(address, address_width) {
+            if let Some(value) = constant.read(offset, 1) {
+                return Bits::new(8, value);
+            }
+            epoch = 0;
+        }
         // Wider machines get edge values that fill a whole word.
         let size = if address_width < 32 { 1 } else { 4 };
         let word = self.value(mix_wide(mix(epoch, space as u64), address / size), 8 * size as u32);
@@ -90,12 +132,12 @@ impl<'a> World<'a> {
 
     /// Whether `address` belongs to the function's own frame, which is gone once it returns.
     pub fn is_in_frame(&self, address: u128) -> bool {
-        self.stack_top.is_some_and(|top| top.wrapping_sub(address) < FRAME)
+        self.stack_top.is_some_and(|top| top.wrapping_sub(address) < self.map.frame && address != top)
     }
 
     /// Whether `address` is in the frame or among the arguments, which callees are taken to leave alone.
     pub fn is_on_stack(&self, address: u128) -> bool {
         self.stack_top
-            .is_some_and(|top| top.wrapping_add(ARGUMENTS).wrapping_sub(address) < FRAME + ARGUMENTS)
+            .is_some_and(|top| top.wrapping_add(ARGUMENTS).wrapping_sub(address) < self.map.frame + ARGUMENTS)
     }
 }

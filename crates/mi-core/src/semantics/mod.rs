@@ -124,6 +124,8 @@ pub struct Convention {
     pub preserved: Option<RegSet>,
     /// How far above the stack pointer on entry a stack object with offset 0 lies.
     pub frame_origin: i64,
+    /// The number of bytes that the stack pointer is a multiple of at a call, or 0 for any.
+    pub stack_alignment: u64,
     /// How many bytes below the stack pointer no interrupt or signal overwrites.
     pub red_zone: u32,
     /// Whether a class can be narrower than its registers, and then means their low bits.

@@ -55,6 +55,8 @@ pub(crate) struct Header {
     pub(super) stack: Vec<Fields>,
     /// `machineFunctionInfo`, whose keys are the target's own, with each value as YAML.
     pub(super) target_info: Vec<(String, String)>,
+    /// Whether llc wrote it, so that a key that has its default means what it says.
+    pub(super) is_from_llc: bool,
 }
 
 impl Function {
@@ -81,6 +83,17 @@ impl Function {
             }
             _ => None,
         })
+    }
+
+    /// Whether llc has said that the frame is yet to be laid out, and the callee-saved registers yet to be saved.
+    pub fn awaits_frame_layout(&self) -> bool {
+        self.header.is_from_llc && self.frame_info("isCalleeSavedInfoValid") != Some(1)
+    }
+
+    /// Whether the offset of `slot` counts bytes of the ordinary stack, unlike that of a scalable vector.
+    pub fn is_on_plain_stack(&self, slot: StackSlot) -> bool {
+        let entry = self.stack_object(slot).entry;
+        entry.is_none_or(|entry| self.header.stack[entry as usize].get("stack-id").is_none())
     }
 
     /// Where `slot` lies in the block of locals, which some targets lay out before the rest of the frame.

@@ -10,7 +10,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::{Args, ValueEnum};
-use mi_check::{Checker, Verdict};
+use mi_check::{Checker, Ir, Verdict};
 use mi_core::ir::Function;
 use mi_core::pass::{Error, Pass, Unit};
 use mi_core::text::Source;
@@ -104,6 +104,7 @@ fn compare_files(flags: &CheckFlags) -> Result<Vec<(String, Verdict)>, Failure> 
     let places: HashMap<&str, usize> = later_names.iter().map(String::as_str).zip(0..).collect();
     let only_in = |input: &Input| Verdict::Unknown(format!("it is only in {}", input.name));
 
+    let irs = [Ir::new(first.ir_text()), Ir::new(second.ir_text())];
     let progress = Progress::new(first.function_count());
     let verdicts = for_each_function(&first, flags.jobs, |index| {
         let function = read(&before, &first, index)?;
@@ -111,10 +112,9 @@ fn compare_files(flags: &CheckFlags) -> Result<Vec<(String, Verdict)>, Failure> 
         let verdict = match places.get(function.name.as_str()) {
             _ if !is_wanted(&function.name) => return Ok(None),
             None => only_in(&before),
-            Some(&place) if flags.no_solver => {
-                Checker::without_solver().check(&function, &read(&after, &second, place)?)
-            }
-            Some(&place) => check(&function, &read(&after, &second, place)?),
+            Some(&place) if flags.no_solver => Checker::without_solver()
+                .check_with_ir([&function, &read(&after, &second, place)?], irs.each_ref()),
+            Some(&place) => check([&function, &read(&after, &second, place)?], irs.each_ref()),
         };
         Ok(Some((function.name, verdict)))
     })?;
@@ -136,8 +136,8 @@ fn read(input: &Input, source: &Source<'_>, index: usize) -> Result<Function, Fa
     Ok(function)
 }
 
-fn check(before: &Function, after: &Function) -> Verdict {
-    CHECKER.with_borrow_mut(|checker| checker.check(before, after))
+fn check(functions: [&Function; 2], irs: [&Ir<'_>; 2]) -> Verdict {
+    CHECKER.with_borrow_mut(|checker| checker.check_with_ir(functions, irs))
 }
 
 /// The same as [`check_pass`], for a pass over all functions. An error has the index of the one at fault.

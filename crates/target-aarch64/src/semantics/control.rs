@@ -1,4 +1,4 @@
-//! Branches within a function.
+//! Branches, calls and returns.
 
 use mi_core::desc::Opcode;
 use mi_core::ir::Operand;
@@ -6,7 +6,7 @@ use mi_core::semantics::{Machine, Transfer, Value};
 
 use super::by_width;
 use super::cpu::{Cpu, field};
-use crate::op;
+use crate::{op, reg};
 
 pub(super) fn execute<V: Value, M: Machine<Value = V> + ?Sized>(
     cpu: &mut Cpu<'_, M>,
@@ -15,6 +15,12 @@ pub(super) fn execute<V: Value, M: Machine<Value = V> + ?Sized>(
 ) -> Option<()> {
     let transfer = match (opcode, operands) {
         (op::B, &[Operand::Block(target)]) => Transfer::Jump(target),
+        (op::BL | op::BLR | op::BLRNoIP, &[callee, ..]) => Transfer::Call(cpu.callee(callee)?),
+        (op::TCRETURNdi | op::TCRETURNri, &[callee, Operand::Imm(0), ..]) => {
+            Transfer::TailCall(cpu.callee(callee)?)
+        }
+        (op::RET_ReallyLR, _) => Transfer::Return,
+        (op::RET, &[address]) if address.reg_or_none() == reg::LR => Transfer::Return,
         (op::Bcc, &[condition, Operand::Block(target)]) => {
             Transfer::Branch(cpu.condition(condition)?, target)
         }

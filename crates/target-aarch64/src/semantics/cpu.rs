@@ -47,6 +47,15 @@ impl<V: Value, M: Machine<Value = V> + ?Sized> Cpu<'_, M> {
         }
     }
 
+    /// The address that a call goes to.
+    pub fn callee(&mut self, operand: Operand) -> Option<V> {
+        if let Operand::Address(_) = operand {
+            Some(self.machine.symbol(operand, 64))
+        } else {
+            self.get(operand, 64)
+        }
+    }
+
     /// Sets a register. The rest of a physical one is cleared, as the hardware does.
     pub fn set(&mut self, operand: Operand, value: V) -> Option<()> {
         let result = operand.as_reg().filter(|result| result.reg.is_some())?;

@@ -162,7 +162,7 @@ fn wide_only<V: Value, M: Machine<Value = V> + ?Sized>(
         op::UMULHrr => cpu.registers(inputs, [64; 2]).map(|[a, b]| product(unsigned, a, b).lane(64, 1)),
         op::REVXr => cpu.registers(inputs, [64]).map(|[a]| reverse(a, 8, 64)),
         op::ADRP => cpu.page(*inputs.first()?),
-        op::MOVaddr => {
+        op::MOVaddr | op::MOVaddrJT | op::MOVaddrCP | op::MOVaddrEXT => {
             let &[page, offset] = inputs else { return None };
             Some(cpu.page(page)?.with_bits(0, cpu.page_offset(offset)?.bits(0, 12)))
         }

@@ -31,6 +31,9 @@ enum Mode {
     Post,
     /// Two registers, at a signed offset in units of one.
     Pair,
+    /// As [`Mode::Pre`] and [`Mode::Post`], for two registers.
+    PairPre,
+    PairPost,
 }
 
 /// What an opcode moves.
@@ -44,7 +47,7 @@ struct Form {
 
 macro_rules! forms {
     ($($direction:ident $memory_bits:literal $register_bits:literal:
-       $scaled:ident $unscaled:ident $by_w:ident $by_x:ident $pre:ident $post:ident $($pair:ident)?;)*) => {
+       $scaled:ident $unscaled:ident $by_w:ident $by_x:ident $pre:ident $post:ident $($pair:ident $pair_pre:ident $pair_post:ident)?;)*) => {
         fn form(opcode: Opcode) -> Option<Form> {
             let ((direction, memory_bits, register_bits), mode) = match opcode {
                 $(
@@ -54,7 +57,9 @@ macro_rules! forms {
                     op::$by_x => (($direction, $memory_bits, $register_bits), Mode::Indexed(64)),
                     op::$pre => (($direction, $memory_bits, $register_bits), Mode::Pre),
                     op::$post => (($direction, $memory_bits, $register_bits), Mode::Post),
-                    $(op::$pair => (($direction, $memory_bits, $register_bits), Mode::Pair),)?
+                    $(op::$pair => (($direction, $memory_bits, $register_bits), Mode::Pair),
+                      op::$pair_pre => (($direction, $memory_bits, $register_bits), Mode::PairPre),
+                      op::$pair_post => (($direction, $memory_bits, $register_bits), Mode::PairPost),)?
                 )*
                 _ => return None,
             };
@@ -66,27 +71,27 @@ macro_rules! forms {
 forms! {
     Load 8 32: LDRBBui LDURBBi LDRBBroW LDRBBroX LDRBBpre LDRBBpost;
     Load 16 32: LDRHHui LDURHHi LDRHHroW LDRHHroX LDRHHpre LDRHHpost;
-    Load 32 32: LDRWui LDURWi LDRWroW LDRWroX LDRWpre LDRWpost LDPWi;
-    Load 64 64: LDRXui LDURXi LDRXroW LDRXroX LDRXpre LDRXpost LDPXi;
+    Load 32 32: LDRWui LDURWi LDRWroW LDRWroX LDRWpre LDRWpost LDPWi LDPWpre LDPWpost;
+    Load 64 64: LDRXui LDURXi LDRXroW LDRXroX LDRXpre LDRXpost LDPXi LDPXpre LDPXpost;
     Load 8 8: LDRBui LDURBi LDRBroW LDRBroX LDRBpre LDRBpost;
     Load 16 16: LDRHui LDURHi LDRHroW LDRHroX LDRHpre LDRHpost;
-    Load 32 32: LDRSui LDURSi LDRSroW LDRSroX LDRSpre LDRSpost LDPSi;
-    Load 64 64: LDRDui LDURDi LDRDroW LDRDroX LDRDpre LDRDpost LDPDi;
-    Load 128 128: LDRQui LDURQi LDRQroW LDRQroX LDRQpre LDRQpost LDPQi;
+    Load 32 32: LDRSui LDURSi LDRSroW LDRSroX LDRSpre LDRSpost LDPSi LDPSpre LDPSpost;
+    Load 64 64: LDRDui LDURDi LDRDroW LDRDroX LDRDpre LDRDpost LDPDi LDPDpre LDPDpost;
+    Load 128 128: LDRQui LDURQi LDRQroW LDRQroX LDRQpre LDRQpost LDPQi LDPQpre LDPQpost;
     LoadSigned 8 32: LDRSBWui LDURSBWi LDRSBWroW LDRSBWroX LDRSBWpre LDRSBWpost;
     LoadSigned 8 64: LDRSBXui LDURSBXi LDRSBXroW LDRSBXroX LDRSBXpre LDRSBXpost;
     LoadSigned 16 32: LDRSHWui LDURSHWi LDRSHWroW LDRSHWroX LDRSHWpre LDRSHWpost;
     LoadSigned 16 64: LDRSHXui LDURSHXi LDRSHXroW LDRSHXroX LDRSHXpre LDRSHXpost;
-    LoadSigned 32 64: LDRSWui LDURSWi LDRSWroW LDRSWroX LDRSWpre LDRSWpost LDPSWi;
+    LoadSigned 32 64: LDRSWui LDURSWi LDRSWroW LDRSWroX LDRSWpre LDRSWpost LDPSWi LDPSWpre LDPSWpost;
     Store 8 32: STRBBui STURBBi STRBBroW STRBBroX STRBBpre STRBBpost;
     Store 16 32: STRHHui STURHHi STRHHroW STRHHroX STRHHpre STRHHpost;
-    Store 32 32: STRWui STURWi STRWroW STRWroX STRWpre STRWpost STPWi;
-    Store 64 64: STRXui STURXi STRXroW STRXroX STRXpre STRXpost STPXi;
+    Store 32 32: STRWui STURWi STRWroW STRWroX STRWpre STRWpost STPWi STPWpre STPWpost;
+    Store 64 64: STRXui STURXi STRXroW STRXroX STRXpre STRXpost STPXi STPXpre STPXpost;
     Store 8 8: STRBui STURBi STRBroW STRBroX STRBpre STRBpost;
     Store 16 16: STRHui STURHi STRHroW STRHroX STRHpre STRHpost;
-    Store 32 32: STRSui STURSi STRSroW STRSroX STRSpre STRSpost STPSi;
-    Store 64 64: STRDui STURDi STRDroW STRDroX STRDpre STRDpost STPDi;
-    Store 128 128: STRQui STURQi STRQroW STRQroX STRQpre STRQpost STPQi;
+    Store 32 32: STRSui STURSi STRSroW STRSroX STRSpre STRSpost STPSi STPSpre STPSpost;
+    Store 64 64: STRDui STURDi STRDroW STRDroX STRDpre STRDpost STPDi STPDpre STPDpost;
+    Store 128 128: STRQui STURQi STRQroW STRQroX STRQpre STRQpost STPQi STPQpre STPQpost;
 }
 
 pub(super) fn execute<V: Value, M: Machine<Value = V> + ?Sized>(
@@ -121,12 +126,17 @@ pub(super) fn execute<V: Value, M: Machine<Value = V> + ?Sized>(
             cpu.access(form, data, address)?;
             cpu.set(new_base, moved)
         }
-        (Mode::Pair, &[first, second, base, offset])
-            if form.direction == Store || !cpu.overlap(first, second) =>
-        {
+        (Mode::Pair, &[first, second, base, offset]) => {
             let address = cpu.offset(base, offset, -64..64, bytes)?;
-            cpu.access(form, first, address)?;
-            cpu.access(form, second, address + address.like(bytes as u128))
+            cpu.access_pair(form, [first, second], address)
+        }
+        (Mode::PairPre | Mode::PairPost, &[new_base, first, second, base, offset])
+            if !cpu.overlap(new_base, first) && !cpu.overlap(new_base, second) =>
+        {
+            let moved = cpu.offset(base, offset, -64..64, bytes)?;
+            let address = if matches!(form.mode, Mode::PairPre) { moved } else { cpu.get(base, 64)? };
+            cpu.access_pair(form, [first, second], address)?;
+            cpu.set(new_base, moved)
         }
         _ => None,
     }
@@ -142,6 +152,14 @@ impl<V: Value, M: Machine<Value = V> + ?Sized> Cpu<'_, M> {
     fn offset(&mut self, base: Operand, offset: Operand, range: Range<i64>, unit: i64) -> Option<V> {
         let offset = offset.as_imm().filter(|offset| range.contains(offset))?;
         Some(self.get(base, 64)? + self.number(64, offset * unit))
+    }
+
+    fn access_pair(&mut self, form: Form, [first, second]: [Operand; 2], address: V) -> Option<()> {
+        if form.direction != Store && self.overlap(first, second) {
+            return None;
+        }
+        self.access(form, first, address)?;
+        self.access(form, second, address + address.like((form.memory_bits / 8).into()))
     }
 
     fn access(&mut self, form: Form, data: Operand, address: V) -> Option<()> {

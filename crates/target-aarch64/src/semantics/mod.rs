@@ -16,14 +16,17 @@ use mi_core::ir::{Function, Inst};
 use mi_core::semantics::{Convention, Expr, Machine, Semantics};
 
 use self::cpu::Cpu;
-use crate::{class, reg, sub};
+use crate::{class, op, reg, sub};
 
-/// What a callee must keep under the base procedure call standard, with the platform and link registers.
+/// What a callee must keep under the base procedure call standard, with the link register.
 #[rustfmt::skip]
-const PRESERVED: [Reg; 22] = [
-    reg::X18, reg::X19, reg::X20, reg::X21, reg::X22, reg::X23, reg::X24, reg::X25, reg::X26, reg::X27, reg::X28,
+const PRESERVED: [Reg; 21] = [
+    reg::X19, reg::X20, reg::X21, reg::X22, reg::X23, reg::X24, reg::X25, reg::X26, reg::X27, reg::X28,
     reg::FP, reg::LR, reg::SP, reg::D8, reg::D9, reg::D10, reg::D11, reg::D12, reg::D13, reg::D14, reg::D15,
 ];
+
+/// The stack pointer is always a multiple of this.
+const STACK_ALIGNMENT: u64 = 16;
 
 /// The definitions, for the checker.
 pub(crate) struct Definitions;
@@ -38,12 +41,25 @@ impl Semantics for Definitions {
         execute(machine, function, inst)
     }
 
+    fn call_frame_change(&self, function: &Function, inst: Inst) -> Option<i64> {
+        let size = || u64::try_from(function.operands(inst).first()?.as_imm()?).ok();
+        let size = || i64::try_from(size()?.next_multiple_of(STACK_ALIGNMENT)).ok();
+        match function.opcode(inst) {
+            op::ADJCALLSTACKDOWN => Some(-size()?),
+            op::ADJCALLSTACKUP => size(),
+            _ => None,
+        }
+    }
+
     fn convention(&self, function: &Function) -> Convention {
         let mut convention = Convention::default();
         convention.status = reg::NZCV;
         convention.flags = &cpu::FLAG_NAMES;
         convention.stack_pointer = reg::SP;
-        convention.preserved = has_base_convention(function).then(|| PRESERVED.into_iter().collect());
+        convention.stack_alignment = STACK_ALIGNMENT;
+        let platform = function.reserved_registers().contains(reg::X18).then_some(reg::X18);
+        convention.preserved =
+            has_base_convention(function).then(|| PRESERVED.into_iter().chain(platform).collect());
         convention
     }
 

@@ -44,8 +44,9 @@ impl Operation {
     pub fn of(opcode: Opcode) -> Option<Self> {
         use op::*;
         Some(match opcode {
-            MOVi | MOVi16 | MOVi32imm | MOVr | MOVsi | MOVsr | tMOVi8 | tMOVr => Self::Mov,
-            t2MOVi | t2MOVi16 | t2MOVi32imm | t2MOVr => Self::Mov,
+            MOVi | MOVi16 | MOVi32imm | MOVr | MOVsi | MOVsr | tMOVi8 | tMOVr | tMOVSr | tMOVi32imm
+            | MOVr_TC => Self::Mov,
+            t2MOVi | t2MOVi16 | t2MOVi32imm | t2MOVr | VMOVS | VMOVD | VMOVRS | VMOVSR => Self::Mov,
             MVNi | MVNr | MVNsi | MVNsr | tMVN | t2MVNi | t2MVNr | t2MVNs => Self::Mvn,
             tLSLri | tLSLrr | t2LSLri | t2LSLrr => Self::Shift(Shift::Lsl),
             tLSRri | tLSRrr | t2LSRri | t2LSRrr => Self::Shift(Shift::Lsr),
@@ -66,11 +67,12 @@ impl Operation {
             EORri | EORrr | EORrsi | EORrsr | tEOR | t2EORri | t2EORrr | t2EORrs => Self::Eor,
             TEQri | TEQrr | TEQrsi | TEQrsr | t2TEQri | t2TEQrr | t2TEQrs => Self::Eor,
             ADDri | ADDrr | ADDrsi | ADDrsr | tADDi3 | tADDi8 | tADDrr | tADDhirr => Self::Add,
-            t2ADDri | t2ADDri12 | t2ADDrr | t2ADDrs => Self::Add,
+            t2ADDri | t2ADDri12 | t2ADDrr | t2ADDrs | t2ADDspImm | t2ADDspImm12 | tADDrSP | tADDspr
+            | tADDframe => Self::Add,
             CMNri | CMNzrr | CMNzrsi | CMNzrsr | tCMNz | t2CMNri | t2CMNzrr | t2CMNzrs => Self::Add,
             ADCri | ADCrr | ADCrsi | ADCrsr | tADC | t2ADCri | t2ADCrr | t2ADCrs => Self::Adc,
             SUBri | SUBrr | SUBrsi | SUBrsr | tSUBi3 | tSUBi8 | tSUBrr => Self::Sub,
-            t2SUBri | t2SUBri12 | t2SUBrr | t2SUBrs => Self::Sub,
+            t2SUBri | t2SUBri12 | t2SUBrr | t2SUBrs | t2SUBspImm | t2SUBspImm12 | tCMPhir => Self::Sub,
             CMPri | CMPrr | CMPrsi | CMPrsr | tCMPi8 | tCMPr | t2CMPri | t2CMPrr | t2CMPrs => Self::Sub,
             SBCri | SBCrr | SBCrsi | SBCrsr | tSBC | t2SBCri | t2SBCrr | t2SBCrs => Self::Sbc,
             RSBri | RSBrr | RSBrsi | RSBrsr | t2RSBri | t2RSBrr | t2RSBrs => Self::Rsb,
@@ -105,7 +107,7 @@ impl<'b> Outcome<'b> {
 
 pub(super) fn execute(step: &mut Step, operation: Operation) -> Option<()> {
     let is_compare = step.function.desc(step.inst).def_count() == 0;
-    step.sets_flags |= is_compare;
+    step.sets_flags |= is_compare || step.opcode() == op::tMOVSr;
     let Outcome { value, carry, overflow } = compute(step, operation)?;
     if !is_compare {
         step.write([value])?;

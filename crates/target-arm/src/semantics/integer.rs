@@ -13,6 +13,7 @@ pub(super) fn execute(step: &mut Step) -> Option<()> {
         SMULL | t2SMULL => return long_product(step, Value::sign_extend, false),
         UMLAL | t2UMLAL => return long_product(step, Value::zero_extend, true),
         SMLAL | t2SMLAL => return long_product(step, Value::sign_extend, true),
+        VMOVRRD => return step.values().and_then(|[pair]| step.write([pair.lane(32, 0), pair.lane(32, 1)])),
         opcode => word(step, opcode)?,
     };
     step.write([value])?;
@@ -30,6 +31,10 @@ fn word<'b>(step: &mut Step<'_, 'b>, opcode: Opcode) -> Option<Expr<'b>> {
         // Division by zero gives zero while its trap is off.
         UDIV | t2UDIV => step.values().map(|[a, b]| a.divide_or_zero(b)),
         SDIV | t2SDIV => step.values().map(|[a, b]| a.divide_signed_or_zero(b)),
+
+        tADDspi | tADDrSPi => step.values().map(|[base, words]| base + words.shl(2)),
+        tSUBspi => step.values().map(|[base, words]| base - words.shl(2)),
+        VMOVDRR => step.values().map(|[low, high]| high.concat(low)),
 
         tUXTB => step.values().map(|[a]| a.bits(0, 8).zero_extend(32)),
         tUXTH => step.values().map(|[a]| a.bits(0, 16).zero_extend(32)),

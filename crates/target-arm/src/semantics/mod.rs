@@ -18,8 +18,12 @@ use mi_core::ir::{Function, Inst};
 use mi_core::semantics::{Convention, Expr, Machine, Semantics};
 
 use self::step::Step;
+use crate::condition::Condition;
 use crate::vector_predicate::VectorPredicate;
 use crate::{Arm, op, reg};
+
+/// The stack pointer is a multiple of this at every call.
+const STACK_ALIGNMENT: u64 = 8;
 
 impl Semantics for Arm {
     fn execute<'b>(
@@ -32,8 +36,8 @@ impl Semantics for Arm {
         let step = &mut Step::new(machine, function, inst)?;
         if let Some(operation) = alu::Operation::of(opcode) {
             alu::execute(step, operation)
-        } else if let Some(transfer) = memory::Transfer::of(opcode) {
-            memory::execute(step, transfer)
+        } else if let Some(form) = memory::Form::of(opcode) {
+            memory::execute(step, form)
         } else if let Some(predicate) = VectorPredicate::of(function, inst) {
             vector::execute(step, predicate)
         } else if let Some(control) = control::Control::of(opcode) {
@@ -43,15 +47,38 @@ impl Semantics for Arm {
         }
     }
 
+    fn guard<'b>(
+        &self,
+        machine: &mut dyn Machine<Value = Expr<'b>>,
+        function: &Function,
+        inst: Inst,
+    ) -> Option<Expr<'b>> {
+        let condition = step::condition(function, inst).filter(|_| is_guarded(function, inst))?;
+        Some(Step::new(machine, function, inst)?.holds(condition))
+    }
+
+    fn call_frame_change(&self, function: &Function, inst: Inst) -> Option<i64> {
+        let size = || u64::try_from(function.operands(inst).first()?.as_imm()?).ok();
+        let size = || i64::try_from(size()?.next_multiple_of(STACK_ALIGNMENT)).ok();
+        match function.opcode(inst) {
+            op::ADJCALLSTACKDOWN | op::tADJCALLSTACKDOWN => Some(-size()?),
+            op::ADJCALLSTACKUP | op::tADJCALLSTACKUP => size(),
+            _ => None,
+        }
+    }
+
     fn convention(&self, function: &Function) -> Convention {
-        let general = [reg::R4, reg::R5, reg::R6, reg::R7, reg::R8, reg::R9, reg::R10, reg::R11, reg::SP];
+        let general =
+            [reg::R4, reg::R5, reg::R6, reg::R7, reg::R8, reg::R9, reg::R10, reg::R11, reg::SP, reg::LR];
         let floating = [reg::D8, reg::D9, reg::D10, reg::D11, reg::D12, reg::D13, reg::D14, reg::D15];
         let mut convention = Convention::default();
         convention.status = reg::CPSR;
         convention.flags = &step::FLAG_NAMES;
         convention.stack_pointer = reg::SP;
+        convention.stack_alignment = STACK_ALIGNMENT;
         // An interrupt handler, or a function with another calling convention, may have to keep more.
-        let keeps_more = |(name, _): (&str, &str)| name == "interrupt" || name.ends_with("cc");
+        let keeps_more =
+            |(name, _): (&str, &str)| name == "interrupt" || name != "fastcc" && name.ends_with("cc");
         let is_ordinary =
             !function.attributes.iter().filter(|(name, _)| !name.starts_with("arm_")).any(keeps_more);
         convention.preserved = is_ordinary.then(|| general.into_iter().chain(floating).collect::<RegSet>());
@@ -62,8 +89,21 @@ impl Semantics for Arm {
         matches!(function.opcode(inst), op::AESD | op::AESE).then_some((1, 2))
     }
 
-    /// The counter of a tail-predicated loop only keeps an instruction inside that loop.
+    /// The counter of a tail-predicated loop only keeps an instruction inside that loop. A condition that
+    /// always holds, or that a guard has tested, has no bearing either.
     fn is_hint(&self, function: &Function, inst: Inst, index: usize) -> bool {
         VectorPredicate::of(function, inst).is_some_and(|predicate| predicate.counter_index() == index)
+            || function.desc(inst).operand(index).is_some_and(|operand| operand.is_predicate())
+                && (is_guarded(function, inst) || step::condition(function, inst) == Some(Condition::Always))
     }
+}
+
+/// Whether `inst` has a condition that is left to [`Semantics::guard`]. Data processing, branches and what has
+/// a virtual result deal with theirs.
+fn is_guarded(function: &Function, inst: Inst) -> bool {
+    let opcode = function.opcode(inst);
+    step::condition(function, inst).is_some_and(|condition| condition != Condition::Always)
+        && alu::Operation::of(opcode).is_none()
+        && !matches!(control::Control::of(opcode), Some(control::Control::Branch))
+        && function.reg_operands(inst).all(|(_, operand)| operand.is_use() || !operand.reg.is_virtual())
 }

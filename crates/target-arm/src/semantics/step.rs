@@ -7,6 +7,11 @@ use mi_core::semantics::{Expr, Machine, Value};
 use crate::condition::Condition;
 use crate::reg;
 
+/// LLVM's target flags for the halves of an address.
+const LOW_HALF: u16 = 1;
+const HIGH_HALF: u16 = 2;
+const BOTH_HALVES: u16 = LOW_HALF | HIGH_HALF;
+
 /// A flag of CPSR.
 #[derive(Clone, Copy)]
 pub(super) enum Flag {
@@ -17,6 +22,12 @@ pub(super) enum Flag {
 }
 
 pub(super) static FLAG_NAMES: [&str; 4] = ["V", "C", "Z", "N"];
+
+/// The condition that `inst` is predicated on.
+pub(super) fn condition(function: &Function, inst: Inst) -> Option<Condition> {
+    let predicate = function.desc(inst).predicate_index();
+    predicate.map_or(Some(Condition::Always), |at| Condition::of(*function.operands(inst).get(at)?))
+}
 
 /// An instruction that is being run.
 pub(super) struct Step<'a, 'b> {
@@ -33,7 +44,7 @@ pub(super) struct Step<'a, 'b> {
 }
 
 impl<'a, 'b> Step<'a, 'b> {
-    /// Nothing that names PC has a definition.
+    /// Nothing that reads PC has a definition. A [guarded](super::is_guarded) instruction counts as one that runs.
     pub fn new(
         machine: &'a mut dyn Machine<Value = Expr<'b>>,
         function: &'a Function,
@@ -41,12 +52,15 @@ impl<'a, 'b> Step<'a, 'b> {
     ) -> Option<Self> {
         let (desc, operands) = (function.desc(inst), function.explicit_operands(inst));
         let predicate = desc.predicate_index();
-        let condition = predicate.map_or(Some(Condition::Always), |at| Condition::of(*operands.get(at)?))?;
+        let condition =
+            if super::is_guarded(function, inst) { Condition::Always } else { condition(function, inst)? };
         let inputs = operands.get(desc.def_count()..predicate.unwrap_or(operands.len()))?;
         let suffix = desc.operands().position(|operand| operand.is_optional_def());
         let sets_flags =
             suffix.and_then(|at| function.reg_operand(inst, at)).is_some_and(|s| s.reg == reg::CPSR);
-        let names_pc = function.reg_operands(inst).any(|(_, operand)| operand.reg == reg::PC);
+        let names_pc = function
+            .reg_operands(inst)
+            .any(|(index, operand)| operand.reg == reg::PC && (operand.is_use() || index < desc.def_count()));
         (!names_pc).then_some(Self { machine, function, inst, inputs, condition, sets_flags, runs: None })
     }
 
@@ -54,11 +68,26 @@ impl<'a, 'b> Step<'a, 'b> {
         self.function.opcode(self.inst)
     }
 
+    pub fn is_conditional(&self) -> bool {
+        self.condition != Condition::Always
+    }
+
     /// The value of a register, a 32-bit number or an address.
     pub fn read(&mut self, operand: Operand) -> Option<Expr<'b>> {
         match operand {
             Operand::Reg(operand) => operand.reg.is_some().then(|| self.machine.read(operand)),
             Operand::Imm(value) => Some(self.machine.constant(32, value as u128)),
+            Operand::Address(mut address)
+                if let half @ (LOW_HALF | HIGH_HALF) = address.flags & BOTH_HALVES =>
+            {
+                address.flags ^= half;
+                Some(
+                    self.machine
+                        .symbol(address.into(), 32)
+                        .lane(16, (half == HIGH_HALF).into())
+                        .zero_extend(32),
+                )
+            }
             Operand::Address(_) | Operand::Stack(_) => Some(self.machine.symbol(operand, 32)),
             _ => None,
         }

@@ -59,6 +59,7 @@ impl Scope {
         self.settle_frame(&mut fields);
         fields.0.retain(|(key, _)| !matches!(*key, "name" | "liveins" | "debugValueSubstitutions"));
         self.function.header.fields = fields;
+        self.function.header.is_from_llc = self.from_llc;
         self.function.operands_are_verified = true;
         Ok(self.function)
     }

@@ -1,0 +1,251 @@
+//! The stack frame: where its objects lie, and how the two sides' frames relate.
+//!
+//! Until `prologepilog` a frame is *open*: its objects are named by index, and callee-saved registers are not
+//! saved. An object then has an address of its own, and so has the bottom of the frame. Once the frame is laid
+//! out, every address is a distance from the stack pointer on entry. Across that pass, the first function
+//! borrows the layout of the second, which must give each object its size, its alignment and room of its own.
+//!
+//! Variables stay in memory, where callees can see them. Spill slots and saved registers [become slots](spills).
+
+pub mod spills;
+
+use std::ops::Range;
+
+use cranelift_entity::SecondaryMap;
+use mi_core::desc::Traits;
+use mi_core::ir::{Function, Inst, Operand, StackKind, StackObject, StackSlot};
+use mi_core::op;
+use mi_core::semantics::Convention;
+
+use crate::names::{Object, Place};
+use crate::verdict::Difference;
+
+/// How far the frames have come.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Stage {
+    Open,
+    /// The first is open and the second is laid out.
+    BeingLaidOut,
+    LaidOut,
+}
+
+pub struct Frames<'f> {
+    functions: [&'f Function; 2],
+    convention: Convention,
+    pub stage: Stage,
+    /// For each object of each side, the one that stands for it on the other side.
+    partners: [SecondaryMap<StackSlot, Option<StackSlot>>; 2],
+}
+
+impl<'f> Frames<'f> {
+    pub fn new(functions: [&'f Function; 2]) -> Self {
+        let [before, after] = functions;
+        let convention = before.target().semantics().convention(before);
+        let has_prologue =
+            || is_finished(after) || stack_size(after) > 0 || moves_stack_pointer(after, &convention);
+        let stage = match () {
+            _ if !is_open(before) => Stage::LaidOut,
+            _ if !is_open(after) && has_prologue() => Stage::BeingLaidOut,
+            _ => Stage::Open,
+        };
+        let mut partners = [SecondaryMap::new(), SecondaryMap::new()];
+        for kind in [StackKind::Default, StackKind::Spill] {
+            let [earlier, later] = functions.map(|function| numbered(function, kind));
+            // llc leaves gaps in the numbers for dead objects, but closes them when it reads a file.
+            let has_number = |&(number, _): &(u32, StackSlot)| later.iter().find(|other| other.0 == number);
+            let by_rank = earlier.len() == later.len() && !earlier.iter().all(|it| has_number(it).is_some());
+            for (rank, object) in earlier.iter().enumerate() {
+                if let Some(&(_, partner)) = if by_rank { later.get(rank) } else { has_number(object) } {
+                    (partners[0][object.1], partners[1][partner]) = (Some(partner), Some(object.1));
+                }
+            }
+        }
+        Self { functions, convention, stage, partners }
+    }
+
+    /// The address of an object, as a symbol and an offset.
+    pub fn address(&self, side: usize, slot: StackSlot) -> (Place, i64) {
+        let (own, partner) = (self.functions[side].stack_object(slot), self.partners[side][slot]);
+        let [earlier, later] = if side == 0 { [Some(slot), partner] } else { [partner, Some(slot)] };
+        let placed =
+            later.filter(|_| self.stage == Stage::BeingLaidOut).map(|it| self.functions[1].stack_object(it));
+        if let Some(object) = if own.fixed { Some(own) } else { placed } {
+            return (Place::top(), self.convention.frame_origin.wrapping_add(object.offset));
+        }
+        if let Some(offset) = later.and_then(|it| self.functions[1].local_offset(it)) {
+            let size = self.functions[1].frame_info("localFrameSize").unwrap_or(0);
+            let block = Place::new("the block of locals", Object::Local(size.unsigned_abs()));
+            return (block, size.wrapping_add(offset));
+        }
+        let first = earlier.map(|it| self.functions[0].stack_object(it));
+        let name = first
+            .map_or_else(|| format!("the new %stack.{}", own.number), |it| format!("%stack.{}", it.number));
+        let size = first.unwrap_or(own).size;
+        (
+            Place::new(
+                &name,
+                if own.kind == StackKind::Spill { Object::Spill(size) } else { Object::Local(size) },
+            ),
+            0,
+        )
+    }
+
+    /// Where the stack pointer of `side` starts.
+    pub fn stack_pointer(&self, side: usize) -> (Place, i64) {
+        match self.stage {
+            Stage::Open => (Place::new("the bottom of the frame", Object::Bottom), 0),
+            Stage::BeingLaidOut if side == 0 => (Place::top(), stack_size(self.functions[1]).wrapping_neg()),
+            _ => (Place::top(), 0),
+        }
+    }
+
+    /// Whether the second frame keeps room for the arguments of calls, so that call frames move nothing.
+    pub fn holds_arguments(&self) -> bool {
+        let [before, after] = self.functions;
+        let lowest = after.stack_objects().map(|(_, object)| self.extent(object).start).min().unwrap_or(0);
+        let needed = after.frame_info("maxCallFrameSize").unwrap_or(0);
+        self.stage == Stage::BeingLaidOut
+            && !moves_stack_pointer(before, &self.convention)
+            && lowest.min(0).saturating_sub(needed) >= stack_size(after).wrapping_neg()
+    }
+
+    /// The bytes of a laid-out object, counted from the stack pointer on entry.
+    fn extent(&self, object: &StackObject) -> Range<i64> {
+        let start = self.convention.frame_origin.saturating_add(object.offset);
+        start..start.saturating_add_unsigned(object.size)
+    }
+
+    /// Why a run that differs would show nothing, if the frames are beyond the model.
+    pub fn doubt(&self) -> Option<&'static str> {
+        let [before, after] = self.functions;
+        let has_lifetimes = before.all_insts().any(|inst| before.opcode(inst) == op::LIFETIME_START);
+        if has_lifetimes
+            && numbered(before, StackKind::Default).iter().any(|it| self.partners[0][it.1].is_none())
+        {
+            return Some("variables have come to share their memory");
+        }
+        let is_plain = |(slot, object): (StackSlot, &StackObject)| {
+            after.is_on_plain_stack(slot) && object.alignment <= self.convention.stack_alignment.max(1)
+        };
+        match self.stage {
+            Stage::BeingLaidOut if !after.stack_objects().all(is_plain) => {
+                Some("the frame is realigned or scalable")
+            }
+            Stage::BeingLaidOut
+                if self.convention.is_interrupt_handler || self.convention.preserved.is_none() =>
+            {
+                Some("the prologue follows a convention of its own")
+            }
+            _ => None,
+        }
+    }
+
+    /// A promise of the first frame that the second breaks, whatever the code does.
+    pub fn fault(&self) -> Option<Difference> {
+        let [before, after] = self.functions;
+        let name = |object: &StackObject| {
+            format!("%{}stack.{}", if object.fixed { "fixed-" } else { "" }, object.number)
+        };
+        let is_placed = self.stage == Stage::BeingLaidOut
+            || has_offsets(after) && (self.stage == Stage::Open || has_offsets(before));
+        let takes_room = |&(slot, object): &(StackSlot, &StackObject)| {
+            object.size > 0
+                && after.is_on_plain_stack(slot)
+                && (!object.fixed || object.kind == StackKind::Spill)
+        };
+        for (slot, new) in after.stack_objects().filter(takes_room) {
+            let Some(old) = self.partners[1][slot].map(|it| before.stack_object(it)) else { continue };
+            let fault = |what: &str, [first, second]: [String; 2]| {
+                Some(Difference::of_declarations(format!("the {what} of {}", name(old)), first, second))
+            };
+            if new.kind != StackKind::Spill && new.size < old.size {
+                return fault("size", [old.size, new.size].map(|size| format!("{size} bytes")));
+            }
+            if new.kind != StackKind::Spill && new.alignment < old.alignment {
+                return fault(
+                    "alignment",
+                    [old.alignment, new.alignment].map(|bytes| format!("{bytes} bytes")),
+                );
+            }
+            if !is_placed
+                || self.stage != Stage::BeingLaidOut
+                    && has_offsets(before)
+                    && (old.offset, old.size) == (new.offset, new.size)
+            {
+                continue;
+            }
+            let (own, alignment) =
+                (self.extent(new), old.alignment.min(self.convention.stack_alignment).max(1));
+            let red_zone = if after.frame_info("hasCalls").is_some() { 0 } else { self.convention.red_zone };
+            let overlaps = |&(other_slot, other): &(StackSlot, &StackObject)| {
+                other_slot != slot && overlap(&own, &self.extent(other))
+            };
+            let flaw = if let Some((_, other)) = after.stack_objects().filter(takes_room).find(overlaps) {
+                format!("overlaps {}", name(other))
+            } else if !new.offset.unsigned_abs().is_multiple_of(alignment) {
+                format!("is no multiple of {alignment}")
+            } else if self.stage == Stage::BeingLaidOut
+                && own.start.saturating_add(red_zone.into()) < stack_size(after).wrapping_neg()
+            {
+                "lies below the stack pointer".to_owned()
+            } else {
+                continue;
+            };
+            return fault(
+                "place",
+                ["aligned, and its own".to_owned(), format!("offset {}, which {flaw}", new.offset)],
+            );
+        }
+        None
+    }
+}
+
+fn overlap(first: &Range<i64>, second: &Range<i64>) -> bool {
+    first.start < second.end && second.start < first.end
+}
+
+/// The objects of one kind that are not fixed, in the order of their numbers.
+fn numbered(function: &Function, kind: StackKind) -> Vec<(u32, StackSlot)> {
+    let objects = function.stack_objects().filter(|(_, object)| !object.fixed && object.kind == kind);
+    let mut numbered: Vec<_> = objects.map(|(slot, object)| (object.number, slot)).collect();
+    numbered.sort_unstable();
+    numbered
+}
+
+fn stack_size(function: &Function) -> i64 {
+    function.frame_info("stackSize").unwrap_or(0)
+}
+
+fn has_offsets(function: &Function) -> bool {
+    function.stack_objects().any(|(_, object)| !object.fixed && object.offset != 0)
+}
+
+fn is_finished(function: &Function) -> bool {
+    function.frame_info("isCalleeSavedInfoValid") == Some(1)
+}
+
+fn is_call_frame_marker(function: &Function, inst: Inst) -> bool {
+    function.target().semantics().call_frame_change(function, inst).is_some()
+}
+
+fn is_open(function: &Function) -> bool {
+    let shows_it = |inst: Inst| {
+        is_call_frame_marker(function, inst)
+            || !function.is_debug(inst)
+                && function.operands(inst).iter().any(|it| matches!(it, Operand::Stack(_)))
+    };
+    !is_finished(function) && (function.awaits_frame_layout() || function.all_insts().any(shows_it))
+}
+
+/// Whether anything but a call and its frame sets the stack pointer.
+fn moves_stack_pointer(function: &Function, convention: &Convention) -> bool {
+    function.all_insts().any(|inst| {
+        let named =
+            || function.reg_operands(inst).map(|(_, it)| it).filter(|it| it.reg == convention.stack_pointer);
+        // AVR's stores to arguments list it as a result, only to stay in their place.
+        let is_only_base = named().any(|it| it.is_use() && !it.is_implicit());
+        named().any(|it| it.is_def() && !(it.is_implicit() && is_only_base))
+            && !function.has_trait(inst, Traits::CALL)
+            && !is_call_frame_marker(function, inst)
+    })
+}

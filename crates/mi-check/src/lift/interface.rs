@@ -1,0 +1,197 @@
+//! How the two functions meet their callers and callees: what holds on entry, and what a return shows.
+
+use hashbrown::HashSet;
+use mi_core::desc::{Reg, Traits};
+use mi_core::ir::{Function, Inst, InstFlags, MemFlags, Operand, RegOperand, StackKind};
+use mi_core::op;
+use mi_core::semantics::{Convention, Value};
+
+use super::{Lifter, Refusal};
+use crate::frame::{Frames, Stage};
+use crate::names::Place;
+use crate::slots::{Slot, Slots};
+
+pub(super) struct Interface<'f> {
+    /// Whether registers have been allocated.
+    pub is_allocated: bool,
+    /// Whether, on top of that, the first function makes no register undefined.
+    pub has_only_definite_registers: bool,
+    /// The slots that every return shows, besides its operands. `None` stands for all.
+    pub preserved: Option<Vec<Slot>>,
+    /// The slots that the returns of the first function read.
+    pub results: Vec<Slot>,
+    /// The mask of a call in the first function, for a tail call that has none.
+    pub usual_mask: Vec<u32>,
+    /// Whether a callee may look at the stack pointer, and at what was pushed.
+    pub shows_stack_pointer: bool,
+    pub shows_pushes: bool,
+    /// Whether an access without a memory operand may be volatile. It cannot if the first function has none.
+    pub has_ordered_accesses: bool,
+    /// The memory operands by which the first function promises that a load cannot fault.
+    pub safe_loads: HashSet<&'f str>,
+    /// Why a run that differs would show nothing.
+    pub doubt: Option<&'static str>,
+    moves_for_calls: bool,
+    /// How much higher the second function's stack pointer starts, so that the two frames coincide.
+    stack_shift: i64,
+}
+
+impl<'f> Interface<'f> {
+    pub fn new(
+        functions: [&'f Function; 2],
+        frames: &Frames<'_>,
+        convention: &Convention,
+        slots: &mut Slots,
+    ) -> Self {
+        let [before, after] = functions;
+        let later = after.target().semantics().convention(after);
+        let operands = |function: &'f Function| {
+            function.all_insts().flat_map(|inst| function.reg_operands(inst)).map(|(_, it)| it)
+        };
+        let mut is_allocated = true;
+        for operand in functions.into_iter().flat_map(operands) {
+            if operand.reg.is_virtual() { is_allocated = false } else { _ = slots.layout(operand.reg) }
+        }
+        let (reserved, lays_out) = (before.reserved_registers(), frames.stage == Stage::BeingLaidOut);
+        let registers: Option<Vec<Reg>> = match if lays_out {
+            &later.preserved
+        } else {
+            &convention.preserved
+        } {
+            Some(preserved) => Some(
+                preserved.iter().filter(|&reg| is_allocated || lays_out || reserved.contains(reg)).collect(),
+            ),
+            None => (!is_allocated || lays_out)
+                .then(|| reserved.iter().filter(|&reg| !slots.of(reg).is_empty()).collect()),
+        };
+        let stack_pointer = slots.layout(convention.stack_pointer);
+        let mut preserved = registers
+            .map(|all| all.into_iter().flat_map(|reg| slots.layout(reg).to_vec()).collect::<Vec<_>>());
+        if let Some(preserved) = preserved.as_mut().filter(|_| frames.stage == Stage::Open) {
+            // The prologue will save what the body writes.
+            let writers = [before].into_iter().chain(after.awaits_frame_layout().then_some(after));
+            let written: HashSet<Reg> =
+                writers.flat_map(operands).filter(|it| it.is_def()).map(|it| it.reg).collect();
+            let written: HashSet<Slot> = written.into_iter().flat_map(|reg| slots.of(reg)).copied().collect();
+            preserved.retain(|slot| !written.contains(slot) || stack_pointer.contains(slot));
+        }
+
+        // With other registers saved, the frame moves. Starting from another stack pointer makes up for that,
+        // unless the function also reaches above its frame.
+        let growth = if frames.stage == Stage::LaidOut {
+            i64::from(later.saved_bytes) - i64::from(convention.saved_bytes)
+        } else {
+            0
+        };
+        let has_stack_inputs =
+            before.stack_objects().any(|(_, object)| object.fixed && object.kind != StackKind::Spill);
+        let usual_mask = before.all_insts().flat_map(|inst| before.operands(inst)).find_map(|operand| {
+            if let Operand::RegMask(mask) = *operand { Some(before.mask_words(mask).to_vec()) } else { None }
+        });
+        let is_ordered = |inst: Inst| {
+            before.desc(inst).traits().intersects(Traits::MAY_LOAD | Traits::MAY_STORE)
+                && !before.desc(inst).is(Traits::CALL)
+                && !is_frame_code(before, inst)
+                && before.has_ordered_access(inst)
+        };
+        let accesses = before.all_insts().flat_map(|inst| before.memory(inst));
+        Self {
+            is_allocated,
+            has_only_definite_registers: is_allocated
+                && before.all_insts().all(|inst| before.opcode(inst) != op::IMPLICIT_DEF),
+            preserved,
+            results: Vec::new(),
+            usual_mask: usual_mask.unwrap_or_default(),
+            shows_stack_pointer: !(convention.is_frameless && later.is_frameless),
+            shows_pushes: convention.pushes_arguments || later.pushes_arguments && !lays_out,
+            has_ordered_accesses: before.all_insts().any(is_ordered),
+            safe_loads: accesses
+                .filter(|it| it.flags.contains(MemFlags::DEREFERENCEABLE))
+                .map(|it| before.payload_text(it.payload))
+                .collect(),
+            doubt: (has_stack_inputs && growth != 0).then_some("the two frames lie at different addresses"),
+            moves_for_calls: !frames.holds_arguments(),
+            stack_shift: if has_stack_inputs { 0 } else { growth },
+        }
+    }
+}
+
+/// Whether `inst` belongs to a prologue or to an epilogue.
+pub(super) fn is_frame_code(function: &Function, inst: Inst) -> bool {
+    function.info(inst).flags.intersects(InstFlags::FRAME_SETUP | InstFlags::FRAME_DESTROY)
+}
+
+impl Lifter<'_, '_> {
+    /// Sets the registers that have a known value on entry.
+    pub(super) fn enter(&mut self) -> Result<(), Refusal> {
+        if !self.shared.convention.is_interrupt_handler {
+            self.clear_zero_register()?;
+        }
+        let pointer = self.shared.convention.stack_pointer;
+        if !pointer.is_some() {
+            return Ok(());
+        }
+        let (place, offset) = self.speller.frames.stack_pointer(self.side);
+        let width = self.chunk_widths(RegOperand::def(pointer))?[0];
+        let start = self.address_of(place, offset, width);
+        self.move_into(RegOperand::def(pointer), &[start])?;
+        if self.side == 0 && self.speller.frames.stage == Stage::BeingLaidOut {
+            let mut slots = self.interface.preserved.clone().unwrap_or_default();
+            slots.retain(|slot| !self.shared.slots.of(pointer).contains(slot));
+            for slot in slots {
+                let (value, keeper) =
+                    (self.get(slot), self.shared.slots.scratch(self.shared.slots[slot].width));
+                self.set(keeper, value);
+                self.saved.push((slot, keeper));
+            }
+            self.clear_zero_register()?;
+        }
+        self.move_stack_pointer(self.side as i64 * self.interface.stack_shift)
+    }
+
+    /// Does for a function with an open frame what the other's epilogue does.
+    pub(super) fn release_frame(&mut self) -> Result<(), Refusal> {
+        if self.side == 1 || self.speller.frames.stage != Stage::BeingLaidOut {
+            return Ok(());
+        }
+        let origin = self.inst.take();
+        for (slot, keeper) in self.saved.clone() {
+            let value = self.get(keeper);
+            self.set(slot, value);
+        }
+        let pointer = RegOperand::def(self.shared.convention.stack_pointer);
+        let width = self.chunk_widths(pointer)?[0];
+        let top = self.address_of(Place::top(), 0, width);
+        self.move_into(pointer, &[top])?;
+        self.inst = origin;
+        Ok(())
+    }
+
+    pub(super) fn undo_stack_shift(&mut self) -> Result<(), Refusal> {
+        self.move_stack_pointer(-(self.side as i64) * self.interface.stack_shift)
+    }
+
+    pub(super) fn mark_call_frame(&mut self, inst: Inst, change: i64) -> Result<(), Refusal> {
+        self.undefine_unwritten_results(inst)?;
+        self.move_stack_pointer(if self.interface.moves_for_calls { change } else { 0 })
+    }
+
+    pub(super) fn clear_zero_register(&mut self) -> Result<(), Refusal> {
+        let zero = self.shared.convention.zero;
+        if zero.is_some() {
+            for field in self.fields(RegOperand::def(zero))? {
+                self.set(field.slot, self.tape.number(field.width, 0));
+            }
+        }
+        Ok(())
+    }
+
+    fn move_stack_pointer(&mut self, distance: i64) -> Result<(), Refusal> {
+        if distance == 0 {
+            return Ok(());
+        }
+        let pointer = self.shared.convention.stack_pointer;
+        let value = self.read_register(RegOperand::read(pointer))?[0];
+        self.move_into(RegOperand::def(pointer), &[value + value.like(distance as u128)])
+    }
+}
