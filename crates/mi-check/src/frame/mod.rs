@@ -13,7 +13,7 @@ use std::ops::Range;
 
 use cranelift_entity::SecondaryMap;
 use mi_core::desc::Traits;
-use mi_core::ir::{Function, Inst, Operand, StackKind, StackObject, StackSlot};
+use mi_core::ir::{Function, Inst, InstFlags, Operand, StackKind, StackObject, StackSlot};
 use mi_core::op;
 use mi_core::semantics::Convention;
 
@@ -44,6 +44,7 @@ impl<'f> Frames<'f> {
         let has_prologue =
             || is_finished(after) || stack_size(after) > 0 || moves_stack_pointer(after, &convention);
         let stage = match () {
+            _ if !is_set_up(before) && is_set_up(after) => Stage::BeingLaidOut,
             _ if !is_open(before) => Stage::LaidOut,
             _ if !is_open(after) && has_prologue() => Stage::BeingLaidOut,
             _ => Stage::Open,
@@ -222,6 +223,12 @@ fn has_offsets(function: &Function) -> bool {
 
 fn is_finished(function: &Function) -> bool {
     function.frame_info("isCalleeSavedInfoValid") == Some(1)
+}
+
+/// Whether `function` has a prologue, or says that it needs none.
+fn is_set_up(function: &Function) -> bool {
+    is_finished(function)
+        || function.all_insts().any(|inst| function.info(inst).flags.contains(InstFlags::FRAME_SETUP))
 }
 
 fn is_call_frame_marker(function: &Function, inst: Inst) -> bool {

@@ -55,8 +55,9 @@ use crate::device::Device;
 use crate::{feature, op, reg};
 
 /// Allocates registers byte by byte. [`FRAME`] must follow.
-pub const ALLOCATE: Pass =
-    Pass::over_unit("avr-allocate", "Allocate registers byte by byte", run).requiring(Properties::NO_PHIS);
+pub const ALLOCATE: Pass = Pass::over_unit("avr-allocate", "Allocate registers byte by byte", run)
+    .requiring(Properties::NO_PHIS)
+    .unchecked();
 
 /// Folding rarely finds more after this many rounds.
 const FOLDS: usize = 4;
