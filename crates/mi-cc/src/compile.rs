@@ -72,6 +72,8 @@ pub fn source(
     } else if *mode > Mode::Compile && invocation.is_whole_program() {
         let virtuals = ["-fwhole-program-vtables", "-fvirtual-function-elimination", "-fvisibility=hidden"];
         clang.args(virtuals.into_iter().filter(|_| matches!(language, Language::Cxx(_))));
+        // All optimisation waits for the link, which sees every caller. Only passes that cannot be skipped run.
+        clang.args(["-mllvm", "-opt-bisect-limit=0", "-mllvm", "-opt-bisect-verbose=false"]);
         tools::run(clang.args(["-c", "-flto=full", "-o", &result]), is_verbose)?;
     } else {
         let kept = (*mode == Mode::Compile)
@@ -115,13 +117,15 @@ pub fn generate(
 
 /// A line of LLVM's assembly as GNU's tools need it.
 fn for_gnu(line: &[u8]) -> Vec<u8> {
-    let section =
-        str::from_utf8(line).ok().and_then(|own| own.strip_prefix("\t.section\t")).unwrap_or_default();
-    match section.trim_start_matches('"') {
+    let text = str::from_utf8(line).unwrap_or_default();
+    let (first, rest) = text.trim_start().split_once(char::is_whitespace).unwrap_or_default();
+    match (first, rest.trim_start_matches('"')) {
+        (".lto_discard", _) => Vec::new(),
         // The linker would warn of each library that lacks it.
-        name if name.starts_with(".note.GNU-stack") => Vec::new(),
-        name if name.starts_with(".noinit") => {
-            format!("\t.section\t{}", section.replace("@progbits", "@nobits")).into()
+        (".section", name) if name.starts_with(".note.GNU-stack") => Vec::new(),
+        (".section", name) if name.starts_with(".noinit") => text.replace("@progbits", "@nobits").into(),
+        ("ldi", _) if rest.contains("8_gs(") => {
+            text.replacen("8_gs(", "8(gs(", 1).replacen(')', "))", 1).into()
         }
         _ => line.to_vec(),
     }

@@ -104,6 +104,7 @@ struct Survey {
     place: Option<usize>,
     /// Whether an object that is not bitcode has C++ in it, and so may call any virtual function.
     has_classes: bool,
+    /// Whether one has code that runs before `main`, and after or among the constructors.
     has_constructors: bool,
 }
 
@@ -112,8 +113,11 @@ impl Survey {
         let Ok(file) = object::File::parse(bytes) else { return };
         self.has_classes |=
             file.symbols().any(|symbol| symbol.name().is_ok_and(|name| name.starts_with("_Z")));
-        self.has_constructors |=
-            file.sections().any(|section| section.name().is_ok_and(|name| name.starts_with(".ctors")));
+        self.has_constructors |= file.sections().any(|section| {
+            section.name().is_ok_and(|name| {
+                [".ctors", ".init7", ".init8", ".init9"].iter().any(|own| name.starts_with(own))
+            })
+        });
     }
 
     fn without_bitcode(&mut self, tools: &Tools, index: usize, path: &Path) -> Result<Kept> {
@@ -159,7 +163,9 @@ fn optimise(
     survey: &Survey,
     output: &str,
 ) -> Result<String> {
-    let [merged, text, object] = ["whole.bc", "whole.s", "whole.o"].map(|name| tools.temporary(name));
+    let beside = |extension: &str| Path::new(output).with_extension(extension).display().to_string();
+    let [merged, text, object] = ["whole.bc", "whole.s", "whole.o"]
+        .map(|name| if invocation.has("-save-temps") { beside(name) } else { tools.temporary(name) });
     let mut merge = linker(tools, invocation, inputs);
     merge
         .args(["-fno-use-linker-plugin", "-Xlinker", "-plugin", "-Xlinker"])
@@ -173,7 +179,7 @@ fn optimise(
     let mut clang = compile::clang(tools, &Device::ask(tools, invocation)?)?;
     // Each function has its own level already.
     clang.args([
-        invocation.level().unwrap_or("-O2"),
+        invocation.level().filter(|&own| own != "-O0").unwrap_or("-O2"),
         "-ffunction-sections",
         "-fdata-sections",
         "-Wno-override-module",
@@ -198,8 +204,6 @@ fn optimise(
             .collect::<Vec<_>>()
             .join(","),
     );
-    let beside = |extension: &str| Path::new(output).with_extension(extension).display().to_string();
-    let text = if invocation.has("-save-temps") { beside("s") } else { text };
     compile::generate(tools, invocation, &mut clang, &beside("su"), &text)?;
     compile::assemble(tools, invocation, &text, &object)?;
     Ok(object)

@@ -75,6 +75,7 @@ const TABLE: &[(Action, &str)] = &[
         "-f?diagnostics-* -fmax-errors=* -ftrack-macro-expansion* -f?show-column -fopt-info* -fdump-* -ftime-report",
     ),
     // The language.
+    (Translate(&["-Xclang", "-cl-single-precision-constant"]), "-fsingle-precision-constant"),
     (
         Translate(&["-Wno-error=c++11-narrowing", "-Wno-error=address-of-temporary", "-Wno-error=register"]),
         "-fpermissive",
@@ -172,7 +173,7 @@ const TABLE: &[(Action, &str)] = &[
     ),
     (
         Drop,
-        "-f?single-precision-constant -f?inline-limit* -f?devirtualize* -f?enforce-eh-specs -frandom-seed=* -f?unit-at-a-time",
+        "-fno-single-precision-constant -f?inline-limit* -f?devirtualize* -f?enforce-eh-specs -frandom-seed=* -f?unit-at-a-time",
     ),
     (
         Drop,

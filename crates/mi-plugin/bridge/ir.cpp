@@ -1,7 +1,11 @@
 // Calls Rust's passes on LLVM IR from both pass managers, and supplies what LLVM's C interface lacks.
 #include "records.h"
 
+#include "llvm/Analysis/AssumptionCache.h"
+#include "llvm/Analysis/ScalarEvolution.h"
 #include "llvm/IR/DiagnosticInfo.h"
+#include "llvm/IR/Dominators.h"
+#include "llvm/IR/InstIterator.h"
 #include "llvm/IR/LegacyPassManager.h"
 #include "llvm/IR/Module.h"
 #include "llvm/Pass.h"
@@ -14,11 +18,12 @@ using namespace llvm;
 namespace mi {
 
 /// `Point` of `src/avr/mod.rs`.
-enum class Point : uint8_t { Start, Simplified, Linked, Optimized, Generation, Selection };
+enum class Point : uint8_t { Start, Simplified, Inlined, Optimized, Generation, Selection };
 
 #pragma GCC visibility push(hidden)
 extern "C" {
-bool mi_ir_point(const TargetMachine &machine, Text triple, Text pass, Point &point);
+bool mi_ir_point(Text triple, Text pass, Point &point);
+void mi_appraise(Function &function, Module &module, const TargetMachine &machine);
 void mi_run_ir(Point point, Module &module, const TargetMachine &machine, Text cpu);
 }
 #pragma GCC visibility pop
@@ -40,6 +45,16 @@ struct IrStage : PassInfoMixin<IrStage> {
   static bool isRequired() { return true; }
 };
 
+/// Sees each function once it is simplified, and before the inliner looks at its callers.
+struct Appraisal : PassInfoMixin<Appraisal> {
+  const TargetMachine &machine;
+
+  PreservedAnalyses run(Function &function, FunctionAnalysisManager &) {
+    mi_appraise(function, *function.getParent(), machine);
+    return PreservedAnalyses::all();
+  }
+};
+
 struct LegacyIrStage : ModulePass {
   static inline char ID;
   Point point;
@@ -56,7 +71,7 @@ struct LegacyIrStage : ModulePass {
 } // namespace
 
 void addIrStage(legacy::PassManagerBase &manager, const TargetMachine &machine, StringRef next) {
-  if (Point point{}; mi_ir_point(machine, machine.getTargetTriple().str(), next, point))
+  if (Point point{}; mi_ir_point(machine.getTargetTriple().str(), next, point))
     manager.add(new LegacyIrStage(point, machine));
 }
 
@@ -71,12 +86,14 @@ void mi_add_ir_stages(PassBuilder &builder) {
   };
   builder.registerPipelineStartEPCallback(at(Point::Start));
   builder.registerPipelineEarlySimplificationEPCallback(at(Point::Simplified));
-  builder.registerFullLinkTimeOptimizationEarlyEPCallback(at(Point::Linked));
+  builder.registerFullLinkTimeOptimizationEarlyEPCallback(at(Point::Simplified));
+  builder.registerOptimizerEarlyEPCallback(at(Point::Inlined));
+  builder.registerCGSCCOptimizerLateEPCallback([machine = builder.TM](CGSCCPassManager &manager, OptimizationLevel) {
+    manager.addPass(createCGSCCToFunctionPassAdaptor(Appraisal{{}, *machine}));
+  });
   builder.registerOptimizerLastEPCallback(at(Point::Optimized));
   builder.registerFullLinkTimeOptimizationLastEPCallback(at(Point::Optimized));
 }
-
-void mi_use_ctors_section(TargetMachine &machine) { machine.Options.UseInitArray = false; }
 
 void mi_set_default(Text name, Text value) {
   StringRef key(name.data, name.size);
@@ -95,7 +112,30 @@ void mi_diagnose(Value &at, Text message, bool isError) {
     at.getContext().diagnose(DiagnosticInfoUnsupported(function, text, inst ? inst->getDebugLoc() : DebugLoc(), severity));
 }
 
+void mi_clear_flag(Module &module, Text name) {
+  module.setModuleFlag(Module::Error, StringRef(name.data, name.size), uint32_t(0));
+}
+
+/// Reports the bits that each integer instruction of a loop can need, read as unsigned.
+void mi_visit_ranges(Function &function, void *sink, void (*visit)(void *, Value *, uint32_t)) {
+  TargetLibraryInfoImpl libraries(function.getParent()->getTargetTriple());
+  TargetLibraryInfo library(libraries);
+  AssumptionCache assumptions(function);
+  DominatorTree dominators(function);
+  LoopInfo loops(dominators);
+  ScalarEvolution evolution(function, library, assumptions, dominators, loops);
+  for (Instruction &inst : instructions(function))
+    if (inst.getType()->isIntegerTy() && loops.getLoopFor(inst.getParent()))
+      visit(sink, &inst, evolution.getUnsignedRangeMax(evolution.getSCEV(&inst)).getActiveBits());
+}
+
 void mi_drop_references(Instruction &inst) { inst.dropAllReferences(); }
+
+void mi_remove_incoming(BasicBlock &block, BasicBlock &from) {
+  for (PHINode &phi : block.phis())
+    if (int index = phi.getBasicBlockIndex(&from); index >= 0)
+      phi.removeIncomingValue(index, /*DeletePHIIfEmpty=*/false);
+}
 
 BasicBlock *mi_split_block(Instruction &before) { return before.getParent()->splitBasicBlock(&before); }
 

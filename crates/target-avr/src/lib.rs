@@ -38,7 +38,7 @@ mod tables;
 mod target;
 mod whole_pairs;
 
-pub use allocate::{ALLOCATE, FRAME, RETURN_ADDRESS};
+pub use allocate::{ALLOCATE, FRAME, PRIVATE, RETURN_ADDRESS};
 pub use constants::{class, feature, op, reg, sub};
 pub use control::{LAYOUT, MERGE_TAILS, TAIL_CALLS, THREAD_JUMPS};
 pub use device::Device;

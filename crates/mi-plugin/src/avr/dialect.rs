@@ -37,7 +37,7 @@ const FIXED_ADDRESS: &str = "the attributes `io`, `io_low` and `address` are not
     write `#define NAME (*(volatile uint8_t *)ADDRESS)` instead";
 
 /// Each attribute with its meaning, and its section or its message.
-pub const ATTRIBUTES: [(&CStr, Meaning, &str); 18] = [
+pub const ATTRIBUTES: [(&CStr, Meaning, &str); 17] = [
     (c"progmem", Meaning::Section, super::repair::sections::PROGRAM_MEMORY),
     (c"noinit", Meaning::Section, ".noinit"),
     (c"OS_main", Meaning::Mark, ""),
@@ -49,11 +49,6 @@ pub const ATTRIBUTES: [(&CStr, Meaning, &str); 18] = [
     (c"no_gccisr", Meaning::Hint, ""),
     (c"absdata", Meaning::Hint, ""),
     (c"optimize", Meaning::Hint, ""),
-    (
-        c"scalar_storage_order",
-        Meaning::Refused,
-        "`scalar_storage_order` is not supported; swap the bytes with `__builtin_bswap16`",
-    ),
     (
         c"noblock",
         Meaning::Refused,

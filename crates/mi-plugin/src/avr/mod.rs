@@ -1,12 +1,13 @@
 //! Work on AVR programs before they are machine code: on clang's syntax tree, and on LLVM IR.
 
 pub mod dialect;
+mod optimize;
 mod repair;
 
 use mi_core::target::Subtarget;
 use target_avr::{Avr, Device};
 
-use crate::bridge::ir::Module;
+use crate::bridge::ir::{Module, Value};
 use crate::config;
 
 /// Where in a compilation passes on IR can run. A host reaches only some of these.
@@ -18,8 +19,8 @@ pub enum Point {
     Start,
     /// Local variables are values, and nothing is inlined yet.
     Simplified,
-    /// The modules of a whole program have become one.
-    Linked,
+    /// Functions are inlined, and loops not yet unrolled.
+    Inlined,
     /// LLVM's optimiser is done.
     Optimized,
     /// Code generation starts. Every host comes here.
@@ -45,8 +46,15 @@ type IrPass = (&'static str, &'static [Point], fn(&mut Module<'_>, Device<'_>));
 /// Every pass on IR. Those of one point are in their order.
 const PASSES: &[IrPass] = &[
     ("avr-marks", &[Point::Start], repair::marks::run),
+    ("avr-assembly", &[Point::Start], repair::assembly::keep_named_symbols),
+    ("avr-whole-program", &[Point::Start], optimize::program::open),
     ("avr-library", &[Point::Start], repair::library::forbid_absent),
     ("avr-shapes", &[Point::Start, Point::Generation], repair::shapes::run),
+    ("avr-heuristics", &[Point::Start, Point::Simplified, Point::Generation], optimize::heuristics::run),
+    ("avr-flash-reads", &[Point::Simplified], optimize::flash::read_plainly),
+    ("avr-whole-program", &[Point::Inlined], optimize::program::close),
+    ("avr-flash-reads", &[Point::Generation], optimize::flash::move_switch_tables),
+    ("avr-constructors", &[Point::Generation], repair::constructors::run),
     ("avr-naked", &[Point::Generation], repair::naked::run),
     ("avr-delays", &[Point::Generation], repair::delays::run),
     ("avr-flash", &[Point::Generation], repair::flash::run),
@@ -55,13 +63,18 @@ const PASSES: &[IrPass] = &[
     ("avr-stack", &[Point::Generation], repair::stack::run),
     ("avr-atomics", &[Point::Generation], repair::atomics::run),
     ("avr-library", &[Point::Generation], repair::library::run),
+    ("avr-narrow", &[Point::Selection], optimize::narrowing::run),
+    ("avr-switches", &[Point::Selection], optimize::switches::run),
+    ("avr-divisions", &[Point::Selection], optimize::division::run),
+    ("avr-shifts", &[Point::Selection], optimize::shifts::run),
+    ("avr-private-calls", &[Point::Selection], optimize::program::mark_private),
     ("avr-selects", &[Point::Selection], repair::selects::run),
     ("avr-assembly", &[Point::Selection], repair::assembly::run),
 ];
 
 /// The names that `MI_DISABLE` takes, besides those of machine passes.
 pub fn names() -> impl Iterator<Item = &'static str> + Clone {
-    PASSES.iter().map(|&(name, ..)| name).chain([dialect::NAME])
+    PASSES.iter().map(|&(name, ..)| name).chain([dialect::NAME, optimize::inlining::NAME])
 }
 
 /// Whether any of this applies to a compilation for `triple`.
@@ -70,7 +83,18 @@ pub fn is_on(triple: &str) -> bool {
 }
 
 /// Sets LLVM up, before it builds a pipeline for AVR.
-pub fn prepare() {}
+pub fn prepare() {
+    if config::is_enabled(optimize::inlining::NAME) {
+        optimize::inlining::prepare();
+    }
+}
+
+/// Tells the inliner what the calls of `function` are worth.
+pub fn appraise(function: Value<'_>) {
+    if config::is_enabled(optimize::inlining::NAME) {
+        optimize::inlining::appraise(function);
+    }
+}
 
 /// The core of `cpu`, or LLVM's default if it does not know the name.
 fn subtarget(cpu: &str) -> Subtarget {

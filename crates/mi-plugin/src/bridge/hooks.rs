@@ -2,7 +2,7 @@
 
 use std::ffi::c_char;
 
-use llvm_sys::prelude::LLVMModuleRef;
+use llvm_sys::prelude::{LLVMModuleRef, LLVMValueRef};
 
 use super::entry::PassBuilder;
 use super::records::{Slice, Text};
@@ -14,7 +14,6 @@ use crate::pipeline::catch_panic;
 unsafe extern "C" {
     safe fn mi_builder_triple<'a>(builder: &'a PassBuilder, triple: &mut Text<'a>);
     safe fn mi_add_ir_stages(builder: &PassBuilder);
-    safe fn mi_use_ctors_section(machine: &Machine);
     safe fn mi_install_dialect(attributes: Slice<'_, *const c_char>);
 }
 
@@ -33,12 +32,10 @@ pub extern "C" fn register_ir_passes(builder: &PassBuilder) {
 
 /// Whether passes on IR come before LLVM's `pass`, and for which `point`.
 #[unsafe(no_mangle)]
-extern "C" fn mi_ir_point(machine: &Machine, triple: Text<'_>, pass: Text<'_>, point: &mut Point) -> bool {
+extern "C" fn mi_ir_point(triple: Text<'_>, pass: Text<'_>, point: &mut Point) -> bool {
     let found = Point::before(&pass.to_str()).filter(|_| avr::is_on(&triple.to_str()));
     if found == Some(Point::Generation) {
         avr::prepare();
-        // lld would put constructors in `.init_array`, which AVR's linker scripts drop.
-        mi_use_ctors_section(machine);
     }
     found.map(|found| *point = found).is_some()
 }
@@ -56,6 +53,13 @@ extern "C" fn mi_run_ir(point: Point, module: LLVMModuleRef, machine: &Machine, 
         eprintln!("error: mi-plugin: {message}");
         std::process::exit(1);
     }
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn mi_appraise(function: LLVMValueRef, module: LLVMModuleRef, machine: &Machine) {
+    // SAFETY: only attributes of the function's calls change, which no analysis depends on.
+    let module = unsafe { ir::Module::new(module, machine) };
+    module.value(function).into_iter().for_each(avr::appraise);
 }
 
 #[unsafe(no_mangle)]

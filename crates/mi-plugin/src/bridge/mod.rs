@@ -15,7 +15,6 @@ mod hooks;
 mod host;
 mod import;
 #[cfg(feature = "avr")]
-#[allow(dead_code)]
 pub mod ir;
 #[cfg(target_pointer_width = "64")]
 mod layouts;

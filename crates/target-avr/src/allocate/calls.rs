@@ -10,7 +10,7 @@ use mi_core::ir::{Function, Inst, Operand, RegFlags, RegOperand};
 use mi_core::pass::{Member, Unit};
 
 use super::frame;
-use super::registers::{Regs, Roles, X, Z, both, byte, members};
+use super::registers::{Regs, Roles, X, Y, Z, both, byte, members, range};
 use super::routines::set_mask;
 use super::walk::with_liveness;
 use crate::device::Device;
@@ -20,11 +20,19 @@ use crate::op;
 /// A prologue that saves so many registers may be shared, which takes X and Z.
 const SHARED_SAVES: u32 = 5;
 
+/// So many of the saved registers, from r17 down, may be left changed. The others are for the callers.
+const MOST_WAIVED: u8 = 8;
+
+/// The attribute of a function that only direct calls in its own module reach.
+pub const PRIVATE: &str = "avr-private";
+
 pub struct Calls {
     /// By function: its calls of functions whose code is certain, each with the callee.
     sites: Vec<Vec<(Inst, usize)>>,
     /// Callees come before their callers, except round a recursion.
     pub order: Vec<usize>,
+    /// By function: whether no caller would have to save a register that this one leaves changed.
+    may_waive: Vec<bool>,
     /// By function, once it has registers: those that a call of it changes.
     clobbers: Vec<Option<Regs>>,
 }
@@ -56,7 +64,23 @@ impl Calls {
                 stack.extend(sites[index].iter().map(|&(_, callee)| (callee, false)));
             }
         }
-        Self { clobbers: vec![None; sites.len()], sites, order }
+        let mut callers = vec![Vec::new(); sites.len()];
+        for &caller in &order {
+            sites[caller].iter().for_each(|&(_, callee)| callers[callee].push(caller));
+        }
+        callers.iter_mut().for_each(Vec::dedup);
+        // Callers come first here, so one that has not been seen is part of a recursion.
+        let (mut is_seen, mut may_waive) = (vec![false; sites.len()], vec![false; sites.len()]);
+        for &index in order.iter().rev() {
+            let saves_nothing =
+                |&caller: &usize| may_waive[caller] || frame::owed(&members[caller].function) == 0;
+            may_waive[index] = members[index].function.attributes.has(PRIVATE)
+                && is_certain(&members[index])
+                && callers[index].iter().all(|&caller| is_seen[caller])
+                && callers[index].iter().all(saves_nothing);
+            is_seen[index] = true;
+        }
+        Self { clobbers: vec![None; sites.len()], sites, order, may_waive }
     }
 
     /// Gives the calls of a function the masks of the callees that have their registers.
@@ -67,11 +91,21 @@ impl Calls {
     }
 
     /// Notes what a function changes, now that it has registers.
-    pub fn learn(&mut self, index: usize, function: &Function) {
-        let (written, owed) = (frame::written(function), frame::owed(function));
-        let shares = frame::has_frame(function) || (written & owed).count_ones() >= SHARED_SAVES;
+    pub fn learn(&mut self, index: usize, function: &mut Function) {
         let roles = Roles::of(Device(function.subtarget()));
-        self.clobbers[index] = Some(written & !roles.saved | if shares { both(X) | both(Z) } else { 0 });
+        let written = frame::written(function) | if frame::has_frame(function) { both(Y) } else { 0 };
+        // Callers avoid what is waived, so those are taken from one end, and a frame pointer is left alone.
+        let waived =
+            if self.may_waive[index] { written & roles.saved & range(18 - MOST_WAIVED, 17) } else { 0 };
+        for ret in function.all_insts().filter(|&inst| function.opcode(inst) == op::RET).collect::<Vec<_>>() {
+            members(waived).for_each(|number| {
+                function.push_operand(ret, RegOperand::def(byte(number)).with(RegFlags::IMPLICIT))
+            });
+        }
+        let owed = frame::owed(function);
+        let shares = frame::has_frame(function) || (written & owed).count_ones() >= SHARED_SAVES;
+        self.clobbers[index] =
+            Some(written & !roles.saved | waived | if shares { both(X) | both(Z) } else { 0 });
     }
 
     /// Writes the promises that are relied on into the code, and takes the others back.

@@ -294,6 +294,24 @@ impl Folder {
             function.set_opcode(branch, if opcode == BRLTk { BRLOk } else { BRSHk });
             last.live_flags = flag::CARRY;
         }
+        // cpi a, 255; ldi t, 255; cpc b, t; breq  =>  cpi a, 255; cpc b, a; breq
+        let mut equal: Option<(Value, Value)> = None;
+        let only_equality = node.steps.last().is_some_and(|last| last.live_flags == flag::ZERO);
+        let first =
+            node.steps.iter().rposition(|step| step.op != Op::Compare(CPCRdRr)).filter(|_| only_equality);
+        for step in node.steps[first.unwrap_or(0)..]
+            .iter_mut()
+            .take_while(|step| first.is_some() && matches!(step.op, Op::Compare(_)))
+        {
+            let (a, b) = (step.inputs[0].value(), step.inputs[1].value());
+            match equal {
+                Some((constant, holder)) if constant == b && holder != a => {
+                    step.inputs[1] = Port::byte(holder)
+                }
+                _ if b.number() > Some(0) && a.number().is_none() => equal = Some((b, a)),
+                _ => {}
+            }
+        }
         let count = node.steps.len();
         node.steps.retain(|step| !is_idle(step) || step.live_flags & (flag::NEGATIVE | flag::SIGN) != 0);
         self.changed |= node.steps.len() < count;

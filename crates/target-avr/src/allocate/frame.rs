@@ -61,8 +61,15 @@ pub fn owed(function: &Function) -> Regs {
             0
         }
         _ if is_handler(function) => roles.general,
-        _ => roles.saved,
+        _ => roles.saved & !waived(function),
     }
+}
+
+/// The saved registers that the callers of `function` do not expect back. Its returns list them as results.
+pub fn waived(function: &Function) -> Regs {
+    let ret = function.all_insts().find(|&inst| function.opcode(inst) == RET);
+    let results = ret.into_iter().flat_map(|ret| function.reg_operands(ret)).filter(|(_, own)| own.is_def());
+    results.fold(0, |all, (_, own)| all | registers::bytes(own.reg))
 }
 
 /// The general registers that the instructions of `function` change, or let a callee change.
@@ -214,7 +221,16 @@ impl Frame {
                 let operands = function.operands(inst);
                 if function.opcode(inst) == ADJCALLSTACKUP {
                     let count = operands[0].as_imm().unwrap_or(0);
-                    self.release(&mut Cursor::before(function, inst), count);
+                    // An epilogue that sets the stack pointer takes them off as well.
+                    let needs_stack = |own: &_| {
+                        [RET, PUSHRr, CALLk, RCALLk, ICALL, EICALL, INLINEASM, SPREAD].contains(own)
+                    };
+                    let is_last =
+                        function.insts_after(inst).map(|own| function.opcode(own)).find(needs_stack)
+                            == Some(RET);
+                    if !(is_last && self.size.is_some_and(|size| size > MOST_PUSHES)) {
+                        self.release(&mut Cursor::before(function, inst), count);
+                    }
                     function.remove_inst(inst);
                     continue;
                 }

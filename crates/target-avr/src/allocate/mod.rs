@@ -20,6 +20,7 @@ mod homes;
 mod lower;
 mod moves;
 mod place;
+mod pointers;
 mod prepare;
 mod ranges;
 mod registers;
@@ -40,6 +41,7 @@ use mi_core::ir::{Address, AddressBase, Function, Properties, StackSlot};
 use mi_core::pass::{Context, Error, Pass, Unit};
 
 use self::calls::Calls;
+pub use self::calls::PRIVATE;
 pub use self::frame::FRAME;
 use self::homes::Homes;
 pub use self::lower::RETURN_ADDRESS;
@@ -85,6 +87,11 @@ fn allocate(function: &mut Function, context: &mut Context<'_>) -> Result<(), Er
     simplify(&mut graph, function);
     routines::specialise(&mut graph, function, goal.unwrap_or(Goal::MinSize));
     simplify(&mut graph, function);
+    pointers::share_bases(&mut graph);
+    pointers::ascend_flash(&mut graph);
+    prepare::branch_on_carry(&mut graph, function);
+    prepare::sink_loads(&mut graph, function);
+    sweep::sweep(&mut graph, function);
     prepare::repeat_addresses(&mut graph, function);
     prepare::demote_phis(&mut graph, function);
     sweep::sweep(&mut graph, function);
@@ -220,10 +227,12 @@ impl<'f> Problem<'f> {
 
     /// What it costs to use a register at all. Even one that need not be saved is one that callers lose.
     fn first_use(&self, number: u8) -> f32 {
+        // Of equals, those round r24 can do most. Shared prologues save from r17 down.
+        let distance = 0.003 * f32::from(number.abs_diff(24));
         match () {
             _ if has(self.free, number) => 0.0,
-            _ if has(self.saved, number) => 2.0 * self.prices.access(1.0),
-            _ => 0.03 + 0.001 * f32::from(number.abs_diff(24)),
+            _ if has(self.saved, number) => 2.0 * self.prices.access(1.0) + distance,
+            _ => 0.03 + distance,
         }
     }
 }

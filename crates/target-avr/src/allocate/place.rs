@@ -140,7 +140,7 @@ impl Placer<'_> {
 
     /// Whether `step` can run while r0 and r1 hold a product, and a `clr` can still follow it.
     fn can_leave_product(&self, step: &Step) -> bool {
-        let is_sum = matches!(step.op, Op::Binary(_) | Op::Borrow | Op::Multiply(_));
+        let is_sum = matches!(step.op, Op::Binary(_) | Op::Borrow | Op::Multiply(_) | Op::Load(_));
         let flags = step.live_flags | live_before(step, self.problem.function);
         is_sum && flags & flag::RESULT == 0 && step.read().all(|value| value != Value::ZERO)
     }

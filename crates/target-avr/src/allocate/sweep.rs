@@ -103,10 +103,12 @@ fn tested_flags(function: &Function, branch: Inst) -> Flags {
     }
 }
 
-fn written_flags(step: &Step, function: &Function) -> Flags {
+pub fn written_flags(step: &Step, function: &Function) -> Flags {
     match step.op {
         Op::Unary(SWAPRd) => 0,
         Op::Binary(ANDRdRr | ORRdRr | EORRdRr) | Op::Unary(INCRd | DECRd) | Op::Test => RESULT,
+        Op::Immediate(ANDIRdK | ORIRdK, _) => RESULT,
+        Op::Immediate(..) => ARITHMETIC,
         Op::Binary(_) | Op::Compare(_) | Op::Unary(_) | Op::Sign | Op::Borrow | Op::Multiply(_) => ARITHMETIC,
         Op::Address(..) | Op::Release(_) => ARITHMETIC,
         Op::StoreBit(_) => TRANSFER,

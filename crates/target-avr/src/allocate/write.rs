@@ -14,6 +14,7 @@ use super::moves::{Line, Location};
 use super::place::{Lines, Placed, immediate_form};
 use super::registers::{Roles, UPPER, byte, has, pair};
 use super::ssa::{Graph, Op, Place, Port, Step, Value};
+use super::sweep::written_flags;
 use super::webs::Web;
 use crate::device::Device;
 use crate::op::*;
@@ -104,6 +105,13 @@ impl Writer<'_> {
             let mut cursor = Cursor::at(self.function, position);
             cursor = if let Some(origin) = origin { cursor.located_like(origin) } else { cursor };
             let inst = cursor.build(opcode).operands(operands).finish();
+            // Operands know SREG only as a whole, so a step that lets some flags through must read it.
+            if let Line::Step(step) = &line
+                && step.live_flags & !written_flags(step, self.function) != 0
+                && self.function.writes_reg(inst, reg::SREG)
+            {
+                self.function.push_operand(inst, RegOperand::read(reg::SREG).with(RegFlags::IMPLICIT));
+            }
             match line {
                 Line::Step(Step { op: Op::Load(_) | Op::Store(_), origin, .. })
                     if !self.function.memory(origin).is_empty() =>

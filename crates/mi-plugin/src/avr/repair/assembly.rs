@@ -346,3 +346,34 @@ fn repair<'m>(
     call.replace(out.tuple(call.ty(), &direct));
     Ok(())
 }
+
+/// `asm("call helper")` names a symbol that the optimiser would take for unused, or hide in its module.
+pub fn keep_named_symbols(module: &mut Module<'_>, _: Device<'_>) {
+    const REFERRING: [&str; 8] = ["call", "rcall", "jmp", "rjmp", "lds", "sts", "lo8", "hi8"];
+    let known = module.assembly();
+    let mut names = std::collections::BTreeSet::new();
+    for (text, ..) in module.instructions().filter_map(|inst| inst.callee()?.assembly()) {
+        let text = rewrite(&text, |_| "0".to_owned());
+        for line in text.split(['\n', '$']).filter_map(|line| line.split(';').next()) {
+            let words = line.split(|own: char| !own.is_ascii_alphanumeric() && !"_.".contains(own));
+            let operands =
+                words.skip_while(|word| !REFERRING.contains(word)).filter(|word| !REFERRING.contains(word));
+            let is_symbol = |word: &&str| {
+                let is_built_in = named_register(&format!("{{{}}}", word.to_lowercase())).is_some()
+                    || ["gs", "pm"].contains(word);
+                word.starts_with(|own: char| own.is_ascii_alphabetic() || own == '_')
+                    && !word.ends_with("__")
+                    && !is_built_in
+            };
+            names.extend(
+                operands
+                    .filter(is_symbol)
+                    .filter(|word| !text.contains(&format!("{word}:")))
+                    .map(str::to_owned),
+            );
+        }
+    }
+    // A mention outside all functions is in the module's table of symbols, where a link finds it.
+    let lines = names.iter().map(|name| format!(".set .Lnamed.{name}, {name}\n"));
+    lines.filter(|line| !known.contains(line)).for_each(|line| module.append_assembly(&line));
+}

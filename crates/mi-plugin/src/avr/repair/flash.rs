@@ -9,7 +9,7 @@ use super::sections::PROGRAM_MEMORY;
 use crate::bridge::ir::{Block, Builder, Module, Predicate, Value};
 
 /// The address space of functions and of `__flash`.
-const FLASH: u32 = 1;
+pub const FLASH: u32 = 1;
 /// Up to so many bytes are copied without a loop.
 const MOST_UNROLLED: u64 = 4;
 

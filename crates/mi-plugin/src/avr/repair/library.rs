@@ -3,6 +3,7 @@
 //! - `isunordered(a, b)` is taken to be what `__unordsf2` returns, which is 0xff for true.
 //! - `__builtin_mul_overflow` on `long` calls `__mulosi4`, which does not exist.
 //! - `floor(x)` becomes `floorf`, which avr-libc only has since 2.2.
+//! - `floorl(x)` on 64 bits becomes `floor`, which takes 32.
 //! - `pow(2, x)` becomes `exp2f`, and `sprintf(s, "%s", t)` becomes `stpcpy`, which do not exist.
 
 use target_avr::Device;
@@ -14,10 +15,7 @@ const ABSENT: [&str; 9] =
     ["stpcpy", "stpncpy", "exp2", "exp2f", "exp10", "exp10f", "log2", "log2f", "ldexpf"];
 
 /// Intrinsics that are a function of avr-libc with the same name.
-const MATHEMATICS: [&str; 20] = [
-    "acos", "asin", "atan", "atan2", "ceil", "cosh", "exp", "floor", "fma", "ldexp", "log", "log10", "lrint",
-    "lround", "pow", "round", "sinh", "tan", "tanh", "trunc",
-];
+const MATHEMATICS: &str = "acos asin atan atan2 ceil cos cosh exp floor fma ldexp log log10 lrint lround pow round sin sinh sqrt tan tanh trunc";
 
 pub fn forbid_absent(module: &mut Module<'_>, _: Device<'_>) {
     for function in module.definitions() {
@@ -31,7 +29,7 @@ pub fn run(module: &mut Module<'_>, _: Device<'_>) {
         let out = || Builder::before(inst);
         if let Some(predicate) = inst.real_predicate() {
             compare_unordered(&out(), inst, predicate).into_iter().for_each(|result| inst.replace(result));
-        } else if let Some((name, arguments)) = mathematics(inst).filter(|_| double_is_float) {
+        } else if let Some((name, arguments)) = mathematics(inst, double_is_float) {
             let (out, word) = (out(), module.int(16));
             let narrow = |own| if Value::ty(own).bits().is_some() { out.convert(own, word) } else { own };
             inst.replace(out.call(&name, inst.ty(), &arguments.into_iter().map(narrow).collect::<Vec<_>>()));
@@ -44,21 +42,23 @@ pub fn run(module: &mut Module<'_>, _: Device<'_>) {
     }
 }
 
-/// The function of `double`s that does what `inst` does with `float`s, and its arguments.
-fn mathematics(inst: Value<'_>) -> Option<(String, Vec<Value<'_>>)> {
-    if inst.has_opcode(Opcode::LLVMFRem) {
-        return inst.ty().is_float().then(|| ("fmod".to_owned(), inst.operands().collect()));
-    }
-    let (callee, arguments) = (inst.callee()?.name(), inst.arguments());
-    let name = match callee.strip_prefix("llvm.")?.split('.').next()? {
-        "minnum" => "fmin",
-        "maxnum" => "fmax",
-        name => MATHEMATICS.into_iter().find(|&own| own == name)?,
+/// The library's function that does what `inst` does, and its arguments.
+fn mathematics(inst: Value<'_>, double_is_float: bool) -> Option<(String, Vec<Value<'_>>)> {
+    let (name, arguments) = if inst.has_opcode(Opcode::LLVMFRem) {
+        ("fmod", inst.operands().collect())
+    } else {
+        let name = match inst.callee()?.name().strip_prefix("llvm.")?.split('.').next()? {
+            "minnum" => "fmin",
+            "maxnum" => "fmax",
+            name => MATHEMATICS.split(' ').find(|&own| own == name)?,
+        };
+        (name, inst.arguments())
     };
-    let fits = arguments[0].ty().is_float()
-        && inst.ty().size() == 4
+    let is_wide = arguments[0].ty().is_double();
+    let fits = (is_wide || double_is_float && arguments[0].ty().is_float())
+        && inst.ty().bits().is_none_or(|bits| bits == 32)
         && arguments.iter().all(|own| own.ty().bits().is_none_or(|bits| bits <= 16));
-    fits.then(|| (name.to_owned(), arguments))
+    fits.then(|| (format!("{name}{}", if is_wide { "l" } else { "" }), arguments))
 }
 
 fn compare_unordered<'m>(out: &Builder<'m>, inst: Value<'m>, predicate: RealPredicate) -> Option<Value<'m>> {

@@ -4,6 +4,7 @@
 
 pub mod assembly;
 pub mod atomics;
+pub mod constructors;
 pub mod delays;
 pub mod flash;
 pub mod labels;

@@ -2,7 +2,10 @@
 
 use llvm_sys::LLVMInlineAsmDialect::LLVMInlineAsmDialectATT;
 use llvm_sys::core::*;
-use llvm_sys::debuginfo::{LLVMInstructionGetDebugLoc, LLVMInstructionSetDebugLoc};
+use llvm_sys::debuginfo::{
+    LLVMDIBuilderCreateDebugLocation, LLVMGetSubprogram, LLVMInstructionGetDebugLoc,
+    LLVMInstructionSetDebugLoc,
+};
 use llvm_sys::prelude::{LLVMBuilderRef, LLVMValueRef};
 
 use super::{Block, Module, Opcode, Predicate, Type, Value};
@@ -40,6 +43,12 @@ impl<'m> Builder<'m> {
         }
     }
 
+    /// After `inst`, and after the other phis if it is one.
+    pub fn after(inst: Value<'m>) -> Self {
+        let mut following = std::iter::successors(inst.next(), |own| own.next());
+        Self::before(following.find(|own| !own.has_opcode(Opcode::LLVMPHI)).expect("no terminator"))
+    }
+
     /// Goes on at the end of `block`, with the same location.
     pub fn go_to(&self, block: Block<'m>) {
         unsafe { LLVMPositionBuilderAtEnd(self.raw, block.raw()) }
@@ -60,6 +69,10 @@ impl<'m> Builder<'m> {
 
     pub fn lshr(&self, value: Value<'m>, bits: u32) -> Value<'m> {
         if bits == 0 { value } else { self.binary(Opcode::LLVMLShr, value, value.ty().number(bits.into())) }
+    }
+
+    pub fn ashr(&self, value: Value<'m>, bits: u32) -> Value<'m> {
+        if bits == 0 { value } else { self.binary(Opcode::LLVMAShr, value, value.ty().number(bits.into())) }
     }
 
     pub fn compare(&self, predicate: Predicate, a: Value<'m>, b: Value<'m>) -> Value<'m> {
@@ -92,6 +105,20 @@ impl<'m> Builder<'m> {
             self.value(unsafe { LLVMBuildIntCast2(self.raw, bits.raw, integer(to).raw, 0, NAME) }),
             to,
         )
+    }
+
+    /// The same address in another address space.
+    pub fn in_space(&self, pointer: Value<'m>, space: u32) -> Value<'m> {
+        let space = self.module.pointer(space);
+        if pointer.ty().space().is_none() {
+            return self.convert(pointer, space);
+        }
+        self.value(unsafe { LLVMBuildPointerCast(self.raw, pointer.raw, space.raw, NAME) })
+    }
+
+    /// One fixed value for all readers, even if `value` is undefined.
+    pub fn freeze(&self, value: Value<'m>) -> Value<'m> {
+        self.value(unsafe { LLVMBuildFreeze(self.raw, value.raw, NAME) })
     }
 
     /// The address so many bytes after `pointer`.
@@ -194,6 +221,25 @@ impl<'m> Builder<'m> {
         self.call_value(signature, self.module.function(name, signature), arguments)
     }
 
+    /// Calls a function that takes and returns nothing.
+    pub fn call_function(&self, function: Value<'m>) {
+        let call = self.call_value(self.module.tuple(&[]).function(&[]), function, &[]);
+        unsafe {
+            // A call of a function that has debug information must have a location.
+            let scope = LLVMGetSubprogram(call.block().function().raw);
+            if !scope.is_null() {
+                let location = LLVMDIBuilderCreateDebugLocation(
+                    self.module.context(),
+                    0,
+                    0,
+                    scope,
+                    std::ptr::null_mut(),
+                );
+                LLVMInstructionSetDebugLoc(call.raw, location);
+            }
+        }
+    }
+
     /// The callee of an assembly statement with such a result and such arguments.
     pub fn assembly_callee(
         &self,
@@ -231,6 +277,10 @@ impl<'m> Builder<'m> {
             self.assembly_callee(statement, result, arguments),
             arguments,
         )
+    }
+
+    pub fn unreachable(&self) {
+        unsafe { LLVMBuildUnreachable(self.raw) };
     }
 
     pub fn jump(&self, to: Block<'m>) {

@@ -8,7 +8,16 @@ use llvm_sys::{LLVMAttributeFunctionIndex, LLVMLinkage};
 
 use super::{Block, Module, Type, Value, c_string};
 
+/// What C++ only hands back.
+struct Ranges(Vec<(LLVMValueRef, u32)>);
+
+#[allow(improper_ctypes)]
 unsafe extern "C" {
+    fn mi_visit_ranges(
+        function: LLVMValueRef,
+        sink: &mut Ranges,
+        visit: extern "C" fn(&mut Ranges, LLVMValueRef, u32),
+    );
     fn mi_copy_variable(variable: LLVMValueRef, space: u32) -> LLVMValueRef;
 }
 
@@ -30,6 +39,20 @@ impl Module<'_> {
 
     pub fn variable(&self, name: &str) -> Option<Value<'_>> {
         self.value(unsafe { LLVMGetNamedGlobal(self.raw, c_string(name).as_ptr()) })
+    }
+
+    /// Adds a table of `entries` to a section, which the linker gathers although nothing names it.
+    pub fn add_table(&self, section: &str, entries: &[Value<'_>]) {
+        assert!(entries.iter().all(|entry| entry.is_constant() && entry.ty() == entries[0].ty()));
+        let mut raw: Vec<LLVMValueRef> = entries.iter().map(|entry| entry.raw).collect();
+        unsafe {
+            let table = LLVMConstArray2(entries[0].ty().raw, raw.as_mut_ptr(), raw.len() as u64);
+            let variable = LLVMAddGlobal(self.raw, LLVMTypeOf(table), c"".as_ptr());
+            LLVMSetInitializer(variable, table);
+            LLVMSetGlobalConstant(variable, 1);
+            LLVMSetLinkage(variable, LLVMLinkage::LLVMPrivateLinkage);
+            LLVMSetSection(variable, c_string(section).as_ptr());
+        }
     }
 
     /// Declares a variable that is defined elsewhere.
@@ -59,6 +82,13 @@ impl<'m> Value<'m> {
     pub fn is_local(self) -> bool {
         let linkage = self.is(LLVMIsAGlobalValue).then(|| unsafe { LLVMGetLinkage(self.raw) });
         matches!(linkage, Some(LLVMLinkage::LLVMInternalLinkage | LLVMLinkage::LLVMPrivateLinkage))
+    }
+
+    /// The bytes of a variable whose definition the linker cannot replace.
+    pub fn certain_size(self) -> Option<u64> {
+        let value = self.initializer()?;
+        (self.is_local() || unsafe { LLVMGetLinkage(self.raw) } == LLVMLinkage::LLVMExternalLinkage)
+            .then(|| value.ty().size())
     }
 
     pub fn section(self) -> String {
@@ -96,6 +126,22 @@ impl<'m> Value<'m> {
 
     pub fn instructions(self) -> Vec<Self> {
         self.blocks().into_iter().flat_map(Block::instructions).collect()
+    }
+
+    /// The integer instructions in the loops of a function, each with the bits that its value can need.
+    pub fn ranges(self) -> Vec<(Self, u32)> {
+        extern "C" fn visit(ranges: &mut Ranges, inst: LLVMValueRef, bits: u32) {
+            ranges.0.push((inst, bits));
+        }
+        assert!(self.is_function() && !self.is_declaration());
+        let mut ranges = Ranges(Vec::new());
+        unsafe { mi_visit_ranges(self.raw, &mut ranges, visit) };
+        ranges.0.into_iter().map(|(inst, bits)| (self.with(inst), bits)).collect()
+    }
+
+    /// Whether it is declared, and is null if nothing defines it.
+    pub fn is_weak_declaration(self) -> bool {
+        self.is_declaration() && unsafe { LLVMGetLinkage(self.raw) } == LLVMLinkage::LLVMExternalWeakLinkage
     }
 
     pub fn parameters(self) -> Vec<Self> {

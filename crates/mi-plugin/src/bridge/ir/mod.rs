@@ -27,6 +27,7 @@ use super::records::Text;
 
 unsafe extern "C" {
     fn mi_diagnose(at: LLVMValueRef, message: Text<'_>, is_error: bool);
+    fn mi_clear_flag(module: LLVMModuleRef, name: Text<'_>);
     fn mi_drop_references(inst: LLVMValueRef);
     safe fn mi_set_default(option: Text<'_>, value: Text<'_>);
 }
@@ -69,7 +70,7 @@ impl<'h> Module<'h> {
         unsafe { LLVMGetModuleContext(self.raw) }
     }
 
-    fn value(&self, raw: LLVMValueRef) -> Option<Value<'_>> {
+    pub(super) fn value(&self, raw: LLVMValueRef) -> Option<Value<'_>> {
         (!raw.is_null()).then_some(Value { raw, module: self })
     }
 
@@ -113,6 +114,11 @@ impl<'h> Module<'h> {
 
     pub fn append_assembly(&self, lines: &str) {
         unsafe { LLVMAppendModuleInlineAsm(self.raw, lines.as_ptr().cast(), lines.len()) }
+    }
+
+    /// Sets a module flag to 0.
+    pub fn clear_flag(&self, name: &str) {
+        unsafe { mi_clear_flag(self.raw, name.as_bytes().into()) }
     }
 
     /// Runs LLVM's passes, named as for `opt -passes`. They may free anything, so no handle outlives this.

@@ -95,10 +95,6 @@ impl<'m> Type<'m> {
         }
     }
 
-    pub fn array(self, length: u64) -> Self {
-        self.module.ty(unsafe { LLVMArrayType2(self.raw, length) })
-    }
-
     /// The type of a function that returns this one.
     pub fn function(self, parameters: &[Self]) -> Self {
         self.module.ty(unsafe {

@@ -6,9 +6,7 @@ use llvm_sys::core::*;
 use llvm_sys::prelude::{LLVMBasicBlockRef, LLVMValueRef};
 use llvm_sys::{LLVMAtomicOrdering, LLVMValueKind};
 
-use super::{
-    Module, Opcode, Predicate, RealPredicate, Type, Update, c_string, mi_diagnose, mi_drop_references, text,
-};
+use super::{Module, Opcode, RealPredicate, Type, Update, c_string, mi_diagnose, mi_drop_references, text};
 
 /// An instruction, an argument, a constant or a global. Asking one kind for what only another has gives nothing.
 #[derive(Clone, Copy)]
@@ -55,10 +53,6 @@ impl<'m> Value<'m> {
 
     pub fn name(self) -> String {
         unsafe { text(|length| LLVMGetValueName2(self.raw, length)) }
-    }
-
-    pub fn set_name(self, name: &str) {
-        unsafe { LLVMSetValueName2(self.raw, name.as_ptr().cast(), name.len()) }
     }
 
     pub fn is_constant(self) -> bool {
@@ -232,10 +226,6 @@ impl<'m> Value<'m> {
         })
     }
 
-    pub fn predicate(self) -> Option<Predicate> {
-        self.has_opcode(Opcode::LLVMICmp).then(|| unsafe { LLVMGetICmpPredicate(self.raw) })
-    }
-
     pub fn real_predicate(self) -> Option<RealPredicate> {
         self.has_opcode(Opcode::LLVMFCmp).then(|| unsafe { LLVMGetFCmpPredicate(self.raw) })
     }
@@ -255,10 +245,6 @@ impl<'m> Value<'m> {
             && unsafe { LLVMGetOrdering(self.raw) } != LLVMAtomicOrdering::LLVMAtomicOrderingNotAtomic
     }
 
-    pub fn is_volatile(self) -> bool {
-        self.is_access() && unsafe { LLVMGetVolatile(self.raw) } != 0
-    }
-
     pub fn volatile_if(self, on: bool) -> Self {
         assert!(self.is_access());
         unsafe { LLVMSetVolatile(self.raw, on.into()) };
@@ -270,17 +256,19 @@ impl<'m> Value<'m> {
         self.has_opcode(Opcode::LLVMAlloca).then(|| self.module.ty(unsafe { LLVMGetAllocatedType(self.raw) }))
     }
 
+    /// The bytes by which the first index of a `getelementptr inbounds` steps.
+    pub fn stride(self) -> Option<u64> {
+        let is_bounded =
+            self.has_opcode(Opcode::LLVMGetElementPtr) && unsafe { LLVMIsInBounds(self.raw) } != 0;
+        is_bounded.then(|| self.module.ty(unsafe { LLVMGetGEPSourceElementType(self.raw) }).size())
+    }
+
     fn has_alignment(self) -> bool {
         self.is_access() || self.has_opcode(Opcode::LLVMAlloca) || self.is(LLVMIsAGlobalObject)
     }
 
     pub fn alignment(self) -> u32 {
         if self.has_alignment() { unsafe { LLVMGetAlignment(self.raw) } } else { 0 }
-    }
-
-    pub fn set_alignment(self, bytes: u32) {
-        assert!(self.has_alignment() && (bytes.is_power_of_two() || bytes == 0 && self.is_constant()));
-        unsafe { LLVMSetAlignment(self.raw, bytes) }
     }
 
     /// Takes over one kind of an instruction's metadata.
@@ -293,6 +281,27 @@ impl<'m> Value<'m> {
         }
     }
 
+    /// The cases of a `switch`. Its default is operand 1.
+    pub fn cases(self) -> Vec<(Self, Block<'m>)> {
+        let count =
+            if self.has_opcode(Opcode::LLVMSwitch) { unsafe { LLVMGetNumSuccessors(self.raw) } } else { 0 };
+        let case = |index: u32| unsafe {
+            (
+                self.with(LLVMGetSwitchCaseValue(self.raw, index)),
+                self.block_of(LLVMGetSuccessor(self.raw, index)),
+            )
+        };
+        (1..count).map(case).collect()
+    }
+
+    /// What a phi takes on the way from `from`.
+    pub fn incoming(self, from: Block<'m>) -> Option<Self> {
+        let count = if self.has_opcode(Opcode::LLVMPHI) { unsafe { LLVMCountIncoming(self.raw) } } else { 0 };
+        (0..count)
+            .find(|&index| unsafe { LLVMGetIncomingBlock(self.raw, index) } == from.raw())
+            .map(|index| self.operand(index as usize))
+    }
+
     pub fn add_incoming(self, value: Self, from: Block<'m>) {
         assert!(self.has_opcode(Opcode::LLVMPHI) && self.ty() == value.ty());
         unsafe { LLVMAddIncoming(self.raw, &mut { value.raw }, &mut from.raw(), 1) }
@@ -300,6 +309,7 @@ impl<'m> Value<'m> {
 }
 
 unsafe extern "C" {
+    fn mi_remove_incoming(block: LLVMBasicBlockRef, from: LLVMBasicBlockRef);
     fn mi_split_block(before: LLVMValueRef) -> LLVMBasicBlockRef;
 }
 
@@ -335,6 +345,11 @@ impl<'m> Block<'m> {
         let rest = inst.block_of(unsafe { mi_split_block(inst.raw) });
         head.terminator().erase();
         rest
+    }
+
+    /// Takes one edge from `from` out of the phis.
+    pub fn forget_predecessor(self, from: Self) {
+        unsafe { mi_remove_incoming(self.raw(), from.raw()) }
     }
 
     /// A new, empty block before this one.

@@ -1,0 +1,75 @@
+//! Makes reads of program memory plain loads, which the optimiser can fold, share and walk with `lpm Z+`.
+
+use target_avr::{Device, feature};
+
+use crate::avr::repair::flash::FLASH;
+use crate::avr::repair::sections::PROGRAM_MEMORY;
+use crate::bridge::ir::{Builder, Module, Opcode, Value};
+
+/// Replaces the assembly of `pgm_read_byte` and its kin.
+pub fn read_plainly(module: &mut Module<'_>, _: Device<'_>) {
+    for call in module.instructions().filter(|inst| inst.has_opcode(Opcode::LLVMCall)) {
+        let Some((text, constraints, _)) = call.callee().and_then(Value::assembly) else { continue };
+        let (parts, arguments) = (call.ty().parts(), call.arguments());
+        let is_plain =
+            ["=r,z", "=r,=z,1"].contains(&&*constraints) && !call.block().function().has_attribute("optnone");
+        // A number may be the address of a fuse, or of code that a boot loader has just written.
+        let Some(steps) = is_plain
+            .then(|| steps(&text, parts[0].size()))
+            .flatten()
+            .filter(|_| arguments[0].number().is_none())
+        else {
+            continue;
+        };
+        let out = Builder::before(call);
+        let address = arguments[0];
+        let pointer = if address.has_opcode(Opcode::LLVMPtrToInt) { address.operand(0) } else { address };
+        let mut results = vec![out.load(parts[0], out.in_space(pointer, FLASH))];
+        let word = module.int(16);
+        results.extend(
+            parts.get(1).map(|&ty| out.convert(out.add(out.convert(address, word), word.number(steps)), ty)),
+        );
+        call.replace(out.tuple(call.ty(), &results));
+    }
+}
+
+/// How far `text` moves Z, if all that it does is to read `bytes` in a row into its first operand.
+fn steps(text: &str, bytes: u64) -> Option<i64> {
+    let lines: Vec<String> = text
+        .lines()
+        .map(|line| line.split_whitespace().collect())
+        .filter(|line: &String| !line.is_empty())
+        .collect();
+    let step = |(line, letter): (&String, char)| {
+        let rest = line
+            .strip_prefix(&format!("lpm${{0:{letter}}},"))
+            .or(line.strip_prefix("lpm$0,").filter(|_| bytes == 1))?;
+        ["", "+"]
+            .iter()
+            .position(|end| ["Z", "${1:a}"].iter().any(|name| rest.strip_prefix(name) == Some(end)))
+    };
+    let steps: Vec<usize> = lines.iter().zip('A'..).map(step).collect::<Option<_>>()?;
+    (steps.len() as u64 == bytes && steps.split_last()?.1.iter().all(|&own| own == 1))
+        .then(|| steps.iter().sum::<usize>() as i64)
+}
+
+/// The table that LLVM makes of a `switch` need not take RAM.
+pub fn move_switch_tables(module: &mut Module<'_>, device: Device<'_>) {
+    let tables = module
+        .variables()
+        .into_iter()
+        .filter(|own| own.is_local() && own.name().starts_with("switch.table."));
+    for table in tables.filter(|own| device.0.has(feature::LPMX) && own.ty().space() == Some(0)) {
+        let elements = table.users();
+        let loads: Vec<Value<'_>> = elements.iter().flat_map(|element| element.users()).collect();
+        if elements.iter().all(|own| own.has_opcode(Opcode::LLVMGetElementPtr))
+            && loads.iter().all(|own| own.has_opcode(Opcode::LLVMLoad))
+        {
+            table.set_section(PROGRAM_MEMORY);
+            for load in loads {
+                let out = Builder::before(load);
+                load.replace(out.load(load.ty(), out.in_space(load.operand(0), FLASH)));
+            }
+        }
+    }
+}

@@ -1,0 +1,89 @@
+//! Prices inlining in words of AVR code.
+//!
+//! LLVM's inliner works out which instructions a call's constants would remove, but counts a 32-bit
+//! multiplication like a jump. So each call gets a threshold of its own: what the call may grow by, divided
+//! by the words that an instruction of its callee takes on average.
+
+use super::cost::{Goal, call_words, words};
+use super::loops::is_in_loop;
+use crate::bridge::ir::{Opcode, Value, set_default};
+
+/// Its name for `MI_DISABLE`.
+pub const NAME: &str = "avr-inline-costs";
+
+/// What LLVM charges for an instruction, and what it takes off for the call that goes.
+const INSTRUCTION: f32 = 5.0;
+const CALL_PENALTY: f32 = 25.0;
+/// The words that a function takes besides its body.
+const ENTRY_AND_EXIT: f32 = 3.0;
+
+pub fn prepare() {
+    // Otherwise the inliner stops counting at its own threshold.
+    set_default("inline-cost-full", "true");
+}
+
+/// Whether `pointer`, in `function`, is a parameter that becomes a local variable's address once `function` is
+/// inlined at its only call. The inliner works upwards, so it does not see that yet.
+fn is_inherited_local(pointer: Value<'_>, function: Value<'_>, depth: u8) -> bool {
+    let position = function.parameters().iter().position(|&own| own == pointer);
+    let (Some(position), &[call]) = (position, &function.calls()[..]) else { return false };
+    let is_local = |own: &Value<'_>| {
+        own.allocated_type().is_some()
+            || depth > 0 && is_inherited_local(*own, call.block().function(), depth - 1)
+    };
+    function.is_local() && call.arguments().get(position).is_some_and(is_local)
+}
+
+/// The words of the loads and stores through `pointer`, if they are all that it is used for.
+fn access_words(pointer: Value<'_>) -> Option<f32> {
+    let each = |user: Value<'_>| match user.opcode()? {
+        Opcode::LLVMLoad => Some(words(user)),
+        Opcode::LLVMStore if user.operand(0) != pointer => Some(words(user)),
+        Opcode::LLVMGetElementPtr if user.operands().skip(1).all(Value::is_constant) => access_words(user),
+        _ => None,
+    };
+    pointer.users().into_iter().map(each).sum()
+}
+
+pub fn appraise(function: Value<'_>) {
+    let (calls, body) = (function.calls(), function.instructions());
+    let size: f32 = body.iter().copied().map(words).sum();
+    let charge = |inst: &Value<'_>| match inst.opcode() {
+        _ if words(*inst) == 0.0
+            || inst.has_opcode(Opcode::LLVMPHI)
+            || inst.has_opcode(Opcode::LLVMAlloca) =>
+        {
+            0.0
+        }
+        Some(Opcode::LLVMBr) if inst.operands().len() == 1 => 0.0,
+        Some(Opcode::LLVMCall)
+            if inst
+                .callee()
+                .is_some_and(|own| own.assembly().is_none() && !own.name().starts_with("llvm.")) =>
+        {
+            CALL_PENALTY + INSTRUCTION * (1 + inst.arguments().len()) as f32
+        }
+        _ => INSTRUCTION,
+    };
+    let charge_per_word = body.iter().map(charge).sum::<f32>().max(INSTRUCTION) / size.max(1.0);
+    // If every call is inlined, the function goes.
+    let can_go = function.is_local() && calls.len() == function.users().len();
+    let share = if can_go { (size + ENTRY_AND_EXIT) / calls.len() as f32 } else { 0.0 };
+    for call in calls {
+        let goal = Goal::of(call.block().function());
+        let allowance = match (goal, goal < Goal::MinSize && is_in_loop(call.block())) {
+            (Goal::Speed, true) => 60.0,
+            (Goal::Speed, false) => 15.0,
+            (_, true) => 2.0,
+            (_, false) => 0.0,
+        };
+        let saved = CALL_PENALTY + INSTRUCTION * (1 + call.arguments().len()) as f32;
+        // A variable whose address goes nowhere else moves to registers, here and in the caller.
+        let pairs = call.arguments().into_iter().zip(function.parameters());
+        let promoted =
+            pairs.filter(|&(argument, _)| is_inherited_local(argument, call.block().function(), 3));
+        let freed: f32 = promoted.filter_map(|(_, parameter)| access_words(parameter)).sum();
+        let threshold = (call_words(call) + share + allowance + 2.0 * freed) * charge_per_word - saved;
+        call.set_attribute("function-inline-threshold", &(threshold as i32 + 1).to_string());
+    }
+}

@@ -1,0 +1,79 @@
+//! What can be done when the module is the whole program, as at mi-cc's link.
+
+use target_avr::Device;
+
+use crate::avr::repair::constructors::take;
+use crate::bridge::ir::{Builder, Module, Opcode, Value};
+
+/// Whether mi-cc vouches for `fact`: `linked`, `all-classes` or `all-constructors`.
+pub fn is_known(fact: &str) -> bool {
+    std::env::var("MI_PROGRAM").is_ok_and(|facts| facts.split(',').any(|own| own == fact))
+}
+
+/// Drops the virtual functions that nothing calls, and makes the other virtual calls plain ones.
+pub fn open(module: &mut Module<'_>, _: Device<'_>) {
+    if !is_known("linked") {
+        return;
+    }
+    if is_known("all-classes") {
+        module.run_passes("globaldce<vfe-linkage-unit-visibility>");
+    }
+    for call in module.calls_of("llvm.type.checked.load") {
+        let out = Builder::before(call);
+        let slot = out.offset(call.operand(0), out.convert(call.operand(1), module.int(16)));
+        let parts = call.ty().parts();
+        call.replace(out.tuple(call.ty(), &[out.load(parts[0], slot), parts[1].number(1)]));
+    }
+    for call in ["llvm.type.test", "llvm.public.type.test"].into_iter().flat_map(|name| module.calls_of(name))
+    {
+        call.replace(call.ty().number(1));
+    }
+    module.clear_flag("Virtual Function Elim");
+    // The start-up code needs none of its registers back.
+    if let Some(main) = module.definitions().find(|own| own.name() == "main" && own.users().is_empty()) {
+        main.set_attribute("OS_task", "");
+    }
+}
+
+/// Once the optimiser has worked out what constructors it can, makes `main` call the others.
+pub fn close(module: &mut Module<'_>, _: Device<'_>) {
+    if !is_known("linked") {
+        return;
+    }
+    if is_known("all-classes") {
+        let absent = module
+            .functions()
+            .into_iter()
+            .filter(|own| own.is_weak_declaration() && own.name().starts_with("_Z"));
+        absent.for_each(|function| function.replace_uses(function.ty().number(0)));
+    }
+    let runs_between = |own: Value<'_>| [".init7", ".init8", ".init9"].contains(&&*own.section());
+    let is_alone = is_known("all-constructors")
+        && !module.definitions().any(runs_between)
+        && !module.assembly().contains(".init");
+    if let Some(main) =
+        module.definitions().find(|own| own.name() == "main" && own.users().is_empty() && is_alone)
+    {
+        let first = main.blocks()[0].instructions().into_iter().find(|own| own.allocated_type().is_none());
+        for constructor in take(module, "ctors") {
+            first.into_iter().for_each(|first| Builder::before(first).call_function(constructor));
+        }
+    }
+    // What was worked out may be constant now, which frees more.
+    module.run_passes(concat!(
+        "globalopt,ipsccp,deadargelim,function(sroa,early-cse<memssa>,instcombine<no-verify-fixpoint>,simplifycfg),",
+        "cgscc(inline,argpromotion),globalopt,globaldce"
+    ));
+}
+
+/// Marks the functions whose callers are all in sight, and may thus agree on a convention of their own.
+pub fn mark_private(module: &mut Module<'_>, _: Device<'_>) {
+    let is_plain = |call: &Value<'_>| call.has_opcode(Opcode::LLVMCall);
+    for function in
+        module.definitions().filter(|own| own.is_local() && !module.assembly().contains(&own.name()))
+    {
+        if function.calls().into_iter().filter(is_plain).count() == function.users().len() {
+            function.set_attribute(target_avr::PRIVATE, "");
+        }
+    }
+}

@@ -1,0 +1,134 @@
+//! Shifts and rotations by constants. The CPU moves whole bytes for nothing, and else one bit at a time.
+
+use target_avr::Device;
+
+use super::cost::Goal;
+use crate::bridge::ir::Opcode::{LLVMAShr, LLVMLShr, LLVMShl, LLVMTrunc};
+use crate::bridge::ir::{Block, Builder, Module, Opcode, Predicate, Value};
+
+/// `ldi`, `dec` and `brne`.
+const LOOP_WORDS: u32 = 3;
+
+pub fn run(module: &mut Module<'_>, _: Device<'_>) {
+    for (name, is_left) in [("llvm.fshl.i", true), ("llvm.fshr.i", false)] {
+        for call in module.calls_of(name).into_iter().filter(|call| call.operand(0) == call.operand(1)) {
+            if let (Some(bits @ (16 | 32 | 64)), Some(count)) = (call.ty().bits(), call.operand(2).unsigned())
+            {
+                let count = (count % u64::from(bits)) as u32;
+                call.replace(rotate_left(call, if is_left { count } else { (bits - count) % bits }));
+            }
+        }
+    }
+    for function in module.definitions().filter(|own| !own.has_attribute("optnone")) {
+        // The fewest words that are worth the cycles of a loop.
+        let gain = match Goal::of(function) {
+            Goal::Speed => continue,
+            Goal::Size => 5,
+            Goal::MinSize => 2,
+        };
+        for inst in function.instructions() {
+            if let Some(opcode @ (LLVMShl | LLVMLShr | LLVMAShr)) = inst.opcode() {
+                shift_in_loop(inst, opcode, gain);
+            }
+        }
+    }
+}
+
+/// The words in which LLVM shifts `bytes` by fewer than 8 bits.
+fn straight_words(opcode: Opcode, bytes: u32, bits: u32) -> u32 {
+    match (bits, opcode) {
+        (7, _) => bytes + 2,
+        (6, _) if bytes > 2 => 2 * bytes + 3,
+        (4.., LLVMShl | LLVMLShr) => 4 * bytes - 2 + (bits - 4) * bytes,
+        _ => bits * bytes,
+    }
+}
+
+fn shift_in_loop(inst: Value<'_>, opcode: Opcode, gain: u32) -> Option<()> {
+    let (ty, count) = (inst.ty(), u32::try_from(inst.operand(1).unsigned()?).ok()?);
+    let width = ty.bits().filter(|own| own % 8 == 0 && count < *own)?;
+    let (value, whole, bits) = (inst.operand(0), count / 8 * 8, count % 8);
+    // Only bytes that are neither zero nor thrown away take part.
+    let read = inst
+        .users()
+        .into_iter()
+        .map(|user| if user.has_opcode(LLVMTrunc) { user.ty().size() as u32 } else { width / 8 })
+        .max()?;
+    let given =
+        if value.has_opcode(Opcode::LLVMZExt) { value.operand(0).ty().size() as u32 } else { width / 8 };
+    let bytes = match opcode {
+        LLVMShl => read.saturating_sub(whole / 8).min(given + 1),
+        _ => given.saturating_sub(whole / 8).min(read + 1),
+    };
+    if bytes < 2 || straight_words(opcode, bytes, bits) < bytes + LOOP_WORDS + gain {
+        return None;
+    }
+    let (out, byte) = (Builder::before(inst), inst.module().int(8));
+    // The loop has a type that LLVM knows. A left shift drops the bytes above `bytes` by itself.
+    let part = inst.module().int((8 * bytes).next_power_of_two());
+    let start = out.convert(
+        if opcode == LLVMShl { value } else { out.binary(opcode, value, ty.number(whole.into())) },
+        part,
+    );
+    let is_signed = opcode == LLVMAShr && 8 * bytes + whole == width && given == width / 8;
+    let spare = 8 * (part.size() as u32 - bytes);
+    let start = if opcode == LLVMShl { start } else { out.shl(start, spare) };
+
+    let (head, rest) = (inst.block(), Block::split_before(inst));
+    let body = rest.insert_before();
+    out.go_to(head);
+    out.jump(body);
+    out.go_to(body);
+    let (current, left) = (out.phi(part), out.phi(byte));
+    let step = if opcode == LLVMAShr && !is_signed { LLVMLShr } else { opcode };
+    let (next, fewer) = (out.binary(step, current, part.number(1)), out.sub(left, byte.number(1)));
+    out.branch(out.compare(Predicate::LLVMIntEQ, fewer, byte.number(0)), rest, body);
+    for (phi, first, later) in [(current, start, next), (left, byte.number(bits.into()), fewer)] {
+        phi.add_incoming(first, head);
+        phi.add_incoming(later, body);
+    }
+    let out = Builder::before(inst);
+    inst.replace(match step {
+        LLVMShl => out.shl(out.convert(out.convert(next, inst.module().int(8 * bytes)), ty), whole),
+        LLVMAShr => out.convert_signed(out.ashr(next, spare), ty),
+        _ => out.convert(out.lshr(next, spare), ty),
+    });
+    Some(())
+}
+
+/// Moves whole bytes, and then up to four bits either way through the carry, which the IR cannot name.
+fn rotate_left(call: Value<'_>, count: u32) -> Value<'_> {
+    let (out, ty, byte) = (Builder::before(call), call.ty(), call.module().int(8));
+    let (length, bytes) = (ty.size() as u32, (count + 3) / 8);
+    let bits = count as i32 - 8 * bytes as i32;
+    let part =
+        |index: u32| out.convert(out.lshr(call.operand(0), 8 * ((index + length - bytes) % length)), byte);
+    let mut parts: Vec<Value<'_>> = (0..length).map(part).collect();
+    if bits != 0 {
+        let rotate = |mnemonic: &'static str| move |index: u32| format!("{mnemonic} ${index}\n\t");
+        let once = match bits > 0 {
+            true => format!(
+                "lsl $0\n\t{}adc $0, __zero_reg__",
+                (1..length).map(rotate("rol")).collect::<String>()
+            ),
+            false => format!(
+                "bst $0, 0\n\t{}bld ${}, 7",
+                (0..length).rev().map(rotate("ror")).collect::<String>(),
+                length - 1
+            ),
+        };
+        let loops = bits.abs() > 1 && Goal::of(call.block().function()) > Goal::Speed;
+        let text = match loops {
+            true => format!("ldi ${length}, {}\n1:\t{once}\n\tdec ${length}\n\tbrne 1b", bits.abs()),
+            false => vec![once; bits.unsigned_abs() as usize].join("\n\t"),
+        };
+        let outputs = (0..length).map(|_| "=r".to_owned()).chain(loops.then(|| "=&d".to_owned()));
+        let constraints: Vec<String> = outputs.chain((0..length).map(|index| index.to_string())).collect();
+        let results = out.module.tuple(&vec![byte; length as usize + usize::from(loops)]);
+        let rotated = out.assembly((&text, &constraints.join(","), false), results, &parts);
+        parts = (0..parts.len()).map(|index| out.part(rotated, index)).collect();
+    }
+    (0..)
+        .zip(parts)
+        .fold(ty.number(0), |all, (index, part)| out.or(all, out.shl(out.convert(part, ty), 8 * index)))
+}
