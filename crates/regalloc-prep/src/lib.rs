@@ -16,6 +16,31 @@
 //! assert!(module.to_string().contains("%1:gr32 = COPY killed %0\n    %1:gr32 = NOT32r %1"));
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
+//!
+//! # What the targets supply
+//!
+//! A target answers `mi_core::target::Hooks`. Every default is safe: an instruction without a hook gets the plain copy.
+//!
+//! | | AVR | Arm | AArch64 | x86-64 |
+//! |---|---|---|---|---|
+//! | Edges that can be split | plain branches | plain branches | plain branches, `CBZ`, `TBZ` | also the two-branch tests of floats, and jump tables |
+//! | Commutes beyond swapping two inputs | | `MOVCCr` and `t2MOVCCr` invert their condition; predicated `VMAXNMA` and `VMINNMA` refuse | | `CMOV`, `SHLD`, `SHRD`, blends, shuffles, symmetric compares, FMA, `VPERMT2`, `VPTERNLOG` |
+//! | Three addresses | | | | `ADD`, `SUB`, `INC`, `DEC` and `SHL` as `LEA`; masked moves as blends |
+//! | Unfolding | | | | every tied instruction that LLVM unfolds |
+//! | Latency | loads 2, others 1 | the CPU's itinerary, or 1 | loads 2, others 1 | loads 2, others 1 |
+//!
+//! x86's commute, unfold and blend tables, AVX-512 and APX included, and Arm's itineraries are probed from LLVM by
+//! `cargo xtask gen-targets`. These instructions lack a hook that LLVM has:
+//!
+//! - An x86 `ADD` whose second input is a physical register does not become `LEA`.
+//! - No commute puts a physical register in the tied position.
+//! - Arm latencies leave out the corrections for unaligned `VLDn`, for the length of a register list, and for Swift's
+//!   addressing modes. That can only change whether a last read is moved above a tie.
+//!
+//! # Time
+//!
+//! The time is linear in the instructions, the edges and the total size of the blocks' live sets. The exception is a switch:
+//! splitting each of its edges scans its table. `cargo xtask bench scaling` times three kinds of huge function.
 
 mod flags;
 mod liveness;

@@ -6,6 +6,10 @@
 //!
 //! The choices are LLVM's. LLVM makes them by searching use lists, which takes quadratic time; here
 //! [`trail`] and [`hints`] gather the same facts during the walk.
+//!
+//! Two accidents of LLVM's implementation steer its choices, and are reproduced so that the final code is the same: the
+//! copies for several ties come in the order of its hash table, and the first instruction created after a three-address
+//! conversion is taken to stand where the converted one stood.
 
 mod commute;
 mod hints;

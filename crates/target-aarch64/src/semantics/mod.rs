@@ -2,6 +2,35 @@
 //!
 //! The definitions follow the Arm Architecture Reference Manual, and `tests/suites/aarch64_semantics` holds
 //! them against QEMU. An instruction has no definition when an immediate is one that no encoding has.
+//!
+//! # What the checker models
+//!
+//! `mi-driver check` knows the meaning of 334 AArch64 opcodes. Any other is an unknown function of its operands.
+//!
+//! | Group | Instructions |
+//! |---|---|
+//! | Arithmetic and logic, with N, Z, C and V | `ADD`, `SUB`, `ADC`, `SBC`, `AND`, `BIC`, `ORR`, `ORN`, `EOR`, `EON`, in their register, immediate, shifted and extended forms |
+//! | Constants and addresses | `MOVZ`, `MOVN`, `MOVK`, `MOVi32imm`, `MOVi64imm`, `ADRP`, `MOVaddr`, and a symbol's page offset as an operand |
+//! | Bits | `UBFM`, `SBFM`, `BFM`, `EXTR`, shifts by a register, `CLZ`, `RBIT`, `REV`, `REV16`, `REV32` |
+//! | Products and quotients | `MADD`, `MSUB` and their long forms, `SMULH`, `UMULH`, `SDIV`, `UDIV` |
+//! | Conditions | `CSEL`, `CSINC`, `CSINV`, `CSNEG`, `FCSEL` of 32 and 64 bits, `CCMP`, `CCMN`, `B`, `Bcc`, `CBZ`, `CBNZ`, `TBZ`, `TBNZ` |
+//! | Memory, little-endian only | loads and stores of one general or vector register in all six address modes, and of pairs at an offset |
+//! | Vector moves | `FMOV` of 32 and 64 bits, `MOVI` of a byte mask, `INS`, `UMOV`, `DUP` of a 32-bit or 64-bit lane to a scalar |
+//!
+//! A machine result clears the rest of its register, and a copy does not. So removing a zero extension that is needed
+//! comes out as `differs`. Floating-point and vector arithmetic, SVE, atomics, and GOT and thread-local addresses are not modelled.
+//!
+//! The suite `aarch64_semantics` runs 12 seeded sequences for each of the opcodes, by the definitions and in
+//! `qemu-aarch64`, and compares registers, flags and memory:
+//!
+//! ```sh
+//! cargo test --test aarch64_semantics -- --ignored
+//! ```
+//!
+//! `cargo xtask prove aarch64` proves 1,750 splits for every value of the register input: each operation in both widths,
+//! with the constants at the edges of what splits. Unit tests try every constant of 24 bits, every logical immediate,
+//! and seeded masks. The suite `pass_properties` checks that debug instructions do not change what the passes write,
+//! and that they can run on their own output.
 
 mod control;
 mod cpu;

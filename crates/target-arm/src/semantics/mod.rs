@@ -2,6 +2,32 @@
 //!
 //! The tables give each instruction's layout, so one definition serves all encodings of an operation.
 //! Whatever is not defined here, such as floating-point arithmetic, is an uninterpreted function.
+//!
+//! # What the checker knows of Arm
+//!
+//! | Family | Defined |
+//! |---|---|
+//! | Data processing, in A32, Thumb-1 and Thumb-2 | Moves, logic, sums, shifts and compares, with every form of the shifted input, conditions, the `s` suffix and the flags N, Z, C and V; conditional moves and selects |
+//! | Other integer code | Products, long products, quotients, extensions, bit fields, `CLZ`, bit and byte reversals |
+//! | Memory | Unconditional Thumb-2 loads and stores of one register, when little-endian |
+//! | Control | Direct branches. A hardware-loop pseudo means what its plain code does, and leaves the flags undefined |
+//! | MVE predicates | `VCTP`, integer and floating-point `VCMP`, `VPNOT`, `VPSEL`, and moves to and from P0 |
+//! | MVE lanes, with or without a mask | Integer logic, sums, products, minimum, maximum, `VDUP`, `VNEG` and `VABS`, and the floating-point `VMINNMA` and `VMAXNMA`; inactive bytes come from the tied input |
+//!
+//! Any other instruction, and any that names PC, is an uninterpreted function of its operands. Of those, the checker
+//! knows that `AESD` and `AESE` commute. The element count of a tail-predicated start and the counter operand of a
+//! vector instruction have no meaning to it: they only guide later passes.
+//!
+//! It assumes that division by zero does not trap and that `FPSCR.FZ16` is clear. Floating-point status, the Q flag
+//! and the GE flags are not modelled.
+//!
+//! ```sh
+//! cargo test --test arm_semantics -- --ignored
+//! ```
+//!
+//! This has llc assemble seeded random sequences, and compares registers, flags, predicates and memory with QEMU's
+//! Cortex-M55 and Cortex-A15. It covers every defined opcode but `t2WhileLoopSetup` and `t2WhileLoopStart`, which
+//! llc cannot assemble.
 
 #![allow(non_upper_case_globals, reason = "patterns name opcodes as LLVM spells them")]
 

@@ -6,6 +6,16 @@
 //!
 //! An expansion changes only what its pseudo declares, and the temporary register and SREG where nothing
 //! reads them afterwards. [`emit`] keeps that true, and works out the operand flags.
+//!
+//! # Tests
+//!
+//! ```sh
+//! cargo test -p mi-tests --test avr_expand -- --include-ignored
+//! ```
+//!
+//! This generates each pseudo with each mix of `killed`, `dead` and `undef`, overlapping registers, boundary constants, and
+//! a live SREG and temporary register, on seven CPUs. Each expansion must pass the verifier and match the pseudo on a model
+//! of the CPU. Wherever it differs from llc's, llc's must fail one of those checks.
 
 mod arithmetic;
 mod code;
