@@ -10,7 +10,7 @@ use smallvec::SmallVec;
 
 use super::{At, BlockId, Body, Item, Note};
 use crate::analysis;
-use crate::isa::{Asm, Callee, Effects, Places, Y, pair};
+use crate::isa::{Asm, Effects, Places, Y, pair};
 use crate::tables::TABLES;
 
 /// A body, while one pass works on it.
@@ -154,13 +154,6 @@ impl<'a, 's> Editor<'a, 's> {
             flags,
             ..self.item_like(at, asm)
         }
-    }
-
-    /// The call at `at` as a jump.
-    pub fn tail_call(&self, at: At, callee: Callee) -> Item {
-        let mut item = Item { asm: Asm::Jump(callee), ..self[at] };
-        item.effects.reads |= self.abi.preserved;
-        item
     }
 
     fn put(&mut self, at: At, asm: Asm) {

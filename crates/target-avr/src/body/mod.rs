@@ -115,6 +115,11 @@ impl Item {
         free.only_if(!self.is_fixed)
     }
 
+    /// The same item, but a jump if it is a call.
+    pub fn as_jump(&self) -> Self {
+        Self { asm: if let Asm::Call(callee) = self.asm { Asm::Jump(callee) } else { self.asm }, ..*self }
+    }
+
     /// The flags that are live after it.
     pub fn live_flags(&self) -> Places {
         self.live & Places::FLAGS

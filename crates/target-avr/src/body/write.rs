@@ -19,7 +19,15 @@ use crate::{op, reg};
 pub fn encode(function: &Function, item: &Item) -> (Opcode, SmallVec<[Operand; 8]>) {
     if !item.is_new {
         let opcode = function.opcode(item.origin);
-        let operands = function.operands(item.origin).iter().copied().map(unmarked).collect();
+        let mut operands: SmallVec<[Operand; 8]> =
+            function.operands(item.origin).iter().copied().map(unmarked).collect();
+        if item.asm == Asm::Jump(Callee::Indirect) {
+            // `icall` may have its arguments as explicit operands, but `ijmp` takes none.
+            operands.sort_by_key(|own| own.as_reg().is_some());
+            operands
+                .iter_mut()
+                .for_each(|own| *own = own.as_reg().map_or(*own, |reg| reg.with(RegFlags::IMPLICIT).into()));
+        }
         return (if item.asm.is_exit() { as_jump(opcode) } else { opcode }, operands);
     }
     let encoding = item.asm.encode(Device(function.subtarget()));

@@ -32,17 +32,18 @@ fn form(editor: &mut Editor, block: BlockId, most_pops: usize) -> Option<()> {
     };
     let index = code.iter().rposition(|item| !matches!(item.asm, Asm::Pop(_)))?;
     let (call, pops) = (&code[index], &code[index + 1..]);
-    let Asm::Call(callee) = call.asm else { return None };
     // Only a saved register survives the call; any other `pop` drops an argument.
     let are_free = pops
         .iter()
         .all(|pop| matches!(pop.asm, Asm::Pop(own) if !(call.effects.reads | call.effects.writes).has(own)));
     // A jump could not say that it keeps a result of this function alive.
     let passes_result_by = !(call.effects.writes | editor.abi.preserved).contains(call.live);
-    if pops.len() > most_pops || !are_free || passes_result_by {
+    if !matches!(call.asm, Asm::Call(_)) || pops.len() > most_pops || !are_free || passes_result_by {
         return None;
     }
-    let (items, end) = ([pops, &[editor.tail_call((block, index), callee)]].concat(), own.items.len());
+    let mut jump = call.as_jump();
+    jump.effects.reads |= editor.abi.preserved;
+    let (items, end) = ([pops, &[jump]].concat(), own.items.len());
     editor.splice(block, index..end, &items).then(|| {
         editor.keep_branches_in_range();
         editor.leave(block);

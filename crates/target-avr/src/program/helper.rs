@@ -9,7 +9,7 @@ use mi_core::ir::{
 
 use crate::body::{Item, encode, mark_jump};
 use crate::device::Device;
-use crate::isa::{Asm, Callee, as_jump};
+use crate::isa::{Asm, Callee};
 
 /// A function that is being written. It follows no calling convention, so it is `naked`.
 pub struct Helper {
@@ -38,14 +38,14 @@ impl Helper {
         }
     }
 
-    /// Adds a copy of `item`, which belongs to `source`. A call that `is_last` becomes a jump.
-    pub fn copy(&mut self, source: &Function, item: &Item, is_last: bool) {
+    /// Adds a copy of `item`, which belongs to `source`.
+    pub fn copy(&mut self, source: &Function, item: &Item) {
         let (opcode, mut operands) = encode(source, item);
         operands.iter_mut().for_each(|operand| *operand = adopt(&mut self.function, source, *operand));
-        let (function, opcode) = (&mut self.function, if is_last { as_jump(opcode) } else { opcode });
+        let function = &mut self.function;
         let copy = function.insert_inst(Position::End(self.block), opcode, &operands);
         function.info_mut(copy).flags = item.flags & (InstFlags::FRAME_SETUP | InstFlags::FRAME_DESTROY);
-        mark_jump(function, Asm::decode(opcode, &operands));
+        mark_jump(function, item.asm);
         // The copy serves many accesses, so all that can be said of it is that it is not volatile.
         if item.asm.location().is_some() && !item.effects.is_barrier {
             let (flags, text) = if item.effects.loads {

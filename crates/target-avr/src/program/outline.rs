@@ -249,9 +249,8 @@ fn extract(
     let source = &unit.members()[site[0].member].function;
     let body = bodies[site[0].member].as_ref().expect("only bodies are in the text");
     let mut helper = Helper::new(name, source);
-    site.iter()
-        .enumerate()
-        .for_each(|(index, slot)| helper.copy(source, &body[slot.at], index + 1 == site.len()));
+    site[..site.len() - 1].iter().for_each(|slot| helper.copy(source, &body[slot.at]));
+    helper.copy(source, &body[site[site.len() - 1].at].as_jump());
     helper.add((form == Form::Subroutine).then_some(Asm::Ret));
     (helper, site.iter().map(|slot| body[slot.at].effects.writes).collect())
 }
@@ -259,14 +258,16 @@ fn extract(
 /// Puts a call of the helper in the place of `site`.
 fn replace(editor: &mut Editor, site: &[Slot], form: Form, name: &str, writes: Places) {
     let (first, last, callee) = (site[0].at, site[site.len() - 1].at, entry(editor.function, name, 0));
-    let results = listed_inputs(editor.function, &editor[last]).only_if(form == Form::Tail);
+    let is_listing =
+        form == Form::Tail || form == Form::Thunk && editor[last].flags.contains(InstFlags::FRAME_SETUP);
+    let listed = listed_inputs(editor.function, &editor[last]).only_if(is_listing);
     let item = match form {
         Form::Subroutine => {
-            editor.helper_like(first, Asm::Call(callee), [results, writes], InstFlags::empty())
+            editor.helper_like(first, Asm::Call(callee), [listed, writes], InstFlags::empty())
         }
         // It takes the line of the call, so that a backtrace names the line of its callee.
-        Form::Thunk => editor.helper_like(last, Asm::Call(callee), [results, writes], editor[last].flags),
-        Form::Tail => editor.helper_like(first, Asm::Jump(callee), [results, writes], InstFlags::empty()),
+        Form::Thunk => editor.helper_like(last, Asm::Call(callee), [listed, writes], editor[last].flags),
+        Form::Tail => editor.helper_like(first, Asm::Jump(callee), [listed, writes], InstFlags::empty()),
     };
     if editor.splice(first.0, first.1..last.1 + 1, &[item]) {
         editor.context.count("sequences replaced");
