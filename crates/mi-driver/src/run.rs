@@ -160,8 +160,8 @@ impl<'a> Job<'a> {
         let (start, mut text) = (Instant::now(), Vec::new());
         let ir_section = source.ir_section_of(&unit).map_err(|error| input.unreadable(&error))?;
         unit.order()
-            .into_iter()
-            .for_each(|index| unit.members()[index].function.write_mir(&mut text, self.style()));
+            .iter()
+            .for_each(|&index| unit.members()[index].function.write_mir(&mut text, self.style()));
         Ok((
             vec![ir_section.into()],
             Output { pieces: vec![text], last: None, report, reading, printing: start.elapsed() },

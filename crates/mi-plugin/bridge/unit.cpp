@@ -98,18 +98,15 @@ Mirror *mi_unit_function(UnitMirror &unit, size_t index, LinkageRecord &linkage)
   return &unit.mirrors[index];
 }
 
-/// Null if the name is taken. `before` and `owner`, whose section the function joins, may be null.
-Mirror *mi_unit_add(UnitMirror &unit, Text name, Slice<AttributeRecord> attributes, Mirror *before,
-                    Mirror *owner) {
+/// Null if the name is taken. `owner`, whose section the function joins, may be null.
+Mirror *mi_unit_add(UnitMirror &unit, Text name, Slice<AttributeRecord> attributes, Mirror *owner) {
   auto text = [](Text text) { return StringRef(text.data, text.size); };
   if (unit.module.getNamedValue(text(name)))
     return nullptr;
   LLVMContext &context = unit.module.getContext();
   Function *function =
       Function::Create(FunctionType::get(Type::getVoidTy(context), false), GlobalValue::InternalLinkage,
-                       unit.module.getDataLayout().getProgramAddressSpace(), text(name));
-  unit.module.getFunctionList().insert(
-      before ? before->function.getFunction().getIterator() : unit.module.end(), function);
+                       unit.module.getDataLayout().getProgramAddressSpace(), text(name), &unit.module);
   new UnreachableInst(context, BasicBlock::Create(context, "", function));
   for (auto [key, value] : attributes)
     if (Attribute::AttrKind kind = Attribute::getAttrKindFromName(text(key)); Attribute::isEnumAttrKind(kind))
@@ -127,6 +124,11 @@ Mirror *mi_unit_add(UnitMirror &unit, Text name, Slice<AttributeRecord> attribut
   MachineFunction &machine = unit.info.getOrCreateMachineFunction(*function);
   machine.getRegInfo().freezeReservedRegs();
   return &unit.mirrors.emplace_back(machine, unit.info);
+}
+
+void mi_unit_move_last(UnitMirror &unit, const Mirror &mirror) {
+  auto &functions = unit.module.getFunctionList();
+  functions.splice(functions.end(), functions, mirror.function.getFunction().getIterator());
 }
 }
 

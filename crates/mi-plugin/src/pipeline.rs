@@ -14,6 +14,9 @@ use crate::dump::Dump;
 use crate::plan::Plan;
 use crate::{Result, placement, stock};
 
+/// A pass with its position among those of all stages.
+type Numbered = (usize, Pass);
+
 pub struct Pipeline {
     pub plan: Plan,
     subtargets: Subtargets,
@@ -47,50 +50,79 @@ impl Pipeline {
 
     /// Runs the passes of a stage on one function.
     pub fn run(&mut self, stage: usize, mirror: &mut Mirror) -> Result<()> {
+        let passes: Vec<Numbered> = self.plan.stage(stage).collect();
         let mut function = mirror.import(&mut self.subtargets)?;
-        let mut context = Context::new(&self.settings);
-        let (name, mut last, mut sequence) = (function.name.clone(), "", Sequence::new(&mut function));
-        for (position, pass) in self.plan.stage(stage) {
-            last = pass.name();
-            catch_panic(|| self.observers.run(position, pass, &mut sequence, &mut context, mirror))
-                .map_err(|message| failure(last, &name, &message))?;
-        }
-        if let Some(stats) = &mut self.stats {
-            stats.merge(context.finish());
-        }
-        catch_panic(|| mirror.export(sequence.current())).map_err(|message| failure(last, &name, &message))
+        self.run_function_passes(&passes, &mut function, mirror)?;
+        catch_panic(|| mirror.export(&function))
+            .map_err(|message| failure(last_name(&passes), &function.name, &message))
     }
 
     /// Runs the passes of a stage on all functions at once.
     pub fn run_on_unit(&mut self, stage: usize, host: &mut UnitMirror) -> Result<()> {
+        let passes: Vec<Numbered> = self.plan.stage(stage).collect();
         let mut unit = host.import(&mut self.subtargets)?;
-        let mut last = "";
-        for (position, pass) in self.plan.stage(stage) {
-            last = pass.name();
-            self.observers.dump_unit(position, last, "before", &unit, host)?;
-            let before = self.observers.checker.as_ref().map(|_| unit.clone());
-            let outcome = catch_panic(|| Ok(pass.run_on_unit(&mut unit, &self.settings)))
-                .map_err(|message| format!("pass `{last}` {message}"))?;
-            let blame = |(index, error): (usize, Error)| {
-                failure(last, &unit.members()[index].function.name, &error.message)
-            };
-            let report = outcome.map_err(blame)?;
-            if let Some(stats) = &mut self.stats {
-                stats.merge(report);
+        for run in passes.chunk_by(|(_, first), (_, second)| !first.needs_unit() && !second.needs_unit()) {
+            if run[0].1.needs_unit() {
+                self.run_unit_pass(run[0], &mut unit, host)?;
+                continue;
             }
-            for function in unit.members().iter().map(|member| &member.function) {
-                self.observers.check(function).map_err(|message| failure(last, &function.name, &message))?;
+            host.declare_added(&unit)?;
+            for (index, mirror) in host.mirrors.iter_mut().enumerate() {
+                self.run_function_passes(run, unit.function_mut(index), mirror)?;
             }
-            if let Some((checker, before)) = self.observers.checker.as_mut().zip(before) {
-                checker
-                    .check_unit_pass(&pass, &before, &unit)
-                    .map_err(blame)?
-                    .iter()
-                    .for_each(|warning| warn(warning));
-            }
-            self.observers.dump_unit(position, last, "after", &unit, host)?;
         }
-        export_unit(last, &unit, host)
+        export_unit(last_name(&passes), &unit, host)
+    }
+
+    fn run_function_passes(
+        &mut self,
+        passes: &[Numbered],
+        function: &mut Function,
+        mirror: &mut Mirror,
+    ) -> Result<()> {
+        let mut context = Context::new(&self.settings);
+        let (name, mut sequence) = (function.name.clone(), Sequence::new(function));
+        for &(position, pass) in passes {
+            catch_panic(|| self.observers.run(position, pass, &mut sequence, &mut context, mirror))
+                .map_err(|message| failure(pass.name(), &name, &message))?;
+        }
+        catch_panic(|| Ok(sequence.current()))
+            .map_err(|message| failure(last_name(passes), &name, &message))?;
+        if let Some(stats) = &mut self.stats {
+            stats.merge(context.finish());
+        }
+        Ok(())
+    }
+
+    fn run_unit_pass(
+        &mut self,
+        (position, pass): Numbered,
+        unit: &mut Unit,
+        host: &mut UnitMirror,
+    ) -> Result<()> {
+        let name = pass.name();
+        self.observers.dump_unit(position, name, "before", unit, host)?;
+        let before = self.observers.checker.as_ref().map(|_| unit.clone());
+        let outcome = catch_panic(|| Ok(pass.run_on_unit(unit, &self.settings)))
+            .map_err(|message| format!("pass `{name}` {message}"))?;
+        let blame = |(index, error): (usize, Error)| {
+            failure(name, &unit.members()[index].function.name, &error.message)
+        };
+        let report = outcome.map_err(blame)?;
+        if let Some(stats) = &mut self.stats {
+            stats.merge(report);
+        }
+        for function in unit.members().iter().map(|member| &member.function) {
+            self.observers.check(function).map_err(|message| failure(name, &function.name, &message))?;
+        }
+        if let Some((checker, before)) = self.observers.checker.as_mut().zip(before) {
+            checker
+                .check_unit_pass(&pass, &before, unit)
+                .map_err(blame)?
+                .iter()
+                .for_each(|warning| warn(warning));
+        }
+        self.observers.dump_unit(position, name, "after", unit, host)
     }
 
     /// Writes what was gathered about `module`.
@@ -159,7 +191,7 @@ impl Observers {
     ) -> Result<()> {
         if let Some(dump) = &mut self.dump {
             export_unit(pass, unit, host)?;
-            for index in unit.order() {
+            for &index in unit.order() {
                 dump.add(position, pass, side, &unit.members()[index].function, &host.mirrors[index].print());
             }
         }
@@ -173,6 +205,10 @@ fn export_unit(pass: &str, unit: &Unit, host: &mut UnitMirror) -> Result<()> {
     pairs.try_for_each(|(function, mirror)| {
         mirror.export(function).map_err(|message| failure(pass, &function.name, &message))
     })
+}
+
+fn last_name(passes: &[Numbered]) -> &'static str {
+    passes.last().map_or("", |(_, pass)| pass.name())
 }
 
 fn warn(warning: &str) {

@@ -4,8 +4,8 @@ use mi_core::pass::{Pass, Placement};
 
 use crate::{
     ALLOCATE, COMBINE, EXPAND_PSEUDO, FALL_THROUGH, FOLD_OFFSETS, FRAME, INLINE_MULTIPLY, LABEL_ADDRESSES,
-    LAYOUT, MERGE_TAILS, OUTLINE, REASSIGN, SHARE_ADDRESSES, SHARE_PROLOGUES, SHORT_CALLS, SIMPLIFY,
-    TAIL_CALLS, THREAD_JUMPS, WHOLE_PAIRS, WIDE_BRANCHES,
+    LAYOUT, MERGE_TAILS, ORDER_FUNCTIONS, OUTLINE, REASSIGN, SHARE_ADDRESSES, SHARE_PROLOGUES, SHORT_CALLS,
+    SIMPLIFY, TAIL_CALLS, THREAD_JUMPS, TRIM_SAVES, WHOLE_PAIRS, WIDE_BRANCHES,
 };
 
 /// One pass, with its place among LLVM's.
@@ -67,10 +67,12 @@ pub const PIPELINE: &[Row] = &[
     row(Placement::after(EXPANSION, REASSIGN)),
     row(Placement::after(EXPANSION, COMBINE)),
     row(Placement::after(EXPANSION, SHARE_ADDRESSES)),
+    row(Placement::after(EXPANSION, TRIM_SAVES)),
     row(Placement::before(RELAXATION, FALL_THROUGH)),
     row(Placement::after(RELAXATION, MERGE_TAILS)),
     row(Placement::after(RELAXATION, TAIL_CALLS)),
     row(Placement::after(RELAXATION, LAYOUT)),
+    row(Placement::after(RELAXATION, ORDER_FUNCTIONS)),
     row(Placement::after(RELAXATION, SHARE_PROLOGUES)),
     row(Placement::after(RELAXATION, OUTLINE)),
     row(Placement::after(RELAXATION, SHORT_CALLS)),
@@ -99,8 +101,11 @@ mod tests {
         (INLINE_MULTIPLY, SIMPLIFY, "products of bytes that are zero are left to be removed"),
         (SIMPLIFY, REASSIGN, "dead values would tie registers down"),
         (COMBINE, SHARE_ADDRESSES, "`sbi` and `cbi` are found in accesses with plain addresses"),
+        (SHARE_ADDRESSES, TRIM_SAVES, "a handler's needs are known once no pass adds to them"),
+        (TRIM_SAVES, MERGE_TAILS, "an epilogue is only recognised whole"),
         (MERGE_TAILS, TAIL_CALLS, "a shared epilogue is found while each still ends in `ret`"),
         (TAIL_CALLS, LAYOUT, "a tail call frees its block from the one that returns"),
+        (ORDER_FUNCTIONS, SHARE_PROLOGUES, "helpers are placed and priced by their distance"),
         (LAYOUT, OUTLINE, "a skip cannot reach into a helper"),
         (SHARE_PROLOGUES, OUTLINE, "a prologue is only recognised whole"),
         (OUTLINE, SHORT_CALLS, "nothing may grow once calls are relative"),

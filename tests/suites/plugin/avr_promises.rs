@@ -131,6 +131,34 @@ fn a_branch_crosses_an_assembler_macro(#[values("-O2", "-Os")] level: &str) {
     assert_eq!(output(Board::Avr, clang(level).arg(folder.path().join("macro.c")), &folder), "7\n");
 }
 
+#[rstest]
+#[case::a_bit("PORTB |= 1;", 2)]
+#[case::a_copy("v = PINB;", 5)]
+#[case::zero("v = 0;", 5)]
+#[case::a_count("v++;", 10)]
+#[ignore = "needs LLVM 22 and simavr"]
+fn a_handler_saves_what_it_touches_and_no_more(#[case] work: &str, #[case] length: usize) {
+    let handler = format!("#include <avr/interrupt.h>\nvolatile char v = 1; ISR(INT0_vect) {{ {work} }}");
+    let code = instructions("-Os -w", "", &handler);
+    assert_eq!(code.len(), length, "{code:#?}");
+
+    // It is entered with r1 set, and with every flag set.
+    let main = r#"#include <stdio.h>
+        int main(void) {
+            unsigned char r0, r1, flags;
+            __asm__ volatile("ldi %0, 7\nmov r0, %0\nldi %0, 9\nmov r1, %0\nldi %0, 127\nout 63, %0\ncall __vector_1\n"
+                "in %2, 63\ncli\nmov %0, r0\nmov %1, r1\nclr r1" : "=d"(r0), "=d"(r1), "=d"(flags));
+            printf("%d %d %d %d\n", r0, r1, flags, v < 3);
+            return 0;
+        }"#;
+    let folder = scratch();
+    fs::write(folder.path().join("handler.c"), format!("{handler}\n{main}")).unwrap();
+    assert_eq!(
+        output(Board::Avr, clang("-Os -w").arg(folder.path().join("handler.c")), &folder),
+        "7 9 255 1\n"
+    );
+}
+
 /// The share of their scopes in which variables have a location, as `llvm-dwarfdump` counts it.
 fn located_share(passes: &str) -> f64 {
     let folder = scratch();

@@ -83,12 +83,67 @@ fn pairs_are_allocated_whole_unless_every_byte_counts(#[case] level: &str, #[cas
             &format!("{level} {flags} -mllvm -stop-after=virtregrewriter"),
             "motor.c",
         );
-        crate::assembly(clang.env("MI_DISABLE", disabled))
+        crate::assembly(clang.env("MI_DISABLE", format!("avr-allocate,{disabled}")))
     };
     let [tracking, whole] = ["true", "false"]
         .map(|on| allocated("avr-whole-pairs", &format!("-mllvm -enable-subreg-liveness={on}")));
     assert_ne!(tracking, whole);
     assert_eq!(allocated("", ""), if is_whole { whole } else { tracking });
+}
+
+#[rstest]
+#[case::ordered("", "", 0)]
+#[case::as_written("avr-order-functions", "", 3)]
+#[case::named_by_assembly("", r#"void jump(void) { __asm__("rjmp last"); }"#, 3)]
+#[ignore = "needs LLVM 22 and simavr"]
+fn callees_move_within_reach(#[case] disabled: &str, #[case] more: &str, #[case] long_calls: usize) {
+    let folder = scratch();
+    let source = format!(
+        "#include <stdio.h>
+        #define TEN(x) x x x x x x x x x x
+        volatile char v; void large(void), last(void);
+        int main(void) {{ if (v) large(); last(); last(); last(); printf(\"%d\\n\", v); return 0; }}
+        __attribute__((noinline)) void large(void) {{ TEN(TEN(TEN(v++;))) }}
+        __attribute__((noinline)) void last(void) {{ v += 14; }} {more}"
+    );
+    let mut clang = Board::Avr.clang();
+    clang.arg(format!("-fpass-plugin={}", Library::Shipped.path())).env("MI_DISABLE", disabled);
+    run(clang.current_dir(&folder).args(["-O2", "-c", "-x", "c", "-", "-o", "program.o"]), &source).success();
+    let relocations = run(llvm("llvm-objdump").arg("-r").arg(folder.path().join("program.o")), "").success();
+    let long = relocations.lines().filter(|line| line.contains("R_AVR_CALL") && line.ends_with("last"));
+    assert_eq!(long.count(), long_calls);
+    assert_eq!(output(&folder, "atmega1284p", ""), "42\n");
+}
+
+#[test]
+#[ignore = "needs LLVM 22"]
+fn stack_usage_counts_what_a_shared_prologue_keeps() {
+    let folder = scratch();
+    object(&folder, Some(Library::Shipped), "atmega328p", "-Oz -fstack-usage", "shrinkable.c");
+    let usage = fs::read_to_string(folder.path().join("program.su")).unwrap();
+    let bytes = |name: &str| {
+        let line = usage.lines().find(|line| line.contains(&format!(":{name}\t"))).unwrap();
+        line.split('\t').nth(1).unwrap().parse::<u32>().unwrap()
+    };
+    let mut clang = clang(Board::Avr, Library::Shipped, "-mmcu=atmega328p -Oz", "shrinkable.c");
+    let assembly = crate::assembly(clang.env("MI_DISABLE", "avr-outline"));
+    let lines: Vec<&str> =
+        assembly.lines().filter(|line| !line.trim_start().starts_with([';', '.'])).collect();
+    let clients = lines.array_windows().filter(|[_, _, call]| call.ends_with("call\t__save_registers.0"));
+    // r26 holds all that the routine leaves on the stack, but for Y.
+    let depths = clients
+        .filter_map(|[label, load, _]| Some((label.split_once(':')?.0, load.strip_prefix("\tldi\tr26, ")?)));
+    let checked =
+        depths.inspect(|(name, depth)| assert_eq!(bytes(name), depth.parse::<u32>().unwrap() + 2, "{name}"));
+    assert!(checked.count() > 1, "{assembly}");
+    let routine = lines
+        .iter()
+        .skip_while(|line| !line.starts_with("__save_registers.0:"))
+        .take_while(|line| **line != "\tijmp");
+    assert_eq!(
+        bytes("__save_registers.0") as usize,
+        routine.filter(|line| line.starts_with("\tpush")).count()
+    );
 }
 
 /// simavr has none of these devices, but the linker checks every range.

@@ -40,22 +40,21 @@ pub struct Member {
     pub function: Function,
     /// How it is linked.
     pub linkage: Linkage,
-    /// For a function that a pass added: the original one that it goes before, unless it goes last.
-    pub before: Option<usize>,
 }
 
-/// The functions of one object file: the original ones in their order, then those that passes added.
+/// The functions of one object file: the original ones, then those that passes added.
 #[derive(Clone, Debug)]
 pub struct Unit {
     members: Vec<Member>,
     originals: usize,
+    order: Vec<usize>,
 }
 
 impl FromIterator<(Function, Linkage)> for Unit {
     fn from_iter<I: IntoIterator<Item = (Function, Linkage)>>(functions: I) -> Self {
-        let member = |(function, linkage)| Member { function, linkage, before: None };
+        let member = |(function, linkage)| Member { function, linkage };
         let members: Vec<Member> = functions.into_iter().map(member).collect();
-        Self { originals: members.len(), members }
+        Self { originals: members.len(), order: (0..members.len()).collect(), members }
     }
 }
 
@@ -76,13 +75,20 @@ impl Unit {
     }
 
     /// The indices of all functions, in the order in which they are emitted.
-    pub fn order(&self) -> Vec<usize> {
-        let mut order: Vec<usize> = (0..self.members.len()).collect();
-        order.sort_by_key(|&index| match self.members[index].before {
-            _ if index < self.originals => (index, true),
-            before => (before.unwrap_or(self.originals), false),
-        });
-        order
+    pub fn order(&self) -> &[usize] {
+        &self.order
+    }
+
+    /// Has the functions emitted in `order`.
+    ///
+    /// # Panics
+    ///
+    /// Unless `order` has each index once.
+    pub fn set_order(&mut self, order: Vec<usize>) {
+        let mut sorted = order.clone();
+        sorted.sort_unstable();
+        assert!(sorted.into_iter().eq(0..self.members.len()), "an order has each function once");
+        self.order = order;
     }
 
     /// Names that start with `stem` and that no function has yet.
@@ -92,18 +98,22 @@ impl Unit {
         (taken.max().map_or(0, |last| u64::from(last) + 1)..).map(move |number| format!("{stem}.{number}"))
     }
 
-    /// Adds a function that only this unit can see, before the original function `before`.
+    /// Adds a function that only this unit can see, before the function `before` or else last.
     ///
-    /// Unless it joins [`Section::Common`] or a [`Section::Own`], it goes last and where the host sees fit.
-    pub fn add(&mut self, function: Function, section: Section, before: usize) -> usize {
+    /// Unless it joins [`Section::Common`] or a [`Section::Own`], the host picks its section. That may be the
+    /// common one, so then it goes last if any function is there.
+    pub fn add(&mut self, function: Function, section: Section, before: Option<usize>) -> usize {
         let is_placed = matches!(section, Section::Common | Section::Own(_));
         let linkage = Linkage {
             section: if is_placed { section } else { Section::Unknown },
             in_comdat: matches!(section, Section::Own(owner) if self.members[owner].linkage.in_comdat),
             ..Linkage::default()
         };
-        let before = (is_placed && before < self.originals).then_some(before);
-        self.members.push(Member { function, linkage, before });
+        let is_free =
+            is_placed || self.members.iter().all(|member| member.linkage.section != Section::Common);
+        let position = self.order.iter().position(|&index| is_free && Some(index) == before);
+        self.order.insert(position.unwrap_or(self.order.len()), self.members.len());
+        self.members.push(Member { function, linkage });
         self.members.len() - 1
     }
 }

@@ -22,9 +22,9 @@ unsafe extern "C" {
         unit: &'a HostUnit,
         name: Text<'_>,
         attributes: Slice<'_, AttributeRecord<'_>>,
-        before: Option<&HostFunction>,
         owner: Option<&HostFunction>,
     ) -> Option<&'a HostFunction>;
+    safe fn mi_unit_move_last(unit: &HostUnit, function: &HostFunction);
 }
 
 /// LLVM's machine functions, which are imported once and may then be exported to many times.
@@ -54,21 +54,25 @@ impl<'a> UnitMirror<'a> {
         Ok(members.into_iter().collect())
     }
 
-    /// Gives LLVM an empty function for each one that a pass has added, so that others can refer to it.
+    /// Gives LLVM an empty function for each one that a pass has added, so that others can refer to it,
+    /// and puts all in their order.
     pub fn declare_added(&mut self, unit: &Unit) -> Result<()> {
-        for Member { function, linkage, before, .. } in &unit.members()[self.mirrors.len()..] {
+        for Member { function, linkage, .. } in &unit.members()[self.mirrors.len()..] {
             let attributes: Vec<AttributeRecord<'_>> = (function.attributes.iter())
                 .map(|(name, value)| AttributeRecord {
                     name: name.as_bytes().into(),
                     value: value.as_bytes().into(),
                 })
                 .collect();
-            let owner = if let Section::Own(owner) = linkage.section { Some(owner) } else { None };
-            let [before, owner] = [*before, owner].map(|index| index.map(|index| self.mirrors[index].host));
+            let owner =
+                if let Section::Own(owner) = linkage.section { Some(self.mirrors[owner].host) } else { None };
             let name = &function.name;
-            let added = mi_unit_add(self.host, name.as_bytes().into(), attributes[..].into(), before, owner);
+            let added = mi_unit_add(self.host, name.as_bytes().into(), attributes[..].into(), owner);
             self.mirrors
                 .push(Mirror::new(added.ok_or_else(|| format!("the module has a `{name}` already"))?));
+        }
+        if !unit.order().is_sorted() {
+            unit.order().iter().for_each(|&index| mi_unit_move_last(self.host, self.mirrors[index].host));
         }
         Ok(())
     }

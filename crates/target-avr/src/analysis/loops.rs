@@ -1,12 +1,14 @@
 //! The loops of a function, reducible or not. A loop is the blocks that lead to an edge that goes back in
 //! reverse postorder.
 
-use crate::body::{BlockId, Body};
-use crate::isa::Places;
+use crate::body::{Block, BlockId, Body};
+use crate::isa::{Asm, Places};
 
 /// What is known of each block.
 pub struct Loops {
     depths: Vec<u8>,
+    /// The positions in reverse postorder.
+    ranks: Vec<usize>,
     /// For a block that an edge leads back to: what may be written on the way from it back to itself.
     pub rewritten: Vec<Option<Places>>,
 }
@@ -14,7 +16,7 @@ pub struct Loops {
 impl Loops {
     pub fn new(body: &Body) -> Self {
         let count = body.blocks.len();
-        let mut loops = Self { depths: vec![0; count], rewritten: vec![None; count] };
+        let mut loops = Self { depths: vec![0; count], ranks: Vec::new(), rewritten: vec![None; count] };
         let mut ranks = vec![0; count];
         body.order.iter().enumerate().for_each(|(rank, &block)| ranks[block] = rank);
         let (mut written, mut seen_for, mut pending) =
@@ -36,7 +38,39 @@ impl Loops {
                 }
             }
         }
-        loops
+        Self { ranks, ..loops }
+    }
+
+    /// Whether an edge from `from` to `to` closes a loop.
+    pub fn leads_back(&self, from: BlockId, to: BlockId) -> bool {
+        self.ranks[from] >= self.ranks[to]
+    }
+
+    /// By block: whether a few more cycles there would be felt, as it is on a way round a loop that has no call.
+    pub fn tight_blocks(&self, body: &Body) -> Vec<bool> {
+        let has_call = |block: &Block| block.items.iter().any(|item| matches!(item.asm, Asm::Call(_)));
+        let has_call: Vec<bool> = body.blocks.iter().map(has_call).collect();
+        let (mut is_tight, mut leads_to) = (vec![false; has_call.len()], vec![None; has_call.len()]);
+        for &header in body.order.iter().filter(|&&header| self.rewritten[header].is_some()) {
+            // Backwards from the header, and then forwards through what that has found.
+            let mut pending = body.blocks[header].predecessors.to_vec();
+            while let Some(block) = pending.pop() {
+                if self.leads_back(block, header)
+                    && !has_call[block]
+                    && leads_to[block].replace(header) != Some(header)
+                {
+                    pending.extend(&body.blocks[block].predecessors);
+                }
+            }
+            pending.push(header);
+            while let Some(block) = pending.pop() {
+                if leads_to[block].take_if(|own| *own == header).is_some() {
+                    is_tight[block] = true;
+                    pending.extend(body.blocks[block].successors());
+                }
+            }
+        }
+        is_tight
     }
 
     /// How many loops `block` is in. One that is newer than the analysis is in none.

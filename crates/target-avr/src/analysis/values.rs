@@ -47,6 +47,8 @@ pub struct Tested {
     pub sign: Option<Id>,
     /// Z and C are not both set, as after a subtraction.
     pub is_difference: bool,
+    /// C is this bit of this value, which a shift moved out.
+    pub shifted: Option<(Id, u8)>,
     /// C is the borrow of `subi`: its input, its constant and its result.
     borrow: Option<(Id, u8, Id)>,
 }
@@ -334,6 +336,11 @@ impl Values {
             Some(Location::PreDecrement(pointer)) => self.define_sum(pointer, self.word(pointer).plus(-1)),
             _ => {}
         }
+        let shifted = match asm {
+            Add(left, right) | Adc(left, right) if left == right => Some((self.id(left), 7)),
+            Lsr(own) | Asr(own) | Ror(own) => Some((self.id(own), 0)),
+            _ => None,
+        };
         let mut borrow = None;
         match asm {
             Movw(low, source) => {
@@ -357,7 +364,7 @@ impl Values {
             _ => asm.result().into_iter().for_each(|result| self.define(result, copied)),
         }
         if writes.intersects(Places::FLAGS) {
-            self.state.tested = Tested { borrow, ..self.tested_by(asm, had_no_carry) };
+            self.state.tested = Tested { borrow, shifted, ..self.tested_by(asm, had_no_carry) };
         }
     }
 
@@ -393,7 +400,7 @@ impl Values {
             Cpc(..) | Sbc(..) | Sbci(..) => before.is_difference,
             _ => false,
         };
-        Tested { zero, sign, is_difference, borrow: None }
+        Tested { zero, sign, is_difference, ..Tested::default() }
     }
 
     fn remember(&mut self, address: Word, id: Id, is_store: bool) {

@@ -129,6 +129,7 @@ impl<'a, 's> Editor<'a, 's> {
 
     /// A new item with the source line of the one at `at`, and its memory operands if both access memory.
     pub fn item_like(&self, at: At, asm: Asm) -> Item {
+        assert!(asm.is_encodable(), "there is no instruction {asm:?}");
         let (model, encoding) = (&self[at], asm.encode(self.device()));
         let parts = (encoding.opcode, encoding.operands());
         Item {
@@ -325,6 +326,8 @@ impl<'a, 's> Editor<'a, 's> {
     /// Records that the prologue pushes `bytes` more, or fewer. Y stays as far from each variable as it was.
     pub fn grow_frame(&mut self, bytes: i64) {
         if let Some(size) = self.function.frame_info("stackSize").filter(|_| bytes != 0) {
+            // LLVM does not count all that a handler pushes.
+            let bytes = bytes.max(-size);
             let adjustment = self.function.frame_info("offsetAdjustment").unwrap_or(0);
             self.function.set_frame_info("stackSize", size + bytes);
             self.function.set_frame_info("offsetAdjustment", adjustment - bytes);

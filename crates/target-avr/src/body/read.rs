@@ -132,7 +132,13 @@ impl Reader<'_> {
         }
         let is_indirect = matches!(opcode, op::IJMP | op::EIJMP) && !function.edges(origin).is_empty();
         let asm = if is_indirect { Asm::Other } else { Asm::decode(opcode, function.operands(inst)) };
-        let item = self.item(inst, asm);
+        let mut item = self.item(inst, asm);
+        if asm == Asm::Assembly {
+            // A statement can count on no flag, unless the statement before it left that.
+            let setter =
+                self.blocks[block].items.iter().rfind(|own| own.effects.writes.intersects(Places::FLAGS));
+            item.effects.reads -= Places::FLAGS.only_if(setter.is_none_or(|own| own.asm != Asm::Assembly));
+        }
         self.bytes += if asm == Asm::Assembly { 0 } else { item.bytes.into() };
         self.blocks[block].is_pinned |= function.is_position(inst);
         let named = || function.operands(inst).iter().filter_map(|operand| operand.as_block());

@@ -57,7 +57,7 @@ pub fn run(editor: &mut Editor) {
     }
 
     let (mut best, mut trials, mut improved) = (search.price(&order), TRIALS, true);
-    let mut trial = order.clone();
+    let (mut trial, mut starts) = (order.clone(), search.starts.clone());
     while std::mem::take(&mut improved) {
         for source in 0..order.len() {
             if trials == 0 || search.exit_price(&order, source) == 0 {
@@ -74,11 +74,12 @@ pub fn run(editor: &mut Editor) {
                 if price < best {
                     (best, improved) = (price, true);
                     order.copy_from_slice(&trial);
+                    starts.copy_from_slice(&search.starts);
                     editor.context.count("runs of blocks moved");
                     break;
                 }
             }
-            search.price(&order);
+            search.starts.copy_from_slice(&starts);
         }
     }
     editor.lay_out(&order);
@@ -101,6 +102,7 @@ impl Search {
         (0..order.len()).map(|position| self.exit_price(order, position)).sum()
     }
 
+    #[inline]
     fn exit_price(&self, order: &[BlockId], position: usize) -> i64 {
         let (block, next) = (order[position], order.get(position + 1).copied());
         let node = self.nodes[block];
@@ -153,6 +155,14 @@ impl Search {
         // The entry stays first.
         moves.retain(|(run, to)| run.start > 0 && *to > 0 && !(run.start..=run.end).contains(to));
         moves.dedup();
+        // Few moves that add a jump make up for it in range, and pricing them would take most of the time.
+        let joins = |from: usize, to: usize| {
+            usize::from(order.get(to).is_some_and(|&to| self.nodes[order[from]].exit.leads_to(to)))
+        };
+        moves.retain(|&mut (Range { start, end }, to)| {
+            joins(start - 1, end) + joins(to - 1, start) + joins(end - 1, to)
+                >= joins(start - 1, start) + joins(end - 1, end) + joins(to - 1, to)
+        });
         moves
     }
 }

@@ -230,6 +230,13 @@ impl Asm {
         self
     }
 
+    /// Whether each of its registers may stand where it does.
+    pub fn is_encodable(mut self) -> bool {
+        let mut fits = true;
+        self.for_each_register(|&mut own, role| fits &= role.allowed.is_empty() || role.allowed.has(own));
+        fits
+    }
+
     /// Whether it reads one register for both of its inputs, as `lsl` does.
     pub fn has_equal_inputs(self) -> bool {
         use Asm::*;

@@ -3,23 +3,38 @@
 use std::ops::Range;
 
 use hashbrown::HashMap;
-use mi_core::ir::{Address, AddressBase, Block, Function, Inst};
-use mi_core::pass::{Section, Unit};
+use mi_core::ir::{Address, AddressBase, Block, Function, Inst, Operand};
+use mi_core::pass::{Context, PassOption, Section, Unit};
 
 use crate::isa::{JUMP_RANGE, most_bytes};
+use crate::op::{CALLk, JMPk};
 
-/// Offsets from upper bounds of all sizes, so that no distance is larger in the object file.
+pub const RELAXED_LINK: PassOption = PassOption::switch(
+    "avr-relaxed-link",
+    false,
+    "Price calls as a linker with `--relax` leaves them; the code is right with any linker",
+);
+
+/// How far behind the unit's code a library routine is taken to lie.
+const LIBRARY_DEPTH: i64 = 512;
+
+/// Offsets from upper bounds of all sizes, so that no distance within a section is larger in the object file.
 pub struct Addresses<'u> {
     unit: &'u Unit,
     /// By index in the unit.
     pub spans: Vec<Range<i64>>,
     /// The functions whose names are certain to lead to them.
     named: HashMap<&'u str, usize>,
+    /// If the linker is expected to shorten calls: where all that the unit does not define is taken to lie.
+    library: Option<i64>,
 }
 
-/// Whether distances within `section` are known.
-pub fn is_known(section: Section) -> bool {
-    matches!(section, Section::Common | Section::Own(_))
+/// Where a call leads.
+#[derive(Clone, Copy)]
+pub struct Target {
+    /// `None` for the library.
+    pub function: Option<usize>,
+    pub offset: i64,
 }
 
 fn padding(function: &Function, block: Block) -> i64 {
@@ -32,48 +47,80 @@ pub fn function_bytes(function: &Function) -> i64 {
     code.chain(function.blocks().map(|block| padding(function, block))).sum()
 }
 
-/// Shows `visit` each instruction with an upper bound on its offset, if the function starts at `offset`.
-pub fn for_each_offset(function: &Function, mut offset: i64, mut visit: impl FnMut(Inst, i64)) {
+/// Shows `visit` each `call` and `jmp` of a symbol with an upper bound on its offset, if the function starts at `offset`.
+pub fn for_each_long_call(function: &Function, mut offset: i64, mut visit: impl FnMut(Inst, Address, i64)) {
     for block in function.blocks() {
         offset += padding(function, block);
         for inst in function.insts(block) {
-            visit(inst, offset);
+            if [CALLk, JMPk].contains(&function.opcode(inst))
+                && let Some(&Operand::Address(address)) = function.operands(inst).first()
+            {
+                visit(inst, address, offset);
+            }
             offset += i64::from(most_bytes(function, inst));
         }
     }
 }
 
 impl<'u> Addresses<'u> {
+    /// What is certain.
     pub fn new(unit: &'u Unit) -> Self {
-        Self::with_sizes(unit, |index| function_bytes(&unit.members()[index].function))
+        Self::with_sizes(unit, false, |index| function_bytes(&unit.members()[index].function))
     }
 
-    /// The same, for a caller that knows better how many `bytes` each function has.
-    pub fn with_sizes(unit: &'u Unit, bytes: impl Fn(usize) -> i64) -> Self {
-        let (mut ends, mut named) = (HashMap::<Section, i64>::new(), HashMap::new());
-        let mut spans = vec![0..0; unit.members().len()];
-        for index in unit.order() {
+    /// What to price calls by, given the `bytes` of each function. Nothing may rely on it to reach.
+    pub fn expected(unit: &'u Unit, context: &Context<'_>, bytes: impl Fn(usize) -> i64) -> Self {
+        Self::with_sizes(unit, context.settings().get(&RELAXED_LINK) != 0, bytes)
+    }
+
+    fn with_sizes(unit: &'u Unit, is_relaxed: bool, bytes: impl Fn(usize) -> i64) -> Self {
+        let spans = vec![0..0; unit.members().len()];
+        let mut this = Self { unit, spans, named: HashMap::new(), library: is_relaxed.then_some(0) };
+        let mut ends = HashMap::<Option<Section>, i64>::new();
+        for &index in unit.order() {
             let member = &unit.members()[index];
-            let end = ends.entry(member.linkage.section).or_default();
+            let end = ends.entry(this.region(index)).or_default();
             let start = *end + i64::from(member.linkage.padding & !1);
             *end = start + bytes(index);
-            spans[index] = start..*end;
+            this.spans[index] = start..*end;
             if !member.linkage.is_replaceable && !member.function.name.is_empty() {
-                named.insert(member.function.name.as_str(), index);
+                this.named.insert(member.function.name.as_str(), index);
             }
         }
-        Self { unit, spans, named }
+        let end = ends.get(&Some(Section::Common)).copied().unwrap_or(0);
+        Self { library: is_relaxed.then_some(end + LIBRARY_DEPTH), ..this }
     }
 
-    /// The function that `address` leads into, if a call from `offset` in `caller` would reach it by `rcall`.
-    pub fn near_callee(&self, caller: usize, address: Address, offset: i64) -> Option<usize> {
-        let (callee, section) = (self.callee(caller, address)?, self.unit.members()[caller].linkage.section);
+    /// What the offsets of a function in `section` count from, if distances there are known.
+    pub fn region_of(&self, section: Section) -> Option<Section> {
+        match section {
+            Section::Named => None,
+            // The linker keeps the order of the sections.
+            _ if self.library.is_some() => Some(Section::Common),
+            Section::Common | Section::Own(_) => Some(section),
+            _ => None,
+        }
+    }
+
+    /// The same for the function at `index`.
+    pub fn region(&self, index: usize) -> Option<Section> {
+        self.region_of(self.unit.members()[index].linkage.section)
+    }
+
+    /// Where `address` leads from `caller`, if the distance is known.
+    pub fn target(&self, caller: usize, address: Address) -> Option<Target> {
+        let region = self.region(caller)?;
+        let Some(callee) = self.callee(caller, address) else {
+            return self.library.map(|offset| Target { function: None, offset });
+        };
         let span = &self.spans[callee];
-        let is_near = is_known(section)
-            && self.unit.members()[callee].linkage.section == section
-            && (0..=span.end - span.start).contains(&address.offset)
-            && JUMP_RANGE.contains(&(span.start + address.offset - offset - 2));
-        is_near.then_some(callee)
+        (self.region(callee) == Some(region) && (0..=span.end - span.start).contains(&address.offset))
+            .then_some(Target { function: Some(callee), offset: span.start + address.offset })
+    }
+
+    /// The same, if a call from `offset` would reach it by `rcall`.
+    pub fn near_target(&self, caller: usize, address: Address, offset: i64) -> Option<Target> {
+        self.target(caller, address).filter(|target| JUMP_RANGE.contains(&(target.offset - offset - 2)))
     }
 
     /// The function that `caller` names by `address`.

@@ -3,6 +3,7 @@
 mod addresses;
 mod follow;
 mod helper;
+mod order;
 mod outline;
 mod prologues;
 mod repeats;
@@ -12,33 +13,44 @@ mod text;
 pub use follow::follow_helpers;
 use mi_core::pass::{Context, Member, Pass, RunOnUnit, Section, Unit};
 
+use self::addresses::RELAXED_LINK;
 use self::short_calls::near_calls;
 use crate::body::{Body, Editor, Goal};
 use crate::device::Device;
+use crate::isa::is_handler;
+
+/// Puts functions in an order that keeps calls short.
+pub const ORDER_FUNCTIONS: Pass =
+    Pass::over_unit("avr-order-functions", "Order functions so that calls are short", order::run)
+        .with_options(&[RELAXED_LINK]);
 
 /// Replaces the saving and restoring of registers by calls of one routine. For size only.
 pub const SHARE_PROLOGUES: Pass =
     Pass::over_unit("avr-share-prologues", "Share one prologue and one epilogue", |unit, context| {
         measure(unit, context, prologues::run)
-    });
+    })
+    .with_options(&[RELAXED_LINK]);
 
 /// Moves sequences that occur several times into functions of their own. For size only.
 pub const OUTLINE: Pass =
     Pass::over_unit("avr-outline", "Turn repeated sequences into functions", |unit, context| {
         measure(unit, context, outline::run)
     })
-    .with_options(&[outline::ROUNDS]);
+    .with_options(&[outline::ROUNDS, RELAXED_LINK]);
 
 /// Uses `rcall` and `rjmp` where the callee is certain to be near. Nothing may grow afterwards.
 pub const SHORT_CALLS: Pass =
     Pass::over_unit("avr-short-calls", "Use relative calls where they reach", short_calls::run);
 
-/// The goal of `member`, if that is size and it may call helpers. A boot loader has to run on its own.
+/// The goal of `member`, if that is size and it may call helpers.
+///
+/// A boot loader has to run on its own, and a handler's time and stack are taken from whatever it interrupts.
 fn size_goal(Member { function, linkage, .. }: &Member, context: &Context<'_>) -> Option<Goal> {
     let is_allocated = || function.vregs().all(|vreg| function.references(vreg).next().is_none());
     // Without SRAM, the stack is three calls deep.
     let may_call = linkage.section != Section::Named && Device(function.subtarget()).has_stack();
-    Goal::of(function, context).filter(|&goal| goal > Goal::Speed && may_call && is_allocated())
+    Goal::of(function, context)
+        .filter(|&goal| goal > Goal::Speed && may_call && !is_handler(function) && is_allocated())
 }
 
 /// The body of the function at `index`, if it is optimised for size and may call helpers.
@@ -46,6 +58,12 @@ fn read_for_size(unit: &Unit, index: usize, context: &mut Context<'_>) -> Option
     let member = &unit.members()[index];
     context.turn_to(index);
     Body::read(&member.function, size_goal(member, context)?, context)
+}
+
+/// The section for a helper of `callers`. Unless one of them is in the common one, it can be discarded with them.
+fn shared_section(unit: &Unit, callers: impl IntoIterator<Item = usize>) -> Section {
+    let is_common = callers.into_iter().any(|index| unit.members()[index].linkage.section == Section::Common);
+    if is_common { Section::Common } else { Section::Unknown }
 }
 
 /// An editor for the function at `index`. The caller writes `body` back when it is done.

@@ -6,15 +6,15 @@
 
 use std::collections::BinaryHeap;
 
-use mi_core::ir::{InstFlags, StackKind};
+use mi_core::ir::{Function, InstFlags, StackKind};
 use mi_core::pass::{Context, Draft, PassOption, Section, Unit};
 
-use super::addresses::{Addresses, function_bytes, is_known};
+use super::addresses::{Addresses, function_bytes};
 use super::helper::{Helper, entry, far_bytes};
 use super::repeats::{self, Repeat};
 use super::text::{Role, Slot, Text};
-use super::{editor, read_for_size};
-use crate::body::{Body, Editor, Goal, listed_inputs};
+use super::{editor, read_for_size, shared_section};
+use crate::body::{Body, Editor, Goal, Item, listed_inputs};
 use crate::device::Device;
 use crate::isa::{Asm, JUMP_RANGE, Places};
 
@@ -35,13 +35,20 @@ enum Form {
     Tail,
 }
 
+/// Where a helper goes.
+#[derive(Clone, Copy)]
+enum Home {
+    /// Into this section, before the function at this position in the order.
+    New(Section, usize),
+    /// It is there already: the sequence that starts here in the text is all of an earlier helper.
+    Old(usize),
+}
+
 /// A helper to be.
 struct Plan {
     gain: i64,
     form: Form,
-    section: Section,
-    /// The original function that it goes before.
-    before: usize,
+    home: Home,
     /// Where in the text the sequences start that it replaces.
     starts: Vec<usize>,
     length: usize,
@@ -56,27 +63,32 @@ pub fn run(unit: &mut Unit, context: &mut Context<'_>) {
         .map(|index| read_for_size(unit, index, context).filter(|_| !has_alloca(index)));
     let (mut bodies, mut names) = (bodies.collect::<Vec<_>>(), unit.fresh_names("__outlined"));
     for _ in 0..context.settings().get(&ROUNDS) {
-        let (plans, slots) = plan(unit, &bodies);
+        let (plans, slots) = plan(unit, &bodies, context);
         if plans.is_empty() {
             break;
         }
-        for (plan, name) in plans.iter().zip(&mut names) {
-            let sites = plan.starts.iter().map(|&start| &slots[start..start + plan.length]);
-            let model = &slots[plan.starts[0]..][..plan.length];
-            let (helper, writes) = extract(unit, &bodies, model, plan.form, name);
-            for site in sites {
+        let order = unit.order().to_vec();
+        for plan in plans {
+            let site = |start: usize| &slots[start..start + plan.length];
+            let model = site(plan.starts[0]);
+            let body = bodies[model[0].member].as_ref().expect("only bodies are in the text");
+            let writes = model.iter().map(|slot| body[slot.at].effects.writes).collect();
+            let helper = match plan.home {
+                Home::Old(start) => slots[start].member,
+                Home::New(section, position) => {
+                    let name = names.next().unwrap_or_default();
+                    let helper =
+                        extract(&unit.members()[model[0].member].function, body, model, plan.form, name);
+                    bodies.push(Body::read(&helper, Goal::MinSize, context));
+                    context.count("functions made");
+                    unit.add(helper, section, order.get(position).copied())
+                }
+            };
+            let name = unit.members()[helper].function.name.clone();
+            for site in plan.starts.iter().copied().map(site) {
                 let body = bodies[site[0].member].as_mut().expect("only bodies are in the text");
-                replace(
-                    &mut editor(unit, site[0].member, body, context),
-                    site,
-                    plan.form,
-                    &helper.function.name,
-                    writes,
-                );
+                replace(&mut editor(unit, site[0].member, body, context), site, plan.form, &name, writes);
             }
-            bodies.push(Body::read(&helper.function, Goal::MinSize, context));
-            unit.add(helper.function, plan.section, plan.before);
-            context.count("functions made");
         }
     }
     for (index, body) in bodies.into_iter().enumerate() {
@@ -85,29 +97,35 @@ pub fn run(unit: &mut Unit, context: &mut Context<'_>) {
 }
 
 /// Chooses the helpers of one round.
-fn plan(unit: &Unit, bodies: &[Option<Body>]) -> (Vec<Plan>, Vec<Slot>) {
+fn plan(unit: &Unit, bodies: &[Option<Body>], context: &Context<'_>) -> (Vec<Plan>, Vec<Slot>) {
     let bytes = |index: usize| {
         bodies[index]
             .as_ref()
             .map_or_else(|| function_bytes(&unit.members()[index].function), Body::most_bytes)
     };
-    let (addresses, mut text) = (Addresses::with_sizes(unit, bytes), Text::default());
-    for member in unit.order() {
+    let (addresses, mut text) = (Addresses::expected(unit, context, bytes), Text::default());
+    for &member in unit.order() {
         bodies[member].iter().for_each(|body| text.add(unit, &addresses, member, body));
     }
     let (suffixes, repeats) = repeats::find(&text.letters);
+    let common =
+        unit.order().iter().enumerate().filter(|&(_, &own)| addresses.region(own) == Some(Section::Common));
+    let mut gaps: Vec<(i64, usize)> =
+        common.map(|(position, &own)| (addresses.spans[own].start, position)).collect();
+    gaps.extend(gaps.last().map(|&(_, last)| (addresses.spans[unit.order()[last]].end, last + 1)));
     let mut planner = Planner {
         unit,
         addresses,
+        gaps,
         slots: &text.slots,
         taken: vec![false; text.slots.len()],
-        added: vec![0; unit.originals() + 1],
+        added: vec![0; unit.members().len() + 1],
     };
     // Each entry has a bound on its gain, which is checked when it comes up.
     let bounded = repeats.iter().enumerate().filter_map(|(number, repeat)| {
         let (start, count) = (suffixes[repeat.places.start] as usize, repeat.places.len() as i64);
         let length = usable_length(&text.slots[start..], repeat)?;
-        let bound = (planner.bytes(start, length) - 2) * (count - 1) - 2;
+        let bound = (planner.bytes(start, length) - 2) * (count - 1);
         (bound > 0).then_some((bound, length, number))
     });
     let (mut queue, mut plans) = (bounded.collect::<BinaryHeap<_>>(), Vec::new());
@@ -148,9 +166,11 @@ fn usable_length(slots: &[Slot], repeat: &Repeat) -> Option<usize> {
 struct Planner<'a> {
     unit: &'a Unit,
     addresses: Addresses<'a>,
+    /// The borders of the functions that share a region: each one's offset, and its position in the order.
+    gaps: Vec<(i64, usize)>,
     slots: &'a [Slot],
     taken: Vec<bool>,
-    /// The bytes of the helpers that are planned before each original function, and after the last.
+    /// The bytes of the helpers that are planned before each position in the order.
     added: Vec<i64>,
 }
 
@@ -165,7 +185,10 @@ impl Planner<'_> {
 
     fn take(&mut self, plan: &Plan) {
         plan.starts.iter().for_each(|&start| self.taken[start..start + plan.length].fill(true));
-        self.added[plan.before] += self.bytes(plan.starts[0], plan.length) + 2;
+        match plan.home {
+            Home::New(_, position) => self.added[position] += self.bytes(plan.starts[0], plan.length) + 2,
+            Home::Old(start) => self.taken[start..start + plan.length].fill(true),
+        }
     }
 
     /// The best helper for those of `places` that are still free, if it saves anything.
@@ -182,82 +205,116 @@ impl Planner<'_> {
             return None;
         }
 
-        let common: Vec<usize> =
-            starts.iter().copied().filter(|&start| self.section(start) == Section::Common).collect();
-        let mut homes = Vec::new();
-        match common.get(common.len() / 2) {
-            None => homes.push((Section::Unknown, self.unit.originals(), &starts[..])),
-            Some(&middle) => {
-                let member = self.slots[middle].member;
-                let own = self.unit.members()[member].before.unwrap_or(member).min(self.unit.originals());
-                let next = (own + 1).min(self.unit.originals());
-                homes.extend([own, next].map(|before| (Section::Common, before, &starts[..])));
+        let section = shared_section(self.unit, starts.iter().map(|&start| self.slots[start].member));
+        let mut homes: Vec<(Home, i64, &[usize])> = Vec::new();
+        match self.middle(&starts) {
+            None => homes.push((Home::New(section, self.unit.members().len()), 0, &starts)),
+            Some(middle) => {
+                let next = self.gaps.partition_point(|&(offset, _)| offset <= middle);
+                let gaps = self.gaps[next.saturating_sub(1)..].iter().take(2);
+                homes.extend(
+                    gaps.map(|&(offset, position)| (Home::New(section, position), offset, &starts[..])),
+                );
             }
         }
         // Later homes win ties, so a sequence that only one comdat has stays in it.
-        let private = starts.chunk_by(|&a, &b| self.section(a) == self.section(b));
-        homes.extend(private.filter(|group| group.len() > 1).filter_map(
-            |group| match self.section(group[0]) {
-                section @ Section::Own(owner) => Some((section, owner, group)),
-                _ => None,
-            },
-        ));
+        for group in
+            starts.chunk_by(|&a, &b| self.section(a) == self.section(b)).filter(|group| group.len() > 1)
+        {
+            if let section @ Section::Own(owner) = self.section(group[0]) {
+                let position = self.unit.order().iter().position(|&own| own == owner)?;
+                homes.push((Home::New(section, position), self.addresses.spans[owner].start, group));
+            }
+        }
+        // A helper is never copied whole, as nothing but a jump would be left of it.
+        let (whole, others): (Vec<usize>, Vec<usize>) =
+            starts.iter().partition(|&&start| self.is_helper(start, length));
+        let is_reachable = |own: usize, start: usize| {
+            !matches!(self.section(own), Section::Own(_)) || self.section(own) == self.section(start)
+        };
+        let reaching = |&own: &usize| {
+            (own, others.iter().copied().filter(|&start| is_reachable(own, start)).collect::<Vec<_>>())
+        };
+        let old: Vec<(usize, Vec<usize>)> = whole.iter().map(reaching).collect();
+        homes.extend(old.iter().map(|(own, group)| (Home::Old(*own), self.slots[*own].offset, &group[..])));
         let plans =
-            homes.into_iter().map(|(section, before, starts)| self.plan_at(section, before, starts, length));
+            homes.into_iter().filter_map(|(home, offset, starts)| self.plan_at(home, offset, starts, length));
         plans.max_by_key(|plan| plan.gain).filter(|plan| plan.gain > 0)
     }
 
-    fn plan_at(&self, section: Section, before: usize, starts: &[usize], length: usize) -> Plan {
-        let members = self.unit.members();
-        let home = match members[..self.unit.originals()].get(before) {
-            Some(member) if member.linkage.section == section => self.addresses.spans[before].start,
-            _ => (0..before)
-                .rfind(|&index| members[index].linkage.section == section)
-                .map_or(0, |index| self.addresses.spans[index].end),
+    /// Whether the sequence is all of a helper, or all but its `ret`.
+    fn is_helper(&self, start: usize, length: usize) -> bool {
+        let (first, last) = (self.slots[start], self.slots[start + length - 1]);
+        first.member >= self.unit.originals()
+            && first.at == (0, 0)
+            && (last.role == Role::Exit || last.role == Role::Plain && last.is_before_return)
+    }
+
+    /// The middle of the most `starts` that one place in the common region reaches by `rcall`.
+    fn middle(&self, starts: &[usize]) -> Option<i64> {
+        let slots = starts.iter().map(|&start| self.slots[start]);
+        let common = slots.filter(|slot| self.addresses.region(slot.member) == Some(Section::Common));
+        let offsets: Vec<i64> = common.map(|slot| slot.offset).collect();
+        let reach = JUMP_RANGE.end() - JUMP_RANGE.start();
+        let windows = (0..offsets.len())
+            .map(|first| first..offsets.partition_point(|&own| own - offsets[first] < reach));
+        windows
+            .max_by_key(|window| window.len())
+            .map(|window| offsets[window.start].midpoint(offsets[window.end - 1]))
+    }
+
+    /// The plan for a helper at `home`, which is at about `offset`.
+    fn plan_at(&self, home: Home, offset: i64, starts: &[usize], length: usize) -> Option<Plan> {
+        let (section, added) = match home {
+            Home::New(section, position) => (section, self.added[position]),
+            Home::Old(start) => (self.section(start), 0),
         };
-        let far = far_bytes(Device(members[self.slots[starts[0]].member].function.subtarget()));
+        let region = self.addresses.region_of(section);
         let saving = |start: usize| {
-            let distance = home - self.slots[start].offset;
-            let is_near = is_known(section)
-                && self.section(start) == section
-                && JUMP_RANGE.contains(&(distance + if distance > 0 { self.added[before] } else { 0 }));
+            let Slot { member, offset: own, .. } = self.slots[start];
+            let is_near = region.is_some()
+                && self.addresses.region(member) == region
+                && JUMP_RANGE.contains(&(offset - own + if offset > own { added } else { 0 }));
+            let far = far_bytes(Device(self.unit.members()[member].function.subtarget()));
             self.bytes(start, length) - if is_near { 2 } else { far }
         };
-        let starts: Vec<usize> = starts.iter().copied().filter(|&start| saving(start) > 0).collect();
-        let Some(&first) = starts.first() else {
-            return Plan { gain: 0, form: Form::Tail, section, before, starts, length };
-        };
-        let form = match self.slots[first + length - 1].role {
+        let gains = |&start: &usize| saving(start) > 0 && !self.is_helper(start, length);
+        let starts: Vec<usize> = starts.iter().copied().filter(gains).collect();
+        let last = self.slots[starts.first()? + length - 1];
+        let form = match last.role {
             Role::Exit => Form::Tail,
             Role::Call => Form::Thunk,
             Role::Plain | Role::Stack => Form::Subroutine,
         };
-        let cost = self.bytes(first, length) + if form == Form::Subroutine { 2 } else { 0 };
+        let cost = match home {
+            Home::New(..) => self.bytes(starts[0], length) + if form == Form::Subroutine { 2 } else { 0 },
+            Home::Old(_) => 0,
+        };
         let gain = starts.iter().map(|&start| saving(start)).sum::<i64>() - cost;
-        Plan { gain, form, section, before, starts, length }
+        Some(Plan { gain, form, home, starts, length })
     }
 }
 
-/// A helper with the instructions of `site`, and the places that it may change.
-fn extract(
-    unit: &Unit,
-    bodies: &[Option<Body>],
-    site: &[Slot],
-    form: Form,
-    name: String,
-) -> (Helper, Places) {
-    let source = &unit.members()[site[0].member].function;
-    let body = bodies[site[0].member].as_ref().expect("only bodies are in the text");
+/// A helper with the instructions of `site`, which is in `source`.
+fn extract(source: &Function, body: &Body, site: &[Slot], form: Form, name: String) -> Function {
     let mut helper = Helper::new(name, source);
     site[..site.len() - 1].iter().for_each(|slot| helper.copy(source, &body[slot.at]));
     helper.copy(source, &body[site[site.len() - 1].at].as_jump());
     helper.add((form == Form::Subroutine).then_some(Asm::Ret));
-    (helper, site.iter().map(|slot| body[slot.at].effects.writes).collect())
+    helper.function
 }
 
 /// Puts a call of the helper in the place of `site`.
 fn replace(editor: &mut Editor, site: &[Slot], form: Form, name: &str, writes: Places) {
     let (first, last, callee) = (site[0].at, site[site.len() - 1].at, entry(editor.function, name, 0));
+    let next = editor.items_from((last.0, last.1 + 1)).next();
+    let (form, last) = match next {
+        // The helper's `ret` will do for both.
+        Some((ret, Item { asm: Asm::Ret, is_unique: false, .. })) if form == Form::Subroutine => {
+            (Form::Tail, ret)
+        }
+        _ => (form, last),
+    };
     let is_listing =
         form == Form::Tail || form == Form::Thunk && editor[last].flags.contains(InstFlags::FRAME_SETUP);
     let listed = listed_inputs(editor.function, &editor[last]).only_if(is_listing);

@@ -9,10 +9,11 @@
 //! rjmp  __restore_registers + M
 //! ```
 //!
-//! The routine pushes Y, then r17 downwards as far as any function needs, and then sets the stack pointer
+//! The routine pushes Y, then the registers that are most often saved, as far as any function needs, and then sets the stack pointer
 //! by r26: what a function does not need is simply dropped again. So there is one way in, the epilogue is a
 //! plain run of `pop`s with many ways in, and both are shorter to call than those of libgcc.
 
+use std::cmp::Reverse;
 use std::ops::Range;
 
 use mi_core::desc::{Opcode, Reg};
@@ -21,7 +22,7 @@ use mi_core::pass::{Context, Draft, Section, Unit};
 
 use super::addresses::{Addresses, function_bytes};
 use super::helper::{Helper, entry, far_bytes};
-use super::{editor, read_for_size};
+use super::{editor, read_for_size, shared_section};
 use crate::analysis::Frame;
 use crate::body::{BlockId, Body, Editor, Exit, Goal, Item, listed_inputs};
 use crate::device::{self, Device};
@@ -36,12 +37,16 @@ const SCRATCH: Places = Places(byte(0).0 | pair(X).0 | pair(Z).0 | Places::FLAGS
 const MOST_EXTRA: usize = 4;
 /// At `-Os`, the fewest bytes that are worth the time that the routine takes.
 const LEAST_GAIN_FOR_SIZE: i64 = 10;
-/// How many registers the routines may handle.
-const COUNTS: Range<u8> = 2..19;
 
-/// The registers in the order in which they are pushed.
-fn pushed(count: u8) -> impl DoubleEndedIterator<Item = Byte> {
-    (0..count).map(|place| if place < 2 { Y + 1 - place } else { 19 - place })
+/// The registers in the order in which they are pushed: Y, and then those that most of `clients` save.
+fn push_order(clients: &[Client], device: Device<'_>) -> Vec<Byte> {
+    let mut others: Vec<Byte> = (callee_saved(device) - pair(Y)).bytes().collect();
+    others.sort_by_key(|&own| Reverse((clients.iter().filter(|client| client.saved.has(own)).count(), own)));
+    [vec![Y + 1, Y], others].concat()
+}
+
+fn set_of(registers: &[Byte]) -> Places {
+    registers.iter().copied().map(byte).collect()
 }
 
 /// How this CPU copies the stack pointer to Y and back.
@@ -81,11 +86,15 @@ fn has_at(items: &[Item], start: usize, code: &[Asm]) -> bool {
 struct Client {
     index: usize,
     body: Body,
-    /// How many of the [`pushed`] registers it keeps, and how many of those it need not.
+    saved: Places,
+    /// How many of the registers in the [`push_order`] it keeps.
     count: u8,
-    extra: usize,
+    /// How many of those may be ones that it does not save.
+    most_extra: usize,
     /// The number of its `push`es, and of the instructions that then copy the stack pointer to Y.
     saves: usize,
+    /// How many of those `push`es only make room for variables.
+    room: u8,
     /// The bytes of its variables, and where it writes the stack pointer that has room for them.
     locals: Option<(u16, Range<usize>)>,
     /// Each block that returns, with the write of the stack pointer if it has one just before its `pop`s.
@@ -97,14 +106,14 @@ impl Client {
     /// A function that starts by saving registers, and restores them before each return.
     fn new(index: usize, body: Body, function: &Function, idioms: &Idioms) -> Option<Self> {
         let (frame, entry) = (Frame::of(&body, function), &body.blocks[0].items);
+        let registers: Vec<Byte> =
+            frame.saves.iter().map(|&(_, own)| own).take_while(|&own| own != body.abi.zero).collect();
+        let (saved, room) = (set_of(&registers), &frame.saves[registers.len()..]);
         let is_plain = frame.saves.iter().enumerate().all(|(index, &(at, _))| at == (0, index))
-            && frame.saved.bytes().count() == frame.saves.len()
-            && callee_saved(body.device()).contains(frame.saved);
-        if !is_plain
-            || frame.saves.len() < 2
-            || body.abi.is_handler
-            || !body.blocks[0].predecessors.is_empty()
-        {
+            && room.iter().all(|&(_, own)| own == body.abi.zero)
+            && saved.bytes().count() == registers.len()
+            && callee_saved(body.device()).contains(saved);
+        if !is_plain || registers.len() < 2 || !body.blocks[0].predecessors.is_empty() {
             return None;
         }
         let reads_pointer = has_at(entry, frame.saves.len(), &idioms.read);
@@ -121,7 +130,7 @@ impl Client {
         let locals = subtraction.filter(|&(_, start)| reads_pointer && has_at(entry, start, &idioms.write));
         let locals = locals.map(|(bytes, start)| (bytes, start..start + idioms.write.len()));
 
-        let restore: Vec<Asm> = frame.saves.iter().rev().map(|&(_, saved)| Pop(saved)).chain([Ret]).collect();
+        let restore: Vec<Asm> = registers.iter().rev().copied().map(Pop).chain([Ret]).collect();
         let (mut epilogues, mut results) = (Vec::new(), Places::NONE);
         for block in body.layout().filter(|&block| body.blocks[block].exit == Exit::Leave) {
             let items = &body.blocks[block].items;
@@ -135,32 +144,28 @@ impl Client {
             results |= listed_inputs(function, last);
         }
 
-        let count =
-            { COUNTS }.find(|&count| pushed(count).map(byte).collect::<Places>().contains(frame.saved))?;
-        let extra = pushed(count).map(byte).collect::<Places>() - frame.saved;
         let arguments: Places = function.arguments().iter().map(|&(reg, _)| Places::of(reg)).collect();
-        let fits = extra.bytes().count() <= if frame.has_fixed_depth { 0 } else { MOST_EXTRA }
-            && !extra.intersects(results)
-            && !(arguments | results).intersects(SCRATCH | pair(Y));
-        fits.then_some(Self {
-            index,
-            body,
-            count,
-            extra: extra.bytes().count(),
-            saves,
-            locals,
-            epilogues,
-            results,
-        })
+        let room = u8::try_from(room.len()).ok().filter(|&room| room < 64)?;
+        let most_extra = if frame.has_fixed_depth { 0 } else { MOST_EXTRA };
+        let client =
+            Self { index, body, saved, count: 0, most_extra, saves, room, locals, epilogues, results };
+        (!(arguments | results).intersects(SCRATCH | pair(Y))).then_some(client)
+    }
+
+    /// The client of routines that push in `order`, unless it would have to keep too much.
+    fn fitted_to(self, order: &[Byte]) -> Option<Self> {
+        let count = (2..=order.len()).find(|&count| set_of(&order[..count]).contains(self.saved))?;
+        let extra = set_of(&order[..count]) - self.saved;
+        let fits = extra.bytes().count() <= self.most_extra && !extra.intersects(self.results);
+        fits.then_some(Self { count: count as u8, ..self })
     }
 
     /// What r26 holds, and the number of instructions that the routine then stands for.
     fn prologue(&self) -> (u8, usize) {
-        let whole = self
-            .locals
-            .as_ref()
-            .and_then(|(bytes, write)| Some((self.count.checked_add((*bytes).try_into().ok()?)?, write.end)));
-        whole.unwrap_or((self.count, self.saves))
+        let whole = self.locals.as_ref().and_then(|(bytes, write)| {
+            Some(((self.count + self.room).checked_add((*bytes).try_into().ok()?)?, write.end))
+        });
+        whole.unwrap_or((self.count + self.room, self.saves))
     }
 
     /// The writes of the stack pointer that are not part of the [prologue](Self::prologue).
@@ -203,7 +208,9 @@ fn must_keep_scratch(unit: &Unit, addresses: &Addresses<'_>) -> Vec<bool> {
 }
 
 pub fn run(unit: &mut Unit, context: &mut Context<'_>) {
-    let (addresses, model) = (Addresses::new(unit), &unit.members()[0].function);
+    let addresses =
+        Addresses::expected(unit, context, |index| function_bytes(&unit.members()[index].function));
+    let model = &unit.members()[0].function;
     let device = Device(model.subtarget());
     let is_able = !device.is_reduced() && model.subtarget().has(feature::IJMPCALL);
     let Some(idioms) = Idioms::new(model).filter(|_| is_able) else { return };
@@ -213,10 +220,13 @@ pub fn run(unit: &mut Unit, context: &mut Context<'_>) {
         Client::new(index, read_for_size(unit, index, context)?, &unit.members()[index].function, &idioms)
     });
     let clients: Vec<Client> = clients.collect();
+    let order = push_order(&clients, device);
+    let clients: Vec<Client> = clients.into_iter().filter_map(|client| client.fitted_to(&order)).collect();
 
     // The routines go amid the functions that call them.
-    let is_common = |&index: &usize| unit.members()[index].linkage.section == Section::Common;
-    let common: Vec<usize> = clients.iter().map(|client| client.index).filter(is_common).collect();
+    let is_common = |&index: &usize| addresses.region(index) == Some(Section::Common);
+    let mut common: Vec<usize> = clients.iter().map(|client| client.index).filter(is_common).collect();
+    common.sort_by_key(|&index| addresses.spans[index].start);
     let home = common.get(common.len() / 2).copied();
     let gainers = clients.into_iter().filter_map(|client| {
         let distance = |home: usize| addresses.spans[client.index].start - addresses.spans[home].start;
@@ -230,31 +240,33 @@ pub fn run(unit: &mut Unit, context: &mut Context<'_>) {
         let chosen = gainers.iter().filter(|(_, client)| client.count <= count);
         let sets_stack =
             chosen.clone().any(|(_, client)| client.writes().any(|(_, write)| !write.is_empty()));
-        let routines = Routines::new(unit, model, &idioms, count, sets_stack);
+        let routines = Routines::new(unit, model, &idioms, &order[..count.into()], sets_stack);
         let cost = function_bytes(&routines.save) + function_bytes(&routines.restore);
         (chosen.map(|(gain, _)| gain).sum::<i64>() - cost, routines)
     };
-    let counts = COUNTS.rev().filter(|&count| gainers.iter().any(|(_, client)| client.count == count));
+    let counts = (2..=order.len() as u8)
+        .rev()
+        .filter(|&count| gainers.iter().any(|(_, client)| client.count == count));
     let Some((1.., routines)) = counts.map(routines).max_by_key(|(gain, _)| *gain) else { return };
     drop(addresses);
-    gainers.retain(|(_, client)| client.count <= routines.count);
+    gainers.retain(|(_, client)| usize::from(client.count) <= routines.pushed.len());
     for (_, mut client) in gainers {
         let calls = routines.calls(&client, unit.function_mut(client.index));
         let mut editor = editor(unit, client.index, &mut client.body, context);
         calls.into_iter().for_each(|call| call.make(&mut editor));
-        editor.grow_frame(client.extra as i64);
+        editor.grow_frame(i64::from(client.count) - client.saved.bytes().count() as i64);
         editor.context.count("prologues shared");
         client.body.write(unit.function_mut(client.index));
     }
-    let section = home.map_or(Section::Unknown, |_| Section::Common);
+    let section = shared_section(unit, common);
     for routine in [routines.save, routines.restore] {
-        unit.add(routine, section, home.unwrap_or_default());
+        unit.add(routine, section, home);
     }
 }
 
 struct Routines {
-    /// How many of the [`pushed`] registers they handle.
-    count: u8,
+    /// The registers that they handle, in the order in which they are pushed.
+    pushed: Vec<Byte>,
     save: Function,
     /// The offset in `save` of the entry that only sets the stack pointer to Y.
     set_stack: i64,
@@ -295,7 +307,7 @@ impl Replacement {
 }
 
 impl Routines {
-    fn new(unit: &Unit, model: &Function, idioms: &Idioms, count: u8, sets_stack: bool) -> Self {
+    fn new(unit: &Unit, model: &Function, idioms: &Idioms, pushed: &[Byte], sets_stack: bool) -> Self {
         let helper = |stem| Helper::new(unit.fresh_names(stem).next().unwrap_or_default(), model);
         // The return address, highest byte first.
         let is_wide = Device(model.subtarget()).has_wide_program_counter();
@@ -304,8 +316,8 @@ impl Routines {
         let mut save = helper("__save_registers");
         save.add(address.clone().map(Pop));
         // Y is saved first, and then takes the stack pointer.
-        save.add(pushed(count).take(2).map(Push).chain(idioms.read.iter().copied()));
-        save.add(pushed(count).skip(2).map(Push).chain([Sub(Y, X), Sbci(Y + 1, Number(0))]));
+        save.add(pushed[..2].iter().copied().map(Push).chain(idioms.read.iter().copied()));
+        save.add(pushed[2..].iter().copied().map(Push).chain([Sub(Y, X), Sbci(Y + 1, Number(0))]));
         let finish = save.function.append_block();
         save.function.add_edge(std::mem::replace(&mut save.block, finish), finish, Probability::ALWAYS);
         save.add(idioms.write.iter().copied());
@@ -321,11 +333,11 @@ impl Routines {
             save.function.insert_inst(Position::End(save.block), op::RJMPk, &[finish.into()]);
         }
         // What it pushes beyond its caller's frame is gone again when it returns.
-        save.function.set_frame_info("stackSize", count.into());
+        save.function.set_frame_info("stackSize", pushed.len() as i64);
 
         let mut restore = helper("__restore_registers");
-        restore.add(pushed(count).rev().map(Pop).chain([Ret]));
-        Self { count, save: save.function, set_stack, restore: restore.function }
+        restore.add(pushed.iter().rev().copied().map(Pop).chain([Ret]));
+        Self { pushed: pushed.to_vec(), save: save.function, set_stack, restore: restore.function }
     }
 
     /// What takes the place of the frame code of `client`, which is `function`.
@@ -337,7 +349,7 @@ impl Routines {
             block: 0,
             range: 0..length,
             argument: Some(depth - 2),
-            listed: pushed(client.count).map(byte).collect(),
+            listed: set_of(&self.pushed[..client.count.into()]),
             asm: Call(to(&self.save, 0)),
         }];
         for (block, range) in client.writes().filter(|(_, write)| 2 * write.len() as i64 > far) {
@@ -350,7 +362,7 @@ impl Routines {
             });
         }
         for &(block, ref release) in &client.epilogues {
-            let asm = Jump(to(&self.restore, 2 * i64::from(self.count - client.count)));
+            let asm = Jump(to(&self.restore, 2 * (self.pushed.len() as i64 - i64::from(client.count))));
             calls.push(Replacement {
                 block,
                 range: release.end..client.body.blocks[block].items.len(),

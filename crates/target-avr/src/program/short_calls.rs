@@ -2,12 +2,12 @@
 //!
 //! This only picks encodings, so it works on the code as it is written, where all distances are final.
 
-use mi_core::ir::{Inst, Operand};
+use mi_core::ir::Inst;
 use mi_core::pass::{Context, Unit};
 
-use super::addresses::{Addresses, for_each_offset};
+use super::addresses::{Addresses, for_each_long_call};
 use crate::body::Goal;
-use crate::op::{CALLk, JMPk, RCALLk, RJMPk};
+use crate::op::{CALLk, RCALLk, RJMPk};
 
 /// Each round brings a few more callees into range.
 const ROUNDS: usize = 3;
@@ -25,12 +25,13 @@ pub fn near_calls(unit: &Unit, context: &Context<'_>) -> Vec<NearCall> {
     for (caller, member) in unit.members().iter().enumerate() {
         let function = &member.function;
         if caller >= unit.originals() || Goal::of(function, context).is_some() {
-            for_each_offset(function, addresses.spans[caller].start, |inst, offset| {
-                if [CALLk, JMPk].contains(&function.opcode(inst))
-                    && let Some(&Operand::Address(address)) = function.operands(inst).first()
-                    && let Some(callee) = addresses.near_callee(caller, address, offset)
-                {
-                    near.push(NearCall { caller, inst, is_counted: callee >= unit.originals() });
+            for_each_long_call(function, addresses.spans[caller].start, |inst, address, offset| {
+                if let Some(target) = addresses.near_target(caller, address, offset) {
+                    near.push(NearCall {
+                        caller,
+                        inst,
+                        is_counted: target.function >= Some(unit.originals()),
+                    });
                 }
             });
         }

@@ -32,6 +32,8 @@ pub struct Slot {
     /// Whether a sequence may start with it, and end with it, without cutting a timed window.
     pub may_start: bool,
     pub may_end: bool,
+    /// Whether nothing but `ret` follows it.
+    pub is_before_return: bool,
     /// About where it starts in its section.
     pub offset: i64,
     /// The bytes of all slots before it, once near calls have been shortened.
@@ -53,16 +55,18 @@ pub struct Text<'u> {
 impl<'u> Text<'u> {
     /// Adds a function.
     pub fn add(&mut self, unit: &'u Unit, addresses: &Addresses<'_>, member: usize, body: &Body) {
-        let (function, loops) =
-            (&unit.members()[member].function, (body.goal == Goal::Size).then(|| Loops::new(body)));
+        let (function, tight) = (
+            &unit.members()[member].function,
+            (body.goal == Goal::Size).then(|| Loops::new(body).tight_blocks(body)),
+        );
         // A callee finds its arguments, and `setjmp` the way back, at a fixed distance from its return address.
         let calls_are_last = function.exposes_returns_twice() || Frame::of(body, function).passes_on_stack;
         let mut offset = addresses.spans[member].start;
         for block in body.layout() {
-            let spares_cycles = loops.as_ref().is_some_and(|loops| loops.depth(block) > 0);
+            let spares_cycles = tight.as_ref().is_some_and(|tight| tight[block]);
             for (at, item) in body.items_from((block, 0)) {
                 let (may_start, may_end) = (item.window == 0, !item.leads_into_window);
-                let found = role(body, item).filter(|_| !spares_cycles);
+                let found = role(body, at).filter(|_| !spares_cycles);
                 if let Some((role, letter)) =
                     found.and_then(|role| Some((role, self.letter(&unit.members()[member], item)?)))
                 {
@@ -73,11 +77,15 @@ impl<'u> Text<'u> {
                         role,
                         may_start,
                         may_end,
+                        is_before_return: body
+                            .items_from((block, at.1 + 1))
+                            .next()
+                            .is_some_and(|(_, next)| next.asm == Asm::Ret),
                         offset,
                         bytes_before: self.bytes,
                     });
                     let shrinks = matches!(item.asm, Asm::Call(Callee::Direct(callee)) | Asm::Jump(Callee::Direct(callee))
-                        if addresses.near_callee(member, callee, offset).is_some());
+                        if addresses.near_target(member, callee, offset).is_some());
                     self.bytes += if shrinks { 2 } else { item.bytes.into() };
                     let moves_stack =
                         item.flags.intersects(InstFlags::FRAME_SETUP | InstFlags::FRAME_DESTROY);
@@ -126,11 +134,16 @@ impl<'u> Text<'u> {
     }
 }
 
-fn role(body: &Body, item: &Item) -> Option<Role> {
+fn role(body: &Body, at: At) -> Option<Role> {
+    let item = &body[at];
     let is_stack_pointer = |port: i64| matches!(port, port::SPL | port::SPH);
     Some(match item.asm {
         _ if item.is_unique => return None,
         Asm::Push(_) | Asm::Pop(_) => Role::Stack,
+        // Interrupts stay off no longer than a write of the stack pointer takes.
+        Asm::Bclr(_) if body.items_from((at.0, at.1 + 1)).next().is_some_and(|(_, next)| next.is_fixed) => {
+            Role::Stack
+        }
         Asm::In(_, port) | Asm::Out(port, _) if is_stack_pointer(port.into()) => Role::Stack,
         Asm::Ld(_, Location::Direct(address)) | Asm::St(Location::Direct(address), _) => match address {
             Operand::Imm(address) if is_stack_pointer(address.wrapping_sub(body.device().io_base())) => {

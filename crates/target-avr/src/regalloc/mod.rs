@@ -3,6 +3,7 @@
 //! LLVM allocates whole pairs, and never Y. Once its pseudos are expanded and simplified, single bytes are
 //! free for long stretches. No step here adds an instruction.
 
+mod handlers;
 mod saves;
 mod webs;
 
@@ -20,6 +21,12 @@ use crate::rewrite::{self, Changes, Site, changes};
 /// `avr-reassign`, which gives values other registers.
 pub const REASSIGN: Pass =
     body_pass!("avr-reassign", "Reassign registers so that moves and saves vanish", run);
+
+/// `avr-trim-saves`, which leaves out the saves that the final code does not need: in a handler, those of r0, r1 and SREG too.
+pub const TRIM_SAVES: Pass = body_pass!("avr-trim-saves", "Save only what the code touches", |editor| {
+    Saves::find(editor).release_unused(editor);
+    handlers::run(editor);
+});
 
 /// The most groups that are moved out of the way for one copy.
 const MOST_EVICTIONS: usize = 3;

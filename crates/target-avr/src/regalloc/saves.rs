@@ -75,6 +75,9 @@ impl Saves {
             low if low == lowest => best + own % 2,
             _ => own,
         };
+        if !editor.items().all(|(_, item)| item.asm.renamed(rename).is_encodable()) {
+            return;
+        }
         editor.context.count("pairs moved to Y");
         editor.rename(
             |_, asm| asm.renamed(rename),

@@ -99,12 +99,19 @@ impl Semantics for Avr {
 }
 
 fn describe_frame(function: &Function, convention: &mut Convention) {
+    let makes_room = |push: Inst, convention: &Convention| {
+        !convention.is_interrupt_handler
+            && function.info(push).flags.contains(InstFlags::FRAME_SETUP)
+            && function.reads_reg(push, convention.zero)
+    };
     convention.is_frameless = true;
     for inst in function.all_insts() {
         let port = || function.operands(inst).first().and_then(|operand| operand.as_imm());
         let (pushed, sets_pointer) = match function.opcode(inst) {
             // A shared prologue pushes more than it keeps.
             op::PUSHRr if function.info(inst).flags.contains(InstFlags::FRAME_DESTROY) => continue,
+            // A small frame is made by pushing zeros.
+            op::PUSHRr if makes_room(inst, convention) => (0, true),
             op::PUSHRr => (1, false),
             op::PUSHWRr => (2, false),
             // The prologue may also borrow a register for a moment.

@@ -1,11 +1,11 @@
 //! A file as a [`Unit`]: what its IR says about linking, and stubs for the functions that passes add.
 
-use std::borrow::Cow;
+use hashbrown::HashMap;
 
 use super::ir_section::{defined_name, offset_in};
 use super::{Source, print};
 use crate::ir::Function;
-use crate::pass::{Linkage, Member, Section, Unit};
+use crate::pass::{Linkage, Section, Unit};
 use crate::text::error::Result;
 
 impl Source<'_> {
@@ -33,22 +33,28 @@ impl Source<'_> {
         functions.into_iter().map(member).collect()
     }
 
-    /// The document that goes before `unit`, with a stub in its place for each function that was added.
+    /// The document that goes before `unit`: the definitions in its order, with a stub for each added function.
     pub fn ir_section_of(&self, unit: &Unit) -> Result<String> {
-        let (originals, added) = unit.members().split_at(unit.originals());
+        let originals = &unit.members()[..unit.originals()];
         let names: Vec<&str> = originals.iter().map(|member| member.function.name.as_str()).collect();
         let [start, lines, end] = self.ir_section(&names)?;
-        let mut stubs: hashbrown::HashMap<Option<Cow<'_, str>>, String> = hashbrown::HashMap::new();
-        for Member { function, before, .. } in added {
-            *stubs.entry(before.map(|before| names[before].into())).or_default() +=
-                &print::local_stub(function);
-        }
-        let mut text = start.into_owned();
+        let indices: HashMap<&str, usize> = names.iter().copied().zip(0..).collect();
+        // Each piece is a definition with the comments before it, and all that follows up to the next.
+        let (mut text, mut pieces) = (start.into_owned(), vec![String::new(); names.len()]);
+        let (mut current, mut comments) = (None, String::new());
         for line in lines.split_inclusive('\n') {
-            text.extend(defined_name(line).and_then(|name| stubs.remove(&Some(name))));
-            text += line;
+            comments += line;
+            if !line.trim_ascii_start().starts_with(';') {
+                current = defined_name(line).and_then(|name| indices.get(&*name).copied()).or(current);
+                current.map_or(&mut text, |index| &mut pieces[index]).extend(comments.drain(..));
+            }
         }
-        text.extend(stubs.remove(&None));
-        Ok(text + &end)
+        for &index in unit.order() {
+            match pieces.get(index) {
+                Some(piece) => text += piece,
+                None => text += &print::local_stub(&unit.members()[index].function),
+            }
+        }
+        Ok(text + &comments + &end)
     }
 }

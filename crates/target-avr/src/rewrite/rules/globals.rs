@@ -1,78 +1,177 @@
-//! Reaching neighbouring bytes of a global through Z, where Z is free.
+//! Reaching neighbouring bytes of a global, or neighbouring device registers, through a pointer that is free.
 //!
-//! `ldd` and `std` are half the size of `lds` and `sts`, and as fast. Loading Z takes four bytes and two
-//! cycles, so it pays from the third access on, and only where size is the goal.
+//! `ldd` and `std` are half the size of `lds` and `sts`, and as fast. Loading the pointer takes four bytes and
+//! two cycles, so it pays from the third access on, and only where size is the goal. It serves every access
+//! that all paths reach with the pointer intact; Y outlasts calls too. The largest groups are served first.
 
+use hashbrown::HashSet;
 use mi_core::ir::{Address, AddressBase, Operand};
+use smallvec::SmallVec;
 
 use crate::analysis::Loops;
-use crate::body::{At, Body, Editor, Goal, Item};
-use crate::isa::{Asm, Constant, Location, Z, pair};
-use crate::rewrite::Changes;
+use crate::body::{At, BlockId, Body, Editor, Goal, Item};
+use crate::isa::{Asm, Byte, Constant, Location, Y, Z, pair};
 use crate::target::selector;
 
 const LEAST_ACCESSES: usize = 3;
-/// How many instructions may lie between two accesses.
-const GAP: usize = 64;
+/// How many instructions are searched for the accesses of one group.
+const FURTHEST: usize = 256;
+/// Each round serves the groups that the round before cut short.
+const ROUNDS: usize = 3;
+/// Below this address lie the stack pointer and SREG, which are only recognised by it.
+const LOWEST_DEVICE: i64 = 0x60;
+
+/// Accesses that one value of a pointer serves.
+struct Group {
+    /// The pointer is loaded before this item.
+    start: At,
+    symbol: Option<Address>,
+    /// Each with its offset, lowest first.
+    accesses: Vec<(At, i64)>,
+}
 
 /// `lds r24, g; lds r25, g+1; sts g+4, r22` => `ldi r30, lo8(g); ldi r31, hi8(g); ld r24, Z; ldd r25, Z+1; std Z+4, r22`
 pub fn run(editor: &mut Editor) {
     if editor.goal == Goal::Speed || editor.device().is_reduced() {
         return;
     }
-    let (order, loops) = (editor.walk(), Loops::new(editor));
-    for block in order {
-        let mut index = 0;
-        while index < editor.blocks[block].items.len()
-            && (loops.depth(block) == 0 || editor.goal == Goal::MinSize)
-        {
-            index = share(editor, (block, index)).unwrap_or(index) + 1;
-        }
-    }
-}
-
-fn global(item: &Item) -> Option<Address> {
-    let Location::Direct(Operand::Address(address)) = item.asm.location()? else { return None };
-    (address.flags == 0 && matches!(address.base(), AddressBase::Global(_)) && !item.is_fixed)
-        .then_some(address)
-}
-
-/// The accesses from `at` on that one value of Z could serve.
-fn gather(body: &Body, at: At, first: Address) -> Vec<(At, Address)> {
-    let (mut accesses, mut lowest, mut highest, mut last) = (Vec::new(), first.offset, first.offset, at.1);
-    for (next, item) in body.items_from(at).take_while(|(_, item)| !item.touches(pair(Z))) {
-        match global(item).filter(|own| own.base() == first.base()) {
-            Some(own) if highest.max(own.offset).abs_diff(lowest.min(own.offset)) < 64 => {
-                (lowest, highest, last) = (lowest.min(own.offset), highest.max(own.offset), next.1);
-                accesses.push((next, own));
+    // Debuggers find the frame through Y.
+    let has_frame = editor.function.stack_objects().any(|(_, own)| own.size > 0 && !own.fixed);
+    for pointer in [Y, Z].into_iter().skip(has_frame.into()) {
+        for _ in 0..ROUNDS {
+            if !share(editor, pointer) {
+                break;
             }
-            _ if next.1 - last > GAP => break,
-            _ => {}
         }
     }
-    accesses
 }
 
-/// Shares Z among the accesses that start at `at`, and gives the index that the last of them has then.
-fn share(editor: &mut Editor, at @ (block, _): At) -> Option<usize> {
-    let first = global(&editor[at]).filter(|_| !editor[at].live.intersects(pair(Z)))?;
-    let accesses = gather(editor, at, first);
-    let (last, _) = *accesses.get(LEAST_ACCESSES - 1..)?.last()?;
-    let base = accesses.iter().map(|&(_, address)| address).min_by_key(|address| address.offset)?;
-    // Z is loaded before the timed window that the first access may lie in.
-    let free = editor.items_before((block, at.1 + 1)).take_while(|(_, item)| !item.touches(pair(Z)));
-    let ((_, start), _) = { free }.find(|(_, item)| item.window == 0)?;
-    let loads = [(Z, selector::LOW), (Z + 1, selector::HIGH)].map(|(half, selector)| {
-        editor.item_like(at, Asm::Ldi(half, Constant::Symbol(base.with_flags(selector))))
+/// The symbol that `item` accesses, or none for a device register, and the offset from that.
+fn accessed(item: &Item) -> Option<(Option<Address>, i64)> {
+    match item.asm.location().filter(|_| !item.is_fixed)? {
+        Location::Direct(Operand::Address(own))
+            if own.flags == 0 && matches!(own.base(), AddressBase::Global(_)) =>
+        {
+            Some((Some(Address::new(own.base())), own.offset))
+        }
+        Location::Direct(Operand::Imm(own @ LOWEST_DEVICE..=0xffff)) => Some((None, own)),
+        _ => None,
+    }
+}
+
+/// Serves as many groups as do not overlap, and tells whether any were left over.
+fn share(editor: &mut Editor, pointer: Byte) -> bool {
+    let (order, loops) = (editor.walk(), &Loops::new(editor));
+    let (body, mut groups, mut served) = (&**editor, Vec::new(), HashSet::new());
+    let is_tight = loops.tight_blocks(body);
+    for block in order.into_iter().filter(|&block| body.goal == Goal::MinSize || !is_tight[block]) {
+        // A group that starts within another would be a part of that.
+        for (at, _) in body.items_from((block, 0)) {
+            if let Some(group) = Group::at(body, loops, at, pointer, &served) {
+                served.extend(group.accesses.iter().map(|&(at, _)| at));
+                groups.push(group);
+            }
+        }
+    }
+    groups.sort_by_key(|group| std::cmp::Reverse(group.accesses.len()));
+    let (count, mut taken) = (groups.len(), HashSet::new());
+    groups.retain(|group| {
+        let span = group.span(body);
+        let is_free = span.is_disjoint(&taken);
+        taken.extend(span.into_iter().filter(|_| is_free));
+        is_free
     });
-    let through_z = |&(at, address): &(At, Address)| {
-        (
-            (block, at.1 + loads.len()),
-            editor[at].asm.at(Location::Displaced(Z, (address.offset - base.offset) as u8)),
-        )
-    };
-    let changes: Changes = accesses.iter().map(through_z).collect();
-    let is_shared =
-        editor.splice(block, start..start, &loads) && editor.rewrite("addresses shared through Z", &changes);
-    is_shared.then_some(last.1 + loads.len())
+    // Loads move what follows them in their block.
+    groups.iter().for_each(|group| group.rewrite_accesses(editor, pointer));
+    groups.sort_by_key(|group| std::cmp::Reverse(group.start));
+    groups.iter().for_each(|group| group.load(editor, pointer));
+    groups.len() < count
+}
+
+impl Group {
+    /// The group that starts with the item at `at`, unless that is `served` already.
+    fn at(body: &Body, loops: &Loops, at: At, pointer: Byte, served: &HashSet<At>) -> Option<Self> {
+        let (symbol, first) = accessed(&body[at])
+            .filter(|_| !body[at].live.intersects(pair(pointer)) && !served.contains(&at))?;
+        // The pointer is loaded before the timed window that the access may lie in.
+        let mut free =
+            body.items_before((at.0, at.1 + 1)).take_while(|(_, item)| !item.touches(pair(pointer)));
+        let (start, _) = free.find(|(_, item)| item.window == 0)?;
+        let mut accesses = Vec::new();
+        for_each_reached(body, loops, at, pointer, |at, item| {
+            let is_near =
+                |&(own, offset): &(Option<Address>, i64)| own == symbol && offset.abs_diff(first) < 64;
+            accesses.extend(accessed(item).filter(is_near).map(|(_, offset)| (at, offset)));
+        });
+        accesses.sort_by_key(|&(_, offset)| offset);
+        let end = |lowest: usize| accesses.partition_point(|&(_, offset)| offset < accesses[lowest].1 + 64);
+        let ranges = (0..accesses.len())
+            .take_while(|&lowest| accesses[lowest].1 <= first)
+            .map(|lowest| lowest..end(lowest));
+        let best = ranges.max_by_key(|range| range.len()).filter(|range| range.len() >= LEAST_ACCESSES)?;
+        Some(Self { start, symbol, accesses: accesses[best].to_vec() })
+    }
+
+    /// The positions on the ways from the start to the accesses. That after a block's last item stands for its exit.
+    fn span(&self, body: &Body) -> HashSet<At> {
+        let mut span = HashSet::from([self.start]);
+        let mut pending: Vec<At> = self.accesses.iter().map(|&(at, _)| at).collect();
+        while let Some(at @ (block, index)) = pending.pop() {
+            match (span.insert(at), index) {
+                (false, _) => {}
+                (true, 0) => pending.extend(
+                    body.blocks[block].predecessors.iter().map(|&from| (from, body.blocks[from].items.len())),
+                ),
+                (true, _) => pending.push((block, index - 1)),
+            }
+        }
+        span
+    }
+
+    fn rewrite_accesses(&self, editor: &mut Editor, pointer: Byte) {
+        for &(at, offset) in &self.accesses {
+            let location = Location::Displaced(pointer, (offset - self.accesses[0].1) as u8);
+            editor.rewrite("accesses made through a pointer", &[(at, editor[at].asm.at(location))]);
+        }
+    }
+
+    fn load(&self, editor: &mut Editor, pointer: Byte) {
+        let ((block, index), offset) = (self.start, self.accesses[0].1);
+        let loads = [(0, selector::LOW), (1, selector::HIGH)].map(|(half, selector)| {
+            let number = Constant::Number(offset.to_le_bytes()[usize::from(half)]);
+            let constant =
+                self.symbol.map_or(number, |own| Constant::Symbol(own.plus(offset).with_flags(selector)));
+            editor.item_like(self.start, Asm::Ldi(pointer + half, constant))
+        });
+        let is_loaded = editor.splice(block, index..index, &loads);
+        assert!(is_loaded, "a group starts outside timed windows");
+    }
+}
+
+/// Shows `visit` the items from `start` on that every path reaches through `start`, with `pointer` untouched since.
+fn for_each_reached(body: &Body, loops: &Loops, start: At, pointer: Byte, mut visit: impl FnMut(At, &Item)) {
+    let (mut pending, mut room) = (vec![start], FURTHEST);
+    let mut passed = SmallVec::<[BlockId; 16]>::new();
+    'blocks: while let Some(from @ (block, _)) = pending.pop() {
+        for (at, item) in body.items_from(from) {
+            if room == 0 || item.touches(pair(pointer)) {
+                continue 'blocks;
+            }
+            room -= 1;
+            visit(at, item);
+        }
+        passed.push(block);
+        for next in body.blocks[block].exit.targets() {
+            let own = &body.blocks[next];
+            let keeps_pointer =
+                loops.rewritten[next].is_some_and(|written| !written.intersects(pair(pointer)));
+            let is_reached = own
+                .predecessors
+                .iter()
+                .all(|&from| passed.contains(&from) || keeps_pointer && loops.leads_back(from, next));
+            if is_reached && !own.is_pinned && !passed.contains(&next) && !pending.contains(&(next, 0)) {
+                pending.push((next, 0));
+            }
+        }
+    }
 }

@@ -14,6 +14,7 @@ pub const RULES: &[ValueRule] = &[
     ("redundant comparisons removed", known_flags),
     ("redundant comparisons removed", known_word_flags),
     ("redundant comparisons removed", equal_high_bytes),
+    ("redundant comparisons removed", shifted_bit),
     ("known inputs used", known_carry),
     ("known inputs used", constant_input),
     ("reloads removed", reload),
@@ -110,6 +111,25 @@ fn equal_high_bytes(site: &Site<'_>, Known { values, .. }: &Known<'_>) -> Option
         && item.live_flags().is_empty()
     {
         return changes([(site.at, Removed), (branch, Branch(flag::C, value))]);
+    }
+    None
+}
+
+/// `mov r18, r24; lsl r18; tst r24; brmi` => `mov r18, r24; lsl r18; brcs`, and the same with `lsr` and `andi 1`
+fn shifted_bit(site: &Site<'_>, Known { values, .. }: &Known<'_>) -> Option<Changes> {
+    let (tested, bit, deciding) = match site.item.asm {
+        Tst(tested) => (tested, 7, flags([flag::N, flag::S])),
+        Cp(tested, zero) if values.id(zero) == 0 => (tested, 7, flags([flag::N, flag::S])),
+        Andi(tested, Number(1)) if !site.item.live.has(tested) => (tested, 0, Places::flag(flag::Z)),
+        _ => return None,
+    };
+    if values.state.tested.shifted == Some((values.id(tested), bit))
+        && let Some((branch, item)) = site.following().take(8).find(|(_, item)| item.touches(Places::FLAGS))
+        && let Branch(flag, value) = item.asm
+        && deciding.contains(site.item.live_flags() | Places::flag(flag))
+        && item.live_flags().is_empty()
+    {
+        return changes([(site.at, Removed), (branch, Branch(flag::C, value != (flag == flag::Z)))]);
     }
     None
 }

@@ -10,6 +10,7 @@ use crate::rewrite::{Changes, Known, Rule, Site, ValueRule, changes};
 pub const KNOWN_PAIRS: &[ValueRule] = &[("word moves formed", copy_known_pair)];
 
 pub const ARITHMETIC: &[Rule] = &[
+    ("comparisons shortened", compare_equal_halves),
     ("comparisons shortened", compare_by_subtracting),
     ("comparisons shortened", compare_word),
     ("word additions formed", add_word),
@@ -86,6 +87,25 @@ fn compare_by_subtracting(site: &Site<'_>) -> Option<Changes> {
     (is_scratch(site, left) && is_scratch(site, right)).then(|| site.becomes(Sbci(left, Number(value))))?
 }
 
+/// `cpi r24, 255; ldi r18, 255; cpc r25, r18; breq` => `cpi r24, 255; cpc r25, r24; breq`
+fn compare_equal_halves(site: &Site<'_>) -> Option<Changes> {
+    let Cpi(low, Number(value @ 1..)) = site.item.asm else { return None };
+    let mut changes = Changes::new();
+    for (at, item) in site.following().take(FURTHEST).take_while(|(_, item)| !item.effects.writes.has(low)) {
+        match item.asm {
+            Cpc(high, _) if compared_constant(&Site::new(site.body, at)) == Some(value) => {
+                changes.push((at, Cpc(high, low)));
+                if item.live_flags() == Places::flag(flag::Z) {
+                    return Some(changes);
+                }
+            }
+            _ if item.touches(Places::FLAGS) => break,
+            _ => {}
+        }
+    }
+    None
+}
+
 /// `cp r24, r1; cpc r25, r1` => `or r24, r25` or `sbiw r24, 0`
 fn compare_word(site: &Site<'_>) -> Option<Changes> {
     let (Cp(low, _) | Cpi(low, _)) = site.item.asm else { return None };
@@ -148,13 +168,14 @@ fn add_in_place(site: &Site<'_>) -> Option<Changes> {
 /// `mul a, d; mov r25, r0; mul a, c; mov r24, r0; add r25, r1` => `mul a, c; movw r24, r0; mul a, d; add r25, r0`
 fn multiply_low_bytes_first(site: &Site<'_>) -> Option<Changes> {
     if let cross @ (Mul(left, right) | Muls(left, right)) = site.item.asm
-        && let Some([(second, keep), (third, main), (fourth, take), (last, add)]) = site.next()
+        && let Some([(second, keep), (third, main), (fourth, one), (last, other)]) = site.next()
+        && let (take, add) = if matches!(one.asm, Mov(..)) { (one, other) } else { (other, one) }
         && let (Mov(high, 0), Mul(..) | Muls(..), Mov(low, 0)) = (keep.asm, main.asm, take.asm)
         && (high, add.asm) == (low | 1, Add(high, 1))
         && low != high
         && !(pair(0) | pair(low)).intersects(byte(left) | byte(right))
         && !main.effects.reads.intersects(pair(0) | byte(high))
-        && !add.live.intersects(pair(0))
+        && !other.live.intersects(pair(0))
         && site.body.device().has_movw()
     {
         return changes([
