@@ -146,6 +146,22 @@ fn stack_usage_counts_what_a_shared_prologue_keeps() {
     );
 }
 
+#[test]
+#[ignore = "needs LLVM 22 and simavr"]
+fn an_epilogue_may_follow_the_release_of_arguments() {
+    let folder = scratch();
+    let source = "#include <stdio.h>
+        volatile long v = 1;
+        #define F(name) __attribute__((noinline)) void name(void) { volatile char room[9]; long a = v, b = v; \\
+            room[0] = puts(\"\"); printf(\"%ld%ld\", a, b + 1); }
+        F(f) F(g) F(h) int main(void) { f(); g(); h(); return 0; }";
+    let mut clang = Board::Avr.clang();
+    clang.arg(format!("-fpass-plugin={}", Library::Shipped.path())).current_dir(&folder);
+    run(clang.args(["-Oz", "-c", "-x", "c", "-", "-o", "program.o"]), source).success();
+    assert_eq!(output(&folder, "atmega1284p", ""), "\n12\n12\n12");
+    assert!(symbols(&folder).contains("__save_registers."));
+}
+
 /// simavr has none of these devices, but the linker checks every range.
 #[rstest]
 #[ignore = "needs LLVM 22 and avr-gcc"]

@@ -62,7 +62,10 @@ fn closes(opener: &Item, item: &Item) -> bool {
 fn follow(blocks: &mut [Block], opener: &Item, (block, start): At, mut room: u32, hops: u32) -> bool {
     let mut end = None;
     for (index, item) in blocks[block].items.iter().enumerate().skip(start) {
-        if room == 0 || item.asm.is_exit() || matches!(item.asm, Asm::Call(_)) {
+        // Nothing comes between the halves of the stack pointer but a write of SREG.
+        let is_over =
+            core_port(opener).is_some_and(|port| port != port::SREG) && !matches!(item.asm, Asm::Out(..));
+        if room == 0 || is_over || item.asm.is_exit() || matches!(item.asm, Asm::Call(_)) {
             room = 0;
             break;
         }

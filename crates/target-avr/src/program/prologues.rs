@@ -24,7 +24,7 @@ use super::addresses::{Addresses, function_bytes};
 use super::helper::{Helper, entry, far_bytes};
 use super::{editor, read_for_size, shared_section};
 use crate::analysis::Frame;
-use crate::body::{BlockId, Body, Editor, Exit, Goal, Item, listed_inputs};
+use crate::body::{At, BlockId, Body, Editor, Exit, Goal, Item, listed_inputs};
 use crate::device::{self, Device};
 use crate::isa::Asm::{self, *};
 use crate::isa::Constant::Number;
@@ -157,7 +157,16 @@ impl Client {
         let count = (2..=order.len()).find(|&count| set_of(&order[..count]).contains(self.saved))?;
         let extra = set_of(&order[..count]) - self.saved;
         let fits = extra.bytes().count() <= self.most_extra && !extra.intersects(self.results);
-        fits.then_some(Self { count: count as u8, ..self })
+        let client = Self { count: count as u8, ..self };
+        let borders = client.writes().flat_map(|(block, write)| [(block, write.start), (block, write.end)]);
+        let is_timed = |(block, index): At| {
+            client.body.blocks[block]
+                .items
+                .get(index)
+                .map_or(client.body.blocks[block].ends_in_window(), |item| item.window != 0)
+        };
+        let cuts_window = borders.chain([(0, client.prologue().1)]).any(is_timed);
+        (fits && !cuts_window).then_some(client)
     }
 
     /// What r26 holds, and the number of instructions that the routine then stands for.

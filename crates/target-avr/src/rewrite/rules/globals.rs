@@ -54,7 +54,8 @@ fn accessed(item: &Item) -> Option<(Option<Address>, i64)> {
         {
             Some((Some(Address::new(own.base())), own.offset))
         }
-        Location::Direct(Operand::Imm(own @ LOWEST_DEVICE..=0xffff)) => Some((None, own)),
+        // A timed sequence stays as the data sheet spells it.
+        Location::Direct(Operand::Imm(own @ LOWEST_DEVICE..=0xffff)) if !item.is_timed() => Some((None, own)),
         _ => None,
     }
 }
