@@ -116,7 +116,7 @@ impl Device<'_> {
         !self.0.has(feature::SMALLSTACK) || matches!(self.0.cpu(), "at90s4414" | "at90s4434" | "attiny40")
     }
 
-    /// Whether [`port::SPH`] exists. Reduced cores have it even where it is always zero.
+    /// Whether SPH exists. Reduced cores have it even where it is always zero.
     pub fn has_sph(self) -> bool {
         self.has_wide_stack() || self.is_reduced()
     }

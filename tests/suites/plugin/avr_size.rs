@@ -83,7 +83,7 @@ fn pairs_are_allocated_whole_unless_every_byte_counts(#[case] level: &str, #[cas
             &format!("{level} {flags} -mllvm -stop-after=virtregrewriter"),
             "motor.c",
         );
-        crate::assembly(clang.env("MI_DISABLE", format!("avr-allocate,{disabled}")))
+        crate::assembly(clang.env("MI_DISABLE", format!("avr-allocate,avr-shifts,{disabled}")))
     };
     let [tracking, whole] = ["true", "false"]
         .map(|on| allocated("avr-whole-pairs", &format!("-mllvm -enable-subreg-liveness={on}")));

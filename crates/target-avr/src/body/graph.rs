@@ -131,14 +131,16 @@ impl Body {
     pub fn skips_over(&self, block: BlockId, other: BlockId, taken: BlockId) -> bool {
         // Some of the oldest cores go wrong if an interrupt meets the skip of a two-word instruction.
         let longest = if self.device().has_movw() { 4 } else { 2 };
+        // simavr skips two words for these, and firmware is tested there.
+        let looks_long = |asm: Asm| matches!(asm, Asm::Adiw(_, amount) if amount.unsigned_abs() % 16 >= 12);
         let skipped = &self.blocks[other];
         self.blocks[block].next == Some(other)
             && skipped.next == Some(taken)
             && [Exit::Goto(taken), Exit::Leave].contains(&skipped.exit)
             && skipped.padding + self.blocks[taken].padding == 0
-            && skipped
-                .lone_item()
-                .is_some_and(|item| item.asm != Asm::Assembly && (2..=longest).contains(&item.bytes))
+            && skipped.lone_item().is_some_and(|item| {
+                item.asm != Asm::Assembly && !looks_long(item.asm) && (2..=longest).contains(&item.bytes)
+            })
     }
 }
 
