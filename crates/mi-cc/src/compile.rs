@@ -3,9 +3,9 @@
 //! clang writes assembly, and GNU's assembler makes the object. So inline assembly, listings and `-mrelax`
 //! work as they do with avr-gcc.
 
-use std::fs;
 use std::path::Path;
 use std::process::Command;
+use std::{env, fs};
 
 use anyhow::{Context, Result};
 
@@ -102,6 +102,9 @@ pub fn generate(
     usage: &str,
     text: &str,
 ) -> Result<()> {
+    if invocation.machine.iter().any(|own| own == "-mrelax") {
+        clang.env("MI_OPTIONS", format!("avr-relaxed-link,{}", env::var("MI_OPTIONS").unwrap_or_default()));
+    }
     let raw = tools.temporary("raw.s");
     clang.args(
         ["-Xclang", "-stack-usage-file", "-Xclang", usage]
@@ -121,9 +124,15 @@ fn for_gnu(line: &[u8]) -> Vec<u8> {
     let (first, rest) = text.trim_start().split_once(char::is_whitespace).unwrap_or_default();
     match (first, rest.trim_start_matches('"')) {
         (".lto_discard", _) => Vec::new(),
+        // Only a link of bitcode needs this mention, which it refuses of a common symbol.
+        (".set", name) if name.starts_with(".Lnamed.") => Vec::new(),
         // The linker would warn of each library that lacks it.
         (".section", name) if name.starts_with(".note.GNU-stack") => Vec::new(),
         (".section", name) if name.starts_with(".noinit") => text.replace("@progbits", "@nobits").into(),
+        // An alias of a function is a byte address, like the function.
+        (_, value) if value.starts_with("= pm(") => text.replacen("= pm(", "= (", 1).into(),
+        // The line tables that it writes for AVR are too old for these marks.
+        (".loc", _) => text.replace(" prologue_end", "").replace(" epilogue_begin", "").into(),
         ("ldi", _) if rest.contains("8_gs(") => {
             text.replacen("8_gs(", "8(gs(", 1).replacen(')', "))", 1).into()
         }

@@ -23,12 +23,13 @@ const MEMORY_REPORT: &str = "--print-memory-usage";
 pub fn run(tools: &Tools, invocation: &Invocation, inputs: &[Input]) -> Result<()> {
     let output = invocation.output.as_deref().unwrap_or("a.out");
     let mut survey = Survey::default();
-    let mut native = Vec::new();
+    let (mut native, mut all) = (Vec::new(), Vec::new());
     for (index, input) in inputs.iter().enumerate() {
-        let kept = match file_of(input, inputs) {
-            Some(path) => survey.without_bitcode(tools, index, &path)?,
-            None => Kept::All,
-        };
+        let file = file_of(input, inputs);
+        let kept = file.as_ref().map_or(Ok(Kept::All), |path| survey.without_bitcode(tools, index, path))?;
+        // In its search for a library, an older linker passes over one of bitcode.
+        let file = file.filter(|_| !matches!(kept, Kept::All));
+        all.push(file.map_or(input.clone(), |path| Input::File(path.display().to_string())));
         if !matches!(kept, Kept::All) && survey.place.is_none() {
             survey.place = Some(native.len());
         }
@@ -39,7 +40,7 @@ pub fn run(tools: &Tools, invocation: &Invocation, inputs: &[Input]) -> Result<(
         });
     }
     if let Some(place) = survey.place {
-        native.insert(place, Input::File(optimise(tools, invocation, inputs, &survey, output)?));
+        native.insert(place, Input::File(optimise(tools, invocation, &all, &survey, output)?));
     }
     tools::run(linker(tools, invocation, &native).args(["-o", output]), invocation.has("-v"))?;
 

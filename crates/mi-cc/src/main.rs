@@ -92,7 +92,11 @@ fn run(name: &str) -> Result<()> {
 
 fn build(tools: &Tools, invocation: &Invocation) -> Result<()> {
     let sources = invocation.sources().count();
-    if sources == 0 && !invocation.inputs.iter().any(|input| matches!(input, Input::File(_))) {
+    if invocation
+        .inputs
+        .iter()
+        .all(|input| matches!(input, Input::Option(words) if !words[0].starts_with("-l")))
+    {
         bail!("no input files");
     }
     if sources > 1 && invocation.output.is_some() && invocation.mode != Mode::Link {

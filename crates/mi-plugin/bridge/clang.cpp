@@ -6,6 +6,7 @@
 #include "clang/AST/ASTContext.h"
 #include "clang/AST/Attr.h"
 #include "clang/AST/TypeLoc.h"
+#include "clang/Basic/DiagnosticSema.h"
 #include "clang/Basic/TargetInfo.h"
 #include "clang/CodeGen/CGFunctionInfo.h"
 #include "clang/CodeGen/CodeGenABITypes.h"
@@ -115,9 +116,14 @@ struct Constraints {
     TargetInfo::ConstraintInfo own(letter, "");
     if (!original(self, alone, own))
       return false;
+    if (*name == 'Q')
+      own.setAllowsMemory();
     info.Flags |= own.Flags & ~TargetInfo::ConstraintInfo::CI_ImmediateConstant;
     return true;
   }
+
+  /// clang would make a register of `"p"`, which `pgm_get_far_address` needs as a constant.
+  static std::string convert(const TargetInfo *, const char *&name) { return {*name}; }
 };
 
 void apply(StringRef name, Decl &decl, SourceLocation location) {
@@ -218,7 +224,10 @@ private:
   }
 
   void visit(Decl *decl) {
-    if (auto *variable = dyn_cast<VarDecl>(decl))
+    auto *variable = dyn_cast<VarDecl>(decl);
+    if (variable && variable->getStorageClass() == SC_Register && !variable->isLocalVarDecl())
+      apply("register", *variable, variable->getLocation());
+    else if (variable)
       inheritSection(*variable);
     else if (auto *function = dyn_cast<FunctionDecl>(decl))
       visit(*function);
@@ -246,7 +255,9 @@ private:
         visit(decl);
     for (Stmt *&child : statement->children())
       visit(child);
-    if (auto *argument = dyn_cast<VAArgExpr>(statement); argument && isAggregate(argument->getType()))
+    if (auto *step = dyn_cast<UnaryOperator>(statement); step && step->isIncrementDecrementOp())
+      step->setCanOverflow(step->canOverflow() && !step->getType()->isSpecificBuiltinType(BuiltinType::Short));
+    if (auto *argument = dyn_cast<VAArgExpr>(statement); argument && (isAggregate(argument->getType()) || argument->getType()->isVectorType()))
       statement = readInPlace(*argument);
   }
 
@@ -300,7 +311,9 @@ struct Action : PluginASTAction {
     preprocessor.setPredefines(text.insert(std::min(text.find("# 1 \"<built-in>\" 2"), text.size()), view(prelude)));
     // This ABI is the usual one, but marks a virtual member in its adjustment, not in its odd address.
     compiler.getLangOpts().CXXABI = TargetCXXABI::GenericMIPS;
+    compiler.getDiagnostics().setSeverity(diag::err_asm_tying_incompatible_types, diag::Severity::Ignored, {});
     override(&target, slotOf(&TargetInfo::isAddressSpaceSupersetOf), isSuperset);
+    override(&target, slotOf(&TargetInfo::convertConstraint), Constraints::convert);
     Constraints::original = override(&target, slotOf(&TargetInfo::validateAsmConstraint), Constraints::validate);
     return std::make_unique<Consumer>(compiler, unsignedFields);
   }

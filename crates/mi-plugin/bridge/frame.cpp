@@ -13,13 +13,14 @@ namespace mi {
 
 /// Names a stack object in a debug value by the frame pointer and an offset.
 static void resolveObject(MachineFunction &function, MachineInstr &inst, MachineOperand &operand) {
-  if (inst.isDebugValueList() || function.getFrameInfo().isDeadObjectIndex(operand.getIndex()))
+  bool computesFromMemory = inst.isDebugOffsetImm() && inst.getDebugExpression()->isImplicit();
+  if (inst.isDebugValueList() || computesFromMemory || function.getFrameInfo().isDeadObjectIndex(operand.getIndex()))
     return operand.ChangeToRegister(Register(), /*isDef=*/false);
   const TargetSubtargetInfo &subtarget = function.getSubtarget();
   Register base;
   StackOffset offset = subtarget.getFrameLowering()->getFrameIndexReference(function, operand.getIndex(), base);
   const DIExpression *old = inst.getDebugExpression();
-  bool isAddress = !inst.isIndirectDebugValue() && !old->isComplex();
+  bool isAddress = !inst.isDebugOffsetImm() && !old->isComplex();
   operand.ChangeToRegister(base, /*isDef=*/false);
   inst.getDebugExpressionOp().setMetadata(
       DIExpression::prepend(old, isAddress ? DIExpression::StackValue : 0, offset.getFixed()));

@@ -8,6 +8,7 @@
 #include "llvm/IR/InstIterator.h"
 #include "llvm/IR/LegacyPassManager.h"
 #include "llvm/IR/Module.h"
+#include "llvm/IR/ReplaceConstant.h"
 #include "llvm/Pass.h"
 #include "llvm/Passes/PassBuilder.h"
 #include "llvm/Support/CommandLine.h"
@@ -62,9 +63,14 @@ struct LegacyIrStage : ModulePass {
   LegacyIrStage(Point point, const TargetMachine &machine) : ModulePass(ID), point(point), machine(machine) {}
 
   StringRef getPassName() const override { return "mi-plugin passes on IR"; }
-  bool runOnModule(Module &module) override {
-    runIr(point, module, machine);
-    return true;
+  // LLVM's printer writes the module's own assembly before any pass runs, so the first point cannot wait.
+  bool doInitialization(Module &module) override { return runIf(point == Point::Generation, module); }
+  bool runOnModule(Module &module) override { return runIf(point != Point::Generation, module); }
+
+  bool runIf(bool isDue, Module &module) {
+    if (isDue)
+      runIr(point, module, machine);
+    return isDue;
   }
 };
 
@@ -127,6 +133,10 @@ void mi_visit_ranges(Function &function, void *sink, void (*visit)(void *, Value
   for (Instruction &inst : instructions(function))
     if (inst.getType()->isIntegerTy() && loops.getLoopFor(inst.getParent()))
       visit(sink, &inst, evolution.getUnsignedRangeMax(evolution.getSCEV(&inst)).getActiveBits());
+}
+
+void mi_expand_users(Constant &constant) {
+  convertUsersOfConstantsToInstructions(&constant, nullptr, /*RemoveDeadConstants=*/false);
 }
 
 void mi_drop_references(Instruction &inst) { inst.dropAllReferences(); }

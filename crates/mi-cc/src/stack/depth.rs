@@ -105,7 +105,9 @@ impl Walk<'_, '_> {
         let mut work = vec![first];
         let mut seen: HashMap<(u32, Vec<Byte>), HashSet<usize>> = HashMap::new();
         while let Some(state) = work.pop() {
-            let callers = state.stack.iter().copied().filter(|own| matches!(own, Byte::Return(Some(_))));
+            // A helper may keep its return address in registers.
+            let bytes = state.stack.iter().chain(&state.registers).copied();
+            let callers = bytes.filter(|own| matches!(own, Byte::Return(Some(_))));
             let depths = seen.entry((state.address, callers.collect())).or_default();
             if depths.len() > MOST_DEPTHS
                 || state.stack.iter().filter(|own| matches!(own, Byte::Return(_))).count() > DEEPEST_CALL
@@ -242,6 +244,10 @@ impl State {
             Instruction::In(register, _) => (register, Byte::Unknown),
             Instruction::Write(first, count) => {
                 return self.registers[first..first + count].fill(Byte::Unknown);
+            }
+            Instruction::Access(loaded, low, amount) => {
+                loaded.into_iter().for_each(|register| self.registers[register] = Byte::Unknown);
+                return self.move_address(low, low + 1, amount);
             }
             Instruction::AddWord(low, amount) => return self.move_address(low, low + 1, amount),
             Instruction::Add(register, source, sign, false) => {

@@ -20,6 +20,8 @@ pub enum Instruction {
     MoveWord(Register, Register),
     /// `adiw` or `sbiw`.
     AddWord(Register, i32),
+    /// `ld`, with its target, or `st`, that adds to its pointer.
+    Access(Option<Register>, Register, i32),
     /// `add`, with a sign of 1, or `sub` or `subi` with -1. The flag is for their forms with a carry.
     Add(Register, Source, i32, bool),
     In(Register, u8),
@@ -76,6 +78,11 @@ pub fn decode(image: &Image<'_>, address: u32) -> Option<(Instruction, u32)> {
         0x9508 | 0x9518 => Return,
         0x9000..=0x91ff if bits(0, 4) == 15 => Pop(target),
         0x9200..=0x93ff if bits(0, 4) == 15 => Push(target),
+        0x9000..=0x93ff if matches!(bits(0, 4), 1 | 2 | 9 | 10 | 13 | 14) => Access(
+            (bits(9, 1) == 0).then_some(target),
+            [30, 30, 28, 26][bits(2, 2)],
+            if bits(0, 1) == 1 { 1 } else { -1 },
+        ),
         0x9400..=0x95ff if bits(1, 3) == 6 => Jump(far()?),
         0x9400..=0x95ff if bits(1, 3) == 7 => Call(far()?),
         0x9400..=0x95ff if bits(0, 4) < 8 || bits(0, 4) == 10 => Write(target, 1),

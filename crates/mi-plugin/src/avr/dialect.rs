@@ -5,6 +5,8 @@
 //! - `void f(struct { char a, b; } s)` takes `s` as one value in r24 and r25, not as two arguments.
 //! - `void f(String s)` takes the address of a copy if the class has a copy constructor.
 //! - `va_arg(list, struct s)` reads the struct itself, not a pointer to it.
+//! - `count++` wraps on a `short`, although that is as wide as an `int`.
+//! - `asm("lpm %0, Z+" : "=r"(byte), "=z"(at.pointer) : "1"(at))` may tie a union to a pointer.
 //! - `&Pin::read` marks a virtual member in its adjustment, since a function's word address may be odd.
 
 use std::ffi::CStr;
@@ -61,12 +63,15 @@ pub const ATTRIBUTES: [(&CStr, Meaning, &str); 17] = [
     (c"address", Meaning::Refused, FIXED_ADDRESS),
 ];
 
-/// What the attribute `name` does on `cpu`. One that is not listed is clang's `naked`, on its way to the IR.
+/// What the attribute `name` does on `cpu`. Not listed are `register` outside functions, and clang's `naked`.
 pub fn meaning(name: &str, cpu: &str) -> (Meaning, &'static str) {
     match ATTRIBUTES.iter().find(|(own, ..)| own.to_bytes() == name.as_bytes()) {
         // The reduced core has no `lpm`. avr-libc reads its constants through plain pointers.
         Some(_) if name == "progmem" && Device(&super::subtarget(cpu)).is_reduced() => (Meaning::Hint, ""),
         Some(&(_, meaning, detail)) => (meaning, detail),
+        None if name == "register" => {
+            (Meaning::Refused, "a global register variable is not supported; keep it in GPIOR0 or in RAM")
+        }
         None => (Meaning::Mark, ""),
     }
 }
@@ -91,5 +96,6 @@ pub fn prelude(cpu: &str) -> String {
     for (name, value) in macros.chain([("__AVR_SFR_OFFSET__", device.io_base())]) {
         writeln!(text, "#undef {name}\n#define {name} {value}").ok();
     }
-    text + "#endif\n" + include_str!("builtins.h")
+    let inline = "static __inline__ __attribute__((__always_inline__, __nodebug__, __unused__))";
+    text + "#endif\n" + &include_str!("builtins.h").replace("BUILTIN", inline)
 }

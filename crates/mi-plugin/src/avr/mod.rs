@@ -49,6 +49,8 @@ const PASSES: &[IrPass] = &[
     ("avr-assembly", &[Point::Start], repair::assembly::keep_named_symbols),
     ("avr-whole-program", &[Point::Start], optimize::program::open),
     ("avr-library", &[Point::Start], repair::library::forbid_absent),
+    ("avr-delays", &[Point::Start], repair::delays::keep_apart),
+    ("avr-stack", &[Point::Start], repair::stack::widen_levels),
     ("avr-shapes", &[Point::Start, Point::Generation], repair::shapes::run),
     ("avr-heuristics", &[Point::Start, Point::Simplified, Point::Generation], optimize::heuristics::run),
     ("avr-flash-reads", &[Point::Simplified], optimize::flash::read_plainly),
@@ -66,15 +68,20 @@ const PASSES: &[IrPass] = &[
     ("avr-narrow", &[Point::Selection], optimize::narrowing::run),
     ("avr-switches", &[Point::Selection], optimize::switches::run),
     ("avr-divisions", &[Point::Selection], optimize::division::run),
+    ("avr-quotients", &[Point::Selection], repair::quotients::run),
     ("avr-shifts", &[Point::Selection], optimize::shifts::run),
     ("avr-private-calls", &[Point::Selection], optimize::program::mark_private),
     ("avr-selects", &[Point::Selection], repair::selects::run),
     ("avr-assembly", &[Point::Selection], repair::assembly::run),
+    ("avr-function-addresses", &[Point::Selection], repair::functions::run),
 ];
+
+/// The name of what `bridge/debug.cpp` does.
+pub const DEBUG_INFORMATION: &str = "avr-debug-information";
 
 /// The names that `MI_DISABLE` takes, besides those of machine passes.
 pub fn names() -> impl Iterator<Item = &'static str> + Clone {
-    PASSES.iter().map(|&(name, ..)| name).chain([dialect::NAME, optimize::inlining::NAME])
+    PASSES.iter().map(|&(name, ..)| name).chain([dialect::NAME, optimize::inlining::NAME, DEBUG_INFORMATION])
 }
 
 /// Whether any of this applies to a compilation for `triple`.

@@ -1,4 +1,4 @@
-//! What `ir.cpp` and `clang.cpp` call, for the work on AVR programs before they are machine code.
+//! What `ir.cpp`, `debug.cpp` and `clang.cpp` call, for the work on AVR programs before they are machine code.
 
 use std::ffi::c_char;
 
@@ -38,6 +38,11 @@ extern "C" fn mi_ir_point(triple: Text<'_>, pass: Text<'_>, point: &mut Point) -
         avr::prepare();
     }
     found.map(|found| *point = found).is_some()
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn mi_mends_debug_information(triple: Text<'_>) -> bool {
+    avr::is_on(&triple.to_str()) && crate::config::is_enabled(avr::DEBUG_INFORMATION)
 }
 
 #[unsafe(no_mangle)]

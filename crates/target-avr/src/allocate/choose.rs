@@ -76,7 +76,9 @@ impl Placer<'_> {
         let walks = matches!(step.op, Op::Load(Place::Pointer(1..)) | Op::Store(Place::Pointer(1..)));
         if let (Some(&[value]), None, true) = (source.map(Port::values), result, step.op != Op::Kept) {
             if value == Value::UNDEFINED || value == Value::ZERO && has(port.regs, self.problem.roles.zero) {
-                return members(port.regs & (1 << self.problem.roles.zero | UPPER)).next();
+                return members(port.regs & 1 << self.problem.roles.zero)
+                    .chain(members(port.regs & UPPER))
+                    .next();
             }
             // Two inputs can share a register, unless the instruction moves it as a pointer.
             let pointer = if matches!(step.op, Op::Store(_)) && !self.stays(step) { claims.read } else { 0 };

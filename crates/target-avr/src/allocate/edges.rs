@@ -23,10 +23,12 @@ impl Placer<'_> {
         state.stored.retain(|value| live.binary_search(value).is_ok());
         if self.joins(self.node) {
             // Copies can be trusted only once all ways in have been seen.
-            if node.predecessors.iter().any(|&from| from >= self.node) {
+            let is_loop = node.predecessors.iter().any(|&from| from >= self.node);
+            if is_loop {
                 state.forget(Regs::MAX);
             }
-            state = State { contents: state.contents, ..State::default() };
+            state.stored.clear();
+            self.join_notes(&mut state.notes, is_loop);
             for value in live.iter().copied().chain(node.phis.iter().map(|phi| phi.result)) {
                 match self.home(value) {
                     Some(home) => state.put(home, Some(value)),

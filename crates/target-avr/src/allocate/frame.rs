@@ -240,7 +240,9 @@ impl Frame {
                     }
                     _ => None,
                 });
-                for (index, displacement) in objects.collect::<Vec<_>>() {
+                // The host puts the displacement of a debug value into its expression.
+                for (index, displacement) in objects.filter(|_| !function.is_debug(inst)).collect::<Vec<_>>()
+                {
                     if function.opcode(inst) == FRMIDX {
                         let pair = function.operands(inst)[0].reg_or_none();
                         copy_frame_pointer(&mut Cursor::before(function, inst), pair);

@@ -4,7 +4,7 @@
 
 use hashbrown::HashMap;
 use mi_core::desc::{Opcode, Reg};
-use mi_core::ir::{Function, Operand, RegOperand, StackSlot};
+use mi_core::ir::{Function, Operand, Payload, RegOperand, StackSlot};
 use mi_core::pass::Error;
 use smallvec::{SmallVec, smallvec};
 
@@ -33,6 +33,7 @@ pub fn lower(function: &mut Function) -> Result<Graph, Error> {
         node: 0,
         high_product: None,
         objects: HashMap::new(),
+        described: HashMap::new(),
     };
     lowering.receive_arguments();
     (0..lowering.out.graph.nodes.len()).try_for_each(|node| lowering.lower_node(node))?;
@@ -50,6 +51,8 @@ struct Lowering<'f, 'g> {
     high_product: Option<Value>,
     /// The words that are the address of a byte of a stack object.
     objects: HashMap<Word, (StackSlot, i64)>,
+    /// The number of each variable of the source.
+    described: HashMap<Option<Payload>, usize>,
 }
 
 type Bytes = SmallVec<[Value; 2]>;
@@ -169,7 +172,15 @@ impl Lowering<'_, '_> {
             (!values.is_empty()).then(|| Port { operand: Some(index as u16), ..Port::new(&values, ANY) })
         };
         let ports = operands.into_iter().filter_map(port).collect();
-        self.out.graph.nodes[self.node].notes.push(Note { inst, order, ports });
+        let (graph, count) = (&mut *self.out.graph, self.described.len());
+        let name = self.function.operands(inst).iter().find_map(|own| match *own {
+            Operand::Opaque(name) => Some(name),
+            _ => None,
+        });
+        let variable = *self.described.entry(name).or_insert(count);
+        graph.last_described.resize(self.described.len(), 0);
+        graph.last_described[variable] = self.node;
+        graph.nodes[self.node].notes.push(Note { inst, order, variable, ports });
     }
 
     fn moves(&mut self, opcode: Opcode) -> Option<()> {
@@ -333,7 +344,7 @@ impl Lowering<'_, '_> {
             _ if !is_word => &[0],
             LDWRdPtrPd | STWPtrPdRr => &[1, 0],
             // A 16-bit device register latches its high byte.
-            STWPtrRr | STDWPtrQRr | STSWKRr | OUTWARr
+            STWPtrRr | STDWPtrQRr | STDWSPQRr | STSWKRr | OUTWARr
                 if self.function.has_ordered_access(self.out.origin)
                     && !self.device().writes_low_byte_first() =>
             {
@@ -358,7 +369,8 @@ impl Lowering<'_, '_> {
             Some(index) => [self.byte(index); 2],
             None => [Value::UNDEFINED; 2],
         };
-        if matches!(opcode, STDSPQRr | STDWSPQRr) {
+        // The reduced core has these for any pointer.
+        if matches!(opcode, STDSPQRr | STDWSPQRr) && self.operand(0).reg_or_none() == reg::SP {
             for &half in halves {
                 self.variables.write(
                     self.node,

@@ -19,6 +19,7 @@ mod frame;
 mod homes;
 mod lower;
 mod moves;
+mod notes;
 mod place;
 mod pointers;
 mod prepare;

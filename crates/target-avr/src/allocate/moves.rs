@@ -31,8 +31,8 @@ pub enum Line {
     ClearZero,
     /// Each port of the step has one register.
     Step(Step),
-    /// A debug instruction with new operands.
-    Note(Vec<(usize, Operand)>),
+    /// A debug instruction with new operands. A constant stands for any operand that is ready.
+    Note(Vec<(usize, Location)>),
 }
 
 /// The moves to the first of each from the second. No location is written twice.

@@ -6,7 +6,7 @@
 #![allow(non_upper_case_globals, reason = "opcodes keep the names that LLVM gives them")]
 
 use mi_core::desc::Opcode;
-use mi_core::ir::{AddressBase, Inst, Operand, RegOperand};
+use mi_core::ir::{AddressBase, Inst, Operand};
 use mi_core::pass::Error;
 use smallvec::SmallVec;
 
@@ -114,6 +114,7 @@ impl Placer<'_> {
             step.written().for_each(|value| self.next[value.index()] = NEVER);
             step.read().for_each(|value| self.next[value.index()] = number as u32);
         }
+        self.follow_notes();
         let mut notes = node.notes.iter().enumerate().peekable();
         for (number, step) in node.steps.iter().enumerate() {
             while let Some((note, _)) = notes.next_if(|(_, note)| note.order < step.order) {
@@ -129,6 +130,7 @@ impl Placer<'_> {
                 .zip(uses)
                 .for_each(|(value, next)| self.next[value.index()] = next);
             self.place_step(self.best_form(step))?;
+            self.follow_notes();
         }
         self.index = node.steps.len();
         self.clear_product();
@@ -326,52 +328,6 @@ impl Placer<'_> {
         if !targets.is_empty() {
             self.shuffle(targets, locked).into_iter().for_each(|line| self.emit(line));
             self.follow_notes();
-        }
-    }
-
-    /// The register that holds all of a debug instruction's operand, by preference its home.
-    fn whereabouts(&self, port: &Port) -> Option<u8> {
-        let holders = port.values().iter().zip(0..).map(|(&value, half)| self.state.holders(value) >> half);
-        let firsts =
-            holders.fold(if port.values().len() == 1 { !0 } else { registers::EVEN }, |all, own| all & own);
-        self.home(port.value()).filter(|&home| has(firsts, home)).or(members(firsts).next())
-    }
-
-    fn describe(&mut self, node: usize, index: usize) {
-        let Problem { graph, function, .. } = self.problem;
-        let note = &graph.nodes[node].notes[index];
-        let operand = |port: &Port| match (self.whereabouts(port), port.values()) {
-            (_, values) if values.iter().all(|value| value.number().is_some()) => {
-                Operand::Imm(values.iter().rev().fold(0, |all, value| all << 8 | i64::from(value.0)))
-            }
-            (Some(number), [_]) => RegOperand::read(registers::byte(number)).into(),
-            (Some(number), _) => RegOperand::read(registers::pair(number)).into(),
-            (None, _) => RegOperand::read(mi_core::desc::Reg::NONE).into(),
-        };
-        let operands =
-            note.ports.iter().filter_map(|port| Some((usize::from(port.operand?), operand(port)))).collect();
-        self.placed.code[self.node].push((Line::Note(operands), Some(note.inst)));
-        // Another piece of the variable may be described now, so the safe thing is to follow only this one.
-        let variable = |inst: Inst| {
-            function.operands(inst).iter().find(|own| matches!(own, Operand::Opaque(_))).copied()
-        };
-        let same_variable = |other: Inst| {
-            variable(other) == variable(note.inst)
-                && function.operands(other).last() == function.operands(note.inst).last()
-        };
-        self.state.notes.retain(|&(node, index, _)| !same_variable(graph.nodes[node].notes[index].inst));
-        if let [port] = &note.ports[..] {
-            self.state.notes.push((node, index, self.whereabouts(port)));
-        }
-    }
-
-    /// Says anew where the variables are whose values have moved.
-    fn follow_notes(&mut self) {
-        for (node, index, named) in self.state.notes.clone() {
-            let now = self.whereabouts(&self.problem.graph.nodes[node].notes[index].ports[0]);
-            if now.is_some() && now != named {
-                self.describe(node, index);
-            }
         }
     }
 }

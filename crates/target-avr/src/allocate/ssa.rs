@@ -217,6 +217,8 @@ pub struct Note {
     pub inst: Inst,
     /// Its position in its block.
     pub order: u32,
+    /// The index of its variable in [`Graph::last_described`].
+    pub variable: usize,
     pub ports: SmallVec<[Port; 1]>,
 }
 
@@ -241,6 +243,8 @@ pub struct Node {
 #[derive(Clone, Debug, Default)]
 pub struct Graph {
     pub nodes: Vec<Node>,
+    /// By variable of the source: the last node with a debug instruction for it.
+    pub last_described: Vec<usize>,
     /// Bytes that were the halves of one register, and may be cheaper to move as a pair.
     pub words: Vec<Word>,
     /// For each value after [`Value::UNDEFINED`]: the byte of an address that it is, if it is one.

@@ -1,5 +1,6 @@
 //! What the registers and the stack slots hold at one point.
 
+use super::notes::{self, InForce};
 use super::registers::Regs;
 use super::ssa::Value;
 
@@ -8,8 +9,8 @@ pub struct State {
     pub contents: [Option<Value>; 32],
     /// The values that are in the slot of their web.
     pub stored: Vec<Value>,
-    /// The debug instructions that are in force, by node and index, with the register that they name.
-    pub notes: Vec<(usize, usize, Option<u8>)>,
+    /// The debug instructions that are in force, oldest first.
+    pub notes: Vec<InForce>,
 }
 
 impl State {
@@ -30,11 +31,12 @@ impl State {
         super::registers::members(regs).for_each(|number| self.put(number, None));
     }
 
-    /// Keeps the contents that `other` has too.
+    /// Keeps the contents and the notes that `other` has too.
     pub fn meet(&mut self, other: &Self) {
         self.contents
             .iter_mut()
             .zip(other.contents)
             .for_each(|(own, other)| *own = own.filter(|_| *own == other));
+        notes::meet(&mut self.notes, &other.notes);
     }
 }

@@ -3,7 +3,7 @@
 #![allow(non_upper_case_globals, reason = "opcodes keep the names that LLVM gives them")]
 
 use hashbrown::HashMap;
-use mi_core::desc::Opcode;
+use mi_core::desc::{Opcode, Reg};
 use mi_core::ir::{
     Cursor, Function, Inst, MemFlags, MemOperand, Operand, Position, RegFlags, RegOperand, StackSlot,
 };
@@ -84,7 +84,17 @@ impl Writer<'_> {
                 }
                 Line::Note(changes) => {
                     let mut operands = self.function.operands(origin.expect("a debug instruction")).to_vec();
-                    changes.iter().for_each(|&(index, operand)| operands[index] = operand);
+                    for &(index, location) in changes {
+                        match location {
+                            Location::Register(number) => operands[index] = read(number),
+                            Location::Constant(operand) => operands[index] = operand,
+                            Location::Slot(web) if self.slots.contains_key(&web) => {
+                                (operands[0], operands[1]) =
+                                    (Operand::Stack(self.slots[&web]), Operand::Imm(0));
+                            }
+                            _ => operands[index] = RegOperand::read(Reg::NONE).into(),
+                        }
+                    }
                     (origin.map_or(DBG_VALUE, |inst| self.function.opcode(inst)), operands.into())
                 }
                 Line::Step(step) => self.step(step),

@@ -6,6 +6,7 @@
 
 use super::cost::{Goal, call_words, words};
 use super::loops::is_in_loop;
+use crate::avr::repair::{assembly, delays};
 use crate::bridge::ir::{Opcode, Value, set_default};
 
 /// Its name for `MI_DISABLE`.
@@ -16,6 +17,7 @@ const INSTRUCTION: f32 = 5.0;
 const CALL_PENALTY: f32 = 25.0;
 /// The words that a function takes besides its body.
 const ENTRY_AND_EXIT: f32 = 3.0;
+const ANY_COST: i32 = 1 << 24;
 
 pub fn prepare() {
     // Otherwise the inliner stops counting at its own threshold.
@@ -69,6 +71,8 @@ pub fn appraise(function: Value<'_>) {
     // If every call is inlined, the function goes.
     let can_go = function.is_local() && calls.len() == function.users().len();
     let share = if can_go { (size + ENTRY_AND_EXIT) / calls.len() as f32 } else { 0.0 };
+    // It compiles only where its callers' constants are in sight.
+    let must_go = body.iter().any(|&inst| assembly::lacks_constant(inst) || delays::lacks_constant(inst));
     for call in calls {
         let goal = Goal::of(call.block().function());
         let allowance = match (goal, goal < Goal::MinSize && is_in_loop(call.block())) {
@@ -84,6 +88,7 @@ pub fn appraise(function: Value<'_>) {
             pairs.filter(|&(argument, _)| is_inherited_local(argument, call.block().function(), 3));
         let freed: f32 = promoted.filter_map(|(_, parameter)| access_words(parameter)).sum();
         let threshold = (call_words(call) + share + allowance + 2.0 * freed) * charge_per_word - saved;
-        call.set_attribute("function-inline-threshold", &(threshold as i32 + 1).to_string());
+        let threshold = if must_go { ANY_COST } else { threshold as i32 + 1 };
+        call.set_attribute("function-inline-threshold", &threshold.to_string());
     }
 }

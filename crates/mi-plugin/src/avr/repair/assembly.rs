@@ -15,6 +15,7 @@ use crate::bridge::ir::{Builder, Module, Opcode, Type, Value};
 /// The registers that a wide operand may get, by its constraint. None gets Y or Z.
 const WIDE_CLASSES: [(char, u32, u32); 4] = [('r', 2, 27), ('d', 16, 27), ('a', 16, 23), ('l', 2, 15)];
 const REGISTER_LETTERS: &str = "rdalwebxyzXYZtq";
+const CONSTANT_LETTERS: &str = "insIJKLMNOPR";
 const MEMORY_LETTERS: &str = "moQ";
 
 pub fn run(module: &mut Module<'_>, device: Device<'_>) {
@@ -113,6 +114,15 @@ fn parse<'m>(call: Value<'m>, constraints: &str) -> (Vec<Operand<'m>>, Vec<Strin
         }
     };
     (operands.into_iter().map(operand).collect(), clobbers.into_iter().map(str::to_owned).collect())
+}
+
+/// Whether `inst` is a statement with an operand that must be a constant, and is none yet.
+pub fn lacks_constant(inst: Value<'_>) -> bool {
+    let Some((_, constraints, _)) = inst.callee().and_then(Value::assembly) else { return false };
+    parse(inst, &constraints).0.iter().any(|own| {
+        own.letters.chars().all(|letter| CONSTANT_LETTERS.contains(letter))
+            && own.argument.is_some_and(|value| !value.is_constant())
+    })
 }
 
 /// The number of the register in `{r22}`.

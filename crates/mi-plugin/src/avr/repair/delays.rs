@@ -2,17 +2,32 @@
 
 use target_avr::Device;
 
-use crate::bridge::ir::{Builder, Module};
+use crate::bridge::ir::{Builder, Module, Value};
+
+/// Each function, with the code for a count.
+const BUILTINS: [(&str, Code); 2] = [("__builtin_avr_delay_cycles", delay), ("__builtin_avr_nops", nops)];
+type Code = fn(u64) -> (String, usize);
+
+fn calls_of<'m>(module: &'m Module<'_>, builtin: &str) -> Vec<Value<'m>> {
+    // avr-libc declares it for C++ too, where it may get a mangled name.
+    [module.calls_of(builtin), module.calls_of(&format!("_Z{}{builtin}m", builtin.len()))].concat()
+}
+
+/// Keeps the optimiser from making one call of `if (slow) _delay_us(10); else _delay_us(1);`.
+pub fn keep_apart(module: &mut Module<'_>, _: Device<'_>) {
+    let calls = BUILTINS.iter().flat_map(|(builtin, _)| calls_of(module, builtin));
+    calls.for_each(|call| call.set_attribute("nomerge", ""));
+}
+
+/// Whether `inst` is a delay whose count is not known yet.
+pub fn lacks_constant(inst: Value<'_>) -> bool {
+    inst.callee().is_some_and(|callee| BUILTINS.iter().any(|(builtin, _)| callee.name().contains(builtin)))
+        && !inst.arguments().into_iter().all(Value::is_constant)
+}
 
 pub fn run(module: &mut Module<'_>, _: Device<'_>) {
-    for (builtin, code) in
-        [("__builtin_avr_delay_cycles", delay as fn(u64) -> _), ("__builtin_avr_nops", nops)]
-    {
-        // avr-libc declares it for C++ too, where it may get a mangled name.
-        for call in [builtin.to_owned(), format!("_Z{}{builtin}m", builtin.len())]
-            .iter()
-            .flat_map(|name| module.calls_of(name))
-        {
+    for (builtin, code) in BUILTINS {
+        for call in calls_of(module, builtin) {
             match call.arguments().first().and_then(|count| count.unsigned()).map(code) {
                 Some((text, counters)) if !text.is_empty() => {
                     let constraints = "=&d,".repeat(counters) + "~{memory}";

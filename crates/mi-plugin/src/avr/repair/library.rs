@@ -2,6 +2,7 @@
 //!
 //! - `isunordered(a, b)` is taken to be what `__unordsf2` returns, which is 0xff for true.
 //! - `__builtin_mul_overflow` on `long` calls `__mulosi4`, which does not exist.
+//! - On the reduced core it passes `__mulsi3` a factor that is half in registers and half on the stack.
 //! - `floor(x)` becomes `floorf`, which avr-libc only has since 2.2.
 //! - `floorl(x)` on 64 bits becomes `floor`, which takes 32.
 //! - `pow(2, x)` becomes `exp2f`, and `sprintf(s, "%s", t)` becomes `stpcpy`, which do not exist.
@@ -23,7 +24,7 @@ pub fn forbid_absent(module: &mut Module<'_>, _: Device<'_>) {
     }
 }
 
-pub fn run(module: &mut Module<'_>, _: Device<'_>) {
+pub fn run(module: &mut Module<'_>, device: Device<'_>) {
     let double_is_float = !module.assembly().contains("; double has 64 bits");
     for inst in module.instructions() {
         let out = || Builder::before(inst);
@@ -36,9 +37,12 @@ pub fn run(module: &mut Module<'_>, _: Device<'_>) {
         }
     }
     for call in module.calls_of("llvm.smul.with.overflow.i") {
-        if let Some(bits @ 17..) = call.operand(0).ty().bits() {
+        if let Some(bits) = call.operand(0).ty().bits().filter(|&bits| bits > 16 || device.is_reduced()) {
             call.replace(multiply_signed(&Builder::before(call), call, bits));
         }
+    }
+    for call in module.calls_of("llvm.umul.with.overflow.i").into_iter().filter(|_| device.is_reduced()) {
+        call.replace(multiply_and_divide(&Builder::before(call), call));
     }
 }
 
@@ -76,6 +80,14 @@ fn compare_unordered<'m>(out: &Builder<'m>, inst: Value<'m>, predicate: RealPred
         RealPredicate::LLVMRealONE => out.and(ask("unord", LLVMIntEQ), ask("eq", LLVMIntNE)),
         _ => return None,
     })
+}
+
+/// A product has overflowed if dividing it by one factor does not give the other.
+fn multiply_and_divide<'m>(out: &Builder<'m>, call: Value<'m>) -> Value<'m> {
+    let (a, b) = (call.operand(0), call.operand(1));
+    let (product, has_factor) = (out.mul(a, b), out.compare(Predicate::LLVMIntNE, a, a.ty().number(0)));
+    let quotient = out.binary(Opcode::LLVMUDiv, product, out.select(has_factor, a, a.ty().number(1)));
+    out.tuple(call.ty(), &[product, out.and(has_factor, out.compare(Predicate::LLVMIntNE, quotient, b))])
 }
 
 /// Multiplies the magnitudes, which LLVM does without a library.

@@ -31,6 +31,15 @@ pub fn run(module: &mut Module<'_>, _: Device<'_>) {
     }
 }
 
+/// clang passes the level as an `int`, which makes bitcode that cannot be read.
+pub fn widen_levels(module: &mut Module<'_>, _: Device<'_>) {
+    for call in ["llvm.frameaddress", "llvm.returnaddress"].into_iter().flat_map(|name| module.calls_of(name))
+    {
+        let (name, level) = (call.operand(1).name(), call.operand(0).number().unwrap_or(0));
+        call.replace(Builder::before(call).call(&name, call.ty(), &[module.int(32).number(level)]));
+    }
+}
+
 /// Only a function's own frame can be found. GCC's manual allows null for the others.
 fn answer<'m>(call: Value<'m>, own: impl FnOnce() -> Value<'m>) {
     let value = if call.operand(0).number() == Some(0) { own() } else { call.ty().number(0) };

@@ -18,6 +18,7 @@ unsafe extern "C" {
         sink: &mut Ranges,
         visit: extern "C" fn(&mut Ranges, LLVMValueRef, u32),
     );
+    fn mi_expand_users(constant: LLVMValueRef);
     fn mi_copy_variable(variable: LLVMValueRef, space: u32) -> LLVMValueRef;
 }
 
@@ -68,6 +69,23 @@ impl Module<'_> {
 impl<'m> Value<'m> {
     pub fn is_function(self) -> bool {
         self.is(LLVMIsAFunction)
+    }
+
+    pub fn is_alias(self) -> bool {
+        self.is(LLVMIsAGlobalAlias)
+    }
+
+    /// The type of a function.
+    pub fn signature(self) -> Type<'m> {
+        assert!(self.is_function());
+        Type { raw: unsafe { LLVMGlobalGetValueType(self.raw) }, module: self.module }
+    }
+
+    /// The instructions that use a constant, once the expressions between them have become instructions too.
+    pub fn instruction_users(self) -> Vec<Self> {
+        assert!(self.is_constant());
+        unsafe { mi_expand_users(self.raw) };
+        self.users().into_iter().filter(|own| own.opcode().is_some()).collect()
     }
 
     pub fn is_variable(self) -> bool {

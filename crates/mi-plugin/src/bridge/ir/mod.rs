@@ -96,6 +96,10 @@ impl<'h> Module<'h> {
         self.list(unsafe { LLVMGetFirstGlobal(self.raw) }, LLVMGetNextGlobal)
     }
 
+    pub fn aliases(&self) -> Vec<Value<'_>> {
+        self.list(unsafe { LLVMGetFirstGlobalAlias(self.raw) }, LLVMGetNextGlobalAlias)
+    }
+
     /// The instructions of all functions.
     pub fn instructions(&self) -> impl Iterator<Item = Value<'_>> {
         self.definitions().flat_map(Value::instructions)
