@@ -10,7 +10,7 @@ use std::path::PathBuf;
 use std::process::{Command, Stdio};
 use std::sync::LazyLock;
 
-pub use mi_test_support::{avr_cases, board, llvm, workspace_root};
+pub use mi_test_support::{avr_cases, board, call_graph, firmware, llvm, workspace_root};
 
 /// The Rust in the manual.
 #[cfg(doctest)]

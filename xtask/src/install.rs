@@ -7,6 +7,7 @@ use std::path::Path;
 use anyhow::{Context, Result, ensure};
 use xshell::{Shell, cmd};
 
+use crate::toolchain;
 use crate::tools::{target_dir, workspace_root};
 
 const TARGET_CRATES: [&str; 4] = ["target-avr", "target-arm", "target-aarch64", "target-x86"];
@@ -14,6 +15,7 @@ const TARGET_CRATES: [&str; 4] = ["target-avr", "target-arm", "target-aarch64", 
 pub fn run(shell: &Shell) -> Result<()> {
     let (cargo, root, scratch) = (env!("CARGO"), workspace_root(), shell.create_temp_dir()?);
     let (clone, home) = (scratch.path().join("clone"), scratch.path().join("home"));
+    let archive = toolchain::pack(shell, &toolchain::Options { dev: true })?;
     cmd!(shell, "git clone --quiet {root} {clone}").run()?;
     cmd!(shell, "git -C {clone} checkout --quiet -B main").run()?;
     let url = format!("file://{}", clone.display());
@@ -27,6 +29,13 @@ pub fn run(shell: &Shell) -> Result<()> {
     does_the_main_job(shell, &home, true)?;
     install().args(["--git", &url, "mi-driver", "--no-default-features", "--features=avr"]).run()?;
     does_the_main_job(shell, &home, false)?;
+
+    install().args(["--git", &url, "mi-cc", "--features=bundled"]).run()?;
+    cmd!(shell, "{home}/bin/mi-cc installed").run()?;
+    builds_firmware(shell, &scratch.path().join("installed"))?;
+    let unpacked = shell.create_dir("unpacked")?;
+    cmd!(shell, "tar -xzf {archive} --strip-components=1 -C {unpacked}").run()?;
+    builds_firmware(shell, &unpacked)?;
 
     for package in TARGET_CRATES {
         depend_on(shell, &clone, &url, package)?;
@@ -49,6 +58,14 @@ pub fn run(shell: &Shell) -> Result<()> {
     )
     .run()?;
     does_the_main_job(shell, &home, true)
+}
+
+fn builds_firmware(shell: &Shell, toolchain: &Path) -> Result<()> {
+    let (source, image) = (workspace_root().join("tests/programs/uno_sum.c"), toolchain.join("sum.elf"));
+    cmd!(shell, "{toolchain}/bin/avr-gcc -mmcu=atmega328p -Os -flto {source} -o {image}").run()?;
+    let log = mi_test_support::board::simavr("atmega328p", &image, 10).map_err(anyhow::Error::msg)?;
+    ensure!(log.contains("sum 338350"), "the firmware printed:\n{log}");
+    Ok(())
 }
 
 fn does_the_main_job(shell: &Shell, home: &Path, has_all_targets: bool) -> Result<()> {

@@ -25,7 +25,7 @@ enum Task {
     TestAll,
     /// Install the outside tools that tests and benchmarks use.
     Setup,
-    /// Measure a release build of mi-driver.
+    /// Measure release builds of mi-driver and of the toolchain.
     Bench {
         /// The benchmark to run [default: all].
         only: Option<bench::Benchmark>,
@@ -38,7 +38,7 @@ enum Task {
         #[arg(long, default_value_t = 20)]
         minutes: u32,
     },
-    /// Test the ways to install the driver and to depend on a crate, from the last commit.
+    /// Test the ways to install the driver and the toolchain, and to depend on a crate, from the last commit.
     TestInstall,
     /// Dump the target tables from the installed LLVM 22 into `crates/*/src/generated`.
     GenTargets {
@@ -50,11 +50,13 @@ enum Task {
     Plugin(plugin::Options),
     /// Build the commands that stand in for avr-gcc, in `target/toolchain/bin`.
     Toolchain(toolchain::Options),
+    /// Install what the toolchain needs, build it, and build an example firmware with it.
+    Example(toolchain::Options),
     /// Pack the toolchain into an archive that works wherever it is unpacked.
     Dist(toolchain::Options),
     /// Prove our rewrites right with the checker, for every pattern of operands.
     Prove(prove::Options),
-    /// Compare random csmith programs built with and without the plug-in.
+    /// Compare random programs built by us and by another compiler.
     Soak(soak::Options),
 }
 
@@ -70,6 +72,7 @@ fn main() -> Result<()> {
         Task::GenTargets { check } => tables::generate(&shell, check),
         Task::Plugin(options) => plugin::run(&shell, &options),
         Task::Toolchain(options) => toolchain::build(&shell, &options).map(drop),
+        Task::Example(options) => toolchain::example(&shell, &options),
         Task::Dist(options) => toolchain::pack(&shell, &options).map(drop),
         Task::Prove(options) => prove::run(&shell, &options),
         Task::Soak(options) => soak::run(&shell, &options),

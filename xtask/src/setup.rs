@@ -9,34 +9,45 @@ use crate::tools::Tool;
 /// The sources of `core`, which Rust on AVR is built from. The path is in the workspace.
 pub const RUST_SOURCES: &str = "target/rust-src/lib/rustlib/src/rust/library";
 
+/// What building and using the toolchain takes.
+pub const TOOLCHAIN: &str =
+    "llvm-22 llvm-22-dev llvm-22-linker-tools clang-22 libclang-22-dev g++ gcc-avr binutils-avr avr-libc";
+
 const PACKAGES: &[&str] = &[
-    // LLVM, and a compiler for the table dumper and the plug-in's bridge.
-    "llvm-22 llvm-22-dev llvm-22-tools clang-22 libclang-22-dev lld-22 g++",
+    TOOLCHAIN,
+    "llvm-22-tools lld-22",
     // The checker's solver, and random programs.
     "z3 csmith libcsmith-dev",
     // AVR.
-    "simavr gcc-avr binutils-avr avr-libc",
+    "simavr gdb-avr",
     // Cortex-M55.
     "qemu-system-arm gcc-arm-none-eabi libnewlib-arm-none-eabi libnewlib-dev",
     // AArch64.
     "qemu-user libc6-dev-arm64-cross libgcc-12-dev-arm64-cross libstdc++-12-dev-arm64-cross",
-    // The plug-in's recipes.
-    "make cmake",
+    // The manual's recipes.
+    "make cmake arduino-builder arduino-core-avr",
     // An older LLVM whose MIR is read too, and a browser for the viewer.
     "llvm-19 clang-19 chromium",
     // The benchmark's inputs, and its measure of memory.
     "libstb-dev time",
 ];
 
-/// Installs the packages that are missing, through `sudo` unless run by root.
 pub fn run(shell: &Shell) -> Result<()> {
+    install(shell, &PACKAGES.join(" "))?;
+    install_rust_sources(shell)?;
+    println!("All tools are installed.");
+    Ok(())
+}
+
+/// Installs those of `packages` that are missing, through `sudo` unless run by root.
+pub fn install(shell: &Shell, packages: &str) -> Result<()> {
     let installed =
         cmd!(shell, "dpkg-query --show --showformat").arg("${Package} ${db:Status-Status}\n").quiet().read();
-    let installed = installed
-        .with_context(|| format!("this needs Debian; elsewhere, install: {}", PACKAGES.join(" ")))?;
+    let installed =
+        installed.with_context(|| format!("this needs Debian; elsewhere, install: {packages}"))?;
     let is_missing =
         |package: &&str| !installed.lines().any(|line| line.split_once(' ') == Some((package, "installed")));
-    let missing: Vec<&str> = PACKAGES.iter().flat_map(|group| group.split(' ')).filter(is_missing).collect();
+    let missing: Vec<&str> = packages.split(' ').filter(is_missing).collect();
     if !missing.is_empty() {
         let runner = if cmd!(shell, "id -u").quiet().read()? == "0" { "env" } else { "sudo" };
         cmd!(shell, "{runner} apt-get update").run()?;
@@ -46,8 +57,6 @@ pub fn run(shell: &Shell) -> Result<()> {
         )
         .run()?;
     }
-    install_rust_sources(shell)?;
-    println!("All tools are installed.");
     Ok(())
 }
 

@@ -86,6 +86,8 @@ pub const SUITES: &[Suite] = &[
             Program("qemu-aarch64"),
             Program("make"),
             Program("cmake"),
+            Program("arduino-builder"),
+            Program("avr-gdb"),
         ],
         cargo: "test --test plugin -- --ignored --skip rust_on_avr",
     },
@@ -97,6 +99,6 @@ pub const SUITES: &[Suite] = &[
     Suite {
         name: "a short soak",
         needs: &[LLVM_HEADERS, Llvm("clang"), Program("csmith"), Program("simavr"), Program("avr-gcc")],
-        cargo: "xtask soak --dev --count 4 --targets avr --levels O2,Oz",
+        cargo: "xtask soak --dev --count 6 --targets avr --levels O0,O2,Oz",
     },
 ];

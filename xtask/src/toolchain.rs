@@ -1,12 +1,12 @@
-//! `cargo xtask toolchain` and `cargo xtask dist`: the folder that stands in for avr-gcc, and an archive of it.
+//! `cargo xtask toolchain`, `example` and `dist`: the folder that stands in for avr-gcc, its first use, and its archive.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use xshell::{Shell, cmd};
 
-use crate::plugin;
 use crate::tools::target_dir;
+use crate::{plugin, setup};
 
 /// How to build the toolchain.
 #[derive(clap::Args, Default)]
@@ -14,18 +14,33 @@ use crate::tools::target_dir;
 pub struct Options {
     /// Use the dev profile, which builds sooner and compiles more slowly.
     #[arg(long)]
-    dev: bool,
+    pub dev: bool,
 }
 
 /// Builds the toolchain, prints how to put it on `PATH`, and returns its folder.
 pub fn build(shell: &Shell, options: &Options) -> Result<PathBuf> {
-    let (cargo, folder) = (env!("CARGO"), target_dir().join("toolchain"));
+    let folder = target_dir().join("toolchain");
     let library = plugin::build(shell, &plugin::Options::for_all_targets(options.dev))?;
-    let profile = (!options.dev).then_some("--release");
-    cmd!(shell, "{cargo} run --quiet {profile...} --package mi-cc -- {folder} --plugin {library}")
-        .quiet()
-        .run()?;
+    println!("{}", install(shell, &folder, &library, options.dev)?);
     Ok(folder)
+}
+
+/// Makes a toolchain round `library`, and returns the line that puts it on `PATH`.
+pub fn install(shell: &Shell, folder: &Path, library: &Path, dev: bool) -> Result<String> {
+    let (cargo, profile) = (env!("CARGO"), (!dev).then_some("--release"));
+    Ok(cmd!(shell, "{cargo} run --quiet {profile...} --package mi-cc -- {folder} --plugin {library}")
+        .quiet()
+        .read()?)
+}
+
+/// Goes from a fresh checkout to a hex file.
+pub fn example(shell: &Shell, options: &Options) -> Result<()> {
+    setup::install(shell, setup::TOOLCHAIN)?;
+    let bin = build(shell, options)?.join("bin");
+    let (image, hex) = (target_dir().join("blink.elf"), target_dir().join("blink.hex"));
+    let flags = "-mmcu=atmega328p -DF_CPU=16000000 -Os -flto --print-memory-usage".split(' ');
+    cmd!(shell, "{bin}/avr-gcc {flags...} docs/examples/blink.c -o {image}").run()?;
+    Ok(cmd!(shell, "{bin}/avr-objcopy -O ihex {image} {hex}").run()?)
 }
 
 /// Packs the toolchain, with its licence and its page of the manual.

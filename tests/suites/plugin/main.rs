@@ -1,5 +1,6 @@
 //! The plug-in inside real hosts, with the programs that it compiles running in simulators.
 
+mod avr_programs;
 mod avr_promises;
 mod avr_size;
 mod bridge;
@@ -8,6 +9,7 @@ mod hosts;
 mod programs;
 mod recipes;
 mod settings;
+mod toolchain;
 
 use std::env;
 use std::path::{Path, PathBuf};
@@ -44,6 +46,21 @@ impl Library {
         };
         path.display().to_string()
     }
+}
+
+/// A toolchain round the shipped plug-in.
+fn toolchain() -> &'static Path {
+    static FOLDER: LazyLock<PathBuf> = LazyLock::new(|| {
+        let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join("toolchain");
+        let mut cargo = Command::new(env!("CARGO"));
+        cargo
+            .args("run --quiet -p mi-cc --".split(' '))
+            .arg(&folder)
+            .args(["--plugin", &Library::Shipped.path()]);
+        run(cargo.current_dir(workspace_root()), "").success();
+        folder
+    });
+    &FOLDER
 }
 
 fn program(name: &str) -> PathBuf {

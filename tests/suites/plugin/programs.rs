@@ -1,4 +1,4 @@
-//! Programs print what the stock build prints.
+//! Programs print what the stock build prints. On AVR that is often wrong, so `avr_programs.rs` does not ask it.
 
 use mi_tests::board::Board;
 use mi_tests::{llvm, run};
@@ -11,10 +11,7 @@ fn behaves_as_stock(board: Board, name: &str, levels: &[&str]) {
     let expected = output(board, &mut clang(board, None, "-O1", name), &folder);
     for level in levels {
         let mut ours = clang(board, Library::Shipped, level, name);
-        // LLVM's own AVR code does not pass its verifier.
-        if board != Board::Avr {
-            ours.args(["-mllvm", "-verify-machineinstrs"]);
-        }
+        ours.args(["-mllvm", "-verify-machineinstrs"]);
         assert_eq!(output(board, &mut ours, &folder), expected, "{name} on {board} at {level}");
     }
 }
@@ -22,7 +19,7 @@ fn behaves_as_stock(board: Board, name: &str, levels: &[&str]) {
 #[rstest]
 #[ignore = "needs LLVM 22 and the simulators"]
 fn runs_everywhere(
-    #[values(Board::Avr, Board::M55, Board::AArch64, Board::X86)] board: Board,
+    #[values(Board::M55, Board::AArch64, Board::X86)] board: Board,
     #[values(
         "abi/asm.c",
         "abi/asm_goto.c",
@@ -38,10 +35,9 @@ fn runs_everywhere(
     )]
     name: &str,
 ) {
-    behaves_as_stock(board, name, if board == Board::Avr { &["-O0", "-O2", "-Oz"] } else { &["-O0", "-O2"] });
+    behaves_as_stock(board, name, &["-O0", "-O2"]);
 }
 
-/// On AVR, LLVM's instruction selection starts an `alloca` one byte too low, so there is no reference.
 #[rstest]
 #[case(Board::M55, "abi/alloca.c")]
 #[case(Board::AArch64, "abi/alloca.c")]

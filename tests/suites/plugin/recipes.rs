@@ -1,19 +1,22 @@
-//! The recipes of `docs/plugin.md`, taken from the page itself.
+//! The recipes of `docs/toolchain.md` and `docs/plugin.md`, taken from the pages themselves.
 
 use std::fs;
 use std::process::Command;
 
 use mi_tests::board::simavr;
+use mi_tests::firmware::path_with;
 use mi_tests::{run, workspace_root};
 use rstest::rstest;
 
-use crate::{Library, assert_our_passes_ran, program, scratch};
+use crate::{Library, assert_our_passes_ran, program, scratch, toolchain};
 
 fn manual() -> String {
-    fs::read_to_string(workspace_root().join("docs/plugin.md")).unwrap()
+    ["toolchain", "plugin"]
+        .map(|page| fs::read_to_string(workspace_root().join(format!("docs/{page}.md"))).unwrap())
+        .concat()
 }
 
-/// The code blocks under a heading, each with the file name that ends the text in front of it, if one does.
+/// The code blocks under a heading, each with the file name that ends the text before it, if one does.
 fn blocks(heading: &str) -> Vec<(Option<String>, String)> {
     let manual = manual();
     let section = manual.split_once(&format!("\n### {heading}\n")).unwrap().1.split("\n##").next().unwrap();
@@ -29,13 +32,16 @@ fn blocks(heading: &str) -> Vec<(Option<String>, String)> {
 #[rstest]
 #[case("make", "firmware.elf")]
 #[case("CMake", "build/firmware.elf")]
+#[case("Arduino", "build/sum.ino.elf")]
+#[case("C with clang", "firmware.elf")]
 #[case::rust_on_avr("Rust on AVR", "target/avr-none/release/firmware.elf")]
-#[ignore = "needs LLVM 22, simavr, make, CMake and rust-src"]
+#[ignore = "needs LLVM 22, simavr, make, CMake, arduino-builder and rust-src"]
 fn builds_firmware_that_runs(#[case] heading: &str, #[case] image: &str) {
     let folder = scratch();
     fs::copy(program("uno_sum.c"), folder.path().join("main.c")).unwrap();
     let mut shell = Command::new("sh");
     shell.arg("-e").current_dir(&folder).env("MI_PLUGIN", Library::Shipped.path()).env("MI_STATS", "1");
+    shell.env("PATH", path_with(toolchain())).env("MI_TOOLCHAIN", toolchain());
     shell.env_remove("CARGO_TARGET_DIR").env_remove("RUSTFLAGS");
     // Where `cargo xtask setup` puts the sources of `core`.
     let sources = workspace_root().join("target/rust-src/lib/rustlib/src/rust/library");

@@ -2,6 +2,8 @@
 
 pub mod avr_cases;
 pub mod board;
+pub mod call_graph;
+pub mod firmware;
 
 use std::env;
 use std::path::{Path, PathBuf};

@@ -1,7 +1,8 @@
-//! `cargo xtask bench`: times a release build of `mi-driver`.
+//! `cargo xtask bench`: measures release builds of `mi-driver` and of the toolchain.
 
 mod beside_llc;
 mod file_size;
+mod firmware;
 mod scaling;
 
 use std::env;
@@ -10,6 +11,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 use xshell::{Shell, cmd};
 
+use crate::toolchain;
 use crate::tools::target_dir;
 
 const PREP: &str = "livevars,machine-loops,phi-node-elimination,twoaddressinstruction";
@@ -23,12 +25,20 @@ pub enum Benchmark {
     Scaling,
     /// Time and peak memory on a file of 10 MB and on one of 100 MB.
     FileSize,
+    /// Flash, RAM, stack, cycles and build time of AVR programs, beside the avr-gcc on `PATH`.
+    Firmware,
 }
 
 /// Runs one benchmark, or all.
 pub fn run(shell: &Shell, only: Option<Benchmark>) -> Result<()> {
-    let driver = release_driver(shell)?;
     let wanted = |benchmark: Benchmark| only.is_none_or(|only| only == benchmark);
+    if wanted(Benchmark::Firmware) {
+        firmware::run(shell, &toolchain::build(shell, &toolchain::Options::default())?)?;
+    }
+    if only == Some(Benchmark::Firmware) {
+        return Ok(());
+    }
+    let driver = release_driver(shell)?;
     if wanted(Benchmark::Llc) {
         beside_llc::run(shell, &driver)?;
     }

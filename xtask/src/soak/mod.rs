@@ -1,4 +1,7 @@
-//! `cargo xtask soak`: builds random csmith programs with and without the plug-in, and compares what they print.
+//! `cargo xtask soak`: builds random programs with the plug-in and with another compiler, and compares
+//! what they print.
+
+mod avr;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -10,16 +13,21 @@ use std::{fs, thread};
 
 use anyhow::{Result, anyhow, ensure};
 use mi_test_support::board::{Board, checked};
+use mi_test_support::call_graph;
 use xshell::Shell;
 
-use crate::plugin;
+use crate::{plugin, toolchain};
 
 /// Programs that fit an AVR's memory, and mean the same whatever the width of `int`.
 const CSMITH: &str =
     "--no-argc --no-bitfields --no-packed-struct --max-funcs 4 --max-array-dim 2 --max-array-len-per-dim 4";
 
+/// Ends a program of [`call_graph`].
+const MAIN: &str = "#if !defined PART || PART == 0\n#include <stdio.h>\n\
+    int main(void) { printf(\"%lx\\n\", (unsigned long)checksum()); return 0; }\n#endif\n";
+
 /// About one program in ten runs for ages. Ours gets longer, so that being slower is no failure.
-const STOCK_SECONDS: u32 = 1;
+const REFERENCE_SECONDS: u32 = 1;
 const OUR_SECONDS: u32 = 10;
 
 /// What to soak, and for how long.
@@ -31,7 +39,7 @@ pub struct Options {
     /// Stop after this much time.
     #[arg(long)]
     minutes: Option<u32>,
-    /// The csmith seed of the first program.
+    /// The seed of the first program. Odd seeds go to csmith, and even ones make call graphs.
     #[arg(long, default_value_t = 1)]
     seed: u64,
     /// Build each program for these targets.
@@ -60,7 +68,7 @@ enum Verdict {
     /// The two objects are equal byte for byte, so neither was run.
     SameCode,
     SameOutput,
-    /// The stock build does not compile, link or finish.
+    /// The other build does not compile, link or finish.
     NoReference,
     Failed,
 }
@@ -68,6 +76,7 @@ enum Verdict {
 struct Soak<'a> {
     options: &'a Options,
     library: PathBuf,
+    toolchain: PathBuf,
     folder: PathBuf,
     started: Instant,
     taken: AtomicU64,
@@ -81,8 +90,17 @@ pub fn run(shell: &Shell, options: &Options) -> Result<()> {
         None => plugin::build(shell, &options.build)?,
     };
     let folder = shell.create_dir("target/soak")?;
-    let soak =
-        Soak { options, library, folder, started: Instant::now(), taken: 0.into(), tally: Mutex::default() };
+    let toolchain = folder.join("toolchain");
+    toolchain::install(shell, &toolchain, &library, true)?;
+    let soak = Soak {
+        options,
+        library,
+        toolchain,
+        folder,
+        started: Instant::now(),
+        taken: 0.into(),
+        tally: Mutex::default(),
+    };
     let jobs = options.jobs.map_or_else(thread::available_parallelism, Ok)?;
     thread::scope(|scope| {
         let workers: Vec<_> = (0..jobs.get()).map(|_| scope.spawn(|| soak.work())).collect();
@@ -120,12 +138,25 @@ impl<'a> Soak<'a> {
             board.link_and_run(&object, OUR_SECONDS).map_err(|error| anyhow!(error))?;
         }
         while let Some(seed) = self.next_seed() {
-            let mut csmith = Command::new("csmith");
-            csmith.current_dir(&scratch).args(CSMITH.split(' ')).args(["--seed", &seed.to_string(), "-o"]);
-            checked(csmith.arg(&source)).map_err(|error| anyhow!(error))?;
+            if seed % 2 == 0 {
+                fs::write(&source, call_graph::generate(seed) + MAIN)?;
+            } else {
+                let mut csmith = Command::new("csmith");
+                csmith.current_dir(&scratch).args(CSMITH.split(' ')).args([
+                    "--seed",
+                    &seed.to_string(),
+                    "-o",
+                ]);
+                checked(csmith.arg(&source)).map_err(|error| anyhow!(error))?;
+            }
             for &board in &self.options.targets {
+                let mut trial = (board == Board::Avr).then(|| avr::Trial::new(&source, seed));
                 for level in &self.options.levels {
-                    let verdict = self.compare(board, level, &source).or_else(|why| {
+                    let verdict = match &mut trial {
+                        Some(trial) => trial.compare(level, &self.library, &self.toolchain),
+                        None => self.compare(board, level, &source),
+                    };
+                    let verdict = verdict.or_else(|why| {
                         println!("seed {seed} on {board} at -{level}: {}", why.trim_end());
                         fs::copy(&source, self.folder.join(format!("{seed}.c"))).map(|_| Verdict::Failed)
                     })?;
@@ -144,7 +175,9 @@ impl<'a> Soak<'a> {
         if read(&stock)? == read(&ours)? {
             return Ok(Verdict::SameCode);
         }
-        let Ok(wanted) = board.link_and_run(&stock, STOCK_SECONDS) else { return Ok(Verdict::NoReference) };
+        let Ok(wanted) = board.link_and_run(&stock, REFERENCE_SECONDS) else {
+            return Ok(Verdict::NoReference);
+        };
         let got = board.link_and_run(&ours, OUR_SECONDS)?;
         if got.output == wanted.output {
             return Ok(Verdict::SameOutput);

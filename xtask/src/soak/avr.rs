@@ -1,0 +1,69 @@
+//! On AVR the right answer is avr-gcc's, since LLVM's own back end is often wrong.
+
+use std::path::Path;
+
+use mi_test_support::firmware::{self, Compiler};
+
+use super::{OUR_SECONDS, REFERENCE_SECONDS, Verdict};
+
+/// The second has return addresses of three bytes.
+const DEVICES: [&str; 2] = ["atmega1284p", "atmega2560"];
+const INCLUDE: &str = "-std=gnu11 -I/usr/include/csmith";
+
+/// One program, with what it should print.
+pub struct Trial<'p> {
+    source: &'p Path,
+    device: &'static str,
+    wanted: Option<String>,
+    /// Decides the way that each level is built.
+    turn: u64,
+}
+
+impl<'p> Trial<'p> {
+    pub fn new(source: &'p Path, seed: u64) -> Self {
+        let device = DEVICES[(seed / 2 % 2) as usize];
+        let object =
+            Compiler::Gcc.compile(device, &format!("-O1 {INCLUDE}"), source, &source.with_file_name("gcc.o"));
+        let image = object.and_then(|object| Compiler::Gcc.link(device, "", &[object]));
+        let wanted = image
+            .and_then(|image| firmware::run(device, &image, REFERENCE_SECONDS))
+            .ok()
+            .map(|own| own.output);
+        Self { source, device, wanted, turn: seed / 4 }
+    }
+
+    /// Builds it by turns with the plug-in, as a whole program, and with half of its functions by avr-gcc.
+    pub fn compare(&mut self, level: &str, plugin: &Path, toolchain: &Path) -> Result<Verdict, String> {
+        let Some(wanted) = &self.wanted else { return Ok(Verdict::NoReference) };
+        self.turn += 1;
+        let (compiler, flags, link_flags) = match self.turn % 3 {
+            0 => (Compiler::Plugin(plugin), "", ""),
+            1 => (Compiler::Toolchain(toolchain), "-flto", "-flto -mrelax"),
+            _ => (Compiler::Toolchain(toolchain), "-DPART=0", ""),
+        };
+        let build = |compiler: Compiler<'_>, flags: &str, name: &str| {
+            compiler.compile(
+                self.device,
+                &format!("{flags} {INCLUDE}"),
+                self.source,
+                &self.source.with_file_name(name),
+            )
+        };
+        let mut objects = vec![build(compiler, &format!("-{level} {flags}"), "ours.o")?];
+        if flags.contains("PART")
+            && std::fs::read_to_string(self.source).is_ok_and(|text| text.contains("PART =="))
+        {
+            objects.push(build(Compiler::Gcc, "-Os -DPART=1", "half.o")?);
+        }
+        let got = compiler
+            .link(self.device, link_flags, &objects)
+            .and_then(|image| firmware::run(self.device, &image, OUR_SECONDS));
+        match got.map(|own| own.output) {
+            Ok(got) if got == *wanted => Ok(Verdict::SameOutput),
+            got => Err(format!(
+                "with `-mmcu={} {flags}`, avr-gcc's build prints {wanted:?} and ours gives {got:?}",
+                self.device
+            )),
+        }
+    }
+}
