@@ -12,11 +12,6 @@ use std::sync::LazyLock;
 
 pub use mi_test_support::{avr_cases, board, call_graph, firmware, llvm, workspace_root};
 
-/// The Rust in the manual.
-#[cfg(doctest)]
-#[doc = include_str!("../../docs/writing-a-pass.md")]
-struct Manual;
-
 /// A command for the `mi-driver` that `MI_DRIVER` names, or else for a fresh development build.
 pub fn driver() -> Command {
     static PATH: LazyLock<PathBuf> = LazyLock::new(|| {

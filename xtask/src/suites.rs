@@ -71,6 +71,11 @@ pub const SUITES: &[Suite] = &[
         needs: &[Llvm("clang"), Llvm("llc"), Program("z3"), Program("simavr"), Program("avr-gcc")],
         cargo: "test --test checker -- --ignored",
     },
+    Suite {
+        name: "audits of llc",
+        needs: &[Llvm("clang"), Llvm("llc"), Program("z3")],
+        cargo: "test --test audit -- --ignored",
+    },
     Suite { name: "proofs of our rewrites", needs: &[Program("z3")], cargo: "xtask prove" },
     Suite { name: "the plug-in's own tests", needs: &[LLVM_HEADERS], cargo: "test --package mi-plugin" },
     Suite {

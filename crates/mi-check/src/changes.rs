@@ -30,7 +30,9 @@ fn spell(function: &Function, speller: &Speller<'_>, block: Block) -> String {
             _ = match operand {
                 Operand::Reg(operand) => {
                     let flags = operand.flags & (RegFlags::DEF | RegFlags::IMPLICIT | RegFlags::UNDEF);
-                    let bits = function.class(operand.reg).map(|class| function.tables().class_bits(class));
+                    let bits = function
+                        .register_type(operand.reg)
+                        .ok_or(function.class(operand.reg).map(|it| function.tables().class_bits(it)));
                     write!(text, "r{}.{}.{}.{bits:?}", operand.reg.bits(), operand.sub.index(), flags.bits())
                 }
                 Operand::Block(block) => write!(text, "b{}", number(block)),

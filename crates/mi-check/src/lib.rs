@@ -22,6 +22,7 @@
 
 mod changes;
 mod frame;
+mod generic;
 mod ir;
 mod lift;
 mod names;

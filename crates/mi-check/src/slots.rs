@@ -14,6 +14,8 @@ use mi_core::ir::Function;
 use mi_core::semantics::{Convention, MAX_WIDTH};
 use smallvec::SmallVec;
 
+use crate::generic;
+
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Slot(u32);
 entity_impl!(Slot);
@@ -61,7 +63,7 @@ pub type Fields = SmallVec<[Field; 4]>;
 #[derive(Clone)]
 struct Virtual {
     /// A physical register with the same parts.
-    model: Reg,
+    model: Option<Reg>,
     chunks: SmallVec<[Slot; 2]>,
     clears_above: Slot,
 }
@@ -71,6 +73,7 @@ pub struct Slots {
     slots: PrimaryMap<Slot, SlotInfo>,
     flag_names: &'static [&'static str],
     narrows_registers: bool,
+    stack_pointer: Reg,
     flags: Vec<Slot>,
     /// The slots of physical registers and flags.
     physical: Vec<Slot>,
@@ -90,6 +93,7 @@ impl Slots {
                     .map(|word| SlotInfo { width: TOKEN_WIDTH, holder: Holder::Memory, word })
                     .into_iter()
                     .collect(),
+                stack_pointer: convention.stack_pointer,
                 narrows_registers: convention.narrows_registers,
                 flag_names: convention.flags,
                 flags: Vec::new(),
@@ -110,6 +114,10 @@ impl Slots {
     /// The slots of the physical registers and flags that have been asked for.
     pub fn physical(&self) -> &[Slot] {
         &self.physical
+    }
+
+    pub fn pointer_bits(&self) -> u32 {
+        self.total(self.of(self.stack_pointer))
     }
 
     pub fn flag(&self, flag: u32) -> Option<Slot> {
@@ -176,7 +184,7 @@ impl Slots {
         }
         // Not every member of a class has every part, but all have the same width.
         let has_part = |&member: &Reg| self.tables.sub_register(member, sub).is_some();
-        let model = std::iter::once(model).chain(self.tables.members(function.class(reg)?)).find(has_part)?;
+        let model = model.into_iter().chain(self.tables.members(function.class(reg)?)).find(has_part)?;
         let models = self.models.as_mut()?;
         let (whole, part) = (models.layout(model), models.layout(self.tables.sub_register(model, sub)?));
         let mut fields = Fields::new();
@@ -201,15 +209,18 @@ impl Slots {
         if let Some(known) = self.virtuals.get(&(side, reg)) {
             return Some(known.clone());
         }
-        let model = self.tables.members(function.class(reg)?).next()?;
-        let models = self.models.as_mut()?;
-        let layout = models.layout(model);
-        let class_bits = self.tables.class_bits(function.class(reg)?);
-        let width = models.total(&layout).min(if self.narrows_registers && class_bits > 0 {
-            class_bits
+        let model = function.class(reg).and_then(|class| self.tables.members(class).next());
+        let width = if let Some(name) = function.register_type(reg) {
+            generic::shape(name, self.pointer_bits()).map(|(lanes, bits)| lanes * bits)?
         } else {
-            u32::MAX
-        });
+            let (models, class_bits) = (self.models.as_mut()?, self.tables.class_bits(function.class(reg)?));
+            let layout = models.layout(model?);
+            models.total(&layout).min(if self.narrows_registers && class_bits > 0 {
+                class_bits
+            } else {
+                u32::MAX
+            })
+        };
         let chunks = (0..width)
             .step_by(MAX_WIDTH as usize)
             .map(|low| self.add(width - low, Holder::Virtual))

@@ -33,10 +33,12 @@ pub mod ir;
 pub mod pass;
 mod refusal;
 pub mod semantics;
+mod split;
 mod suggest;
 pub mod target;
 pub mod text;
 pub mod verify;
 
 pub use generated::op;
+pub use split::EdgeSplitter;
 pub use suggest::nearest_name;

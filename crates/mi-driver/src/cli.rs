@@ -1,109 +1,28 @@
 //! The command line, in llc's spellings: one dash or two, and `=` or a space before a value.
 
 use std::ffi::OsString;
-use std::num::NonZeroUsize;
-use std::path::PathBuf;
 
 use clap::builder::BoolishValueParser;
 use clap::{Arg, ArgAction, ArgMatches, Args, Command, CommandFactory, FromArgMatches, Parser, value_parser};
-use mi_core::pass::{PassOption, Settings};
-use mi_core::text::Reader;
+use mi_core::pass::PassOption;
 
+use crate::audit::AuditFlags;
 use crate::check::CheckFlags;
-use crate::targets;
-use crate::trace::TraceFlags;
+use crate::flags::RunFlags;
+use crate::reduce::ReduceFlags;
+use crate::registry::Registry;
+use crate::view::ViewFlags;
 
 /// What the user asked for.
 pub enum Invocation {
     Run(Box<RunFlags>),
-    View(Box<RunFlags>),
+    View(Box<ViewFlags>),
     Check(CheckFlags),
+    Audit(AuditFlags),
+    Reduce(ReduceFlags),
     ListPasses,
     /// Print this script for a shell.
     Completions(Vec<u8>),
-}
-
-/// The flags that choose the target. What they leave open comes from the file.
-#[derive(Args)]
-#[command(next_help_heading = "Target")]
-pub struct TargetFlags {
-    /// The target triple
-    #[arg(long, value_name = "TRIPLE")]
-    mtriple: Option<String>,
-    /// The architecture, which replaces the first part of the triple
-    #[arg(long, value_name = "ARCH")]
-    march: Option<String>,
-    /// The CPU
-    #[arg(long, value_name = "CPU")]
-    mcpu: Option<String>,
-    /// Features to turn on or off, as in +mve,-fp64
-    #[arg(long, value_name = "FEATURES", allow_hyphen_values = true, action = ArgAction::Append)]
-    mattr: Vec<String>,
-}
-
-impl TargetFlags {
-    /// A reader for all targets that are built in.
-    pub fn reader(&self) -> Reader {
-        Reader::for_targets(targets::ENABLED)
-            .explain_missing_target(targets::explain_missing)
-            .triple(self.mtriple.as_deref().unwrap_or_default())
-            .architecture(self.march.as_deref().unwrap_or_default())
-            .cpu(self.mcpu.as_deref().unwrap_or_default())
-            .features(&self.mattr.join(","))
-    }
-}
-
-/// The flags that say which passes run on which file, and how.
-#[derive(Args)]
-pub struct RunFlags {
-    /// The MIR file, or - for standard input
-    #[arg(default_value = "-")]
-    pub input: PathBuf,
-    /// The output file, or - for standard output
-    #[arg(short = 'o', value_name = "FILE")]
-    pub output: Option<PathBuf>,
-    /// Passes to run, separated by commas, or none
-    #[arg(long, value_name = "PASSES", action = ArgAction::Append, conflicts_with = "passes")]
-    pub run_pass: Vec<String>,
-    /// Passes to run, in the spelling of LLVM's new pass manager
-    #[arg(long, value_name = "PIPELINE")]
-    pub passes: Option<String>,
-    /// The optimisation level
-    #[arg(short = 'O', value_name = "LEVEL", default_value_t = 2, value_parser = value_parser!(u8).range(..=3))]
-    opt_level: u8,
-    /// The language of the input
-    #[arg(short = 'x', value_name = "LANGUAGE", value_parser = ["mir"])]
-    language: Option<String>,
-    /// How many functions to work on at once [default: one for each core]
-    #[arg(short = 'j', long, value_name = "COUNT")]
-    pub jobs: Option<NonZeroUsize>,
-    /// Run the verifier on the input and after each pass
-    #[arg(long, visible_alias = "verify-each")]
-    pub verify_machineinstrs: bool,
-    /// Compare each function before and after each pass, and stop on a difference
-    #[arg(long)]
-    pub check: bool,
-    /// Expect llc to give each function a section of its own
-    #[arg(long)]
-    pub function_sections: bool,
-    /// Leave out what a reader can work out
-    #[arg(long)]
-    pub simplify_mir: bool,
-    /// Print how often each rewrite was made
-    #[arg(long)]
-    pub stats: bool,
-    /// Print the time that each pass took
-    #[arg(long)]
-    pub time_passes: bool,
-    /// Has no effect, in llc as here: each function's `debugInstrRef` decides
-    #[arg(long, hide = true)]
-    experimental_debug_variable_locations: bool,
-    #[command(flatten)]
-    pub target: TargetFlags,
-    #[command(flatten)]
-    pub trace: TraceFlags,
-    #[arg(skip)]
-    pub settings: Settings,
 }
 
 /// Runs machine passes on LLVM 22 MIR, as `llc -run-pass` does. Long options take one dash or two.
@@ -126,23 +45,28 @@ struct Cli {
 #[derive(clap::Subcommand)]
 enum Tool {
     Check(CheckFlags),
-    /// Run passes, and write a page that shows what each did
-    View(Box<RunFlags>),
+    Audit(AuditFlags),
+    Reduce(ReduceFlags),
+    /// Write a page that shows what each pass does, or how two files differ
+    View(Box<ViewFlags>),
 }
 
 /// Reads the command line. After `--help` or a mistake, it prints and exits.
-pub fn parse(arguments: impl Iterator<Item = OsString>) -> Invocation {
-    let complete = |command: Command| with_pass_options(command).mut_args(with_optional_truth);
-    let arguments: Vec<OsString> = arguments.collect();
+pub fn parse(registry: &Registry, arguments: Vec<OsString>) -> Invocation {
+    let options = registry.options();
+    let complete = |command: Command| with_pass_options(command, &options).mut_args(with_optional_truth);
     // Setting up all commands takes a twentieth of a typical run, so a plain run tries its own flags first.
-    if arguments.get(1).is_some_and(|first| first != "check" && first != "view") {
+    if arguments
+        .get(1)
+        .is_some_and(|first| !["check", "audit", "reduce", "view"].iter().any(|tool| first == tool))
+    {
         let plain = Command::new("mi-driver").args_override_self(true).disable_help_flag(true);
         let command = complete(RunFlags::augment_args(plain));
         let respelt = respell(&command, arguments.iter().cloned());
         if let Ok(matches) = command.try_get_matches_from(respelt)
             && let Ok(flags) = RunFlags::from_arg_matches(&matches)
         {
-            return Invocation::Run(with_settings(flags, &matches));
+            return Invocation::Run(Box::new(with_settings(flags, &options, &matches)));
         }
     }
     let mut command = complete(Cli::command()).mut_subcommand("view", complete);
@@ -150,9 +74,13 @@ pub fn parse(arguments: impl Iterator<Item = OsString>) -> Invocation {
     let matches = command.try_get_matches_from_mut(arguments).unwrap_or_else(|error| error.exit());
     match Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit()) {
         Cli { tool: Some(Tool::Check(flags)), .. } => Invocation::Check(flags),
+        Cli { tool: Some(Tool::Audit(flags)), .. } => Invocation::Audit(flags),
+        Cli { tool: Some(Tool::Reduce(flags)), .. } => Invocation::Reduce(flags),
         Cli { tool: Some(Tool::View(mut flags)), .. } => {
-            flags.settings.remarks = true;
-            Invocation::View(with_settings(*flags, matches.subcommand_matches("view").unwrap_or(&matches)))
+            flags.run.settings.remarks = true;
+            flags.run =
+                with_settings(flags.run, &options, matches.subcommand_matches("view").unwrap_or(&matches));
+            Invocation::View(flags)
         }
         Cli { completions: Some(shell), .. } => {
             let mut script = Vec::new();
@@ -160,19 +88,12 @@ pub fn parse(arguments: impl Iterator<Item = OsString>) -> Invocation {
             Invocation::Completions(script)
         }
         Cli { list_passes: true, .. } => Invocation::ListPasses,
-        Cli { run, .. } => Invocation::Run(with_settings(run, &matches)),
+        Cli { run, .. } => Invocation::Run(Box::new(with_settings(run, &options, &matches))),
     }
 }
 
-fn pass_options() -> Vec<&'static PassOption> {
-    let mut options: Vec<&PassOption> = targets::all_passes().flat_map(|(_, pass)| pass.options()).collect();
-    options.sort_by_key(|option| option.name);
-    options.dedup_by_key(|option| option.name);
-    options
-}
-
-fn with_pass_options(command: Command) -> Command {
-    command.args(pass_options().into_iter().map(|option| {
+fn with_pass_options(command: Command, options: &[&'static PassOption]) -> Command {
+    command.args(options.iter().map(|option| {
         let argument = Arg::new(option.name)
             .long(option.name)
             .help(format!("{} [default: {}]", option.help, option.default))
@@ -185,17 +106,17 @@ fn with_pass_options(command: Command) -> Command {
     }))
 }
 
-fn with_settings(mut flags: RunFlags, matches: &ArgMatches) -> Box<RunFlags> {
+fn with_settings(mut flags: RunFlags, options: &[&'static PassOption], matches: &ArgMatches) -> RunFlags {
     flags.settings.opt_level = flags.opt_level;
     flags.settings.remarks |= flags.trace.is_on();
-    for PassOption { name, is_switch, .. } in pass_options() {
+    for PassOption { name, is_switch, .. } in options {
         if matches.value_source(name) == Some(clap::parser::ValueSource::CommandLine) {
             let value =
                 if *is_switch { Some(matches.get_flag(name).into()) } else { matches.get_one(name).copied() };
             flags.settings.set(name, value.unwrap_or_default());
         }
     }
-    Box::new(flags)
+    flags
 }
 
 /// Lets a switch be written as `-name=false` or `-name=1` too.

@@ -3,10 +3,14 @@
 use std::fs::{self, File};
 use std::io::{self, BufWriter, ErrorKind, Read, Write};
 use std::path::Path;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::sync::{Arc, LazyLock};
 
 use mi_core::ir::Function;
-use mi_core::text::Source;
+use mi_core::text::{Reader, Source};
 use mi_core::{pass, text};
+use signal_hook::consts::{SIGINT, SIGTERM};
+use signal_hook::flag;
 
 use crate::failure::Failure;
 
@@ -33,8 +37,19 @@ impl Input {
             }
             fs::read_to_string(path)
         };
-        let text = read().map_err(|error| Failure::new(format!("cannot read {name}: {error}")))?;
+        let text = read().map_err(|error| {
+            let is_binary = error.kind() == ErrorKind::InvalidData;
+            not_mir(&name, "")
+                .filter(|_| is_binary)
+                .unwrap_or_else(|| Failure::new(format!("cannot read {name}: {error}")))
+        })?;
         Ok(Self { name, text })
+    }
+
+    /// Finds its target and its functions.
+    pub fn open(&self, reader: &Reader) -> Result<Source<'_>, Failure> {
+        not_mir(&self.name, &self.text)
+            .map_or_else(|| reader.open(&self.text).map_err(|error| self.unreadable(&error)), Err)
     }
 
     /// The failure for an error of the reader.
@@ -67,6 +82,25 @@ impl Input {
             failure
         }
     }
+}
+
+/// The failure for a file that is source code or LLVM IR.
+fn not_mir(name: &str, text: &str) -> Option<Failure> {
+    let starts = |words: &[&str]| {
+        text.lines().any(|line| words.iter().any(|word| line.trim_start().starts_with(word)))
+    };
+    let extension = Path::new(name).extension().and_then(|extension| extension.to_str());
+    let to_mir = "`llc-22 -stop-before=PASS x.ll -o x.mir` makes MIR of it, and `mi-driver audit x.ll` checks all of llc's passes.";
+    let (kind, help) = match extension {
+        _ if text.starts_with("---") || starts(&["name:", "---", "{ name:", "{name:"]) => return None,
+        Some("c" | "cc" | "cpp" | "cxx" | "h") => {
+            ("source code", format!("`clang-22 -S -emit-llvm x.c -o x.ll` makes LLVM IR. {to_mir}"))
+        }
+        Some("ll" | "bc") => ("LLVM IR", to_mir.to_owned()),
+        _ if starts(&["; ModuleID", "target triple", "define "]) => ("LLVM IR", to_mir.to_owned()),
+        _ => return None,
+    };
+    Some(Failure::new(format!("{name} is {kind}, not MIR")).with_help(&help))
 }
 
 /// Writes `text` to a file, or to standard output.
@@ -104,16 +138,68 @@ pub fn write_with(
 
 /// Writes a new file beside `path`, and gives it that name once it is whole.
 fn replace(path: &Path, emit: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> io::Result<()> {
-    let folder = path.parent().unwrap_or(Path::new("."));
-    let mut file = tempfile::Builder::new().make_in(folder, |path| File::create_new(path))?;
-    emit(&mut file)?;
-    if let Ok(old) = path.metadata() {
-        file.as_file().set_permissions(old.permissions())?;
+    let old = path.metadata().ok();
+    if old.as_ref().is_some_and(|old| old.permissions().readonly()) {
+        return Err(io::Error::new(ErrorKind::PermissionDenied, "it is read-only"));
     }
-    file.persist(path).map(drop).map_err(|error| error.error)
+    let folder = path.parent().unwrap_or(Path::new("."));
+    with_signals_held(|is_interrupted| {
+        let mut file = tempfile::Builder::new().make_in(folder, |path| File::create_new(path))?;
+        emit(&mut file)?;
+        old.into_iter().try_for_each(|old| file.as_file().set_permissions(old.permissions()))?;
+        if is_interrupted() { Ok(()) } else { file.persist(path).map(drop).map_err(|error| error.error) }
+    })
+}
+
+/// Lets `work` clean up before Ctrl-C or `kill` ends the process. It can ask whether one has come.
+fn with_signals_held(work: impl FnOnce(&dyn Fn() -> bool) -> io::Result<()>) -> io::Result<()> {
+    /// Whether a signal acts at once, and the number of one that has not.
+    static STATE: LazyLock<(Arc<AtomicBool>, Arc<AtomicUsize>)> = LazyLock::new(|| {
+        let state: (Arc<AtomicBool>, Arc<AtomicUsize>) = Default::default();
+        for signal in [SIGINT, SIGTERM] {
+            // Without the handlers the output is still right, so a failure is not worth stopping for.
+            _ = flag::register_conditional_default(signal, state.0.clone());
+            _ = flag::register_usize(signal, state.1.clone(), signal as usize);
+        }
+        state
+    });
+    let (acts_at_once, held) = &*STATE;
+    acts_at_once.store(false, Ordering::SeqCst);
+    let outcome = work(&|| held.load(Ordering::SeqCst) != 0);
+    acts_at_once.store(true, Ordering::SeqCst);
+    match held.load(Ordering::SeqCst) {
+        0 => outcome,
+        signal => signal_hook::low_level::emulate_default_handler(signal as i32),
+    }
+}
+
+pub fn warn(text: &str) {
+    note(&format!("warning: {text}\n"));
 }
 
 /// Writes to standard error. If that fails, there is nowhere left to say so.
 pub fn note(text: &str) {
     let _ = io::stderr().write_all(text.as_bytes());
+}
+
+#[cfg(test)]
+mod tests {
+    use std::os::unix::process::ExitStatusExt;
+    use std::process::Command;
+
+    use super::*;
+
+    /// The signal ends the process, so the test runs a second copy of itself.
+    #[test]
+    fn an_interrupted_write_leaves_nothing() {
+        if let Some(path) = std::env::var_os("INTERRUPTED_OUTPUT") {
+            _ = write_with(Some(Path::new(&path)), |_| signal_hook::low_level::raise(SIGINT));
+            return;
+        }
+        let folder = tempfile::tempdir().unwrap();
+        let mut copy = Command::new(std::env::current_exe().unwrap());
+        copy.arg("an_interrupted_write").env("INTERRUPTED_OUTPUT", folder.path().join("out.mir"));
+        assert_eq!(copy.output().unwrap().status.signal(), Some(SIGINT));
+        assert_eq!(fs::read_dir(&folder).unwrap().count(), 0);
+    }
 }

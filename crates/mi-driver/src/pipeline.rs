@@ -3,14 +3,12 @@
 use mi_core::ir::Function;
 use mi_core::pass::{Context, Error, Member, Pass, Remark, Report, Sequence, Unit};
 use mi_core::target::Target;
-use mi_core::{nearest_name, verify};
+use mi_core::verify;
 
-use crate::cli::RunFlags;
+use crate::checker;
 use crate::failure::Failure;
-use crate::targets;
-
-/// A pass, with its target if it belongs to one.
-type Entry = (Option<&'static dyn Target>, &'static Pass);
+use crate::flags::RunFlags;
+use crate::registry::{Entry, Registry};
 
 /// What one pass did to one function.
 pub struct Step<'a> {
@@ -38,7 +36,7 @@ pub struct Pipeline<'f> {
 
 impl<'f> Pipeline<'f> {
     /// Finds the passes that `flags` name.
-    pub fn new(flags: &'f RunFlags) -> Result<Self, Failure> {
+    pub fn new(registry: &Registry, flags: &'f RunFlags) -> Result<Self, Failure> {
         if flags.run_pass.is_empty() && flags.passes.is_none() {
             let help = "Name them with `-run-pass`, or give `-run-pass=none`. `--list-passes` lists them.";
             return Err(Failure::new("no passes to run").with_help(help));
@@ -48,13 +46,19 @@ impl<'f> Pipeline<'f> {
         let names = words
             .map(str::trim)
             .filter(|&name| !matches!(name, "" | "none" | "module" | "function" | "machine-function"));
-        flags.trace.check_names()?;
-        Ok(Self { flags, passes: names.map(find).collect::<Result<_, _>>()? })
+        // A name that is no pass would print nothing, in silence.
+        flags
+            .trace
+            .print_before
+            .iter()
+            .chain(&flags.trace.print_after)
+            .try_for_each(|name| registry.find(name).map(drop))?;
+        Ok(Self { flags, passes: names.map(|name| registry.find(name)).collect::<Result<_, _>>()? })
     }
 
     /// The same pipeline; or, if it is empty, one whose only pass does nothing, so that a watcher sees each function.
     pub fn or_idle(mut self) -> Self {
-        static IDLE: Pass = Pass::new("none", "Do nothing", |_, _| Ok(()));
+        static IDLE: Pass = Pass::new("none", "Do nothing", |_, _| Ok(())).accepting_generic_code();
         self.passes.extend(self.is_empty().then_some((None, &IDLE)));
         self
     }
@@ -136,7 +140,7 @@ impl<'f> Pipeline<'f> {
                 self.verify_after(pass, sequence.current())?;
             }
             if let Some(before) = before.filter(|_| self.flags.check) {
-                crate::check::check_pass(pass, &before, sequence.current())?;
+                checker::check_pass(pass, &before, sequence.current())?;
             }
         }
         Ok(context.finish())
@@ -154,7 +158,7 @@ impl<'f> Pipeline<'f> {
         let earlier = (self.flags.check || watch.is_some()).then(|| unit.clone());
         let report = pass.run_on_unit(unit, &self.flags.settings)?;
         if let Some(earlier) = earlier.as_ref().filter(|_| self.flags.check) {
-            crate::check::check_unit_pass(pass, earlier, unit)?;
+            checker::check_unit_pass(pass, earlier, unit)?;
         }
         for (index, Member { function: after, .. }) in unit.members().iter().enumerate() {
             if let (Some(watcher), Some(earlier)) = (&mut watch, &earlier) {
@@ -177,43 +181,9 @@ impl<'f> Pipeline<'f> {
     }
 }
 
-/// The pass that has `name` among its names.
-pub fn find(name: &str) -> Result<Entry, Failure> {
-    targets::all_passes()
-        .find(|(_, pass)| pass.names().any(|own| own == name))
-        .ok_or_else(|| unknown_pass(name))
-}
-
 /// The source line no longer shows the instruction at fault, so the message has to.
 fn blame(pass: &Pass, function: &Function, mut error: Error) -> Error {
     let place = error.inst.map(|inst| format!(", in `{}`", function.display_inst(inst))).unwrap_or_default();
     error.message = format!("after `{}`{place}: {}", pass.name(), error.message);
     error
-}
-
-fn unknown_pass(name: &str) -> Failure {
-    let nearest = || nearest_name(name, targets::all_passes().flat_map(|(_, pass)| pass.names()));
-    let help = targets::explain_missing(name).or_else(|| Some(format!("did you mean `{}`?", nearest()?)));
-    Failure::new(format!("unknown pass `{name}`"))
-        .with_help(help.as_deref().unwrap_or("`--list-passes` lists the passes."))
-}
-
-/// The text of `--list-passes`.
-pub fn listing() -> String {
-    let mut text = String::new();
-    for (target, pass) in targets::all_passes() {
-        text += &format!(
-            "{:<28}{:<9}{}\n",
-            pass.name(),
-            target.map_or("all", |target| target.name()),
-            pass.summary()
-        );
-        text.extend(pass.names().skip(1).map(|alias| format!("    also called {alias}\n")));
-        for option in pass.options() {
-            let default =
-                if option.is_switch { (option.default != 0).to_string() } else { option.default.to_string() };
-            text += &format!("    -{}={default}: {}\n", option.name, option.help);
-        }
-    }
-    text
 }

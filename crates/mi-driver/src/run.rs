@@ -7,14 +7,14 @@ use std::time::{Duration, Instant};
 use mi_core::ir::Function;
 use mi_core::pass::Report;
 use mi_core::text::{Source, Style};
-use rayon::prelude::*;
 
-use crate::cli::RunFlags;
 use crate::failure::Failure;
 use crate::files::{self, Input};
+use crate::flags::RunFlags;
 use crate::pipeline::{Pipeline, Watch};
-use crate::statistics;
+use crate::registry::Registry;
 use crate::trace::Tracer;
+use crate::{parallel, statistics};
 
 /// Printed MIR, with what it took to make it.
 #[derive(Default)]
@@ -43,11 +43,12 @@ impl Output {
 }
 
 /// Nothing is written until every function has succeeded.
-pub fn run(flags: &RunFlags) -> Result<(), Failure> {
+pub fn run(registry: &Registry, flags: &RunFlags) -> Result<(), Failure> {
     let start = Instant::now();
-    let (pipeline, input) = (Pipeline::new(flags)?, Input::read(&flags.input)?);
+    let (pipeline, input) = (Pipeline::new(registry, flags)?, Input::read(&flags.input)?);
     let mut tracer = Tracer::new(&flags.trace, &input);
     let job = Job::new(flags, &pipeline, &input)?;
+    job.unmatched_filter().iter().for_each(|complaint| files::warn(complaint));
     let (ir_section, output) = job.run(if flags.trace.is_on() { Some(&mut tracer) } else { None })?;
     let mut pieces =
         ir_section.iter().map(|piece| piece.as_bytes()).chain(output.pieces.iter().map(Vec::as_slice));
@@ -80,7 +81,7 @@ pub struct Job<'a> {
 impl<'a> Job<'a> {
     pub fn new(flags: &'a RunFlags, pipeline: &'a Pipeline<'a>, input: &'a Input) -> Result<Self, Failure> {
         let reader = flags.target.reader().keep_numbers(pipeline.is_empty());
-        let source = reader.open(&input.text).map_err(|error| input.unreadable(&error))?;
+        let source = input.open(&reader)?;
         match pipeline.mismatch(source.target()) {
             Some(mismatch) => Err(input.failure_in(&source, 0, mismatch)),
             None => Ok(Self { flags, pipeline, input, source }),
@@ -92,12 +93,13 @@ impl<'a> Job<'a> {
         if self.pipeline.needs_unit() {
             return self.run_on_unit(watch);
         }
-        let (count, threads) = (self.source.function_count(), thread_count(&self.source, self.flags.jobs));
+        let count = self.source.function_count();
+        let threads = parallel::thread_count(count, self.flags.jobs);
         // Functions that share their buffers fill fewer pages.
         let outputs = if watch.is_some() || threads == 1 {
             vec![self.run_on_functions(0..count, watch)?]
         } else {
-            for_each_function(&self.source, NonZeroUsize::new(threads), |index| {
+            parallel::for_each(count, NonZeroUsize::new(threads), |index| {
                 self.run_on_functions(index..index + 1, None)
             })?
         };
@@ -112,6 +114,15 @@ impl<'a> Job<'a> {
             whole.printing += output.printing;
         }
         Ok((ir_section.into(), whole))
+    }
+
+    /// Says so if `-filter-print-funcs` names a function that the file lacks.
+    pub fn unmatched_filter(&self) -> Option<String> {
+        let count =
+            if self.flags.trace.filter_print_funcs.is_empty() { 0 } else { self.source.function_count() };
+        let names: Vec<String> = (0..count).filter_map(|index| self.source.function_name(index)).collect();
+        let name = self.flags.trace.unmatched(names.iter().map(String::as_str))?;
+        Some(format!("{} has no function `{name}`", self.input.name))
     }
 
     fn style(&self) -> Style {
@@ -152,7 +163,8 @@ impl<'a> Job<'a> {
         let Self { flags, input, source, .. } = self;
         let start = Instant::now();
         let read = |index| source.function(index).map_err(|error| input.unreadable(&error));
-        let mut unit = source.unit(for_each_function(source, flags.jobs, read)?, flags.function_sections);
+        let mut unit = source
+            .unit(parallel::for_each(source.function_count(), flags.jobs, read)?, flags.function_sections);
         let reading = start.elapsed();
         let report = self.pipeline.run_on_unit(&mut unit, watch).map_err(|(index, error)| {
             input.refused(source, index.min(unit.originals() - 1), &unit.members()[index].function, &error)
@@ -167,25 +179,4 @@ impl<'a> Job<'a> {
             Output { pieces: vec![text], last: None, report, reading, printing: start.elapsed() },
         ))
     }
-}
-
-fn thread_count(source: &Source<'_>, jobs: Option<NonZeroUsize>) -> usize {
-    let wanted = jobs.or_else(|| std::thread::available_parallelism().ok());
-    wanted.map_or(1, NonZeroUsize::get).min(source.function_count()).max(1)
-}
-
-/// The result of `work` for each function, in the order of the file; or the failure that comes first in it.
-pub fn for_each_function<T: Send>(
-    source: &Source<'_>,
-    jobs: Option<NonZeroUsize>,
-    work: impl Fn(usize) -> Result<T, Failure> + Sync + Send,
-) -> Result<Vec<T>, Failure> {
-    let (indices, threads) = (0..source.function_count(), thread_count(source, jobs));
-    if threads == 1 {
-        return indices.map(work).collect();
-    }
-    log::info!("{} functions for {}, on {threads} threads", indices.len(), source.target().name());
-    let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build();
-    let pool = pool.map_err(|error| Failure::new(format!("cannot start {threads} threads: {error}")))?;
-    pool.install(|| indices.into_par_iter().map(work).collect::<Vec<_>>()).into_iter().collect()
 }

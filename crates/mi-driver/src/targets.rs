@@ -1,6 +1,5 @@
-//! The targets that Cargo features build in, and their passes.
+//! The targets that Cargo features build in.
 
-use mi_core::pass::Pass;
 use mi_core::target::Target;
 
 /// The targets of this build.
@@ -31,19 +30,4 @@ pub fn explain_missing(name: &str) -> Option<String> {
     let (_, feature) = FEATURES.iter().find(|(prefix, _)| name.starts_with(prefix))?;
     let is_off = ENABLED.iter().all(|target| target.name() != *feature);
     is_off.then(|| format!("This mi-driver was built without the Cargo feature `{feature}`."))
-}
-
-static VERIFIER: Pass =
-    Pass::new("machineverifier", "Check the function and change nothing", |function, _| {
-        mi_core::verify::function(function)
-    })
-    .with_aliases(&["verify"])
-    .keeping_analyses();
-
-/// Every pass, with its target if it belongs to one.
-pub fn all_passes() -> impl Iterator<Item = (Option<&'static dyn Target>, &'static Pass)> {
-    let shared = regalloc_prep::PASSES.iter().chain([&VERIFIER]).map(|pass| (None, pass));
-    shared.chain(
-        ENABLED.iter().flat_map(|&target| target.passes().iter().map(move |pass| (Some(target), pass))),
-    )
 }

@@ -4,68 +4,14 @@ use std::sync::OnceLock;
 use std::time::Duration;
 
 use anstyle::{AnsiColor, Style};
-use clap::{ArgAction, Args};
 use mi_core::ir::Function;
 use mi_core::pass::{Pass, Remark};
-use regex_lite::Regex;
 use similar::{Algorithm, TextDiff};
 
-use crate::failure::{Failure, is_coloured};
+use crate::failure::is_coloured;
 use crate::files::{self, Input};
+use crate::flags::TraceFlags;
 use crate::pipeline::{self, Step};
-
-/// The flags that print to standard error while passes run.
-#[derive(Args)]
-#[command(next_help_heading = "Watching passes")]
-pub struct TraceFlags {
-    /// Print each function before these passes
-    #[arg(long, value_name = "PASSES", value_delimiter = ',', action = ArgAction::Append)]
-    print_before: Vec<String>,
-    /// Print each function after these passes
-    #[arg(long, value_name = "PASSES", value_delimiter = ',', action = ArgAction::Append)]
-    print_after: Vec<String>,
-    /// Print each function before every pass
-    #[arg(long)]
-    print_before_all: bool,
-    /// Print each function after every pass
-    #[arg(long)]
-    print_after_all: bool,
-    /// Print what each pass changed, as a diff; a quiet mode leaves out passes that changed nothing
-    #[arg(long, value_name = "MODE", num_args = 0..=1, require_equals = true, default_missing_value = "diff",
-          value_parser = ["diff", "diff-quiet", "cdiff", "cdiff-quiet", "quiet"])]
-    print_changed: Option<String>,
-    /// Show only the functions with these names
-    #[arg(long, value_name = "NAMES", value_delimiter = ',', action = ArgAction::Append)]
-    filter_print_funcs: Vec<String>,
-    /// Print what was rewritten by the passes whose names match
-    #[arg(long, value_name = "REGEX", num_args = 0..=1, require_equals = true, default_missing_value = "")]
-    pass_remarks: Option<Regex>,
-    /// Print why rewrites were declined by the passes whose names match
-    #[arg(long, value_name = "REGEX", num_args = 0..=1, require_equals = true, default_missing_value = "")]
-    pass_remarks_missed: Option<Regex>,
-}
-
-impl TraceFlags {
-    /// Whether anything is to be printed.
-    pub fn is_on(&self) -> bool {
-        self.print_before_all
-            || self.print_after_all
-            || self.print_changed.is_some()
-            || self.print_before.len() + self.print_after.len() > 0
-            || self.pass_remarks.is_some()
-            || self.pass_remarks_missed.is_some()
-    }
-
-    /// Refuses a name that is no pass, which would otherwise print nothing in silence.
-    pub fn check_names(&self) -> Result<(), Failure> {
-        self.print_before.iter().chain(&self.print_after).try_for_each(|name| pipeline::find(name).map(drop))
-    }
-
-    /// Whether `-filter-print-funcs` lets `function` through.
-    pub fn covers(&self, function: &Function) -> bool {
-        self.filter_print_funcs.is_empty() || self.filter_print_funcs.contains(&function.name)
-    }
-}
 
 /// Prints what the flags ask for.
 pub struct Tracer<'a> {

@@ -196,3 +196,40 @@ fn a_repeated_pseudo_is_expanded_for_its_own_place() {
     assert_eq!(expand(1).matches("INRdA 63").count(), 1);
     assert_eq!(expand(100), expand(1).repeat(100));
 }
+
+#[rstest]
+#[case("x.c", "int f(void) { return 1; }\n", "x.c is source code, not MIR")]
+#[case("x.ll", "define void @f() {\n  ret void\n}\n", "llc-22 -stop-before")]
+#[case("x", "; ModuleID = 'x.c'\n", "x is LLVM IR, not MIR")]
+#[case("x.mir", "--- |\n  define void @f() {\n    ret vo", "the file ends inside its IR section")]
+fn a_file_that_is_no_mir_is_named(#[case] name: &str, #[case] text: &str, #[case] message: &str) {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join(name);
+    fs::write(&path, text).unwrap();
+    let (status, out, err) = run(&format!("{EXPAND} {}", path.display()), "");
+    assert!(status == Some(1) && out.is_empty() && err.contains(message), "{status:?} {err}");
+}
+
+#[test]
+fn a_read_only_file_is_not_replaced() {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    let mut permissions = file.path().metadata().unwrap().permissions();
+    permissions.set_readonly(true);
+    fs::set_permissions(&file, permissions).unwrap();
+    let (status, _, err) = run(&format!("{EXPAND} -o {}", file.path().display()), ADD);
+    assert!(status == Some(1) && err.contains("it is read-only"), "{err}");
+    assert_eq!(fs::read_to_string(&file).unwrap(), "");
+}
+
+#[test]
+fn a_filter_that_matches_nothing_says_so() {
+    let (_, _, err) = run(&format!("{EXPAND} -print-after-all -filter-print-funcs=g"), ADD);
+    assert!(err.contains("no function `g`"), "{err}");
+}
+
+#[test]
+fn escapes_in_a_name_are_kept() {
+    let name = r#""a\L\P\N\_\x9Fb""#;
+    let (_, out, err) = run(EXPAND, &ADD.replace("name: f", &format!("name: {name}")));
+    assert!(out.contains(name), "{out}{err}");
+}

@@ -168,3 +168,20 @@ fn an_edited_copy_leaves_its_family() {
         "$w0 = KILL $w1 | $w0 = KILL $w0(tied-def 0) | $w0 = KILL $w0, debug-instr-number 1 | $w0 = KILL $w0 | $w0 = KILL $w0"
     );
 }
+
+#[test]
+fn a_split_edge_keeps_branches_and_phis_true() {
+    let mut function = aarch64(
+        "bb.0: | liveins: $w0 | %0:gpr32 = COPY $w0 | CBZW %0, %bb.2 | bb.1: | %1:gpr32 = MOVi32imm 1 \
+         | bb.2: | %2:gpr32 = PHI %0, %bb.0, %1, %bb.1 | RET_ReallyLR",
+    );
+    let blocks: Vec<_> = function.blocks().collect();
+    let mut splitter = mi_core::EdgeSplitter::default();
+    assert_eq!(splitter.split(&mut function, blocks[2], blocks[0]), None);
+    let middle = splitter.split(&mut function, blocks[0], blocks[2]).unwrap();
+    assert_eq!(function.predecessors(middle), [blocks[0]]);
+    assert_eq!(function.successors(middle).collect::<Vec<_>>(), [blocks[2]]);
+    let phi = function.phis(blocks[2]).next().unwrap();
+    assert_eq!(function.phi_inputs(phi).map(|input| input.2).collect::<Vec<_>>(), [middle, blocks[1]]);
+    assert!(mi_core::verify::structure(&function).is_ok());
+}

@@ -1,7 +1,5 @@
-// Uses the page as a person would, and leaves what it sees in an element called "findings".
+// Uses the page as a person would.
 {
-  const all = (selector) => [...document.querySelectorAll(selector)];
-  const texts = (elements) => elements.map((element) => element.textContent.trim());
   const findings = { listed: all("#functions li").length };
 
   const filter = document.querySelector("#filter");
@@ -23,12 +21,10 @@
       live: texts(all(`${input}.live`)).map((line) => line.split(" ")[0]),
       blocks: texts(all("#graph text")).sort(),
       backEdges: all("#graph .back").length,
-      pressure: document.querySelector("#pressure").textContent,
+      pressure: texts(all("#pressure > div")),
       marks: [".added", ".changed", ".removed"].filter((mark) => all(mark).length > 0),
     });
-    const report = Object.assign(document.createElement("script"), { type: "application/json", id: "findings" });
-    report.textContent = JSON.stringify(findings).replaceAll("<", "\\u003c");
-    document.body.append(report);
+    report(findings);
   });
   document.querySelector("#functions li:not([hidden]) a").click();
 }

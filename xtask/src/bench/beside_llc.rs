@@ -1,43 +1,16 @@
 //! Times `mi-driver` and `llc -run-pass` on the same files, each pinned to one core.
-//!
-//! The files are Sean Barrett's stb libraries, from Debian's `libstb-dev`, compiled by clang and stopped in
-//! front of each pass.
 
 use std::path::{Path, PathBuf};
 use std::time::Instant;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use xshell::{Shell, cmd};
 
+use super::machines::{AARCH64, ARM, AVR, Machine, X86};
 use super::{PREP, pass_milliseconds};
 use crate::tools::{llvm, target_dir};
 
 const ROUNDS: usize = 7;
-
-/// A CPU, with the folder of its C headers and the library that is compiled for it.
-struct Machine {
-    triple: &'static str,
-    cpu: &'static str,
-    clang: &'static str,
-    library: &'static str,
-}
-
-const AVR: Machine = Machine {
-    triple: "avr",
-    cpu: "atmega2560",
-    clang: "-mmcu=atmega2560 -isystem /usr/lib/avr/include",
-    library: "sprintf",
-};
-const ARM: Machine = Machine {
-    triple: "thumbv8.1m.main-none-eabihf",
-    cpu: "cortex-m55",
-    clang: "-mcpu=cortex-m55 -isystem /usr/include/newlib",
-    library: "truetype",
-};
-const AARCH64: Machine =
-    Machine { triple: "aarch64-linux-gnu", cpu: "generic", clang: "-fno-pic", library: "image" };
-const X86: Machine =
-    Machine { triple: "x86_64-linux-gnu", cpu: "x86-64", clang: "-fno-pic", library: "image" };
 
 const ROWS: [(&Machine, &str); 7] = [
     (&AVR, "avr-expand-pseudo"),
@@ -86,23 +59,12 @@ pub fn run(shell: &Shell, driver: &Path) -> Result<()> {
 
 /// The MIR before the first of `passes`, made once.
 fn input(shell: &Shell, machine: &Machine, passes: &str) -> Result<PathBuf> {
-    let Machine { triple, cpu, clang: flags, library } = machine;
+    let cpu = machine.cpu;
     let first = passes.split(',').next().unwrap_or_default();
     let path = shell.create_dir(target_dir().join("bench"))?.join(format!("{cpu}.{first}.mir"));
     if !path.exists() {
-        let (clang, llc, flags) = (llvm("clang"), llvm("llc"), flags.split(' '));
-        let source =
-            format!("#define STB_{}_IMPLEMENTATION\n#include <stb_{library}.h>\n", library.to_uppercase());
-        let compile = cmd!(
-            shell,
-            "{clang} --target={triple} {flags...} -I/usr/include/stb -w -O2 -S -emit-llvm -x c - -o -"
-        );
-        let ir = compile
-            .stdin(source)
-            .quiet()
-            .read()
-            .context("the benchmark needs its tools: run `cargo xtask setup`")?;
-        cmd!(shell, "{llc} -mcpu={cpu} -stop-before={first} -o {path}").stdin(ir).quiet().run()?;
+        let (llc, ir) = (llvm("llc"), machine.ir(shell)?);
+        cmd!(shell, "{llc} -mcpu={cpu} -stop-before={first} {ir} -o {path}").quiet().run()?;
     }
     Ok(path)
 }

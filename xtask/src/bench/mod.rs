@@ -1,8 +1,10 @@
 //! `cargo xtask bench`: measures release builds of `mi-driver` and of the toolchain.
 
 mod beside_llc;
+mod checker;
 mod file_size;
 mod firmware;
+mod machines;
 mod scaling;
 
 use std::env;
@@ -27,6 +29,8 @@ pub enum Benchmark {
     FileSize,
     /// Flash, RAM, stack, cycles and build time of AVR programs, beside the avr-gcc on `PATH`.
     Firmware,
+    /// The checker on each pass of llc on real code: its verdicts and its time.
+    Checker,
 }
 
 /// Runs one benchmark, or all.
@@ -47,6 +51,9 @@ pub fn run(shell: &Shell, only: Option<Benchmark>) -> Result<()> {
     }
     if wanted(Benchmark::FileSize) {
         file_size::run(shell, &driver)?;
+    }
+    if wanted(Benchmark::Checker) {
+        checker::run(shell, &driver)?;
     }
     Ok(())
 }

@@ -37,7 +37,20 @@ pub fn promote(programs: &mut [Program; 2], shared: &mut Shared, frames: &Frames
         let function = frames.functions[side];
         let has_any = frames.stage != Stage::Open
             || function.stack_objects().any(|(_, it)| it.kind == StackKind::Spill);
-        if has_any { follow(&programs[side], shared) } else { Accesses::new() }
+        let mut accesses = if has_any { follow(&programs[side], shared) } else { Accesses::new() };
+        // A new prologue's pushes must not pass for arguments. They leave memory with all the pops, or not at all.
+        let steps = programs[side].segments.values().flat_map(|segment| &segment.steps);
+        let is_stacked = |step: &&StepId| {
+            matches!(
+                programs[side].step(**step).action,
+                Action::Load(Space::Stack, _) | Action::Store(Space::Stack, _)
+            )
+        };
+        let stacked: Vec<&StepId> = steps.filter(is_stacked).collect();
+        if frames.stage != Stage::BeingLaidOut || !stacked.iter().all(|step| accesses.contains_key(step)) {
+            stacked.into_iter().for_each(|step| _ = accesses.remove(step));
+        }
+        accesses
     });
     let are_all_followed = (0..2).all(|side| {
         let followed: HashSet<Inst> = accesses[side].values().map(|&(_, inst)| inst).collect();
@@ -135,8 +148,8 @@ fn follow(program: &Program, shared: &Shared) -> Accesses {
                 _ => None,
             };
             let (width, inst) = match step.action {
-                Action::Load(Space::Data, inst) => (step.width, inst),
-                Action::Store(Space::Data, inst) => (program.step(step.inputs[2]).width, inst),
+                Action::Load(Space::Data | Space::Stack, inst) => (step.width, inst),
+                Action::Store(Space::Data | Space::Stack, inst) => (program.step(step.inputs[2]).width, inst),
                 Action::Touch(touch) => (8 * touch.bytes, touch.inst),
                 _ => continue,
             };

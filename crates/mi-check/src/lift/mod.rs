@@ -20,6 +20,7 @@ use mi_core::semantics::{Expr, Semantics, Transfer};
 use self::interface::Interface;
 use self::tape::Tape;
 use crate::frame::spills;
+use crate::generic;
 use crate::names::{Atlas, Interner, Object, Symbol};
 use crate::program::{Action, Pair, Program, Segment, SegmentId, Shared, StepId};
 use crate::prune::prune;
@@ -171,7 +172,11 @@ impl Lifter<'_, '_> {
         self.begin(inst);
         let (semantics, function, start) = (self.semantics, self.function, self.tape.len());
         self.tape.rejected.set(false);
-        let is_defined = semantics.execute(self, function, inst).is_some() && !self.tape.rejected.get();
+        let pointer_bits = self.shared.slots.pointer_bits();
+        let outcome = semantics
+            .execute(self, function, inst)
+            .or_else(|| generic::execute(self, function, inst, pointer_bits));
+        let is_defined = outcome.is_some() && !self.tape.rejected.get();
         let transfer = self.transfer.take();
         if !is_defined {
             self.undo(start);

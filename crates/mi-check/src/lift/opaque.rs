@@ -145,7 +145,12 @@ impl<'t> Lifter<'_, 't> {
             match operand {
                 Operand::Reg(operand) if !operand.reg.is_some() => signature.text.push_str("$noreg"),
                 Operand::Reg(operand) => {
-                    signature.text.push('_');
+                    signature.text.push_str(
+                        function
+                            .register_type(operand.reg)
+                            .filter(|_| function.desc(inst).is(Traits::PRE_ISEL))
+                            .unwrap_or("_"),
+                    );
                     if operand.is_use() {
                         values.push((index, self.read_input(inst, index, operand)?));
                     }

@@ -1,7 +1,7 @@
 //! The opcodes that every target has: copies, sub-register moves and markers.
 
 use mi_core::desc::SubReg;
-use mi_core::ir::{Inst, RegFlags, RegOperand};
+use mi_core::ir::{Function, Inst, RegFlags, RegOperand};
 use mi_core::op;
 use mi_core::semantics::{Expr, Value};
 
@@ -56,16 +56,26 @@ impl<'t> Lifter<'_, 't> {
             }
             op::SUBREG_TO_REG => {
                 let (result, index, part) = (register(0)?, sub_register(3)?, self.pick_up(register(2)?)?);
+                let low = result
+                    .reg
+                    .is_physical()
+                    .then(|| function.tables().sub_register(result.reg, index))
+                    .flatten();
+                // In its place already, the part is left alone, and so is what lies above it.
+                if low.is_some_and(|low| Ok(low) == register(2).map(|it| it.reg))
+                    && self.semantics.clears_above(index)
+                {
+                    return Ok(true);
+                }
                 self.undefine(result)?;
                 if !self.semantics.clears_above(index) {
                     let zeros: Chunks<'t> =
                         self.chunk_widths(result)?.iter().map(|&width| self.tape.number(width, 0)).collect();
                     self.move_into(result, &zeros)?;
                 }
-                let (target, is_move) = (self.part_of(result, index), result.reg.is_physical());
-                self.put_down(target, part)?;
-                if is_move {
-                    self.fill_above(target, self.tape.number(1, 1))?;
+                self.put_down(self.part_of(result, index), part)?;
+                if let Some(low) = low {
+                    self.fill_above(RegOperand::def(low), self.tape.number(1, 1))?;
                 }
             }
             op::REG_SEQUENCE => {
@@ -80,7 +90,7 @@ impl<'t> Lifter<'_, 't> {
                     self.put_down(self.part_of(register(0)?, index), part)?;
                 }
             }
-            opcode => return Ok(is_marker(opcode) || opcode == op::PHI),
+            opcode => return Ok(is_marker(opcode) || is_phi(function, inst)),
         }
         Ok(true)
     }
@@ -151,4 +161,9 @@ fn is_marker(opcode: mi_core::desc::Opcode) -> bool {
             | op::FAKE_USE
             | op::JUMP_TABLE_DEBUG_INFO
     )
+}
+
+pub(super) fn is_phi(function: &Function, inst: Inst) -> bool {
+    let opcode = function.opcode(inst);
+    opcode == op::PHI || function.is_generic() && function.tables().opcode_name(opcode) == "G_PHI"
 }

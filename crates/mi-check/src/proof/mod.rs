@@ -503,7 +503,7 @@ impl<'a> Proof<'a> {
         if common != assumed {
             meeting.shared_history = self.ground.history.depth(common);
         }
-        let has_wide_registers = slots.total(slots.of(self.pair.shared.convention.stack_pointer)) >= 32;
+        let has_wide_registers = slots.pointer_bits() >= 32;
         if !meeting.covers(&mut self.ground.terms, &state, has_wide_registers) || common != assumed {
             self.go_back(moment);
             return Ok(false);

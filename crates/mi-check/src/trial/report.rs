@@ -95,7 +95,10 @@ impl Trial<'_> {
                 Input::Symbol(symbol) => (shared.atlas.symbols[symbol].name.clone(), value),
                 Input::Memory(Space::Flash, address) => (format!("flash[{address:#x}]"), value),
                 Input::Memory(_, address) => (format!("[{address:#x}]"), value),
-                Input::Answer(inst, _) => (format!("a result of `{}`", self.pair.quote(side, inst)), value),
+                Input::Answer(inst, _) => {
+                    let text = self.pair.quote(side, inst);
+                    (format!("a result of `{}`", text.split_once(", ").map_or(&*text, |it| it.0)), value)
+                }
             };
             let entry = (name, value.to_string());
             let is_repeated = listed.contains(&entry) || side == 1 && matches!(input, Input::Answer(..));

@@ -51,7 +51,7 @@ impl<'a> Map<'a> {
                 _ => {}
             }
         }
-        let width = slots.total(slots.of(pair.shared.convention.stack_pointer)).clamp(16, 32);
+        let width = slots.pointer_bits().clamp(16, 32);
         let room = mask(width) / 2 / (symbols.iter().count() as u128 + 1);
         Self { pair, depths, frame: depth + 2 * MARGIN, room: room.max(1) }
     }
@@ -60,7 +60,7 @@ impl<'a> Map<'a> {
 impl<'a> World<'a> {
     pub fn new(map: &'a Map<'a>, seed: u64, constants: &'a [u128]) -> Self {
         let (slots, convention) = (&map.pair.shared.slots, &map.pair.shared.convention);
-        let quarter = slots.total(slots.of(convention.stack_pointer)).checked_sub(2);
+        let quarter = slots.pointer_bits().checked_sub(2);
         let top =
             quarter.map(|bits| (3 << bits) + uniform(seed, 6) * ALIGNMENT - convention.frame_origin as u128);
         Self { seed, constants, given: Vec::new(), map, stack_top: top }

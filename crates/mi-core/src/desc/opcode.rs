@@ -163,6 +163,11 @@ impl OperandDesc {
         self.0.1
     }
 
+    /// For a register of a generic opcode: a number that all operands of the same type share.
+    pub fn type_index(self) -> Option<u8> {
+        self.llvm_type().checked_sub(6).filter(|&index| index < 6)
+    }
+
     /// Whether it is part of the predicate.
     #[inline]
     pub fn is_predicate(self) -> bool {

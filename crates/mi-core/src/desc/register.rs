@@ -55,6 +55,14 @@ impl Tables {
         self.raw.registers.get(reg.bits() as usize).unwrap_or(&self.raw.registers[0])
     }
 
+    /// The name of the mask that preserves just these registers, if it has one.
+    pub fn name_of_mask(&self, preserved: &RegSet) -> Option<&'static str> {
+        let is_same = |&list: &super::raw::List| {
+            crate::bit_set::members(self.words(list).iter().copied()).eq(preserved.iter().map(Reg::index))
+        };
+        self.raw.masks.iter().position(is_same).map(|index| self.raw.mask_names.get(index))
+    }
+
     /// One more than the highest physical register number.
     #[inline]
     pub fn register_count(&self) -> usize {

@@ -261,20 +261,17 @@ impl Function {
         self.blocks[new].predecessors.push(from);
     }
 
-    /// Routes edges into `to` through blocks without edges. Each pair names an edge's source and its new middle.
-    ///
-    /// It equals redirecting and adding edges one by one, but takes one pass over the predecessors of `to`.
-    pub fn interpose(&mut self, detours: &[(Block, Block)], to: Block) {
-        for &(from, middle) in detours {
-            if let Some(index) = self.edge_index(from, to) {
-                self.blocks[from].edges[index].to = middle;
-                self.blocks[middle].predecessors.push(from);
-                self.add_edge(middle, to, Probability::UNKNOWN);
-            }
+    /// Routes edges into `to` through blocks without edges, in one pass over the predecessors of `to`.
+    /// Each triple names an edge's source, its position there, and its new middle.
+    pub(crate) fn interpose(&mut self, detours: &[(Block, usize, Block)], to: Block) {
+        let mut sources: SmallVec<[Block; 4]> = detours.iter().map(|detour| detour.0).collect();
+        sources.sort_unstable();
+        self.blocks[to].predecessors.retain(|from| sources.binary_search(from).is_err());
+        for &(from, index, middle) in detours {
+            self.blocks[from].edges[index].to = middle;
+            self.blocks[middle].predecessors.push(from);
+            self.add_edge(middle, to, Probability::UNKNOWN);
         }
-        let mut predecessors = std::mem::take(&mut self.blocks[to].predecessors);
-        predecessors.retain(|&mut from| self.edge_index(from, to).is_some());
-        self.blocks[to].predecessors = predecessors;
     }
 
     /// Scales the probabilities of the edges out of `block` to a sum of one.

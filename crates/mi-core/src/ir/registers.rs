@@ -18,8 +18,9 @@ pub struct Hint {
 #[derive(Clone, Copy, Default)]
 struct VirtualRegister {
     class: Option<RegClass>,
-    /// A register bank, which a register that instruction selection left unused can have for a class.
+    /// Its bank and its type, which GlobalISel gives it before it has a class.
     bank: Option<u16>,
+    type_name: Option<Payload>,
     name: Option<Payload>,
     hint: Hint,
 }
@@ -28,6 +29,7 @@ struct VirtualRegister {
 pub(super) struct Registers {
     virtuals: PrimaryMap<VReg, VirtualRegister>,
     has_names: bool,
+    has_types: bool,
     arguments: Vec<(Reg, Reg)>,
     reserved: Option<Box<RegSet>>,
     /// The masks that follow the target's named ones.
@@ -75,6 +77,23 @@ impl Function {
     /// Sets the class of the virtual register `reg`.
     pub fn set_class(&mut self, reg: Reg, class: RegClass) {
         self.virtual_register_mut(reg).class = Some(class);
+    }
+
+    /// The type that GlobalISel has given to a virtual register, as MIR spells it: `s32`, `p0` or `<4 x s16>`.
+    pub fn register_type(&self, reg: Reg) -> Option<&str> {
+        Some(self.payload_text(self.virtual_register(reg)?.type_name?))
+    }
+
+    /// Sets [`Function::register_type`].
+    pub fn set_register_type(&mut self, reg: Reg, name: &str) {
+        self.virtual_register_mut(reg).type_name = Some(self.intern(name, 0));
+        self.registers.has_types = true;
+    }
+
+    /// Whether GlobalISel has yet to select its instructions, so that registers have types.
+    #[inline]
+    pub fn is_generic(&self) -> bool {
+        self.registers.has_types
     }
 
     /// Whether [`Function::constrain_class`] would succeed.

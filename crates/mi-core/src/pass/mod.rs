@@ -48,6 +48,7 @@ pub struct Pass {
     options: &'static [PassOption],
     keeps_analyses: bool,
     is_checkable: bool,
+    accepts_generic_code: bool,
 }
 
 impl Pass {
@@ -76,6 +77,7 @@ impl Pass {
             options: &[],
             keeps_analyses: false,
             is_checkable: true,
+            accepts_generic_code: false,
         }
     }
 
@@ -87,6 +89,11 @@ impl Pass {
     /// Makes it refuse functions at a stage where `required` do not hold.
     pub const fn requiring(self, required: Properties) -> Self {
         Self { required, ..self }
+    }
+
+    /// Lets it run on functions whose instructions GlobalISel has yet to select. Their registers may lack classes.
+    pub const fn accepting_generic_code(self) -> Self {
+        Self { accepts_generic_code: true, ..self }
     }
 
     /// Declares its options.
@@ -174,6 +181,9 @@ impl Pass {
 
     fn check_stage(&self, function: &Function) -> Result<(), Error> {
         let (need, stage) = match (self.required - function.properties).iter().next() {
+            _ if function.is_generic() && !self.accepts_generic_code => {
+                ("selected instructions", "after instruction selection")
+            }
             None => return Ok(()),
             Some(Properties::SSA) => ("SSA form", "before PHI elimination"),
             Some(Properties::NO_PHIS) => ("a function without PHIs", "after PHI elimination"),

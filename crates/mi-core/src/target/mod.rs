@@ -32,6 +32,11 @@ pub trait Target: Sync {
         "generic"
     }
 
+    /// Other names of CPUs, each with the name in the tables.
+    fn cpu_aliases(&self) -> &'static [(&'static str, &'static str)] {
+        &[]
+    }
+
     /// The features that an architecture adds to those of `cpu`, in the syntax of `-mattr`.
     fn architecture_features(&self, _architecture: &str, _cpu: &str) -> String {
         String::new()

@@ -58,8 +58,17 @@ impl Subtarget {
         let tables = target.tables();
         let find = |name: &str| {
             let name = if name.is_empty() { target.default_cpu() } else { name };
+            let name =
+                target.cpu_aliases().iter().find(|alias| alias.0 == name).map_or(name, |alias| alias.1);
             let found = tables.raw.cpu_names.find(name).map(usize::from);
-            found.ok_or_else(|| unknown(target, "CPU", name, tables.cpu_names()))
+            found.ok_or_else(|| {
+                unknown(
+                    target,
+                    "CPU",
+                    name,
+                    tables.cpu_names().chain(target.cpu_aliases().iter().map(|alias| alias.0)),
+                )
+            })
         };
         let (cpu, tune_cpu) = (find(cpu)?, find(tune_cpu)?);
         let name = tables.raw.cpu_names.get(cpu);

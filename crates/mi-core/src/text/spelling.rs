@@ -88,3 +88,10 @@ impl Function {
             .collect()
     }
 }
+
+impl InstFlags {
+    /// Whether the flag that MIR spells `name`, such as `nsw`, is set.
+    pub fn has_named(self, name: &str) -> bool {
+        names_of(self).any(|own| own == name)
+    }
+}

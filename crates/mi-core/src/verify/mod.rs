@@ -30,10 +30,11 @@ pub fn structure(function: &Function) -> Result<(), Error> {
 /// Checks [`structure`], then register classes, ties, dominance in SSA form, the edges against the
 /// terminators, and, if liveness is tracked, that no register is read when it is dead or undefined.
 ///
-/// As in llc, a function that is marked `failsVerification` only has its structure checked.
+/// As in llc, a function that is marked `failsVerification` only has its structure checked. So has
+/// one that is still generic.
 pub fn function(function: &Function) -> Result<(), Error> {
     structure(function)?;
-    if function.is(Properties::FAILS_VERIFICATION) {
+    if function.is(Properties::FAILS_VERIFICATION) || function.is_generic() {
         return Ok(());
     }
     classes::check(function)?;

@@ -3,13 +3,15 @@
 use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
-use mi_core::ir::{Block, Function, Inst};
+use mi_check::Verdict;
+use mi_core::ir::Function;
+use mi_core::pass;
 use serde::Serialize;
 use similar::{Algorithm, DiffTag, capture_diff_slices_deadline};
 
 use super::graph::{Drawing, Shape};
-use super::ranges::{self, Ranges};
-use crate::pipeline::Step;
+use super::ranges::{self, Place, Ranges};
+use super::ruling::{Lines, Ruling};
 
 /// After this long a diff settles for a rougher answer.
 const DIFF_TIME: Duration = Duration::from_secs(2);
@@ -17,14 +19,6 @@ const DIFF_TIME: Duration = Duration::from_secs(2);
 /// A line of a body, with the registers that it writes and reads.
 #[derive(Clone, Default, PartialEq, Eq, Hash, Serialize)]
 struct Line(String, Vec<String>, Vec<String>);
-
-/// What a line of a body stands for.
-#[derive(Clone, Copy)]
-pub enum Place {
-    Label(Block),
-    Inst(Inst),
-    Other,
-}
 
 #[derive(Serialize)]
 struct Remark {
@@ -37,7 +31,8 @@ struct Remark {
 
 #[derive(Serialize)]
 struct Stage {
-    title: &'static str,
+    title: String,
+    verdict: Option<Ruling>,
     /// Positions in `History::lines`.
     lines: Vec<usize>,
     /// How many lines differ from the stage before.
@@ -65,23 +60,33 @@ pub struct History {
     #[serde(skip)]
     last_shape: Option<Shape>,
     #[serde(skip)]
-    last_places: HashMap<Inst, usize>,
+    last_places: Lines,
 }
 
 impl History {
-    /// A history that starts with `function`.
-    pub fn new(function: &Function) -> Self {
-        let mut history = Self { name: function.name.clone(), ..Self::default() };
-        history.record(function, None);
-        history
+    pub fn new(name: &str) -> Self {
+        Self { name: name.to_owned(), ..Self::default() }
+    }
+
+    pub fn worst_verdict(&self) -> Option<&'static str> {
+        let names = || self.stages.iter().filter_map(|stage| Some(stage.verdict.as_ref()?.name));
+        ["differs", "unknown", "tested", "proved"]
+            .into_iter()
+            .find(|worst| names().any(|name| name == *worst))
     }
 
     pub fn changes(&self) -> usize {
         self.stages.iter().map(|stage| stage.changes).sum()
     }
 
-    /// Adds `function` as `step` left it, or as it was read.
-    pub fn record(&mut self, function: &Function, step: Option<&Step<'_>>) {
+    /// Adds a stage, with what the pass that made it has remarked, and with the verdict on that pass.
+    pub fn record(
+        &mut self,
+        title: &str,
+        function: &Function,
+        remarks: &[pass::Remark],
+        verdict: Option<&Verdict>,
+    ) {
         let (lines, places): (Vec<usize>, Vec<Place>) =
             listing(function).map(|(line, place)| (self.intern(line), place)).unzip();
         let changes = self.align(&lines);
@@ -90,29 +95,32 @@ impl History {
             self.graphs.push(shape.draw());
             self.last_shape = Some(shape);
         }
-        let remarks = step.iter().flat_map(|step| {
-            step.remarks.iter().map(|remark| Remark {
-                missed: remark.missed,
-                message: remark.message.clone(),
-                instruction: {
-                    let is_old = (remark.inst.as_u32() as usize) < step.before.inst_limit();
-                    if is_old { step.before } else { step.after }.display_inst(remark.inst).to_string()
-                },
-                line: self.last_places.get(&remark.inst).copied(),
-            })
+        let remarks = remarks.iter().map(|remark| {
+            let line = self.last_places.insts.get(&remark.inst).copied();
+            let earlier = line
+                .zip(self.stages.last())
+                .map(|(line, stage)| self.lines[stage.lines[line]].0.trim().to_owned());
+            let instruction = earlier.unwrap_or_else(|| function.display_inst(remark.inst).to_string());
+            Remark { missed: remark.missed, message: remark.message.clone(), instruction, line }
         });
+        let mut own = Lines::default();
+        for (line, &place) in places.iter().enumerate() {
+            match place {
+                Place::Inst(inst) => own.insts.insert(inst, line),
+                Place::Label(block) => own.blocks.insert(block, line),
+                Place::Other => None,
+            };
+        }
         self.stages.push(Stage {
-            title: step.map_or("input", |step| step.pass.name()),
+            title: title.to_owned(),
+            verdict: verdict.map(|verdict| Ruling::new(verdict, [&self.last_places, &own])),
+            changes: if self.stages.is_empty() { 0 } else { changes },
             lines,
-            changes: if step.is_some() { changes } else { 0 },
             remarks: remarks.collect(),
             graph: self.graphs.len() - 1,
             ranges: ranges::live_ranges(function, &places),
         });
-        let instruction = |(line, place): (usize, &Place)| {
-            if let Place::Inst(inst) = *place { Some((inst, line)) } else { None }
-        };
-        self.last_places = places.iter().enumerate().filter_map(instruction).collect();
+        self.last_places = own;
     }
 
     fn intern(&mut self, line: Line) -> usize {
@@ -190,9 +198,10 @@ mod tests {
             let text = format!("name: f\nbody: |\n  bb.0:\n{lines}");
             Reader::new(&target_avr::Avr).read(&text).unwrap().functions.remove(0)
         };
-        let mut history = History::new(&stage(&[1, 2, 3]));
-        history.record(&stage(&[1, 3, 4]), None);
-        history.record(&stage(&[5, 3, 4]), None);
+        let mut history = History::new("f");
+        [[1, 2, 3], [1, 3, 4], [5, 3, 4]]
+            .iter()
+            .for_each(|numbers| history.record("", &stage(numbers), &[], None));
         let same = |line| [Some(line); 3];
         let removed = [Some(2), None, None];
         assert_eq!(

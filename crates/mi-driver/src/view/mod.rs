@@ -6,26 +6,43 @@
 mod graph;
 mod history;
 mod ranges;
+mod ruling;
 
 use std::collections::HashMap;
+use std::path::{Path, PathBuf};
 
+use clap::Args;
+use mi_check::Ir;
 use mi_core::ir::Function;
 use mi_core::pass::Pass;
 use serde::Serialize;
 
-use crate::cli::RunFlags;
+pub use self::history::History;
+use crate::check::{Sides, read_both};
 use crate::failure::Failure;
 use crate::files::{self, Input};
+use crate::flags::{RunFlags, TraceFlags};
 use crate::pipeline::{Pipeline, Step, Watcher};
+use crate::registry::Registry;
 use crate::run::Job;
-use crate::trace::TraceFlags;
-use history::History;
+use crate::{checker, parallel};
+
+#[derive(Args)]
+pub struct ViewFlags {
+    #[command(flatten)]
+    pub run: RunFlags,
+    /// A second MIR file, to compare the first with in place of running passes
+    #[arg(conflicts_with_all = ["run_pass", "passes"], help_heading = None)]
+    after: Option<PathBuf>,
+}
 
 /// A line of the list of functions.
 #[derive(Serialize)]
 struct Entry<'a> {
     name: &'a str,
     changes: usize,
+    /// The worst of its verdicts.
+    verdict: Option<&'static str>,
 }
 
 #[derive(Serialize)]
@@ -47,23 +64,61 @@ impl Watcher for Recorder<'_> {
     fn after(&mut self, step: &Step<'_>) {
         if self.filter.covers(step.after) {
             let position = *self.positions.entry(step.after.name.clone()).or_insert_with(|| {
-                self.histories.push(History::new(step.before));
+                let mut history = History::new(&step.before.name);
+                history.record("input", step.before, &[], None);
+                self.histories.push(history);
                 self.histories.len() - 1
             });
-            self.histories[position].record(step.after, Some(step));
+            // What a pass over all functions does to one cannot be judged from that one alone.
+            let is_checkable = step.pass.is_checkable() && !step.pass.needs_unit();
+            let verdict =
+                is_checkable.then(|| checker::check([step.before, step.after], [&Ir::default(); 2], true));
+            self.histories[position].record(step.pass.name(), step.after, step.remarks, verdict.as_ref());
         }
     }
 }
 
-/// Runs the passes and writes the page.
-pub fn view(flags: &RunFlags) -> Result<(), Failure> {
-    let (pipeline, input) = (Pipeline::new(flags)?.or_idle(), Input::read(&flags.input)?);
+pub fn view(registry: &Registry, ViewFlags { run: flags, after }: &ViewFlags) -> Result<(), Failure> {
+    if let Some(after) = after {
+        return compare(flags, after);
+    }
+    let (pipeline, input) = (Pipeline::new(registry, flags)?.or_idle(), Input::read(&flags.input)?);
     let mut recorder = Recorder { filter: &flags.trace, histories: Vec::new(), positions: HashMap::new() };
-    Job::new(flags, &pipeline, &input)?.run(Some(&mut recorder))?;
+    let job = Job::new(flags, &pipeline, &input)?;
+    job.unmatched_filter().map(Failure::new).map_or(Ok(()), Err)?;
+    job.run(Some(&mut recorder))?;
+    write_page(flags.output.as_deref(), &input.name, &recorder.histories)
+}
 
-    let histories = recorder.histories;
-    let functions = histories.iter().map(|history| Entry { name: &history.name, changes: history.changes() });
-    let mut data = embed("index", &Index { file: &input.name, functions: functions.collect() });
+fn compare(flags: &RunFlags, after: &Path) -> Result<(), Failure> {
+    let inputs = read_both([&flags.input, after])?;
+    let sides = Sides::open(&inputs, &flags.target)?;
+    let pairs = sides.pairs(&flags.trace.filter_print_funcs)?;
+    let histories = parallel::for_each(pairs.len(), flags.jobs, |number| {
+        let ((name, indices), verdict) = (pairs[number], sides.verdict(pairs[number].1, true)?);
+        let mut history = History::new(name);
+        for (side, index) in indices.into_iter().enumerate() {
+            let Some(index) = index else { continue };
+            let is_last = side == 1 || indices[1].is_none();
+            history.record(
+                ["before", "after"][side],
+                &sides.read(side, index)?,
+                &[],
+                is_last.then_some(&verdict),
+            );
+        }
+        Ok(history)
+    })?;
+    write_page(flags.output.as_deref(), &format!("{} and {}", inputs[0].name, inputs[1].name), &histories)
+}
+
+pub fn write_page(output: Option<&Path>, title: &str, histories: &[History]) -> Result<(), Failure> {
+    let functions = histories.iter().map(|history| Entry {
+        name: &history.name,
+        changes: history.changes(),
+        verdict: history.worst_verdict(),
+    });
+    let mut data = embed("index", &Index { file: title, functions: functions.collect() });
     data.extend(
         histories.iter().enumerate().map(|(number, history)| embed(&format!("function-{number}"), history)),
     );
@@ -73,7 +128,7 @@ pub fn view(flags: &RunFlags) -> Result<(), Failure> {
         data = data,
         script = include_str!("page.js"),
     );
-    files::write(flags.output.as_deref(), page.as_bytes())
+    files::write(output, page.as_bytes())
 }
 
 /// `value` as JSON in an element of its own. Without `<`, nothing in it can end the element.

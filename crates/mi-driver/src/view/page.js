@@ -4,7 +4,10 @@
 /**
  * @typedef {[text: string, written: string[], read: string[]]} Line
  * @typedef {{missed: boolean, message: string, instruction: string, line: number | null}} Remark
- * @typedef {{title: string, lines: number[], changes: number, remarks: Remark[], graph: number,
+ * @typedef {{value: string, source: number | null, stray: number | null, path: number[], skipped: number,
+ *            values: Record<string, string[]>}} Side
+ * @typedef {{name: string, reason: string, inputs: [string, string][], sides: Side[]}} Verdict
+ * @typedef {{title: string, verdict: Verdict | null, classes: Record<string, string[]>, lines: number[], changes: number, remarks: Remark[], graph: number,
  *            live: Record<string, [number, number][]>, units: Record<string, string[]>}} Stage
  * @typedef {{nodes: [number, number, string][], curves: {path: string, back: boolean, heads: boolean[]}[]}} Drawing
  * @typedef {{name: string, stages: Stage[], rows: (number | null)[][], lines: Line[],
@@ -12,11 +15,12 @@
  */
 
 const ROWS_IN_A_GROUP = 100;
+const FIRST_COLUMNS = 4;
 const REGISTER = /([%$][\w$-]+)/;
 
 /** @type {(id: string) => HTMLElement} */
 const byId = (id) => /** @type {HTMLElement} */ (document.getElementById(id));
-/** @type {{file: string, functions: {name: string, changes: number}[]}} */
+/** @type {{file: string, functions: {name: string, changes: number, verdict: string | null}[]}} */
 const index = JSON.parse(byId("index").textContent ?? "");
 
 /** @type {Passage} The function on show. */
@@ -45,10 +49,10 @@ function svg(tag, attributes, ...children) {
   return element;
 }
 
-/** @type {(stage: Stage) => number[]} How many virtual registers and units are live after each line. */
-function pressureOf(stage) {
+/** @type {(stage: Stage, keys?: string[]) => number[]} How many of these virtual registers and units are live after each line. */
+function pressureOf(stage, keys = Object.keys(stage.live)) {
   const steps = new Array(stage.lines.length + 1).fill(0);
-  for (const [start, end] of Object.values(stage.live).flat()) {
+  for (const [start, end] of keys.flatMap((key) => stage.live[key])) {
     steps[start]++;
     steps[end]--;
   }
@@ -82,7 +86,7 @@ function drawCode() {
   const pressures = columns.map((stage) => pressureOf(passage.stages[stage]));
   cells = passage.stages.map(() => []);
   const titles = columns.map((stage) => {
-    const title = html("button", "", passage.stages[stage].title);
+    const title = html("button", "", passage.stages[stage].title, ...badge(passage.stages[stage].verdict?.name));
     title.dataset.stage = String(stage);
     title.onclick = () => focusStage(stage);
     return title;
@@ -95,7 +99,7 @@ function drawCode() {
     const drawn = columns.map((stage, at) => cell(stage, row, columns[at - 1] ?? stage, pressures[at]));
     code.lastElementChild?.append(html("div", "row", ...drawn));
   });
-  focusStage(columns.at(-1) ?? 0);
+  focusStage(columns.find((stage) => passage.stages[stage].verdict?.name === "differs") ?? columns.at(-1) ?? 0);
   mark(marked);
 }
 
@@ -115,7 +119,7 @@ function mark(register) {
     stage.lines.forEach((id, line) => {
       const [, written, read] = passage.lines[id];
       if (!written.includes(register) && !read.includes(register)) return;
-      for (const word of cells[number][line].children) {
+      for (const word of cells[number][line].querySelectorAll(".register")) {
         const writes = written.includes(register) && (!read.includes(register) || isResult(word));
         if (word.textContent === register) word.classList.add(writes ? "written" : "read");
       }
@@ -147,18 +151,51 @@ function focusStage(number) {
   for (const title of document.querySelectorAll(".titles button")) {
     title.ariaPressed = String(title.getAttribute("data-stage") === String(number));
   }
-  drawPressure(pressureOf(stage));
+  const classes = Object.entries(stage.classes).map(([name, keys]) => pressureChart(name, pressureOf(stage, keys)));
+  byId("pressure").replaceChildren(...(classes.length ? classes : ["Nothing is live."]));
+  drawVerdict(number);
   drawGraph(stage, passage.graphs[stage.graph]);
 }
 
-/** @type {(pressure: number[]) => void} */
-function drawPressure(pressure) {
+/** @type {(name: string, pressure: number[]) => HTMLElement} */
+function pressureChart(name, pressure) {
   const peak = pressure.reduce((a, b) => Math.max(a, b), 0);
   const outline = pressure.map((live, line) => `V${peak - live}H${line + 1}`).join("");
   const box = { viewBox: `0 0 ${pressure.length || 1} ${peak || 1}`, preserveAspectRatio: "none" };
   const chart = svg("svg", box, svg("path", { d: `M0 ${peak}${outline}V${peak}Z` }));
   chart.onclick = (event) => reveal(focused, Math.floor((event.offsetX / chart.clientWidth) * pressure.length));
-  byId("pressure").replaceChildren(chart, `At most ${peak} live.`);
+  return html("div", "", chart, `${name}: at most ${peak} live.`);
+}
+
+/** @type {(verdict: string | null | undefined) => (Node | string)[]} */
+function badge(verdict) {
+  return verdict ? [" ", html("span", `badge ${verdict}`, verdict)] : [];
+}
+
+/** @type {(number: number) => void} Words the verdict on a stage, and lays its counterexample over the code. */
+function drawVerdict(number) {
+  document.querySelectorAll(".value").forEach((old) => old.remove());
+  document.querySelectorAll(".taken, .stray, .culprit").forEach((old) => old.classList.remove("taken", "stray", "culprit"));
+  const { title, verdict } = passage.stages[number];
+  if (!verdict) return byId("verdict").replaceChildren();
+  const inputs = verdict.inputs.map(([name, value]) => `${name} = ${value}`).join(", ") || "any";
+  const reason = verdict.name === "differs" ? `in ${verdict.reason}` : verdict.reason;
+  byId("verdict").replaceChildren(html("p", "", html("b", "", title), ...badge(verdict.name), ` ${reason}`));
+  if (verdict.sides.length) byId("verdict").append(html("p", "input", `Input: ${inputs}`));
+  verdict.sides.forEach((side, at) => {
+    // A hidden stage that changed nothing has the lines of the one before it.
+    let stage = number - 1 + at;
+    while (!at && !shown.has(stage) && stage > 0 && passage.stages[stage].changes === 0) stage--;
+    const label = (/** @type {number} */ line) => passage.lines[passage.stages[stage].lines[line]][0].match(/^bb\.\d+/)?.[0];
+    const path = side.path.length ? `, by way of ${side.skipped ? "… " : ""}${side.path.map(label).join(" → ")}` : "";
+    const summary = html("p", "side", `${at ? "After" : "Before"}: ${side.value}${path}`);
+    summary.onclick = () => reveal(stage, side.stray ?? side.source ?? -1);
+    byId("verdict").append(summary);
+    side.path.forEach((line) => cells[stage][line]?.classList.add("taken"));
+    Object.entries(side.values).forEach(([line, values]) => cells[stage][Number(line)]?.append(html("span", "value", values.join(" "))));
+    cells[stage][side.source ?? -1]?.classList.add("culprit");
+    if (at) cells[stage][side.stray ?? side.source ?? -1]?.classList.add("stray");
+  });
 }
 
 /** @type {(stage: Stage, drawing: Drawing | null) => void} */
@@ -197,31 +234,35 @@ function drawRemarks() {
 }
 
 function showFunction() {
-  const fallback = Math.max(0, index.functions.findIndex(({ changes }) => changes > 0));
+  const firstWrong = index.functions.findIndex(({ verdict }) => verdict === "differs");
+  const fallback = firstWrong >= 0 ? firstWrong : Math.max(0, index.functions.findIndex(({ changes }) => changes > 0));
   const number = Number(location.hash.match(/^#(\d+)$/)?.[1] ?? fallback);
   if (number >= index.functions.length) return;
   passage = JSON.parse(byId(`function-${number}`).textContent ?? "");
-  shown = new Set([...passage.stages.keys()].filter((stage) => stage === 0 || passage.stages[stage].changes > 0));
+  const guilty = passage.stages.findIndex(({ verdict }) => verdict?.name === "differs");
+  const changed = [...passage.stages.keys()].filter((stage) => stage === 0 || passage.stages[stage].changes > 0);
+  shown = new Set(guilty > 0 ? [guilty - 1, guilty] : changed.slice(0, FIRST_COLUMNS));
   marked = null;
   byId("name").textContent = passage.name;
   links.forEach((link, at) => (link.ariaCurrent = String(at === number)));
   links[number].scrollIntoView({ block: "nearest" });
-  const switches = passage.stages.map(({ title, changes }, stage) => {
+  const switches = passage.stages.map(({ title, changes, verdict }, stage) => {
     const box = Object.assign(document.createElement("input"), { type: "checkbox", checked: shown.has(stage) });
     box.onchange = () => {
       box.checked ? shown.add(stage) : shown.delete(stage);
       drawCode();
     };
-    return html("label", "", box, stage === 0 ? title : `${title} (${changes || "no"} changed)`);
+    return html("label", "", box, stage === 0 ? title : `${title} (${changes || "no"} changed)`, ...badge(verdict?.name));
   });
   byId("stages").replaceChildren(...switches);
   drawCode();
   drawRemarks();
   byId("code").scrollTo(0, 0);
+  document.querySelector(".stray")?.scrollIntoView({ block: "center" });
 }
 
-const links = index.functions.map(({ name, changes }, number) => {
-  const link = html("a", "", html("span", "", name), html("small", "", String(changes || "")));
+const links = index.functions.map(({ name, changes, verdict }, number) => {
+  const link = html("a", "", html("span", "", name), ...badge(verdict === "proved" ? null : verdict), html("small", "", String(changes || "")));
   byId("functions").append(html("li", "", Object.assign(link, { href: `#${number}`, title: name })));
   return link;
 });

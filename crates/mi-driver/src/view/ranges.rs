@@ -2,15 +2,21 @@
 //!
 //! Physical registers overlap, so they are followed unit by unit. Reserved ones are not followed.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use mi_core::analysis::{UnitLiveness, VirtualLiveness};
-use mi_core::desc::{Reg, RegUnit};
-use mi_core::ir::Function;
+use mi_core::desc::{Reg, RegClass, RegUnit};
+use mi_core::ir::{Block, Function, Inst};
 use mi_core::op;
 use serde::Serialize;
 
-use super::history::Place;
+/// What a line of a body stands for.
+#[derive(Clone, Copy)]
+pub enum Place {
+    Label(Block),
+    Inst(Inst),
+    Other,
+}
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Holder {
@@ -24,6 +30,8 @@ pub struct Ranges {
     live: BTreeMap<String, Vec<(usize, usize)>>,
     /// The keys of `live` that each physical register is made of.
     units: BTreeMap<String, Vec<String>>,
+    /// The keys of `live` by class. Classes that share registers go by the name of the largest.
+    classes: BTreeMap<&'static str, Vec<String>>,
 }
 
 /// The ranges being gathered on the way up through a function.
@@ -88,11 +96,40 @@ pub fn live_ranges(function: &Function, places: &[Place]) -> Ranges {
         Holder::Unit(unit) => format!("u{}", unit.index()),
     };
     let keys = |units: Vec<RegUnit>| units.into_iter().map(|unit| key(Holder::Unit(unit))).collect();
+    let (widest, mut classes) = (widest_classes(function), BTreeMap::<_, Vec<String>>::new());
+    for &holder in sweep.closed.keys() {
+        let unit = match holder {
+            Holder::Virtual(reg) => {
+                function.class(reg).and_then(|class| tables.units(tables.members(class).next()?).next())
+            }
+            Holder::Unit(unit) => Some(unit),
+        };
+        let name = unit.and_then(|unit| widest.get(&unit)).map_or("other", |&class| tables.class_name(class));
+        classes.entry(name).or_default().push(key(holder));
+    }
     Ranges {
+        classes,
         live: sweep.closed.into_iter().map(|(holder, runs)| (key(holder), runs)).collect(),
         units: named
             .into_iter()
             .map(|(reg, units)| (function.display_reg(reg).to_string(), keys(units)))
             .collect(),
     }
+}
+
+/// For each unit, the class with the most units among those that hold it and that the function uses.
+fn widest_classes(function: &Function) -> BTreeMap<RegUnit, RegClass> {
+    let tables = function.tables();
+    let operands = function.all_insts().flat_map(|inst| function.desc(inst).operands());
+    let named = function
+        .all_insts()
+        .flat_map(|inst| function.reg_operands(inst))
+        .filter_map(|(_, it)| function.class(it.reg));
+    let used: BTreeSet<RegClass> = operands.filter_map(|operand| operand.class()).chain(named).collect();
+    let with_units = |class: RegClass| {
+        (tables.members(class).flat_map(|reg| tables.units(reg)).collect::<BTreeSet<_>>(), class)
+    };
+    let mut classes: Vec<_> = used.into_iter().map(with_units).collect();
+    classes.sort_by_key(|(units, class)| (units.len(), tables.members(*class).len()));
+    classes.into_iter().flat_map(|(units, class)| units.into_iter().map(move |unit| (unit, class))).collect()
 }

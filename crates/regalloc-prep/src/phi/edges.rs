@@ -4,13 +4,13 @@
 //! along another path, it interferes with the carrier and the copy cannot be coalesced.
 
 use cranelift_entity::SecondaryMap;
+use mi_core::EdgeSplitter;
 use mi_core::analysis::{Dominators, Loops, VirtualLiveness};
 use mi_core::desc::Reg;
 use mi_core::ir::{Block, BlockFlags, Function, Inst, RegOperand};
 use mi_core::pass::Context;
 
 use super::readers::Readers;
-use super::split::split_edge;
 use super::{LoopsRequested, NO_LIVE_OUT_EARLY_EXIT, SPLIT_ALL_EDGES};
 
 struct Policy<'l> {
@@ -62,6 +62,7 @@ pub fn split_critical(
     // For each predecessor: the join that its last split edge led to, and the new block on that edge.
     let mut detours: SecondaryMap<Block, Option<(Block, Block)>> = SecondaryMap::new();
     let mut inputs: Vec<(Inst, usize, RegOperand, Block)> = Vec::new();
+    let mut splitter = EdgeSplitter::default();
     for &join in joins {
         if function.block(join).flags.intersects(BlockFlags::LANDING_PAD | BlockFlags::ASM_GOTO_TARGET) {
             continue;
@@ -79,7 +80,7 @@ pub fn split_critical(
                 continue;
             }
             let number = function.block(from).number;
-            if let Some(middle) = split_edge(function, from, join) {
+            if let Some(middle) = splitter.branch_through_new_block(function, from, join) {
                 detours[from] = Some((join, middle));
                 split.push((from, middle));
                 context.count("critical edges split");
@@ -93,7 +94,7 @@ pub fn split_critical(
         if split.is_empty() {
             continue;
         }
-        function.interpose(&split, join);
+        splitter.connect(function, &split, join);
         for &(phi, index, input, from) in &inputs {
             if let Some((_, middle)) = detours[from].filter(|&(to, _)| to == join) {
                 function.set_operand(phi, index + 1, middle);

@@ -7,7 +7,6 @@
 mod edges;
 mod lower;
 mod readers;
-mod split;
 
 use mi_core::ir::{Block, Function, Properties};
 use mi_core::pass::{Context, Error, Pass, PassOption};

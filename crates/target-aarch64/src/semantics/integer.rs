@@ -161,6 +161,7 @@ fn wide_only<V: Value, M: Machine<Value = V> + ?Sized>(
         op::SMULHrr => cpu.registers(inputs, [64; 2]).map(|[a, b]| product(signed, a, b).lane(64, 1)),
         op::UMULHrr => cpu.registers(inputs, [64; 2]).map(|[a, b]| product(unsigned, a, b).lane(64, 1)),
         op::REVXr => cpu.registers(inputs, [64]).map(|[a]| reverse(a, 8, 64)),
+        op::G_ADD_LOW => Some(cpu.get(*inputs.first()?, 64)? + cpu.page_offset(*inputs.get(1)?)?),
         op::ADRP => cpu.page(*inputs.first()?),
         op::MOVaddr | op::MOVaddrJT | op::MOVaddrCP | op::MOVaddrEXT => {
             let &[page, offset] = inputs else { return None };

@@ -82,6 +82,9 @@ impl Printer<'_> {
                 self.out.text(", ");
             }
             self.register(result.without(RegFlags::DEF), true);
+            if function.is_generic() {
+                self.register_type(inst, results);
+            }
             results += 1;
         }
         if results > 0 {
@@ -94,7 +97,8 @@ impl Printer<'_> {
 
         // Each item ends with a separator, and the last one is taken back.
         let start = self.out.len();
-        if spells_ties || opcode.is_shared() && !matches!(opcode, op::COPY | op::PHI) {
+        if spells_ties || function.is_generic() || opcode.is_shared() && !matches!(opcode, op::COPY | op::PHI)
+        {
             self.annotated_operands(inst, results, condition, spells_ties);
         } else {
             for (index, operand) in (results..).zip(&operands[results..]) {
@@ -151,7 +155,22 @@ impl Printer<'_> {
             {
                 self.out.text("(tied-def ").unsigned(def as u64).text(")");
             }
+            self.register_type(inst, index);
             self.out.text(", ");
+        }
+    }
+
+    /// Of the operands that an opcode gives one type, only the first shows it.
+    #[inline(never)]
+    fn register_type(&mut self, inst: Inst, index: usize) {
+        let (function, desc) = (self.function, self.function.desc(inst));
+        let name = |index: usize| function.register_type(function.reg_operand(inst, index)?.reg);
+        let shared = |index: usize| desc.operand(index).filter(|_| !desc.is(Traits::VARIADIC))?.type_index();
+        let is_shown = |earlier: usize| {
+            shared(index).is_some() && shared(earlier) == shared(index) && name(earlier).is_some()
+        };
+        if let Some(name) = name(index).filter(|_| !(0..index).any(is_shown)) {
+            self.out.text("(").text(name).text(")");
         }
     }
 

@@ -7,7 +7,7 @@ use crate::text::header::{Fields, Key, Missing, Shape, Value};
 pub const WRAP_COLUMN: usize = 70;
 
 /// The control characters that have a letter for their escape.
-pub const ESCAPES: [(char, char); 9] = [
+pub const ESCAPES: [(char, char); 13] = [
     ('\0', '0'),
     ('\x07', 'a'),
     ('\x08', 'b'),
@@ -17,6 +17,10 @@ pub const ESCAPES: [(char, char); 9] = [
     ('\x0c', 'f'),
     ('\r', 'r'),
     ('\x1b', 'e'),
+    ('\u{85}', 'N'),
+    ('\u{a0}', '_'),
+    ('\u{2028}', 'L'),
+    ('\u{2029}', 'P'),
 ];
 
 fn is_plain(text: &str) -> bool {
@@ -50,7 +54,7 @@ fn quoted(text: &str) -> String {
     }
     let escape = |character: char| match ESCAPES.iter().find(|escape| escape.0 == character) {
         Some((_, letter)) => format!("\\{letter}"),
-        None if character < ' ' => format!("\\x{:02X}", u32::from(character)),
+        None if character.is_control() && character != '\x7f' => format!("\\x{:02X}", u32::from(character)),
         None if matches!(character, '"' | '\\') => format!("\\{character}"),
         None => character.to_string(),
     };

@@ -1,7 +1,7 @@
 //! Reads one instruction: results, flags, opcode, operands, attachments and memory operands.
 
 use super::body::Parser;
-use crate::desc::{Opcode, Traits};
+use crate::desc::Opcode;
 use crate::ir::{Block, Function, Inst, InstFlags, InstInfo, Position, RegFlags};
 use crate::text::error::{Error, Result};
 use crate::text::spelling;
@@ -44,9 +44,6 @@ impl Parser<'_, '_> {
         let opcode_offset = self.lexer.at;
         let opcode =
             self.plain_opcode(&mut info.flags).map_or_else(|| self.flagged_opcode(&mut info.flags), Ok)?;
-        if self.tables.desc(opcode).is(Traits::PRE_ISEL) {
-            return Err(self.generic(opcode, opcode_offset));
-        }
         let mut attachments = String::new();
         while !self.plain_operands(RegFlags::empty())
             && !matches!(self.lexer.peek(), b'\n' | b':' | b'{' | b'}')
@@ -103,14 +100,6 @@ impl Parser<'_, '_> {
             }
         }
         self.lexer.expect(b'=')
-    }
-
-    /// The error for an opcode that instruction selection removes. Its flags start at `offset`.
-    #[cold]
-    fn generic(&self, opcode: Opcode, offset: usize) -> Error {
-        let name = self.tables.opcode_name(opcode);
-        let message = format!("`{name}` is generic: only MIR from after instruction selection can be read");
-        Error::at(offset + self.lexer.since(offset).rfind(name).unwrap_or(0), name.len(), message)
     }
 
     #[inline(never)]

@@ -84,6 +84,18 @@ impl Reader {
         let first = documents
             .first()
             .and_then(|first| Some(documents::first_content(text, first.clone())?..first.end));
+        if let Some(section) =
+            first.as_ref().filter(|first| text[(*first).clone()].starts_with('|') && first.end == text.len())
+        {
+            let error = Error::at(
+                section.start + text[section.clone()].trim_end().len(),
+                0,
+                "the file ends inside its IR section",
+            );
+            return Err(error
+                .with_help("It may have been cut off. The section ends with a line of `...`.")
+                .locate(text));
+        }
         let ir = first.filter(|first| text[first.clone()].starts_with('|')).map(|first| {
             documents.remove(0);
             IrSection::new(text, first)
@@ -118,6 +130,13 @@ impl<'a> Source<'a> {
     pub fn span(&self, index: usize) -> Range<usize> {
         let range = self.documents[index].clone();
         documents::first_content(self.text, range.clone()).unwrap_or(range.start)..range.end
+    }
+
+    /// The name of the function at `index`, unless its header cannot be read.
+    pub fn function_name(&self, index: usize) -> Option<String> {
+        let range = self.documents[index].clone();
+        let root = yaml::parse(&self.text[..range.end], range.start, &mut |_, _| None).ok()?;
+        Some(root.get("name")?.text()?.to_owned())
     }
 
     /// Reads the function at `index`.

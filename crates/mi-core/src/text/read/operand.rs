@@ -123,20 +123,47 @@ impl<'a> Parser<'a, '_> {
             return Err(Error::at(start, self.lexer.at - start, message));
         }
         self.lexer.skip_spaces();
-        if self.lexer.eat(b'(') {
-            self.tie(operand)?;
+        while self.lexer.peek() == b'(' {
+            self.tie_or_type(operand)?;
         }
         Ok(operand)
     }
 
     #[cold]
-    fn tie(&mut self, operand: RegOperand) -> Result<()> {
+    fn tie_or_type(&mut self, operand: RegOperand) -> Result<()> {
+        self.lexer.eat(b'(');
         let offset = self.lexer.at;
         if operand.is_def() || !self.lexer.eat_word("tied-def") {
-            let help = "registers have types only before instruction selection, and such MIR cannot be read";
-            return Err(self.lexer.expected("`tied-def` on a read").with_help(help));
+            return self.register_type(operand.reg);
         }
         self.ties.push((self.lexer.unsigned()?, self.operands.len(), offset));
+        self.lexer.expect(b')')
+    }
+
+    /// What follows the `(` after a register, if that is no tie.
+    fn register_type(&mut self, reg: Reg) -> Result<()> {
+        let (start, earlier) = (self.lexer.at, self.lexer.clone());
+        let written = self.lexer.take_while(|byte| byte.is_ascii_alphanumeric() || b"<> ".contains(&byte));
+        let name = written.split_ascii_whitespace().collect::<Vec<_>>().join(" ");
+        let is_number = |digits: &str| digits.parse::<u32>().is_ok();
+        let vector = name
+            .strip_prefix('<')
+            .and_then(|rest| rest.strip_suffix('>')?.trim_start_matches("vscale x ").split_once(" x "));
+        let (lanes, scalar) = vector.unwrap_or(("1", &name));
+        if !reg.is_virtual() || !is_number(lanes) || !scalar.strip_prefix(['s', 'p']).is_some_and(is_number) {
+            return Err(earlier.expected("`tied-def` on a read, or a virtual register's type, such as `s32`"));
+        }
+        match self.scope.function.register_type(reg) {
+            Some(known) if known != name => {
+                return Err(Error::at(
+                    start,
+                    written.len(),
+                    format!("this register already has the type `{known}`"),
+                ));
+            }
+            Some(_) => {}
+            None => self.scope.function.set_register_type(reg, &name),
+        }
         self.lexer.expect(b')')
     }
 

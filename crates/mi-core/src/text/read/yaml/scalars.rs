@@ -117,7 +117,7 @@ fn escape(rest: &str) -> Option<(char, usize)> {
         'x' => hex(2),
         'u' => hex(4),
         'U' => hex(8),
-        same @ ('"' | '\\' | '/' | ' ') => Some((same, 1)),
+        same @ ('"' | '\\' | '/' | ' ' | '\t') => Some((same, 1)),
         letter => {
             crate::text::print::ESCAPES.iter().find(|escape| escape.1 == letter).map(|escape| (escape.0, 1))
         }

@@ -2,10 +2,40 @@
 //!
 //! The block is laid out right after the edge's source, whose branches are rewritten to fall into it.
 
-use mi_core::desc::Traits;
-use mi_core::ir::{Block, Cursor, Function, Inst, InstInfo, JumpTable, Payload, Position};
-use mi_core::target::BranchKind;
+use hashbrown::HashMap;
 use smallvec::SmallVec;
+
+use crate::desc::Traits;
+use crate::ir::{Block, BlockFlags, Cursor, Function, Inst, InstInfo, JumpTable, Payload, Position};
+use crate::target::BranchKind;
+
+/// Splits edges of one function.
+///
+/// It remembers where the entries of jump tables are, so that splitting all edges of a switch takes time in
+/// proportion to its size. Between its calls, nothing else may change the function's edges or tables.
+#[derive(Default)]
+pub struct EdgeSplitter {
+    switches: HashMap<Block, Switch>,
+}
+
+/// A block that ends with a jump through a table of its own.
+struct Switch {
+    table: JumpTable,
+    /// For each successor: its position among the block's edges, and its entries in the table.
+    targets: HashMap<Block, (usize, SmallVec<[usize; 2]>)>,
+}
+
+impl Switch {
+    fn of(function: &Function, block: Block) -> Option<Self> {
+        let table = private_table(function, block)?;
+        let mut targets: HashMap<_, _> =
+            function.successors(block).enumerate().map(|(at, to)| (to, (at, SmallVec::new()))).collect();
+        for (at, entry) in function.jump_table(table).iter().enumerate() {
+            targets.entry(*entry).and_modify(|(_, entries)| entries.push(at));
+        }
+        Some(Self { table, targets })
+    }
+}
 
 /// A block's terminators, when they are all plain branches.
 struct Exit {
@@ -95,35 +125,70 @@ fn write_jump(function: &mut Function, from: Block, to: Block, location: Option<
     }
 }
 
-/// Branches from `from` to `to` through a new block, if that can be done. Edges and PHIs are the caller's.
-pub fn split_edge(function: &mut Function, from: Block, to: Block) -> Option<Block> {
-    function.target().hooks().jump(function.subtarget())?;
-    let location = branch_location(function, from);
-    let middle = if let Some(table) = private_table(function, from) {
-        let middle = function.insert_block_after(from);
-        function
-            .jump_table_mut(table)
-            .iter_mut()
-            .filter(|entry| **entry == to)
-            .for_each(|entry| *entry = middle);
-        middle
-    } else {
-        let exit = Exit::of(function, from)?;
-        // Exactly one arm must lead along the edge.
-        if (exit.test.map(|(_, taken)| taken) == Some(to)) == (exit.otherwise == Some(to)) {
+impl EdgeSplitter {
+    /// Puts a new block on the edge from `from` to `to`, and mends branches, edges and PHIs.
+    ///
+    /// It changes nothing and gives `None` if there is no such edge, or if its branch cannot be redirected.
+    pub fn split(&mut self, function: &mut Function, from: Block, to: Block) -> Option<Block> {
+        let middle = self.branch_through_new_block(function, from, to)?;
+        self.connect(function, &[(from, middle)], to);
+        for phi in function.phis(to).collect::<Vec<_>>() {
+            let inputs: Vec<usize> =
+                function.phi_inputs(phi).filter(|input| input.2 == from).map(|input| input.0).collect();
+            inputs.into_iter().for_each(|index| function.set_operand(phi, index + 1, middle));
+        }
+        Some(middle)
+    }
+
+    /// The first half of [`EdgeSplitter::split`], for a caller with many edges into one block. It must be
+    /// followed by [`EdgeSplitter::connect`], and PHIs are the caller's to mend.
+    pub fn branch_through_new_block(
+        &mut self,
+        function: &mut Function,
+        from: Block,
+        to: Block,
+    ) -> Option<Block> {
+        function.target().hooks().jump(function.subtarget())?;
+        if function.block(to).flags.intersects(BlockFlags::LANDING_PAD | BlockFlags::ASM_GOTO_TARGET) {
             return None;
         }
-        let middle = function.insert_block_after(from);
-        fall_into(function, from, &exit, (to, middle), location);
-        middle
-    };
+        if !self.switches.contains_key(&from) {
+            self.switches.extend(Switch::of(function, from).map(|switch| (from, switch)));
+        }
+        let location = branch_location(function, from);
+        let middle = if let Some(switch) = self.switches.get_mut(&from) {
+            let target = switch.targets.remove(&to)?;
+            let middle = function.insert_block_after(from);
+            target.1.iter().for_each(|&entry| function.jump_table_mut(switch.table)[entry] = middle);
+            switch.targets.insert(middle, target);
+            middle
+        } else {
+            let exit = Exit::of(function, from)?;
+            // Exactly one arm must lead along the edge.
+            if (exit.test.map(|(_, taken)| taken) == Some(to)) == (exit.otherwise == Some(to)) {
+                return None;
+            }
+            let middle = function.insert_block_after(from);
+            fall_into(function, from, &exit, (to, middle), location);
+            middle
+        };
 
-    function.block_mut(middle).live_ins = function.block(to).live_ins.clone();
-    function.block_mut(middle).call_frame_size = function.block(to).call_frame_size;
-    if function.next_block(middle) != Some(to) {
-        write_jump(function, middle, to, location);
+        function.block_mut(middle).live_ins = function.block(to).live_ins.clone();
+        function.block_mut(middle).call_frame_size = function.block(to).call_frame_size;
+        if function.next_block(middle) != Some(to) {
+            write_jump(function, middle, to, location);
+        }
+        Some(middle)
     }
-    Some(middle)
+
+    /// Routes edges into `to` through their new blocks. Each pair names an edge's source and its new block.
+    pub fn connect(&self, function: &mut Function, detours: &[(Block, Block)], to: Block) {
+        let position = |&(from, middle): &(Block, Block)| {
+            let known = self.switches.get(&from).and_then(|switch| Some(switch.targets.get(&middle)?.0));
+            Some((from, known.or_else(|| function.successors(from).position(|next| next == to))?, middle))
+        };
+        function.interpose(&detours.iter().filter_map(position).collect::<Vec<_>>(), to);
+    }
 }
 
 /// Rewrites the branches of `from`, so that what went to `to` falls through to `middle`.

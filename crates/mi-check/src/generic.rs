@@ -1,0 +1,338 @@
+//! GlobalISel's generic opcodes, as LLVM's "Generic Opcodes" page defines them: integers, memory and branches.
+//!
+//! A shift by too much gives undefined bits. A flag such as `nsw` is a promise, and so is a divisor other than zero.
+
+use mi_core::ir::{Function, Inst, Operand};
+use mi_core::semantics::{Access, Expr, MAX_WIDTH, Machine, Transfer, Value};
+
+type Binary<'b> = fn(Expr<'b>, Expr<'b>) -> Expr<'b>;
+
+/// A generic instruction that is being run.
+struct Generic<'a, 'b> {
+    machine: &'a mut dyn Machine<Value = Expr<'b>>,
+    function: &'a Function,
+    inst: Inst,
+    pointer_bits: u32,
+}
+
+/// How many lanes a type such as `s32`, `p0` or `<4 x s16>` has, and how wide each is.
+pub fn shape(name: &str, pointer_bits: u32) -> Option<(u32, u32)> {
+    let vector = name.strip_prefix('<').and_then(|rest| rest.strip_suffix('>')?.split_once(" x "));
+    let (lanes, scalar) = vector.unwrap_or(("1", name));
+    let bits = if scalar == "p0" { pointer_bits } else { scalar.strip_prefix('s')?.parse().ok()? };
+    Some((lanes.parse().ok()?, bits))
+        .filter(|&(lanes, bits): &(u32, u32)| (1..=1 << 12).contains(&lanes.saturating_mul(bits)))
+}
+
+pub fn execute<'b>(
+    machine: &mut dyn Machine<Value = Expr<'b>>,
+    function: &Function,
+    inst: Inst,
+    pointer_bits: u32,
+) -> Option<()> {
+    let name = function.tables().opcode_name(function.opcode(inst)).strip_prefix("G_")?;
+    let generic = &mut Generic { machine, function, inst, pointer_bits };
+    let is_big_endian = ["_be", "eb"].iter().any(|mark| function.subtarget().architecture().contains(mark));
+    match name {
+        "BR" => generic.machine.transfer(Transfer::Jump(generic.operand(0)?.as_block()?)),
+        "BRCOND" => {
+            let transfer = Transfer::Branch(generic.get(0)?.bit(0), generic.operand(1)?.as_block()?);
+            generic.machine.transfer(transfer);
+        }
+        "STORE" if !is_big_endian => {
+            let (value, address, bits) = (generic.get(0)?, generic.get(1)?, generic.accessed_bits(0)?);
+            generic.machine.store(
+                Access::Data,
+                address,
+                value.zero_extend(bits).zero_extend(bits.next_multiple_of(8)),
+            );
+        }
+        "UNMERGE_VALUES" => {
+            let count = generic.operands().len() - 1;
+            let whole = generic.get(count)?;
+            (0..count).try_for_each(|index| {
+                generic.set(index, whole.lane(whole.width() / count as u32, index as u32))
+            })?;
+        }
+        "UADDO" | "SADDO" | "USUBO" | "SSUBO" | "UADDE" | "SADDE" | "USUBE" | "SSUBE" => {
+            generic.add_with_carry(name)?
+        }
+        "LOAD" | "ZEXTLOAD" | "SEXTLOAD" | "BITCAST" if is_big_endian => return None,
+        _ => {
+            let value = generic.whole_result(name).or_else(|| generic.result_by_lanes(name))?;
+            generic.set(0, value)?;
+        }
+    }
+    Some(())
+}
+
+impl<'a, 'b> Generic<'a, 'b> {
+    fn operands(&self) -> &'a [Operand] {
+        self.function.explicit_operands(self.inst)
+    }
+
+    fn operand(&self, index: usize) -> Option<Operand> {
+        self.operands().get(index).copied()
+    }
+
+    fn text(&self, index: usize) -> Option<&'a str> {
+        if let Operand::Opaque(payload) = self.operand(index)? {
+            Some(self.function.payload_text(payload))
+        } else {
+            None
+        }
+    }
+
+    fn number(&self, index: usize) -> Option<u32> {
+        self.operand(index)?.as_imm()?.try_into().ok()
+    }
+
+    fn shape(&self, index: usize) -> Option<(u32, u32)> {
+        let name = self.function.register_type(self.operand(index)?.as_reg()?.reg)?;
+        shape(name, self.pointer_bits).filter(|(lanes, bits)| lanes * bits <= MAX_WIDTH)
+    }
+
+    fn has_flag(&self, name: &str) -> bool {
+        self.function.info(self.inst).flags.has_named(name)
+    }
+
+    fn get(&mut self, index: usize) -> Option<Expr<'b>> {
+        Some(self.machine.read(self.operand(index)?.as_reg()?))
+    }
+
+    fn set(&mut self, index: usize, value: Expr<'b>) -> Option<()> {
+        self.machine.write(self.operand(index)?.as_reg()?, value);
+        Some(())
+    }
+
+    /// The size of the access whose value is the operand at `index`. Vectors are not extended or cut.
+    fn accessed_bits(&self, index: usize) -> Option<u32> {
+        let &[access] = self.function.memory(self.inst) else { return None };
+        let text = self
+            .function
+            .payload_text(access.payload)
+            .rsplit_once("store ")
+            .or_else(|| self.function.payload_text(access.payload).split_once("load "))?
+            .1;
+        let (lanes, bits) = shape(text.split_once('(')?.1.split_once(')')?.0, self.pointer_bits)?;
+        let own = self.shape(index)?;
+        (lanes * bits == own.0 * own.1 || own.0 == 1).then_some(lanes * bits)
+    }
+
+    /// `value` with undefined bits above it, or cut down, to `width` bits.
+    fn any_extend(&mut self, value: Expr<'b>, width: u32) -> Expr<'b> {
+        if width > value.width() {
+            self.machine.undefined(width - value.width()).concat(value)
+        } else {
+            value.bits(0, width)
+        }
+    }
+
+    fn whole_result(&mut self, name: &str) -> Option<Expr<'b>> {
+        let (lanes, bits) = self.shape(0)?;
+        let width = lanes * bits;
+        Some(match name {
+            "IMPLICIT_DEF" => self.machine.undefined(width),
+            "CONSTANT" => {
+                let digits = self.text(1)?.split_once(' ')?.1;
+                let value: i128 =
+                    digits.parse().ok().or_else(|| digits.parse::<bool>().ok().map(i128::from))?;
+                self.machine.constant(width, value.cast_unsigned())
+            }
+            "FRAME_INDEX" | "GLOBAL_VALUE" | "CONSTANT_POOL" | "JUMP_TABLE" => {
+                self.machine.symbol(self.operand(1)?, width)
+            }
+            "BITCAST" | "FREEZE" | "CONSTANT_FOLD_BARRIER" | "ASSERT_ALIGN" => self.get(1)?,
+            "LOAD" | "ZEXTLOAD" | "SEXTLOAD" => {
+                let (address, bits) = (self.get(1)?, self.accessed_bits(0)?);
+                let stored = self.machine.load(Access::Data, address, bits.next_multiple_of(8));
+                let value = stored.bits(0, bits);
+                // A value that does not fill its bytes has been stored with zeros above it.
+                self.machine.assume(stored.equals(value.zero_extend(stored.width())));
+                match name {
+                    "LOAD" => self.any_extend(value, width),
+                    "ZEXTLOAD" => value.zero_extend(width),
+                    _ => value.sign_extend(width),
+                }
+            }
+            "MERGE_VALUES" | "BUILD_VECTOR" | "BUILD_VECTOR_TRUNC" | "CONCAT_VECTORS" => {
+                let count = self.operands().len() as u32 - 1;
+                let parts = (1..=count).map(|index| Some(self.get(index as usize)?.bits(0, width / count)));
+                parts.collect::<Option<Vec<_>>>()?.into_iter().reduce(|low, high| high.concat(low))?
+            }
+            "EXTRACT" => self.get(1)?.bits(self.number(2)?, width),
+            "INSERT" => self.get(1)?.with_bits(self.number(3).filter(|&low| low < width)?, self.get(2)?),
+            "SELECT" if self.shape(1)?.0 == 1 => self.get(1)?.bit(0).select(self.get(2)?, self.get(3)?),
+            _ => return None,
+        })
+    }
+
+    fn result_by_lanes(&mut self, name: &str) -> Option<Expr<'b>> {
+        let (lanes, bits) = self.shape(0)?;
+        let registers = (1..self.operands().len()).filter(|&index| self.operands()[index].as_reg().is_some());
+        let inputs: Vec<Expr<'b>> =
+            registers.collect::<Vec<_>>().into_iter().map(|index| self.get(index)).collect::<Option<_>>()?;
+        let results = (0..lanes).map(|lane| {
+            let inputs: Vec<Expr<'b>> =
+                inputs.iter().map(|input| input.lane(input.width() / lanes, lane)).collect();
+            self.lane(name, &inputs, bits, lanes > 1)
+        });
+        results.collect::<Option<Vec<_>>>()?.into_iter().reduce(|low, high| high.concat(low))
+    }
+
+    fn lane(&mut self, name: &str, inputs: &[Expr<'b>], width: u32, is_vector: bool) -> Option<Expr<'b>> {
+        Some(match (name, inputs) {
+            ("ZEXT", &[a]) if self.has_flag("nneg") => {
+                self.machine.assume(!a.sign());
+                a.zero_extend(width)
+            }
+            ("TRUNC", &[a]) => {
+                self.promise_no_wrap(|extend| a.equals(extend(a.bits(0, width), a.width())));
+                a.bits(0, width)
+            }
+            ("ZEXT" | "PTRTOINT" | "INTTOPTR", &[a]) => a.zero_extend(width),
+            ("SEXT", &[a]) => a.sign_extend(width),
+            ("ANYEXT", &[a]) => self.any_extend(a, width),
+            ("SEXT_INREG", &[a]) => a.bits(0, self.number(2)?).sign_extend(width),
+            ("ASSERT_ZEXT" | "ASSERT_SEXT", &[a]) => {
+                let extend = if name == "ASSERT_ZEXT" { Expr::zero_extend } else { Expr::sign_extend };
+                let value = extend(a.bits(0, self.number(2)?), width);
+                self.machine.assume(a.equals(value));
+                value
+            }
+            ("ABS", &[a]) => a.sign().select(-a, a),
+            ("BSWAP", &[a]) if width.is_multiple_of(8) => {
+                Expr::from_lanes(width / 8, |byte| a.lane(8, width / 8 - 1 - byte))
+            }
+            ("BITREVERSE", &[a]) => Expr::from_lanes(width, |bit| a.bit(width - 1 - bit)),
+            ("CTLZ", &[a]) => a.leading_zeros().zero_extend(width),
+            ("ICMP", &[a, b]) => {
+                let holds = compare(self.text(1)?.strip_prefix("intpred(")?.strip_suffix(')')?, a, b)?;
+                if self.has_flag("samesign") {
+                    self.machine.assume(!(a.sign() ^ b.sign()));
+                }
+                if is_vector { holds.fill(width) } else { holds.zero_extend(width) }
+            }
+            ("SELECT", &[condition, a, b]) => condition.bit(0).select(a, b),
+            ("SHL" | "LSHR" | "ASHR", &[a, count]) => self.shift(name, a, count),
+            ("ROTL" | "ROTR", &[a, count]) => funnel(name == "ROTL", a, a, count)?,
+            ("FSHL" | "FSHR", &[a, b, count]) => funnel(name == "FSHL", a, b, count)?,
+            ("UBFX" | "SBFX", &[a, low, count]) => {
+                let (low, rest) = (low.zero_extend(width), a.like(width.into()) - count.zero_extend(width));
+                let top = a.shl_by(rest - low);
+                if name == "UBFX" { top.lshr_by(rest) } else { top.ashr_by(rest) }
+            }
+            ("UDIV" | "SDIV" | "UREM" | "SREM", &[a, b]) => {
+                let quotient =
+                    if name.starts_with('U') { a.divide_or_zero(b) } else { a.divide_signed_or_zero(b) };
+                self.machine.assume(!b.is_zero());
+                if self.has_flag("exact") {
+                    self.machine.assume(a.equals(quotient * b));
+                }
+                if name.ends_with("DIV") { quotient } else { a - quotient * b }
+            }
+            ("ADD" | "SUB" | "MUL", &[a, b]) => {
+                let combine = binary(name)?;
+                let wide = (2 * width).min(MAX_WIDTH);
+                self.promise_no_wrap(|extend| {
+                    combine(extend(a, wide), extend(b, wide)).equals(extend(combine(a, b), wide))
+                });
+                combine(a, b)
+            }
+            ("OR", &[a, b]) if self.has_flag("disjoint") => {
+                self.machine.assume((a & b).is_zero());
+                a | b
+            }
+            (_, &[a, b]) => binary(name)?(a, b),
+            _ => return None,
+        })
+    }
+
+    /// For `nuw` and `nsw`: assumes that `fits` holds with the way of extending that each stands for.
+    fn promise_no_wrap(&mut self, fits: impl Fn(fn(Expr<'b>, u32) -> Expr<'b>) -> Expr<'b>) {
+        for (flag, extend) in [("nuw", Expr::zero_extend as fn(_, _) -> _), ("nsw", Expr::sign_extend)] {
+            if self.has_flag(flag) {
+                self.machine.assume(fits(extend));
+            }
+        }
+    }
+
+    fn shift(&mut self, name: &str, a: Expr<'b>, count: Expr<'b>) -> Expr<'b> {
+        let width = a.width();
+        let is_in_range = count
+            .zero_extend(count.width().max(16))
+            .is_below(count.constant(count.width().max(16), width.into()));
+        let count = count.zero_extend(width);
+        let value = match name {
+            "SHL" => a.shl_by(count),
+            "LSHR" => a.lshr_by(count),
+            _ => a.ashr_by(count),
+        };
+        for (flag, undone) in
+            [("nuw", value.lshr_by(count)), ("nsw", value.ashr_by(count)), ("exact", value.shl_by(count))]
+        {
+            if self.has_flag(flag) {
+                self.machine.assume(a.equals(undone));
+            }
+        }
+        is_in_range.select(value, self.machine.undefined(width))
+    }
+
+    fn add_with_carry(&mut self, name: &str) -> Option<()> {
+        let ((1, flag_width), a, b) = (self.shape(1)?, self.get(2)?, self.get(3)?) else { return None };
+        let carry = if name.ends_with('E') { self.get(4)?.bit(0) } else { a.constant(1, 0) };
+        let subtracts = name.contains("SUB");
+        let sum = if subtracts { a.add_with_carry(!b, !carry) } else { a.add_with_carry(b, carry) };
+        let flag = match (name.starts_with('S'), subtracts) {
+            (true, _) => sum.overflow,
+            (false, true) => !sum.carry,
+            (false, false) => sum.carry,
+        };
+        self.set(0, sum.value)?;
+        self.set(1, flag.zero_extend(flag_width))
+    }
+}
+
+fn binary<'b>(name: &str) -> Option<Binary<'b>> {
+    Some(match name {
+        "ADD" => |a, b| a + b,
+        "PTR_ADD" => |a, b| a + b.sign_extend(a.width()),
+        "SUB" => |a, b| a - b,
+        "MUL" => |a, b| a * b,
+        "AND" | "PTRMASK" => |a, b| a & b,
+        "OR" => |a, b| a | b,
+        "XOR" => |a, b| a ^ b,
+        "UMIN" => |a, b| a.is_below(b).select(a, b),
+        "UMAX" => |a, b| a.is_below(b).select(b, a),
+        "SMIN" => |a, b| a.is_less(b).select(a, b),
+        "SMAX" => |a, b| a.is_less(b).select(b, a),
+        "UMULH" => |a, b| (a.zero_extend(2 * a.width()) * b.zero_extend(2 * a.width())).lane(a.width(), 1),
+        "SMULH" => |a, b| (a.sign_extend(2 * a.width()) * b.sign_extend(2 * a.width())).lane(a.width(), 1),
+        _ => return None,
+    })
+}
+
+fn compare<'b>(predicate: &str, a: Expr<'b>, b: Expr<'b>) -> Option<Expr<'b>> {
+    let less: Binary<'b> = if predicate.starts_with('s') { Expr::is_less } else { Expr::is_below };
+    Some(match predicate {
+        "eq" => a.equals(b),
+        "ne" => !a.equals(b),
+        "ult" | "slt" => less(a, b),
+        "uge" | "sge" => !less(a, b),
+        "ugt" | "sgt" => less(b, a),
+        "ule" | "sle" => !less(b, a),
+        _ => return None,
+    })
+}
+
+/// The high half of `high:low` shifted left, or the low half of it shifted right, by `count` modulo the width.
+fn funnel<'b>(is_left: bool, high: Expr<'b>, low: Expr<'b>, count: Expr<'b>) -> Option<Expr<'b>> {
+    let width = Some(high.width()).filter(|width| width.is_power_of_two() && *width > 1)?;
+    let count = count.zero_extend(width.ilog2()).zero_extend(width);
+    let rest = count.like(width.into()) - count;
+    Some(if is_left {
+        high.shl_by(count) | low.lshr_by(rest)
+    } else {
+        high.shl_by(rest) | low.lshr_by(count)
+    })
+}

@@ -1,0 +1,36 @@
+//! A checker for each thread, and `--check`, which runs it around a pass.
+
+use std::cell::RefCell;
+
+use mi_check::{Checker, Ir, Verdict};
+use mi_core::ir::Function;
+use mi_core::pass::{Error, Pass, Unit};
+
+use crate::files;
+
+thread_local! {
+    /// Each thread has its own z3.
+    static CHECKER: RefCell<Checker> = RefCell::default();
+}
+
+pub fn check(functions: [&Function; 2], irs: [&Ir<'_>; 2], has_solver: bool) -> Verdict {
+    if has_solver {
+        CHECKER.with_borrow_mut(|checker| checker.check_with_ir(functions, irs))
+    } else {
+        Checker::without_solver().check_with_ir(functions, irs)
+    }
+}
+
+/// Fails if `pass` has changed what a function does, and warns if that is unknown.
+pub fn check_pass(pass: &Pass, before: &Function, after: &Function) -> Result<(), Error> {
+    let warning = CHECKER.with_borrow_mut(|checker| checker.check_pass(pass, before, after))?;
+    warning.iter().for_each(|warning| files::warn(warning));
+    Ok(())
+}
+
+/// The same as [`check_pass`], for a pass over all functions. An error has the index of the one at fault.
+pub fn check_unit_pass(pass: &Pass, before: &Unit, after: &Unit) -> Result<(), (usize, Error)> {
+    let warnings = CHECKER.with_borrow_mut(|checker| checker.check_unit_pass(pass, before, after))?;
+    warnings.iter().for_each(|warning| files::warn(warning));
+    Ok(())
+}

@@ -1,0 +1,327 @@
+//! `mi-driver reduce`: shrinks two functions that differ, as long as they differ in the same way.
+//!
+//! The instructions of the two are aligned into *groups*: one that both have, or one with what has become of it.
+//! A group leaves both sides or neither, so the reduction does not itself make a rewrite wrong.
+
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
+
+use clap::Args;
+use mi_check::{Difference, Verdict};
+use mi_core::analysis::postorder;
+use mi_core::desc::Traits;
+use mi_core::ir::{Block, BlockFlags, Cursor, Function, Inst, Operand, Properties, RegOperand};
+use mi_core::text::Style;
+use mi_core::verify;
+use similar::{Algorithm, DiffTag, capture_diff_slices};
+
+use crate::check::{Sides, read_both};
+use crate::failure::Failure;
+use crate::files::{self, Input};
+use crate::flags::TargetFlags;
+use crate::verdicts::Status;
+use crate::{checker, excerpt};
+
+/// Shrink two functions that differ to the instructions that a bug report needs
+#[derive(Args)]
+#[command(after_help = "Exit status: 0 reduced, 2 bad input, or no function differs.")]
+pub struct ReduceFlags {
+    /// The MIR file before the rewrite
+    before: PathBuf,
+    /// The MIR file after it
+    after: PathBuf,
+    /// Write PREFIX.before.mir and PREFIX.after.mir
+    #[arg(short = 'o', value_name = "PREFIX", default_value = "reduced")]
+    output: PathBuf,
+    /// The function to reduce [default: the first that differs]
+    #[arg(long, value_name = "NAME")]
+    function: Option<String>,
+    #[command(flatten)]
+    target: TargetFlags,
+}
+
+/// Instructions of each side that stand for each other.
+type Group = [Vec<Inst>; 2];
+
+struct Reducer<'s, 'a> {
+    sides: &'s Sides<'a>,
+    functions: [Function; 2],
+    /// What the difference must keep.
+    symptom: Symptom,
+}
+
+/// What differs, without its numbers; the opcodes that it comes from; and which of the values are defined.
+type Symptom = (String, [Option<String>; 2], [bool; 2]);
+
+fn symptom(functions: [&Function; 2], difference: &Difference) -> Symptom {
+    let words = difference.subject.split(' ').filter(|word| !word.starts_with("0x"));
+    let source = |side: usize| {
+        let (inst, _) = [&difference.before, &difference.after][side].source.as_ref()?;
+        Some(functions[side].tables().opcode_name(functions[side].opcode(*inst)).to_owned())
+    };
+    (
+        words.collect::<Vec<_>>().join(" "),
+        [source(0), source(1)],
+        [&difference.before, &difference.after].map(|it| !it.value.contains('?')),
+    )
+}
+
+pub fn run(flags: &ReduceFlags) -> Result<Status, Failure> {
+    let inputs = read_both([&flags.before, &flags.after])?;
+    let sides = Sides::open(&inputs, &flags.target)?;
+    let mut reducer = first_that_differs(&sides, flags.function.as_slice())?;
+    let size =
+        |reducer: &Reducer<'_, '_>| reducer.functions.each_ref().map(|function| function.all_insts().count());
+    let [old_before, old_after] = size(&reducer);
+    while reducer.shrink() {}
+
+    let paths = ["before", "after"].map(|side| {
+        let mut path = flags.output.clone().into_os_string();
+        path.push(format!(".{side}.mir"));
+        PathBuf::from(path)
+    });
+    // The short style can lose what the verdict rests on, so the files are read back.
+    let printed = [Style::Simplified, Style::Full].into_iter().find_map(|style| {
+        let inputs = [0, 1].map(|side| reducer.print(side, &paths[side], style));
+        let verdict =
+            Sides::open(&inputs, &flags.target).and_then(|sides| sides.verdict([Some(0); 2], true)).ok()?;
+        matches!(verdict, Verdict::Differs(_)).then_some((inputs, verdict))
+    });
+    let (outputs, verdict) = printed
+        .ok_or_else(|| Failure::new("the reduced functions no longer differ once they are printed"))?;
+    paths
+        .iter()
+        .zip(&outputs)
+        .try_for_each(|(path, output)| files::write(Some(path), output.text.as_bytes()))?;
+    let ([before, after], [first, second]) = (size(&reducer), &reducer.functions);
+    let report = format!(
+        "{}, from {old_before} instructions to {before}:\n{}\n{}, from {old_after} to {after}:\n{}\n{}: {verdict}\n",
+        outputs[0].name,
+        first.display_body(),
+        outputs[1].name,
+        second.display_body(),
+        first.name
+    );
+    files::write(None, report.as_bytes()).map(|()| Status::Success)
+}
+
+fn first_that_differs<'s, 'a>(sides: &'s Sides<'a>, wanted: &[String]) -> Result<Reducer<'s, 'a>, Failure> {
+    for (_, indices) in sides.pairs(wanted)? {
+        if let ([Some(before), Some(after)], Verdict::Differs(difference)) =
+            (indices, sides.verdict(indices, true)?)
+        {
+            let functions = [sides.read(0, before)?, sides.read(1, after)?];
+            return Ok(Reducer { sides, symptom: symptom(functions.each_ref(), &difference), functions });
+        }
+    }
+    Err(Failure::new("no function differs, so there is nothing to reduce")
+        .with_help("`mi-driver check` gives the verdicts."))
+}
+
+impl Reducer<'_, '_> {
+    /// Tries ever shorter runs of groups, then simpler definitions. Tells whether anything has gone.
+    fn shrink(&mut self) -> bool {
+        let (mut groups, mut has_shrunk) = (self.groups(), false);
+        let mut length = groups.len().div_ceil(2);
+        while length > 0 {
+            for start in (0..groups.len()).step_by(length).rev() {
+                let run = start..groups.len().min(start + length);
+                let remove = |side: usize, function: &mut Function| {
+                    groups[run.clone()]
+                        .iter()
+                        .flat_map(|group| &group[side])
+                        .for_each(|&inst| function.remove_inst(inst));
+                };
+                if self.attempt(remove) {
+                    groups.drain(run);
+                    has_shrunk = true;
+                }
+            }
+            length /= 2;
+        }
+        for group in groups.iter().rev().filter(|group| self.can_be_input(group)).collect::<Vec<_>>() {
+            has_shrunk |= self.attempt(|side, function| make_input(function, group[side][0]));
+        }
+        let block_count =
+            |reducer: &Self| reducer.functions.iter().map(|it| it.blocks().count()).sum::<usize>();
+        let earlier = block_count(self);
+        self.attempt(|_, function| tidy_blocks(function));
+        has_shrunk || block_count(self) < earlier
+    }
+
+    /// Edits both sides, and keeps the result if it has the same symptom.
+    fn attempt(&mut self, edit: impl Fn(usize, &mut Function)) -> bool {
+        let mut functions = self.functions.clone();
+        for (side, function) in functions.iter_mut().enumerate() {
+            function.properties -= Properties::TRACKS_LIVENESS;
+            edit(side, function);
+        }
+        let keeps_symptom = functions.iter().all(|function| verify::structure(function).is_ok())
+            && match checker::check(functions.each_ref(), self.sides.irs.each_ref(), true) {
+                Verdict::Differs(difference) => symptom(functions.each_ref(), &difference) == self.symptom,
+                _ => false,
+            };
+        if keeps_symptom {
+            self.functions = functions;
+        }
+        keeps_symptom
+    }
+
+    fn groups(&self) -> Vec<Group> {
+        let [before, after] =
+            self.functions.each_ref().map(|function| function.all_insts().collect::<Vec<_>>());
+        // Across register allocation, only the opcodes are left to go by.
+        let [earlier, later] = self
+            .functions
+            .each_ref()
+            .map(|it| it.all_insts().any(|inst| it.reg_operands(inst).any(|(_, it)| it.reg.is_virtual())));
+        let is_allocation = earlier != later;
+        let spell = |side: usize, insts: &[Inst]| -> Vec<String> {
+            let function = &self.functions[side];
+            let text = |&inst: &Inst| {
+                if is_allocation {
+                    function.tables().opcode_name(function.opcode(inst)).to_owned()
+                } else {
+                    function.display_inst(inst).to_string()
+                }
+            };
+            insts
+                .iter()
+                .map(|inst| {
+                    ["killed ", "dead ", "renamable "]
+                        .iter()
+                        .fold(text(inst), |text, flag| text.replace(flag, ""))
+                })
+                .collect()
+        };
+        let mut groups: Vec<Group> = Vec::new();
+        for operation in capture_diff_slices(Algorithm::Patience, &spell(0, &before), &spell(1, &after)) {
+            let (tag, old, new) = operation.as_tag_tuple();
+            let mut later = &after[new];
+            for &inst in &before[old] {
+                let count = if tag == DiffTag::Equal { 1 } else { self.descendants(inst, later) };
+                groups.push([vec![inst], later.split_off(..count).unwrap_or_default().to_vec()]);
+            }
+            groups.extend((!later.is_empty()).then(|| [Vec::new(), later.to_vec()]));
+        }
+        // What only one side has is the rewrite itself. It can only go along with what comes before it.
+        let mut merged: Vec<Group> = Vec::new();
+        for group in groups {
+            match merged.last_mut() {
+                Some(last) if group[0].is_empty() => last[1].extend(&group[1]),
+                _ => merged.push(group),
+            }
+        }
+        merged
+    }
+
+    /// How many of the instructions that `later` starts with have come from `inst`.
+    fn descendants(&self, inst: Inst, later: &[Inst]) -> usize {
+        let [before, after] = &self.functions;
+        if later.first().is_some_and(|&first| after.opcode(first) == before.opcode(inst)) {
+            return 1;
+        }
+        let is_related =
+            |&&other: &&Inst| match after.reg_operand(other, 0).filter(|it| it.is_def() && !it.is_implicit())
+            {
+                Some(result) => before.writes_reg(inst, result.reg),
+                None => before.desc(inst).def_count() == 0,
+            };
+        later.iter().take_while(is_related).count()
+    }
+
+    /// Whether `group` is one computation of a virtual register, which might as well be an input.
+    fn can_be_input(&self, group: &Group) -> bool {
+        (0..2).all(|side| {
+            let (function, &[inst]) = (&self.functions[side], group[side].as_slice()) else { return false };
+            function
+                .reg_operand(inst, 0)
+                .is_some_and(|it| it.is_def() && it.reg.is_virtual() && !it.sub.is_some())
+                && function.reg_operands(inst).any(|(_, it)| it.is_use() && it.reg.is_virtual())
+        })
+    }
+
+    fn print(&self, side: usize, path: &Path, style: Style) -> Input {
+        let (function, mut bytes) = (&self.functions[side], Vec::new());
+        function.write_mir(&mut bytes, style);
+        // Each register that is left has its class in the body.
+        let (text, mut is_listing) = (String::from_utf8_lossy(&bytes), false);
+        let lines = text.split_inclusive('\n').filter(|line| {
+            is_listing = line.starts_with("registers:")
+                || line.starts_with("liveins:")
+                || is_listing && line.starts_with(' ');
+            !is_listing
+        });
+        let text =
+            excerpt::file(self.sides.sources[side].ir_text(), &function.name, &lines.collect::<String>());
+        Input { name: path.display().to_string(), text }
+    }
+}
+
+/// Replaces `inst` with a copy of some physical register.
+fn make_input(function: &mut Function, inst: Inst) {
+    let Some(result) = function.reg_operand(inst, 0) else { return };
+    let Some(class) = function.class(result.reg) else { return };
+    let mut members = function.tables().members(class).take(4).cycle();
+    if let Some(source) = members.nth(result.reg.index() % 4) {
+        Cursor::before(function, inst).copy(RegOperand::def(result.reg), RegOperand::read(source));
+        function.remove_inst(inst);
+    }
+}
+
+/// Drops the edges that have lost their branches, the blocks that nothing reaches, and empty blocks.
+fn tidy_blocks(function: &mut Function) {
+    let blocks: Vec<Block> = function.blocks().collect();
+    for &block in &blocks {
+        let operands = || {
+            function
+                .insts(block)
+                .filter(|&inst| function.has_trait(inst, Traits::BRANCH))
+                .flat_map(|inst| function.operands(inst))
+        };
+        let is_taken = |&to: &Block| {
+            operands().any(|operand| operand.as_block() == Some(to))
+                || function.may_fall_through(block) && function.next_block(block) == Some(to)
+                || function.insts(block).any(|inst| function.has_trait(inst, Traits::INDIRECT_BRANCH))
+                || function.block(to).flags.contains(BlockFlags::LANDING_PAD)
+        };
+        let lost: Vec<Block> = function.successors(block).filter(|to| !is_taken(to)).collect();
+        lost.into_iter().for_each(|to| function.remove_edge(block, to));
+    }
+    let tabled: HashSet<Block> =
+        function.jump_tables().flat_map(|table| function.jump_table(table)).copied().collect();
+    let reached: HashSet<Block> = postorder(function).into_iter().collect();
+    for &block in blocks.iter().filter(|block| !tabled.contains(block)) {
+        let next = function
+            .next_block(block)
+            .filter(|&next| function.phis(next).next().is_none() && function.successors(block).eq([next]));
+        match next.filter(|_| function.first_inst(block).is_none()) {
+            _ if !reached.contains(&block) => function.remove_block(block),
+            Some(next) => bypass(function, block, next),
+            None => {}
+        }
+    }
+    for phi in function.blocks().flat_map(|block| function.phis(block)).collect::<Vec<_>>() {
+        let stale = function
+            .phi_inputs(phi)
+            .filter(|(_, _, from)| !function.predecessors(function.block_of(phi)).contains(from));
+        for index in stale.map(|(index, ..)| index).collect::<Vec<_>>().into_iter().rev() {
+            function.remove_operand(phi, index + 1);
+            function.remove_operand(phi, index);
+        }
+    }
+}
+
+fn bypass(function: &mut Function, empty: Block, next: Block) {
+    for from in function.predecessors(empty).to_vec() {
+        function.redirect_edge(from, empty, next);
+        for inst in function.insts(from).collect::<Vec<_>>() {
+            if let Some(index) =
+                function.operands(inst).iter().position(|&operand| operand == Operand::Block(empty))
+            {
+                function.set_operand(inst, index, next);
+            }
+        }
+    }
+    function.remove_block(empty);
+}

@@ -1,0 +1,9 @@
+// Reads the page as it opens.
+report({
+  name: document.querySelector("#name").textContent,
+  columns: texts(all(".titles button")),
+  verdict: texts(all("#verdict p")),
+  values: texts(all(".value")),
+  first: texts(all(".stray")),
+  taken: texts(all(".taken")),
+});
