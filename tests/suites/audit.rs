@@ -145,6 +145,27 @@ fn a_mistake_has_status_2(#[case] flags: &str, #[case] message: &str) {
     assert!(outcome.status == Some(2) && outcome.err.contains(message), "{outcome:?}");
 }
 
+#[rstest]
+#[case("x.c", "x.c is source code, not LLVM IR")]
+#[case("x.mir", "x.mir is MIR, not LLVM IR")]
+fn only_ir_is_audited(#[case] name: &str, #[case] message: &str) {
+    let folder = tempfile::tempdir().unwrap();
+    fs::write(folder.path().join(name), "").unwrap();
+    let outcome = run(driver().current_dir(&folder).args(["audit", name]), "");
+    assert!(outcome.status == Some(2) && outcome.err.contains(message), "{outcome:?}");
+}
+
+/// The code for llc's default CPU has instructions that the function's own CPU lacks.
+#[test]
+#[ignore = "needs clang, llc and z3"]
+fn avr_code_is_read_for_the_cpu_that_llc_took() {
+    let outcome = audit(
+        &compiled("void f(char *p, char v) { p[3] = v; p[9] = v; }", "--target=avr -mmcu=attiny10 -Os"),
+        "",
+    );
+    assert!(outcome.status == Some(0) && outcome.err.contains("llc compiles for avr2"), "{outcome:?}");
+}
+
 #[test]
 #[ignore = "needs clang, llc and z3"]
 fn a_filter_leaves_one_row() {

@@ -4,6 +4,7 @@ use std::fmt::Write;
 
 use mi_core::ir::{AddressBase, Block, Function, InstFlags, Operand, RegFlags};
 
+use crate::generic;
 use crate::spelling::Speller;
 
 pub fn are_identical(spellers: [Speller<'_>; 2]) -> bool {
@@ -24,6 +25,7 @@ fn spell(function: &Function, speller: &Speller<'_>, block: Block) -> String {
         for access in function.memory(inst) {
             _ = write!(text, " m{}", access.flags.bits());
         }
+        text.extend(generic::accesses(function, inst));
         for &operand in function.operands(inst) {
             text.push(',');
             speller.spell(operand, &mut text);

@@ -2,6 +2,7 @@
 //!
 //! A shift by too much gives undefined bits. A flag such as `nsw` is a promise, and so is a divisor other than zero.
 
+use mi_core::desc::Traits;
 use mi_core::ir::{Function, Inst, Operand};
 use mi_core::semantics::{Access, Expr, MAX_WIDTH, Machine, Transfer, Value};
 
@@ -24,6 +25,16 @@ pub fn shape(name: &str, pointer_bits: u32) -> Option<(u32, u32)> {
         .filter(|&(lanes, bits): &(u32, u32)| (1..=1 << 12).contains(&lanes.saturating_mul(bits)))
 }
 
+/// What a generic instruction leaves to its memory operands to say: the kind, the order and the size of each access.
+pub fn accesses(function: &Function, inst: Inst) -> impl Iterator<Item = &str> {
+    let memory = if function.desc(inst).is(Traits::PRE_ISEL) { function.memory(inst) } else { &[] };
+    memory.iter().map(|access| {
+        let text = function.payload_text(access.payload);
+        let end = [" from ", " into ", " on ", ", "].iter().filter_map(|word| text.find(word)).min();
+        text[..end.unwrap_or(text.len())].trim_end_matches(')')
+    })
+}
+
 pub fn execute<'b>(
     machine: &mut dyn Machine<Value = Expr<'b>>,
     function: &Function,
@@ -33,7 +44,11 @@ pub fn execute<'b>(
     let name = function.tables().opcode_name(function.opcode(inst)).strip_prefix("G_")?;
     let generic = &mut Generic { machine, function, inst, pointer_bits };
     let is_big_endian = ["_be", "eb"].iter().any(|mark| function.subtarget().architecture().contains(mark));
+    let is_fenced =
+        |access: &str| ["acquire", "release", "seq_cst"].iter().any(|order| access.contains(order));
     match name {
+        // A plain access would be the same to the checker, and must not stand in for one of these.
+        _ if accesses(function, inst).any(is_fenced) => return None,
         "BR" => generic.machine.transfer(Transfer::Jump(generic.operand(0)?.as_block()?)),
         "BRCOND" => {
             let transfer = Transfer::Branch(generic.get(0)?.bit(0), generic.operand(1)?.as_block()?);

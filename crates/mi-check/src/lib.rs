@@ -39,6 +39,8 @@ mod trial;
 mod unit;
 mod verdict;
 
+use std::collections::BTreeMap;
+
 use mi_core::desc::Reg;
 use mi_core::ir::{AddressBase, Function, Operand};
 use mi_core::pass::{Error, Pass};
@@ -81,15 +83,15 @@ impl Checker {
             return Verdict::Unknown("the two functions are for different targets".to_owned());
         }
         let frames = Frames::new(functions);
-        if let Some(fault) = frames.fault() {
+        if let Some(fault) = frames.fault().or_else(|| less_aligned_constant(functions)) {
             return Verdict::Differs(Box::new(fault));
         }
         let verdict = self.compare(spellers(functions, &frames, irs));
-        match irs[0].first_changed(irs[1], globals(before)) {
-            Some(global) if !matches!(verdict, Verdict::Differs(_)) => {
-                Verdict::Unknown(format!("the definition of {global} has changed"))
-            }
-            _ => verdict,
+        match (irs[0].first_changed(irs[1], globals(before)), frames.misalignment(), verdict) {
+            (.., verdict @ Verdict::Differs(_)) => verdict,
+            (Some(global), ..) => Verdict::Unknown(format!("the definition of {global} has changed")),
+            (_, Some(reason), Verdict::Proved | Verdict::Tested) => Verdict::Unknown(reason.to_owned()),
+            (.., verdict) => verdict,
         }
     }
 
@@ -107,6 +109,9 @@ impl Checker {
                 return Verdict::Differs(difference);
             }
             proof = proof::prove_with_effort(&pair, &mut self.solver);
+        }
+        if let (Ok(_), Some(trespass)) = (&proof, &pair.trespass) {
+            return Verdict::Unknown(trespass.clone());
         }
         if matches!(proof, Ok(Rigour::Proved)) {
             return Verdict::Proved;
@@ -155,13 +160,39 @@ fn spellers<'f>(
     [0, 1].map(|side| Speller { function: functions[side], side, frames, irs })
 }
 
-/// The names of the globals that `function` uses.
-fn globals(function: &Function) -> impl Iterator<Item = &str> {
+/// What the addresses in `function` are relative to.
+fn bases(function: &Function) -> impl Iterator<Item = AddressBase> {
     function.all_insts().flat_map(|inst| function.operands(inst)).filter_map(|operand| match operand {
-        Operand::Address(address) if let AddressBase::Global(name) = address.base() => {
-            Some(function.payload_text(name))
-        }
+        Operand::Address(address) => Some(address.base()),
         _ => None,
+    })
+}
+
+/// The names of the globals that `function` uses, in its code or in its constants.
+fn globals(function: &Function) -> impl Iterator<Item = &str> {
+    bases(function).flat_map(|base| match base {
+        AddressBase::Global(name) => vec![function.payload_text(name)],
+        AddressBase::Constant(number) => ir::names(function.constant(number).unwrap_or(""), '@').collect(),
+        _ => Vec::new(),
+    })
+}
+
+/// A constant that the second function aligns less than the first does.
+fn less_aligned_constant(functions: [&Function; 2]) -> Option<Difference> {
+    let [before, after] = functions.map(|function| {
+        let mut strictest: BTreeMap<&str, u64> = BTreeMap::new();
+        for base in bases(function) {
+            if let AddressBase::Constant(number) = base
+                && let Some((value, own)) = function.constant(number).zip(function.constant_alignment(number))
+            {
+                strictest.entry(value).and_modify(|bytes| *bytes = own.max(*bytes)).or_insert(own);
+            }
+        }
+        strictest
+    });
+    before.into_iter().find_map(|(value, old)| {
+        let [old, new] = [old, *after.get(value).filter(|&&new| new < old)?].map(|it| format!("{it} bytes"));
+        Some(Difference::of_declarations(format!("the alignment of the constant `{value}`"), old, new))
     })
 }
 

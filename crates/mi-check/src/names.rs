@@ -41,6 +41,11 @@ impl Object {
     }
 }
 
+/// Whether the bytes from `start` up to `end` belong to an object of `size` bytes.
+pub fn lies_within(start: i64, end: i64, size: u64) -> bool {
+    start >= 0 && end.unsigned_abs() <= size
+}
+
 /// What a symbol stands for.
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub struct Place {

@@ -34,6 +34,10 @@ pub struct Touch {
     pub is_store: bool,
     /// Whether the first function has promised that it cannot fault.
     pub is_safe: bool,
+    /// Whether it loads what nothing uses, so that nothing shows it to be the load that the promise is about.
+    pub is_idle: bool,
+    /// The stack pointer at that moment, if the frame is laid out and the instruction does not move it.
+    pub stack_pointer: Option<StepId>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -123,6 +127,8 @@ pub struct Segment {
     pub is_join: bool,
     /// Whether they only do so because one instruction has a condition.
     pub ends_guard: bool,
+    /// Whether no path from here ends.
+    pub is_endless: bool,
     /// The values that its instructions give to registers, for reports.
     pub results: Vec<(StepId, Inst, RegOperand)>,
     /// Its place in an order that has loops in one piece, and all but their back edges pointing forward.
@@ -163,6 +169,8 @@ pub struct Pair<'f> {
     pub shared: Shared,
     /// Why a run that differs would show nothing.
     pub doubt: Option<&'static str>,
+    /// What only the second function does to memory that is not its own, which no proof or run would notice.
+    pub trespass: Option<String>,
     pub stage: Stage,
     /// The larger of the two frames, in bytes.
     pub frame_size: u64,

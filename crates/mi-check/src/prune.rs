@@ -6,10 +6,10 @@
 use cranelift_entity::{EntitySet, SecondaryMap};
 use hashbrown::HashSet;
 use mi_core::analysis::{Dominators, Loops};
-use mi_core::ir::Function;
+use mi_core::ir::{Function, Inst};
 use mi_core::semantics::Op;
 
-use crate::program::{Action, Exit, Program, SegmentId, StepId};
+use crate::program::{Action, Exit, Program, SegmentId, Step, StepId};
 use crate::slots::Slot;
 
 pub fn prune(program: &mut Program, function: &Function) {
@@ -21,6 +21,8 @@ pub fn prune(program: &mut Program, function: &Function) {
         segment.exit.targets().iter().for_each(|&target| predecessors[target].push(id));
     }
     keep_observed(program, &order, &predecessors);
+    mark_idle_loads(program);
+    mark_endless(program, &order, &predecessors);
     let joins = order.iter().filter(|&&id| predecessors[id].len() > 1);
     for (join, is_soft) in
         joins.map(|&id| (first_work(program, id), program.segments[id].ends_guard)).collect::<Vec<_>>()
@@ -113,6 +115,33 @@ fn keep_observed(
         segment.assignments.retain(|assignment| assigned.contains(&(id, assignment.slot)));
         segment.live.sort_unstable();
         segment.only_moves = segment.steps.iter().all(|&step| is_move(program.steps[step as usize].action));
+    }
+}
+
+fn mark_idle_loads(program: &mut Program) {
+    let loading = |step: &Step| if let Action::Load(_, inst) = step.action { Some(inst) } else { None };
+    let used: HashSet<Inst> = program.live_steps().filter_map(loading).collect();
+    let idle: HashSet<Inst> =
+        program.steps.iter().filter_map(loading).filter(|it| !used.contains(it)).collect();
+    for step in &mut program.steps {
+        if let Action::Touch(touch) = &mut step.action {
+            touch.is_idle = idle.contains(&touch.inst);
+        }
+    }
+}
+
+fn mark_endless(
+    program: &mut Program,
+    order: &[SegmentId],
+    predecessors: &SecondaryMap<SegmentId, Vec<SegmentId>>,
+) {
+    order.iter().for_each(|&id| program.segments[id].is_endless = true);
+    let mut ending: Vec<SegmentId> =
+        order.iter().copied().filter(|&id| program.segments[id].exit.targets().is_empty()).collect();
+    while let Some(id) = ending.pop() {
+        if std::mem::take(&mut program.segments[id].is_endless) {
+            ending.extend(&predecessors[id]);
+        }
     }
 }
 

@@ -17,6 +17,9 @@ use crate::failure::Failure;
 /// The reader refuses anything this large, so there is no point in loading more.
 const MAX_INPUT: u64 = 1 << 31;
 
+const SOURCE_EXTENSIONS: [&str; 5] = ["c", "cc", "cpp", "cxx", "h"];
+const TO_IR: &str = "`clang-22 -S -emit-llvm x.c -o x.ll` makes LLVM IR.";
+
 /// A MIR file in memory.
 pub struct Input {
     /// Its name in messages.
@@ -93,14 +96,24 @@ fn not_mir(name: &str, text: &str) -> Option<Failure> {
     let to_mir = "`llc-22 -stop-before=PASS x.ll -o x.mir` makes MIR of it, and `mi-driver audit x.ll` checks all of llc's passes.";
     let (kind, help) = match extension {
         _ if text.starts_with("---") || starts(&["name:", "---", "{ name:", "{name:"]) => return None,
-        Some("c" | "cc" | "cpp" | "cxx" | "h") => {
-            ("source code", format!("`clang-22 -S -emit-llvm x.c -o x.ll` makes LLVM IR. {to_mir}"))
+        Some(extension) if SOURCE_EXTENSIONS.contains(&extension) => {
+            ("source code", format!("{TO_IR} {to_mir}"))
         }
         Some("ll" | "bc") => ("LLVM IR", to_mir.to_owned()),
         _ if starts(&["; ModuleID", "target triple", "define "]) => ("LLVM IR", to_mir.to_owned()),
         _ => return None,
     };
     Some(Failure::new(format!("{name} is {kind}, not MIR")).with_help(&help))
+}
+
+/// Refuses a file whose name says that it is source code or MIR.
+pub fn require_ir(path: &Path) -> Result<(), Failure> {
+    let (kind, help) = match path.extension().and_then(|extension| extension.to_str()) {
+        Some(extension) if SOURCE_EXTENSIONS.contains(&extension) => ("source code", TO_IR),
+        Some("mir") => ("MIR", "`mi-driver check before.mir after.mir` compares two MIR files."),
+        _ => return Ok(()),
+    };
+    Err(Failure::new(format!("{} is {kind}, not LLVM IR", path.display())).with_help(help))
 }
 
 /// Writes `text` to a file, or to standard output.

@@ -7,6 +7,7 @@ use std::path::PathBuf;
 use clap::{ArgAction, Args, value_parser};
 use mi_core::ir::Function;
 use mi_core::pass::Settings;
+use mi_core::target::Target;
 use mi_core::text::Reader;
 use regex_lite::Regex;
 
@@ -46,6 +47,14 @@ impl TargetFlags {
             }
         }
         chosen
+    }
+
+    /// Settles on the CPU that llc takes without `-mcpu`, if it ignores the functions' own. Gives that CPU.
+    pub fn follow_llc(&mut self, target: &dyn Target) -> Option<&'static str> {
+        (self.mcpu.is_none() && target.dialect().has_one_cpu_per_module()).then(|| {
+            self.mcpu = Some(target.default_cpu().to_owned());
+            target.default_cpu()
+        })
     }
 
     /// The flags, as they are written.

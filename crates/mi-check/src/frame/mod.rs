@@ -7,6 +7,7 @@
 //!
 //! Variables stay in memory, where callees can see them. Spill slots and saved registers [become slots](spills).
 
+mod faults;
 pub mod spills;
 
 use std::ops::Range;
@@ -18,7 +19,6 @@ use mi_core::op;
 use mi_core::semantics::Convention;
 
 use crate::names::{Object, Place};
-use crate::verdict::Difference;
 
 /// How far the frames have come.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -81,14 +81,16 @@ impl<'f> Frames<'f> {
         let first = earlier.map(|it| self.functions[0].stack_object(it));
         let name = first
             .map_or_else(|| format!("the new %stack.{}", own.number), |it| format!("%stack.{}", it.number));
-        let size = first.unwrap_or(own).size;
-        (
-            Place::new(
-                &name,
-                if own.kind == StackKind::Spill { Object::Spill(size) } else { Object::Local(size) },
-            ),
-            0,
-        )
+        let object = match own.kind {
+            StackKind::Spill => Object::Spill(own.size),
+            _ => Object::Local(first.unwrap_or(own).size),
+        };
+        (Place::new(&name, object), 0)
+    }
+
+    /// Whether the stack pointer of `side` is where it will be when the code runs.
+    pub fn is_laid_out(&self, side: usize) -> bool {
+        self.stage == Stage::LaidOut || self.stage == Stage::BeingLaidOut && side == 1
     }
 
     /// Where the stack pointer of `side` starts.
@@ -140,65 +142,6 @@ impl<'f> Frames<'f> {
             _ => None,
         }
     }
-
-    /// A promise of the first frame that the second breaks, whatever the code does.
-    pub fn fault(&self) -> Option<Difference> {
-        let [before, after] = self.functions;
-        let name = |object: &StackObject| {
-            format!("%{}stack.{}", if object.fixed { "fixed-" } else { "" }, object.number)
-        };
-        let is_placed = self.stage == Stage::BeingLaidOut
-            || has_offsets(after) && (self.stage == Stage::Open || has_offsets(before));
-        let takes_room = |&(slot, object): &(StackSlot, &StackObject)| {
-            object.size > 0
-                && after.is_on_plain_stack(slot)
-                && (!object.fixed || object.kind == StackKind::Spill)
-        };
-        for (slot, new) in after.stack_objects().filter(takes_room) {
-            let Some(old) = self.partners[1][slot].map(|it| before.stack_object(it)) else { continue };
-            let fault = |what: &str, [first, second]: [String; 2]| {
-                Some(Difference::of_declarations(format!("the {what} of {}", name(old)), first, second))
-            };
-            if new.kind != StackKind::Spill && new.size < old.size {
-                return fault("size", [old.size, new.size].map(|size| format!("{size} bytes")));
-            }
-            if new.kind != StackKind::Spill && new.alignment < old.alignment {
-                return fault(
-                    "alignment",
-                    [old.alignment, new.alignment].map(|bytes| format!("{bytes} bytes")),
-                );
-            }
-            if !is_placed
-                || self.stage != Stage::BeingLaidOut
-                    && has_offsets(before)
-                    && (old.offset, old.size) == (new.offset, new.size)
-            {
-                continue;
-            }
-            let (own, alignment) =
-                (self.extent(new), old.alignment.min(self.convention.stack_alignment).max(1));
-            let red_zone = if after.frame_info("hasCalls").is_some() { 0 } else { self.convention.red_zone };
-            let overlaps = |&(other_slot, other): &(StackSlot, &StackObject)| {
-                other_slot != slot && overlap(&own, &self.extent(other))
-            };
-            let flaw = if let Some((_, other)) = after.stack_objects().filter(takes_room).find(overlaps) {
-                format!("overlaps {}", name(other))
-            } else if !new.offset.unsigned_abs().is_multiple_of(alignment) {
-                format!("is no multiple of {alignment}")
-            } else if self.stage == Stage::BeingLaidOut
-                && own.start.saturating_add(red_zone.into()) < stack_size(after).wrapping_neg()
-            {
-                "lies below the stack pointer".to_owned()
-            } else {
-                continue;
-            };
-            return fault(
-                "place",
-                ["aligned, and its own".to_owned(), format!("offset {}, which {flaw}", new.offset)],
-            );
-        }
-        None
-    }
 }
 
 fn overlap(first: &Range<i64>, second: &Range<i64>) -> bool {
@@ -215,10 +158,6 @@ fn numbered(function: &Function, kind: StackKind) -> Vec<(u32, StackSlot)> {
 
 fn stack_size(function: &Function) -> i64 {
     function.frame_info("stackSize").unwrap_or(0)
-}
-
-fn has_offsets(function: &Function) -> bool {
-    function.stack_objects().any(|(_, object)| !object.fixed && object.offset != 0)
 }
 
 fn is_finished(function: &Function) -> bool {

@@ -14,9 +14,9 @@ use mi_core::semantics::Op;
 
 use super::{Frames, Stage, overlap};
 use crate::ir::names;
-use crate::names::{Object, Symbol};
+use crate::names::{Object, Symbol, lies_within};
 use crate::program::{
-    Action, Assignment, Program, Segment, SegmentId, Shared, Space, Step, StepId, join_halves,
+    Action, Assignment, Program, Segment, SegmentId, Shared, Space, Step, StepId, Touch, join_halves,
 };
 use crate::slots::Slot;
 use crate::terms::{Inputs, Kind, Term, Terms};
@@ -27,26 +27,30 @@ type Spot = (Symbol, Range<i64>);
 /// The accesses to the frame that could be followed, with their instructions.
 type Accesses = BTreeMap<StepId, (Spot, Inst)>;
 
-/// Gives `false` if the spill slots have had to stay in memory.
-pub fn promote(programs: &mut [Program; 2], shared: &mut Shared, frames: &Frames<'_>) -> bool {
+pub struct Promotion {
+    /// `false` if the spill slots have had to stay in memory.
+    pub follows_spills: bool,
+    /// For each side, an access below the stack pointer, or a push over the return address.
+    pub trespasses: [Option<Inst>; 2],
+}
+
+pub fn promote(programs: &mut [Program; 2], shared: &mut Shared, frames: &Frames<'_>) -> Promotion {
+    let mut trespasses = [None; 2];
     // Passes that drop pushes move such a frame without saying so in its header.
     if frames.stage == Stage::LaidOut && shared.convention.saved_bytes > 0 {
-        return true;
+        return Promotion { follows_spills: true, trespasses };
     }
     let accesses = [0, 1].map(|side| {
         let function = frames.functions[side];
         let has_any = frames.stage != Stage::Open
             || function.stack_objects().any(|(_, it)| it.kind == StackKind::Spill);
-        let mut accesses = if has_any { follow(&programs[side], shared) } else { Accesses::new() };
+        let mut accesses = Accesses::new();
+        if has_any {
+            (accesses, trespasses[side]) = follow(&programs[side], shared);
+        }
         // A new prologue's pushes must not pass for arguments. They leave memory with all the pops, or not at all.
         let steps = programs[side].segments.values().flat_map(|segment| &segment.steps);
-        let is_stacked = |step: &&StepId| {
-            matches!(
-                programs[side].step(**step).action,
-                Action::Load(Space::Stack, _) | Action::Store(Space::Stack, _)
-            )
-        };
-        let stacked: Vec<&StepId> = steps.filter(is_stacked).collect();
+        let stacked: Vec<&StepId> = steps.filter(|&&step| is_stacked(&programs[side], step)).collect();
         if frames.stage != Stage::BeingLaidOut || !stacked.iter().all(|step| accesses.contains_key(step)) {
             stacked.into_iter().for_each(|step| _ = accesses.remove(step));
         }
@@ -81,8 +85,9 @@ pub fn promote(programs: &mut [Program; 2], shared: &mut Shared, frames: &Frames
         let mut private = HashMap::new();
         for (&step, (spot @ (symbol, bytes), inst)) in &accesses {
             let is_private = match shared.atlas.symbols[*symbol].object {
-                Object::Spill(_) => are_all_followed,
-                Object::Top if bytes.end > 0 => false,
+                Object::Spill(size) => are_all_followed && lies_within(bytes.start, bytes.end, size),
+                // AVR's first push goes to where the stack pointer points.
+                Object::Top if bytes.end > is_stacked(&programs[side], step).into() => false,
                 // A push that only makes room for a variable stores nothing that counts.
                 Object::Top if holds(false, bytes) => {
                     is_save(step, *inst) && function.memory(*inst).is_empty()
@@ -96,7 +101,11 @@ pub fn promote(programs: &mut [Program; 2], shared: &mut Shared, frames: &Frames
         }
         rewrite(&mut programs[side], shared, &private);
     }
-    are_all_followed
+    Promotion { follows_spills: are_all_followed, trespasses }
+}
+
+fn is_stacked(program: &Program, step: StepId) -> bool {
+    matches!(program.step(step).action, Action::Load(Space::Stack, _) | Action::Store(Space::Stack, _))
 }
 
 fn reached_blocks(program: &Program) -> EntitySet<mi_core::ir::Block> {
@@ -124,8 +133,9 @@ fn names_spill_slot(function: &Function, inst: Inst) -> bool {
         && (function.operands(inst).iter().any(is_spill) || named.any(is_spill_name))
 }
 
-/// Finds the accesses whose addresses are a fixed distance from a symbol of the stack.
-fn follow(program: &Program, shared: &Shared) -> Accesses {
+/// Finds the accesses whose addresses are a fixed distance from a symbol of the stack, and one that trespasses.
+fn follow(program: &Program, shared: &Shared) -> (Accesses, Option<Inst>) {
+    let mut trespasses: BTreeMap<StepId, Inst> = BTreeMap::new();
     let mut follower = Follower { program, terms: Terms::default(), values: vec![None; program.steps.len()] };
     let mut states: SecondaryMap<SegmentId, Option<BTreeMap<Slot, Term>>> = SecondaryMap::new();
     let (mut pending, mut accesses) = (BTreeSet::from([Program::ENTRY]), Accesses::new());
@@ -153,7 +163,19 @@ fn follow(program: &Program, shared: &Shared) -> Accesses {
                 Action::Touch(touch) => (8 * touch.bytes, touch.inst),
                 _ => continue,
             };
-            match follower.spot(step.inputs[0], width) {
+            let spot = follower.spot(step.inputs[0], width);
+            let is_trespass = spot.as_ref().is_some_and(|(symbol, bytes)| match step.action {
+                Action::Touch(Touch { stack_pointer: Some(pointer), .. }) => {
+                    follower.spot(pointer, 0).is_some_and(|(base, top)| {
+                        base == *symbol
+                            && bytes.start.saturating_add(shared.convention.red_zone.into()) < top.start
+                    })
+                }
+                Action::Store(Space::Stack, _) => bytes.start > 0,
+                _ => false,
+            });
+            _ = if is_trespass { trespasses.insert(id, inst) } else { trespasses.remove(&id) };
+            match spot {
                 Some(spot) => accesses.insert(id, (spot, inst)),
                 None => accesses.remove(&id),
             };
@@ -171,7 +193,7 @@ fn follow(program: &Program, shared: &Shared) -> Accesses {
             pending.extend((size != Some(known.len())).then_some(target));
         }
     }
-    accesses
+    (accesses, trespasses.into_values().next())
 }
 
 /// How many operations deep a constant is worked out.

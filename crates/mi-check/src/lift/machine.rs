@@ -8,7 +8,7 @@ use super::effects::Inputs;
 use super::interface::is_frame_code;
 use crate::frame::Stage;
 use crate::names::{Label, Place, Signature};
-use crate::program::{Action, Space, Touch};
+use crate::program::{Action, Space, StepId, Touch};
 use crate::regions::Region;
 use crate::slots::{Slot, TOKEN_WIDTH};
 
@@ -46,12 +46,21 @@ impl<'t> Lifter<'_, 't> {
             access.flags.contains(MemFlags::CONSTANT)
                 || self.interface.safe_loads.contains(function.payload_text(access.payload))
         };
-        let is_safe = !memory.is_empty() && memory.iter().all(is_promised);
-        self.tape.push(
-            Action::Touch(Touch { inst, bytes, region, is_store, is_safe }),
-            &[address],
-            REGION_WIDTH,
-        )
+        let promised: Option<u64> = memory.iter().map(|&access| function.access_size(access)).sum();
+        let is_safe = !memory.is_empty()
+            && memory.iter().all(is_promised)
+            && promised.is_none_or(|size| size >= bytes.into());
+        let stack_pointer = self.steady_stack_pointer(inst);
+        let touch = Touch { inst, bytes, region, is_store, is_safe, is_idle: false, stack_pointer };
+        self.tape.push(Action::Touch(touch), &[address], REGION_WIDTH)
+    }
+
+    fn steady_stack_pointer(&mut self, inst: Inst) -> Option<StepId> {
+        let pointer = self.shared.convention.stack_pointer;
+        let is_steady = self.speller.frames.is_laid_out(self.side)
+            && pointer.is_some()
+            && !self.function.writes_reg(inst, pointer);
+        Some(is_steady.then(|| self.read_register(RegOperand::read(pointer)))?.ok()?.first()?.id())
     }
 
     fn region(

@@ -19,7 +19,7 @@ use mi_core::semantics::{Expr, Semantics, Transfer};
 
 use self::interface::Interface;
 use self::tape::Tape;
-use crate::frame::spills;
+use crate::frame::spills::{self, Promotion};
 use crate::generic;
 use crate::names::{Atlas, Interner, Object, Symbol};
 use crate::program::{Action, Pair, Program, Segment, SegmentId, Shared, StepId};
@@ -46,7 +46,11 @@ pub fn pair(spellers: [Speller<'_>; 2]) -> Result<Pair<'_>, String> {
         if shared.slots.physical().len() != known {
             continue;
         }
-        let follows_spills = spills::promote(&mut programs, &mut shared, frames);
+        let Promotion { follows_spills, trespasses } = spills::promote(&mut programs, &mut shared, frames);
+        let trespass = trespasses[1].filter(|_| trespasses[0].is_none()).map(|inst| {
+            let text = functions[1].display_inst(inst).to_string();
+            format!("`{}` reaches below the stack pointer, or overwrites the return address", text.trim())
+        });
         programs.iter_mut().zip(functions).for_each(|(program, function)| prune(program, function));
         let doubt = (frames.doubt().or(interface.doubt))
             .or((!follows_spills).then_some("some spills could not be followed"));
@@ -54,7 +58,7 @@ pub fn pair(spellers: [Speller<'_>; 2]) -> Result<Pair<'_>, String> {
             .then_some("only one side has some constant, whose bytes are not known"));
         let frame_size =
             functions.iter().filter_map(|it| it.frame_info("stackSize")).max().unwrap_or(0).unsigned_abs();
-        return Ok(Pair { functions, programs, shared, doubt, stage: frames.stage, frame_size });
+        return Ok(Pair { functions, programs, shared, doubt, trespass, stage: frames.stage, frame_size });
     }
 }
 

@@ -9,6 +9,7 @@ use mi_core::semantics::{Expr, Value};
 use super::effects::Inputs;
 use super::registers::Chunks;
 use super::{Lifter, Refusal};
+use crate::generic;
 use crate::names::{Label, Name, Signature};
 use crate::program::{Action, Exit};
 use crate::slots::{Slot, TOKEN_WIDTH};
@@ -111,6 +112,16 @@ impl<'t> Lifter<'_, 't> {
         self.function.is_inline_asm(inst)
             && !traits.intersects(Traits::MAY_LOAD | Traits::MAY_STORE)
             && self.interrupt_flag().is_none()
+            && !self.may_mask_interrupts(inst)
+    }
+
+    fn may_mask_interrupts(&self, assembly: Inst) -> bool {
+        let mut text = String::new();
+        self.function.operands(assembly).iter().take(1).for_each(|&it| self.speller.spell(it, &mut text));
+        // MIR writes a tab or a line break as an escape, which ends in a letter or a digit.
+        let text = text.to_lowercase().replace("\\09", " ").replace("\\0a", " ");
+        text.split(|letter: char| !letter.is_ascii_alphanumeric())
+            .any(|word| self.shared.convention.interrupt_words.contains(&word))
     }
 
     fn is_event(&self, inst: Inst, traits: Traits) -> bool {
@@ -134,6 +145,7 @@ impl<'t> Lifter<'_, 't> {
         let commuting = self.semantics.commuting_operands(function, inst);
         let mut signature = Signature::plain(function.tables().opcode_name(opcode));
         signature.opcode = Some(opcode);
+        signature.text.extend(generic::accesses(function, inst));
         let mut values: Vec<(usize, Chunks<'t>)> = Vec::new();
         for (index, &operand) in function.operands(inst).iter().enumerate() {
             let is_implied = operand.as_reg().is_some_and(|it| it.is_implicit() && !it.reg.is_virtual());

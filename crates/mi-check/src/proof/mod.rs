@@ -10,7 +10,7 @@
 //! with a weaker state. States only get weaker, so this ends.
 //!
 //! A load may fault, so the second side may only load what the first uses too. One that comes early is a
-//! *debt*, which must be paid before the next call or return, and before the next round of a loop.
+//! *debt*, which must be paid before the next call, return or trap, and before the next round of a loop.
 
 mod facts;
 mod history;
@@ -249,7 +249,7 @@ impl<'a> Proof<'a> {
                     let point = self.walkers.each_ref().map(|walker| walker.at);
                     return self.arrive(point, self.state_at(point)).map(drop);
                 }
-                [Halt::Unreachable, _] => return Ok(()),
+                [Halt::Unreachable, _] => return self.require_no_debts(&[]),
                 [_, Halt::Branch(condition, targets, _)] if self.is_guard(1, targets) => {
                     return self.split(path, condition, halts);
                 }
@@ -498,7 +498,10 @@ impl<'a> Proof<'a> {
             self.wait(point);
             return Ok(true);
         };
-        let (moment, assumed, allowed) = (*moment, entered.trail, entered.debts.clone());
+        // A debt may wait for the end of a loop, if that has one.
+        let is_endless = self.pair.programs[0].segments[point[0]].is_endless;
+        let allowed = if is_endless { Vec::new() } else { entered.debts.clone() };
+        let (moment, assumed) = (*moment, entered.trail);
         let common = self.ground.history.common(assumed, trail);
         if common != assumed {
             meeting.shared_history = self.ground.history.depth(common);

@@ -43,7 +43,9 @@ impl Ground<'_> {
     }
 
     /// The region that an access may count on. The second side only has what the first has promised.
-    fn touch(&mut self, is_second: bool, touch: Touch, address: Term) -> Region {
+    ///
+    /// A store shows in the memory that the function leaves, unless it `is_endless` by now.
+    fn touch(&mut self, is_second: bool, is_endless: bool, touch: Touch, address: Term) -> Region {
         let span = self.terms.span(address, touch.bytes, touch.region);
         if !is_second {
             self.history.note_touch(&self.terms, span);
@@ -51,10 +53,14 @@ impl Ground<'_> {
         }
         let promised = || self.history.touches(&self.terms, span).map(|old| old.region);
         let region = promised().find(|&region| region == touch.region).or_else(|| promised().next());
-        let is_valid =
-            !matches!(self.terms.object(self.atlas, span), None | Some(Object::Global | Object::Unknown));
+        let is_valid = match self.terms.object(self.atlas, span) {
+            None | Some(Object::Global | Object::Unknown) => false,
+            Some(&(Object::Local(size) | Object::Spill(size))) => span.lies_within(size),
+            Some(Object::Constant(Some(bytes))) => span.lies_within(bytes.len() as u64),
+            Some(Object::Constant(None) | Object::Top | Object::Bottom) => true,
+        };
         let shape = self.terms[span.base].shape;
-        let may_fault = !(touch.is_store || touch.is_safe || is_valid);
+        let may_fault = !(touch.is_store && !is_endless || touch.is_safe && !touch.is_idle || is_valid);
         // The first side has promised as much of a load that cannot fault, wherever that stands.
         let takes_promise =
             region.is_none() && touch.region != Region::ANYWHERE && (may_fault || touch.is_store);
@@ -179,7 +185,7 @@ impl<'p> Walker<'p> {
             (Action::Op(op), _) => return terms.apply(op, step.width, &inputs),
             (Action::Lesser, &[a, b]) => return terms.make(Kind::Lesser, step.width, &terms.ordered(a, b)),
             (Action::Touch(touch), &[address]) => {
-                let region = ground.touch(self.is_second, touch, address);
+                let region = ground.touch(self.is_second, self.segment().is_endless, touch, address);
                 return ground.terms.constant(step.width, region.as_u32().into());
             }
             (Action::Load(space, _), &[address, memory, region]) => {

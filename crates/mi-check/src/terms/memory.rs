@@ -7,7 +7,7 @@ use mi_core::semantics::{Op, mask};
 
 use super::bitwise::WORD;
 use super::{Kind, Term, Terms};
-use crate::names::{Atlas, Object};
+use crate::names::{Atlas, Object, lies_within};
 use crate::program::Space;
 use crate::random::mix_wide;
 use crate::regions::Region;
@@ -24,6 +24,13 @@ pub struct Span {
     pub offset: i64,
     pub bytes: u32,
     pub region: Region,
+}
+
+impl Span {
+    /// Whether it stays inside an object of `size` bytes at its base.
+    pub fn lies_within(self, size: u64) -> bool {
+        lies_within(self.offset, self.offset.saturating_add(self.bytes.into()), size)
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -109,7 +116,7 @@ impl Terms {
     pub fn outside_frame(&mut self, atlas: &Atlas, memory: Term) -> Term {
         let (older, mut list) = self.stores(memory);
         list.retain(|&Stored { span, .. }| match self.object(atlas, span) {
-            Some(Object::Local(_) | Object::Spill(_) | Object::Bottom) => false,
+            Some(&(Object::Local(size) | Object::Spill(size))) => !span.lies_within(size),
             Some(Object::Top) => span.offset.saturating_add(span.bytes.into()) > 0,
             _ => true,
         });

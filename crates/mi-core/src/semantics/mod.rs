@@ -113,6 +113,8 @@ pub struct Convention {
     pub flags: &'static [&'static str],
     /// The flag that enables interrupts. Every event observes it.
     pub interrupt_flag: Option<u32>,
+    /// On a target without that flag: the words by which inline assembly turns interrupts on or off.
+    pub interrupt_words: &'static [&'static str],
     /// The stack pointer, which a call leaves as it was.
     pub stack_pointer: Reg,
     /// The register that software keeps at zero: every call leaves it so.

@@ -111,4 +111,9 @@ impl Dialect {
     pub const fn one_cpu_per_module(self) -> Self {
         Self { one_cpu_per_module: true, ..self }
     }
+
+    /// Whether llc goes by `-mcpu` alone.
+    pub const fn has_one_cpu_per_module(&self) -> bool {
+        self.one_cpu_per_module
+    }
 }

@@ -72,15 +72,21 @@ impl Function {
 
     /// The value of `%const.N` as LLVM IR, such as `i64 1`, if the function was read from text.
     pub fn constant(&self, number: u32) -> Option<&str> {
+        if let Value::Text(text) = self.constant_field(number, "value")? { Some(text.as_str()) } else { None }
+    }
+
+    /// The alignment in bytes that the header gives `%const.N`.
+    pub fn constant_alignment(&self, number: u32) -> Option<u64> {
+        match *self.constant_field(number, "alignment")? {
+            Value::Number(bytes) => bytes.try_into().ok(),
+            _ => None,
+        }
+    }
+
+    fn constant_field(&self, number: u32, key: &str) -> Option<&Value> {
         let Value::List(entries) = self.header.fields.get("constants")? else { return None };
         entries.iter().find_map(|entry| match entry {
-            Value::Map(fields) if fields.get("id") == Some(&Value::Number(number.into())) => {
-                if let Value::Text(text) = fields.get("value")? {
-                    Some(text.as_str())
-                } else {
-                    None
-                }
-            }
+            Value::Map(fields) if fields.get("id") == Some(&Value::Number(number.into())) => fields.get(key),
             _ => None,
         })
     }

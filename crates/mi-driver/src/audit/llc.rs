@@ -6,6 +6,7 @@ use std::path::Path;
 use std::process::{Command, Output, Stdio};
 
 use crate::failure::Failure;
+use crate::files;
 
 /// What llc printed.
 pub struct Printed {
@@ -37,6 +38,7 @@ pub fn run(
     }
     std::fs::File::open(input)
         .map_err(|error| Failure::new(format!("cannot read {}: {error}", input.display())))?;
+    files::require_ir(input)?;
     let llc = find(llc)?;
     let start = |own: &[&str]| {
         let outcome =

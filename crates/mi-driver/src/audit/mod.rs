@@ -68,11 +68,17 @@ pub fn run(flags: &AuditFlags) -> Result<Status, Failure> {
         llc::run(flags.llc.as_deref(), &flags.input, &flags.llc_flags, options.function.as_deref())?;
     let dump = dump::read(&printed.dump);
     check_filters(flags, &dump)?;
-    let reader = TargetFlags::of_llc(&flags.llc_flags).reader().keep_numbers(true);
     let unreadable = |error: mi_core::text::Error| {
         Failure::new(format!("cannot read the MIR that llc prints: {}", error.message()))
     };
-    let laid_out = reader.open(&printed.mir).map_err(unreadable)?;
+    let mut target = TargetFlags::of_llc(&flags.llc_flags);
+    let laid_out = target.reader().open(&printed.mir).map_err(unreadable)?;
+    if let Some(cpu) = target.follow_llc(laid_out.target()) {
+        files::warn(&format!(
+            "llc compiles for {cpu}, whatever the IR says; `-- -mcpu=NAME` chooses another CPU"
+        ));
+    }
+    let reader = target.reader().keep_numbers(true);
     let mut translator = Translator::new(&laid_out, &printed.mir);
     let mut text = format!("--- |\n{}...\n", laid_out.ir_text());
     dump.stages.iter().for_each(|stage| translator.write(stage, &mut text));
@@ -110,7 +116,10 @@ pub fn run(flags: &AuditFlags) -> Result<Status, Failure> {
     let report = match options.format {
         Format::Text => {
             table(&changes)
-                + &first.zip(saved).map(|(change, saved)| finding(flags, change, &saved)).unwrap_or_default()
+                + &first
+                    .zip(saved)
+                    .map(|(change, saved)| finding(&target, change, &saved))
+                    .unwrap_or_default()
         }
         Format::Json => json_lines(&changes, first.map(|change| change.index).zip(saved)),
     };
@@ -200,12 +209,9 @@ fn table(changes: &[Change<'_>]) -> String {
     text
 }
 
-fn finding(flags: &AuditFlags, change: &Change<'_>, saved: &[PathBuf; 2]) -> String {
+fn finding(target: &TargetFlags, change: &Change<'_>, saved: &[PathBuf; 2]) -> String {
     let Stage { function, pass, .. } = change.stage;
-    let words = TargetFlags::of_llc(&flags.llc_flags)
-        .spelt()
-        .into_iter()
-        .chain(saved.iter().map(|path| path.display().to_string()));
+    let words = target.spelt().into_iter().chain(saved.iter().map(|path| path.display().to_string()));
     let quoted = |word: String| {
         let is_plain =
             word.chars().all(|letter| letter.is_ascii_alphanumeric() || "+,-./=_".contains(letter));

@@ -85,6 +85,7 @@ impl Semantics for Definitions {
         convention.status = reg::NZCV;
         convention.flags = &cpu::FLAG_NAMES;
         convention.stack_pointer = reg::SP;
+        convention.interrupt_words = &["msr"];
         convention.stack_alignment = STACK_ALIGNMENT;
         let platform = function.reserved_registers().contains(reg::X18).then_some(reg::X18);
         convention.preserved =

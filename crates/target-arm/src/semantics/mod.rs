@@ -101,6 +101,7 @@ impl Semantics for Arm {
         convention.status = reg::CPSR;
         convention.flags = &step::FLAG_NAMES;
         convention.stack_pointer = reg::SP;
+        convention.interrupt_words = &["cpsid", "cpsie", "msr"];
         convention.stack_alignment = STACK_ALIGNMENT;
         // An interrupt handler, or a function with another calling convention, may have to keep more.
         let keeps_more =

@@ -95,12 +95,24 @@ impl<'a, 'b> Cpu<'a, 'b> {
         }
     }
 
+    /// The address of an access of `width` bits. An instruction that faults unless that is aligned has no
+    /// definition where its memory operand does not promise so, since a form that never faults is not the same.
+    fn aligned_address(&mut self, reference: MemoryReference, width: u32) -> Option<Expr<'b>> {
+        let name = self.function.tables().opcode_name(self.opcode);
+        let starts = |words: &[&str]| words.iter().any(|word| name.starts_with(word));
+        let needs_alignment = width == 128
+            && (starts(&["VMOVAP", "VMOVDQA", "VMOVNT"]) || !starts(&["V", "MOVUP", "MOVDQU", "LDDQU"]));
+        let is_promised =
+            || self.function.memory(self.inst).iter().all(|&it| self.function.alignment(it) >= 16);
+        (!needs_alignment || is_promised()).then(|| self.address(reference, 64))?
+    }
+
     /// The input at `position`.
     pub fn get(&mut self, position: usize, width: u32) -> Option<Expr<'b>> {
         match *self.inputs.get(position)? {
             Place::Operand(operand) => self.value(operand, width),
             Place::Memory(reference) => {
-                let address = self.address(reference, 64)?;
+                let address = self.aligned_address(reference, width)?;
                 Some(self.machine.load(Access::Data, address, width))
             }
         }
@@ -118,7 +130,7 @@ impl<'a, 'b> Cpu<'a, 'b> {
             return Some(());
         }
         let Place::Memory(reference) = *self.inputs.first()? else { return None };
-        let address = self.address(reference, 64)?;
+        let address = self.aligned_address(reference, value.width())?;
         self.machine.store(Access::Data, address, value);
         Some(())
     }

@@ -71,6 +71,7 @@ impl Semantics for Definitions {
         convention.status = reg::EFLAGS;
         convention.flags = &cpu::FLAG_NAMES;
         convention.stack_pointer = reg::RSP;
+        convention.interrupt_words = &["cli", "sti", "popf", "popfq"];
         convention.stack_alignment = STACK_ALIGNMENT;
         convention.preserved = is_system_v.then(|| PRESERVED.into_iter().collect());
         convention.frame_origin = 8;
