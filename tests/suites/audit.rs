@@ -46,7 +46,7 @@ fn rows(outcome: &Outcome) -> Vec<Value> {
 #[case::aarch64("--target=aarch64-linux-gnu -O2 -g", "-O2", "aarch64-ldst-opt")]
 #[case::global_isel("--target=aarch64-linux-gnu -O1", "-O0", "legalizer")]
 #[case::combiners("--target=aarch64-linux-gnu -O1", "-O2 -global-isel", "aarch64-prelegalizer-combiner")]
-#[case::thumb2("--target=thumbv7em-none-eabi -O2", "-O2", "if-converter")]
+#[case::thumb2("--target=thumbv7em-none-eabi -O2", "-O2", "arm-ldst-opt")]
 #[case::x86("--target=x86_64-linux-gnu -O1", "-O2", "twoaddressinstruction")]
 #[case::avr("--target=avr -mmcu=atmega328p -Os", "-mcpu=atmega328p", "avr-expand-pseudo")]
 #[ignore = "needs clang, llc and z3"]

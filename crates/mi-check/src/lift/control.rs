@@ -5,7 +5,6 @@ use mi_core::ir::{Block, BlockFlags, Inst};
 use mi_core::op;
 use mi_core::semantics::{Expr, Transfer};
 
-use super::shared_opcodes::is_phi;
 use super::{Lifter, Refusal};
 use crate::program::{Assignment, Exit, Segment, SegmentId};
 
@@ -138,7 +137,7 @@ impl<'t> Lifter<'_, 't> {
     fn follow_edge(&mut self, from: Block, to: Block) -> Result<(), Refusal> {
         let (function, origin) = (self.function, self.inst);
         let mut moves = Vec::new();
-        for phi in function.code(to).filter(|&inst| is_phi(function, inst)) {
+        for phi in function.code(to).filter(|&inst| function.is_phi(inst)) {
             self.begin(phi);
             let result = function.reg_operand(phi, 0).ok_or("has no result")?;
             let input = function.phi_inputs(phi).find(|&(_, _, block)| block == from);

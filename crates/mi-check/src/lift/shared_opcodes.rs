@@ -1,7 +1,7 @@
 //! The opcodes that every target has: copies, sub-register moves and markers.
 
 use mi_core::desc::SubReg;
-use mi_core::ir::{Function, Inst, RegFlags, RegOperand};
+use mi_core::ir::{Inst, RegFlags, RegOperand};
 use mi_core::op;
 use mi_core::semantics::{Expr, Value};
 
@@ -90,7 +90,7 @@ impl<'t> Lifter<'_, 't> {
                     self.put_down(self.part_of(register(0)?, index), part)?;
                 }
             }
-            opcode => return Ok(is_marker(opcode) || is_phi(function, inst)),
+            opcode => return Ok(is_marker(opcode) || function.is_phi(inst)),
         }
         Ok(true)
     }
@@ -161,9 +161,4 @@ fn is_marker(opcode: mi_core::desc::Opcode) -> bool {
             | op::FAKE_USE
             | op::JUMP_TABLE_DEBUG_INFO
     )
-}
-
-pub(super) fn is_phi(function: &Function, inst: Inst) -> bool {
-    let opcode = function.opcode(inst);
-    opcode == op::PHI || function.is_generic() && function.tables().opcode_name(opcode) == "G_PHI"
 }

@@ -121,9 +121,16 @@ impl Function {
         self.insts(block).filter(|&inst| !self.is_debug(inst))
     }
 
+    /// Whether `inst` is a `PHI`, or GlobalISel's `G_PHI`.
+    #[inline]
+    pub fn is_phi(&self, inst: Inst) -> bool {
+        let opcode = self.opcode(inst);
+        opcode == op::PHI || self.is_generic() && self.tables().opcode_name(opcode) == "G_PHI"
+    }
+
     /// The PHIs at the start of `block`.
     pub fn phis(&self, block: Block) -> impl Iterator<Item = Inst> + Clone {
-        self.insts(block).take_while(|&inst| self.opcode(inst) == op::PHI)
+        self.insts(block).take_while(|&inst| self.is_phi(inst))
     }
 
     /// The first of the terminators that end `block`.

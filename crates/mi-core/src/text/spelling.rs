@@ -1,7 +1,7 @@
 //! The conventions of body text that the reader and the printer share.
 
+use crate::bit_set;
 use crate::ir::{Block, BlockFlags, Function, InstFlags};
-use crate::{bit_set, op};
 
 /// The flags of an instruction, by bit. The two bundle bits are written as braces.
 const INST_FLAGS: [&str; 23] = [
@@ -78,8 +78,7 @@ impl Function {
 
     /// The successors of a block whose text lists none: the blocks that it names, then the one after it.
     pub(super) fn guess_successors(&self, block: Block) -> Vec<Block> {
-        let branches =
-            self.insts(block).filter(|&inst| self.opcode(inst) != op::PHI && !self.is_inside_bundle(inst));
+        let branches = self.insts(block).filter(|&inst| !self.is_phi(inst) && !self.is_inside_bundle(inst));
         let named = branches.flat_map(|inst| self.operands(inst)).filter_map(|operand| operand.as_block());
         let mut seen = hashbrown::HashSet::new();
         named

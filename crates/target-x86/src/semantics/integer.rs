@@ -124,8 +124,9 @@ fn effective_address<'b>(cpu: &mut Cpu<'_, 'b>, width: u32) -> Option<Expr<'b>> 
 
 fn widen<'b>(cpu: &mut Cpu<'_, 'b>, from: Reg, to: Reg, change: fn(Expr<'b>) -> Expr<'b>) -> Option<()> {
     let value = cpu.machine.read(RegOperand::read(from));
-    // The tables list the source as a result, though it stays as it is.
-    cpu.machine.write(RegOperand::def(from), value);
+    // The tables list the source as a result, though it stays as it is, and so do the bits above it.
+    let whole = cpu.machine.read(RegOperand::read(reg::RAX));
+    cpu.machine.write(RegOperand::def(reg::RAX), whole);
     cpu.machine.write(RegOperand::def(to), change(value));
     Some(())
 }

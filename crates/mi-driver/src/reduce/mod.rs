@@ -1,7 +1,9 @@
 //! `mi-driver reduce`: shrinks two functions that differ, as long as they differ in the same way.
 //!
-//! The instructions of the two are aligned into *groups*: one that both have, or one with what has become of it.
-//! A group leaves both sides or neither, so the reduction does not itself make a rewrite wrong.
+//! The instructions of the two are aligned into [groups]. A group leaves both sides or neither, so the reduction
+//! does not itself make a rewrite wrong.
+
+mod groups;
 
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
@@ -13,8 +15,8 @@ use mi_core::desc::Traits;
 use mi_core::ir::{Block, BlockFlags, Cursor, Function, Inst, Operand, Properties, RegOperand};
 use mi_core::text::Style;
 use mi_core::verify;
-use similar::{Algorithm, DiffTag, capture_diff_slices};
 
+use self::groups::Group;
 use crate::check::{Sides, read_both};
 use crate::failure::Failure;
 use crate::files::{self, Input};
@@ -39,9 +41,6 @@ pub struct ReduceFlags {
     #[command(flatten)]
     target: TargetFlags,
 }
-
-/// Instructions of each side that stand for each other.
-type Group = [Vec<Inst>; 2];
 
 struct Reducer<'s, 'a> {
     sides: &'s Sides<'a>,
@@ -121,7 +120,7 @@ fn first_that_differs<'s, 'a>(sides: &'s Sides<'a>, wanted: &[String]) -> Result
 impl Reducer<'_, '_> {
     /// Tries ever shorter runs of groups, then simpler definitions. Tells whether anything has gone.
     fn shrink(&mut self) -> bool {
-        let (mut groups, mut has_shrunk) = (self.groups(), false);
+        let (mut groups, mut has_shrunk) = (groups::align(&self.functions), false);
         let mut length = groups.len().div_ceil(2);
         while length > 0 {
             for start in (0..groups.len()).step_by(length).rev() {
@@ -165,69 +164,6 @@ impl Reducer<'_, '_> {
             self.functions = functions;
         }
         keeps_symptom
-    }
-
-    fn groups(&self) -> Vec<Group> {
-        let [before, after] =
-            self.functions.each_ref().map(|function| function.all_insts().collect::<Vec<_>>());
-        // Across register allocation, only the opcodes are left to go by.
-        let [earlier, later] = self
-            .functions
-            .each_ref()
-            .map(|it| it.all_insts().any(|inst| it.reg_operands(inst).any(|(_, it)| it.reg.is_virtual())));
-        let is_allocation = earlier != later;
-        let spell = |side: usize, insts: &[Inst]| -> Vec<String> {
-            let function = &self.functions[side];
-            let text = |&inst: &Inst| {
-                if is_allocation {
-                    function.tables().opcode_name(function.opcode(inst)).to_owned()
-                } else {
-                    function.display_inst(inst).to_string()
-                }
-            };
-            insts
-                .iter()
-                .map(|inst| {
-                    ["killed ", "dead ", "renamable "]
-                        .iter()
-                        .fold(text(inst), |text, flag| text.replace(flag, ""))
-                })
-                .collect()
-        };
-        let mut groups: Vec<Group> = Vec::new();
-        for operation in capture_diff_slices(Algorithm::Patience, &spell(0, &before), &spell(1, &after)) {
-            let (tag, old, new) = operation.as_tag_tuple();
-            let mut later = &after[new];
-            for &inst in &before[old] {
-                let count = if tag == DiffTag::Equal { 1 } else { self.descendants(inst, later) };
-                groups.push([vec![inst], later.split_off(..count).unwrap_or_default().to_vec()]);
-            }
-            groups.extend((!later.is_empty()).then(|| [Vec::new(), later.to_vec()]));
-        }
-        // What only one side has is the rewrite itself. It can only go along with what comes before it.
-        let mut merged: Vec<Group> = Vec::new();
-        for group in groups {
-            match merged.last_mut() {
-                Some(last) if group[0].is_empty() => last[1].extend(&group[1]),
-                _ => merged.push(group),
-            }
-        }
-        merged
-    }
-
-    /// How many of the instructions that `later` starts with have come from `inst`.
-    fn descendants(&self, inst: Inst, later: &[Inst]) -> usize {
-        let [before, after] = &self.functions;
-        if later.first().is_some_and(|&first| after.opcode(first) == before.opcode(inst)) {
-            return 1;
-        }
-        let is_related =
-            |&&other: &&Inst| match after.reg_operand(other, 0).filter(|it| it.is_def() && !it.is_implicit())
-            {
-                Some(result) => before.writes_reg(inst, result.reg),
-                None => before.desc(inst).def_count() == 0,
-            };
-        later.iter().take_while(is_related).count()
     }
 
     /// Whether `group` is one computation of a virtual register, which might as well be an input.
