@@ -93,6 +93,13 @@ fn a_planted_fault_is_named_saved_and_reduced() {
     assert_eq!(read("runs").lines().count(), 3);
     assert!(read("page.html").contains(r#""verdict":"differs""#));
     assert!(!read("x.machine-scheduler.before.mir").contains("@window"));
+    // Registers keep the numbers that llc gave them.
+    let cited = outcome.out.split('`').nth(1).unwrap().split(' ').next_back().unwrap();
+    let saved = read("x.machine-scheduler.before.mir");
+    assert!(
+        saved.lines().any(|line| line.contains("$w0 = ") && line.contains(&format!("{cited}:"))),
+        "{cited}"
+    );
 
     let tool = |line: &str| run(driver().current_dir(&folder).args(line.split_whitespace()), "");
     let command = outcome.out.lines().last().unwrap().trim().strip_prefix("mi-driver ").unwrap();
@@ -102,7 +109,10 @@ fn a_planted_fault_is_named_saved_and_reduced() {
     let [before, after] = ["before", "after"]
         .map(|side| read(&format!("reduced.{side}.mir")).split_once("body:").unwrap().1.to_owned());
     assert!(
-        before.contains("EORWr") && after.contains("ORRWr") && after.matches(" = ").count() <= 8,
+        before.contains("EORWr")
+            && after.contains("ORRWr")
+            && after.matches(" = ").count() <= 8
+            && after.matches("  bb.").count() <= 3,
         "{before}\n{after}"
     );
 }

@@ -89,6 +89,9 @@ pub struct Signature {
     pub text: String,
     pub inputs: Vec<Label>,
     pub is_call: bool,
+    /// Whether it is an event only for want of a definition, and passes may move it: a plain store, or
+    /// arithmetic that may trap.
+    pub is_movable: bool,
     /// The registers that a call preserves.
     pub preserved: Vec<u32>,
     /// The instruction that this stands for, because it has no definition.

@@ -88,8 +88,11 @@ impl<'b> Machine for Cpu<'b> {
         self.constant(width, ADDRESS.wrapping_add_signed(address.offset).into())
     }
 
-    fn uninterpreted(&mut self, name: &'static str, _inputs: &[Expr<'b>], _width: u32) -> Expr<'b> {
-        panic!("{name} cannot be run");
+    /// Only the thread pointer is one, and it has no value to compare.
+    fn uninterpreted(&mut self, name: &'static str, _inputs: &[Expr<'b>], width: u32) -> Expr<'b> {
+        assert_eq!(name, "the thread pointer");
+        self.faulted = true;
+        self.constant(width, 0)
     }
 
     fn read(&mut self, operand: RegOperand) -> Expr<'b> {

@@ -72,7 +72,13 @@ impl<'f> Interface<'f> {
             let writers = [before].into_iter().chain(after.awaits_frame_layout().then_some(after));
             let written: HashSet<Reg> =
                 writers.flat_map(operands).filter(|it| it.is_def()).map(|it| it.reg).collect();
-            let written: HashSet<Slot> = written.into_iter().flat_map(|reg| slots.of(reg)).copied().collect();
+            // It saves a whole register, even if the body only names a part.
+            let wholes = convention.preserved.iter().flat_map(|all| all.iter());
+            let saved = wholes.filter(|&whole| {
+                written.iter().any(|&reg| reg.is_physical() && before.tables().overlap(whole, reg))
+            });
+            let written: HashSet<Slot> =
+                saved.chain(written.iter().copied()).flat_map(|reg| slots.of(reg)).copied().collect();
             preserved.retain(|slot| !written.contains(slot) || stack_pointer.contains(slot));
         }
 

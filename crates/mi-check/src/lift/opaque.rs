@@ -39,6 +39,10 @@ impl<'t> Lifter<'_, 't> {
             self.show(slots, &mut inputs);
         }
         let source = if is_call || self.is_event(inst, traits) {
+            signature.is_movable = !traits.intersects(Traits::SIDE_EFFECTS | Traits::CALL | Traits::RETURN)
+                && !self.is_ordered(inst)
+                && !function.is_position(inst)
+                && !function.is_inline_asm(inst);
             let token = if is_call {
                 if is_return {
                     self.release_frame()?;

@@ -195,7 +195,10 @@ impl<'t> Lifter<'_, 't> {
     }
 
     pub(super) fn note_upper_bits(&mut self, operand: RegOperand, are_clear: Expr<'t>) {
-        if let Some(slot) = self.upper_bits_slot(operand) {
+        // A write of x86's low byte leaves all that lies above it alone.
+        let keeps_them =
+            operand.sub.is_some() && !operand.is_undef() && !self.semantics.clears_above(operand.sub);
+        if let Some(slot) = self.upper_bits_slot(operand).filter(|_| !keeps_them) {
             self.set(slot, are_clear);
         }
     }

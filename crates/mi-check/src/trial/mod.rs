@@ -62,6 +62,8 @@ struct Trial<'p> {
     pair: &'p Pair<'p>,
     runners: [Runner<'p>; 2],
     footprint: Footprint,
+    /// A movable event that the sides may have met in another order, or among other accesses.
+    moved: Option<Name>,
 }
 
 pub fn search(pair: &Pair<'_>, suspects: &[Suspect], effort: Effort) -> Finding {
@@ -171,21 +173,27 @@ fn guessed(pair: &Pair<'_>) -> HashSet<Name> {
 
 impl<'p> Trial<'p> {
     fn new(pair: &'p Pair<'p>) -> Self {
-        Self { pair, runners: [0, 1].map(|side| Runner::new(pair, side)), footprint: Footprint::default() }
+        Self {
+            pair,
+            runners: [0, 1].map(|side| Runner::new(pair, side)),
+            footprint: Footprint::default(),
+            moved: None,
+        }
     }
 
     fn restart(&mut self, steps: usize) {
         self.runners[0].restart(steps);
         self.runners[1].restart(SLACK * steps);
         self.footprint.clear();
+        self.moved = None;
     }
 
     /// Says so if the run has hung on what an instruction without a definition computes.
     fn guesswork(&self, guessed: &HashSet<Name>) -> Option<String> {
         let [before, after] = self.runners.each_ref().map(|runner| &runner.applied);
         let replaced = before.iter().chain(after).filter(|(name, _)| guessed.contains(name));
-        let (name, _) = replaced.chain(after.difference(before)).min()?;
-        let signature = &self.pair.shared.names[*name];
+        let name = replaced.chain(after.difference(before)).min().map(|&(name, _)| name).or(self.moved)?;
+        let signature = &self.pair.shared.names[name];
         let what = signature
             .opcode
             .map_or(signature.text.as_str(), |opcode| self.pair.functions[0].tables().opcode_name(opcode));
@@ -199,7 +207,14 @@ impl<'p> Trial<'p> {
             if matches!(first, Halt::Undefined(_) | Halt::Unreachable | Halt::OutOfSteps) {
                 return Ok(Ending::Quietly);
             }
-            match [first, self.runners[1].advance(world, &mut self.footprint)] {
+            let halts = [first, self.runners[1].advance(world, &mut self.footprint)];
+            // What a store without a definition does to memory lasts. Arithmetic only matters while it is compared.
+            let last_store = self.moved.filter(|&name| self.may_store(name));
+            self.moved = last_store.or(halts.into_iter().find_map(|halt| match halt {
+                Halt::Event(name, ..) if names[name].is_movable => Some(name),
+                _ => None,
+            }));
+            match halts {
                 [_, Halt::OutOfSteps] => return Ok(Ending::SecondHangs),
                 [Halt::Event(name, before, first), Halt::Event(other, after, second)]
                     if let Some(positions) = names[name].positions_in(&names[other]) =>
@@ -219,6 +234,11 @@ impl<'p> Trial<'p> {
                 halts => return Err(self.parting(halts)),
             }
         }
+    }
+
+    fn may_store(&self, name: Name) -> bool {
+        let tables = self.pair.functions[0].tables();
+        self.pair.shared.names[name].opcode.is_some_and(|opcode| tables.desc(opcode).is(Traits::MAY_STORE))
     }
 
     /// The mismatch of two sides that are about to do different things.
@@ -287,9 +307,18 @@ impl<'p> Trial<'p> {
         // Where the first function's stack pointer stands is only a guess, on which the places of arguments rest.
         let is_guess = *stage == Stage::BeingLaidOut
             && inputs().any(|(label, values)| is_stack_pointer(label) && values[0] != values[1]);
+        let pointers = inputs().filter(|&(label, _)| is_stack_pointer(label)).map(|(_, values)| values[1]);
+        let pointer = pointers.reduce(|low, high| high.concat(low)).and_then(|pointer| pointer.value());
+        // No callee reads below the stack pointer, or the part of an argument's place that only a push fills.
+        let is_unread = |address: u128| {
+            world.is_in_frame(address) && pointer.is_some_and(|pointer| address < pointer)
+                || world.is_below_open_frame(address)
+        };
         for (label, values) in inputs() {
             let outcome = match label {
-                Label::Slot(Slot::MEMORY) => self.compare_memory(world, Space::Data, |_| true),
+                Label::Slot(Slot::MEMORY) => self.compare_memory(world, Space::Data, |address| {
+                    !is_unread(address) || self.runners[0].data.contains_key(&address)
+                }),
                 Label::Slot(Slot::STACK) => {
                     self.compare_memory(world, Space::Stack, |address| self.runners[0].is_pushed(address))
                 }

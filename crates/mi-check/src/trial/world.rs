@@ -3,6 +3,7 @@
 use cranelift_entity::{EntityRef, SecondaryMap};
 use mi_core::semantics::{Bits, mask};
 
+use crate::frame::Stage;
 use crate::names::{Object, Symbol};
 use crate::program::{Pair, Space};
 use crate::random::{edge, mix, mix_wide, uniform};
@@ -133,6 +134,13 @@ impl<'a> World<'a> {
     /// Whether `address` belongs to the function's own frame, which is gone once it returns.
     pub fn is_in_frame(&self, address: u128) -> bool {
         self.stack_top.is_some_and(|top| top.wrapping_sub(address) < self.map.frame && address != top)
+    }
+
+    /// Whether `address` lies where a frame that is not laid out puts the arguments of its calls.
+    pub fn is_below_open_frame(&self, address: u128) -> bool {
+        let depth = self.stack_top.map(|top| top.wrapping_sub(address));
+        self.map.pair.stage == Stage::Open
+            && depth.is_some_and(|depth| (self.map.frame - MARGIN..self.map.frame).contains(&depth))
     }
 
     /// Whether `address` is in the frame or among the arguments, which callees are taken to leave alone.

@@ -12,7 +12,9 @@ use clap::Args;
 use mi_check::{Difference, Verdict};
 use mi_core::analysis::postorder;
 use mi_core::desc::Traits;
-use mi_core::ir::{Block, BlockFlags, Cursor, Function, Inst, Operand, Properties, RegOperand};
+use mi_core::ir::{
+    AddressBase, Block, BlockFlags, Cursor, Function, Inst, Operand, Probability, Properties, RegOperand,
+};
 use mi_core::text::Style;
 use mi_core::verify;
 
@@ -84,15 +86,16 @@ pub fn run(flags: &ReduceFlags) -> Result<Status, Failure> {
         let inputs = [0, 1].map(|side| reducer.print(side, &paths[side], style));
         let verdict =
             Sides::open(&inputs, &flags.target).and_then(|sides| sides.verdict([Some(0); 2], true)).ok()?;
-        matches!(verdict, Verdict::Differs(_)).then_some((inputs, verdict))
+        matches!(verdict, Verdict::Differs(_)).then_some(inputs)
     });
-    let (outputs, verdict) = printed
+    let outputs = printed
         .ok_or_else(|| Failure::new("the reduced functions no longer differ once they are printed"))?;
     paths
         .iter()
         .zip(&outputs)
         .try_for_each(|(path, output)| files::write(Some(path), output.text.as_bytes()))?;
     let ([before, after], [first, second]) = (size(&reducer), &reducer.functions);
+    let verdict = checker::check([first, second], sides.irs.each_ref(), true);
     let report = format!(
         "{}, from {old_before} instructions to {before}:\n{}\n{}, from {old_after} to {after}:\n{}\n{}: {verdict}\n",
         outputs[0].name,
@@ -139,7 +142,12 @@ impl Reducer<'_, '_> {
             length /= 2;
         }
         for group in groups.iter().rev().filter(|group| self.can_be_input(group)).collect::<Vec<_>>() {
-            has_shrunk |= self.attempt(|side, function| make_input(function, group[side][0]));
+            let passes_on = |reducer: &mut Self, index: usize| {
+                (0..2).all(|side| can_pass_on(&reducer.functions[side], group[side][0], index))
+                    && reducer.attempt(|side, function| pass_on(function, group[side][0], index))
+            };
+            has_shrunk |= (1..4).any(|index| passes_on(self, index))
+                || self.attempt(|side, function| make_input(function, group[side][0]));
         }
         let block_count =
             |reducer: &Self| reducer.functions.iter().map(|it| it.blocks().count()).sum::<usize>();
@@ -185,12 +193,35 @@ impl Reducer<'_, '_> {
         let lines = text.split_inclusive('\n').filter(|line| {
             is_listing = line.starts_with("registers:")
                 || line.starts_with("liveins:")
+                || line.starts_with("jumpTable:") && !uses_jump_tables(function)
                 || is_listing && line.starts_with(' ');
             !is_listing
         });
         let text =
             excerpt::file(self.sides.sources[side].ir_text(), &function.name, &lines.collect::<String>());
         Input { name: path.display().to_string(), text }
+    }
+}
+
+/// Whether the operand at `index` can take the place of the result of `inst`.
+fn can_pass_on(function: &Function, inst: Inst, index: usize) -> bool {
+    let operands = function.reg_operand(inst, 0).zip(function.reg_operand(inst, index));
+    operands.is_some_and(|(result, source)| {
+        let bits = |it: RegOperand| function.class(it.reg).map(|class| function.tables().class_bits(class));
+        source.is_use()
+            && source.reg.is_virtual()
+            && source.reg != result.reg
+            && !source.sub.is_some()
+            && bits(source) == bits(result)
+            && function.register_type(source.reg) == function.register_type(result.reg)
+            && function.unique_def(result.reg).is_some()
+    })
+}
+
+fn pass_on(function: &mut Function, inst: Inst, index: usize) {
+    if let Some((result, source)) = function.reg_operand(inst, 0).zip(function.reg_operand(inst, index)) {
+        function.remove_inst(inst);
+        function.replace_reg(result.reg, source.reg);
     }
 }
 
@@ -222,10 +253,16 @@ fn tidy_blocks(function: &mut Function) {
                 || function.block(to).flags.contains(BlockFlags::LANDING_PAD)
         };
         let lost: Vec<Block> = function.successors(block).filter(|to| !is_taken(to)).collect();
+        let next =
+            function.next_block(block).filter(|_| !lost.is_empty() && function.may_fall_through(block));
         lost.into_iter().for_each(|to| function.remove_edge(block, to));
+        if let Some(next) = next.filter(|&next| !function.predecessors(next).contains(&block)) {
+            function.add_edge(block, next, Probability::UNKNOWN);
+        }
     }
-    let tabled: HashSet<Block> =
-        function.jump_tables().flat_map(|table| function.jump_table(table)).copied().collect();
+    let has_tables = uses_jump_tables(function);
+    let tables = function.jump_tables().filter(|_| has_tables);
+    let tabled: HashSet<Block> = tables.flat_map(|table| function.jump_table(table)).copied().collect();
     let reached: HashSet<Block> = postorder(function).into_iter().collect();
     for &block in blocks.iter().filter(|block| !tabled.contains(block)) {
         let next = function
@@ -237,6 +274,9 @@ fn tidy_blocks(function: &mut Function) {
             None => {}
         }
     }
+    if let Some(entry) = function.entry().filter(|_| !has_tables) {
+        function.jump_tables().for_each(|table| function.jump_table_mut(table).fill(entry));
+    }
     for phi in function.blocks().flat_map(|block| function.phis(block)).collect::<Vec<_>>() {
         let stale = function
             .phi_inputs(phi)
@@ -246,6 +286,12 @@ fn tidy_blocks(function: &mut Function) {
             function.remove_operand(phi, index);
         }
     }
+}
+
+fn uses_jump_tables(function: &Function) -> bool {
+    function.all_insts().flat_map(|inst| function.operands(inst)).any(|operand| {
+        matches!(operand, Operand::Address(address) if matches!(address.base(), AddressBase::JumpTable(_)))
+    })
 }
 
 fn bypass(function: &mut Function, empty: Block, next: Block) {

@@ -67,6 +67,10 @@ impl Semantics for Definitions {
         function: &Function,
         inst: Inst,
     ) -> Option<()> {
+        if reads_thread_pointer(function, inst) {
+            let pointer = machine.uninterpreted("the thread pointer", &[], 64);
+            return Cpu { machine, function }.set(*function.operands(inst).first()?, pointer);
+        }
         execute(machine, function, inst)
     }
 
@@ -96,6 +100,16 @@ impl Semantics for Definitions {
     fn clears_above(&self, index: SubReg) -> bool {
         matches!(index, sub::sub_32 | sub::bsub | sub::hsub | sub::ssub | sub::dsub)
     }
+}
+
+/// The thread pointer is a constant, in a function that writes no system register.
+fn reads_thread_pointer(function: &Function, inst: Inst) -> bool {
+    const TPIDR_EL0: i64 = 0xde82;
+    let reads_it = match function.opcode(inst) {
+        op::MRS => function.operands(inst).get(1).and_then(|register| register.as_imm()) == Some(TPIDR_EL0),
+        opcode => opcode == op::MOVbaseTLS,
+    };
+    reads_it && function.all_insts().all(|other| function.opcode(other) != op::MSR)
 }
 
 /// Other conventions keep more registers, and so does any function that takes or returns SVE values.

@@ -29,7 +29,7 @@ pub(super) fn execute(cpu: &mut Cpu) -> Option<()> {
 /// The start of a function with variable arguments. AL is 0 if the caller has passed no vector.
 fn save_vector_arguments(cpu: &mut Cpu) -> Option<()> {
     let Place::Memory(area) = *cpu.inputs.get(1)? else { return None };
-    let (is_unused, start) = (cpu.get(0, 8)?.is_zero(), cpu.address(area, 64)?);
+    let (is_unused, start) = (cpu.get(0, 8)?.is_zero(), cpu.address(area, 64)? + cpu.get(2, 64)?);
     let passed = cpu.function.reg_operands(cpu.inst).map(|(_, operand)| operand);
     let vectors = passed.filter(|it| cpu.function.tables().class_contains(class::VR128, it.reg));
     for (index, vector) in (0..).zip(vectors) {

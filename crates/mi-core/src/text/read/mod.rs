@@ -155,6 +155,10 @@ impl<'a> Source<'a> {
             scope.from_llc = root.get("hasWinCFI").is_some() && root.get("hasEHFunclets").is_some();
             scope.is_old = upgrade::is_old(&root);
             scope.verbatim = scope.from_llc && self.reader.keeps_numbers;
+            // Without a list of registers, they would be numbered in the order of their mentions.
+            if scope.verbatim && plain.is_empty() && root.get("registers").is_none() {
+                scope.largest_kept_vreg = range.len();
+            }
             scope.declare_first_registers(&plain);
             scope.read(&root, file)
         };

@@ -44,6 +44,9 @@ pub struct Scope {
     /// For each block without a label so far, where it was first mentioned.
     pub unlabelled: Vec<Option<usize>>,
     vregs: NumberMap<Reg>,
+    /// Up to this number a register keeps its own, and those below it wait in `skipped_vregs` for their mention.
+    pub largest_kept_vreg: usize,
+    skipped_vregs: HashMap<u32, Reg>,
     named_vregs: HashMap<String, Reg>,
     /// For each virtual register without a class so far, where it was first mentioned.
     pub unclassed: Vec<Option<usize>>,
@@ -64,6 +67,8 @@ impl Scope {
             blocks: NumberMap::new(limit),
             unlabelled: Vec::new(),
             vregs: NumberMap::new(limit),
+            largest_kept_vreg: 0,
+            skipped_vregs: HashMap::new(),
             named_vregs: HashMap::new(),
             unclassed: Vec::new(),
             stack: NumberMap::new(limit),
@@ -96,10 +101,24 @@ impl Scope {
     /// The register `%number`, mentioned at `offset`.
     #[inline]
     pub fn vreg(&mut self, number: u32, offset: usize) -> Reg {
-        *self.vregs.entry(number).get_or_insert_with(|| {
-            self.unclassed.push(Some(offset));
+        match *self.vregs.entry(number) {
+            Some(reg) => reg,
+            None => self.new_vreg(number, offset),
+        }
+    }
+
+    fn new_vreg(&mut self, number: u32, offset: usize) -> Reg {
+        let count = if number as usize <= self.largest_kept_vreg { number as usize } else { 0 };
+        while self.unclassed.len() < count {
+            self.skipped_vregs.insert(self.unclassed.len() as u32, self.function.create_vreg(None));
+            self.unclassed.push(None);
+        }
+        let reg = self.skipped_vregs.remove(&number).unwrap_or_else(|| {
+            self.unclassed.push(None);
             self.function.create_vreg(None)
-        })
+        });
+        self.unclassed[reg.index()] = Some(offset);
+        *self.vregs.entry(number).insert(reg)
     }
 
     /// Declares the registers from `%0` up, before any is mentioned.
