@@ -15,6 +15,8 @@ const Z: Register = 30;
 const MOST_DEPTHS: usize = 24;
 /// Calls may nest so deeply before the analysis gives up, which bounds its own stack.
 const DEEPEST_CALL: usize = 200;
+/// The places that one walk may visit. Routines that are walked through multiply them by their callers.
+const MOST_PLACES: usize = 200_000;
 
 /// What is known of a byte.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -108,10 +110,13 @@ impl Walk<'_, '_> {
             // A helper may keep its return address in registers.
             let bytes = state.stack.iter().chain(&state.registers).copied();
             let callers = bytes.filter(|own| matches!(own, Byte::Return(Some(_))));
+            if seen.len() > MOST_PLACES {
+                self.doubt(&state, "has too many paths to follow");
+                self.summary.returns = true;
+                break;
+            }
             let depths = seen.entry((state.address, callers.collect())).or_default();
-            if depths.len() > MOST_DEPTHS
-                || state.stack.iter().filter(|own| matches!(own, Byte::Return(_))).count() > DEEPEST_CALL
-            {
+            if depths.len() > MOST_DEPTHS {
                 self.doubt(&state, "pushes in a loop");
             } else if depths.insert(state.stack.len()) {
                 self.reach(self.depth(&state), Vec::new());
@@ -162,7 +167,8 @@ impl Walk<'_, '_> {
         let mut onward = Some(next);
         match instruction {
             Instruction::Jump(to) if to == image.start && state.address != to => return,
-            Instruction::Jump(to) if self.is_function(to) && to != self.entry => {
+            // With nothing pushed, a jump to the entry is a loop.
+            Instruction::Jump(to) if self.is_function(to) && (to != self.entry || depth > 0) => {
                 onward = self.enter(to, depth).then(|| self.leave(&mut state)).flatten();
             }
             Instruction::Jump(to) => onward = Some(to),
@@ -173,6 +179,9 @@ impl Walk<'_, '_> {
             Instruction::Call(to) if self.is_function(to) && to != next => {
                 onward = onward.filter(|_| self.enter(to, depth + size));
                 (18..28).chain(Z..32).for_each(|register| state.registers[register] = Byte::Unknown);
+            }
+            Instruction::Call(_) if state.stack.contains(&Byte::Return(Some(next))) => {
+                self.summary.doubt.get_or_insert_with(|| format!("`{here}` is recursive"));
             }
             Instruction::Call(to) => {
                 // `rcall .` only makes room.

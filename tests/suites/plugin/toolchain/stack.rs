@@ -55,6 +55,16 @@ fn the_bound_holds_and_is_close(
     "volatile char n; int f(char a) { return a ? f(a - 1) * f(n) : 1; } int main(void) { return f(n); }",
     "recurs"
 )]
+#[case::through_a_helper(
+    r#"__asm__("__helper: rjmp f \n .global f \n f: rcall __helper \n rcall __helper \n rcall __helper \n ret");
+    void f(void); int main(void) { f(); return 1; }"#,
+    "`f` is recursive"
+)]
+#[case::in_a_routine_that_is_walked_through(
+    "volatile char n; int __f(char a) { return a ? __f(a - 1) * __f(n) / __f(a - 2) : 1; }
+    int main(void) { return __f(n); }",
+    "`__f` is recursive"
+)]
 #[case("int (*volatile f)(void); int main(void) { return f() + 1; }", "pointer")]
 #[case("volatile int n; int main(void) { volatile char a[n]; return a[0]; }", "stack pointer")]
 #[ignore = "needs LLVM 22 and avr-gcc"]

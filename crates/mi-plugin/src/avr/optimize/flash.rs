@@ -60,11 +60,8 @@ pub fn move_switch_tables(module: &mut Module<'_>, device: Device<'_>) {
         .into_iter()
         .filter(|own| own.is_local() && own.name().starts_with("switch.table."));
     for table in tables.filter(|own| device.0.has(feature::LPMX) && own.ty().space() == Some(0)) {
-        let elements = table.users();
-        let loads: Vec<Value<'_>> = elements.iter().flat_map(|element| element.users()).collect();
-        if elements.iter().all(|own| own.has_opcode(Opcode::LLVMGetElementPtr))
-            && loads.iter().all(|own| own.has_opcode(Opcode::LLVMLoad))
-        {
+        table.instruction_users();
+        if let Some(loads) = only_loads(table) {
             table.set_section(PROGRAM_MEMORY);
             for load in loads {
                 let out = Builder::before(load);
@@ -72,4 +69,16 @@ pub fn move_switch_tables(module: &mut Module<'_>, device: Device<'_>) {
             }
         }
     }
+}
+
+/// The loads through `address` and through those that are made from it, if they have no other use.
+fn only_loads(address: Value<'_>) -> Option<Vec<Value<'_>>> {
+    let loads = address.users().into_iter().map(|user| match user.opcode() {
+        Some(Opcode::LLVMLoad) => Some(vec![user]),
+        Some(Opcode::LLVMGetElementPtr) => only_loads(user),
+        // An expression that has become instructions is left without users.
+        None if !user.is_variable() && !user.is_alias() => only_loads(user),
+        _ => None,
+    });
+    Some(loads.collect::<Option<Vec<_>>>()?.concat())
 }
