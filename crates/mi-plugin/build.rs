@@ -7,7 +7,7 @@ use std::process::Command;
 use std::{env, fs};
 
 /// The sources that only AVR needs.
-const FOR_AVR: [&str; 3] = ["clang.cpp", "debug.cpp", "ir.cpp"];
+const FOR_AVR: [&str; 5] = ["clang.cpp", "debug.cpp", "evolution.cpp", "ir.cpp", "virtuals.cpp"];
 
 fn main() -> Result<(), Box<dyn Error>> {
     println!("cargo::rerun-if-env-changed=LLVM_BIN");

@@ -74,6 +74,8 @@ pub fn source(
         clang.args(virtuals.into_iter().filter(|_| matches!(language, Language::Cxx(_))));
         // All optimisation waits for the link, which sees every caller. Only passes that cannot be skipped run.
         clang.args(["-mllvm", "-opt-bisect-limit=0", "-mllvm", "-opt-bisect-verbose=false"]);
+        // Only the link knows whether the program writes to its flash.
+        add_setting(&mut clang, "MI_DISABLE", "avr-flash-reads");
         tools::run(clang.args(["-c", "-flto=full", "-o", &result]), is_verbose)?;
     } else {
         let kept = (*mode == Mode::Compile)
@@ -94,6 +96,11 @@ pub fn clang(tools: &Tools, device: &Device) -> Result<Command> {
     Ok(clang)
 }
 
+/// Adds a name to one of the plug-in's lists, and keeps the user's.
+fn add_setting(clang: &mut Command, list: &str, name: &str) {
+    clang.env(list, format!("{name},{}", env::var(list).unwrap_or_default()));
+}
+
 /// Lets `clang` write assembly to `text`, and the sizes of frames to `usage` if they are asked for.
 pub fn generate(
     tools: &Tools,
@@ -103,7 +110,7 @@ pub fn generate(
     text: &str,
 ) -> Result<()> {
     if invocation.machine.iter().any(|own| own == "-mrelax") {
-        clang.env("MI_OPTIONS", format!("avr-relaxed-link,{}", env::var("MI_OPTIONS").unwrap_or_default()));
+        add_setting(clang, "MI_OPTIONS", "avr-relaxed-link");
     }
     let raw = tools.temporary("raw.s");
     clang.args(

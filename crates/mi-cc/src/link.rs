@@ -105,7 +105,7 @@ struct Survey {
     place: Option<usize>,
     /// Whether an object that is not bitcode has C++ in it, and so may call any virtual function.
     has_classes: bool,
-    /// Whether one has code that runs before `main`, and after or among the constructors.
+    /// Whether one has code that runs before `main`.
     has_constructors: bool,
 }
 
@@ -115,9 +115,7 @@ impl Survey {
         self.has_classes |=
             file.symbols().any(|symbol| symbol.name().is_ok_and(|name| name.starts_with("_Z")));
         self.has_constructors |= file.sections().any(|section| {
-            section.name().is_ok_and(|name| {
-                [".ctors", ".init7", ".init8", ".init9"].iter().any(|own| name.starts_with(own))
-            })
+            section.name().is_ok_and(|name| [".ctors", ".init"].iter().any(|own| name.starts_with(own)))
         });
     }
 

@@ -28,7 +28,9 @@ impl Default for Registry {
         let own = targets::ENABLED
             .iter()
             .flat_map(|&target| target.passes().iter().map(move |pass| (Some(target), pass)));
-        Self { passes: shared.chain(own).collect() }
+        let mut passes: Vec<Entry> = shared.chain(own).collect();
+        passes.dedup_by_key(|(_, pass)| pass.name());
+        Self { passes }
     }
 }
 

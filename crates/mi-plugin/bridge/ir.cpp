@@ -1,11 +1,7 @@
 // Calls Rust's passes on LLVM IR from both pass managers, and supplies what LLVM's C interface lacks.
 #include "records.h"
 
-#include "llvm/Analysis/AssumptionCache.h"
-#include "llvm/Analysis/ScalarEvolution.h"
 #include "llvm/IR/DiagnosticInfo.h"
-#include "llvm/IR/Dominators.h"
-#include "llvm/IR/InstIterator.h"
 #include "llvm/IR/LegacyPassManager.h"
 #include "llvm/IR/Module.h"
 #include "llvm/IR/ReplaceConstant.h"
@@ -120,19 +116,6 @@ void mi_diagnose(Value &at, Text message, bool isError) {
 
 void mi_clear_flag(Module &module, Text name) {
   module.setModuleFlag(Module::Error, StringRef(name.data, name.size), uint32_t(0));
-}
-
-/// Reports the bits that each integer instruction of a loop can need, read as unsigned.
-void mi_visit_ranges(Function &function, void *sink, void (*visit)(void *, Value *, uint32_t)) {
-  TargetLibraryInfoImpl libraries(function.getParent()->getTargetTriple());
-  TargetLibraryInfo library(libraries);
-  AssumptionCache assumptions(function);
-  DominatorTree dominators(function);
-  LoopInfo loops(dominators);
-  ScalarEvolution evolution(function, library, assumptions, dominators, loops);
-  for (Instruction &inst : instructions(function))
-    if (inst.getType()->isIntegerTy() && loops.getLoopFor(inst.getParent()))
-      visit(sink, &inst, evolution.getUnsignedRangeMax(evolution.getSCEV(&inst)).getActiveBits());
 }
 
 void mi_expand_users(Constant &constant) {

@@ -78,7 +78,7 @@ pub const PIPELINE: &[Row] = &[
     row(Placement::after(RELAXATION, SHORT_CALLS)),
 ];
 
-/// The passes of [`PIPELINE`].
+/// The passes of [`PIPELINE`], of which one may have two places.
 pub(crate) const PASSES: [Pass; PIPELINE.len()] = {
     let (mut passes, mut index) = ([EXPAND_PSEUDO; PIPELINE.len()], 0);
     while index < passes.len() {

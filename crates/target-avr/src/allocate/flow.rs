@@ -4,11 +4,8 @@ use mi_core::analysis::postorder;
 use mi_core::ir::{Block, Cursor, Function, Inst, Operand, Position, Probability};
 
 use super::ssa::Node;
+use crate::analysis::frequency;
 use crate::op;
-
-/// No edge counts as rarer than this, so that a loop weighs about ten times its surroundings.
-const RAREST: f32 = 0.1;
-const FREQUENCY_ROUNDS: usize = 40;
 
 /// The nodes in reverse postorder. Blocks that cannot be reached are emptied.
 pub fn nodes(function: &mut Function) -> Vec<Node> {
@@ -98,20 +95,12 @@ pub fn split_edge(function: &mut Function, from: Block, to: Block) -> Block {
 fn estimate_frequencies(function: &Function, nodes: &mut [Node]) {
     let mut incoming: Vec<Vec<(usize, f32)>> = vec![Vec::new(); nodes.len()];
     for (from, node) in nodes.iter().enumerate() {
-        let even = 1.0 / node.successors.len() as f32;
-        let chance =
-            |&to: &usize| match function.edges(node.block).iter().find(|edge| edge.to == nodes[to].block) {
-                Some(edge) if edge.probability != Probability::UNKNOWN && node.successors.len() == 2 => {
-                    (edge.probability.0 as f32 / Probability::ALWAYS.0 as f32).clamp(RAREST, 1.0 - RAREST)
-                }
-                _ => even,
-            };
-        node.successors.iter().for_each(|to| incoming[*to].push((from, chance(to))));
-    }
-    for _ in 0..FREQUENCY_ROUNDS {
-        for (to, edges) in incoming.iter().enumerate() {
-            let arrivals: f32 = edges.iter().map(|&(from, chance)| nodes[from].frequency * chance).sum();
-            nodes[to].frequency = if to == 0 { 1.0 } else { arrivals };
+        for &to in &node.successors {
+            let edge = function.edges(node.block).iter().find(|edge| edge.to == nodes[to].block);
+            incoming[to]
+                .push((from, frequency::chance(edge.map(|own| own.probability), node.successors.len())));
         }
     }
+    let frequencies = frequency::estimate(&incoming, 0..nodes.len());
+    nodes.iter_mut().zip(frequencies).for_each(|(node, own)| node.frequency = own);
 }

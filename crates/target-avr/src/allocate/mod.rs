@@ -93,6 +93,8 @@ fn allocate(function: &mut Function, context: &mut Context<'_>) -> Result<(), Er
     prepare::branch_on_carry(&mut graph, function);
     prepare::sink_loads(&mut graph, function);
     sweep::sweep(&mut graph, function);
+    prepare::sink_counters(&mut graph, function);
+    prepare::sort_accesses(&mut graph, function);
     prepare::repeat_addresses(&mut graph, function);
     prepare::demote_phis(&mut graph, function);
     sweep::sweep(&mut graph, function);

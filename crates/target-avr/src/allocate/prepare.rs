@@ -109,6 +109,67 @@ pub fn sink_loads(graph: &mut Graph, function: &Function) {
     }
 }
 
+// dec n; adiw Z, 2; tst n; brne  =>  adiw Z, 2; dec n; tst n; brne
+/// Works a counter out just before its test, which then need not be made.
+pub fn sink_counters(graph: &mut Graph, function: &Function) {
+    for node in graph.nodes.iter_mut().filter(|node| !node.branches.is_empty()) {
+        let steps = &mut node.steps;
+        // The steps round `index` that pass flags to each other.
+        let chain = |steps: &[Step], index: usize| {
+            let start = (0..=index).rfind(|&at| live_before(&steps[at], function) == 0)?;
+            Some(
+                start
+                    ..(index..steps.len())
+                        .find(|&at| steps[at].live_flags == 0)
+                        .map_or(steps.len(), |at| at + 1),
+            )
+        };
+        let Some(test) = steps.len().checked_sub(1).and_then(|last| chain(steps, last)) else { continue };
+        let is_zero_test = |step: &Step| {
+            step.op == Op::Test || matches!(step.op, Op::Compare(_)) && step.inputs[1].value() == Value::ZERO
+        };
+        let tested = steps[test.start].read().next().filter(|_| steps[test.clone()].iter().all(is_zero_test));
+        let maker =
+            steps[..test.start].iter().rposition(|step| step.written().any(|own| Some(own) == tested));
+        let Some(sum) = maker.and_then(|at| chain(steps, at)).filter(|sum| sum.end < test.start) else {
+            continue;
+        };
+        let is_movable = |step: &Step| {
+            let is_read =
+                |value| steps[sum.end..test.start].iter().flat_map(Step::read).any(|own| own == value);
+            matches!(step.op, Op::Binary(_) | Op::Unary(_))
+                && step.read().skip(1).all(|own| own.number().is_some())
+                && !step.written().any(is_read)
+        };
+        if steps[sum.clone()].iter().all(is_movable) {
+            let order = steps[test.start].order;
+            steps[sum.clone()].iter_mut().for_each(|step| step.order = order);
+            steps[sum.start..test.start].rotate_left(sum.len());
+        }
+    }
+}
+
+// ldd a, Z+2; ld b, Z  =>  ld b, Z; ldd a, Z+2
+/// Orders neighbouring loads through one pointer by address, and likewise stores, so that the pointer can walk.
+pub fn sort_accesses(graph: &mut Graph, function: &Function) {
+    let place = |step: &Step| match step.op {
+        Op::Load(Place::Pointer(offset)) | Op::Store(Place::Pointer(offset))
+            if !function.has_ordered_access(step.origin) =>
+        {
+            Some((offset, (step.inputs[0].values, matches!(step.op, Op::Load(_)))))
+        }
+        _ => None,
+    };
+    let are_alike = |a: &Step, b: &Step| place(a).zip(place(b)).is_some_and(|((_, a), (_, b))| a == b);
+    for run in graph.nodes.iter_mut().flat_map(|node| node.steps.chunk_by_mut(are_alike)) {
+        if !run.is_sorted_by_key(place) {
+            let order = run[0].order;
+            run.sort_by_key(place);
+            run.iter_mut().for_each(|step| step.order = order);
+        }
+    }
+}
+
 // lsl a; tst old a; brmi  =>  lsl a; brcs
 pub fn branch_on_carry(graph: &mut Graph, function: &mut Function) {
     for node in &mut graph.nodes {

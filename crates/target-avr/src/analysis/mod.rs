@@ -1,6 +1,7 @@
 //! What passes know about a [body](crate::body). The editor keeps what is marked on items and blocks fresh.
 
 mod frame;
+pub mod frequency;
 pub mod liveness;
 mod loops;
 pub mod values;

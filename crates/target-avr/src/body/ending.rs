@@ -100,7 +100,7 @@ impl Endings {
                 continue;
             }
             let stand_ins = stand_ins.get_or_insert_with(|| self.stand_ins(body));
-            let near = stand_ins.get(&destination(body, to)).filter(|_| !body.blocks[block].ends_in_window());
+            let near = stand_ins.get(&destination(body, to)).filter(|_| may_detour(body, block, to));
             let near = near
                 .and_then(|known| known.iter().find(|(offset, _)| BRANCH_RANGE.contains(&(offset - end))));
             let other = self.of[block].jumps.first().map(|jump| jump.to);
@@ -123,9 +123,7 @@ impl Endings {
                 }
             }
             (ending.is_inverted, is_changed) = (!ending.is_inverted, true);
-            if may_stand_in(body, to) {
-                stand_ins.entry(destination(body, to)).or_default().push((end, Label::Jump(block, 0)));
-            }
+            stand_ins.entry(destination(body, to)).or_default().push((end, Label::Jump(block, 0)));
         }
         is_changed
     }
@@ -139,9 +137,7 @@ impl Endings {
                 let label = if own.only_returns() { Label::Start(block) } else { Label::Return(block) };
                 found.entry(None).or_default().push((ending.span.1 - 2, label));
             }
-            for (index, jump) in
-                ending.jumps.iter().enumerate().filter(|(_, jump)| may_stand_in(body, jump.to))
-            {
+            for (index, jump) in ending.jumps.iter().enumerate() {
                 let stand_in = (ending.offset_of_jump(index), Label::Jump(block, index));
                 found.entry(destination(body, jump.to)).or_default().push(stand_in);
             }
@@ -191,9 +187,12 @@ fn destination(body: &Body, block: BlockId) -> Destination {
     (!body.blocks[block].only_returns()).then_some(block)
 }
 
-/// Going by way of a jump costs cycles, unless it is written as a return.
-fn may_stand_in(body: &Body, to: BlockId) -> bool {
-    body.goal > Goal::Speed || destination(body, to).is_none()
+/// Whether the branch of `block` may reach `to` by way of another jump. Unless that is written as a return, it
+/// costs a cycle where the branch is taken, and saves one where it is not.
+fn may_detour(body: &Body, block: BlockId, to: BlockId) -> bool {
+    let own = &body.blocks[block];
+    !own.ends_in_window()
+        && (body.goal > Goal::Speed || destination(body, to).is_none() || own.chance_of(to) <= 0.5)
 }
 
 /// The ending of `block` if everything is in range.

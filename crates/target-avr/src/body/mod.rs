@@ -31,6 +31,7 @@ pub use notes::{Note, Whereabouts};
 use smallvec::{SmallVec, smallvec};
 pub use write::{encode, listed_inputs, mark_jump};
 
+use crate::analysis::frequency;
 use crate::device::Device;
 use crate::isa::{Abi, Asm, Effects, Places, byte, pair};
 
@@ -208,6 +209,16 @@ impl Block {
     /// The test of a block that branches.
     pub fn test(&self) -> Option<&Item> {
         self.items.last().filter(|_| matches!(self.exit, Exit::Branch { .. }))
+    }
+
+    /// The chance that control goes on to `successor`.
+    pub fn chance_of(&self, successor: BlockId) -> f32 {
+        let taken = frequency::chance(self.likelihood, self.successors().count());
+        if matches!(self.exit, Exit::Branch { other, .. } if other == successor) {
+            1.0 - taken
+        } else {
+            taken
+        }
     }
 
     /// Whether it does nothing but return.

@@ -40,8 +40,6 @@ pub const LAYOUT: Pass =
     body_pass!("avr-layout", "Order blocks, form skips and shorten branches", |editor| {
         editor.keep_branches_in_range();
         skips::test_bits(editor);
-        if editor.goal > Goal::Speed {
-            order::run(editor);
-        }
+        order::run(editor);
         skips::compare_bytes(editor);
     });

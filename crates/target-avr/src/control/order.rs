@@ -1,22 +1,22 @@
-//! Orders blocks for size: as few jumps as possible, and as few branches out of range.
+//! Orders blocks: as few jumps and branches out of range as possible, and fewest where it counts.
 //!
-//! This is hill climbing from the order that LLVM chose. For each exit that costs bytes it tries to move
+//! This is hill climbing from the order that LLVM chose. For each exit that needs a jump it tries to move
 //! the target, or the source, with the blocks that they fall into.
 
 use std::ops::Range;
 
 use smallvec::SmallVec;
 
-use crate::analysis::Loops;
-use crate::body::{BlockId, Editor, Exit};
+use crate::analysis::frequency;
+use crate::body::{BlockId, Editor, Exit, Goal};
 use crate::isa::BRANCH_RANGE;
 
 /// The most orders that are tried, which keeps the time linear in the size of the function.
 const TRIALS: usize = 400;
-/// What a jump costs. One more in a loop breaks ties for speed.
-const JUMP: i64 = 8;
+/// What the word of a jump costs.
+const JUMP: i64 = 1024;
 /// The price of an order that could widen a timed window, which no gain makes up for.
-const FORBIDDEN: i64 = 1 << 32;
+const FORBIDDEN: i64 = 1 << 44;
 
 #[derive(Clone, Copy)]
 struct Node {
@@ -24,8 +24,9 @@ struct Node {
     exit: Exit,
     /// A skip has no range to speak of.
     skips: bool,
-    in_loop: bool,
-    /// If a timed window goes on past its end: the block after it and the price of its exit, as they were.
+    /// What a cycle costs on the way to each target of the exit.
+    cycles: [i64; 2],
+    /// If a timed window goes on past its end: the block after it and the jumps of its exit, as they were.
     timed: Option<(Option<BlockId>, i64)>,
 }
 
@@ -40,12 +41,28 @@ pub fn run(editor: &mut Editor) {
     if editor.walk().len() < 3 {
         return;
     }
-    let (loops, mut order) = (Loops::new(editor), editor.layout().collect::<Vec<_>>());
+    let mut order: Vec<BlockId> = editor.layout().collect();
+    let edges = |to: BlockId| {
+        editor.blocks[to].predecessors.iter().map(|&from| (from, editor.blocks[from].chance_of(to))).collect()
+    };
+    let incoming: Vec<Vec<(BlockId, f32)>> = (0..editor.blocks.len()).map(edges).collect();
+    let frequencies = frequency::estimate(&incoming, editor.order.iter().copied());
+    // What a cycle is worth in words, and the most that it can be worth in a loop.
+    let (worth, most) = match editor.goal {
+        Goal::Speed => (2.0, 1e4),
+        Goal::Size => (0.01, 0.2),
+        Goal::MinSize => (0.001, 0.02),
+    };
+    let cycle = |block: BlockId, side: usize| {
+        let own = &editor.blocks[block];
+        let chance = own.exit.targets().get(side).map_or(0.0, |&to| own.chance_of(to));
+        ((frequencies[block] * worth).min(most) * chance * JUMP as f32) as i64
+    };
     let nodes = editor.blocks.iter().enumerate().map(|(block, own)| Node {
         bytes: i64::from(own.padding) + own.bytes(),
         exit: own.exit,
         skips: own.test().is_some_and(|test| test.asm.is_skip()),
-        in_loop: loops.depth(block) > 0,
+        cycles: [0, 1].map(|side| cycle(block, side)),
         timed: None,
     });
     let mut search = Search { nodes: nodes.collect(), starts: vec![0; editor.blocks.len()] };
@@ -53,14 +70,14 @@ pub fn run(editor: &mut Editor) {
     for (position, &block) in
         order.iter().enumerate().filter(|&(_, &block)| editor.blocks[block].ends_in_window())
     {
-        search.nodes[block].timed = Some((editor.blocks[block].next, search.exit_price(&order, position)));
+        search.nodes[block].timed = Some((editor.blocks[block].next, search.exit_costs(&order, position).0));
     }
 
     let (mut best, mut trials, mut improved) = (search.price(&order), TRIALS, true);
     let (mut trial, mut starts) = (order.clone(), search.starts.clone());
     while std::mem::take(&mut improved) {
         for source in 0..order.len() {
-            if trials == 0 || search.exit_price(&order, source) == 0 {
+            if trials == 0 || search.exit_costs(&order, source).0 == 0 {
                 continue;
             }
             for (run, to) in search.moves(&order, source).into_iter().take(trials) {
@@ -102,24 +119,39 @@ impl Search {
         (0..order.len()).map(|position| self.exit_price(order, position)).sum()
     }
 
+    /// The jumps that an exit needs, and the cycles that it takes to each target beyond those of falling through.
     #[inline]
-    fn exit_price(&self, order: &[BlockId], position: usize) -> i64 {
+    fn exit_costs(&self, order: &[BlockId], position: usize) -> (i64, [i64; 2]) {
         let (block, next) = (order[position], order.get(position + 1).copied());
-        let node = self.nodes[block];
+        let node = &self.nodes[block];
         let end = self.starts[block] + node.bytes;
         let is_far = |to: BlockId| !node.skips && !BRANCH_RANGE.contains(&(self.starts[to] - end));
-        let jumps = match node.exit {
-            Exit::Leave | Exit::Indirect { next: None } => 0,
-            Exit::Goto(target) | Exit::Indirect { next: Some(target) } => (next != Some(target)).into(),
-            Exit::Branch { taken, other } if next == Some(other) => is_far(taken).into(),
-            Exit::Branch { taken, other } if next == Some(taken) => is_far(other).into(),
-            Exit::Branch { taken, other } => 1 + i64::from(is_far(taken) && is_far(other)),
-        };
-        let price = jumps * (JUMP + i64::from(node.in_loop));
-        if node.timed.is_some_and(|(follower, most)| next != follower || price > most) {
+        // A skip over a jump takes as long as a branch over one.
+        let is_slow = |to: BlockId| node.skips || is_far(to);
+        match node.exit {
+            Exit::Leave | Exit::Indirect { next: None } => (0, [0, 0]),
+            Exit::Goto(target) | Exit::Indirect { next: Some(target) } if next == Some(target) => (0, [0, 0]),
+            Exit::Goto(_) | Exit::Indirect { .. } => (1, [2, 0]),
+            Exit::Branch { taken, other } if next == Some(other) => {
+                (is_far(taken).into(), if is_slow(taken) { [2, 1] } else { [1, 0] })
+            }
+            Exit::Branch { taken, other } if next == Some(taken) => {
+                (is_far(other).into(), if is_slow(other) { [1, 2] } else { [0, 1] })
+            }
+            Exit::Branch { taken, .. } if !is_slow(taken) => (1, [1, 2]),
+            Exit::Branch { other, .. } if !is_slow(other) => (1, [2, 1]),
+            Exit::Branch { .. } => (if node.skips { 1 } else { 2 }, [2, 3]),
+        }
+    }
+
+    #[inline]
+    fn exit_price(&self, order: &[BlockId], position: usize) -> i64 {
+        let (node, next) = (&self.nodes[order[position]], order.get(position + 1).copied());
+        let (jumps, [first, second]) = self.exit_costs(order, position);
+        if node.timed.is_some_and(|(follower, most)| next != follower || jumps > most) {
             FORBIDDEN
         } else {
-            price
+            jumps * JUMP + first * node.cycles[0] + second * node.cycles[1]
         }
     }
 

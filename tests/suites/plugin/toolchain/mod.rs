@@ -4,6 +4,7 @@ mod commands;
 mod debugger;
 mod dialect;
 mod stack;
+mod whole;
 
 use std::fs;
 use std::process::Command;

@@ -28,6 +28,11 @@ pub fn run(module: &mut Module<'_>, device: Device<'_>) {
     }
 }
 
+/// Whether, for speed, a division needs no routine.
+pub fn is_by_multiplication(division: Value<'_>, device: Device<'_>) -> bool {
+    device.0.has(feature::MUL) && division.operand(1).number().is_some_and(|own| own > 1)
+}
+
 /// The quotient and the divisor of `a - a / b * b`. libgcc's routines give the remainder for nothing.
 fn remainder(difference: Value<'_>) -> Option<(Value<'_>, Value<'_>)> {
     let product =

@@ -8,8 +8,15 @@ use crate::bridge::ir::{Builder, Module, Opcode, Value};
 
 /// Replaces the assembly of `pgm_read_byte` and its kin.
 pub fn read_plainly(module: &mut Module<'_>, _: Device<'_>) {
-    for call in module.instructions().filter(|inst| inst.has_opcode(Opcode::LLVMCall)) {
-        let Some((text, constraints, _)) = call.callee().and_then(Value::assembly) else { continue };
+    let statement = |inst: Value<'_>| inst.callee().filter(|_| inst.has_opcode(Opcode::LLVMCall))?.assembly();
+    let statements: Vec<_> = module.instructions().filter_map(|own| Some((own, statement(own)?))).collect();
+    let has = |word: &str| statements.iter().any(|(_, (text, ..))| text.to_lowercase().contains(word));
+    if !has("lpm") || has("spm") || module.variables().into_iter().any(may_be_rewritten) {
+        return;
+    }
+    // Another file may know that one of these changes.
+    module.variables().into_iter().filter(|own| own.is_declaration()).for_each(Value::forget_constancy);
+    for (call, (text, constraints, _)) in statements {
         let (parts, arguments) = (call.ty().parts(), call.arguments());
         let is_plain =
             ["=r,z", "=r,=z,1"].contains(&&*constraints) && !call.block().function().has_attribute("optnone");
@@ -23,7 +30,7 @@ pub fn read_plainly(module: &mut Module<'_>, _: Device<'_>) {
         };
         let out = Builder::before(call);
         let address = arguments[0];
-        let pointer = if address.has_opcode(Opcode::LLVMPtrToInt) { address.operand(0) } else { address };
+        let pointer = address.converted_pointer().unwrap_or(address);
         let mut results = vec![out.load(parts[0], out.in_space(pointer, FLASH))];
         let word = module.int(16);
         results.extend(
@@ -31,6 +38,22 @@ pub fn read_plainly(module: &mut Module<'_>, _: Device<'_>) {
         );
         call.replace(out.tuple(call.ty(), &results));
     }
+}
+
+/// Whether a constant looks like room that the program or a programmer fills in: it is blank, aligned like a
+/// page of flash, or in a section of its own.
+fn may_be_rewritten(variable: Value<'_>) -> bool {
+    const SMALLEST_PAGE: u32 = 16;
+    const NOT_IN_FLASH: [&str; 7] =
+        ["", ".eeprom", ".fuse", ".lock", ".noinit", ".signature", "llvm.metadata"];
+    let (section, Some(contents)) = (variable.section(), variable.initializer()) else { return false };
+    if !section.starts_with(PROGRAM_MEMORY) {
+        return variable.is_read_only() && !NOT_IN_FLASH.contains(&&*section);
+    }
+    // One zero is an empty string.
+    variable.alignment() >= SMALLEST_PAGE
+        || contents.is_filled_with(-1)
+        || contents.is_filled_with(0) && contents.ty().size() > 1
 }
 
 /// How far `text` moves Z, if all that it does is to read `bytes` in a row into its first operand.

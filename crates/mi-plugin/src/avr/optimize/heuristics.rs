@@ -18,9 +18,19 @@ const ALWAYS: &[(&str, &str)] = &[
     ("disable-machine-cse", "true"),
     // A loop's final value in closed form takes a multiplication or a division.
     ("replexitval", "never"),
+    // LLVM counts a step of a pointer as an instruction, and a wide one as a single register.
+    ("lsr-insns-cost", "false"),
+    // Each instruction that is copied to save a jump is several here.
+    ("jump-threading-threshold", "1"),
 ];
 
-const FOR_SIZE: &[(&str, &str)] = &[("enable-gvn-memdep", "false")];
+const FOR_SIZE: &[(&str, &str)] = &[
+    ("enable-gvn-memdep", "false"),
+    ("rotation-max-header-size", "5"),
+    // A select becomes a branch again. For speed, LLVM needs selects to find the loops that work out a CRC.
+    ("phi-node-folding-threshold", "1"),
+    ("two-entry-phi-node-folding-threshold", "2"),
+];
 
 pub fn run(module: &mut Module<'_>, _: Device<'_>) {
     let is_for_size = module.definitions().any(|function| Goal::of(function) > Goal::Speed);

@@ -17,6 +17,7 @@ const INSTRUCTION: f32 = 5.0;
 const CALL_PENALTY: f32 = 25.0;
 /// The words that a function takes besides its body.
 const ENTRY_AND_EXIT: f32 = 3.0;
+const LARGEST_WRAPPER: f32 = 30.0;
 const ANY_COST: i32 = 1 << 24;
 
 pub fn prepare() {
@@ -73,6 +74,9 @@ pub fn appraise(function: Value<'_>) {
     let share = if can_go { (size + ENTRY_AND_EXIT) / calls.len() as f32 } else { 0.0 };
     // It compiles only where its callers' constants are in sight.
     let must_go = body.iter().any(|&inst| assembly::lacks_constant(inst) || delays::lacks_constant(inst));
+    // A wrapper that asks whether its arguments are constants is meant to go, like avr-libc's `itoa`.
+    let asks = |inst: &Value<'_>| inst.callee().is_some_and(|own| own.name().starts_with("llvm.is.constant"));
+    let must_go = must_go || size < LARGEST_WRAPPER && body.iter().any(asks);
     for call in calls {
         let goal = Goal::of(call.block().function());
         let allowance = match (goal, goal < Goal::MinSize && is_in_loop(call.block())) {

@@ -1,21 +1,95 @@
-//! Which blocks of a function are in a loop.
+//! The loops of a function.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use crate::bridge::ir::{Block, Value};
+
+/// A loop with one way in.
+pub struct Loop<'m> {
+    pub header: Block<'m>,
+    /// In the order of the function.
+    pub blocks: Vec<Block<'m>>,
+    /// The blocks that lead back to the header, and those that lead there from outside.
+    pub latches: Vec<Block<'m>>,
+    pub entries: Vec<Block<'m>>,
+    members: HashSet<Block<'m>>,
+}
 
 pub fn successors(block: Block<'_>) -> impl Iterator<Item = Block<'_>> {
     block.terminator().operands().filter_map(Value::as_block)
 }
 
+/// `starts`, and all that `next` leads to from them.
+fn closure<'m, I: IntoIterator<Item = Block<'m>>>(
+    starts: impl IntoIterator<Item = Block<'m>>,
+    next: impl Fn(Block<'m>) -> I,
+) -> HashSet<Block<'m>> {
+    let (mut seen, mut work) = (HashSet::new(), Vec::from_iter(starts));
+    while let Some(block) = work.pop() {
+        work.extend(seen.insert(block).then(|| next(block)).into_iter().flatten());
+    }
+    seen
+}
+
 /// Whether control can leave `block` and come back to it.
 pub fn is_in_loop(block: Block<'_>) -> bool {
-    let (mut seen, mut work) = (HashSet::new(), successors(block).collect::<Vec<_>>());
-    while let Some(next) = work.pop() {
-        if next == block {
-            return true;
+    closure(successors(block), successors).contains(&block)
+}
+
+/// The loops of a function that has a body, the outer ones first.
+pub fn loops(function: Value<'_>) -> Vec<Loop<'_>> {
+    let blocks = function.blocks();
+    let (mut predecessors, mut latches) = (HashMap::<_, Vec<_>>::new(), HashMap::<_, Vec<_>>::new());
+    let mut is_open = HashMap::from([(blocks[0], true)]);
+    let mut path = vec![(blocks[0], successors(blocks[0]))];
+    while let Some((from, rest)) = path.last_mut() {
+        let Some(to) = rest.next() else {
+            is_open.extend(path.pop().map(|(block, _)| (block, false)));
+            continue;
+        };
+        predecessors.entry(to).or_default().push(*from);
+        match is_open.get(&to) {
+            Some(true) => latches.entry(to).or_default().push(*from),
+            Some(false) => {}
+            None => {
+                is_open.insert(to, true);
+                path.push((to, successors(to)));
+            }
         }
-        work.extend(seen.insert(next).then(|| successors(next)).into_iter().flatten());
     }
-    false
+    let positions: HashMap<Block<'_>, usize> = blocks.iter().copied().zip(0..).collect();
+    let found = blocks.iter().filter_map(|&header| {
+        let latches = latches.remove(&header)?;
+        let before =
+            |block| predecessors.get(&block).filter(|_| block != header).into_iter().flatten().copied();
+        let members = closure(latches.iter().copied(), before);
+        let entries = predecessors[&header].iter().copied().filter(|own| !members.contains(own)).collect();
+        let mut inside = Vec::from_iter(members.iter().copied());
+        inside.sort_by_key(|own| positions[own]);
+        (!members.contains(&blocks[0])).then_some(Loop { header, blocks: inside, latches, entries, members })
+    });
+    let mut found: Vec<Loop<'_>> = found.collect();
+    found.sort_by_key(|own| std::cmp::Reverse(own.blocks.len()));
+    found
+}
+
+impl<'m> Loop<'m> {
+    pub fn contains(&self, block: Block<'m>) -> bool {
+        self.members.contains(&block)
+    }
+
+    /// Whether `value` is made in the loop.
+    pub fn defines(&self, value: Value<'m>) -> bool {
+        value.opcode().is_some() && self.contains(value.block())
+    }
+
+    pub fn instructions(&self) -> impl Iterator<Item = Value<'m>> {
+        self.blocks.iter().flat_map(|block| block.instructions())
+    }
+
+    /// Whether every way round passes through `block`.
+    pub fn always_runs(&self, block: Block<'m>) -> bool {
+        let onward = |from| successors(from).filter(move |&to| from != block && self.contains(to));
+        !closure(onward(self.header), onward).contains(&self.header)
+    }
 }

@@ -1,12 +1,18 @@
 //! Decisions on IR that suit an 8-bit machine.
 
+#![allow(clippy::mutable_key_type, reason = "values and blocks hash by their address")]
+
+pub mod blocks;
 mod cost;
 pub mod division;
+mod fields;
 pub mod flash;
 pub mod heuristics;
 pub mod inlining;
 mod loops;
 pub mod narrowing;
+pub mod pointers;
 pub mod program;
+pub mod routines;
 pub mod shifts;
 pub mod switches;

@@ -2,19 +2,29 @@
 
 use target_avr::Device;
 
-use crate::bridge::ir::{Builder, Module, Opcode, Value};
+use super::loops::loops;
+use crate::bridge::ir::{Block, Builder, Evolution, Module, Opcode, Value};
 
 pub fn run(module: &mut Module<'_>, _: Device<'_>) {
     for function in module.definitions().filter(|own| !own.has_attribute("optnone")) {
-        for (inst, bits) in function.ranges() {
-            let (bits, width) = (bits.max(1).next_multiple_of(8), inst.ty().bits().unwrap_or(0));
-            let is_counter = matches!(inst.opcode(), Some(Opcode::LLVMPHI | Opcode::LLVMAdd));
-            if is_counter && bits < width && width <= 64 {
-                mask(inst, bits);
-            }
-        }
+        narrow_counters(function).into_iter().for_each(|(inst, bits)| mask(inst, bits));
         function.instructions().into_iter().for_each(|inst| _ = narrow_index(inst));
     }
+}
+
+/// The phis and sums in loops whose upper bytes are zero, each with the bits of its other bytes.
+fn narrow_counters(function: Value<'_>) -> Vec<(Value<'_>, u32)> {
+    let all = loops(function);
+    let Some(evolution) = all.first().map(|_| Evolution::of(function)) else { return Vec::new() };
+    let blocks = function.blocks().into_iter().filter(|&block| all.iter().any(|own| own.contains(block)));
+    let counters = blocks
+        .flat_map(Block::instructions)
+        .filter(|inst| matches!(inst.opcode(), Some(Opcode::LLVMPHI | Opcode::LLVMAdd)));
+    let narrow = counters.filter_map(|inst| {
+        let width = inst.ty().bits().filter(|&own| own <= 64)?;
+        Some((inst, evolution.bits(inst).max(1).next_multiple_of(8))).filter(|&(_, bits)| bits < width)
+    });
+    narrow.collect()
 }
 
 /// Lets all that read `inst` read its low `bits` only.
@@ -27,7 +37,7 @@ fn mask(inst: Value<'_>, bits: u32) {
 
 /// An index into a small array fits a byte, and its offset may too.
 fn narrow_index(element: Value<'_>) -> Option<()> {
-    let stride = element.stride().filter(|&own| own > 0 && element.operands().len() == 2)?;
+    let stride = element.stride().filter(|&own| own > 0 && element.is_in_bounds())?;
     let (array, index) = (element.operand(0), element.operand(1));
     // Code that walks a section of several arrays counts on more than one.
     let size = array

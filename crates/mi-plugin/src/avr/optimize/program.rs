@@ -2,8 +2,11 @@
 
 use target_avr::Device;
 
+use super::fields;
 use crate::avr::repair::constructors::take;
 use crate::bridge::ir::{Builder, Module, Opcode, Value};
+
+const VIRTUAL_LOAD: &str = "llvm.type.checked.load";
 
 /// Whether mi-cc vouches for `fact`: `linked`, `all-classes` or `all-constructors`.
 pub fn is_known(fact: &str) -> bool {
@@ -16,9 +19,9 @@ pub fn open(module: &mut Module<'_>, _: Device<'_>) {
         return;
     }
     if is_known("all-classes") {
-        module.run_passes("globaldce<vfe-linkage-unit-visibility>");
+        devirtualise(module);
     }
-    for call in module.calls_of("llvm.type.checked.load") {
+    for call in module.calls_of(VIRTUAL_LOAD) {
         let out = Builder::before(call);
         let slot = out.offset(call.operand(0), out.convert(call.operand(1), module.int(16)));
         let parts = call.ty().parts();
@@ -30,9 +33,32 @@ pub fn open(module: &mut Module<'_>, _: Device<'_>) {
     }
     module.clear_flag("Virtual Function Elim");
     // The start-up code needs none of its registers back.
-    if let Some(main) = module.definitions().find(|own| own.name() == "main" && own.users().is_empty()) {
+    if let Some(main) = entry(module) {
         main.set_attribute("OS_task", "");
     }
+}
+
+/// Calls a virtual function directly where only one class has it, and empties the slots that are then not read.
+fn devirtualise(module: &mut Module<'_>) {
+    const DROP_UNUSED: &str = "globaldce<vfe-linkage-unit-visibility>";
+    let absent = module
+        .functions()
+        .into_iter()
+        .filter(|own| own.is_weak_declaration() && own.name().starts_with("_Z"));
+    absent.for_each(|function| function.replace_uses(function.ty().number(0)));
+    module.run_passes(DROP_UNUSED);
+    if module.calls_of(VIRTUAL_LOAD).is_empty() {
+        return;
+    }
+    for load in module.calls_of(VIRTUAL_LOAD) {
+        let Some(function) = load.only_override() else { continue };
+        let calls = load.users().into_iter().flat_map(|part| part.calls());
+        calls.for_each(|call| call.set_callee(function));
+        let address = Builder::before(load).in_space(function, 0);
+        load.replace(Builder::before(load).tuple(load.ty(), &[address, load.ty().parts()[1].number(1)]));
+    }
+    module.run_passes(&format!("function(instsimplify,simplifycfg),{DROP_UNUSED}"));
+    module.variables().into_iter().for_each(Value::clear_unread_slots);
 }
 
 /// Once the optimiser has worked out what constructors it can, makes `main` call the others.
@@ -40,30 +66,28 @@ pub fn close(module: &mut Module<'_>, _: Device<'_>) {
     if !is_known("linked") {
         return;
     }
-    if is_known("all-classes") {
-        let absent = module
-            .functions()
-            .into_iter()
-            .filter(|own| own.is_weak_declaration() && own.name().starts_with("_Z"));
-        absent.for_each(|function| function.replace_uses(function.ty().number(0)));
-    }
-    let runs_between = |own: Value<'_>| [".init7", ".init8", ".init9"].contains(&&*own.section());
     let is_alone = is_known("all-constructors")
-        && !module.definitions().any(runs_between)
+        && !module.definitions().any(|own| own.section().starts_with(".init"))
         && !module.assembly().contains(".init");
-    if let Some(main) =
-        module.definitions().find(|own| own.name() == "main" && own.users().is_empty() && is_alone)
-    {
+    if let Some(main) = entry(module).filter(|_| is_alone) {
         let first = main.blocks()[0].instructions().into_iter().find(|own| own.allocated_type().is_none());
         for constructor in take(module, "ctors") {
             first.into_iter().for_each(|first| Builder::before(first).call_function(constructor));
         }
     }
     // What was worked out may be constant now, which frees more.
-    module.run_passes(concat!(
-        "globalopt,ipsccp,deadargelim,function(sroa,early-cse<memssa>,instcombine<no-verify-fixpoint>,simplifycfg),",
-        "cgscc(inline,argpromotion),globalopt,globaldce"
+    const TIDY: &str = "function(sroa,early-cse<memssa>,instcombine<no-verify-fixpoint>,simplifycfg)";
+    module.run_passes(&format!(
+        "globalopt,ipsccp,deadargelim,{TIDY},cgscc(inline,argpromotion),globalopt,globaldce"
     ));
+    if entry(module).filter(|_| is_alone).is_some_and(|main| fields::fold(module, main)) {
+        module.run_passes(&format!("{TIDY},globalopt,globaldce"));
+    }
+}
+
+/// `main`, if only the start-up code calls it.
+fn entry<'m>(module: &'m Module<'_>) -> Option<Value<'m>> {
+    module.definitions().find(|own| own.name() == "main" && own.users().is_empty())
 }
 
 /// Marks the functions whose callers are all in sight, and may thus agree on a convention of their own.

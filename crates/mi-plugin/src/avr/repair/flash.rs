@@ -6,7 +6,8 @@
 use target_avr::{Device, feature};
 
 use super::sections::PROGRAM_MEMORY;
-use crate::bridge::ir::{Block, Builder, Module, Predicate, Value};
+use crate::avr::optimize::blocks::walk;
+use crate::bridge::ir::{Builder, Module, Value};
 
 /// The address space of functions and of `__flash`.
 pub const FLASH: u32 = 1;
@@ -41,30 +42,17 @@ pub fn is_in_data(constant: Value<'_>) -> bool {
         .any(|user| user.is_variable() || user.is_constant() && !user.is_function() && is_in_data(user))
 }
 
-fn copy_bytes(copy: Value<'_>) {
+fn copy_bytes<'m>(copy: Value<'m>) {
     let (out, module) = (Builder::before(copy), copy.module());
     let (byte, word) = (module.int(8), module.int(16));
     let (to, from, count) = (copy.operand(0), copy.operand(1), out.convert(copy.operand(2), word));
     let is_volatile = copy.operand(3).number() != Some(0);
-    if let Some(count @ ..=MOST_UNROLLED) = count.unsigned() {
-        for offset in (0..count).map(|offset| word.number(offset as i64)) {
-            out.store(out.load(byte, out.offset(from, offset)), out.offset(to, offset))
-                .volatile_if(is_volatile);
-        }
-        return;
+    let each = |out: &Builder<'m>, pointers: &[Value<'m>], offset: u64| {
+        let [to, from] = [0, 1].map(|index| out.offset(pointers[index], word.number(offset as i64)));
+        out.store(out.load(byte, from), to).volatile_if(is_volatile);
+    };
+    match count.unsigned() {
+        Some(count @ ..=MOST_UNROLLED) => (0..count).for_each(|offset| each(&out, &[to, from], offset)),
+        _ => _ = walk(copy, &[to, from], count, 1, each),
     }
-    let end = out.offset(to, count);
-    let (head, rest) = (copy.block(), Block::split_before(copy));
-    let body = rest.insert_before();
-    out.go_to(head);
-    out.branch(out.compare(Predicate::LLVMIntEQ, count, word.number(0)), rest, body);
-    out.go_to(body);
-    let cursors = [to, from].map(|start| out.phi(start.ty()));
-    out.store(out.load(byte, cursors[1]), cursors[0]).volatile_if(is_volatile);
-    let nexts = cursors.map(|cursor| out.offset(cursor, word.number(1)));
-    for ((cursor, start), next) in cursors.into_iter().zip([to, from]).zip(nexts) {
-        cursor.add_incoming(start, head);
-        cursor.add_incoming(next, body);
-    }
-    out.branch(out.compare(Predicate::LLVMIntEQ, nexts[0], end), rest, body);
 }

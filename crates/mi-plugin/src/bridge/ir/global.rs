@@ -6,18 +6,11 @@ use llvm_sys::core::*;
 use llvm_sys::prelude::LLVMValueRef;
 use llvm_sys::{LLVMAttributeFunctionIndex, LLVMLinkage};
 
-use super::{Block, Module, Type, Value, c_string};
+use super::{Block, Module, Opcode, Type, Value, c_string};
 
-/// What C++ only hands back.
-struct Ranges(Vec<(LLVMValueRef, u32)>);
-
-#[allow(improper_ctypes)]
 unsafe extern "C" {
-    fn mi_visit_ranges(
-        function: LLVMValueRef,
-        sink: &mut Ranges,
-        visit: extern "C" fn(&mut Ranges, LLVMValueRef, u32),
-    );
+    fn mi_only_override(load: LLVMValueRef) -> LLVMValueRef;
+    fn mi_clear_unread_slots(table: LLVMValueRef);
     fn mi_expand_users(constant: LLVMValueRef);
     fn mi_copy_variable(variable: LLVMValueRef, space: u32) -> LLVMValueRef;
 }
@@ -92,6 +85,17 @@ impl<'m> Value<'m> {
         self.is(LLVMIsAGlobalVariable)
     }
 
+    /// Whether it is a variable that is said never to change.
+    pub fn is_read_only(self) -> bool {
+        self.is_variable() && unsafe { LLVMIsGlobalConstant(self.raw) } != 0
+    }
+
+    /// Says that a variable may change.
+    pub fn forget_constancy(self) {
+        assert!(self.is_variable());
+        unsafe { LLVMSetGlobalConstant(self.raw, 0) }
+    }
+
     pub fn is_declaration(self) -> bool {
         self.is(LLVMIsAGlobalValue) && unsafe { LLVMIsDeclaration(self.raw) } != 0
     }
@@ -146,15 +150,22 @@ impl<'m> Value<'m> {
         self.blocks().into_iter().flat_map(Block::instructions).collect()
     }
 
-    /// The integer instructions in the loops of a function, each with the bits that its value can need.
-    pub fn ranges(self) -> Vec<(Self, u32)> {
-        extern "C" fn visit(ranges: &mut Ranges, inst: LLVMValueRef, bits: u32) {
-            ranges.0.push((inst, bits));
-        }
-        assert!(self.is_function() && !self.is_declaration());
-        let mut ranges = Ranges(Vec::new());
-        unsafe { mi_visit_ranges(self.raw, &mut ranges, visit) };
-        ranges.0.into_iter().map(|(inst, bits)| (self.with(inst), bits)).collect()
+    /// The one function that a call of `llvm.type.checked.load` can give, by the tables in the module.
+    pub fn only_override(self) -> Option<Self> {
+        assert!(self.has_opcode(Opcode::LLVMCall) && self.callee()?.name() == "llvm.type.checked.load");
+        self.module.value(unsafe { mi_only_override(self.raw) })
+    }
+
+    /// Takes the functions that no `llvm.type.checked.load` reads out of a variable, if it is a class's table.
+    pub fn clear_unread_slots(self) {
+        assert!(self.is_variable());
+        unsafe { mi_clear_unread_slots(self.raw) }
+    }
+
+    /// Makes a call go to `function`, which may be in another address space than its callee so far.
+    pub fn set_callee(self, function: Self) {
+        assert!(self.callee().is_some() && function.is_function());
+        unsafe { LLVMSetOperand(self.raw, self.operands().len() as u32 - 1, function.raw) }
     }
 
     /// Whether it is declared, and is null if nothing defines it.

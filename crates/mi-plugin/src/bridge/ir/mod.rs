@@ -4,6 +4,7 @@
 //! runs: what it erases only leaves the module, and is freed when the pass ends.
 
 mod builder;
+mod evolution;
 mod global;
 mod types;
 mod value;
@@ -12,6 +13,7 @@ use std::cell::RefCell;
 use std::ffi::{CString, c_char};
 
 pub use builder::Builder;
+pub use evolution::Evolution;
 pub use llvm_sys::LLVMRealPredicate as RealPredicate;
 use llvm_sys::core::*;
 use llvm_sys::prelude::{LLVMContextRef, LLVMModuleRef, LLVMValueRef};

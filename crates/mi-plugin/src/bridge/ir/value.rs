@@ -4,9 +4,11 @@ use std::hash::{Hash, Hasher};
 
 use llvm_sys::core::*;
 use llvm_sys::prelude::{LLVMBasicBlockRef, LLVMValueRef};
-use llvm_sys::{LLVMAtomicOrdering, LLVMValueKind};
+use llvm_sys::{LLVMAtomicOrdering, LLVMTypeKind, LLVMValueKind};
 
-use super::{Module, Opcode, RealPredicate, Type, Update, c_string, mi_diagnose, mi_drop_references, text};
+use super::{
+    Module, Opcode, Predicate, RealPredicate, Type, Update, c_string, mi_diagnose, mi_drop_references, text,
+};
 
 /// An instruction, an argument, a constant or a global. Asking one kind for what only another has gives nothing.
 #[derive(Clone, Copy)]
@@ -67,9 +69,7 @@ impl<'m> Value<'m> {
     pub fn number(self) -> Option<i64> {
         match () {
             _ if self.is(LLVMIsAConstantPointerNull) => Some(0),
-            _ if self.is(LLVMIsAConstantExpr)
-                && unsafe { LLVMGetConstOpcode(self.raw) } == Opcode::LLVMIntToPtr =>
-            {
+            _ if self.is_constant() && self.operation() == Some(Opcode::LLVMIntToPtr) => {
                 self.operand(0).unsigned().map(|own| own as i64)
             }
             _ if self.is(LLVMIsAConstantInt) && self.ty().bits()? <= 64 => {
@@ -81,6 +81,39 @@ impl<'m> Value<'m> {
 
     pub fn unsigned(self) -> Option<u64> {
         self.number().map(|own| own as u64 & u64::MAX >> (64 - self.ty().bits().unwrap_or(16)))
+    }
+
+    /// The pointer that an instruction or a constant expression turns into this integer.
+    pub fn converted_pointer(self) -> Option<Self> {
+        (self.operation() == Some(Opcode::LLVMPtrToInt)).then(|| self.operand(0))
+    }
+
+    /// The opcode of an instruction or of a constant expression.
+    fn operation(self) -> Option<Opcode> {
+        self.opcode().or(self.is(LLVMIsAConstantExpr).then(|| unsafe { LLVMGetConstOpcode(self.raw) }))
+    }
+
+    /// Whether a constant is `number`, or has nothing else in it.
+    pub fn is_filled_with(self, number: i64) -> bool {
+        let mut elements = self.elements().peekable();
+        match elements.peek() {
+            Some(_) => elements.all(|own| own.is_filled_with(number)),
+            None => self.number() == Some(number),
+        }
+    }
+
+    /// The elements of a constant array or struct.
+    fn elements(self) -> impl Iterator<Item = Self> {
+        let is_aggregate = self.is_constant()
+            && unsafe {
+                matches!(
+                    LLVMGetTypeKind(self.ty().raw),
+                    LLVMTypeKind::LLVMArrayTypeKind | LLVMTypeKind::LLVMStructTypeKind
+                )
+            };
+        (0..).map_while(move |index| {
+            self.module.value(is_aggregate.then(|| unsafe { LLVMGetAggregateElement(self.raw, index) })?)
+        })
     }
 
     /// The text of a constant string, without its final zero.
@@ -226,6 +259,10 @@ impl<'m> Value<'m> {
         })
     }
 
+    pub fn predicate(self) -> Option<Predicate> {
+        self.has_opcode(Opcode::LLVMICmp).then(|| unsafe { LLVMGetICmpPredicate(self.raw) })
+    }
+
     pub fn real_predicate(self) -> Option<RealPredicate> {
         self.has_opcode(Opcode::LLVMFCmp).then(|| unsafe { LLVMGetFCmpPredicate(self.raw) })
     }
@@ -245,6 +282,11 @@ impl<'m> Value<'m> {
             && unsafe { LLVMGetOrdering(self.raw) } != LLVMAtomicOrdering::LLVMAtomicOrderingNotAtomic
     }
 
+    /// Whether it is a volatile load or store.
+    pub fn is_volatile(self) -> bool {
+        self.is_access() && unsafe { LLVMGetVolatile(self.raw) } != 0
+    }
+
     pub fn volatile_if(self, on: bool) -> Self {
         assert!(self.is_access());
         unsafe { LLVMSetVolatile(self.raw, on.into()) };
@@ -256,11 +298,23 @@ impl<'m> Value<'m> {
         self.has_opcode(Opcode::LLVMAlloca).then(|| self.module.ty(unsafe { LLVMGetAllocatedType(self.raw) }))
     }
 
-    /// The bytes by which the first index of a `getelementptr inbounds` steps.
+    /// The bytes by which a `getelementptr` steps, if it has one index and gives one pointer.
     pub fn stride(self) -> Option<u64> {
-        let is_bounded =
-            self.has_opcode(Opcode::LLVMGetElementPtr) && unsafe { LLVMIsInBounds(self.raw) } != 0;
-        is_bounded.then(|| self.module.ty(unsafe { LLVMGetGEPSourceElementType(self.raw) }).size())
+        let is_simple = self.operation() == Some(Opcode::LLVMGetElementPtr)
+            && self.operands().len() == 2
+            && self.ty().space().is_some();
+        is_simple.then(|| self.module.ty(unsafe { LLVMGetGEPSourceElementType(self.raw) }).size())
+    }
+
+    /// Whether it is a `getelementptr nuw`, which gives no address before its pointer.
+    pub fn only_ascends(self) -> bool {
+        self.has_opcode(Opcode::LLVMGetElementPtr)
+            && unsafe { LLVMGEPGetNoWrapFlags(self.raw) } & llvm_sys::LLVMGEPFlagNUW != 0
+    }
+
+    /// Whether it is a `getelementptr inbounds`.
+    pub fn is_in_bounds(self) -> bool {
+        self.has_opcode(Opcode::LLVMGetElementPtr) && unsafe { LLVMIsInBounds(self.raw) } != 0
     }
 
     fn has_alignment(self) -> bool {

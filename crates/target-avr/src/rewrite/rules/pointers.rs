@@ -6,11 +6,12 @@ use crate::body::{At, Item};
 use crate::isa::Asm::*;
 use crate::isa::Location::{Displaced, PostIncrement, PreDecrement};
 use crate::isa::{Byte, Places, X, Y, Z, pair};
-use crate::rewrite::{Changes, Rule, Site};
+use crate::rewrite::{Changes, Rule, Site, changes};
 
 pub const STEPS: &[Rule] = &[
     ("pointer steps merged into accesses", step_after),
     ("pointer steps merged into accesses", step_before),
+    ("pointer steps merged into accesses", store_downwards),
 ];
 
 pub const COPIES: &[Rule] = &[("pointer copies avoided", walk_with_x)];
@@ -56,6 +57,20 @@ fn step_before(site: &Site<'_>) -> Option<Changes> {
         changes.push((at, item.asm.at(PreDecrement(pointer))));
     }
     Some(changes)
+}
+
+/// `st -X, r24; adiw X, 1; st X, r25` => `st X, r25; st -X, r24`, where X dies
+fn store_downwards(site: &Site<'_>) -> Option<Changes> {
+    if let St(PreDecrement(pointer), low) = site.item.asm
+        && let Some([(step, sum), (at, item)]) = site.next()
+        && let St(Displaced(same, 0), high) = item.asm
+        && (sum.asm, same) == (Adiw(pointer, 1), pointer)
+        && !(site.item.effects.is_barrier || item.effects.is_barrier || pair(pointer).has(high))
+        && !item.live.intersects(sum.effects.writes)
+    {
+        return changes([(site.at, item.asm), (step, Removed), (at, St(PreDecrement(pointer), low))]);
+    }
+    None
 }
 
 /// `movw Z, X; ld r24, Z; ldd r25, Z+1` => `ld r24, X+; ld r25, X`, where both pointers die

@@ -1,0 +1,33 @@
+//! Quicker routines for libgcc's unsigned divisions, which its signed ones call too.
+//!
+//! They skip the bytes of the quotient that are zero. They have libgcc's names and registers and are weak, so
+//! a program has one copy, or else its own.
+
+use target_avr::Device;
+
+use super::cost::Goal;
+use super::division::is_by_multiplication;
+use crate::bridge::ir::Opcode::*;
+use crate::bridge::ir::{Module, Value};
+
+const ROUTINES: [(u32, &str, &str); 2] =
+    [(16, "__udivmodhi4", include_str!("divide16.s")), (32, "__udivmodsi4", include_str!("divide32.s"))];
+
+pub fn run(module: &mut Module<'_>, device: Device<'_>) {
+    let quick =
+        module.definitions().filter(|&own| Goal::of(own) == Goal::Speed && !own.has_attribute("optnone"));
+    let calls_routine = |inst: &Value<'_>| {
+        matches!(inst.opcode(), Some(LLVMUDiv | LLVMSDiv | LLVMURem | LLVMSRem))
+            && !is_by_multiplication(*inst, device)
+    };
+    let widths: Vec<u32> =
+        quick.flat_map(Value::instructions).filter(calls_routine).filter_map(|own| own.ty().bits()).collect();
+    for (_, name, code) in ROUTINES.iter().filter(|(bits, ..)| widths.contains(bits) && device.has_movw()) {
+        if module.functions().iter().all(|own| own.name() != *name) && !module.assembly().contains(name) {
+            module.append_assembly(&format!(
+                ".pushsection .text.{name},\"axG\",@progbits,{name},comdat\n.p2align 1\n.weak {name}\n\
+                 .type {name},@function\n{name}:\n{code}.size {name},.-{name}\n.popsection\n"
+            ));
+        }
+    }
+}

@@ -1,0 +1,85 @@
+//! What a link with `-flto` makes of the whole program.
+
+use rstest::rstest;
+
+use super::Project;
+
+/// Sends the byte that `answer` gives.
+const MAIN: &str = "#include <avr/io.h>\n#include <avr/pgmspace.h>\nstatic char answer(void);
+int main(void) {
+  char text[] = {answer(), '\\n'};
+  UCSR0B = 8;
+  for (int i = 0; i < 2; i++) { while (!(UCSR0A & 32)) {} UDR0 = text[i]; }
+  __asm__(\"cli \\n sleep\");
+}\n";
+
+/// Checks that the answer of `source` is `@`, and gives the image's symbols and code.
+#[track_caller]
+fn listing(name: &str, source: &str) -> String {
+    let project = Project::new(&[(name, &(MAIN.to_owned() + source))]);
+    let text = project.shell(&format!("$CC -Os -flto {name} -o a.elf; avr-objdump -Cdt a.elf")).success();
+    assert!(project.simulate().contains('@'), "{text}");
+    text
+}
+
+#[rstest]
+#[case::plain("", "{1, 64}", "", true)]
+#[case::blank("", "{-1, -1}", "+ 65", false)]
+#[case::a_page("__attribute__((aligned(128)))", "{1, 64}", "", false)]
+#[case::beside_spm("", "{1, 64}", "+ ({ if (GPIOR0) __asm__(\"spm\"); 0; })", false)]
+#[ignore = "needs LLVM 22, avr-gcc and simavr"]
+fn a_read_of_progmem_folds_unless_the_flash_may_change(
+    #[case] attribute: &str,
+    #[case] contents: &str,
+    #[case] more: &str,
+    #[case] folds: bool,
+) {
+    let source = format!(
+        "const char table[] PROGMEM {attribute} = {contents};
+        static char at(char index) {{ return pgm_read_byte(table + index); }}
+        static char answer(void) {{ return at(1) {more}; }}"
+    );
+    assert_eq!(!listing("a.c", &source).contains("\tlpm"), folds);
+}
+
+#[test]
+#[ignore = "needs LLVM 22, avr-gcc and simavr"]
+fn the_table_of_a_switch_that_starts_above_zero_takes_no_ram() {
+    let source = "__attribute__((noinline)) static int pick(unsigned char n) {
+          switch (n) { case 1: return 700; case 2: return 64; case 3: return 5; case 4: return 999; case 5: return 1; }
+          __builtin_unreachable();
+        }
+        static char answer(void) { return pick(GPIOR0 + 2) + pick(GPIOR0 + 4) / 1000; }";
+    let text = listing("a.c", source);
+    assert!(text.lines().any(|line| line.contains("switch.table") && line.contains(".text")), "{text}");
+}
+
+#[test]
+#[ignore = "needs LLVM 22, avr-gcc and simavr"]
+fn a_virtual_function_of_one_class_is_called_directly() {
+    let source = "struct Base { virtual char get() = 0; };
+        struct Only : Base { char get() override { return GPIOR0 + 64; } } only;
+        Base *volatile base = &only;
+        extern \"C\" void __cxa_pure_virtual() {}
+        static char answer(void) { return base->get(); }";
+    let text = listing("a.cpp", source);
+    assert!(!text.contains("icall") && !text.contains("Only::get"), "{text}");
+}
+
+#[rstest]
+#[case::set_once("", true)]
+#[case::set_again("if (!GPIOR0) port.data = &GPIOR2, GPIOR1 = 1;", false)]
+#[case::within_reach_of_an_index("((volatile char *)&port)[GPIOR0] = 0x4b, GPIOR1 = 1;", false)]
+#[case::with_its_address_known("static auto *volatile at = &port; at->data = &GPIOR2, GPIOR1 = 1;", false)]
+#[ignore = "needs LLVM 22, avr-gcc and simavr"]
+fn a_field_that_only_its_constructor_sets_is_a_constant(#[case] change: &str, #[case] folds: bool) {
+    let source = format!(
+        "struct Port {{ volatile uint8_t *data; char buffer[40]; Port(volatile uint8_t *at) : data(at) {{}} }} port(&GPIOR1);
+        __attribute__((noinline)) static char get(uint8_t i) {{ return *port.data + port.buffer[i]++; }}
+        static char answer(void) {{ GPIOR1 = GPIOR2 = 64; {change} return get(GPIOR0); }}"
+    );
+    assert_eq!(
+        listing("a.cpp", &source).lines().any(|own| own.contains("\tin\t") && own.contains("0x2a")),
+        folds
+    );
+}
