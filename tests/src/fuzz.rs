@@ -1,6 +1,6 @@
 //! What must hold for any text at all. The fuzzers and the mutation test share it.
 //!
-//! An input is MIR behind a first line of `# TRIPLE CPU FEATURES`.
+//! An input is MIR after a first line of `# TRIPLE CPU FEATURES`.
 
 use mi_core::ir::Function;
 use mi_core::pass::{Context, Pass, Settings};

@@ -83,7 +83,7 @@ fn without_debug(mut function: Function) -> Function {
     function
 }
 
-/// Puts a debug value behind every instruction where one may stand, for each register that it names.
+/// Puts a debug value after every instruction where one may stand, for each register that it names.
 fn with_debug_everywhere(mut function: Function) -> Function {
     for inst in function.all_insts().collect::<Vec<_>>() {
         let block = function.block_of(inst);

@@ -32,7 +32,7 @@ void mi_host_build(Build &build) {
     getVersion(&build.major, &build.minor, &patch);
 }
 
-// These return false behind the last entry.
+// These return false after the last entry.
 
 bool mi_host_opcode(const TargetMachine &machine, uint32_t index, OpcodeRecord &opcode) {
   const MCInstrInfo &info = *machine.getMCInstrInfo();

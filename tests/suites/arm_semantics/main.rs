@@ -136,7 +136,7 @@ fn compare(set: &Set, random: &mut Random, sequences: Vec<[String; 3]>) {
     }
 }
 
-/// Every opcode ends several sequences. A branch may skip the instructions in front of it.
+/// Every opcode ends several sequences. A branch may skip the instructions before it.
 #[rstest]
 #[case::thumb1(M0, forms::THUMB1)]
 #[case::thumb2(M55, forms::THUMB2)]

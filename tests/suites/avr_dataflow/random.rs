@@ -75,7 +75,7 @@ fn snippet(has_frame: bool) -> impl Strategy<Value = String> {
     })
 }
 
-/// What comes in front of a branch: nothing, or a comparison of a pair.
+/// What comes before a branch: nothing, or a comparison of a pair.
 fn test() -> impl Strategy<Value = String> {
     (0..4, select(PAIRS)).prop_map(|(kind, low)| match kind {
         0 => String::new(),

@@ -141,7 +141,7 @@ fn a_call_ends_the_life_of_what_its_mask_clobbers() {
 }
 
 #[test]
-fn an_instruction_dominates_those_behind_it() {
+fn an_instruction_dominates_those_after_it() {
     let function = aarch64("bb.0: | HINT 0 | HINT 1 | HINT 2 | HINT 3 | RET_ReallyLR");
     let (dominators, insts) = (Dominators::new(&function), function.all_insts().collect::<Vec<_>>());
     for (first, &a) in insts.iter().enumerate() {

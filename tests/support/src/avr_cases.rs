@@ -54,7 +54,7 @@ impl Cpu {
     }
 }
 
-// In these patterns `{a|b}` is a choice, and `@` in a tied operand repeats the register in front of it.
+// In these patterns `{a|b}` is a choice, and `@` in a tied operand repeats the register before it.
 const MACROS: [(&str, &str); 9] = [
     ("<word>", "{$r25r24|$r31r30|<temporary pair>}"),
     ("<byte>", "{$r24|$r30|<temporary>}"),

@@ -15,7 +15,7 @@ pub const RELAXED_LINK: PassOption = PassOption::switch(
     "Price calls as a linker with `--relax` leaves them; the code is right with any linker",
 );
 
-/// How far behind the unit's code a library routine is taken to lie.
+/// How far after the unit's code a library routine is taken to lie.
 const LIBRARY_DEPTH: i64 = 512;
 
 /// Offsets from upper bounds of all sizes, so that no distance within a section is larger in the object file.
