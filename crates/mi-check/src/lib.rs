@@ -145,11 +145,13 @@ impl Checker {
         match verdict {
             Verdict::Proved | Verdict::Tested => Ok(None),
             Verdict::Differs(_) => Err(Error::new(format!("after `{}`, it {verdict}", pass.name()))),
-            Verdict::Unknown(reason) => {
-                Ok(Some(format!("in `{}`: `{}` could not be checked: {reason}", after.name, pass.name())))
-            }
+            Verdict::Unknown(reason) => Ok(Some(unchecked(pass, after, &reason))),
         }
     }
+}
+
+fn unchecked(pass: &Pass, function: &Function, reason: &str) -> String {
+    format!("in `{}`: `{}` could not be checked: {reason}", function.name, pass.name())
 }
 
 fn spellers<'f>(

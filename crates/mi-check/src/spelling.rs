@@ -88,7 +88,8 @@ impl Speller<'_> {
 
     fn payload(&self, payload: Payload) -> String {
         match (self.function.payload_text(payload), self.function.payload_handle(payload)) {
-            (text, 0) => text.to_owned(),
+            // A global that has a name needs no more.
+            (text, handle) if handle == 0 || text.len() > 1 && text.starts_with('@') => text.to_owned(),
             (text, handle) => format!("{text}<{handle:#x}>"),
         }
     }

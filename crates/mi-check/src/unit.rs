@@ -24,6 +24,14 @@ impl Checker {
             followed.map_err(|reason| Error::new(format!("after `{}`, {reason}", pass.name())))
         };
         let mut check = |index: usize| {
+            if let Some(restate) = pass.restate() {
+                return match restate([before, after], index) {
+                    Ok([old, new]) => self.check_pass(pass, &old, &new),
+                    Err(reason) => {
+                        Ok(Some(crate::unchecked(pass, &before.members()[index].function, reason)))
+                    }
+                };
+            }
             let old = follow(&before.members()[index].function, &old_helpers)?;
             self.check_pass(pass, &old, &follow(&after.members()[index].function, &new_helpers)?)
         };

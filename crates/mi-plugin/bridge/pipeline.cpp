@@ -53,7 +53,7 @@ void discardBody(MachineFunction &function) {
   function.reset();
   function.initTargetMachineFunctionInfo(function.getSubtarget());
   function.getTarget().registerMachineRegisterInfoCallback(function);
-  function.getProperties() = properties;
+  function.getProperties() = properties.setNoPHIs().setNoVRegs();
   function.push_back(function.CreateMachineBasicBlock(&function.getFunction().getEntryBlock()));
   function.getRegInfo().freezeReservedRegs();
 }

@@ -8,7 +8,7 @@ use mi_tests::workspace_root;
 use rstest::rstest;
 use target_avr::{Avr, OUTLINE, SHARE_PROLOGUES, op};
 
-fn unit(file: &str, cpu: &str) -> Unit {
+pub fn unit(file: &str, cpu: &str) -> Unit {
     let text = std::fs::read_to_string(workspace_root().join("tests/mir").join(file)).unwrap();
     let mut linkage = Linkage::default();
     linkage.section = Section::Common;

@@ -1,5 +1,6 @@
 //! Every step of the AVR dataflow passes, held against the checker: on random code and on compiled C.
 
+mod allocation;
 mod helpers;
 mod random;
 mod windows;

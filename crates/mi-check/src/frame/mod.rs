@@ -139,6 +139,12 @@ impl<'f> Frames<'f> {
             {
                 Some("the prologue follows a convention of its own")
             }
+            Stage::BeingLaidOut
+                if self.convention.pushes_arguments
+                    && before.all_insts().any(|inst| before.is_inline_asm(inst)) =>
+            {
+                Some("the frame pointer may wait on the stack while assembly has its register")
+            }
             _ => None,
         }
     }

@@ -115,7 +115,13 @@ impl<'f> Interface<'f> {
                 .filter(|it| it.flags.contains(MemFlags::DEREFERENCEABLE))
                 .map(|it| before.payload_text(it.payload))
                 .collect(),
-            doubt: (has_stack_inputs && growth != 0).then_some("the two frames lie at different addresses"),
+            doubt: (has_stack_inputs && growth != 0)
+                .then_some("the two frames lie at different addresses")
+                .or((frames.stage == Stage::Open
+                    && later.pushes_arguments
+                    && !convention.pushes_arguments
+                    && !is_allocated)
+                    .then_some("only one side pushes its arguments")),
             moves_for_calls: !frames.holds_arguments(),
             stack_shift: if has_stack_inputs { 0 } else { growth },
         }

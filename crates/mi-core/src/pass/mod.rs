@@ -30,6 +30,10 @@ pub type RunOnDraft = fn(&mut Function, &mut Option<Box<dyn Draft>>, &mut Contex
 /// The body of a pass over all functions at once. It leaves alone those that it cannot work on.
 pub type RunOnUnit = fn(&mut Unit, &mut Context<'_>);
 
+/// Gives the function at an index, before and after a pass over the unit, in forms that compare on their own.
+/// The error says why there are none.
+pub type Restate = fn([&Unit; 2], usize) -> Result<[Function; 2], &'static str>;
+
 #[derive(Clone, Copy)]
 enum Body {
     Function(Run),
@@ -48,6 +52,7 @@ pub struct Pass {
     options: &'static [PassOption],
     keeps_analyses: bool,
     is_checkable: bool,
+    restate: Option<Restate>,
     accepts_generic_code: bool,
 }
 
@@ -77,6 +82,7 @@ impl Pass {
             options: &[],
             keeps_analyses: false,
             is_checkable: true,
+            restate: None,
             accepts_generic_code: false,
         }
     }
@@ -110,6 +116,16 @@ impl Pass {
     /// assembly, say.
     pub const fn unchecked(self) -> Self {
         Self { is_checkable: false, ..self }
+    }
+
+    /// Tells the checker how to compare the functions of a unit, for a pass that changes how they call each other.
+    pub const fn checked_through(self, restate: Restate) -> Self {
+        Self { restate: Some(restate), ..self }
+    }
+
+    /// What it was given by [`Pass::checked_through`].
+    pub const fn restate(&self) -> Option<Restate> {
+        self.restate
     }
 
     /// Whether each function should mean the same after it as before.

@@ -25,6 +25,8 @@ use crate::{feature, reg};
 pub const FRAME: Pass = Pass::new("avr-frame", "Lay the stack frame out, and save registers", run)
     .requiring(Properties::NO_VREGS);
 
+/// The most that a frame or the arguments of a call can take.
+pub const MOST_BYTES: i64 = i16::MAX as i64;
 /// More bytes of arguments than this are taken off the stack through Z.
 pub const MOST_POPS: i64 = 8;
 /// A frame up to this size is made by pushes, which is shorter than writing the stack pointer.
@@ -34,6 +36,9 @@ const LLVM_RETURN_BYTES: i64 = 2;
 
 /// The stack object that is the low two bytes of the return address, high byte first.
 pub fn return_address(function: &mut Function) -> StackSlot {
+    if let Some((slot, _)) = function.stack_objects().find(|(_, own)| is_callers(own) && !own.fixed) {
+        return slot;
+    }
     let slot = add_spill_slot(function);
     let object = function.stack_object_mut(slot);
     (object.kind, object.offset, object.size) = (StackKind::Default, -LLVM_RETURN_BYTES, 2);
@@ -143,7 +148,7 @@ fn run(function: &mut Function, context: &mut Context<'_>) -> Result<(), Error> 
         is_dynamic: is_dynamic(function),
     };
     frame.size = Some(lay_out(function, frame.pushed())).filter(|_| has_frame);
-    if frame.size.is_some_and(|size| size > i64::from(i16::MAX)) {
+    if frame.size.is_some_and(|size| size > MOST_BYTES) {
         return Err(Error::new("its local variables take more than 32,767 bytes"));
     }
     frame.replace_objects(function);

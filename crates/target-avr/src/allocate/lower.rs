@@ -426,24 +426,26 @@ impl Lowering<'_, '_> {
     }
 
     /// Pushes the stack arguments of the call that is being lowered.
-    fn push_arguments(&mut self) {
+    fn push_arguments(&mut self) -> Result<(), Error> {
         let mut following = self.function.insts_after(self.out.origin);
         let end = following.find(|&inst| self.function.opcode(inst) == ADJCALLSTACKUP);
         let count = end.and_then(|end| self.function.operands(end)[0].as_imm()).unwrap_or(0);
+        if count > frame::MOST_BYTES {
+            return Err(Error::at(self.out.origin, "the arguments of a call take more than 32,767 bytes"));
+        }
         for offset in (1..=count).rev() {
             let value = self.variables.read(self.out.graph, self.node, Variable::Argument(offset));
             self.out.consume(Op::Push, &[value]);
         }
+        Ok(())
     }
 
     /// Makes a step of the instruction as it is.
     fn keep(&mut self) -> Result<(), Error> {
         let inst = self.out.origin;
         let mut clobbers = 0;
-        if let Some(&Operand::RegMask(mask)) =
-            self.function.operands(inst).iter().find(|own| matches!(own, Operand::RegMask(_)))
-        {
-            self.push_arguments();
+        if let Some(mask) = registers::mask_of(self.function, inst) {
+            self.push_arguments()?;
             clobbers = self.roles.general & !registers::kept_by(self.function, mask);
         }
         let operands: Vec<(usize, RegOperand)> = self.function.reg_operands(inst).collect();

@@ -25,6 +25,7 @@ mod pointers;
 mod prepare;
 mod ranges;
 mod registers;
+mod restate;
 mod routines;
 mod shifts;
 mod ssa;
@@ -60,7 +61,7 @@ use crate::{feature, op, reg};
 /// Allocates registers byte by byte. [`FRAME`] must follow.
 pub const ALLOCATE: Pass = Pass::over_unit("avr-allocate", "Allocate registers byte by byte", run)
     .requiring(Properties::NO_PHIS)
-    .unchecked();
+    .checked_through(restate::restate);
 
 /// Folding rarely finds more after this many rounds.
 const FOLDS: usize = 4;

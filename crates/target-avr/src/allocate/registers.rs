@@ -1,7 +1,7 @@
 //! Sets of byte registers, and which of them a function may use.
 
 use mi_core::desc::{Reg, RegClass};
-use mi_core::ir::{Function, RegMask};
+use mi_core::ir::{Function, Inst, Operand, RegMask};
 
 use crate::device::{Device, halves};
 use crate::isa::{Places, callee_saved};
@@ -59,6 +59,14 @@ pub fn bytes(reg: Reg) -> Regs {
 pub fn starts(class: RegClass) -> Regs {
     let lowest = TABLES.members(class).map(bytes).fold(0, |all, own| all | own & own.wrapping_neg());
     if TABLES.class_bits(class) == 8 { lowest } else { lowest & EVEN }
+}
+
+/// The mask of `inst`, if it is a call.
+pub fn mask_of(function: &Function, inst: Inst) -> Option<RegMask> {
+    function
+        .operands(inst)
+        .iter()
+        .find_map(|own| if let Operand::RegMask(mask) = *own { Some(mask) } else { None })
 }
 
 /// The bytes that a call with `mask` keeps.

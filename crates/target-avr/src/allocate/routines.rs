@@ -21,7 +21,7 @@ const RIGHT: u8 = 18;
 const RESULT: Regs = range(LEFT, LEFT + 3);
 
 /// What the routine of this name changes, where that is less than any call may.
-fn clobbers(name: &str) -> Option<Regs> {
+pub fn clobbers(name: &str) -> Option<Regs> {
     Some(match name {
         "__udivmodqi4" | "__divmodqi4" => range(22, 25),
         "__udivmodhi4" | "__divmodhi4" => range(21, 27),

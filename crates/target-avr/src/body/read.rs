@@ -132,6 +132,9 @@ impl Reader<'_> {
         }
         let is_indirect = matches!(opcode, op::IJMP | op::EIJMP) && !function.edges(origin).is_empty();
         let asm = if is_indirect { Asm::Other } else { Asm::decode(opcode, function.operands(inst)) };
+        if !asm.is_encodable() {
+            return Err((inst, "it has an instruction that cannot take its registers"));
+        }
         let mut item = self.item(inst, asm);
         if asm == Asm::Assembly {
             // A statement can count on no flag, unless the statement before it left that.
