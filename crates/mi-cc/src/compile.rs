@@ -119,18 +119,25 @@ pub fn generate(
             .filter(|_| invocation.has("-fstack-usage")),
     );
     tools::run(clang.args(["-S", "-o", &raw]), invocation.has("-v"))?;
-    let lines = fs::read(&raw)?;
-    let mended: Vec<u8> = lines.split_inclusive(|&byte| byte == b'\n').flat_map(for_gnu).collect();
+    let bytes = fs::read(&raw)?;
+    let lines: Vec<&[u8]> = bytes.split_inclusive(|&byte| byte == b'\n').chain([&[][..]]).collect();
+    let mended: Vec<u8> = lines.array_windows().flat_map(|&[line, next]| for_gnu(line, next)).collect();
     let path = if text == "-" { "/dev/stdout" } else { text };
     fs::write(path, mended).with_context(|| format!("cannot write {text}"))
 }
 
-/// A line of LLVM's assembly as GNU's tools need it.
-fn for_gnu(line: &[u8]) -> Vec<u8> {
+/// A line of LLVM's assembly as GNU's tools need it. `next` is the line after it.
+fn for_gnu(line: &[u8], next: &[u8]) -> Vec<u8> {
     let text = str::from_utf8(line).unwrap_or_default();
     let (first, rest) = text.trim_start().split_once(char::is_whitespace).unwrap_or_default();
     match (first, rest.trim_start_matches('"')) {
         (".lto_discard", _) => Vec::new(),
+        // Code is always at an even address. When binutils 2.26 relaxes calls, it misplaces labels after this.
+        (".p2align", power)
+            if power.split_whitespace().next() == Some("1") && next.ends_with(b",@function\n") =>
+        {
+            Vec::new()
+        }
         // Only a link of bitcode needs this mention, which it refuses of a common symbol.
         (".set", name) if name.starts_with(".Lnamed.") => Vec::new(),
         // The linker would warn of each library that lacks it.

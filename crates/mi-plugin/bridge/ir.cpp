@@ -1,6 +1,7 @@
 // Calls Rust's passes on LLVM IR from both pass managers, and supplies what LLVM's C interface lacks.
 #include "records.h"
 
+#include "llvm/Analysis/ConstantFolding.h"
 #include "llvm/IR/DiagnosticInfo.h"
 #include "llvm/IR/LegacyPassManager.h"
 #include "llvm/IR/Module.h"
@@ -116,6 +117,10 @@ void mi_diagnose(Value &at, Text message, bool isError) {
 
 void mi_clear_flag(Module &module, Text name) {
   module.setModuleFlag(Module::Error, StringRef(name.data, name.size), uint32_t(0));
+}
+
+Constant *mi_read_constant(Constant &constant, Module &module, Type &type, int64_t offset) {
+  return ConstantFoldLoadFromConst(&constant, &type, APInt(64, offset, /*isSigned=*/true), module.getDataLayout());
 }
 
 void mi_expand_users(Constant &constant) {

@@ -1,4 +1,5 @@
 // mcu: atmega1284p
+// flags: -fno-exceptions -fno-rtti
 // Virtual calls with one target and with several: plain, through a second base, and through a member pointer.
 #include <stdlib.h>
 extern "C" void __cxa_pure_virtual() { abort(); }

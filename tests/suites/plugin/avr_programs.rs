@@ -50,6 +50,13 @@ fn each_repaired_fault_gives_the_right_value(#[case] as_gcc: bool, #[case] level
     assert_eq!(sources.iter().filter_map(failure).collect::<String>(), "");
 }
 
+#[rstest]
+#[ignore = "needs LLVM 22, avr-gcc and simavr"]
+fn functions_in_one_section_survive_relaxation(#[values("-O0", "-Os", "-Oz -flto")] level: &str) {
+    let (source, flags) = (program("avr/linker-relaxation.c"), format!("{level} -mrelax"));
+    assert_eq!(run_case(&source, Compiler::Toolchain(toolchain()), &flags), Ok(()));
+}
+
 fn output(compiler: Compiler<'_>, device: &str, flags: &str, source: &Path) -> String {
     let folder = scratch();
     let object = compiler.compile(device, flags, source, &folder.path().join("a.o")).unwrap();

@@ -92,7 +92,7 @@ fn the_example_feeds_the_watchdog() {
     let (board, folder) = (Board::Avr, scratch());
     let example = || clang(board, Library::Example, "-O2", "motor.c");
     let code = assembly(&mut example());
-    assert_eq!(code.matches("\twdr\n").count(), code.matches(",@function\n").count());
+    assert_eq!(code.matches("\twdr\n").count(), code.matches("-- Begin function").count());
     assert_eq!(
         output(board, &mut example(), &folder),
         output(board, &mut clang(board, None, "-O2", "motor.c"), &folder)

@@ -42,10 +42,9 @@ impl Compiler<'_> {
     pub fn compile(self, device: &str, flags: &str, source: &Path, object: &Path) -> Result<PathBuf, String> {
         let mut command = self.command(device);
         command
-            .args(flags.split_whitespace())
-            .arg("-w")
-            .arg("-I")
-            .arg(workspace_root().join("tests/runtime/include"));
+            .args(["-w", "-I"])
+            .arg(workspace_root().join("tests/runtime/include"))
+            .args(flags.split_whitespace());
         checked(command.arg("-c").arg(source).arg("-o").arg(object)).map(|_| object.to_owned())
     }
 

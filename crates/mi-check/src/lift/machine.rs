@@ -82,6 +82,8 @@ impl<'t> Lifter<'_, 't> {
         if access != Access::Device && !(access == Access::Data && self.is_ordered(inst)) {
             return None;
         }
+        // The definition knows better than the memory operand.
+        self.interface.has_ordered_accesses |= self.side == 0 && !self.function.memory(inst).is_empty();
         let orders_threads = self.shared.convention.interrupt_flag.is_none()
             && self.function.memory(inst).iter().any(|it| it.flags.contains(MemFlags::ORDERED));
         let emit = if orders_threads { Self::emit_with_memory } else { Self::emit };

@@ -553,9 +553,29 @@ impl<'a> Proof<'a> {
             }
             let alike = by_sample.get(&(node.width, node.sample)).into_iter().flatten().copied().take(8);
             let mut candidates = in_same_slot.into_iter().chain(alike);
-            *value = candidates
-                .find(|&other| self.oracle.agree(&mut self.ground.terms, *value, other))
-                .unwrap_or(*value);
+            let twin = candidates.find(|&other| self.oracle.agree(&mut self.ground.terms, *value, other));
+            *value = twin.unwrap_or_else(|| self.reconcile_bytes(*value, &later, &by_sample));
         }
+    }
+
+    /// The same for a word whose bytes the second side keeps apart. `later` has the shapes of its values.
+    fn reconcile_bytes(
+        &mut self,
+        word: Term,
+        later: &HashSet<Term>,
+        by_sample: &HashMap<(u32, u128), Vec<Term>>,
+    ) -> Term {
+        let terms = &mut self.ground.terms;
+        if terms[word].width != 16 {
+            return word;
+        }
+        let bytes = [0, 8].map(|low| {
+            let byte = terms.extract(word, low, 8);
+            let alike =
+                by_sample.get(&(8, terms[byte].sample)).filter(|_| !later.contains(&terms[byte].shape));
+            let mut candidates = alike.into_iter().flatten().copied().take(8);
+            candidates.find(|&other| self.oracle.agree(terms, byte, other)).unwrap_or(byte)
+        });
+        terms.concat(&bytes)
     }
 }

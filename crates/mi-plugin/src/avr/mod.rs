@@ -84,7 +84,16 @@ pub const DEBUG_INFORMATION: &str = "avr-debug-information";
 
 /// The names that `MI_DISABLE` takes, besides those of machine passes.
 pub fn names() -> impl Iterator<Item = &'static str> + Clone {
-    PASSES.iter().map(|&(name, ..)| name).chain([dialect::NAME, optimize::inlining::NAME, DEBUG_INFORMATION])
+    // Worked out while compiling, so that tests of the settings link without LLVM.
+    let names = const {
+        let (mut names, mut index) = ([""; PASSES.len()], 0);
+        while index < names.len() {
+            names[index] = PASSES[index].0;
+            index += 1;
+        }
+        names
+    };
+    names.into_iter().chain([dialect::NAME, optimize::inlining::NAME, DEBUG_INFORMATION])
 }
 
 /// Whether any of this applies to a compilation for `triple`.

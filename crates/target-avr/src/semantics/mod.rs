@@ -21,11 +21,11 @@ mod tests;
 
 pub use known::KnownBits;
 use mi_core::desc::{Opcode, RegSet};
-use mi_core::ir::{Function, Inst, InstFlags, Operand};
-use mi_core::semantics::{Convention, Expr, Machine, Semantics};
+use mi_core::ir::{Function, Inst, InstFlags, Operand, RegOperand};
+use mi_core::semantics::{Convention, Expr, Machine, Semantics, Value};
 
-use crate::device::port;
-use crate::isa::{Abi, flag, register};
+use crate::device::{Device, port};
+use crate::isa::{Abi, flag, is_handler, register};
 use crate::{Avr, op, reg};
 
 /// Runs `inst` on `machine`.
@@ -66,6 +66,11 @@ impl Semantics for Avr {
             let carry = machine.flag(flag::C);
             machine.set_flag(flag::C, carry);
         }
+        if makes_room(function, inst) {
+            let pointer = machine.read(RegOperand::read(reg::SP));
+            machine.write(RegOperand::def(reg::SP), pointer - pointer.like(1));
+            return Some(());
+        }
         library::execute(machine, function, inst).or_else(|| execute(machine, function, inst))
     }
 
@@ -98,20 +103,22 @@ impl Semantics for Avr {
     }
 }
 
+/// Whether `inst` is one of the pushes of zero that make a small frame. What they store counts for nothing.
+fn makes_room(function: &Function, inst: Inst) -> bool {
+    function.opcode(inst) == op::PUSHRr
+        && function.info(inst).flags.contains(InstFlags::FRAME_SETUP)
+        && function.reads_reg(inst, Device(function.subtarget()).zero())
+        && !is_handler(function)
+}
+
 fn describe_frame(function: &Function, convention: &mut Convention) {
-    let makes_room = |push: Inst, convention: &Convention| {
-        !convention.is_interrupt_handler
-            && function.info(push).flags.contains(InstFlags::FRAME_SETUP)
-            && function.reads_reg(push, convention.zero)
-    };
     convention.is_frameless = true;
     for inst in function.all_insts() {
         let port = || function.operands(inst).first().and_then(|operand| operand.as_imm());
         let (pushed, sets_pointer) = match function.opcode(inst) {
             // A shared prologue pushes more than it keeps.
             op::PUSHRr if function.info(inst).flags.contains(InstFlags::FRAME_DESTROY) => continue,
-            // A small frame is made by pushing zeros.
-            op::PUSHRr if makes_room(inst, convention) => (0, true),
+            op::PUSHRr if makes_room(function, inst) => (0, true),
             op::PUSHRr => (1, false),
             op::PUSHWRr => (2, false),
             // The prologue may also borrow a register for a moment.

@@ -1,4 +1,4 @@
-//! Fields of a global that get their one value as `main` starts, and fields that nothing reads.
+//! Fields of a global that have their one value from the start or get it as `main` starts, and fields that nothing reads.
 //!
 //! LLVM gives up on a whole object once an array in it is indexed, so each use of Arduino's `Serial` loads the
 //! addresses of its registers.
@@ -46,7 +46,10 @@ pub fn fold(module: &Module<'_>, main: Value<'_>) -> bool {
             }
             let (stores, loads): (Vec<_>, Vec<_>) =
                 all().map(|own| own.inst).partition(|own| own.has_opcode(LLVMStore));
-            let value = stores.iter().find(|own| first.contains(own)).map(|own| own.operand(0));
+            let value = match stores[..] {
+                [] => variable.initial_value(field.bytes.start, field.inst.ty()),
+                _ => stores.iter().find(|own| first.contains(own)).map(|own| own.operand(0)),
+            };
             let is_only = |value: &Value<'_>| {
                 value.is_constant()
                     && stores.iter().all(|own| own.operand(0) == *value)

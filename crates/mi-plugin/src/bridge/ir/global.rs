@@ -3,7 +3,7 @@
 use std::ffi::CStr;
 
 use llvm_sys::core::*;
-use llvm_sys::prelude::LLVMValueRef;
+use llvm_sys::prelude::{LLVMModuleRef, LLVMTypeRef, LLVMValueRef};
 use llvm_sys::{LLVMAttributeFunctionIndex, LLVMLinkage};
 
 use super::{Block, Module, Opcode, Type, Value, c_string};
@@ -11,6 +11,12 @@ use super::{Block, Module, Opcode, Type, Value, c_string};
 unsafe extern "C" {
     fn mi_only_override(load: LLVMValueRef) -> LLVMValueRef;
     fn mi_clear_unread_slots(table: LLVMValueRef);
+    fn mi_read_constant(
+        constant: LLVMValueRef,
+        module: LLVMModuleRef,
+        ty: LLVMTypeRef,
+        offset: i64,
+    ) -> LLVMValueRef;
     fn mi_expand_users(constant: LLVMValueRef);
     fn mi_copy_variable(variable: LLVMValueRef, space: u32) -> LLVMValueRef;
 }
@@ -154,6 +160,12 @@ impl<'m> Value<'m> {
     pub fn only_override(self) -> Option<Self> {
         assert!(self.has_opcode(Opcode::LLVMCall) && self.callee()?.name() == "llvm.type.checked.load");
         self.module.value(unsafe { mi_only_override(self.raw) })
+    }
+
+    /// What a variable starts with at `offset`, as a value of type `ty`.
+    pub fn initial_value(self, offset: i64, ty: Type<'m>) -> Option<Self> {
+        self.module
+            .value(unsafe { mi_read_constant(self.initializer()?.raw, self.module.raw, ty.raw, offset) })
     }
 
     /// Takes the functions that no `llvm.type.checked.load` reads out of a variable, if it is a class's table.
