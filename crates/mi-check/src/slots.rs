@@ -25,6 +25,8 @@ impl Slot {
     pub const MEMORY: Self = Self(0);
     /// The state of the bytes that were pushed.
     pub const STACK: Self = Self(1);
+    /// The same without those of the prologue, which no callee looks at.
+    pub const ARGUMENTS: Self = Self(2);
 }
 
 /// The width of a state of memory, and of the outcome of an event.
@@ -89,7 +91,7 @@ impl Slots {
         let bare = || {
             let mut slots = Self {
                 tables,
-                slots: [Slot::MEMORY, Slot::STACK]
+                slots: [Slot::MEMORY, Slot::STACK, Slot::ARGUMENTS]
                     .map(|word| SlotInfo { width: TOKEN_WIDTH, holder: Holder::Memory, word })
                     .into_iter()
                     .collect(),

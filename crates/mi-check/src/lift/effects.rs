@@ -79,7 +79,10 @@ impl<'t> Lifter<'_, 't> {
         let passed = self.slots_of(
             passed.chain([zero]).chain(self.interface.shows_stack_pointer.then_some(stack_pointer)),
         );
-        self.show(passed.into_iter().chain(self.interface.shows_pushes.then_some(Slot::STACK)), &mut inputs);
+        self.show(
+            passed.into_iter().chain(self.interface.shows_pushes.then_some(Slot::ARGUMENTS)),
+            &mut inputs,
+        );
 
         let mask = function.operands(inst).iter().find_map(|operand| match *operand {
             Operand::RegMask(mask) => Some(function.mask_words(mask)),

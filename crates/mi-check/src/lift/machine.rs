@@ -1,5 +1,6 @@
 //! The lifter as the machine that definitions drive.
 
+use mi_core::desc::Traits;
 use mi_core::ir::{Inst, MemFlags, MemOperand, Operand, RegOperand};
 use mi_core::semantics::{Access, Builder, Expr, MAX_WIDTH, Machine, Transfer, Value};
 
@@ -88,6 +89,19 @@ impl<'t> Lifter<'_, 't> {
             && self.function.memory(inst).iter().any(|it| it.flags.contains(MemFlags::ORDERED));
         let emit = if orders_threads { Self::emit_with_memory } else { Self::emit };
         Some(emit(self, Signature::plain(name), inputs))
+    }
+
+    /// Whether `inst` is frame code that runs once, before any other push.
+    fn is_in_prologue(&self, inst: Inst) -> bool {
+        let (function, block) = (self.function, self.function.block_of(inst));
+        let may_push = |own: Inst| {
+            function.desc(own).is(Traits::MAY_STORE)
+                && function.writes_reg(own, self.shared.convention.stack_pointer)
+        };
+        let earlier = function.insts(block).take_while(|&own| own != inst);
+        function.entry() == Some(block)
+            && function.predecessors(block).is_empty()
+            && earlier.filter(|&own| may_push(own)).chain([inst]).all(|own| is_frame_code(function, own))
     }
 
     /// Whether the instruction sets the stack pointer for a frame that only one side has yet.
@@ -184,8 +198,11 @@ impl<'t> Machine for Lifter<'_, 't> {
             (self.region(access, inst, address, value.width(), true), space_of(access));
         let inputs = vec![(Label::Role("the address"), address), (Label::Role("the value"), value)];
         self.observe(access, inst, "a volatile store", inputs);
-        let inputs = [address, self.get(slot), value, region];
-        self.set(slot, self.tape.push(Action::Store(space, inst), &inputs, TOKEN_WIDTH));
+        let is_argument = space == Space::Stack && self.interface.shows_pushes && !self.is_in_prologue(inst);
+        for slot in [slot].into_iter().chain(is_argument.then_some(Slot::ARGUMENTS)) {
+            let inputs = [address, self.get(slot), value, region];
+            self.set(slot, self.tape.push(Action::Store(space, inst), &inputs, TOKEN_WIDTH));
+        }
     }
 
     fn event(&mut self, name: &'static str, inputs: &[Expr<'t>]) {

@@ -319,7 +319,7 @@ impl<'p> Trial<'p> {
                 Label::Slot(Slot::MEMORY) => self.compare_memory(world, Space::Data, |address| {
                     !is_unread(address) || self.runners[0].data.contains_key(&address)
                 }),
-                Label::Slot(Slot::STACK) => {
+                Label::Slot(Slot::ARGUMENTS) => {
                     self.compare_memory(world, Space::Stack, |address| self.runners[0].is_pushed(address))
                 }
                 _ if values[0].admits(values[1]) => Ok(()),
@@ -355,7 +355,7 @@ impl<'p> Trial<'p> {
             }
             held => held,
         };
-        let mut registers = slots.iter().filter(|&&slot| slot != Slot::MEMORY && slot != Slot::STACK);
+        let mut registers = slots.iter().filter(|&&slot| slot != Slot::MEMORY);
         if let Some(&slot) = registers.find(|&&slot| !held(0, slot).0.admits(held(1, slot).0)) {
             let reg =
                 self.holder(slot, self.pair.functions[0].reg_operands(inst).map(|(_, operand)| operand.reg));
