@@ -19,6 +19,10 @@ impl Frames<'_> {
         after.stack_objects().find_map(|(slot, new)| {
             let partner = self.partners[1][slot].filter(|_| after.is_on_plain_stack(slot))?;
             let old = before.stack_object(partner);
+            // An object that nothing names may go.
+            if new.size == 0 && self.stage == Stage::BeingLaidOut && users(before, partner).next().is_none() {
+                return None;
+            }
             let fault = |what: &str, [first, second]: [String; 2]| {
                 Difference::of_declarations(format!("the {what} of {}", name(old)), first, second)
             };

@@ -33,6 +33,11 @@ impl<'t> Lifter<'_, 't> {
                 self.lift_inst(inst)?;
             }
             if let Some(resumption) = self.resumptions.remove(&inst) {
+                let ends_code = function.code(block).next_back() == Some(inst);
+                if ends_code && function.edges(block).is_empty() {
+                    // What was skipped is a call that does not return.
+                    self.close(Exit::Unreachable);
+                }
                 skips_exit |= self.open.is_none();
                 self.close(Exit::Jump(resumption));
                 self.open(resumption);

@@ -50,6 +50,14 @@ fn is_callers(object: &StackObject) -> bool {
     object.fixed || object.offset != 0
 }
 
+/// Moves the caller's objects up where the return address has a third byte, which LLVM does not count.
+pub fn allow_for_return_address(function: &mut Function) {
+    if Device(function.subtarget()).has_wide_program_counter() {
+        let above = function.stack_objects().filter(|(_, own)| is_callers(own)).map(|(slot, _)| slot);
+        above.collect::<Vec<_>>().into_iter().for_each(|slot| function.stack_object_mut(slot).offset += 1);
+    }
+}
+
 pub fn add_spill_slot(function: &mut Function) -> StackSlot {
     let mut object = StackObject::default();
     (object.kind, object.size, object.alignment) = (StackKind::Spill, 1, 1);
@@ -67,6 +75,15 @@ pub fn owed(function: &Function) -> Regs {
         }
         _ if is_handler(function) => roles.general,
         _ => roles.saved & !waived(function),
+    }
+}
+
+/// The registers that the convention preserves, and that the attributes of `function` let it change.
+pub fn unsaved(function: &Function) -> Regs {
+    match ["OS_main", "OS_task", super::PRIVATE].map(|name| function.attributes.has(name)) {
+        [true, ..] | [_, true, _] => Roles::of(Device(function.subtarget())).saved,
+        [.., true] => waived(function),
+        _ => 0,
     }
 }
 
@@ -185,10 +202,6 @@ fn banks_to_save(function: &Function) -> Vec<(i64, bool)> {
 /// Gives each object its offset, as LLVM counts them. Returns the size of those in the frame.
 fn lay_out(function: &mut Function, pushed: i64) -> i64 {
     let mentions = mentions(function);
-    if Device(function.subtarget()).has_wide_program_counter() {
-        let above = function.stack_objects().filter(|(_, own)| is_callers(own)).map(|(slot, _)| slot);
-        above.collect::<Vec<_>>().into_iter().for_each(|slot| function.stack_object_mut(slot).offset += 1);
-    }
     let mut objects: Vec<(StackSlot, u64, u64)> =
         (function.stack_objects().filter(|(_, object)| !is_callers(object)))
             .map(|(slot, object)| (slot, object.size, mentions.get(&slot).copied().unwrap_or(0)))

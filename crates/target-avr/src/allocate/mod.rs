@@ -44,7 +44,7 @@ use mi_core::pass::{Context, Error, Pass, Unit};
 
 use self::calls::Calls;
 pub use self::calls::PRIVATE;
-pub use self::frame::FRAME;
+pub use self::frame::{FRAME, unsaved};
 use self::homes::Homes;
 pub use self::lower::RETURN_ADDRESS;
 use self::moves::{Line, Location};
@@ -124,6 +124,7 @@ fn allocate(function: &mut Function, context: &mut Context<'_>) -> Result<(), Er
     let slots = assign_slots(function, &graph, &ranges, &webs, stored, shares_slots);
     write::write(function, &graph, placed, &slots);
     function.properties |= Properties::NO_VREGS;
+    frame::allow_for_return_address(function);
     walk::reach_displacements(function, None);
     for block in function.blocks().collect::<Vec<_>>() {
         function.block_mut(block).call_frame_size = 0;

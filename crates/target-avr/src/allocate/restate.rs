@@ -44,6 +44,7 @@ pub fn restate(units: [&Unit; 2], index: usize) -> Result<[Function; 2], &'stati
             [reg::R28, reg::R29].into_iter().for_each(|reg| restore(&mut before, inst, reg));
         }
     }
+    frame::allow_for_return_address(&mut before);
     pass_stored(&mut before);
     pass_pushed(&mut after).ok_or("its pushes and pops do not match")?;
     Ok([before, after])

@@ -5,7 +5,7 @@
 use std::ops::Range;
 
 use mi_core::desc::Feature;
-use mi_core::ir::{Function, Inst};
+use mi_core::ir::{Function, Inst, Operand};
 
 use crate::device::Device;
 use crate::op::*;
@@ -29,6 +29,8 @@ pub(super) fn is_encodable(function: &Function, inst: Inst) -> bool {
         || registers.all(|(reg, class)| tables.class_contains(class, reg) && exists(reg))
             && match opcode {
                 ADIWRdK | SBIWRdK => has(feature::ADDSUBIW) && within(2, 0..64),
+                // The frame's layout will bring a stack object within reach.
+                LDDRdPtrQ | STDPtrQRr if operands.iter().any(|own| matches!(own, Operand::Stack(_))) => true,
                 // With no displacement, these have the encodings of `ld` and `st`.
                 LDDRdPtrQ => within(2, 0..if is_reduced { 1 } else { 64 }),
                 STDPtrQRr => within(1, 0..if is_reduced { 1 } else { 64 }),

@@ -25,7 +25,7 @@ use mi_core::ir::{Function, Inst, InstFlags, Operand, RegOperand};
 use mi_core::semantics::{Convention, Expr, Machine, Semantics, Value};
 
 use crate::device::{Device, port};
-use crate::isa::{Abi, flag, is_handler, register};
+use crate::isa::{Abi, Places, flag, is_handler, register};
 use crate::{Avr, op, reg};
 
 /// Runs `inst` on `machine`.
@@ -97,7 +97,8 @@ impl Semantics for Avr {
         convention.frame_origin = 3;
         convention.zero = register(abi.zero);
         convention.is_interrupt_handler = abi.is_handler;
-        convention.preserved = Some(abi.preserved.registers().chain([reg::SP]).collect::<RegSet>());
+        let preserved = abi.preserved - Places(crate::allocate::unsaved(function).into());
+        convention.preserved = Some(preserved.registers().chain([reg::SP]).collect::<RegSet>());
         describe_frame(function, &mut convention);
         convention
     }

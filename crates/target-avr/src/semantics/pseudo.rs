@@ -236,7 +236,12 @@ impl<V: Value, M: Machine<Value = V> + ?Sized> Cpu<'_, M> {
             STDSPQRr | STDWSPQRr => {
                 let mut earlier = self.function.insts_before(self.inst?);
                 let is_laid_out = !earlier.any(|inst| self.function.opcode(inst) == ADJCALLSTACKDOWN);
-                let base = if is_laid_out { self.read(reg::R29R28) } else { self.stack_pointer() };
+                let base = match self.operands.first()?.reg_or_none() {
+                    reg::SP if is_laid_out => self.read(reg::R29R28),
+                    reg::SP => self.stack_pointer(),
+                    // The reduced core has these for any pointer.
+                    _ => self.word(0)?,
+                };
                 self.store_displaced(base, if self.opcode == STDSPQRr { 8 } else { 16 })?;
             }
             STWPtrPiRr => self.store_stepping(Stepping::After, 16)?,
