@@ -22,14 +22,16 @@ pub struct Trial<'p> {
 impl<'p> Trial<'p> {
     pub fn new(source: &'p Path, seed: u64) -> Self {
         let device = DEVICES[(seed / 2 % 2) as usize];
-        let object =
-            Compiler::Gcc.compile(device, &format!("-O1 {INCLUDE}"), source, &source.with_file_name("gcc.o"));
-        let image = object.and_then(|object| Compiler::Gcc.link(device, "", &[object]));
-        let wanted = image
-            .and_then(|image| firmware::run(device, &image, REFERENCE_SECONDS))
-            .ok()
-            .map(|own| own.output);
-        Self { source, device, wanted, turn: seed / 4 }
+        let trial = Self { source, device, wanted: None, turn: seed / 4 };
+        Self { wanted: trial.print_by_gcc("-O1"), ..trial }
+    }
+
+    /// What avr-gcc's build at `level` prints, if it links and finishes.
+    fn print_by_gcc(&self, level: &str) -> Option<String> {
+        let (flags, object) = (format!("{level} {INCLUDE}"), self.source.with_file_name("gcc.o"));
+        let object = Compiler::Gcc.compile(self.device, &flags, self.source, &object).ok()?;
+        let image = Compiler::Gcc.link(self.device, "", &[object]).ok()?;
+        Some(firmware::run(self.device, &image, REFERENCE_SECONDS).ok()?.output)
     }
 
     /// Builds it by turns with the plug-in, as a whole program, and with half of its functions by avr-gcc.
@@ -60,6 +62,8 @@ impl<'p> Trial<'p> {
             .and_then(|image| firmware::run(self.device, &image, OUR_SECONDS));
         match got.map(|own| own.output) {
             Ok(got) if got == *wanted => Ok(Verdict::SameOutput),
+            // Unoptimised code keeps data that the reference has dropped, and may not fit the RAM.
+            _ if level == "O0" && self.print_by_gcc("-O0").is_none() => Ok(Verdict::NoReference),
             got => Err(format!(
                 "with `-mmcu={} {flags}`, avr-gcc's build prints {wanted:?} and ours gives {got:?}",
                 self.device

@@ -28,7 +28,7 @@ pub const FRAME: Pass = Pass::new("avr-frame", "Lay the stack frame out, and sav
 /// The most that a frame or the arguments of a call can take.
 pub const MOST_BYTES: i64 = i16::MAX as i64;
 /// More bytes of arguments than this are taken off the stack through Z.
-pub const MOST_POPS: i64 = 8;
+const MOST_POPS: i64 = 8;
 /// A frame up to this size is made by pushes, which is shorter than writing the stack pointer.
 const MOST_PUSHES: i64 = 5;
 /// LLVM counts the offsets of objects from above a return address of this size.
@@ -102,13 +102,6 @@ pub fn written(function: &Function) -> Regs {
         _ => 0,
     };
     let of_inst = |inst: Inst| match (function.opcode(inst), function.operands(inst)) {
-        (ADJCALLSTACKUP, &[Operand::Imm(count), ..]) => {
-            if count > MOST_POPS {
-                registers::bytes(Z)
-            } else {
-                0
-            }
-        }
         // `tst` changes nothing.
         (ANDRdRr, &[_, a, b, ..]) if a.reg_or_none() == b.reg_or_none() => 0,
         (_, operands) => operands.iter().map(changed).fold(0, |all, own| all | own),

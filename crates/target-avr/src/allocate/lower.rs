@@ -206,13 +206,8 @@ impl Lowering<'_, '_> {
                 self.object_address(slot, self.number(2)).into()
             }
             ADJCALLSTACKUP if self.number(0) != 0 => {
-                let count = self.number(0);
-                self.out.step(
-                    Op::Release(count),
-                    &[],
-                    &[],
-                    if count > frame::MOST_POPS { both(Z) } else { 0 },
-                );
+                // Pops would leave Z alone, but liveness goes by the operands, which list it.
+                self.out.step(Op::Release(self.number(0)), &[], &[], both(Z));
                 return Some(());
             }
             ADJCALLSTACKDOWN | ADJCALLSTACKUP | FAKE_USE | LIFETIME_START | LIFETIME_END => return Some(()),
@@ -345,7 +340,7 @@ impl Lowering<'_, '_> {
             LDWRdPtrPd | STWPtrPdRr => &[1, 0],
             // A 16-bit device register latches its high byte.
             STWPtrRr | STDWPtrQRr | STDWSPQRr | STSWKRr | OUTWARr
-                if self.function.has_ordered_access(self.out.origin)
+                if (opcode == OUTWARr || self.function.has_ordered_access(self.out.origin))
                     && !self.device().writes_low_byte_first() =>
             {
                 &[1, 0]

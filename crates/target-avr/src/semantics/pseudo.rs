@@ -88,8 +88,9 @@ impl<V: Value, M: Machine<Value = V> + ?Sized> Cpu<'_, M> {
             LSLBNRd => self.byte(1)?.shl(self.small(2, 8)?),
             LSRBNRd => self.byte(1)?.lshr(self.small(2, 8)?),
             ASRBNRd => {
-                self.forget(&[T]);
-                self.byte(1)?.ashr(self.small(2, 8)?)
+                let count = self.small(2, 8)?;
+                self.forget(if count == 7 { &[] } else { &[T] });
+                self.byte(1)?.ashr(count)
             }
             LSLWNRd => self.word(1)?.shl(self.small(2, 16)?),
             LSRWNRd => self.word(1)?.lshr(self.small(2, 16)?),
