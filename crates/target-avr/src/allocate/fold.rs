@@ -150,6 +150,12 @@ impl Folder {
 
     /// Picks a simpler operation that gives the same result and the same live flags.
     fn simplify(&mut self, step: &mut Step) {
+        // `rol` of an undefined byte has a defined bit, but only if both inputs are the same.
+        if matches!(step.op, Op::Binary(_) | Op::Compare(_))
+            && step.inputs.iter().all(|port| port.value() == Value::UNDEFINED)
+        {
+            step.inputs.iter_mut().flat_map(Port::values_mut).for_each(|value| *value = Value::ZERO);
+        }
         if step.commutes() && step.inputs[0].value().number().is_some() {
             step.inputs.swap(0, 1);
         }
@@ -216,9 +222,8 @@ impl Folder {
                 let continues = matches!(opcode, SBCRdRr | CPCRdRr);
                 let borrow = if continues { self.carry } else { Some(false) };
                 let difference = a.number().zip(b.number()).map(|(a, b)| i32::from(a) - i32::from(b));
-                let is_same = first == second && first != Value::UNDEFINED;
                 let difference = difference
-                    .or(is_same.then_some(0))
+                    .or((first == second).then_some(0))
                     .zip(borrow)
                     .map(|(own, borrow)| own - i32::from(borrow));
                 is_zero = difference == Some(0) && (!continues || self.is_zero);
