@@ -167,7 +167,8 @@ impl<V: Value, M: Machine<Value = V> + ?Sized> Cpu<'_, M> {
     fn pseudo_load(&mut self) -> Option<()> {
         let value = match self.opcode {
             LDIWRdK => self.word(1)?,
-            CopyZero => self.read(self.device().zero()),
+            // At this stage no `mul` is followed by its `clr` yet.
+            CopyZero => self.machine.constant(8, 0),
             Select8 => self.selected()?.select(self.byte(1)?, self.byte(2)?),
             Select16 => self.selected()?.select(self.word(1)?, self.word(2)?),
             LDWRdPtr | LDSWRdK => self.load_at(1, 16)?,
