@@ -55,6 +55,7 @@ const PASSES: &[IrPass] = &[
     ("avr-heuristics", &[Point::Start, Point::Simplified, Point::Generation], optimize::heuristics::run),
     ("avr-flash-reads", &[Point::Simplified], optimize::flash::read_plainly),
     ("avr-whole-program", &[Point::Inlined], optimize::program::close),
+    ("avr-heuristics", &[Point::Optimized], optimize::heuristics::hasten_handlers),
     ("avr-flash-reads", &[Point::Generation], optimize::flash::move_switch_tables),
     ("avr-constructors", &[Point::Generation], repair::constructors::run),
     ("avr-naked", &[Point::Generation], repair::naked::run),

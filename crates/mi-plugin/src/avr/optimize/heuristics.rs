@@ -39,3 +39,13 @@ pub fn run(module: &mut Module<'_>, _: Device<'_>) {
         .chain(FOR_SIZE.iter().filter(|_| is_for_size))
         .for_each(|(option, value)| set_default(option, value));
 }
+
+/// Lets interrupt handlers keep what they have loaded, at the price of flash, since everything else waits for them.
+pub fn hasten_handlers(module: &mut Module<'_>, _: Device<'_>) {
+    let handlers = module.definitions().filter(|own| {
+        (own.has_attribute("signal") || own.has_attribute("interrupt")) && Goal::of(*own) < Goal::MinSize
+    });
+    for name in handlers.map(|own| own.name()).collect::<Vec<_>>() {
+        module.run_passes_on(Some(&name), "gvn<load-pre;memdep>");
+    }
+}

@@ -18,7 +18,7 @@ pub use llvm_sys::LLVMRealPredicate as RealPredicate;
 use llvm_sys::core::*;
 use llvm_sys::prelude::{LLVMContextRef, LLVMModuleRef, LLVMValueRef};
 use llvm_sys::transforms::pass_builder::{
-    LLVMCreatePassBuilderOptions, LLVMDisposePassBuilderOptions, LLVMRunPasses,
+    LLVMCreatePassBuilderOptions, LLVMDisposePassBuilderOptions, LLVMRunPasses, LLVMRunPassesOnFunction,
 };
 pub use llvm_sys::{LLVMAtomicRMWBinOp as Update, LLVMIntPredicate as Predicate, LLVMOpcode as Opcode};
 pub use types::Type;
@@ -129,11 +129,22 @@ impl<'h> Module<'h> {
 
     /// Runs LLVM's passes, named as for `opt -passes`. They may free anything, so no handle outlives this.
     pub fn run_passes(&mut self, passes: &str) {
+        self.run_passes_on(None, passes);
+    }
+
+    /// The same for the function of this name, if one is given.
+    pub fn run_passes_on(&mut self, function: Option<&str>, passes: &str) {
         self.free_erased();
+        let function = function.map(|name| {
+            self.definitions().find(|own| own.name() == name).expect("a function of the module").raw
+        });
         unsafe {
             let options = LLVMCreatePassBuilderOptions();
             let machine = std::ptr::from_ref(self.machine).cast_mut().cast();
-            let error = LLVMRunPasses(self.raw, c_string(passes).as_ptr(), machine, options);
+            let error = match function {
+                Some(raw) => LLVMRunPassesOnFunction(raw, c_string(passes).as_ptr(), machine, options),
+                None => LLVMRunPasses(self.raw, c_string(passes).as_ptr(), machine, options),
+            };
             LLVMDisposePassBuilderOptions(options);
             assert!(error.is_null(), "LLVM does not have the passes `{passes}`");
         }

@@ -32,7 +32,9 @@ struct Group {
 
 /// `lds r24, g; lds r25, g+1; sts g+4, r22` => `ldi r30, lo8(g); ldi r31, hi8(g); ld r24, Z; ldd r25, Z+1; std Z+4, r22`
 pub fn run(editor: &mut Editor) {
-    if editor.goal == Goal::Speed || editor.device().is_reduced() {
+    // Everything else waits while a handler runs.
+    let least = if editor.abi.is_handler { Goal::MinSize } else { Goal::Size };
+    if editor.goal < least || editor.device().is_reduced() {
         return;
     }
     // Debuggers find the frame through Y.
