@@ -161,6 +161,12 @@ impl Invocation {
             .is_some_and(|own| own != "-fno-lto")
     }
 
+    /// Whether objects with bitcode also have machine code and sections, for the tools that a build runs on them.
+    pub fn wants_fat_objects(&self) -> bool {
+        let last = self.own.iter().rfind(|own| own.ends_with("fat-lto-objects"));
+        last.map_or(self.has("-fno-use-linker-plugin"), |own| own == "-ffat-lto-objects")
+    }
+
     pub fn sources(&self) -> impl Iterator<Item = (&str, Language)> {
         self.inputs.iter().filter_map(|input| {
             if let Input::Source(path, kind) = input { Some((&**path, *kind)) } else { None }

@@ -3,6 +3,7 @@
 //! clang writes assembly, and GNU's assembler makes the object. So inline assembly, listings and `-mrelax`
 //! work as they do with avr-gcc.
 
+use std::io::Write;
 use std::path::Path;
 use std::process::Command;
 use std::{env, fs};
@@ -12,6 +13,9 @@ use anyhow::{Context, Result};
 use crate::command::{Invocation, Language, Mode};
 use crate::device::Device;
 use crate::tools::{self, Tools};
+
+/// Where an object with machine code keeps its bitcode. LLVM's plug-in for the linker looks there.
+pub const BITCODE_SECTION: &str = ".llvm.lto";
 
 /// Compiles input number `index`, and returns the file that it has written.
 pub fn source(
@@ -69,25 +73,41 @@ pub fn source(
             clang.arg("-fno-diagnostics-show-line-numbers").args(stop).args(["-o", &result]),
             is_verbose,
         )?;
-    } else if *mode > Mode::Compile && invocation.is_whole_program() {
-        let virtuals = ["-fwhole-program-vtables", "-fvirtual-function-elimination", "-fvisibility=hidden"];
-        clang.args(virtuals.into_iter().filter(|_| matches!(language, Language::Cxx(_))));
-        // All optimisation waits for the link, which sees every caller. Only passes that cannot be skipped run.
-        clang.args(["-mllvm", "-opt-bisect-limit=0", "-mllvm", "-opt-bisect-verbose=false"]);
-        // Only the link knows whether the program writes to its flash.
-        add_setting(&mut clang, "MI_DISABLE", "avr-flash-reads");
-        tools::run(clang.args(["-c", "-flto=full", "-o", &result]), is_verbose)?;
-    } else {
-        let kept = (*mode == Mode::Compile)
-            .then(|| result.clone())
-            .or(invocation.has("-save-temps").then(|| beside("s")));
-        let text = kept.unwrap_or_else(|| tools.temporary(&format!("{index}.s")));
-        generate(tools, invocation, &mut clang, &beside("su"), &text)?;
-        if *mode > Mode::Compile {
-            assemble(tools, invocation, &text, &result)?;
-        }
+        return Ok(result);
+    }
+    let has_bitcode = *mode > Mode::Compile && invocation.is_whole_program();
+    if has_bitcode && !invocation.wants_fat_objects() {
+        write_bitcode(&mut clang, language, &result, is_verbose)?;
+        return Ok(result);
+    }
+    let bitcode = has_bitcode.then(|| tools.temporary(&format!("{index}.bc")));
+    if let Some(path) = &bitcode {
+        let mut quiet = Command::new(clang.get_program());
+        write_bitcode(quiet.args(clang.get_args()).arg("-w"), language, path, is_verbose)?;
+    }
+    let kept = (*mode == Mode::Compile)
+        .then(|| result.clone())
+        .or(invocation.has("-save-temps").then(|| beside("s")));
+    let text = kept.unwrap_or_else(|| tools.temporary(&format!("{index}.s")));
+    generate(tools, invocation, &mut clang, &beside("su"), &text)?;
+    if let Some(path) = bitcode {
+        let mut file = fs::File::options().append(true).open(&text)?;
+        writeln!(file, ".section {BITCODE_SECTION},\"e\"\n.incbin {path:?}")?;
+    }
+    if *mode > Mode::Compile {
+        assemble(tools, invocation, &text, &result)?;
     }
     Ok(result)
+}
+
+fn write_bitcode(clang: &mut Command, language: Language, path: &str, is_verbose: bool) -> Result<()> {
+    let virtuals = ["-fwhole-program-vtables", "-fvirtual-function-elimination", "-fvisibility=hidden"];
+    clang.args(virtuals.into_iter().filter(|_| matches!(language, Language::Cxx(_))));
+    // All optimisation waits for the link, which sees every caller. Only passes that cannot be skipped run.
+    clang.args(["-mllvm", "-opt-bisect-limit=0", "-mllvm", "-opt-bisect-verbose=false"]);
+    // Only the link knows whether the program writes to its flash.
+    add_setting(clang, "MI_DISABLE", "avr-flash-reads");
+    tools::run(clang.args(["-c", "-flto=full", "-o", path]), is_verbose)
 }
 
 pub fn clang(tools: &Tools, device: &Device) -> Result<Command> {
@@ -147,7 +167,7 @@ fn for_gnu(line: &[u8], next: &[u8]) -> Vec<u8> {
         (_, value) if value.starts_with("= pm(") => text.replacen("= pm(", "= (", 1).into(),
         // The line tables that it writes for AVR are too old for these marks.
         (".loc", _) => text.replace(" prologue_end", "").replace(" epilogue_begin", "").into(),
-        ("ldi", _) if rest.contains("8_gs(") => {
+        ("ldi" | "cpi" | "subi" | "sbci" | "andi" | "ori", _) if rest.contains("8_gs(") => {
             text.replacen("8_gs(", "8(gs(", 1).replacen(')', "))", 1).into()
         }
         _ => line.to_vec(),

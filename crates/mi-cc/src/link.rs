@@ -90,6 +90,12 @@ fn file_of(input: &Input, all: &[Input]) -> Option<PathBuf> {
         .find(|path| path.is_file())
 }
 
+fn has_bitcode(bytes: &[u8]) -> bool {
+    bytes.starts_with(BITCODE)
+        || object::File::parse(bytes)
+            .is_ok_and(|file| file.section_by_name(compile::BITCODE_SECTION).is_some())
+}
+
 /// How much of a file is not bitcode.
 enum Kept {
     All,
@@ -122,8 +128,11 @@ impl Survey {
     fn without_bitcode(&mut self, tools: &Tools, index: usize, path: &Path) -> Result<Kept> {
         let bytes = fs::read(path).with_context(|| format!("cannot read {}", path.display()))?;
         let Ok(archive) = ArchiveFile::parse(&*bytes) else {
+            if has_bitcode(&bytes) {
+                return Ok(Kept::None);
+            }
             self.look_into(&bytes);
-            return Ok(if bytes.starts_with(BITCODE) { Kept::None } else { Kept::All });
+            return Ok(Kept::All);
         };
         let mut members = Vec::new();
         for member in archive.members() {
@@ -136,7 +145,7 @@ impl Survey {
             });
         }
         let count = members.len();
-        members.retain(|member| !member.starts_with(BITCODE));
+        members.retain(|member| !has_bitcode(member));
         members.iter().for_each(|member| self.look_into(member));
         if members.len() == count || members.is_empty() {
             return Ok(if members.len() == count { Kept::All } else { Kept::None });

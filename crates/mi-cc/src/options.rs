@@ -41,6 +41,7 @@ const TABLE: &[(Action, &str)] = &[
         Own,
         "-c -S -E -o+ -x+ -v -M -MM -fsyntax-only -flto -flto=* -fno-lto -fstack-usage -save-temps* --print-memory-usage",
     ),
+    (Own, "-f?fat-lto-objects -fno-use-linker-plugin"),
     (
         Preprocess,
         "-D+ -U+ -I+ -include+ -imacros+ -isystem+ -iquote+ -idirafter+ -iprefix+ -iwithprefix+ -nostdinc -undef",
@@ -159,10 +160,7 @@ const TABLE: &[(Action, &str)] = &[
         "-mbranch-cost=* -mfuse-* -mgas-isr-prologues -mno-gas-isr-prologues -mmain-is-OS_task -mno-main-is-OS_task",
     ),
     (Drop, "-mabsdata -mskip-bug -mno-skip-bug -mno-relax -mdeb -mlog=* -msize -mfract-convert-truncate"),
-    (
-        Drop,
-        "-f?use-linker-plugin -f?fat-lto-objects -flto-* -f?whole-program -fcombine -f?keep-inline-dllexport",
-    ),
+    (Drop, "-fuse-linker-plugin -flto-* -f?whole-program -fcombine -f?keep-inline-dllexport"),
     (
         Drop,
         "-fsigned-bitfields -fno-unsigned-bitfields -fno-pic -fno-PIC -fno-pie -fno-PIE -no-pie -f?merge-constants",

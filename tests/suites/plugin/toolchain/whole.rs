@@ -83,3 +83,21 @@ fn a_field_that_only_its_constructor_sets_is_a_constant(#[case] change: &str, #[
         folds
     );
 }
+
+#[rstest]
+#[case("-ffat-lto-objects", "b.o")]
+#[case("-fno-use-linker-plugin", "b.a")]
+#[ignore = "needs LLVM 22, avr-gcc and simavr"]
+fn fat_objects_have_sections_and_are_still_optimised_as_a_whole(#[case] option: &str, #[case] input: &str) {
+    let first = MAIN.to_owned() + "char other(void); static char answer(void) { return other(); }";
+    let second =
+        "const char note[] __attribute__((section(\".notes\"))) = \"hello\"; char other(void) { return 64; }";
+    let project = Project::new(&[("a.c", &first), ("b.c", second)]);
+    let script = format!(
+        "$CC -Os -flto {option} -c a.c b.c; avr-gcc-ar rcs b.a b.o; $CC -Os -flto {option} a.o {input} -o a.elf
+        avr-objcopy -j .notes -O binary b.o notes; cat notes; avr-nm a.elf"
+    );
+    let text = project.shell(&script).success();
+    assert!(text.starts_with("hello") && !text.contains("other"), "{text}");
+    assert!(project.simulate().contains('@'));
+}
