@@ -17,6 +17,9 @@ use crate::tools::{self, Tools};
 /// Where an object with machine code keeps its bitcode. LLVM's plug-in for the linker looks there.
 pub const BITCODE_SECTION: &str = ".llvm.lto";
 
+/// For where the table that LLVM makes of a CRC's loop would have to stay in RAM.
+pub const NO_CRC_TABLES: [&str; 2] = ["-mllvm", "-disable-loop-idiom-hashrecognize"];
+
 /// Compiles input number `index`, and returns the file that it has written.
 pub fn source(
     tools: &Tools,
@@ -85,6 +88,7 @@ pub fn source(
         let mut quiet = Command::new(clang.get_program());
         write_bitcode(quiet.args(clang.get_args()).arg("-w"), language, path, is_verbose)?;
     }
+    clang.args(NO_CRC_TABLES.into_iter().filter(|_| device.has_far_flash()));
     let kept = (*mode == Mode::Compile)
         .then(|| result.clone())
         .or(invocation.has("-save-temps").then(|| beside("s")));

@@ -87,6 +87,11 @@ impl Device {
         }
     }
 
+    /// Whether it has more flash than `lpm` reaches.
+    pub fn has_far_flash(&self) -> bool {
+        self.macros.contains_key("__AVR_HAVE_ELPM__")
+    }
+
     /// The options by which clang generates code for this device.
     pub fn target_options(&self) -> Vec<String> {
         let has = |name: &str| self.macros.contains_key(name);

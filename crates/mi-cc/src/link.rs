@@ -163,6 +163,13 @@ impl Survey {
     }
 }
 
+/// Whether an argument of the linker may put the code anywhere but at address 0.
+fn may_move_text(argument: &str) -> bool {
+    let is_script =
+        argument.starts_with("-T") && !["-Tdata", "-Tbss"].iter().any(|own| argument.starts_with(own));
+    is_script || ["--script", ".text=", "TEXT_REGION_ORIGIN"].iter().any(|own| argument.contains(own))
+}
+
 /// Makes one object of all the bitcode that the program needs.
 fn optimise(
     tools: &Tools,
@@ -184,7 +191,10 @@ fn optimise(
         fs::write(&merged, "")?;
     }
 
-    let mut clang = compile::clang(tools, &Device::ask(tools, invocation)?)?;
+    let device = Device::ask(tools, invocation)?;
+    let is_at_zero = !words(inputs).flat_map(|word| word.split(',')).any(may_move_text);
+    let mut clang = compile::clang(tools, &device)?;
+    clang.args(compile::NO_CRC_TABLES.into_iter().filter(|_| device.has_far_flash() && !is_at_zero));
     // Each function has its own level already.
     clang.args([
         invocation.level().filter(|&own| own != "-O0").unwrap_or("-O2"),
@@ -201,6 +211,7 @@ fn optimise(
         ("linked", true),
         ("all-classes", !survey.has_classes),
         ("all-constructors", !survey.has_constructors),
+        ("text-at-zero", is_at_zero),
     ];
     let is_partial = words(inputs).any(|word| word == "-r");
     clang.env(

@@ -56,7 +56,7 @@ const PASSES: &[IrPass] = &[
     ("avr-flash-reads", &[Point::Simplified], optimize::flash::read_plainly),
     ("avr-whole-program", &[Point::Inlined], optimize::program::close),
     ("avr-heuristics", &[Point::Optimized], optimize::heuristics::hasten_handlers),
-    ("avr-flash-reads", &[Point::Generation], optimize::flash::move_switch_tables),
+    ("avr-tables", &[Point::Generation], optimize::tables::run),
     ("avr-constructors", &[Point::Generation], repair::constructors::run),
     ("avr-naked", &[Point::Generation], repair::naked::run),
     ("avr-delays", &[Point::Generation], repair::delays::run),

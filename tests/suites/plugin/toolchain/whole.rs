@@ -101,3 +101,31 @@ fn fat_objects_have_sections_and_are_still_optimised_as_a_whole(#[case] option: 
     assert!(text.starts_with("hello") && !text.contains("other"), "{text}");
     assert!(project.simulate().contains('@'));
 }
+
+const TABLES: &str = "#include <stdint.h>
+    volatile uint8_t input;
+    uint16_t crc(uint16_t sum, uint8_t byte) {
+      sum ^= byte;
+      for (uint8_t bit = 0; bit < 8; bit++) sum = sum & 1 ? sum >> 1 ^ 0xa001 : sum >> 1;
+      return sum;
+    }
+    static char answer(void) {
+      volatile char local[] = \"0123456789ab\";
+      return crc(input, 1) == 0xc0c1 ? local[input + 10] - 33 : 0;
+    }";
+
+#[rstest]
+#[case("", true)]
+#[case("-mmcu=atmega2560 -flto", true)]
+#[case("-mmcu=atmega2560 -flto -Wl,--section-start=.text=0x3e000", false)]
+#[case("-mmcu=atmega2560", false)]
+#[ignore = "needs LLVM 22, avr-gcc and simavr"]
+fn made_up_tables_go_to_flash_where_lpm_is_sure_to_reach_them(#[case] flags: &str, #[case] moves: bool) {
+    let project = Project::new(&[("a.c", &(MAIN.to_owned() + TABLES))]);
+    let compiler = if flags.is_empty() { "$CC" } else { "avr-gcc" };
+    let script = format!("{compiler} -O2 {flags} a.c -o a.elf; avr-objdump -dt a.elf");
+    let text = project.shell(&script).success();
+    assert_eq!(text.contains("\tlpm\t"), moves, "{text}");
+    assert!(!text.lines().any(|line| line.contains("crctable") && line.contains(".data")), "{text}");
+    assert!(!flags.is_empty() || project.simulate().contains('@'));
+}

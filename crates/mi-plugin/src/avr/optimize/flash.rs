@@ -1,6 +1,6 @@
 //! Makes reads of program memory plain loads, which the optimiser can fold, share and walk with `lpm Z+`.
 
-use target_avr::{Device, feature};
+use target_avr::Device;
 
 use crate::avr::repair::flash::FLASH;
 use crate::avr::repair::sections::PROGRAM_MEMORY;
@@ -74,34 +74,4 @@ fn steps(text: &str, bytes: u64) -> Option<i64> {
     let steps: Vec<usize> = lines.iter().zip('A'..).map(step).collect::<Option<_>>()?;
     (steps.len() as u64 == bytes && steps.split_last()?.1.iter().all(|&own| own == 1))
         .then(|| steps.iter().sum::<usize>() as i64)
-}
-
-/// The table that LLVM makes of a `switch` need not take RAM.
-pub fn move_switch_tables(module: &mut Module<'_>, device: Device<'_>) {
-    let tables = module
-        .variables()
-        .into_iter()
-        .filter(|own| own.is_local() && own.name().starts_with("switch.table."));
-    for table in tables.filter(|own| device.0.has(feature::LPMX) && own.ty().space() == Some(0)) {
-        table.instruction_users();
-        if let Some(loads) = only_loads(table) {
-            table.set_section(PROGRAM_MEMORY);
-            for load in loads {
-                let out = Builder::before(load);
-                load.replace(out.load(load.ty(), out.in_space(load.operand(0), FLASH)));
-            }
-        }
-    }
-}
-
-/// The loads through `address` and through those that are made from it, if they have no other use.
-fn only_loads(address: Value<'_>) -> Option<Vec<Value<'_>>> {
-    let loads = address.users().into_iter().map(|user| match user.opcode() {
-        Some(Opcode::LLVMLoad) => Some(vec![user]),
-        Some(Opcode::LLVMGetElementPtr) => only_loads(user),
-        // An expression that has become instructions is left without users.
-        None if !user.is_variable() && !user.is_alias() => only_loads(user),
-        _ => None,
-    });
-    Some(loads.collect::<Option<Vec<_>>>()?.concat())
 }

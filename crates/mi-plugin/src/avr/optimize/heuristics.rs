@@ -2,7 +2,7 @@
 //!
 //! These are options of the whole process, which compiles for one target only. `-mllvm` overrides them.
 
-use target_avr::Device;
+use target_avr::{Device, feature};
 
 use super::cost::Goal;
 use crate::bridge::ir::{Module, set_default};
@@ -32,7 +32,11 @@ const FOR_SIZE: &[(&str, &str)] = &[
     ("two-entry-phi-node-folding-threshold", "2"),
 ];
 
-pub fn run(module: &mut Module<'_>, _: Device<'_>) {
+pub fn run(module: &mut Module<'_>, device: Device<'_>) {
+    // The table that would replace a CRC's loop could not leave the RAM of these small parts.
+    if !device.0.has(feature::LPMX) {
+        set_default("disable-loop-idiom-hashrecognize", "true");
+    }
     let is_for_size = module.definitions().any(|function| Goal::of(function) > Goal::Speed);
     ALWAYS
         .iter()

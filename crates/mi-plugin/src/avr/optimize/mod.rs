@@ -16,3 +16,4 @@ pub mod program;
 pub mod routines;
 pub mod shifts;
 pub mod switches;
+pub mod tables;

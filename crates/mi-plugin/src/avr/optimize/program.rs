@@ -8,7 +8,7 @@ use crate::bridge::ir::{Builder, Module, Opcode, Value};
 
 const VIRTUAL_LOAD: &str = "llvm.type.checked.load";
 
-/// Whether mi-cc vouches for `fact`: `linked`, `all-classes` or `all-constructors`.
+/// Whether mi-cc vouches for `fact`: `linked`, `all-classes`, `all-constructors` or `text-at-zero`.
 pub fn is_known(fact: &str) -> bool {
     std::env::var("MI_PROGRAM").is_ok_and(|facts| facts.split(',').any(|own| own == fact))
 }

@@ -19,7 +19,7 @@ pub fn run(module: &mut Module<'_>, device: Device<'_>) {
         match [0, 1].map(|index| copy.operand(index).ty().space() != Some(0)) {
             [true, _] => copy.error("program memory cannot be written"),
             [_, true] if !device.0.has(feature::LPM) => copy.error("this CPU cannot read `__flash`"),
-            [_, true] => copy_bytes(copy),
+            [_, true] => copy_bytes(copy, copy.operand(1)),
             _ => continue,
         }
         copy.erase();
@@ -42,10 +42,11 @@ pub fn is_in_data(constant: Value<'_>) -> bool {
         .any(|user| user.is_variable() || user.is_constant() && !user.is_function() && is_in_data(user))
 }
 
-fn copy_bytes<'m>(copy: Value<'m>) {
+/// Does before `copy` what it does, from the address `from`.
+pub fn copy_bytes<'m>(copy: Value<'m>, from: Value<'m>) {
     let (out, module) = (Builder::before(copy), copy.module());
     let (byte, word) = (module.int(8), module.int(16));
-    let (to, from, count) = (copy.operand(0), copy.operand(1), out.convert(copy.operand(2), word));
+    let (to, count) = (copy.operand(0), out.convert(copy.operand(2), word));
     let is_volatile = copy.operand(3).number() != Some(0);
     let each = |out: &Builder<'m>, pointers: &[Value<'m>], offset: u64| {
         let [to, from] = [0, 1].map(|index| out.offset(pointers[index], word.number(offset as i64)));
