@@ -34,6 +34,16 @@ impl<'p> Trial<'p> {
         Some(firmware::run(self.device, &image, REFERENCE_SECONDS).ok()?.output)
     }
 
+    /// Whether it overflows or shifts too far. csmith's guards against that count on a wider `int`.
+    fn is_undefined(&self, plugin: &Path) -> bool {
+        let flags = format!("-O0 -fsanitize=shift,signed-integer-overflow -fsanitize-trap=all {INCLUDE}");
+        let (compiler, object) = (Compiler::Plugin(plugin), self.source.with_file_name("guarded.o"));
+        let object = compiler.compile(self.device, &flags, self.source, &object);
+        let image = object.and_then(|object| compiler.link(self.device, "", &[object]));
+        let outcome = image.and_then(|image| firmware::run(self.device, &image, OUR_SECONDS));
+        outcome.is_err_and(|message| message.contains("[exit 134]"))
+    }
+
     /// Builds it by turns with the plug-in, as a whole program, and with half of its functions by avr-gcc.
     pub fn compare(&mut self, level: &str, plugin: &Path, toolchain: &Path) -> Result<Verdict, String> {
         let Some(wanted) = &self.wanted else { return Ok(Verdict::NoReference) };
@@ -64,6 +74,7 @@ impl<'p> Trial<'p> {
             Ok(got) if got == *wanted => Ok(Verdict::SameOutput),
             // Unoptimised code keeps data that the reference has dropped, and may not fit the RAM.
             _ if level == "O0" && self.print_by_gcc("-O0").is_none() => Ok(Verdict::NoReference),
+            _ if self.is_undefined(plugin) => Ok(Verdict::NoReference),
             got => Err(format!(
                 "with `-mmcu={} {flags}`, avr-gcc's build prints {wanted:?} and ours gives {got:?}",
                 self.device

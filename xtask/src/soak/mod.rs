@@ -18,7 +18,7 @@ use xshell::Shell;
 
 use crate::{plugin, toolchain};
 
-/// Programs that fit an AVR's memory, and mean the same whatever the width of `int`.
+/// Programs that fit an AVR's memory, and have no layout that depends on the compiler.
 const CSMITH: &str =
     "--no-argc --no-bitfields --no-packed-struct --max-funcs 4 --max-array-dim 2 --max-array-len-per-dim 4";
 
