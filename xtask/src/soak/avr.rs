@@ -73,7 +73,7 @@ impl<'p> Trial<'p> {
         match got.map(|own| own.output) {
             Ok(got) if got == *wanted => Ok(Verdict::SameOutput),
             // Unoptimised code keeps data that the reference has dropped, and may not fit the RAM.
-            _ if level == "O0" && self.print_by_gcc("-O0").is_none() => Ok(Verdict::NoReference),
+            _ if level == "O0" && self.print_by_gcc("-O0") != self.wanted => Ok(Verdict::NoReference),
             _ if self.is_undefined(plugin) => Ok(Verdict::NoReference),
             got => Err(format!(
                 "with `-mmcu={} {flags}`, avr-gcc's build prints {wanted:?} and ours gives {got:?}",

@@ -173,12 +173,12 @@ impl Walk<'_, '_> {
             }
             Instruction::Jump(to) => onward = Some(to),
             Instruction::Branch(to) => work.push(State { address: to, ..state.clone() }),
-            Instruction::Call(_) if let Some(table) = here.strip_prefix("__do_global_") => {
-                image.table(table).into_iter().for_each(|function| _ = self.enter(function, depth + size));
-            }
             Instruction::Call(to) if self.is_function(to) && to != next => {
                 onward = onward.filter(|_| self.enter(to, depth + size));
                 (18..28).chain(Z..32).for_each(|register| state.registers[register] = Byte::Unknown);
+            }
+            Instruction::Call(_) if let Some(table) = here.strip_prefix("__do_global_") => {
+                image.table(table).into_iter().for_each(|function| _ = self.enter(function, depth + size));
             }
             Instruction::Call(_) if state.stack.contains(&Byte::Return(Some(next))) => {
                 self.summary.doubt.get_or_insert_with(|| format!("`{here}` is recursive"));

@@ -13,6 +13,7 @@ const GAUGE: &str = r#"#include <avr/interrupt.h>
 extern char __heap_start;
 unsigned long checksum(void);
 volatile unsigned long sum;
+__attribute__((constructor)) static void start(void) { sum = 1; }
 ISR(TIMER0_OVF_vect) { sum += sum / 7; }
 int main(void) {
   static char digits[8];
