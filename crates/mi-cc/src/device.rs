@@ -29,8 +29,7 @@ const BUILTINS: [&str; 12] = [
 ];
 
 /// avr-gcc's keywords that clang lacks. Without `__INT24_MAX__`, avr-libc uses none of them in assembly.
-const KEYWORDS: [&str; 4] = [
-    "-Dscalar_storage_order(order)=_Pragma(\"GCC error \\\"scalar_storage_order is not supported; use __builtin_bswap16\\\"\")",
+const KEYWORDS: [&str; 3] = [
     "-D__int24=_BitInt(24)",
     "-D__uint24=unsigned _BitInt(24)",
     "-D__memx=_Pragma(\"GCC error \\\"__memx is not supported; use __flash, or pgm_read_byte_far\\\"\")",

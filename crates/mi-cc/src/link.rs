@@ -62,7 +62,8 @@ fn words(inputs: &[Input]) -> impl Iterator<Item = &String> {
 
 fn linker(tools: &Tools, invocation: &Invocation, inputs: &[Input]) -> Command {
     let mut gcc = Command::new(&tools.gcc);
-    gcc.args(&invocation.machine).args(words(inputs));
+    // A call that is still followed by a return is one that must not become a jump.
+    gcc.args(&invocation.machine).arg("-Wl,--no-call-ret-replacement").args(words(inputs));
     gcc
 }
 

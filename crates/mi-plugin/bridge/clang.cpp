@@ -1,5 +1,6 @@
 // Hooks into clang's front end. `src/avr/dialect.rs` says what for, and decides.
 // Other hosts lack clang's symbols, so the build makes every reference to them weak.
+#include "order.h"
 #include "records.h"
 
 #include "clang/AST/ASTConsumer.h"
@@ -145,7 +146,7 @@ void apply(StringRef name, Decl &decl, SourceLocation location) {
     decl.addAttr(NoInlineAttr::CreateImplicit(context, location));
 }
 
-bool isOn = false;
+bool isOn = false, hasReversedRecords = false;
 
 struct Attributes : ParsedAttrInfo {
   /// A pointer, as the library is installed before its static objects are constructed.
@@ -156,7 +157,16 @@ struct Attributes : ParsedAttrInfo {
   }
   bool existsInTarget(const TargetInfo &) const override { return isOn; }
   AttrHandling handleDeclAttribute(Sema &, Decl *decl, const ParsedAttr &attribute) const override {
-    apply(attribute.getAttrName()->getName().trim('_'), *decl, attribute.getLoc());
+    StringRef name = attribute.getAttrName()->getName().trim('_');
+    auto *order = attribute.getNumArgs() == 1 && attribute.isArgExpr(0) ? dyn_cast<StringLiteral>(attribute.getArgAsExpr(0)) : nullptr;
+    if (name == StorageOrder && order && order->getString() == "little-endian")
+      return AttributeApplied;
+    // On a struct it is refused only where it would show.
+    hasReversedRecords |= name == StorageOrder;
+    if (name == StorageOrder && isa<RecordDecl>(decl))
+      decl->addAttr(AnnotateAttr::CreateImplicit(decl->getASTContext(), name, nullptr, 0, attribute.getLoc()));
+    else
+      apply(name, *decl, attribute.getLoc());
     return AttributeApplied;
   }
 };
@@ -185,8 +195,13 @@ public:
 
   bool HandleTopLevelDecl(DeclGroupRef group) override {
     takeOverArguments();
-    for (Decl *decl : group)
+    for (Decl *decl : group) {
+      auto *variable = dyn_cast<VarDecl>(decl);
+      const Stmt *code = variable ? variable->getInit() : decl->getBody();
+      if (SourceLocation at = hasReversedRecords ? ByteOrder(code).find() : SourceLocation(); at.isValid())
+        apply(StorageOrder, *decl, at);
       visit(decl);
+    }
     return true;
   }
   void HandleInlineFunctionDefinition(FunctionDecl *function) override { HandleTopLevelDecl(DeclGroupRef(function)); }

@@ -31,6 +31,7 @@ impl<'t> Lifter<'_, 't> {
         for inst in function.code(block) {
             if self.open.is_some() {
                 self.lift_inst(inst)?;
+                self.clear_after_product(inst)?;
             }
             if let Some(resumption) = self.resumptions.remove(&inst) {
                 let ends_code = function.code(block).next_back() == Some(inst);

@@ -2,7 +2,7 @@
 
 use hashbrown::HashSet;
 use mi_core::desc::{Reg, Traits};
-use mi_core::ir::{Function, Inst, InstFlags, MemFlags, Operand, RegOperand, StackKind};
+use mi_core::ir::{Function, Inst, InstFlags, MemFlags, Operand, Properties, RegOperand, StackKind};
 use mi_core::op;
 use mi_core::semantics::{Convention, Value};
 
@@ -31,6 +31,8 @@ pub(super) struct Interface<'f> {
     pub safe_loads: HashSet<&'f str>,
     /// Why a run that differs would show nothing.
     pub doubt: Option<&'static str>,
+    /// For each side, whether `finalize-isel` has yet to clear the zero register after what overwrites it.
+    pub awaits_clearing: [bool; 2],
     moves_for_calls: bool,
     /// How much higher the second function's stack pointer starts, so that the two frames coincide.
     stack_shift: i64,
@@ -101,6 +103,23 @@ impl<'f> Interface<'f> {
                 && before.has_ordered_access(inst)
         };
         let accesses = before.all_insts().flat_map(|inst| before.memory(inst));
+        let is_mixed = |inst: Inst| {
+            let kinds = || after.memory(inst).iter().map(|it| it.flags.contains(MemFlags::VOLATILE));
+            kinds().any(|is_volatile| is_volatile) && kinds().any(|is_volatile| !is_volatile)
+        };
+        let starts_pushing = later.pushes_arguments && !convention.pushes_arguments;
+        let doubts = [
+            (has_stack_inputs && growth != 0, "the two frames lie at different addresses"),
+            (
+                frames.stage == Stage::Open && starts_pushing && !is_allocated,
+                "only one side pushes its arguments",
+            ),
+            (after.all_insts().any(is_mixed), "one instruction stands for a volatile access and a plain one"),
+        ];
+        let awaits_clearing = |function: &'f Function| {
+            let writes = || operands(function).filter(|it| it.is_def() && it.reg == convention.zero);
+            function.is(Properties::SSA) && writes().next().is_some() && writes().all(|it| it.is_implicit())
+        };
         Self {
             is_allocated,
             has_only_definite_registers: is_allocated
@@ -115,13 +134,8 @@ impl<'f> Interface<'f> {
                 .filter(|it| it.flags.contains(MemFlags::DEREFERENCEABLE))
                 .map(|it| before.payload_text(it.payload))
                 .collect(),
-            doubt: (has_stack_inputs && growth != 0)
-                .then_some("the two frames lie at different addresses")
-                .or((frames.stage == Stage::Open
-                    && later.pushes_arguments
-                    && !convention.pushes_arguments
-                    && !is_allocated)
-                    .then_some("only one side pushes its arguments")),
+            doubt: doubts.into_iter().find_map(|(applies, doubt)| applies.then_some(doubt)),
+            awaits_clearing: [awaits_clearing(before), awaits_clearing(before) && awaits_clearing(after)],
             moves_for_calls: !frames.holds_arguments(),
             stack_shift: if has_stack_inputs { 0 } else { growth },
         }
@@ -186,6 +200,19 @@ impl Lifter<'_, '_> {
     pub(super) fn mark_call_frame(&mut self, inst: Inst, change: i64) -> Result<(), Refusal> {
         self.undefine_unwritten_results(inst)?;
         self.move_stack_pointer(if self.interface.moves_for_calls { change } else { 0 })
+    }
+
+    /// Clears the zero register where that is still to be written: after a product, and the copies that fetch it.
+    pub(super) fn clear_after_product(&mut self, inst: Inst) -> Result<(), Refusal> {
+        let (function, zero) = (self.function, self.shared.convention.zero);
+        let fetches = |own: &Inst| {
+            function.opcode(*own) == op::COPY && function.operands(*own)[1].reg_or_none().is_physical()
+        };
+        let mut earlier = [inst].into_iter().chain(function.insts_before(inst));
+        let is_due = self.interface.awaits_clearing[self.side]
+            && !function.next_inst(inst).as_ref().is_some_and(fetches)
+            && earlier.find(|own| !fetches(own)).is_some_and(|own| function.writes_reg(own, zero));
+        if is_due && self.open.is_some() { self.clear_zero_register() } else { Ok(()) }
     }
 
     pub(super) fn clear_zero_register(&mut self) -> Result<(), Refusal> {

@@ -71,13 +71,8 @@ impl<'t> Lifter<'_, 't> {
         }
         let is_never_set = || function.defs(reg).all(|def| function.opcode(def.inst) == op::IMPLICIT_DEF);
         if reg.is_virtual() && (operand.is_undef() || is_never_set()) {
-            let mut chunks = self.undefined_chunks(operand)?;
-            // One instruction sees one value in one register.
-            match self.undefined_reads.iter().find(|(name, _)| *name == (reg, operand.sub)) {
-                Some(&(_, seen)) => chunks[0] = seen,
-                None => self.undefined_reads.push(((reg, operand.sub), chunks[0])),
-            }
-            return Ok(chunks);
+            let chunks = self.undefined_chunks(operand)?;
+            return Ok(self.seen_once(operand, chunks));
         }
         let mut chunks = Chunks::new();
         for field in self.fields(operand)? {
@@ -88,7 +83,17 @@ impl<'t> Lifter<'_, 't> {
             }
             chunks.extend((room < field.width).then(|| piece.bits(room, field.width - room)));
         }
-        Ok(chunks)
+        Ok(if operand.is_undef() { self.seen_once(operand, chunks) } else { chunks })
+    }
+
+    /// One instruction sees one value in one register, even an undefined one.
+    fn seen_once(&mut self, operand: RegOperand, mut chunks: Chunks<'t>) -> Chunks<'t> {
+        let name = (operand.reg, operand.sub);
+        match self.undefined_reads.iter().find(|(other, _)| *other == name) {
+            Some(&(_, seen)) => chunks[0] = seen,
+            None => self.undefined_reads.extend(chunks.first().map(|&first| (name, first))),
+        }
+        chunks
     }
 
     /// Some constant registers, such as AArch64's vector length, are not in any class of values.

@@ -52,7 +52,11 @@ impl Builder for Tape {
     }
 
     fn apply(&self, op: Op, inputs: &[u32], width: u32) -> u32 {
-        self.add(Step { action: Action::Op(op), width, inputs: inputs.into() })
+        match (op, inputs) {
+            // That holds for an undefined value too, which a run would lose sight of.
+            (Op::Xor, [first, second]) if first == second => Builder::constant(self, width, 0),
+            _ => self.add(Step { action: Action::Op(op), width, inputs: inputs.into() }),
+        }
     }
 
     fn reject(&self) {

@@ -313,6 +313,7 @@ impl<'p> Trial<'p> {
         let is_unread = |address: u128| {
             world.is_in_frame(address) && pointer.is_some_and(|pointer| address < pointer)
                 || world.is_below_open_frame(address)
+                || pointer.is_none() && world.is_in_frame(address) && self.was_pushed(address)
         };
         for (label, values) in inputs() {
             let outcome = match label {
@@ -340,6 +341,12 @@ impl<'p> Trial<'p> {
             })?;
         }
         Ok(())
+    }
+
+    /// Whether the second side has last written the byte at `address` with a push.
+    fn was_pushed(&self, address: u128) -> bool {
+        let (function, pointer) = (self.pair.functions[1], self.pair.shared.convention.stack_pointer);
+        self.runners[1].data.get(&address).is_some_and(|&(_, inst)| function.writes_reg(inst, pointer))
     }
 
     fn compare_results(

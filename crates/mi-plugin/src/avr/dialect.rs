@@ -39,7 +39,7 @@ const FIXED_ADDRESS: &str = "the attributes `io`, `io_low` and `address` are not
     write `#define NAME (*(volatile uint8_t *)ADDRESS)` instead";
 
 /// Each attribute with its meaning, and its section or its message.
-pub const ATTRIBUTES: [(&CStr, Meaning, &str); 17] = [
+pub const ATTRIBUTES: [(&CStr, Meaning, &str); 18] = [
     (c"progmem", Meaning::Section, super::repair::sections::PROGRAM_MEMORY),
     (c"noinit", Meaning::Section, ".noinit"),
     (c"OS_main", Meaning::Mark, ""),
@@ -58,6 +58,11 @@ pub const ATTRIBUTES: [(&CStr, Meaning, &str); 17] = [
     ),
     (c"persistent", Meaning::Refused, "the attribute `persistent` is not supported; use `noinit`"),
     (c"copy", Meaning::Refused, "the attribute `copy` is not supported; repeat the attributes"),
+    (
+        c"scalar_storage_order",
+        Meaning::Refused,
+        "scalar_storage_order is not supported where the order of bytes can be seen; use `__builtin_bswap16`",
+    ),
     (c"io", Meaning::Refused, FIXED_ADDRESS),
     (c"io_low", Meaning::Refused, FIXED_ADDRESS),
     (c"address", Meaning::Refused, FIXED_ADDRESS),

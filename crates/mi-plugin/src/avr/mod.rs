@@ -51,6 +51,7 @@ const PASSES: &[IrPass] = &[
     ("avr-library", &[Point::Start], repair::library::forbid_absent),
     ("avr-delays", &[Point::Start], repair::delays::keep_apart),
     ("avr-stack", &[Point::Start], repair::stack::widen_levels),
+    ("avr-stack", &[Point::Start], repair::stack::drop_prefetches),
     ("avr-shapes", &[Point::Start, Point::Generation], repair::shapes::run),
     ("avr-heuristics", &[Point::Start, Point::Simplified, Point::Generation], optimize::heuristics::run),
     ("avr-flash-reads", &[Point::Simplified], optimize::flash::read_plainly),

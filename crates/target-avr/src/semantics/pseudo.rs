@@ -123,13 +123,15 @@ impl<V: Value, M: Machine<Value = V> + ?Sized> Cpu<'_, M> {
         let (value, count) = (self.input(1, width)?, self.byte(2)?.zero_extend(width));
         let turn = count & count.like((width - 1).into());
         let rest = count.like(width.into()) - turn;
-        Some(match self.opcode {
+        let result = match self.opcode {
             Lsl8 | Lsl16 => value.shl_by(count),
             Lsr8 | Lsr16 => value.lshr_by(count),
             Asr8 | Asr16 => value.ashr_by(count),
             Rol8 | Rol16 => value.shl_by(turn) | value.lshr_by(rest),
             _ => value.lshr_by(turn) | value.shl_by(rest),
-        })
+        };
+        // The loop that this becomes takes its count for signed.
+        Some(count.lane(1, 7).select(self.machine.undefined(width), result))
     }
 
     /// Shifts of two words, low word first.
@@ -167,7 +169,6 @@ impl<V: Value, M: Machine<Value = V> + ?Sized> Cpu<'_, M> {
     fn pseudo_load(&mut self) -> Option<()> {
         let value = match self.opcode {
             LDIWRdK => self.word(1)?,
-            // At this stage no `mul` is followed by its `clr` yet.
             CopyZero => self.machine.constant(8, 0),
             Select8 => self.selected()?.select(self.byte(1)?, self.byte(2)?),
             Select16 => self.selected()?.select(self.word(1)?, self.word(2)?),

@@ -64,7 +64,16 @@ fn macros_and_headers_are_avr_gccs(
 #[case("volatile char port __attribute__((io(0x22)));", "`io`")]
 #[case("volatile char port __attribute__((address(0x122)));", "`address`")]
 #[case(
-    "struct __attribute__((scalar_storage_order(\"big-endian\"))) s { int a; };",
+    "struct __attribute__((scalar_storage_order(\"big-endian\"))) s { int a; }; int get(struct s *p) { return p->a; }",
+    "scalar_storage_order is not"
+)]
+#[case(
+    "struct s { char a; int b; } __attribute__((scalar_storage_order(\"big-endian\"))) all[] = {{1, 2}};",
+    "scalar_storage_order is not"
+)]
+#[case(
+    "struct __attribute__((scalar_storage_order(\"big-endian\"))) s { char a : 3; };
+    char get(void) { struct s own; own.a = 1; return *(char *)&own; }",
     "scalar_storage_order is not"
 )]
 #[case("const __memx char *text;", "__memx is not supported")]

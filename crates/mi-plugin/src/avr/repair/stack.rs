@@ -40,6 +40,11 @@ pub fn widen_levels(module: &mut Module<'_>, _: Device<'_>) {
     }
 }
 
+/// The same goes for the arguments of a prefetch, of which AVR has no need.
+pub fn drop_prefetches(module: &mut Module<'_>, _: Device<'_>) {
+    module.calls_of("llvm.prefetch").into_iter().for_each(Value::erase);
+}
+
 /// Only a function's own frame can be found. GCC's manual allows null for the others.
 fn answer<'m>(call: Value<'m>, own: impl FnOnce() -> Value<'m>) {
     let value = if call.operand(0).number() == Some(0) { own() } else { call.ty().number(0) };
