@@ -63,7 +63,7 @@ pub fn promote(programs: &mut [Program; 2], shared: &mut Shared, frames: &Frames
         function.all_insts().all(|inst| {
             followed.contains(&inst)
                 || !reached.contains(function.block_of(inst))
-                || !names_spill_slot(function, inst)
+                || !(names_spill_slot(function, inst) || restores(function, inst))
         })
     });
     for (side, accesses) in accesses.into_iter().enumerate() {
@@ -115,6 +115,12 @@ fn reached_blocks(program: &Program) -> EntitySet<mi_core::ir::Block> {
         pending.extend(program.segments[id].exit.targets().iter().filter(|&&target| seen.insert(target)));
     }
     blocks
+}
+
+/// Whether `inst` loads a register that the prologue has saved.
+fn restores(function: &Function, inst: Inst) -> bool {
+    function.info(inst).flags.contains(InstFlags::FRAME_DESTROY)
+        && function.desc(inst).is(mi_core::desc::Traits::MAY_LOAD)
 }
 
 /// Whether an operand or a memory operand of `inst` names a spill slot.

@@ -1,7 +1,7 @@
 //! What an instruction reads and writes: by its definition, with the calling convention added.
 
 use mi_core::desc::Opcode;
-use mi_core::ir::{Function, Inst, InstFlags, MemFlags, Operand, RegOperand};
+use mi_core::ir::{AddressBase, Function, Inst, InstFlags, MemFlags, Operand, RegOperand};
 use mi_core::semantics::{Access, Machine, Op, Transfer, Value};
 
 use super::{Abi, Asm, Byte, Places, Z, byte, flag, pair, register};
@@ -61,6 +61,7 @@ impl Effects {
             Asm::Assembly => {
                 // Statements use these without saying so, and some hand them on to the next statement.
                 let undeclared = byte(abi.temporary) | Places::FLAGS | Places::ALWAYS_LIVE;
+                let undeclared = undeclared.only_if(!loads_constant(function, inst));
                 let declared = Self::declared(function, abi.temporary, inst);
                 let (reads, writes) =
                     (declared.reads | undeclared | byte(abi.zero), declared.writes | undeclared);
@@ -200,6 +201,14 @@ impl Effects {
         };
         !blocks(self, other) && !blocks(other, self)
     }
+}
+
+/// Whether an assembly statement is one `ldi`, like those for labels, which may stand between `cp` and `cpc`.
+fn loads_constant(function: &Function, inst: Inst) -> bool {
+    let Some(Operand::Address(text)) = function.operands(inst).first() else { return false };
+    let AddressBase::External(text) = text.base() else { return false };
+    let rest = function.payload_text(text).strip_prefix("&\"ldi $0, ");
+    rest.is_some_and(|rest| !rest.contains('\\') && !rest.contains("$$"))
 }
 
 /// A value of which only the width is known, so that all arithmetic compiles to nothing.

@@ -32,7 +32,8 @@ impl LabelLoad {
         else {
             return None;
         };
-        let selects_a_byte = matches!(label.flags, selector::LOW | selector::HIGH);
+        let selects_a_byte =
+            label.flags & (selector::LOW | selector::HIGH) != 0 && label.flags & Address::UNKNOWN_FLAGS == 0;
         (selects_a_byte && matches!(label.base(), AddressBase::IrBlock(_))).then_some(Self {
             inst,
             result,
@@ -45,7 +46,7 @@ fn run(function: &mut Function, context: &mut Context<'_>) -> Result<(), Error> 
     let loads: Vec<LabelLoad> =
         function.all_insts().filter_map(|inst| LabelLoad::of(function, inst)).collect();
     for LabelLoad { inst, result, label } in loads {
-        if label.offset != 0 {
+        if label.offset != 0 || label.flags & selector::NEGATED != 0 {
             return Err(Error::at(inst, "a label's word address cannot take an offset"));
         }
         let byte = if label.flags == selector::LOW { "lo8" } else { "hi8" };
