@@ -19,7 +19,8 @@ fn overwrite_promised(function: &mut Function) {
 
 fn withdraw_promise(function: &mut Function) {
     let ret = first(function, op::RET);
-    function.remove_operand(ret, function.operands(ret).len() - 1);
+    let (index, _) = function.reg_operands(ret).find(|(_, own)| own.reg == reg::R22).unwrap();
+    function.remove_operand(ret, index);
 }
 
 fn push_other_byte(function: &mut Function) {
