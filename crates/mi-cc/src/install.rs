@@ -8,7 +8,7 @@ use anyhow::{Context, Result};
 use clap::Parser;
 
 use crate::tools::PLUGIN;
-use crate::{ARCHIVERS, BINUTILS, COMPILERS};
+use crate::{BINUTILS, COMPILERS, LISTER};
 
 #[cfg(feature = "bundled")]
 const BUNDLED: Option<&[u8]> = Some(include_bytes!(env!("MI_BUNDLED_PLUGIN")));
@@ -37,9 +37,7 @@ pub fn run() -> Result<()> {
     let bin = folder.join("bin");
     replace(&folder.join(PLUGIN), |path| fs::write(path, &plugin))?;
     replace(&bin.join("mi-cc"), |path| fs::copy(env::current_exe()?, path).map(drop))?;
-    for name in
-        COMPILERS.map(|(name, _)| name).into_iter().chain(ARCHIVERS.map(|(name, _)| name)).chain(BINUTILS)
-    {
+    for name in COMPILERS.map(|(name, _)| name).into_iter().chain([LISTER]).chain(BINUTILS) {
         replace(&bin.join(name), |path| symlink("mi-cc", path))?;
     }
     println!("export PATH={}:$PATH", shlex::try_quote(&std::path::absolute(bin)?.to_string_lossy())?);

@@ -26,18 +26,14 @@ pub fn run(tools: &Tools, invocation: &Invocation, inputs: &[Input]) -> Result<(
     let (mut native, mut all) = (Vec::new(), Vec::new());
     for (index, input) in inputs.iter().enumerate() {
         let file = file_of(input, inputs);
-        let kept = file.as_ref().map_or(Ok(Kept::All), |path| survey.without_bitcode(tools, index, path))?;
-        // In its search for a library, an older linker passes over one of bitcode.
-        let file = file.filter(|_| !matches!(kept, Kept::All));
-        all.push(file.map_or(input.clone(), |path| Input::File(path.display().to_string())));
-        if !matches!(kept, Kept::All) && survey.place.is_none() {
-            survey.place = Some(native.len());
+        match file.map_or(Ok(None), |path| survey.split(tools, index, &path))? {
+            Some(Split { whole, rest }) => {
+                survey.place.get_or_insert(native.len());
+                all.push(Input::File(whole));
+                native.extend(rest.map(Input::File));
+            }
+            None => [&mut all, &mut native].into_iter().for_each(|list| list.push(input.clone())),
         }
-        native.extend(match kept {
-            Kept::All => Some(input.clone()),
-            Kept::Some(archive) => Some(Input::File(archive)),
-            Kept::None => None,
-        });
     }
     if let Some(place) = survey.place {
         native.insert(place, Input::File(optimise(tools, invocation, &all, &survey, output)?));
@@ -97,12 +93,12 @@ fn has_bitcode(bytes: &[u8]) -> bool {
             .is_ok_and(|file| file.section_by_name(compile::BITCODE_SECTION).is_some())
 }
 
-/// How much of a file is not bitcode.
-enum Kept {
-    All,
-    /// The members of this new archive.
-    Some(String),
-    None,
+/// An input that has bitcode.
+struct Split {
+    /// All of it. An archive is made anew, with an index that covers the bitcode.
+    whole: String,
+    /// An archive of the members that are not bitcode.
+    rest: Option<String>,
 }
 
 /// What the inputs hold.
@@ -126,14 +122,15 @@ impl Survey {
         });
     }
 
-    fn without_bitcode(&mut self, tools: &Tools, index: usize, path: &Path) -> Result<Kept> {
+    /// Gives nothing for a file without bitcode.
+    fn split(&mut self, tools: &Tools, index: usize, path: &Path) -> Result<Option<Split>> {
         let bytes = fs::read(path).with_context(|| format!("cannot read {}", path.display()))?;
         let Ok(archive) = ArchiveFile::parse(&*bytes) else {
             if has_bitcode(&bytes) {
-                return Ok(Kept::None);
+                return Ok(Some(Split { whole: path.display().to_string(), rest: None }));
             }
             self.look_into(&bytes);
-            return Ok(Kept::All);
+            return Ok(None);
         };
         let mut members = Vec::new();
         for member in archive.members() {
@@ -145,23 +142,28 @@ impl Survey {
                 member.data(&*bytes)?.to_vec()
             });
         }
-        let count = members.len();
-        members.retain(|member| !has_bitcode(member));
-        members.iter().for_each(|member| self.look_into(member));
-        if members.len() == count || members.is_empty() {
-            return Ok(if members.len() == count { Kept::All } else { Kept::None });
+        let native: Vec<&Vec<u8>> = members.iter().filter(|member| !has_bitcode(member)).collect();
+        native.iter().for_each(|member| self.look_into(member));
+        if native.len() == members.len() {
+            return Ok(None);
         }
-        let rest = tools.temporary(&format!("{index}.a"));
-        let mut archiver = Command::new(tools::llvm("llvm-ar")?);
-        archiver.args(["qcs", &rest]);
-        for (number, member) in members.iter().enumerate() {
-            let name = tools.temporary(&format!("{index}.{number}.o"));
-            fs::write(&name, member)?;
-            archiver.arg(name);
-        }
-        tools::run(&mut archiver, false)?;
-        Ok(Kept::Some(rest))
+        let rest = (!native.is_empty()).then(|| pack(tools, &format!("{index}.rest"), native)).transpose()?;
+        Ok(Some(Split { whole: pack(tools, &index.to_string(), &members)?, rest }))
     }
+}
+
+/// Makes a temporary archive.
+fn pack<'m>(tools: &Tools, stem: &str, members: impl IntoIterator<Item = &'m Vec<u8>>) -> Result<String> {
+    let archive = tools.temporary(&format!("{stem}.a"));
+    let mut archiver = Command::new(tools::llvm("llvm-ar")?);
+    archiver.args(["qcs", &archive]);
+    for (number, member) in members.into_iter().enumerate() {
+        let name = tools.temporary(&format!("{stem}.{number}.o"));
+        fs::write(&name, member)?;
+        archiver.arg(name);
+    }
+    tools::run(&mut archiver, false)?;
+    Ok(archive)
 }
 
 /// Whether an argument of the linker may put the code anywhere but at address 0.

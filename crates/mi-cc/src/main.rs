@@ -23,18 +23,16 @@ use crate::tools::{Failed, Tools};
 /// The commands that compile, each with whether it takes C files for C++.
 const COMPILERS: [(&str, bool); 3] = [("avr-gcc", false), ("avr-g++", true), ("avr-c++", true)];
 
-/// The commands that must read bitcode, each with LLVM's tool that does.
-const ARCHIVERS: [(&str, &str); 5] = [
-    ("avr-gcc-ar", "llvm-ar"),
-    ("avr-gcc-ranlib", "llvm-ranlib"),
-    ("avr-gcc-nm", "llvm-nm"),
-    ("avr-ar", "llvm-ar"),
-    ("avr-ranlib", "llvm-ranlib"),
-];
+/// The one command that must read bitcode. Archives need no index of it, as the link makes its own.
+const LISTER: &str = "avr-gcc-nm";
 
 /// The commands that a build looks for beside its compiler, and that are GNU's own.
-const BINUTILS: [&str; 12] = [
+const BINUTILS: [&str; 16] = [
     "avr-addr2line",
+    "avr-ar",
+    "avr-gcc-ar",
+    "avr-gcc-ranlib",
+    "avr-ranlib",
     "avr-as",
     "avr-c++filt",
     "avr-cpp",
@@ -65,11 +63,11 @@ fn main() -> ExitCode {
 
 fn run(name: &str) -> Result<()> {
     let become_tool = |mut tool: Command| Err(tool.args(env::args_os().skip(1)).exec().into());
-    if let Some(&(_, tool)) = ARCHIVERS.iter().find(|(own, _)| *own == name) {
-        return become_tool(Command::new(tools::llvm(tool)?));
+    if name == LISTER {
+        return become_tool(Command::new(tools::llvm("llvm-nm")?));
     }
     if BINUTILS.contains(&name) {
-        return become_tool(Command::new(tools::gnu(name)?));
+        return become_tool(Command::new(tools::gnu(&name.replace("gcc-", ""))?));
     }
     let Some(&(_, is_cxx)) = COMPILERS.iter().find(|(own, _)| *own == name) else { return install::run() };
     let words = env::args_os()

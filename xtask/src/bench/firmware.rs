@@ -10,9 +10,8 @@ use xshell::{Shell, cmd};
 use crate::tools::workspace_root;
 
 const DEVICE: &str = "atmega1284p";
-const PROGRAMS: [&str; 4] = ["motor.c", "whole/bus.c", "whole/format.c", "whole/pack.c"];
-const WHOLE: &str =
-    "-std=gnu11 -flto -mrelax -ffunction-sections -fdata-sections -idirafter /usr/include/stb";
+const PROGRAMS: [&str; 3] = ["motor.c", "whole/bus.c", "whole/hash.c"];
+const WHOLE: &str = "-std=gnu11 -flto -mrelax -ffunction-sections -fdata-sections";
 /// Our level, and avr-gcc's options for the same goal.
 const LEVELS: [(&str, &str); 3] = [("-O2", "-O2"), ("-Os", "-Os"), ("-Oz", "-Os -mcall-prologues")];
 const COLUMNS: [&str; 5] = ["Flash", "RAM", "Stack", "Cycles", "Build, ms"];

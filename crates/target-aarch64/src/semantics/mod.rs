@@ -68,6 +68,9 @@ impl Semantics for Definitions {
         inst: Inst,
     ) -> Option<()> {
         if reads_thread_pointer(function, inst) {
+            // The tables list the flags as a result of `mrs`, for the sake of other system registers.
+            let flag = machine.flag(0);
+            machine.set_flag(0, flag);
             let pointer = machine.uninterpreted("the thread pointer", &[], 64);
             return Cpu { machine, function }.set(*function.operands(inst).first()?, pointer);
         }
