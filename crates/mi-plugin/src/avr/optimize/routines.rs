@@ -14,14 +14,18 @@ const ROUTINES: [(u32, &str, &str); 2] =
     [(16, "__udivmodhi4", include_str!("divide16.s")), (32, "__udivmodsi4", include_str!("divide32.s"))];
 
 pub fn run(module: &mut Module<'_>, device: Device<'_>) {
-    let quick =
-        module.definitions().filter(|&own| Goal::of(own) == Goal::Speed && !own.has_attribute("optnone"));
-    let calls_routine = |inst: &Value<'_>| {
+    // Rust has no libgcc, and its own routine for 32 bits takes four times the flash of ours.
+    let is_rust = module.producers().iter().any(|own| own.starts_with("rustc"));
+    let wants_routine = |inst: &Value<'_>| {
+        let function = inst.block().function();
         matches!(inst.opcode(), Some(LLVMUDiv | LLVMSDiv | LLVMURem | LLVMSRem))
-            && !is_by_multiplication(*inst, device)
+            && match Goal::of(function) {
+                Goal::Speed => !function.has_attribute("optnone") && !is_by_multiplication(*inst, device),
+                _ => is_rust && inst.ty().bits() == Some(32),
+            }
     };
     let widths: Vec<u32> =
-        quick.flat_map(Value::instructions).filter(calls_routine).filter_map(|own| own.ty().bits()).collect();
+        module.instructions().filter(wants_routine).filter_map(|own| own.ty().bits()).collect();
     for (_, name, code) in ROUTINES.iter().filter(|(bits, ..)| widths.contains(bits) && device.has_movw()) {
         if module.functions().iter().all(|own| own.name() != *name) && !module.assembly().contains(name) {
             module.append_assembly(&format!(

@@ -118,6 +118,25 @@ impl<'h> Module<'h> {
         unsafe { text(|length| LLVMGetModuleInlineAsm(self.raw, length)) }
     }
 
+    /// The compilers that have made it, each with its version.
+    pub fn producers(&self) -> Vec<String> {
+        unsafe {
+            let name = c"llvm.ident".as_ptr();
+            let mut nodes =
+                vec![std::ptr::null_mut(); LLVMGetNamedMetadataNumOperands(self.raw, name) as usize];
+            LLVMGetNamedMetadataOperands(self.raw, name, nodes.as_mut_ptr());
+            let string = |node: LLVMValueRef| {
+                let mut length = 0;
+                let start = LLVMGetMDString(LLVMGetOperand(node, 0), &mut length);
+                text(|own| {
+                    *own = length as usize;
+                    start
+                })
+            };
+            nodes.into_iter().map(string).collect()
+        }
+    }
+
     pub fn append_assembly(&self, lines: &str) {
         unsafe { LLVMAppendModuleInlineAsm(self.raw, lines.as_ptr().cast(), lines.len()) }
     }
