@@ -11,7 +11,7 @@ use crate::flags::RunFlags;
 use crate::registry::{Entry, Registry};
 
 /// What one pass did to one function.
-pub struct Step<'a> {
+pub struct PassRun<'a> {
     pub pass: &'a Pass,
     pub before: &'a Function,
     pub after: &'a Function,
@@ -22,7 +22,7 @@ pub struct Step<'a> {
 pub trait Watcher {
     /// Sees a function that `pass` is about to get.
     fn before(&mut self, pass: &Pass, function: &Function);
-    fn after(&mut self, step: &Step<'_>);
+    fn after(&mut self, step: &PassRun<'_>);
 }
 
 /// A watcher, if there is one.
@@ -129,7 +129,7 @@ impl<'f> Pipeline<'f> {
             watch.iter_mut().for_each(|watcher| watcher.before(pass, sequence.current()));
             sequence.run(pass, &mut context)?;
             if let (Some(watcher), Some(before)) = (&mut watch, &before) {
-                watcher.after(&Step {
+                watcher.after(&PassRun {
                     pass,
                     before,
                     after: sequence.current(),
@@ -166,7 +166,7 @@ impl<'f> Pipeline<'f> {
                 let before = earlier.members().get(index).map_or(&empty, |member| &member.function);
                 let remarks: Vec<Remark> =
                     report.remarks.iter().filter(|remark| remark.member == index).cloned().collect();
-                watcher.after(&Step { pass, before, after, remarks: &remarks });
+                watcher.after(&PassRun { pass, before, after, remarks: &remarks });
             }
             self.verify_after(pass, after).map_err(|error| (index, error))?;
         }

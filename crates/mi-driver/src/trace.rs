@@ -11,7 +11,7 @@ use similar::{Algorithm, TextDiff};
 use crate::failure::is_coloured;
 use crate::files::{self, Input};
 use crate::flags::TraceFlags;
-use crate::pipeline::{self, Step};
+use crate::pipeline::{self, PassRun};
 
 /// Prints what the flags ask for.
 pub struct Tracer<'a> {
@@ -25,7 +25,7 @@ impl<'a> Tracer<'a> {
         Self { flags, input, line_starts: OnceLock::new() }
     }
 
-    fn print_remark(&self, step: &Step<'_>, remark: &Remark) {
+    fn print_remark(&self, step: &PassRun<'_>, remark: &Remark) {
         let starts = self.line_starts.get_or_init(|| {
             [0].into_iter()
                 .chain(self.input.text.match_indices('\n').map(|(newline, _)| newline + 1))
@@ -43,7 +43,7 @@ impl<'a> Tracer<'a> {
         ));
     }
 
-    fn print_change(&self, step: &Step<'_>, mode: &str) {
+    fn print_change(&self, step: &PassRun<'_>, mode: &str) {
         let (before, after) = (step.before.display_body().to_string(), step.after.display_body().to_string());
         let title = format!("*** IR Dump After {} on {}", step.pass.name(), step.after.name);
         if before == after {
@@ -91,7 +91,7 @@ impl pipeline::Watcher for Tracer<'_> {
         }
     }
 
-    fn after(&mut self, step: &Step<'_>) {
+    fn after(&mut self, step: &PassRun<'_>) {
         let flags = self.flags;
         if !flags.covers(step.after) {
             return;

@@ -305,6 +305,18 @@ private:
   bool unsignedFields, isStarted = false;
 };
 
+/// clang would pass over this pragma in silence.
+struct OrderPragma : PragmaHandler {
+  OrderPragma() : PragmaHandler(StorageOrder) {}
+
+  void HandlePragma(Preprocessor &preprocessor, PragmaIntroducer, Token &token) override {
+    preprocessor.LexUnexpandedToken(token);
+    if (token.getIdentifierInfo() && token.getIdentifierInfo()->isStr("big"))
+      preprocessor.Diag(token, preprocessor.getDiagnostics().getCustomDiagID(DiagnosticsEngine::Error, "%0"))
+          << "`#pragma scalar_storage_order` is not supported; use `__builtin_bswap16`";
+  }
+};
+
 struct Action : PluginASTAction {
   bool unsignedFields = false;
 
@@ -321,6 +333,7 @@ struct Action : PluginASTAction {
     if (!isOn)
       return std::make_unique<ASTConsumer>();
     Preprocessor &preprocessor = compiler.getPreprocessor();
+    preprocessor.AddPragmaHandler(new OrderPragma);
     // Files that the command line includes come last, and may need the prelude.
     std::string text = preprocessor.getPredefines();
     preprocessor.setPredefines(text.insert(std::min(text.find("# 1 \"<built-in>\" 2"), text.size()), view(prelude)));

@@ -4,7 +4,7 @@
 //! dependency of another `cdylib`, it gives that library the same passes and those that it [`register!`]s:
 //!
 //! ```ignore
-#![doc = include_str!("example.rs")]
+//! mi_plugin::register!(Placement::before("branch-relaxation", FEED_WATCHDOG).on("avr"));
 //! ```
 
 // Unit tests are linked without LLVM, and so without the entry points that use everything else.
@@ -23,7 +23,6 @@ mod stock;
 
 pub use mi_core;
 pub use mi_core::pass::Placement;
-#[doc(hidden)]
 pub use placement::add_placements;
 #[cfg(feature = "aarch64")]
 pub use target_aarch64;

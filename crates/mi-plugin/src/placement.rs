@@ -24,7 +24,6 @@ macro_rules! register {
 }
 
 /// Evaluates an expression when the library is loaded. `llc -load` calls nothing else.
-#[doc(hidden)]
 #[macro_export]
 macro_rules! on_load {
     ($action:expr) => {

@@ -8,7 +8,7 @@ use crate::{Placement, Result};
 
 /// What to add to LLVM's pass manager.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Step {
+pub enum Addition {
     /// The pass that LLVM wanted to add.
     Host,
     /// The stage with this number.
@@ -53,7 +53,7 @@ impl Plan {
     }
 
     /// What to add where LLVM wants to add the pass `name`.
-    pub fn meet(&mut self, name: &str) -> Vec<Step> {
+    pub fn meet(&mut self, name: &str) -> Vec<Addition> {
         let here: Vec<&Placement> =
             self.placements.iter().filter(|placement| placement.anchor == name).collect();
         let at = |side: Side| -> Vec<Pass> {
@@ -66,7 +66,7 @@ impl Plan {
         steps.extend(before.into_iter().chain(instead).filter_map(|pass| self.add(pass)));
         let is_displaced = self.placements.iter().any(|placement| placement.displaced.contains(&name));
         if instead.is_none() && !is_displaced {
-            steps.push(Step::Host);
+            steps.push(Addition::Host);
             // The verifier must not change the code by splitting a stage. It sees the stage's end instead.
             self.open &= name == "machineverifier";
         }
@@ -75,14 +75,14 @@ impl Plan {
     }
 
     /// Adds `pass` to the open stage, or starts a stage and returns it.
-    fn add(&mut self, pass: Pass) -> Option<Step> {
+    fn add(&mut self, pass: Pass) -> Option<Addition> {
         if let Some(stage) = self.stages.last_mut().filter(|_| self.open) {
             stage.push(pass);
             return None;
         }
         self.open = true;
         self.stages.push(vec![pass]);
-        Some(Step::Stage(self.stages.len() - 1))
+        Some(Addition::Stage(self.stages.len() - 1))
     }
 
     /// Whether a stage needs all functions at once.
@@ -108,13 +108,13 @@ mod tests {
 
     fn weave(placements: &[Placement], pipeline: &str) -> String {
         let mut plan = Plan::new(placements.to_vec(), |_| true).unwrap();
-        let steps: Vec<(&str, Step)> = pipeline
+        let steps: Vec<(&str, Addition)> = pipeline
             .split(' ')
             .flat_map(|name| plan.meet(name).into_iter().map(move |step| (name, step)))
             .collect();
-        let show = |&(name, step): &(&str, Step)| match step {
-            Step::Host => name.to_owned(),
-            Step::Stage(number) => {
+        let show = |&(name, step): &(&str, Addition)| match step {
+            Addition::Host => name.to_owned(),
+            Addition::Stage(number) => {
                 format!("{:?}", plan.stage(number).map(|(_, pass)| pass).collect::<Vec<_>>())
             }
         };

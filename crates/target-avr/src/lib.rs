@@ -30,7 +30,6 @@ mod program;
 mod regalloc;
 mod repair;
 mod rewrite;
-#[doc(hidden)]
 pub mod semantics;
 #[rustfmt::skip]
 #[path = "generated/tables.rs"]

@@ -22,7 +22,7 @@ use crate::check::{Sides, read_both};
 use crate::failure::Failure;
 use crate::files::{self, Input};
 use crate::flags::{RunFlags, TraceFlags};
-use crate::pipeline::{Pipeline, Step, Watcher};
+use crate::pipeline::{PassRun, Pipeline, Watcher};
 use crate::registry::Registry;
 use crate::run::Job;
 use crate::{checker, parallel};
@@ -61,7 +61,7 @@ struct Recorder<'a> {
 impl Watcher for Recorder<'_> {
     fn before(&mut self, _: &Pass, _: &Function) {}
 
-    fn after(&mut self, step: &Step<'_>) {
+    fn after(&mut self, step: &PassRun<'_>) {
         if self.filter.covers(step.after) {
             let position = *self.positions.entry(step.after.name.clone()).or_insert_with(|| {
                 let mut history = History::new(&step.before.name);

@@ -8,7 +8,7 @@ use super::unit::HostUnit;
 use super::{Machine, Mirror, Module, UnitMirror, host};
 use crate::Result;
 use crate::pipeline::{Pipeline, catch_panic};
-use crate::plan::Step;
+use crate::plan::Addition;
 
 unsafe extern "C" {
     fn mi_install();
@@ -87,9 +87,9 @@ extern "C" fn mi_pipeline_open(
 #[unsafe(no_mangle)]
 extern "C" fn mi_pipeline_meet<'a>(held: &'a mut Held, pass: Text<'_>, steps: &mut Slice<'a, u32>) {
     let planned = held.pipeline.plan.meet(&pass.to_str());
-    let number = |step: Step| match step {
-        Step::Host => u32::MAX,
-        Step::Stage(stage) => stage as u32 | u32::from(held.pipeline.plan.needs_unit(stage)) << 31,
+    let number = |step: Addition| match step {
+        Addition::Host => u32::MAX,
+        Addition::Stage(stage) => stage as u32 | u32::from(held.pipeline.plan.needs_unit(stage)) << 31,
     };
     held.steps = planned.into_iter().map(number).collect();
     *steps = held.steps[..].into();

@@ -22,7 +22,7 @@ pub struct Wish {
     pub costs: [f32; 33],
     /// The webs that it is copied from or to, with the cost of the copy.
     pub copies: SmallVec<[(Web, f32); 2]>,
-    /// The [`Run`]s of other words during which it is live.
+    /// The [`PairUse`]s of other words during which it is live.
     pub crossed: Vec<usize>,
 }
 
@@ -31,13 +31,13 @@ pub struct Wish {
 pub struct PairWish {
     /// What it costs if `movw` cannot move them.
     pub apart: f32,
-    /// Their own [`Run`]s.
+    /// Their own [`PairUse`]s.
     pub runs: Vec<usize>,
 }
 
 /// Steps in a row that need one word in a pair, such as the accesses through a pointer.
 #[derive(Clone)]
-pub struct Run {
+pub struct PairUse {
     word: [Option<Web>; 2],
     /// Its index in [`Webs::pairs`](super::webs::Webs::pairs), if its halves are a pair.
     pub pair: Option<usize>,
@@ -62,7 +62,7 @@ pub struct Wishes {
     /// By web.
     webs: Vec<Option<Box<Wish>>>,
     pub pairs: Vec<PairWish>,
-    pub runs: Vec<Run>,
+    pub runs: Vec<PairUse>,
 }
 
 impl std::ops::Index<Web> for Wishes {
@@ -240,7 +240,7 @@ impl Collector<'_> {
             let pair =
                 word[0].and_then(|low| webs.pair_of[low]).filter(|&pair| webs.pairs[pair].map(Some) == word);
             pair.into_iter().for_each(|pair| self.wishes.pairs[pair].runs.push(recent.end));
-            self.wishes.runs.push(Run { word, pair, regs, weight, walking: 0.0, position, offset: 0 });
+            self.wishes.runs.push(PairUse { word, pair, regs, weight, walking: 0.0, position, offset: 0 });
             recent.end
         });
         if let Op::Load(Place::Pointer(offset)) | Op::Store(Place::Pointer(offset)) = step.op {
@@ -284,7 +284,7 @@ impl Collector<'_> {
     }
 }
 
-impl Run {
+impl PairUse {
     /// What it costs with its word at `homes`, while other webs have the registers `taken`.
     pub fn cost(&self, homes: [u8; 2], usable: Regs, taken: Regs) -> f32 {
         let is_aligned = homes[0].is_multiple_of(2) && homes[1] == homes[0] + 1;

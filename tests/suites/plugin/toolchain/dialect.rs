@@ -76,6 +76,7 @@ fn macros_and_headers_are_avr_gccs(
     char get(void) { struct s own; own.a = 1; return *(char *)&own; }",
     "scalar_storage_order is not"
 )]
+#[case("#pragma scalar_storage_order big-endian\nstruct s { int a; };", "scalar_storage_order` is not")]
 #[case("const __memx char *text;", "__memx is not supported")]
 #[case("register char flags __asm__(\"r3\"); char get(void) { return flags; }", "global register variable")]
 #[ignore = "needs LLVM 22 and avr-gcc"]

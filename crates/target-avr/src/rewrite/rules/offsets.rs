@@ -65,14 +65,14 @@ pub fn fold(editor: &mut Editor) {
 
 /// An addition of a constant to a pointer, whose flags nothing reads.
 #[derive(Clone, Copy)]
-pub struct Step {
+pub struct PointerMove {
     pub amount: i32,
     start: At,
     /// The number of its instructions, which are adjacent.
     length: usize,
 }
 
-impl Step {
+impl PointerMove {
     pub fn at(body: &Body, start: At, pointer: Byte) -> Option<Self> {
         let items = &body.blocks[start.0].items[start.1..];
         let (amount, length) = match items.first()?.asm {
@@ -109,7 +109,7 @@ fn intersect(a: Span, b: Span) -> Span {
 
 /// The code from one step up to the next. Offsets count from the pointer's value before all steps.
 struct Stretch {
-    step: Step,
+    step: PointerMove,
     /// The index after its last item.
     end: usize,
     /// Where the pointer is.
@@ -122,7 +122,7 @@ struct Stretch {
 fn scan(body: &Body, (block, mut index): At, pointer: Byte) -> Vec<Stretch> {
     let (items, mut stretches, mut offset) = (&body.blocks[block].items, Vec::new(), 0);
     while let Some(item) = items.get(index) {
-        let step = Step::at(body, (block, index), pointer);
+        let step = PointerMove::at(body, (block, index), pointer);
         if let Some(step) = step.filter(|step| (offset + step.amount).abs() < 0x4000 || stretches.is_empty())
         {
             (offset, index) = (offset + step.amount, index + step.length);

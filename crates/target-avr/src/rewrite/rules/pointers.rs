@@ -1,7 +1,7 @@
 //! Rules that let accesses move their pointer.
 
 use super::FURTHEST;
-use super::offsets::Step;
+use super::offsets::PointerMove;
 use crate::body::{At, Item};
 use crate::isa::Asm::*;
 use crate::isa::Location::{Displaced, PostIncrement, PreDecrement};
@@ -35,7 +35,7 @@ fn step_after(site: &Site<'_>) -> Option<Changes> {
         (0..).zip([(site.at, site.item)].into_iter().chain(users(site, pair(pointer))))
     {
         if !accesses(item, pointer, offset) {
-            let step = Step::at(site.body, at, pointer).filter(|step| step.amount == offset.into())?;
+            let step = PointerMove::at(site.body, at, pointer).filter(|step| step.amount == offset.into())?;
             changes.extend(step.positions().map(|at| (at, Removed)));
             return Some(changes);
         }
@@ -49,7 +49,9 @@ fn step_before(site: &Site<'_>) -> Option<Changes> {
     let (Adiw(pointer @ (X | Y | Z), _) | Subi(pointer @ (X | Y | Z), _)) = site.item.asm else {
         return None;
     };
-    let step @ Step { amount: -8..0, .. } = Step::at(site.body, site.at, pointer)? else { return None };
+    let step @ PointerMove { amount: -8..0, .. } = PointerMove::at(site.body, site.at, pointer)? else {
+        return None;
+    };
     let mut changes: Changes = step.positions().map(|at| (at, Removed)).collect();
     let mut users = users(&Site::new(site.body, step.positions().last()?), pair(pointer));
     for offset in (0..-step.amount as u8).rev() {

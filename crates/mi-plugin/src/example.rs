@@ -1,1 +1,0 @@
-../example/src/lib.rs
