@@ -41,7 +41,9 @@ pub fn run(shell: &Shell) -> Result<()> {
         depend_on(shell, &clone, &url, package)?;
     }
 
-    cmd!(shell, "{cargo} package --quiet --workspace --manifest-path {clone}/Cargo.toml").run()?;
+    // These depend on a crate that is never published.
+    let others = "--workspace --exclude=mi-tests --exclude=xtask".split(' ');
+    cmd!(shell, "{cargo} package --quiet {others...} --manifest-path {clone}/Cargo.toml").run()?;
     let mut patches: Vec<String> = Vec::new();
     for archive in shell.read_dir(target_dir().join("install/package"))? {
         let name = archive.file_name().unwrap_or_default().to_string_lossy();
