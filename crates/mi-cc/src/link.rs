@@ -13,9 +13,9 @@ use object::read::archive::ArchiveFile;
 use object::{Object, ObjectSection, ObjectSymbol};
 
 use crate::command::{Input, Invocation};
+use crate::compile;
 use crate::device::Device;
 use crate::tools::{self, Tools};
-use crate::{compile, stack};
 
 const BITCODE: &[u8] = b"BC\xc0\xde";
 const MEMORY_REPORT: &str = "--print-memory-usage";
@@ -44,7 +44,7 @@ pub fn run(tools: &Tools, invocation: &Invocation, inputs: &[Input]) -> Result<(
     let wants_report =
         invocation.has(MEMORY_REPORT) || has(&|word| word.split(',').any(|own| own == MEMORY_REPORT));
     if (wants_report || survey.place.is_some()) && !has(&|word| word == "-r") {
-        stack::report(output, wants_report)?;
+        avr_image::stack::report(output.as_ref(), wants_report)?;
     }
     Ok(())
 }

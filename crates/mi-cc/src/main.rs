@@ -6,7 +6,6 @@ mod device;
 mod install;
 mod link;
 mod options;
-mod stack;
 mod tools;
 
 use std::env;

@@ -7,6 +7,7 @@ mod image;
 mod instruction;
 
 use std::fmt::Write;
+use std::path::Path;
 
 use anyhow::{Context, Result};
 
@@ -14,8 +15,9 @@ use self::depth::{Analysis, Summary};
 use self::image::Image;
 
 /// Warns if the program at `path` can run out of RAM, and prints its use of memory if that is `wanted`.
-pub fn report(path: &str, is_wanted: bool) -> Result<()> {
-    let bytes = std::fs::read(path).with_context(|| format!("cannot read {path}"))?;
+pub fn report(path: &Path, is_wanted: bool) -> Result<()> {
+    let bytes = std::fs::read(path).with_context(|| format!("cannot read {}", path.display()))?;
+    let path = path.display();
     // A linker script may ask for another format, or leave out what marks the start.
     let Some(image) = Image::read(&bytes) else { return Ok(()) };
     let mut analysis = Analysis::new(&image);

@@ -1,0 +1,3 @@
+//! Linked AVR programs, read from their ELF files.
+
+pub mod stack;
