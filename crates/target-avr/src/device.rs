@@ -8,8 +8,14 @@ use crate::tables::TABLES;
 use crate::{Avr, feature, reg, sub};
 
 /// Addresses in I/O space, which are the same on every core that has the register.
-pub(crate) mod port {
-    /// The bank that `elpm` reads.
+pub mod port {
+    /// The bank of `lds` and `sts`.
+    pub const RAMPD: i64 = 0x38;
+    /// The bank of accesses through X.
+    pub const RAMPX: i64 = 0x39;
+    /// The bank of accesses through Y.
+    pub const RAMPY: i64 = 0x3a;
+    /// The bank that `elpm` reads, and that of accesses through Z where there is RAMPD.
     pub const RAMPZ: i64 = 0x3b;
     /// The bank that `eicall` and `eijmp` go to.
     pub const EIND: i64 = 0x3c;
@@ -111,9 +117,11 @@ impl Device<'_> {
 
     /// Whether the stack can lie above address 255.
     ///
-    /// LLVM gives the named parts an 8-bit stack pointer, although their memory ends higher.
+    /// LLVM gives the named parts an 8-bit stack pointer, although their memory ends higher. The family
+    /// `avrtiny` may stand for the ATtiny40.
     pub fn has_wide_stack(self) -> bool {
-        !self.0.has(feature::SMALLSTACK) || matches!(self.0.cpu(), "at90s4414" | "at90s4434" | "attiny40")
+        !self.0.has(feature::SMALLSTACK)
+            || matches!(self.0.cpu(), "at90s4414" | "at90s4434" | "attiny40" | "avrtiny")
     }
 
     /// Whether SPH exists. Reduced cores have it even where it is always zero.

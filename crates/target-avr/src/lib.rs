@@ -17,6 +17,7 @@
 mod allocate;
 mod analysis;
 mod body;
+mod chip;
 #[rustfmt::skip]
 #[path = "generated/constants.rs"]
 mod constants;
@@ -25,6 +26,7 @@ mod device;
 mod expand;
 mod hooks;
 mod isa;
+pub mod machine_code;
 mod pipeline;
 mod program;
 mod regalloc;
@@ -38,6 +40,7 @@ mod target;
 mod whole_pairs;
 
 pub use allocate::{ALLOCATE, FRAME, PRIVATE, RETURN_ADDRESS};
+pub use chip::DIRECT_VARIABLES;
 pub use constants::{class, feature, op, reg, sub};
 pub use control::{LAYOUT, MERGE_TAILS, TAIL_CALLS, THREAD_JUMPS};
 pub use device::Device;
@@ -46,7 +49,7 @@ pub use mi_core;
 pub use pipeline::{PIPELINE, Row};
 pub use program::{ORDER_FUNCTIONS, OUTLINE, SHARE_PROLOGUES, SHORT_CALLS};
 pub use regalloc::{REASSIGN, TRIM_SAVES};
-pub use repair::{FALL_THROUGH, LABEL_ADDRESSES, WIDE_BRANCHES};
+pub use repair::{FALL_THROUGH, INDIRECT_CALLS, LABEL_ADDRESSES, WIDE_BRANCHES};
 pub use rewrite::{COMBINE, FOLD_OFFSETS, INLINE_MULTIPLY, SHARE_ADDRESSES, SIMPLIFY};
 pub use target::Avr;
 pub use whole_pairs::WHOLE_PAIRS;

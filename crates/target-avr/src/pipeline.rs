@@ -3,9 +3,9 @@
 use mi_core::pass::{Pass, Placement};
 
 use crate::{
-    ALLOCATE, COMBINE, EXPAND_PSEUDO, FALL_THROUGH, FOLD_OFFSETS, FRAME, INLINE_MULTIPLY, LABEL_ADDRESSES,
-    LAYOUT, MERGE_TAILS, ORDER_FUNCTIONS, OUTLINE, REASSIGN, SHARE_ADDRESSES, SHARE_PROLOGUES, SHORT_CALLS,
-    SIMPLIFY, TAIL_CALLS, THREAD_JUMPS, TRIM_SAVES, WHOLE_PAIRS, WIDE_BRANCHES,
+    ALLOCATE, COMBINE, EXPAND_PSEUDO, FALL_THROUGH, FOLD_OFFSETS, FRAME, INDIRECT_CALLS, INLINE_MULTIPLY,
+    LABEL_ADDRESSES, LAYOUT, MERGE_TAILS, ORDER_FUNCTIONS, OUTLINE, REASSIGN, SHARE_ADDRESSES,
+    SHARE_PROLOGUES, SHORT_CALLS, SIMPLIFY, TAIL_CALLS, THREAD_JUMPS, TRIM_SAVES, WHOLE_PAIRS, WIDE_BRANCHES,
 };
 
 /// One pass, with its place among LLVM's.
@@ -53,6 +53,7 @@ const LLVM_ALLOCATION: &[&str] = &[
 /// optimising passes themselves that leave such functions alone.
 pub const PIPELINE: &[Row] = &[
     row(Placement::before("finalize-isel", WIDE_BRANCHES)),
+    row(Placement::before("finalize-isel", INDIRECT_CALLS)),
     row(Placement::after("twoaddressinstruction", WHOLE_PAIRS)),
     // `-O0` has the first of these two, and every other level the second.
     row(Placement::instead_of("regallocfast", ALLOCATE)),

@@ -47,6 +47,7 @@ type IrPass = (&'static str, &'static [Point], fn(&mut Module<'_>, Device<'_>));
 const PASSES: &[IrPass] = &[
     ("avr-marks", &[Point::Start], repair::marks::run),
     ("avr-assembly", &[Point::Start], repair::assembly::keep_named_symbols),
+    ("avr-named-labels", &[Point::Start], repair::named_labels::run),
     ("avr-whole-program", &[Point::Start], optimize::program::open),
     ("avr-library", &[Point::Start], repair::library::forbid_absent),
     ("avr-delays", &[Point::Start], repair::delays::keep_apart),
@@ -78,6 +79,8 @@ const PASSES: &[IrPass] = &[
     ("avr-private-calls", &[Point::Selection], optimize::program::mark_private),
     ("avr-selects", &[Point::Selection], repair::selects::run),
     ("avr-assembly", &[Point::Selection], repair::assembly::run),
+    ("avr-volatile-order", &[Point::Selection], repair::volatiles::run),
+    ("avr-reduced-core", &[Point::Selection], repair::reduced::run),
     ("avr-function-addresses", &[Point::Selection], repair::functions::run),
 ];
 

@@ -13,8 +13,7 @@ use super::frame;
 use super::registers::{Regs, Roles, X, Y, Z, both, byte, members, range};
 use super::routines::set_mask;
 use super::walk::with_liveness;
-use crate::device::Device;
-use crate::isa::is_handler;
+use crate::isa::{Template, is_handler};
 use crate::op;
 
 /// A prologue that saves so many registers may be shared, which takes X and Z.
@@ -73,7 +72,7 @@ impl Calls {
         let (mut is_seen, mut may_waive) = (vec![false; sites.len()], vec![false; sites.len()]);
         for &index in order.iter().rev() {
             let saves_nothing =
-                |&caller: &usize| may_waive[caller] || frame::owed(&members[caller].function) == 0;
+                |&caller: &usize| may_waive[caller] || has_no_caller_to_serve(&members[caller].function);
             may_waive[index] = members[index].function.attributes.has(PRIVATE)
                 && is_certain(&members[index])
                 && callers[index].iter().all(|&caller| is_seen[caller])
@@ -92,7 +91,7 @@ impl Calls {
 
     /// Notes what a function changes, now that it has registers.
     pub fn learn(&mut self, index: usize, function: &mut Function) {
-        let roles = Roles::of(Device(function.subtarget()));
+        let roles = Roles::of(function);
         let written = frame::written(function) | if frame::has_frame(function) { both(Y) } else { 0 };
         // Callers avoid what is waived, so those are taken from one end, and a frame pointer is left alone.
         let waived =
@@ -113,7 +112,7 @@ impl Calls {
         let mut relied: Vec<Regs> = vec![0; self.sites.len()];
         for &index in self.order.iter().rev() {
             let function = unit.function_mut(index);
-            let scratch = Roles::of(Device(function.subtarget())).scratch();
+            let scratch = Roles::of(function).scratch();
             for ret in
                 function.all_insts().filter(|&inst| function.opcode(inst) == op::RET).collect::<Vec<_>>()
             {
@@ -144,17 +143,8 @@ impl Calls {
 /// Whether a call of the member's name runs just the instructions that we see.
 fn is_certain(Member { function, linkage, .. }: &Member) -> bool {
     // avr-gcc assumes the worst of every call, so assembly in a function may never have had to declare its own.
-    let hides_clobbers = |inst: Inst| match function.operands(inst).first() {
-        Some(&Operand::Address(text)) if function.is_inline_asm(inst) => super::symbol_name(function, text)
-            .is_none_or(|text| {
-                let names_register = text
-                    .as_bytes()
-                    .array_windows()
-                    .any(|[a, b]| matches!(a, b'r' | b'R') && b.is_ascii_digit());
-                names_register || ["call", "jmp", "CALL", "JMP"].iter().any(|word| text.contains(word))
-            }),
-        _ => false,
-    };
+    let hides_clobbers =
+        |inst: Inst| Template::of(function, inst).is_some_and(|text| text.may_change_others());
     let is_special =
         ["naked", "OS_main", "OS_task", "optnone"].iter().any(|name| function.attributes.has(name));
     !(linkage.is_replaceable
@@ -162,4 +152,12 @@ fn is_certain(Member { function, linkage, .. }: &Member) -> bool {
         || is_special
         || is_handler(function)
         || function.all_insts().any(hides_clobbers))
+}
+
+/// Whether nobody gets the saved registers back from `function`.
+///
+/// A naked function saves none itself, but its assembly may return, and counts on its callees to keep them.
+fn has_no_caller_to_serve(function: &Function) -> bool {
+    let may_return = |inst: Inst| Template::of(function, inst).is_some_and(|text| text.may_return());
+    frame::owed(function) == 0 && !function.attributes.has("naked") && !function.all_insts().any(may_return)
 }

@@ -16,7 +16,8 @@ use mi_core::pass::{Context, Error, Pass};
 
 use super::registers::{self, Regs, Roles, byte, members};
 use super::walk::{self, with_liveness};
-use crate::device::{Device, INTERRUPT_BIT, Y, Z, halves, port};
+use crate::chip::Chip;
+use crate::device::{Device, INTERRUPT_BIT, X, Y, Z, halves, port};
 use crate::isa::is_handler;
 use crate::op::*;
 use crate::{feature, reg};
@@ -67,7 +68,7 @@ pub fn add_spill_slot(function: &mut Function) -> StackSlot {
 
 /// The registers that `function` must save if it writes them.
 pub fn owed(function: &Function) -> Regs {
-    let roles = Roles::of(Device(function.subtarget()));
+    let roles = Roles::of(function);
     let returns = function.all_insts().any(|inst| [RET, RETI].contains(&function.opcode(inst)));
     match () {
         _ if !returns || ["naked", "OS_main", "OS_task"].iter().any(|name| function.attributes.has(name)) => {
@@ -81,7 +82,7 @@ pub fn owed(function: &Function) -> Regs {
 /// The registers that the convention preserves, and that the attributes of `function` let it change.
 pub fn unsaved(function: &Function) -> Regs {
     match ["OS_main", "OS_task", super::PRIVATE].map(|name| function.attributes.has(name)) {
-        [true, ..] | [_, true, _] => Roles::of(Device(function.subtarget())).saved,
+        [true, ..] | [_, true, _] => Roles::of(function).saved,
         [.., true] => waived(function),
         _ => 0,
     }
@@ -106,8 +107,7 @@ pub fn written(function: &Function) -> Regs {
         (ANDRdRr, &[_, a, b, ..]) if a.reg_or_none() == b.reg_or_none() => 0,
         (_, operands) => operands.iter().map(changed).fold(0, |all, own| all | own),
     };
-    function.all_insts().map(of_inst).fold(0, |all, own| all | own)
-        & Roles::of(Device(function.subtarget())).general
+    function.all_insts().map(of_inst).fold(0, |all, own| all | own) & Roles::of(function).general
 }
 
 /// How often each stack object is named by code.
@@ -151,7 +151,7 @@ fn run(function: &mut Function, context: &mut Context<'_>) -> Result<(), Error> 
         return Err(Error::new("a naked function has no stack frame for its local variables"));
     }
     let mut frame = Frame {
-        roles: Roles::of(Device(function.subtarget())),
+        roles: Roles::of(function),
         saved: (written(function) | if has_frame { registers::bytes(Y) } else { 0 }) & owed(function),
         ports: (is_handler(function) && !function.attributes.has("naked")).then(|| banks_to_save(function)),
         size: None,
@@ -176,7 +176,7 @@ fn run(function: &mut Function, context: &mut Context<'_>) -> Result<(), Error> 
 
 /// The banks of the pointers, as far as a handler may change them or needs them to be zero.
 fn banks_to_save(function: &Function) -> Vec<(i64, bool)> {
-    let device = Device(function.subtarget());
+    let chip = Chip(function);
     let may_set_bank = |inst: Inst| {
         matches!(function.opcode(inst), ELPMBRdZ | ELPMWRdZ | ELPMBRdZPi | ELPMWRdZPi | INLINEASM | INLINEASM_BR)
             && (!function.is_inline_asm(inst) || function.writes_reg(inst, Z) || function.reads_reg(inst, Z))
@@ -184,12 +184,22 @@ fn banks_to_save(function: &Function) -> Vec<(i64, bool)> {
                 matches!(*own, Operand::RegMask(mask) if registers::kept_by(function, mask) & registers::bytes(Z) == 0)
             })
     };
-    let uses_z = written(function) & registers::bytes(Z) != 0;
-    let is_needed = device.has_rampd() && uses_z || function.all_insts().any(may_set_bank);
-    (device.0.has(feature::ELPM) && is_needed)
-        .then_some((port::RAMPZ, device.has_rampd()))
-        .into_iter()
-        .collect()
+    let mut banks = Vec::new();
+    if chip.has_rampd() {
+        // A callee may take Y for any pointer, though it gives it back.
+        let calls = function.all_insts().any(|inst| registers::mask_of(function, inst).is_some());
+        let used = written(function) | if calls || has_frame(function) { registers::bytes(Y) } else { 0 };
+        banks.push((port::RAMPD, true));
+        for (pointer, bank) in [(X, port::RAMPX), (Y, port::RAMPY), (Z, port::RAMPZ)] {
+            if used & registers::bytes(pointer) != 0 || pointer == Z && function.all_insts().any(may_set_bank)
+            {
+                banks.push((bank, true));
+            }
+        }
+    } else if chip.has_rampz() && function.all_insts().any(may_set_bank) {
+        banks.push((port::RAMPZ, false));
+    }
+    banks
 }
 
 /// Gives each object its offset, as LLVM counts them. Returns the size of those in the frame.

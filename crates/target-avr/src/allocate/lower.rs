@@ -4,7 +4,7 @@
 
 use hashbrown::HashMap;
 use mi_core::desc::{Opcode, Reg};
-use mi_core::ir::{Function, Operand, Payload, RegOperand, StackSlot};
+use mi_core::ir::{Function, Operand, Payload, RegOperand, StackSlot, inline_asm};
 use mi_core::pass::Error;
 use smallvec::{SmallVec, smallvec};
 
@@ -13,7 +13,9 @@ use super::registers::{self, ANY, EVEN, PRODUCT, Regs, Roles, Z, both, members};
 use super::ssa::{Graph, Note, Op, Place, Port, Value, Word};
 use super::variables::{Variable, Variables};
 use super::{flow, frame};
+use crate::chip::Chip;
 use crate::device::{Device, port};
+use crate::isa::Template;
 use crate::op::*;
 use crate::target::selector::{HIGH, LOW, NEGATED};
 use crate::{feature, reg, sub};
@@ -26,7 +28,7 @@ pub fn lower(function: &mut Function) -> Result<Graph, Error> {
     graph.nodes = flow::nodes(function);
     let Some(origin) = function.all_insts().next() else { return Ok(graph) };
     let mut lowering = Lowering {
-        roles: Roles::of(Device(function.subtarget())),
+        roles: Roles::of(function),
         variables: Variables::new(function),
         function,
         out: Builder { graph: &mut graph, steps: Vec::new(), origin, order: 0 },
@@ -141,7 +143,8 @@ impl Lowering<'_, '_> {
             self.variables.write(0, Variable::Physical(number), value);
             Port::new(&[value], 1 << number)
         };
-        let outputs: Vec<Port> = members(arguments & self.roles.general).map(receive).collect();
+        let outputs: Vec<Port> =
+            members(arguments & registers::range(self.roles.zero + 1, 31)).map(receive).collect();
         self.out.step(Op::Entry, &[], &outputs, 0);
     }
 
@@ -375,9 +378,15 @@ impl Lowering<'_, '_> {
             }
             return Some(());
         }
-        let mut pointer = self.operand(address).as_reg().map(|_| self.word(address));
+        let is_direct = matches!(opcode, LDSRdK | LDSRdKTiny | LDSWRdK | STSKRr | STSKRrTiny | STSWKRr);
+        let is_far = is_direct && !self.addresses_directly(self.operand(address), halves.len() as i64);
+        let mut pointer = (is_far || self.operand(address).as_reg().is_some()).then(|| self.word(address));
         for &half in halves {
-            let place = self.place(opcode, address, pointer, half as i64);
+            let place = if is_far {
+                Place::Pointer(half as i64)
+            } else {
+                self.place(opcode, address, pointer, half as i64)
+            };
             let pointer = pointer.as_mut().filter(|_| !matches!(place, Place::Frame(..)));
             match stored {
                 Some(_) => self.out.store(place, pointer, values[half]),
@@ -391,6 +400,20 @@ impl Lowering<'_, '_> {
             self.set(0, &values[..halves.len()]);
         }
         Some(())
+    }
+
+    /// Whether `lds` and `sts` reach so many `bytes` at `address`.
+    fn addresses_directly(&self, address: Operand, bytes: i64) -> bool {
+        match address {
+            Operand::Imm(first) => {
+                (first..first + bytes).all(|number| self.device().addresses_directly(number))
+            }
+            Operand::Address(address) => {
+                let name = super::symbol_name(self.function, address).unwrap_or_default();
+                name == RETURN_ADDRESS || Chip(self.function).addresses_directly(name)
+            }
+            _ => true,
+        }
     }
 
     /// What an access whose address is in operand `index` does with its byte number `half`.
@@ -471,8 +494,39 @@ impl Lowering<'_, '_> {
             }));
             self.write(operand, &values);
         }
+        if let Some(text) = Template::of(self.function, inst) {
+            self.mark_overwritten(&text, &mut inputs, &sources, clobbers);
+        }
         self.out.step(Op::Kept, &inputs, &outputs, clobbers);
         Ok(())
+    }
+
+    /// Marks the `inputs` that assembly may change. `sources` has the first of them for each operand.
+    ///
+    /// That breaks the statement's promise, but is harmless with avr-gcc wherever that has no use for the value.
+    fn mark_overwritten(
+        &self,
+        text: &Template,
+        inputs: &mut [Port],
+        sources: &HashMap<usize, u8>,
+        clobbers: Regs,
+    ) {
+        let overwritten = text.overwritten();
+        let named = overwritten.registers.0 as Regs & !clobbers & self.roles.general;
+        for port in inputs.iter_mut() {
+            port.is_overwritten = members(port.regs).any(|first| port.span(first) & named != 0);
+        }
+        for (number, group) in inline_asm::groups(self.function.operands(self.out.origin)).enumerate() {
+            for index in group.operands().filter(|_| overwritten.has_operand(number)) {
+                let Some(&first) = sources.get(&index) else { continue };
+                // A physical pair has a port for each byte.
+                let bytes = registers::bytes(self.operand(index).reg_or_none());
+                for (position, port) in inputs.iter_mut().enumerate() {
+                    let is_part = port.fixed().is_some() && port.regs & bytes != 0;
+                    port.is_overwritten |= is_part || bytes == 0 && position == usize::from(first);
+                }
+            }
+        }
     }
 
     fn ports(
@@ -495,7 +549,7 @@ impl Lowering<'_, '_> {
     fn demanded_registers(&self, index: usize, operand: RegOperand) -> Regs {
         let inst = self.out.origin;
         let stated = if self.function.is_inline_asm(inst) {
-            let groups = mi_core::ir::inline_asm::groups(self.function.operands(inst));
+            let groups = inline_asm::groups(self.function.operands(inst));
             let own = groups.clone().find(|group| group.operands().contains(&index));
             own.and_then(|own| own.tied_to().map_or(Some(own), |output| groups.clone().nth(output))?.class())
         } else {

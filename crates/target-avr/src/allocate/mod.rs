@@ -34,6 +34,7 @@ mod sweep;
 mod variables;
 mod walk;
 mod webs;
+mod windows;
 mod wishes;
 mod write;
 
@@ -55,7 +56,9 @@ use self::ssa::{Graph, Op, Place};
 use self::webs::{Web, Webs};
 use self::wishes::Wishes;
 use crate::body::Goal;
+use crate::chip::Chip;
 use crate::device::Device;
+use crate::isa::{Z, pair};
 use crate::{feature, op, reg};
 
 /// Allocates registers byte by byte. [`FRAME`] must follow.
@@ -84,7 +87,10 @@ fn run(unit: &mut Unit, context: &mut Context<'_>) {
 }
 
 fn allocate(function: &mut Function, context: &mut Context<'_>) -> Result<(), Error> {
-    let goal = Goal::of(function, context);
+    let (goal, fixed) = (Goal::of(function, context), Chip(function).fixed_registers());
+    if fixed.intersects(pair(Z)) {
+        return Err(Error::new("r30 and r31 cannot hold global variables: compiled code needs Z"));
+    }
     let mut graph = lower::lower(function)?;
     simplify(&mut graph, function);
     routines::specialise(&mut graph, function, goal.unwrap_or(Goal::MinSize));
@@ -99,6 +105,7 @@ fn allocate(function: &mut Function, context: &mut Context<'_>) -> Result<(), Er
     prepare::repeat_addresses(&mut graph, function);
     prepare::demote_phis(&mut graph, function);
     sweep::sweep(&mut graph, function);
+    windows::tighten(&mut graph, function);
 
     // After `longjmp`, a slot must still hold what it held at `setjmp`.
     let shares_slots = !function.exposes_returns_twice();
@@ -120,6 +127,9 @@ fn allocate(function: &mut Function, context: &mut Context<'_>) -> Result<(), Er
         frameless.filter(|placed| stored_webs(placed).is_empty()).map_or_else(|| attempt(true), Ok)?;
 
     let stored = stored_webs(&placed);
+    if fixed.intersects(pair(Y)) && (needs_frame || !stored.is_empty()) {
+        return Err(Error::new("it needs a stack frame, but r28 or r29 holds a global variable"));
+    }
     context.add("bytes spilled", stored.len() as u64);
     let slots = assign_slots(function, &graph, &ranges, &webs, stored, shares_slots);
     write::write(function, &graph, placed, &slots);
@@ -203,7 +213,7 @@ impl<'f> Problem<'f> {
         has_frame: bool,
     ) -> Self {
         let device = Device(function.subtarget());
-        let roles = Roles::of(device);
+        let roles = Roles::of(function);
         let steps = graph.nodes.iter().flat_map(|node| &node.steps);
         let filled = steps
             .clone()
@@ -217,7 +227,8 @@ impl<'f> Problem<'f> {
             webs,
             roles,
             usable: roles.general & !if has_frame { both(Y) } else { 0 },
-            saved: frame::owed(function),
+            // Nothing saves them in a naked function, so they are its last resort.
+            saved: if function.attributes.has("naked") { roles.saved } else { frame::owed(function) },
             free: steps
                 .map(|step| step.clobbers)
                 .chain(filled.map(|port| port.regs))

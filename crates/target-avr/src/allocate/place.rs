@@ -13,7 +13,7 @@ use smallvec::SmallVec;
 use super::Problem;
 use super::homes::Homes;
 use super::moves::{Line, Location, Shuffle};
-use super::registers::{self, PRODUCT, Regs, UPPER, Y, has, members};
+use super::registers::{self, PRODUCT, Regs, UPPER, has, members};
 use super::ssa::{Op, Port, Step, Value, flag};
 use super::state::State;
 use super::sweep::live_before;
@@ -202,6 +202,9 @@ impl Placer<'_> {
     fn place_step(&mut self, mut step: Step) -> Result<(), Error> {
         let reserved = self.set_reserved_aside(&mut step);
         let mut after = self.choose(&mut step)?;
+        for port in step.inputs.iter().filter(|port| port.is_overwritten) {
+            step.clobbers |= port.span(port.fixed().unwrap_or(0));
+        }
         let assigned = |ports: &[Port]| -> SmallVec<[(u8, Value); 8]> {
             ports
                 .iter()
@@ -240,7 +243,7 @@ impl Placer<'_> {
         self.problem.graph.nodes[self.node].steps.len()
     }
 
-    /// Lets the operands of assembly that names r0 or a frame's Y be anywhere. Returns each of them, as
+    /// Lets the operands of assembly that names r0, a frame's Y or a global variable's register be anywhere. Returns each of them, as
     /// whether it is an output, its index and the register that it is to be copied to.
     fn set_reserved_aside(&self, step: &mut Step) -> Vec<(bool, usize, u8)> {
         let mut reserved = Vec::new();
@@ -266,7 +269,8 @@ impl Placer<'_> {
             named |= port.span(number);
             port.regs = 1 << number;
         }
-        let borrowed = members(named & registers::both(Y) & !self.problem.usable).map(Location::Register);
+        let borrowed =
+            members(named & self.problem.roles.general & !self.problem.usable).map(Location::Register);
         let borrowed: Vec<Location> = borrowed.collect();
         before.splice(..0, borrowed.iter().map(|&own| (Location::Stack, own)));
         after.extend(borrowed.iter().rev().map(|&own| (own, Location::Stack)));

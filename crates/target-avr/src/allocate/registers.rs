@@ -3,6 +3,7 @@
 use mi_core::desc::{Reg, RegClass};
 use mi_core::ir::{Function, Inst, Operand, RegMask};
 
+use crate::chip::Chip;
 use crate::device::{Device, halves};
 use crate::isa::{Places, callee_saved};
 pub use crate::isa::{X, Y, Z, register as byte};
@@ -89,20 +90,21 @@ pub struct Roles {
     /// The register for short sequences.
     pub temporary: u8,
     pub zero: u8,
-    /// All others.
+    /// All others, but for those that hold global variables.
     pub general: Regs,
     /// Those that a function saves before it writes them.
     pub saved: Regs,
 }
 
 impl Roles {
-    pub fn of(device: Device<'_>) -> Self {
-        let temporary = device.temporary_byte();
+    pub fn of(function: &Function) -> Self {
+        let device = Device(function.subtarget());
+        let (temporary, fixed) = (device.temporary_byte(), Chip(function).fixed_registers().0 as Regs);
         Self {
             temporary,
             zero: temporary + 1,
-            general: range(temporary + 2, 31),
-            saved: callee_saved(device).0 as Regs,
+            general: range(temporary + 2, 31) & !fixed,
+            saved: callee_saved(device).0 as Regs & !fixed,
         }
     }
 

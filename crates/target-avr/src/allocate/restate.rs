@@ -31,6 +31,11 @@ pub fn restate(units: [&Unit; 2], index: usize) -> Result<[Function; 2], &'stati
             let kept = kept_by(&after, mask) & promised(units, &after, inst, usual);
             set_mask(&mut before, inst, !kept);
             set_mask(&mut after, inst, !kept);
+        } else if after.is_inline_asm(inst) {
+            // The inputs that it may overwrite are listed last. The function before says that it leaves them alone.
+            for index in (before.operands(inst).len()..after.operands(inst).len()).rev() {
+                after.remove_operand(inst, index);
+            }
         } else if after.opcode(inst) == RET {
             let added = read_by(&after, inst) & !read_by(&before, inst);
             for reg in members(added).map(byte) {

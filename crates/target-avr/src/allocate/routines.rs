@@ -135,7 +135,7 @@ fn routine<'f>(function: &'f Function, step: &Step) -> Option<&'f str> {
 
 /// Makes `call` say that it changes just `clobbers` of the general registers.
 pub fn set_mask(function: &mut Function, call: Inst, clobbers: Regs) {
-    let mask = mask_keeping(function, Roles::of(Device(function.subtarget())).general & !clobbers);
+    let mask = mask_keeping(function, Roles::of(function).general & !clobbers);
     if let Some(index) = function.operands(call).iter().position(|own| matches!(own, Operand::RegMask(_))) {
         function.set_operand(call, index, Operand::RegMask(mask));
     }

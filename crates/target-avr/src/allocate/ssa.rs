@@ -95,6 +95,8 @@ pub enum Op {
     ReadStack,
     /// The input becomes the stack pointer.
     WriteStack,
+    /// Has its inputs in registers, and does nothing.
+    Hold,
     /// The step's `origin` stays as it is, and only gets registers: a call, a return, assembly.
     Kept,
 }
@@ -110,6 +112,8 @@ pub struct Port {
     pub tie: Option<u8>,
     /// For an output: whether it is written before the inputs are read.
     pub is_early: bool,
+    /// For an input of assembly: whether the text may change it, against its constraint.
+    pub is_overwritten: bool,
     /// For [`Op::Kept`]: the operand that is to name the register.
     pub operand: Option<u16>,
 }
@@ -117,7 +121,7 @@ pub struct Port {
 impl Port {
     pub fn new(values: &[Value], regs: Regs) -> Self {
         let (values, width) = ([values[0], values[values.len() - 1]], values.len() as u8);
-        Self { values, width, regs, tie: None, is_early: false, operand: None }
+        Self { values, width, regs, tie: None, is_early: false, is_overwritten: false, operand: None }
     }
 
     pub fn byte(value: Value) -> Self {

@@ -12,7 +12,7 @@ use smallvec::{SmallVec, smallvec};
 use super::flow::split_edge;
 use super::moves::{Line, Location};
 use super::place::{Lines, Placed, immediate_form};
-use super::registers::{Roles, UPPER, byte, has, pair};
+use super::registers::{Roles, UPPER, byte, has, members, pair};
 use super::ssa::{Graph, Op, Place, Port, Step, Value};
 use super::sweep::written_flags;
 use super::webs::Web;
@@ -31,7 +31,7 @@ pub fn write(function: &mut Function, graph: &Graph, placed: Placed, slots: &Has
         .flat_map(|node| &node.branches)
         .for_each(|inst| is_kept[inst.as_u32() as usize] = true);
     let old: Vec<Inst> = function.all_insts().collect();
-    let roles = Roles::of(Device(function.subtarget()));
+    let roles = Roles::of(function);
     let mut writer = Writer { function, graph, slots, roles, is_kept };
     for (node, lines) in graph.nodes.iter().zip(placed.code) {
         let position =
@@ -77,7 +77,7 @@ impl Writer<'_> {
     fn write_lines(&mut self, position: Position, lines: Lines) {
         for (line, origin) in lines {
             let (opcode, operands): (Opcode, Operands) = match &line {
-                Line::Step(step) if step.op == Op::Entry => continue,
+                Line::Step(step) if matches!(step.op, Op::Entry | Op::Hold) => continue,
                 Line::Step(step) if step.op == Op::Kept => {
                     self.keep(position, step);
                     continue;
@@ -157,6 +157,13 @@ impl Writer<'_> {
                 );
             }
         }
+        for port in step.inputs.iter().filter(|port| port.is_overwritten) {
+            for reg in members(port.span(port.fixed().expect("a placed port"))).map(byte) {
+                if !self.function.writes_reg(step.origin, reg) {
+                    self.function.push_operand(step.origin, RegOperand::def(reg).with(RegFlags::IMPLICIT));
+                }
+            }
+        }
         for (index, _) in self.function.reg_operands(step.origin).collect::<Vec<_>>() {
             self.function.set_reg_flags(step.origin, index, RegFlags::KILL, false);
         }
@@ -215,7 +222,7 @@ impl Writer<'_> {
             Op::Release(count) => (ADJCALLSTACKUP, smallvec![count.into(), 0.into()]),
             Op::ReadStack => (SPREAD, all(&[stack_pointer.into()])),
             Op::WriteStack => (SPWRITE, smallvec![stack_pointer.with(RegFlags::DEF).into(), inputs[0]]),
-            Op::Entry | Op::Kept => unreachable!("these make no new instruction"),
+            Op::Entry | Op::Hold | Op::Kept => unreachable!("these make no new instruction"),
         }
     }
 

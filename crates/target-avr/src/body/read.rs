@@ -8,7 +8,7 @@ use mi_core::pass::Context;
 
 use super::{Block, BlockId, Body, Exit, Goal, Item, Note};
 use crate::device::port;
-use crate::isa::{Abi, Asm, Effects, Places, most_bytes};
+use crate::isa::{Abi, Asm, Effects, Places, byte, most_bytes};
 use crate::op;
 
 /// An instruction that no body can hold, and why.
@@ -131,7 +131,13 @@ impl Reader<'_> {
             return Err((inst, "it has pseudos, which `avr-expand-pseudo` must expand first"));
         }
         let is_indirect = matches!(opcode, op::IJMP | op::EIJMP) && !function.edges(origin).is_empty();
-        let asm = if is_indirect { Asm::Other } else { Asm::decode(opcode, function.operands(inst)) };
+        let mut asm = if is_indirect { Asm::Other } else { Asm::decode(opcode, function.operands(inst)) };
+        // No pass may take a copy for equal to a global register variable, which a handler can change.
+        if let Asm::Mov(target, source) = asm
+            && self.abi.fixed.intersects(byte(target) | byte(source))
+        {
+            asm = Asm::Other;
+        }
         if !asm.is_encodable() {
             return Err((inst, "it has an instruction that cannot take its registers"));
         }

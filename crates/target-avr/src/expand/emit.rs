@@ -12,6 +12,7 @@ use mi_core::pass::Context;
 use super::code::Code;
 use super::operands::{Refusal, Value};
 use super::surroundings::Surroundings;
+use crate::chip::Chip;
 use crate::device::{Device, port};
 use crate::isa::{Abi, Places, register};
 use crate::tables::TABLES;
@@ -23,6 +24,7 @@ const SPARES: [Reg; 8] = [reg::R18, reg::R19, reg::R20, reg::R21, reg::R22, reg:
 /// Writes the expansion of one pseudo.
 pub(super) struct Emit<'a, 's> {
     pub device: Device<'a>,
+    pub chip: Chip<'a>,
     pub code: &'a mut Code,
     function: &'a Function,
     pseudo: Inst,
@@ -53,6 +55,7 @@ impl<'a, 's> Emit<'a, 's> {
     ) -> Self {
         code.clear();
         let [mut results, mut needed, mut inputs, mut doubtful, mut busy] = [Places::NONE; 5];
+        busy |= Chip(function).fixed_registers();
         for (_, operand) in function.reg_operands(pseudo) {
             let bytes = Places::of(operand.reg);
             busy |= bytes.only_if(!operand.is_implicit());
@@ -63,6 +66,7 @@ impl<'a, 's> Emit<'a, 's> {
         }
         Self {
             device: Device(function.subtarget()),
+            chip: Chip(function),
             code,
             function,
             pseudo,

@@ -66,7 +66,7 @@ impl Flash {
             out.output(port::RAMPZ, bank.plain());
         }
         reads(out);
-        if self.is_far() && out.device.has_rampd() {
+        if self.is_far() && out.chip.has_rampd() {
             out.correct("RAMPZ also selects the bank of data on this CPU, so it must be zero again");
             out.with_zero(|out, zero| _ = out.output(port::RAMPZ, zero));
         }

@@ -59,7 +59,7 @@ pub fn pop(out: &mut Emit, dst: Word) {
 pub fn read_stack_pointer(out: &mut Emit, dst: Word) {
     out.keep_inst_flags();
     out.input(dst.lo, port::SPL);
-    if out.device.has_sph() {
+    if out.chip.has_sph() {
         out.input(dst.hi, port::SPH);
         return;
     }
@@ -80,7 +80,7 @@ pub fn write_stack_pointer(out: &mut Emit, src: Word) {
     } else if out.temporary_is_free() {
         let saved = Value::new(out.device.temporary());
         out.input(saved, port::SREG).cli();
-        if out.device.has_wide_stack() {
+        if out.chip.has_wide_stack() {
             out.output(port::SPH, src.hi);
         }
         // One more instruction runs before interrupts are back.
@@ -93,7 +93,7 @@ pub fn write_stack_pointer(out: &mut Emit, src: Word) {
 
 /// Nothing can wait on a stack that is being moved, so the interrupt flag waits in the T flag.
 fn write_stack_pointer_without_scratch(out: &mut Emit, src: Word) {
-    if !out.device.has_wide_stack() {
+    if !out.chip.has_wide_stack() {
         out.output(port::SPL, src.lo);
         return;
     }

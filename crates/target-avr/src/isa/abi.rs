@@ -3,6 +3,7 @@
 use mi_core::ir::Function;
 
 use super::{Byte, Places, Y, byte, pair};
+use crate::chip::Chip;
 use crate::device::Device;
 use crate::op;
 
@@ -31,6 +32,8 @@ pub struct Abi {
     pub is_handler: bool,
     /// What the caller sees besides the result: everything, if this is a handler.
     pub preserved: Places,
+    /// The registers that hold global variables.
+    pub fixed: Places,
 }
 
 impl Abi {
@@ -41,7 +44,15 @@ impl Abi {
         let (registers, zero) = (Places::range(temporary..=31), temporary + 1);
         let preserved =
             if is_handler { registers | Places::FLAGS } else { callee_saved(device) | byte(zero) };
-        Self { registers, temporary, zero, is_handler, preserved: preserved | Places::ALWAYS_LIVE }
+        let fixed = Chip(function).fixed_registers();
+        Self {
+            registers,
+            temporary,
+            zero,
+            is_handler,
+            preserved: (preserved - fixed) | Places::ALWAYS_LIVE,
+            fixed,
+        }
     }
 
     /// The two registers that are never allocated.

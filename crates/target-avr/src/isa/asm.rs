@@ -10,22 +10,29 @@ use crate::op::*;
 /// An immediate byte.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Constant {
+    /// A number.
     Number(u8),
+    /// The byte of an address that its flags select.
     Symbol(Address),
 }
 
 /// What a load or a store accesses.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Location {
+    /// So many bytes after where a pointer points.
     Displaced(Byte, u8),
+    /// Where a pointer points, which then moves up.
     PostIncrement(Byte),
+    /// Where a pointer points once it has moved down.
     PreDecrement(Byte),
+    /// A number or a symbol.
     Direct(Operand),
 }
 
 /// Where a call leads.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Callee {
+    /// A symbol.
     Direct(Address),
     /// The address in Z.
     Indirect,
@@ -82,7 +89,7 @@ macro_rules! instructions {
         /// An instruction. A branch has no target: that is in the exit of its block.
         #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
         pub enum Asm {
-            $($name $(($($type),*))?,)*
+            $(#[doc = concat!("LLVM's `", stringify!($opcode), "`.")] $name $(($($type),*))?,)*
             $($others)*
         }
 
@@ -105,7 +112,7 @@ macro_rules! instructions {
 
             /// Shows `visit` each register operand, which it may change.
             #[inline]
-            pub fn for_each_register(&mut self, mut visit: impl FnMut(&mut Byte, Role)) {
+            pub(crate) fn for_each_register(&mut self, mut visit: impl FnMut(&mut Byte, Role)) {
                 match self {
                     $(Self::$name $(($($field),*))? => { $($($field.visit($role, &mut visit);)*)? })*
                     Self::Clr(cleared) => visit(cleared, WRITE),
@@ -179,14 +186,19 @@ instructions! {
     Ret => RET,
     Reti => RETI,
     @others
+    /// `eor` of a register with itself.
     Clr(Byte),
+    /// `and` of a register with itself.
     Tst(Byte),
     /// `adiw`, or `sbiw` unless the amount is positive.
     Adiw(Byte, i8),
+    /// `ld`, `ldd` or `lds`.
     Ld(Byte, Location),
+    /// `st`, `std` or `sts`.
     St(Location, Byte),
     /// A branch on a flag, which is taken if the flag has this value.
     Branch(u32, bool),
+    /// A call.
     Call(Callee),
     /// A jump out of the function.
     Jump(Callee),
@@ -274,6 +286,12 @@ impl Asm {
             | Jump(Callee::Direct(address)) => Some(address),
             _ => None,
         }
+    }
+
+    /// Whether it is `lpm` or `elpm`.
+    pub fn is_program_read(self) -> bool {
+        use Asm::*;
+        matches!(self, Lpm(..) | Elpm(..) | LpmIncrement(..) | ElpmIncrement(..) | LpmR0 | ElpmR0)
     }
 
     /// Whether it may skip the next instruction.

@@ -1,10 +1,10 @@
 //! What an instruction reads and writes: by its definition, with the calling convention added.
 
 use mi_core::desc::Opcode;
-use mi_core::ir::{AddressBase, Function, Inst, InstFlags, MemFlags, Operand, RegOperand};
+use mi_core::ir::{Function, Inst, InstFlags, MemFlags, Operand, RegOperand};
 use mi_core::semantics::{Access, Machine, Op, Transfer, Value};
 
-use super::{Abi, Asm, Byte, Places, Z, byte, flag, pair, register};
+use super::{Abi, Asm, Byte, Places, Template, Z, byte, flag, pair, register};
 use crate::device::port;
 use crate::op::*;
 use crate::{reg, semantics};
@@ -61,7 +61,8 @@ impl Effects {
             Asm::Assembly => {
                 // Statements use these without saying so, and some hand them on to the next statement.
                 let undeclared = byte(abi.temporary) | Places::FLAGS | Places::ALWAYS_LIVE;
-                let undeclared = undeclared.only_if(!loads_constant(function, inst));
+                let only_loads = Template::of(function, inst).is_some_and(|text| text.only_loads_constant());
+                let undeclared = undeclared.only_if(!only_loads);
                 let declared = Self::declared(function, abi.temporary, inst);
                 let (reads, writes) =
                     (declared.reads | undeclared | byte(abi.zero), declared.writes | undeclared);
@@ -83,7 +84,7 @@ impl Effects {
                 return Self::defined(function, abi, asm, (opcode, operands), is_observed);
             }
         };
-        effects.with_saved_flags(abi.temporary, asm)
+        effects.with_saved_flags(abi.temporary, asm).with_fixed_registers(abi.fixed)
     }
 
     /// The effects of `asm` by its definition. `is_observed` says whether an access of it is a barrier.
@@ -105,7 +106,19 @@ impl Effects {
         if let Asm::Tst(tested) = asm {
             effects.writes -= byte(tested);
         }
-        effects.with_saved_flags(abi.temporary, asm)
+        effects.with_saved_flags(abi.temporary, asm).with_fixed_registers(abi.fixed)
+    }
+
+    /// A handler may read or change a global register variable at any time. So those are live everywhere, and
+    /// an instruction that names one is like a volatile access.
+    #[inline]
+    fn with_fixed_registers(mut self, fixed: Places) -> Self {
+        if self.touches(fixed) && !self.transfers {
+            self.is_barrier = true;
+        }
+        self.writes |= fixed.only_if(self.is_barrier);
+        self.reads |= fixed;
+        self
     }
 
     /// The effects of a call of code that follows no convention, and changes `writes` alone.
@@ -201,14 +214,6 @@ impl Effects {
         };
         !blocks(self, other) && !blocks(other, self)
     }
-}
-
-/// Whether an assembly statement is one `ldi`, like those for labels, which may stand between `cp` and `cpc`.
-fn loads_constant(function: &Function, inst: Inst) -> bool {
-    let Some(Operand::Address(text)) = function.operands(inst).first() else { return false };
-    let AddressBase::External(text) = text.base() else { return false };
-    let rest = function.payload_text(text).strip_prefix("&\"ldi $0, ");
-    rest.is_some_and(|rest| !rest.contains('\\') && !rest.contains("$$"))
 }
 
 /// A value of which only the width is known, so that all arithmetic compiles to nothing.

@@ -45,7 +45,7 @@ pub struct Encoding {
 
 impl Encoding {
     #[inline]
-    pub(super) fn new(opcode: Opcode) -> Self {
+    pub fn new(opcode: Opcode) -> Self {
         Self { opcode, operands: [Operand::Imm(0); 4], count: 0 }
     }
 
@@ -55,7 +55,7 @@ impl Encoding {
     }
 
     #[inline]
-    fn and(mut self, operand: impl Into<Operand>) -> Self {
+    pub fn and(mut self, operand: impl Into<Operand>) -> Self {
         self.operands[self.count] = operand.into();
         self.count += 1;
         self
@@ -183,7 +183,7 @@ impl Asm {
 
     /// Its opcode and explicit operands. A branch leads to block 0, and a call has its longest form.
     #[inline]
-    pub fn encode(self, device: Device<'_>) -> Encoding {
+    pub(crate) fn encode(self, device: Device<'_>) -> Encoding {
         let new = Encoding::new;
         let direct = |full: Opcode, reduced: Opcode| new(if device.is_reduced() { reduced } else { full });
         let call = if device.has_long_jumps() { CALLk } else { RCALLk };

@@ -10,6 +10,7 @@ use mi_core::ir::{
 
 use super::helper::adopt;
 use super::prologues::Idioms;
+use crate::chip::Chip;
 use crate::device::{Device, Y};
 use crate::isa::{Abi, Asm, Byte, Callee, Effects, Places, Z, as_jump, byte, most_bytes, register};
 use crate::{op, reg};
@@ -164,8 +165,8 @@ fn without_return<'w>(helper: &Function, way: &'w [Inst]) -> Result<(Places, &'w
 /// halves of a write for events, and a shared prologue has one where its caller had none.
 fn simplify_stack_writes(function: &mut Function) {
     let Some(Idioms { write, .. }) = Idioms::new(function) else { return };
-    let (device, temporary) = (Device(function.subtarget()), Device(function.subtarget()).temporary());
-    let (pointer, source) = if device.has_sph() { (reg::SP, Y) } else { (reg::SPL, reg::R28) };
+    let temporary = Device(function.subtarget()).temporary();
+    let (pointer, source) = if Chip(function).has_sph() { (reg::SP, Y) } else { (reg::SPL, reg::R28) };
     for block in function.blocks().collect::<Vec<_>>() {
         for run in function.code(block).collect::<Vec<_>>().windows(write.len()) {
             if run.iter().map(|&inst| decode(function, inst)).eq(write.iter().copied()) {

@@ -22,8 +22,8 @@ impl Helper {
     /// An empty function for the CPU of `model`.
     pub fn new(name: String, model: &Function) -> Self {
         let mut function = Function::new(name, Arc::clone(model.subtarget()));
-        let cpu =
-            model.attributes.iter().filter(|(key, value)| key.starts_with("target-") && !value.is_empty());
+        let is_about_device = |key: &str| key.starts_with("target-") || key.starts_with("avr-");
+        let cpu = model.attributes.iter().filter(|(key, value)| is_about_device(key) && !value.is_empty());
         let own = ["minsize", "naked", "noinline", "nounwind", "optsize"].map(|keyword| (keyword, ""));
         function.attributes = Arc::new(own.into_iter().chain(cpu).collect());
         function.properties = Properties::NO_PHIS | Properties::NO_VREGS;

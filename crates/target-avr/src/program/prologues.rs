@@ -25,6 +25,7 @@ use super::helper::{Helper, entry, far_bytes};
 use super::{editor, read_for_size, shared_section};
 use crate::analysis::Frame;
 use crate::body::{At, BlockId, Body, Editor, Exit, Goal, Item, listed_inputs};
+use crate::chip::Chip;
 use crate::device::{self, Device};
 use crate::isa::Asm::{self, *};
 use crate::isa::Constant::Number;
@@ -39,8 +40,8 @@ const MOST_EXTRA: usize = 4;
 const LEAST_GAIN_FOR_SIZE: i64 = 10;
 
 /// The registers in the order in which they are pushed: Y, and then those that most of `clients` save.
-fn push_order(clients: &[Client], device: Device<'_>) -> Vec<Byte> {
-    let mut others: Vec<Byte> = (callee_saved(device) - pair(Y)).bytes().collect();
+fn push_order(clients: &[Client], saved: Places) -> Vec<Byte> {
+    let mut others: Vec<Byte> = (saved - pair(Y)).bytes().collect();
     others.sort_by_key(|&own| Reverse((clients.iter().filter(|client| client.saved.has(own)).count(), own)));
     [vec![Y + 1, Y], others].concat()
 }
@@ -221,7 +222,11 @@ pub fn run(unit: &mut Unit, context: &mut Context<'_>) {
         Addresses::expected(unit, context, |index| function_bytes(&unit.members()[index].function));
     let model = &unit.members()[0].function;
     let device = Device(model.subtarget());
-    let is_able = !device.is_reduced() && model.subtarget().has(feature::IJMPCALL);
+    let fixed: Places =
+        unit.members().iter().map(|member| Chip(&member.function).fixed_registers()).collect();
+    let is_able = !device.is_reduced()
+        && model.subtarget().has(feature::IJMPCALL)
+        && !fixed.intersects(SCRATCH | pair(Y));
     let Some(idioms) = Idioms::new(model).filter(|_| is_able) else { return };
     let candidates =
         must_keep_scratch(unit, &addresses).into_iter().enumerate().filter(|&(_, must_keep)| !must_keep);
@@ -229,7 +234,7 @@ pub fn run(unit: &mut Unit, context: &mut Context<'_>) {
         Client::new(index, read_for_size(unit, index, context)?, &unit.members()[index].function, &idioms)
     });
     let clients: Vec<Client> = clients.collect();
-    let order = push_order(&clients, device);
+    let order = push_order(&clients, callee_saved(device) - fixed);
     let clients: Vec<Client> = clients.into_iter().filter_map(|client| client.fitted_to(&order)).collect();
 
     // The routines go amid the functions that call them.

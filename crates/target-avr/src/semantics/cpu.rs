@@ -4,6 +4,7 @@ use mi_core::desc::{Feature, Opcode, Reg};
 use mi_core::ir::{Address, Function, Inst, Operand, RegOperand};
 use mi_core::semantics::{Machine, Value};
 
+use crate::chip::Chip;
 use crate::device::Device;
 use crate::op;
 use crate::target::selector::{HIGH, LOW, NEGATED};
@@ -20,6 +21,10 @@ pub(super) struct Cpu<'a, M: ?Sized> {
 impl<'a, V: Value, M: Machine<Value = V> + ?Sized> Cpu<'a, M> {
     pub fn device(&self) -> Device<'a> {
         Device(self.function.subtarget())
+    }
+
+    pub fn chip(&self) -> Chip<'a> {
+        Chip(self.function)
     }
 
     pub fn has(&self, feature: Feature) -> bool {

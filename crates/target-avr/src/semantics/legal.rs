@@ -4,23 +4,22 @@
 
 use std::ops::Range;
 
-use mi_core::desc::Feature;
-use mi_core::ir::{Function, Inst, Operand};
+use mi_core::desc::{Feature, Opcode};
+use mi_core::ir::{Function, Operand};
 
 use crate::device::Device;
 use crate::op::*;
 use crate::{class, feature, reg};
 
-/// Whether the device has `inst`, with these registers and immediates. A pseudo needs no encoding.
-pub(super) fn is_encodable(function: &Function, inst: Inst) -> bool {
-    let (opcode, tables) = (function.opcode(inst), function.tables());
+/// Whether the device of `function` has `opcode` with these explicit `operands`. A pseudo needs no encoding.
+pub fn is_encodable(function: &Function, opcode: Opcode, operands: &[Operand]) -> bool {
+    let tables = function.tables();
     let has = |feature: Feature| function.subtarget().has(feature);
     let is_reduced = Device(function.subtarget()).is_reduced();
-    let operands = function.explicit_operands(inst);
     let within = |index: usize, range: Range<i64>| {
         operands.get(index).and_then(|operand| operand.as_imm()).is_none_or(|value| range.contains(&value))
     };
-    let mut registers = operands.iter().zip(function.desc(inst).operands()).filter_map(|(operand, desc)| {
+    let mut registers = operands.iter().zip(tables.desc(opcode).operands()).filter_map(|(operand, desc)| {
         let class = if opcode == MOVWRdRr { class::DREGSMOVW } else { desc.class()? };
         Some((operand.as_reg()?.reg, class)).filter(|(reg, _)| reg.is_physical())
     });

@@ -112,7 +112,7 @@ impl<V: Value, M: Machine<Value = V> + ?Sized> Cpu<'_, M> {
         match port {
             SREG => V::from_lanes(8, |flag| self.machine.flag(flag)),
             SPL => self.read(reg::SPL),
-            SPH if self.device().has_sph() => self.read(reg::SPH),
+            SPH if self.chip().has_sph() => self.read(reg::SPH),
             _ => {
                 let address = self.port_address(port);
                 self.machine.load(Access::Device, address, 8)
@@ -130,7 +130,7 @@ impl<V: Value, M: Machine<Value = V> + ?Sized> Cpu<'_, M> {
                 }
                 self.write(reg::SPL, value);
             }
-            SPH if self.device().has_sph() => {
+            SPH if self.chip().has_sph() => {
                 self.machine.event("a write of SPH", &[]);
                 self.write(reg::SPH, value);
             }
@@ -150,7 +150,7 @@ impl<V: Value, M: Machine<Value = V> + ?Sized> Cpu<'_, M> {
     pub fn write_stack_pointer(&mut self, value: V) {
         let (low, high) = (value.lane(8, 0), value.lane(8, 1));
         self.write_port(SPL, low);
-        if !self.device().has_wide_stack() {
+        if !self.chip().has_wide_stack() {
             return;
         }
         if self.guards_stack_pointer() {
@@ -161,11 +161,11 @@ impl<V: Value, M: Machine<Value = V> + ?Sized> Cpu<'_, M> {
     }
 
     pub fn stack_pointer(&mut self) -> V {
-        if !self.device().has_sph() { self.read(reg::SPL).zero_extend(16) } else { self.read(reg::SP) }
+        if !self.chip().has_sph() { self.read(reg::SPL).zero_extend(16) } else { self.read(reg::SP) }
     }
 
     fn move_stack_pointer(&mut self, to: V) {
-        if !self.device().has_sph() { self.write(reg::SPL, to.lane(8, 0)) } else { self.write(reg::SP, to) }
+        if !self.chip().has_sph() { self.write(reg::SPL, to.lane(8, 0)) } else { self.write(reg::SP, to) }
     }
 
     pub fn push(&mut self, byte: V) {

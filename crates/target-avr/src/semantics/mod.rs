@@ -20,6 +20,7 @@ mod real;
 mod tests;
 
 pub use known::KnownBits;
+pub(crate) use legal::is_encodable;
 use mi_core::desc::{Opcode, RegSet};
 use mi_core::ir::{Function, Inst, InstFlags, Operand, RegOperand};
 use mi_core::semantics::{Convention, Expr, Machine, Semantics, Value};
@@ -58,7 +59,7 @@ impl Semantics for Avr {
         function: &Function,
         inst: Inst,
     ) -> Option<()> {
-        if !legal::is_encodable(function, inst) {
+        if !is_encodable(function, function.opcode(inst), function.explicit_operands(inst)) {
             machine.event("an instruction that this device cannot encode", &[]);
         }
         // The tables list SREG as a result of `cpse`, which leaves it alone.

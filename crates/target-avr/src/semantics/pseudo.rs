@@ -216,7 +216,7 @@ impl<V: Value, M: Machine<Value = V> + ?Sized> Cpu<'_, M> {
             }
             value
         });
-        if is_extended && self.device().has_rampd() {
+        if is_extended && self.chip().has_rampd() {
             self.write_port(RAMPZ, value.constant(8, 0));
         }
         if !advances {

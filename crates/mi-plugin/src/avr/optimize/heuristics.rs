@@ -22,6 +22,8 @@ const ALWAYS: &[(&str, &str)] = &[
     ("lsr-insns-cost", "false"),
     // Each instruction that is copied to save a jump is several here.
     ("jump-threading-threshold", "1"),
+    // Any other order may put a computation between the two writes of a timed sequence.
+    ("pre-RA-sched", "source"),
 ];
 
 const FOR_SIZE: &[(&str, &str)] = &[

@@ -77,7 +77,12 @@ pub fn appraise(function: Value<'_>) {
     // A wrapper that asks whether its arguments are constants is meant to go, like avr-libc's `itoa`.
     let asks = |inst: &Value<'_>| inst.callee().is_some_and(|own| own.name().starts_with("llvm.is.constant"));
     let must_go = must_go || size < LARGEST_WRAPPER && body.iter().any(asks);
+    let has_frame = body.iter().any(|inst| inst.allocated_type().is_some());
     for call in calls {
+        // A naked function has no frame to take the callee's variables into.
+        if has_frame && !must_go && call.block().function().has_attribute("avr-naked") {
+            call.set_attribute("noinline", "");
+        }
         let goal = Goal::of(call.block().function());
         let allowance = match (goal, goal < Goal::MinSize && is_in_loop(call.block())) {
             (Goal::Speed, true) => 60.0,

@@ -1,0 +1,62 @@
+//! `RTC32.CNT = x` writes the bytes in the order 2, 3, 0, 1, though the write of the last starts the transfer.
+//!
+//! avr-gcc reads every byte of a volatile value from the lowest up. It writes them in that order too, except
+//! for a word on the classic cores, whose registers latch the high byte. So each such access becomes accesses
+//! of single bytes, which LLVM keeps in their order.
+
+use target_avr::Device;
+
+use crate::bridge::ir::{Builder, Module, Opcode, Value};
+
+pub fn run(module: &mut Module<'_>, device: Device<'_>) {
+    for access in module.instructions() {
+        if !access.is_volatile() || access.is_atomic() {
+            continue;
+        }
+        let is_store = access.has_opcode(Opcode::LLVMStore);
+        let (pointer, ty) = if is_store {
+            (access.operand(1), access.operand(0).ty())
+        } else {
+            (access.operand(0), access.ty())
+        };
+        let is_scalar = ty.bits().is_some() || ty.space().is_some() || ty.is_float() || ty.is_double();
+        let bytes = ty.bits().map_or(ty.size() as u32, |bits| bits.div_ceil(8));
+        // A word at a fixed address is in order. Through a pointer it follows the direction of a loop.
+        let is_in_order =
+            bytes < 2 || bytes == 2 && (pointer.is_constant() || pointer.allocated_type().is_some());
+        if !is_scalar || is_in_order || pointer.ty().space() != Some(0) {
+            continue;
+        }
+        if is_store {
+            store_bytes(access, bytes, bytes == 2 && !device.writes_low_byte_first());
+        } else {
+            load_bytes(access, bytes);
+        }
+    }
+}
+
+fn byte_address<'m>(out: &Builder<'m>, pointer: Value<'m>, index: u32) -> Value<'m> {
+    if index == 0 { pointer } else { out.offset(pointer, out.module.int(16).number(index.into())) }
+}
+
+fn store_bytes(store: Value<'_>, bytes: u32, is_descending: bool) {
+    let (out, module) = (Builder::before(store), store.module());
+    let whole = out.convert(store.operand(0), module.int(8 * bytes));
+    for step in 0..bytes {
+        let index = if is_descending { bytes - 1 - step } else { step };
+        let byte = out.convert(out.lshr(whole, 8 * index), module.int(8));
+        out.store(byte, byte_address(&out, store.operand(1), index)).volatile_if(true);
+    }
+    store.erase();
+}
+
+fn load_bytes(load: Value<'_>, bytes: u32) {
+    let (out, module) = (Builder::before(load), load.module());
+    let ty = module.int(8 * bytes);
+    let mut whole = ty.number(0);
+    for index in 0..bytes {
+        let byte = out.load(module.int(8), byte_address(&out, load.operand(0), index)).volatile_if(true);
+        whole = out.or(out.shl(out.convert(byte, ty), 8 * index), whole);
+    }
+    load.replace(out.convert(whole, load.ty()));
+}
