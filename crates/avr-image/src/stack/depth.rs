@@ -1,44 +1,25 @@
-//! Follows every path of a function, with what is known of the registers and of the stack's contents.
+//! Follows every path of a function, and finds the deepest stack on any.
 //!
 //! A call of a function is answered by that function's summary. A helper or a routine of libgcc is walked
-//! through instead, since it may make its caller's frame, or return to its caller's caller.
+//! through instead, since it may make its caller's frame, or return to its caller's caller. Where paths meet,
+//! only what they agree on stays known. Whatever moves the stack or the program counter by an amount that is
+//! not known leaves a doubt, and the depth is then no bound.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 
-use super::image::Image;
-use super::instruction::{Instruction, Register, Source, decode};
+use target_avr::machine_code::{Asm, Flow, Instruction, Z, flag, port};
 
-const SPL: u8 = 0x3d;
-const SPH: u8 = 0x3e;
-const Z: Register = 30;
+use super::state::{Byte, State};
+use crate::Image;
+
 /// A place that is reached with more depths than this is in a loop that pushes.
 const MOST_DEPTHS: usize = 24;
 /// Calls may nest so deeply before the analysis gives up, which bounds its own stack.
 const DEEPEST_CALL: usize = 200;
 /// The places that one walk may visit. Routines that are walked through multiply them by their callers.
 const MOST_PLACES: usize = 200_000;
-
-/// What is known of a byte.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-enum Byte {
-    Unknown,
-    Number(u8),
-    /// The low or the high byte of the stack pointer at this depth.
-    Low(i32),
-    High(i32),
-    /// A byte of a return address that leads here, or out of the function.
-    Return(Option<u32>),
-}
-
-#[derive(Clone)]
-struct State {
-    address: u32,
-    registers: [Byte; 32],
-    /// From the function's own return address down.
-    stack: Vec<Byte>,
-    /// The register of the last sum that moved the low byte of a stack address, and the amount.
-    carry: Option<(Register, i32)>,
-}
+/// The registers that the calling convention preserves on every core: r28 and r29, and r2 to r17 where they exist.
+const PRESERVED: u32 = 0x3003_fffc;
 
 /// The deepest stack of a function, without its return address.
 #[derive(Clone, Default)]
@@ -48,25 +29,32 @@ pub struct Summary {
     pub chain: Vec<String>,
     /// Why the stack may get deeper still.
     pub doubt: Option<String>,
-    pub enables_interrupts: bool,
-    returns: bool,
+    /// Whether it may set the I flag before it returns.
+    pub sets_interrupt_flag: bool,
+    /// Whether it may run a `reti` and go on.
+    pub ends_interrupt: bool,
+    /// Whether it may return by `reti`.
+    returns_from_interrupt: bool,
+    /// If it returns: the mask of the registers that it keeps.
+    kept: Option<u32>,
 }
 
 pub struct Analysis<'i> {
-    image: &'i Image<'i>,
+    image: &'i Image,
     /// By address. A function that is under way has none yet.
     summaries: HashMap<u32, Option<Summary>>,
     nesting: usize,
 }
 
 impl<'i> Analysis<'i> {
-    pub fn new(image: &'i Image<'i>) -> Self {
+    pub fn new(image: &'i Image) -> Self {
         Self { image, summaries: HashMap::new(), nesting: 0 }
     }
 
     pub fn summarise(&mut self, address: u32) -> Summary {
         let name = self.image.name_at(address);
-        let doubtful = |doubt: String| Summary { doubt: Some(doubt), returns: true, ..Summary::default() };
+        let doubtful =
+            |doubt: String| Summary { doubt: Some(doubt), kept: Some(PRESERVED), ..Summary::default() };
         match self.summaries.get(&address) {
             Some(Some(known)) => return known.clone(),
             Some(None) => return doubtful(format!("`{name}` is recursive")),
@@ -77,7 +65,14 @@ impl<'i> Analysis<'i> {
         }
         self.summaries.insert(address, None);
         self.nesting += 1;
-        let mut summary = Walk { analysis: self, entry: address, summary: Summary::default() }.run();
+        let walk = Walk {
+            image: self.image,
+            analysis: self,
+            entry: address,
+            summary: Summary::default(),
+            work: Vec::new(),
+        };
+        let mut summary = walk.run();
         self.nesting -= 1;
         if address != self.image.start || name == "main" {
             summary.chain.insert(0, name.to_owned());
@@ -88,46 +83,52 @@ impl<'i> Analysis<'i> {
 }
 
 struct Walk<'a, 'i> {
+    image: &'i Image,
     analysis: &'a mut Analysis<'i>,
     entry: u32,
     summary: Summary,
+    work: Vec<State>,
 }
 
 impl Walk<'_, '_> {
     fn run(mut self) -> Summary {
-        let image = self.analysis.image;
-        let mut first = State {
-            address: self.entry,
-            registers: [Byte::Unknown; 32],
-            stack: vec![Byte::Return(None); image.address_bytes as usize],
-            carry: None,
-        };
-        // The zero register is r1, or r17 on the reduced core. Only the high byte of a frame's size needs it.
-        first.registers[1] = Byte::Number(0);
-        let mut work = vec![first];
-        let mut seen: HashMap<(u32, Vec<Byte>), HashSet<usize>> = HashMap::new();
-        while let Some(state) = work.pop() {
-            // A helper may keep its return address in registers.
-            let bytes = state.stack.iter().chain(&state.registers).copied();
-            let callers = bytes.filter(|own| matches!(own, Byte::Return(Some(_))));
+        let is_handler = self.image.name_at(self.entry).starts_with("__vector_");
+        self.work.push(State::on_entry(self.image, self.entry, is_handler));
+        // By address and by the calls that are being walked through: a state for each depth.
+        let mut seen: HashMap<(u32, Vec<Byte>), Vec<State>> = HashMap::new();
+        while let Some(mut state) = self.work.pop() {
             if seen.len() > MOST_PLACES {
                 self.doubt(&state, "has too many paths to follow");
-                self.summary.returns = true;
+                self.summary.kept = Some(0);
                 break;
             }
-            let depths = seen.entry((state.address, callers.collect())).or_default();
-            if depths.len() > MOST_DEPTHS {
+            // A helper may keep its return address in registers.
+            let bytes = state.stack.iter().chain(&state.registers).copied();
+            let callers = bytes.filter(|byte| matches!(byte, Byte::Return(Some(_)))).collect();
+            let earlier = seen.entry((state.address, callers)).or_default();
+            if let Some(known) = earlier.iter_mut().find(|known| known.stack.len() == state.stack.len()) {
+                if !known.merge(&state) {
+                    continue;
+                }
+                state.clone_from(known);
+            } else if earlier.len() > MOST_DEPTHS {
                 self.doubt(&state, "pushes in a loop");
-            } else if depths.insert(state.stack.len()) {
-                self.reach(self.depth(&state), Vec::new());
-                self.step(state, &mut work);
+                continue;
+            } else {
+                earlier.push(state.clone());
             }
+            self.reach(self.depth(&state), Vec::new());
+            self.step(state);
         }
         self.summary
     }
 
+    fn address_bytes(&self) -> i32 {
+        self.image.address_bytes() as i32
+    }
+
     fn depth(&self, state: &State) -> i32 {
-        state.stack.len() as i32 - self.analysis.image.address_bytes
+        state.stack.len() as i32 - self.address_bytes()
     }
 
     fn reach(&mut self, depth: i32, chain: Vec<String>) {
@@ -138,162 +139,166 @@ impl Walk<'_, '_> {
 
     fn doubt(&mut self, state: &State, what: &str) {
         // In a helper, the function that called it is to blame.
-        let caller = state.stack.iter().find_map(|own| if let Byte::Return(to) = own { *to } else { None });
-        let name = self.analysis.image.name_at(caller.map_or(state.address, |after| after - 2));
+        let caller = state.stack.iter().find_map(|byte| if let Byte::Return(to) = byte { *to } else { None });
+        let name = self.image.name_at(caller.map_or(state.address, |after| after - 2));
         self.summary.doubt.get_or_insert_with(|| format!("`{name}` {what}"));
+    }
+
+    fn go_to(&mut self, state: State, address: u32) {
+        self.work.push(state.at(self.image.wrapped(address)));
     }
 
     /// Whether a summary stands for the code at `address`.
     fn is_function(&self, address: u32) -> bool {
-        let is_plain = |name: &&str| {
-            !name.starts_with("__") || name.starts_with("__vector_") && *name != "__vector_default"
+        let is_plain = |name: &String| {
+            !name.starts_with("__") || name.starts_with("__vector_") && name != "__vector_default"
         };
-        self.analysis.image.routines.get(&address).is_some_and(is_plain)
+        self.image.routines.get(&address).is_some_and(is_plain)
     }
 
-    /// Accounts for a function that is entered at `depth`. Returns whether it returns.
-    fn enter(&mut self, address: u32, depth: i32) -> bool {
-        let callee = self.analysis.summarise(address);
-        self.reach(depth + callee.depth, callee.chain);
-        self.summary.doubt = self.summary.doubt.take().or(callee.doubt);
-        self.summary.enables_interrupts |= callee.enables_interrupts;
-        callee.returns
+    /// Accounts for a function that is entered at `depth`, and gives its summary.
+    fn enter(&mut self, address: u32, depth: i32) -> Summary {
+        let mut callee = self.analysis.summarise(address);
+        self.reach(depth + callee.depth, std::mem::take(&mut callee.chain));
+        self.summary.doubt = self.summary.doubt.take().or(callee.doubt.take());
+        self.summary.sets_interrupt_flag |= callee.sets_interrupt_flag;
+        self.summary.ends_interrupt |= callee.ends_interrupt;
+        callee
     }
 
-    fn step(&mut self, mut state: State, work: &mut Vec<State>) {
-        let image = self.analysis.image;
-        let Some((instruction, next)) = decode(image, state.address) else { return };
-        let (here, depth, size) = (image.name_at(state.address), self.depth(&state), image.address_bytes);
-        let mut onward = Some(next);
-        match instruction {
-            Instruction::Jump(to) if to == image.start && state.address != to => return,
-            // With nothing pushed, a jump to the entry is a loop.
-            Instruction::Jump(to) if self.is_function(to) && (to != self.entry || depth > 0) => {
-                onward = self.enter(to, depth).then(|| self.leave(&mut state)).flatten();
-            }
-            Instruction::Jump(to) => onward = Some(to),
-            Instruction::Branch(to) => work.push(State { address: to, ..state.clone() }),
-            Instruction::Call(to) if self.is_function(to) && to != next => {
-                onward = onward.filter(|_| self.enter(to, depth + size));
-                (18..28).chain(Z..32).for_each(|register| state.registers[register] = Byte::Unknown);
-            }
-            Instruction::Call(_) if let Some(table) = here.strip_prefix("__do_global_") => {
-                image.table(table).into_iter().for_each(|function| _ = self.enter(function, depth + size));
-            }
-            Instruction::Call(_) if state.stack.contains(&Byte::Return(Some(next))) => {
-                self.summary.doubt.get_or_insert_with(|| format!("`{here}` is recursive"));
-            }
-            Instruction::Call(to) => {
-                // `rcall .` only makes room.
-                state.stack.extend(
-                    (0..size).map(|_| if to == next { Byte::Unknown } else { Byte::Return(Some(next)) }),
-                );
-                onward = Some(to);
-            }
-            Instruction::CallIndirectly => {
+    fn step(&mut self, mut state: State) {
+        let image = self.image;
+        let Some(instruction) = image.instruction(state.address) else {
+            return self.doubt(&state, "runs into something that is no instruction");
+        };
+        let next = state.address + instruction.bytes;
+        match instruction.flow {
+            Flow::Next => return self.compute(state, instruction),
+            Flow::Branch(target) => self.go_to(state.clone(), target),
+            Flow::Skip => self.go_to(state.clone(), image.after(next)),
+            Flow::Jump(target) => return self.jump(state, image.wrapped(target)),
+            Flow::Call(target) => return self.call(state, image.wrapped(target), next),
+            Flow::IndirectJump { .. } => return self.jump_indirectly(state),
+            Flow::IndirectCall { .. } => {
                 self.doubt(&state, "calls through a pointer");
-                self.reach(depth + size, Vec::new());
-                onward = onward.filter(|&next| !self.is_function(next));
+                self.reach(self.depth(&state) + self.address_bytes(), Vec::new());
+                state.call(image, PRESERVED);
+                if self.is_function(next) {
+                    return;
+                }
             }
-            Instruction::JumpIndirectly => onward = self.jump_indirectly(&mut state),
-            Instruction::Return => onward = self.leave(&mut state),
-            Instruction::EnableInterrupts => self.summary.enables_interrupts = true,
-            Instruction::Out(SPL, register) => match state.registers[register] {
-                Byte::Low(depth) if depth >= -size => {
-                    state.stack.resize((depth + size) as usize, Byte::Unknown)
-                }
-                // The start-up code sets the stack up, and `longjmp` goes back to a state that was counted.
-                Byte::Number(_) => state.stack.truncate(size as usize),
-                _ if here == "longjmp" => return,
-                _ => {
-                    self.doubt(&state, "moves the stack pointer by an amount that is known only at run time")
-                }
-            },
-            other => state.compute(other, depth),
+            Flow::Return => return self.leave(state, instruction.asm == Asm::Reti),
         }
-        work.extend(onward.map(|address| State { address, ..state }));
+        self.go_to(state, next);
     }
 
-    /// Takes a return address off the stack. Returns where it leads within this function.
-    fn leave(&mut self, state: &mut State) -> Option<u32> {
-        let rest = state.stack.len().checked_sub(self.analysis.image.address_bytes as usize)?;
-        let top = state.stack.drain(rest..).next_back();
-        self.summary.returns |= !matches!(top, Some(Byte::Return(Some(_))));
-        if let Some(Byte::Return(to)) = top { to } else { None }
-    }
-
-    fn jump_indirectly(&mut self, state: &mut State) -> Option<u32> {
-        match state.registers[Z..] {
-            [Byte::Number(low), Byte::Number(high)] => Some(2 * u32::from(u16::from_le_bytes([low, high]))),
-            [Byte::Return(to), _] => {
-                self.summary.returns |= to.is_none();
-                to
+    fn compute(&mut self, mut state: State, instruction: &Instruction) {
+        let written = match instruction.asm {
+            Asm::Out(_, source) | Asm::St(_, source) => {
+                state.port_of(self.image, instruction.asm).zip(Some(state.get(source)))
             }
+            _ => None,
+        };
+        // Only the start-up code sets the stack up.
+        let is_start_up = self.entry == self.image.start;
+        match written {
+            Some((port::SPL, Byte::Low(pushed @ 0..=0xffff))) => {
+                state.stack.resize(pushed as usize, Byte::Unknown)
+            }
+            Some((port::SPL, Byte::Number(_))) if is_start_up => {
+                state.stack.truncate(self.image.address_bytes())
+            }
+            Some((port::SPH, Byte::High(_))) => {}
+            Some((port::SPH, Byte::Number(number))) if is_start_up || number == 0 => {}
+            // It goes back to a state that was counted.
+            Some((port::SPL | port::SPH, _)) if self.image.name_at(state.address) == "longjmp" => return,
+            Some((port::SPL | port::SPH, _)) => {
+                self.doubt(&state, "moves the stack pointer by an amount that is known only at run time");
+            }
+            Some((port::SREG, Byte::Status | Byte::Number(..0x80))) => {}
+            Some((port::SREG, _)) => self.summary.sets_interrupt_flag = true,
+            _ => self.summary.sets_interrupt_flag |= instruction.asm == Asm::Bset(flag::I as u8),
+        }
+        state.compute(self.image, instruction);
+        let next = state.address + instruction.bytes;
+        self.go_to(state, next);
+    }
+
+    fn jump(&mut self, mut state: State, target: u32) {
+        let depth = self.depth(&state);
+        if target == self.image.start && state.address != target {
+            return;
+        }
+        // With nothing pushed, a jump to the entry is a loop.
+        if !self.is_function(target) || target == self.entry && depth == 0 {
+            return self.go_to(state, target);
+        }
+        let callee = self.enter(target, depth);
+        if let Some(kept) = callee.kept {
+            state.call(self.image, kept);
+            self.leave(state, callee.returns_from_interrupt);
+        }
+    }
+
+    fn call(&mut self, mut state: State, target: u32, next: u32) {
+        let (depth, here) = (self.depth(&state) + self.address_bytes(), self.image.name_at(state.address));
+        if self.is_function(target) && target != next {
+            let callee = self.enter(target, depth);
+            self.summary.ends_interrupt |= callee.returns_from_interrupt;
+            let Some(kept) = callee.kept else { return };
+            state.call(self.image, kept);
+        } else if let Some(table) = here.strip_prefix("__do_global_") {
+            for function in self.image.table(table) {
+                self.enter(function, depth);
+            }
+            state.call(self.image, PRESERVED);
+        } else if state.stack.contains(&Byte::Return(Some(next))) {
+            self.summary.doubt.get_or_insert_with(|| format!("`{here}` is recursive"));
+            state.call(self.image, PRESERVED);
+        } else {
+            // `rcall .` only makes room.
+            let byte = if target == next { Byte::Unknown } else { Byte::Return(Some(next)) };
+            state.stack.extend(std::iter::repeat_n(byte, self.image.address_bytes()));
+            return self.go_to(state, target);
+        }
+        self.go_to(state, next);
+    }
+
+    /// Goes to the address on top of the stack.
+    fn leave(&mut self, mut state: State, is_reti: bool) {
+        let rest = state.stack.len().saturating_sub(self.image.address_bytes());
+        let address = state.stack.split_off(rest);
+        let is_whole =
+            address.len() == self.image.address_bytes() && address.iter().all(|&byte| byte == address[0]);
+        match address.first() {
+            Some(&Byte::Return(to)) if is_whole => self.return_to(state, to, is_reti),
             _ => {
-                self.doubt(state, "jumps through a pointer");
-                self.leave(state)
+                self.doubt(&state, "returns to an address that it has worked out");
+                self.return_to(state, None, is_reti);
             }
         }
     }
-}
 
-impl State {
-    fn compute(&mut self, instruction: Instruction, depth: i32) {
-        let value = |source: Source| match source {
-            Source::Register(register) => self.registers[register],
-            Source::Number(number) => Byte::Number(number),
-        };
-        let (register, byte) = match instruction {
-            Instruction::Push(register) => return self.stack.push(self.registers[register]),
-            Instruction::Pop(register) => (register, self.stack.pop().unwrap_or(Byte::Unknown)),
-            Instruction::Move(register, source) => (register, value(source)),
-            Instruction::MoveWord(to, from) => return self.registers.copy_within(from..from + 2, to),
-            Instruction::In(register, SPL) => (register, Byte::Low(depth)),
-            Instruction::In(register, SPH) => (register, Byte::High(depth)),
-            Instruction::In(register, _) => (register, Byte::Unknown),
-            Instruction::Write(first, count) => {
-                return self.registers[first..first + count].fill(Byte::Unknown);
-            }
-            Instruction::Access(loaded, low, amount) => {
-                loaded.into_iter().for_each(|register| self.registers[register] = Byte::Unknown);
-                return self.move_address(low, low + 1, amount);
-            }
-            Instruction::AddWord(low, amount) => return self.move_address(low, low + 1, amount),
-            Instruction::Add(register, source, sign, false) => {
-                let (old, amount) = (self.registers[register], value(source));
-                self.carry = None;
-                match (old, amount) {
-                    (Byte::Low(depth), Byte::Number(amount)) => {
-                        self.carry = Some((register, sign * i32::from(amount)));
-                        // Without a high byte, it is the nearer of the two amounts that it may stand for.
-                        (register, Byte::Low(depth - sign * i32::from(amount as i8)))
-                    }
-                    _ => (register, Byte::Unknown),
-                }
-            }
-            Instruction::Add(high, source, sign, true) => {
-                let amount = if source == Source::Register(17) { Byte::Number(0) } else { value(source) };
-                if let (Byte::Number(amount), Some((low, rest)), Byte::High(depth)) =
-                    (amount, self.carry.take(), self.registers[high])
-                {
-                    self.registers[low] = Byte::Low(depth);
-                    return self.move_address(
-                        low,
-                        high,
-                        i32::from((rest + 256 * sign * i32::from(amount)) as i16),
-                    );
-                }
-                (high, Byte::Unknown)
-            }
-            _ => return,
-        };
-        self.registers[register] = byte;
+    fn return_to(&mut self, state: State, to: Option<u32>, is_reti: bool) {
+        if let Some(address) = to {
+            self.summary.ends_interrupt |= is_reti;
+            return self.go_to(state, address);
+        }
+        if !state.stack.is_empty() {
+            self.doubt(&state, "leaves bytes on the stack");
+        }
+        self.summary.returns_from_interrupt |= is_reti;
+        self.summary.kept = Some(self.summary.kept.unwrap_or(u32::MAX) & state.kept());
     }
 
-    fn move_address(&mut self, low: Register, high: Register, amount: i32) {
-        (self.registers[low], self.registers[high]) = match self.registers[low] {
-            Byte::Low(depth) => (Byte::Low(depth - amount), Byte::High(depth - amount)),
-            _ => (Byte::Unknown, Byte::Unknown),
-        };
+    fn jump_indirectly(&mut self, state: State) {
+        match (state.number(Z), state.get(Z)) {
+            (Some(words), _) => self.jump(state, self.image.wrapped(2 * words as u32)),
+            (_, Byte::Return(to)) => self.return_to(state, to, false),
+            _ => {
+                self.doubt(&state, "jumps through a pointer");
+                self.leave(state, false);
+            }
+        }
     }
 }
