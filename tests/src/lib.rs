@@ -10,7 +10,9 @@ use std::path::PathBuf;
 use std::process::{Command, Stdio};
 use std::sync::LazyLock;
 
-pub use mi_test_support::{avr_cases, board, call_graph, firmware, llvm, workspace_root};
+pub use mi_test_support::{
+    avr_cases, board, call_graph, firmware, llvm, random, random_firmware, workspace_root,
+};
 
 /// A command for the `mi-driver` that `MI_DRIVER` names, or else for a fresh development build.
 pub fn driver() -> Command {

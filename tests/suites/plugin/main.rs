@@ -1,5 +1,6 @@
 //! The plug-in inside real hosts, with the programs that it compiles running in simulators.
 
+mod avr_cores;
 mod avr_programs;
 mod avr_promises;
 mod avr_size;

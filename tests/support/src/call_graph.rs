@@ -3,15 +3,7 @@
 //! Each function hashes its arguments and what it gets from earlier functions, and has no side effects, so
 //! the order of evaluation does not matter. No operation needs a library.
 
-/// A seeded source of numbers.
-struct Random(u64);
-
-impl Random {
-    fn below(&mut self, limit: usize) -> usize {
-        self.0 = self.0.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1_442_695_040_888_963_407);
-        (self.0 >> 33) as usize % limit
-    }
-}
+use crate::random::Random;
 
 /// The scalars come first. Each struct has the fields `a` and `b`.
 const TYPES: [&str; 11] = [

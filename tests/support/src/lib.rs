@@ -4,6 +4,8 @@ pub mod avr_cases;
 pub mod board;
 pub mod call_graph;
 pub mod firmware;
+pub mod random;
+pub mod random_firmware;
 
 use std::env;
 use std::path::{Path, PathBuf};

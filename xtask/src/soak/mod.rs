@@ -1,7 +1,8 @@
 //! `cargo xtask soak`: builds random programs with the plug-in and with another compiler, and compares
-//! what they print.
+//! what they print, or what they do to the device.
 
 mod avr;
+mod firmware;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -14,8 +15,9 @@ use std::{fs, thread};
 use anyhow::{Result, anyhow, ensure};
 use mi_test_support::board::{Board, checked};
 use mi_test_support::call_graph;
-use xshell::Shell;
+use xshell::{Shell, cmd};
 
+use crate::tools::target_dir;
 use crate::{plugin, toolchain};
 
 /// Programs that fit an AVR's memory, and have no layout that depends on the compiler.
@@ -42,6 +44,9 @@ pub struct Options {
     /// The seed of the first program. Odd seeds go to csmith, and even ones make call graphs.
     #[arg(long, default_value_t = 1)]
     seed: u64,
+    /// Make AVR firmware for every kind of core instead, and compare it with avr-gcc's build by avr-compare.
+    #[arg(long, conflicts_with = "targets")]
+    firmware: bool,
     /// Build each program for these targets.
     #[arg(long, value_delimiter = ',', default_value = "avr,m55,aarch64,x86", value_parser = board_named)]
     targets: Vec<Board>,
@@ -54,6 +59,9 @@ pub struct Options {
     /// Use this library instead of building one.
     #[arg(long, value_name = "LIBRARY")]
     plugin: Option<PathBuf>,
+    /// Use the toolchain in this folder instead of building one.
+    #[arg(long, value_name = "FOLDER", requires = "plugin")]
+    toolchain: Option<PathBuf>,
     #[command(flatten)]
     build: plugin::Options,
 }
@@ -90,8 +98,14 @@ pub fn run(shell: &Shell, options: &Options) -> Result<()> {
         None => plugin::build(shell, &options.build)?,
     };
     let folder = shell.create_dir("target/soak")?;
-    let toolchain = folder.join("toolchain");
-    toolchain::install(shell, &toolchain, &library, true)?;
+    let toolchain = options.toolchain.clone().unwrap_or_else(|| folder.join("toolchain"));
+    if options.toolchain.is_none() {
+        toolchain::install(shell, &toolchain, &library, true)?;
+    }
+    if options.firmware {
+        let cargo = env!("CARGO");
+        cmd!(shell, "{cargo} build --quiet --release --package avr-image").quiet().run()?;
+    }
     let soak = Soak {
         options,
         library,
@@ -103,7 +117,9 @@ pub fn run(shell: &Shell, options: &Options) -> Result<()> {
     };
     let jobs = options.jobs.map_or_else(thread::available_parallelism, Ok)?;
     thread::scope(|scope| {
-        let workers: Vec<_> = (0..jobs.get()).map(|_| scope.spawn(|| soak.work())).collect();
+        let workers: Vec<_> = (0..jobs.get())
+            .map(|_| scope.spawn(|| if options.firmware { soak.work_on_firmware() } else { soak.work() }))
+            .collect();
         workers.into_iter().try_for_each(|worker| worker.join().expect("a worker panicked"))
     })?;
 
@@ -126,6 +142,36 @@ impl<'a> Soak<'a> {
         let in_time =
             minutes.is_none_or(|minutes| self.started.elapsed() < Duration::from_mins(minutes.into()));
         (in_count && in_time).then_some(seed.wrapping_add(taken))
+    }
+
+    fn count(&self, board: Board, level: &'a str, verdict: Verdict) {
+        let mut tally = self.tally.lock().expect("no worker panicked");
+        tally.entry((board, level)).or_default()[verdict as usize] += 1;
+    }
+
+    /// Each program has a folder, which stays if it fails.
+    fn work_on_firmware(&self) -> Result<()> {
+        let avr_compare = target_dir().join("release/avr-compare");
+        while let Some(seed) = self.next_seed() {
+            let folder = self.folder.join(format!("firmware-{seed}"));
+            fs::create_dir_all(&folder)?;
+            let (mut trial, mut has_failed) = (firmware::Trial::new(&folder, seed)?, false);
+            for level in &self.options.levels {
+                let verdict = trial.compare(level, &self.toolchain, &avr_compare).unwrap_or_else(|why| {
+                    println!("seed {seed} {}", why.trim_end());
+                    Verdict::Failed
+                });
+                self.count(Board::Avr, level, verdict);
+                has_failed = verdict == Verdict::Failed;
+                if has_failed {
+                    break;
+                }
+            }
+            if !has_failed {
+                fs::remove_dir_all(&folder)?;
+            }
+        }
+        Ok(())
     }
 
     fn work(&self) -> Result<()> {
@@ -160,8 +206,7 @@ impl<'a> Soak<'a> {
                         println!("seed {seed} on {board} at -{level}: {}", why.trim_end());
                         fs::copy(&source, self.folder.join(format!("{seed}.c"))).map(|_| Verdict::Failed)
                     })?;
-                    let mut tally = self.tally.lock().expect("no worker panicked");
-                    tally.entry((board, level)).or_default()[verdict as usize] += 1;
+                    self.count(board, level, verdict);
                 }
             }
         }
