@@ -11,7 +11,7 @@ pub const RUST_SOURCES: &str = "target/rust-src/lib/rustlib/src/rust/library";
 
 /// What building and using the toolchain takes.
 pub const TOOLCHAIN: &str =
-    "llvm-22 llvm-22-dev llvm-22-linker-tools clang-22 libclang-22-dev g++ gcc-avr binutils-avr avr-libc";
+    "llvm-22 llvm-22-dev clang-22 libclang-22-dev zlib1g-dev libzstd-dev g++ gcc-avr binutils-avr avr-libc";
 
 const PACKAGES: &[&str] = &[
     TOOLCHAIN,

@@ -17,20 +17,19 @@ pub struct Options {
     pub dev: bool,
 }
 
-/// Builds the toolchain, prints how to put it on `PATH`, and returns its folder.
+/// Builds the toolchain with the plug-in in its `lib`, prints how to put it on `PATH`, and returns its folder.
 pub fn build(shell: &Shell, options: &Options) -> Result<PathBuf> {
     let folder = target_dir().join("toolchain");
     let library = plugin::build(shell, &plugin::Options::for_all_targets(options.dev))?;
-    println!("{}", install(shell, &folder, &library, options.dev)?);
+    shell.copy_file(library, shell.create_dir(folder.join("lib"))?)?;
+    println!("{}", install(shell, &folder, options.dev)?);
     Ok(folder)
 }
 
-/// Makes a toolchain round `library`, and returns the line that puts it on `PATH`.
-pub fn install(shell: &Shell, folder: &Path, library: &Path, dev: bool) -> Result<String> {
-    let (cargo, profile) = (env!("CARGO"), (!dev).then_some("--release"));
-    Ok(cmd!(shell, "{cargo} run --quiet {profile...} --package mi-cc -- {folder} --plugin {library}")
-        .quiet()
-        .read()?)
+/// Makes a toolchain in `folder`, and returns the line that puts it on `PATH`.
+pub fn install(shell: &Shell, folder: &Path, dev: bool) -> Result<String> {
+    let (cargo, profile) = (env!("CARGO"), (!dev).then_some("--profile=toolchain"));
+    Ok(cmd!(shell, "{cargo} run --quiet {profile...} --package mi-cc -- {folder}").quiet().read()?)
 }
 
 /// Goes from a fresh checkout to a hex file.
@@ -48,7 +47,9 @@ pub fn pack(shell: &Shell, options: &Options) -> Result<PathBuf> {
     let (folder, target) = (build(shell, options)?, target_dir());
     shell.copy_file("LICENSE", &folder)?;
     shell.copy_file("docs/toolchain.md", folder.join("README.md"))?;
-    let name = format!("mi-avr-{}-{}", env!("CARGO_PKG_VERSION"), std::env::consts::ARCH);
+    let version = cmd!(shell, "{folder}/bin/mi-cc --version").quiet().read()?;
+    cmd!(shell, "strip {folder}/bin/mi-cc").quiet().run()?;
+    let name = format!("mi-avr-{}-{}", version.trim_start_matches("mi-cc "), std::env::consts::ARCH);
     let (archive, rename) =
         (target.join(format!("{name}.tar.gz")), format!("--transform=s,^toolchain,{name},S"));
     cmd!(shell, "tar -czf {archive} -C {target} {rename} toolchain").quiet().run()?;

@@ -3,21 +3,22 @@
 use std::fs;
 use std::path::Path;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 
-use crate::options::{Action, look_up};
+use crate::options::{Action, look_up, short_form};
 
 /// Response files may name others, but not for ever.
 const DEEPEST_RESPONSE_FILE: usize = 16;
 
 /// Where to stop. Of several on one command line, the first here counts.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Mode {
     Query,
     Preprocess,
     CheckSyntax,
     Compile,
     Assemble,
+    #[default]
     Link,
 }
 
@@ -46,6 +47,19 @@ impl Language {
         name
     }
 
+    pub fn is_header(self) -> bool {
+        self.name().ends_with("-header")
+    }
+
+    pub fn is_cxx(self) -> bool {
+        matches!(self, Self::Cxx(_))
+    }
+
+    /// The same language once it is preprocessed.
+    pub fn preprocessed(self) -> Self {
+        if self.is_cxx() { Self::Cxx("c++-cpp-output") } else { Self::C("cpp-output") }
+    }
+
     fn named(name: &str) -> Option<Self> {
         LANGUAGES.iter().map(|&(language, _)| language).find(|language| language.name() == name)
     }
@@ -70,101 +84,127 @@ pub enum Input {
     Option(Vec<String>),
 }
 
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub struct Invocation {
     pub mode: Mode,
     pub output: Option<String>,
     pub inputs: Vec<Input>,
     /// The options for clang, in their order.
     pub compiler: Vec<String>,
-    /// Those of them that assembly files get too.
-    pub preprocessor: Vec<String>,
+    /// The options for the real compiler, when it takes a source file.
+    pub original: Vec<String>,
     /// The options for every run of the real compiler.
     pub machine: Vec<String>,
+    /// The options for the assembler itself.
     pub assembler: Vec<String>,
-    /// The options that are acted on here, without their values.
-    own: Vec<String>,
+    /// Why the options keep clang from compiling.
+    pub refusal: Option<String>,
+    /// The options that are acted on here.
+    handled: Vec<String>,
 }
 
 impl Invocation {
     /// `only_tunes` is asked about the options that the table lacks.
     pub fn parse(words: &[String], is_cxx: bool, only_tunes: &dyn Fn(&str) -> bool) -> Result<Self> {
-        let [compiler, preprocessor, machine, assembler, own] = Default::default();
-        let mut all = Self {
-            mode: Mode::Link,
-            output: None,
-            inputs: Vec::new(),
-            compiler,
-            preprocessor,
-            machine,
-            assembler,
-            own,
-        };
+        let mut invocation = Self::default();
         let mut language = None;
-        let mut words = expand(words, DEEPEST_RESPONSE_FILE)?.into_iter().filter(|word| !word.is_empty());
+        let mut words = expand(words)?.into_iter().filter(|word| !word.is_empty());
         while let Some(word) = words.next() {
             if word == "-" || !word.starts_with('-') {
                 ensure!(word == "-" || Path::new(&word).exists(), "{word}: No such file or directory");
-                let kind = language
-                    .or(Language::of(&word, is_cxx))
-                    .or(Language::of("-.c", is_cxx).filter(|_| word == "-"));
-                all.inputs.push(kind.map_or(Input::File(word.clone()), |kind| Input::Source(word, kind)));
+                let known = language.or(Language::of(if word == "-" { "-.c" } else { &word }, is_cxx));
+                invocation
+                    .inputs
+                    .push(known.map_or(Input::File(word.clone()), |known| Input::Source(word, known)));
                 continue;
             }
-            let known = look_up(&word).or_else(|| only_tunes(&word).then_some((Action::Drop, false)));
-            let (action, has_value) =
-                known.with_context(|| format!("the option `{word}` is not supported"))?;
+            let word = short_form(&word).unwrap_or(word);
+            let unknown = || if only_tunes(&word) { Action::Drop } else { Action::Unknown };
+            let (action, has_value) = look_up(&word).unwrap_or_else(|| (unknown(), false));
             let value = has_value
                 .then(|| words.next().with_context(|| format!("`{word}` needs a value")))
                 .transpose()?;
-            let whole: Vec<String> = [word.clone()].into_iter().chain(value).collect();
-            match action {
-                Action::Preprocess => [&mut all.compiler, &mut all.preprocessor]
-                    .into_iter()
-                    .for_each(|list| list.extend(whole.clone())),
-                Action::Compile => all.compiler.extend(whole),
-                Action::Translate(others) => all.compiler.extend(others.iter().map(|&own| own.to_owned())),
-                Action::Machine => all.machine.extend(whole),
-                Action::Assemble => all.assembler.extend(whole),
-                Action::Link => all.inputs.push(Input::Option(whole)),
-                Action::Own if word.starts_with("-o") => all.output = Some(whole.concat().split_off(2)),
-                Action::Own if word.starts_with("-x") => {
-                    let name = whole.concat().split_off(2);
-                    language = Language::named(&name);
-                    ensure!(language.is_some() || name == "none", "the language `{name}` is not supported");
-                }
-                Action::Own | Action::Query => {
-                    all.mode =
-                        all.mode.min(if action == Action::Query { Mode::Query } else { mode_of(&word) });
-                    all.own.push(word);
-                }
-                Action::Drop => {}
-                Action::Refuse(reason) => bail!("the option `{word}` is not supported: {reason}"),
+            let option: Vec<String> = [word].into_iter().chain(value).collect();
+            if action == Action::Language {
+                let name = option.concat().split_off(2);
+                language = Language::named(&name);
+                ensure!(language.is_some() || name == "none", "the language `{name}` is not supported");
+            } else {
+                invocation.take(action, option);
             }
         }
-        if all.has("-v") && all.inputs.is_empty() {
-            all.mode = Mode::Query;
+        if invocation.has("-v") && invocation.inputs.is_empty() {
+            invocation.mode = Mode::Query;
         }
-        Ok(all)
+        Ok(invocation)
     }
 
-    /// Whether there is one of our own options, with or without `=value`.
+    /// Files an option, which has its value as a second word or in the first.
+    fn take(&mut self, action: Action, option: Vec<String>) {
+        let word = option[0].clone();
+        if !matches!(action, Action::Output | Action::Link | Action::Stop) {
+            self.original.extend(option.clone());
+        }
+        match action {
+            Action::Compile => self.compiler.extend(option),
+            Action::Translate(others) => self.compiler.extend(others.split(' ').map(str::to_owned)),
+            Action::Dialect => {
+                self.compiler.extend(["-Xclang", "-plugin-arg-mi", "-Xclang", &word[2..]].map(str::to_owned));
+            }
+            Action::Machine => self.machine.extend(option),
+            Action::Assemble => self.assembler.extend(passed_on(&option)),
+            Action::Link => self.inputs.push(Input::Option(option)),
+            Action::Output => self.output = Some(option.concat().split_off(2)),
+            Action::Query => {
+                self.mode = Mode::Query;
+                self.handled.push(word);
+            }
+            Action::Stop | Action::Handle => {
+                self.mode = self.mode.min(mode_of(&word));
+                self.handled.push(word);
+            }
+            Action::Refuse(reason) => {
+                self.refusal.get_or_insert(format!("the option `{word}` is not supported: {reason}"));
+            }
+            Action::Unknown => {
+                self.refusal.get_or_insert(format!("the option `{word}` is not supported"));
+                self.inputs.push(Input::Option(option));
+            }
+            Action::Drop | Action::Language => {}
+        }
+    }
+
+    /// Whether there is one of the options that are handled here, with or without `=value`.
     pub fn has(&self, option: &str) -> bool {
-        self.own.iter().any(|own| own.split('=').next() == Some(option))
+        self.handled.iter().any(|word| word.split('=').next() == Some(option))
+    }
+
+    /// What follows `start` in the last of the handled options that has it.
+    pub fn value(&self, start: &str) -> Option<&str> {
+        self.handled.iter().rev().find_map(|word| word.strip_prefix(start))
+    }
+
+    /// Which of `-fNAME` and `-fno-NAME` comes last.
+    pub fn switch(&self, name: &str) -> Option<bool> {
+        self.handled.iter().rev().find_map(|word| {
+            let stem = word.split('=').next()?.strip_prefix("-f")?;
+            (stem.trim_start_matches("no-") == name).then_some(stem == name)
+        })
+    }
+
+    /// Whether an option for clang starts in one of these ways.
+    pub fn passes(&self, starts: &[&str]) -> bool {
+        self.compiler.iter().any(|word| starts.iter().any(|start| word.starts_with(start)))
     }
 
     /// Whether objects are to be bitcode.
-    pub fn is_whole_program(&self) -> bool {
-        self.own
-            .iter()
-            .rfind(|own| own.starts_with("-flto") || *own == "-fno-lto")
-            .is_some_and(|own| own != "-fno-lto")
+    pub fn wants_bitcode(&self) -> bool {
+        self.switch("lto") == Some(true)
     }
 
     /// Whether objects with bitcode also have machine code and sections, for the tools that a build runs on them.
     pub fn wants_fat_objects(&self) -> bool {
-        let last = self.own.iter().rfind(|own| own.ends_with("fat-lto-objects"));
-        last.map_or(self.has("-fno-use-linker-plugin"), |own| own == "-ffat-lto-objects")
+        self.switch("fat-lto-objects").unwrap_or(self.has("-fno-use-linker-plugin"))
     }
 
     pub fn sources(&self) -> impl Iterator<Item = (&str, Language)> {
@@ -175,7 +215,25 @@ impl Invocation {
 
     /// The last `-O`.
     pub fn level(&self) -> Option<&str> {
-        self.compiler.iter().map(String::as_str).rfind(|own| own.starts_with("-O"))
+        self.compiler.iter().map(String::as_str).rfind(|word| word.starts_with("-O"))
+    }
+
+    /// The words that the linker itself gets from `-Wl,` and `-Xlinker`, and from the response files among them.
+    pub fn linker_words(&self) -> Result<Vec<String>> {
+        let options = self.inputs.iter().filter_map(|input| match input {
+            Input::Option(option) => Some(passed_on(option)),
+            _ => None,
+        });
+        expand(&options.flatten().collect::<Vec<_>>())
+    }
+}
+
+/// The words that an option such as `-Wa,a,b` or `-Xlinker a` passes on.
+fn passed_on(option: &[String]) -> Vec<String> {
+    match option {
+        [list] if list.starts_with("-W") => list.split(',').skip(1).map(str::to_owned).collect(),
+        [name, word] if name.starts_with("-X") => vec![word.clone()],
+        _ => option.to_vec(),
     }
 }
 
@@ -190,7 +248,11 @@ fn mode_of(option: &str) -> Mode {
 }
 
 /// Puts the words of each `@file` in its place.
-fn expand(words: &[String], depth: usize) -> Result<Vec<String>> {
+fn expand(words: &[String]) -> Result<Vec<String>> {
+    expand_within(words, DEEPEST_RESPONSE_FILE)
+}
+
+fn expand_within(words: &[String], depth: usize) -> Result<Vec<String>> {
     let mut all = Vec::new();
     for word in words {
         let Some(path) = word.strip_prefix('@') else {
@@ -201,7 +263,10 @@ fn expand(words: &[String], depth: usize) -> Result<Vec<String>> {
         let text =
             fs::read_to_string(path).with_context(|| format!("cannot read the response file {path}"))?;
         let words = shlex::split(&text.trim_start_matches('\u{feff}').replace('\r', "\n"));
-        all.extend(expand(&words.with_context(|| format!("{path}: a quotation is not closed"))?, depth - 1)?);
+        all.extend(expand_within(
+            &words.with_context(|| format!("{path}: a quotation is not closed"))?,
+            depth - 1,
+        )?);
     }
     Ok(all)
 }
@@ -221,10 +286,8 @@ mod tests {
         let all = parse("-mmcu=atmega8 -O -D A=1 -Wall -Wa,-g -fno-tree-pre -x c++ - -x none Cargo.toml -l m -oout -fno-rtti").unwrap();
         assert_eq!((all.mode, all.output.as_deref()), (Mode::Link, Some("out")));
         assert_eq!(all.compiler, ["-O1", "-D", "A=1", "-Wall", "-fno-rtti"]);
-        assert_eq!(
-            [all.preprocessor.concat(), all.machine.concat(), all.assembler.concat()],
-            ["-DA=1", "-mmcu=atmega8", "-Wa,-g"]
-        );
+        assert_eq!([all.machine.concat(), all.assembler.concat()], ["-mmcu=atmega8", "-g"]);
+        assert_eq!(all.original.join(" "), "-mmcu=atmega8 -O -D A=1 -Wall -Wa,-g -fno-tree-pre -fno-rtti");
         let library = Input::Option(vec!["-l".into(), "m".into()]);
         assert_eq!(
             all.inputs,
@@ -243,14 +306,14 @@ mod tests {
 
     #[rstest]
     #[case("-mint8", "`-mint8` is not supported: `int` has 16 bits")]
-    #[case("-ffixed-r3", "`-ffixed-r3` is not supported")]
+    #[case("-fcall-saved-r18", "`-fcall-saved-r18` is not supported")]
     #[case("-fno-such-thing", "`-fno-such-thing` is not supported")]
     #[case("-I", "`-I` needs a value")]
     #[case("-x ada", "`ada` is not supported")]
     #[case("absent.c", "absent.c: No such file")]
     #[case("@absent", "cannot read the response file absent")]
     fn names_what_it_refuses(#[case] line: &str, #[case] message: &str) {
-        let error = parse(line).unwrap_err().to_string();
+        let error = parse(line).map_or_else(|error| error.to_string(), |all| all.refusal.unwrap());
         assert!(error.contains(message), "{error}");
     }
 

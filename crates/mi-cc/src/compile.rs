@@ -1,192 +1,297 @@
-//! From one source file to what the command line asks for.
-//!
-//! clang writes assembly, and GNU's assembler makes the object. So inline assembly, listings and `-mrelax`
-//! work as they do with avr-gcc.
+//! From one source file to what the command line asks for: by clang, or else by the real compiler.
 
-use std::io::Write;
+use std::io::{self, Read, Write};
 use std::path::Path;
 use std::process::Command;
 use std::{env, fs};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
+use mi_clang::Clang;
+use mi_clang::bitcode::Program;
 
 use crate::command::{Invocation, Language, Mode};
 use crate::device::Device;
-use crate::tools::{self, Tools};
+use crate::gcc::Gcc;
+use crate::generate::{Generator, NO_CRC_TABLES, Refused};
+use crate::object_file;
+use crate::tools::{self, Failed, Scratch};
 
-/// Where an object with machine code keeps its bitcode. LLVM's plug-in for the linker looks there.
-pub const BITCODE_SECTION: &str = ".llvm.lto";
+/// What a precompiled header holds. gcc passes over a file that is not one of its own, and reads the header.
+const PRECOMPILED: &[u8] = b"mi-cc has checked this header, and reads its text each time.\n";
 
-/// For where the table that LLVM makes of a CRC's loop would have to stay in RAM.
-pub const NO_CRC_TABLES: [&str; 2] = ["-mllvm", "-disable-loop-idiom-hashrecognize"];
+/// One source file, and where its results go.
+struct Unit<'a> {
+    gcc: &'a Gcc,
+    invocation: &'a Invocation,
+    path: &'a str,
+    language: Language,
+    /// The standard input, kept for each run that reads it.
+    input: Option<Scratch>,
+    /// The path that the other results are named after.
+    named: String,
+    output: String,
+}
 
-/// Compiles input number `index`, and returns the file that it has written.
+/// Compiles `path` as the program `name`. Gives the object if it is for the link.
 pub fn source(
-    tools: &Tools,
+    name: &str,
+    gcc: &Gcc,
     invocation: &Invocation,
-    device: Option<&Device>,
-    index: usize,
     path: &str,
     language: Language,
-) -> Result<String> {
+) -> Result<Option<Scratch>> {
     let Invocation { mode, output, .. } = invocation;
-    let local = |extension: &str| {
-        Path::new(Path::new(path).file_name().unwrap_or_default())
-            .with_extension(extension)
-            .display()
-            .to_string()
+    let is_linked = *mode == Mode::Link && !language.is_header();
+    let named = output.clone().filter(|_| !is_linked).unwrap_or_else(|| {
+        let local = Path::new(Path::new(path).file_name().unwrap_or_default());
+        match mode {
+            _ if language.is_header() => format!("{path}.gch"),
+            Mode::Compile => local.with_extension("s").display().to_string(),
+            _ => local.with_extension("o").display().to_string(),
+        }
+    });
+    let object = is_linked.then(Scratch::new).transpose()?;
+    let output = match &object {
+        Some(object) => object.path(),
+        None if *mode < Mode::Compile => output.clone().unwrap_or("-".to_owned()),
+        None => named.clone(),
     };
-    // What files that come with the result are named after.
-    let named = output
-        .clone()
-        .filter(|_| *mode != Mode::Link)
-        .unwrap_or_else(|| local(if *mode == Mode::Compile { "s" } else { "o" }));
-    let result = match mode {
-        Mode::Link => tools.temporary(&format!("{index}-{named}")),
-        Mode::Compile | Mode::Assemble => named.clone(),
-        _ => output.clone().unwrap_or("-".to_owned()),
-    };
-    let beside = |extension: &str| Path::new(&named).with_extension(extension).display().to_string();
-    let stop = ["-M", "-MM", "-fsyntax-only"].into_iter().filter(|own| invocation.has(own));
-    let stop: Vec<&str> = stop.chain(invocation.has("-E").then_some("-E")).collect();
-
-    let Some(device) = device.filter(|_| !matches!(language, Language::Assembly(_))) else {
-        let mut gcc = assembler(tools, invocation);
-        gcc.args(&invocation.preprocessor)
-            .args(invocation.compiler.iter().filter(|own| own.starts_with("-gdwarf")).take(1).map(|_| "-g"));
-        tools::run(gcc.args(stop).args(["-x", language.name(), path, "-o", &result]), invocation.has("-v"))?;
-        return Ok(result);
-    };
-    let has = |starts: &[&str]| {
-        invocation.preprocessor.iter().any(|own| starts.iter().any(|start| own.starts_with(start)))
-    };
-    let mut clang = clang(tools, device)?;
-    clang.args(device.language_options(language, !has(&["-nostdinc"])));
-    let is_foreign =
-        |own: &&String| own.contains("std=") && own.contains("++") != matches!(language, Language::Cxx(_));
-    clang.args(invocation.compiler.iter().filter(|own| !is_foreign(own))).args(["-x", language.name(), path]);
-    if has(&["-MD", "-MMD"]) && *mode >= Mode::Compile {
-        clang.args(["-MF", &beside("d")].into_iter().filter(|_| !has(&["-MF"])));
-        clang.args(["-MQ", &named].into_iter().filter(|_| !has(&["-MT", "-MQ"])));
+    let mut input = None;
+    if path == "-" {
+        let mut bytes = Vec::new();
+        io::stdin().read_to_end(&mut bytes).context("cannot read the standard input")?;
+        input = Some(Scratch::holding(&bytes)?);
     }
-    let is_verbose = invocation.has("-v");
-    if *mode < Mode::Compile {
-        // Arduino's builder finds the libraries that a sketch needs by the `#include` line in this error.
-        tools::run(
-            clang.arg("-fno-diagnostics-show-line-numbers").args(stop).args(["-o", &result]),
-            is_verbose,
-        )?;
-        return Ok(result);
-    }
-    let has_bitcode = *mode > Mode::Compile && invocation.is_whole_program();
-    if has_bitcode && !invocation.wants_fat_objects() {
-        write_bitcode(&mut clang, language, &result, is_verbose)?;
-        return Ok(result);
-    }
-    let bitcode = has_bitcode.then(|| tools.temporary(&format!("{index}.bc")));
-    if let Some(path) = &bitcode {
-        let mut quiet = Command::new(clang.get_program());
-        write_bitcode(quiet.args(clang.get_args()).arg("-w"), language, path, is_verbose)?;
-    }
-    clang.args(NO_CRC_TABLES.into_iter().filter(|_| device.has_far_flash()));
-    let kept = (*mode == Mode::Compile)
-        .then(|| result.clone())
-        .or(invocation.has("-save-temps").then(|| beside("s")));
-    let text = kept.unwrap_or_else(|| tools.temporary(&format!("{index}.s")));
-    generate(tools, invocation, &mut clang, &beside("su"), &text)?;
-    if let Some(path) = bitcode {
-        let mut file = fs::File::options().append(true).open(&text)?;
-        writeln!(file, ".section {BITCODE_SECTION},\"e\"\n.incbin {path:?}")?;
-    }
-    if *mode > Mode::Compile {
-        assemble(tools, invocation, &text, &result)?;
-    }
-    Ok(result)
+    Unit { gcc, invocation, path, language, input, named, output }.build(name)?;
+    Ok(object)
 }
 
-fn write_bitcode(clang: &mut Command, language: Language, path: &str, is_verbose: bool) -> Result<()> {
-    let virtuals = ["-fwhole-program-vtables", "-fvirtual-function-elimination", "-fvisibility=hidden"];
-    clang.args(virtuals.into_iter().filter(|_| matches!(language, Language::Cxx(_))));
-    // All optimisation waits for the link, which sees every caller. Only passes that cannot be skipped run.
-    clang.args(["-mllvm", "-opt-bisect-limit=0", "-mllvm", "-opt-bisect-verbose=false"]);
-    // Only the link knows whether the program writes to its flash.
-    add_setting(clang, "MI_DISABLE", "avr-flash-reads");
-    tools::run(clang.args(["-c", "-flto=full", "-o", path]), is_verbose)
-}
-
-pub fn clang(tools: &Tools, device: &Device) -> Result<Command> {
-    let mut clang = Command::new(tools::llvm("clang")?);
-    clang.args(device.target_options()).arg(format!("-fpass-plugin={}", tools.plugin.display()));
-    Ok(clang)
-}
-
-/// Adds a name to one of the plug-in's lists, and keeps the user's.
-fn add_setting(clang: &mut Command, list: &str, name: &str) {
-    clang.env(list, format!("{name},{}", env::var(list).unwrap_or_default()));
-}
-
-/// Lets `clang` write assembly to `text`, and the sizes of frames to `usage` if they are asked for.
-pub fn generate(
-    tools: &Tools,
-    invocation: &Invocation,
-    clang: &mut Command,
-    usage: &str,
-    text: &str,
-) -> Result<()> {
-    if invocation.machine.iter().any(|own| own == "-mrelax") {
-        add_setting(clang, "MI_OPTIONS", "avr-relaxed-link");
+fn may_fall_back() -> Result<bool> {
+    match env::var("MI_FALLBACK").unwrap_or_default().trim() {
+        "" | "1" => Ok(true),
+        "0" => Ok(false),
+        other => bail!("MI_FALLBACK is `{other}`; it takes 0 or 1"),
     }
-    let raw = tools.temporary("raw.s");
-    clang.args(
-        ["-Xclang", "-stack-usage-file", "-Xclang", usage]
+}
+
+impl Unit<'_> {
+    fn build(&self, name: &str) -> Result<()> {
+        let invocation = self.invocation;
+        let only_filters = invocation.mode == Mode::Preprocess
+            && ["-fpreprocessed", "-fdirectives-only", "-traditional-cpp", "-dN", "-dU"]
+                .iter()
+                .any(|option| invocation.has(option));
+        if matches!(self.language, Language::Assembly(_)) || only_filters {
+            return self.delegate();
+        }
+        let may_fall_back = may_fall_back()?;
+        let result = match &invocation.refusal {
+            Some(reason) => Err(Refused(format!("{name}: error: {reason}\n")).into()),
+            None => self.compile(),
+        };
+        match result.map_err(anyhow::Error::downcast::<Refused>) {
+            Ok(warnings) => self.report(&warnings),
+            Err(Ok(refused)) if may_fall_back => {
+                self.delegate()?;
+                if invocation.mode != Mode::Preprocess {
+                    let reason = refused.reason();
+                    eprintln!(
+                        "{name}: note: the real avr-gcc compiled {}: {}",
+                        self.path,
+                        reason.trim_start_matches(&format!("{name}: "))
+                    );
+                }
+                Ok(())
+            }
+            Err(Ok(refused)) => {
+                eprint!("{refused}");
+                self.fail()
+            }
+            Err(Err(error)) => Err(error),
+        }
+    }
+
+    /// Shows clang's warnings. Where warnings are errors, they only make us ask for the real compiler's verdict.
+    fn report(&self, warnings: &str) -> Result<()> {
+        let is_strict = self.invocation.value("-Werror").is_some() || self.invocation.has("-pedantic-errors");
+        if is_strict && warnings.contains("warning: ") {
+            if !self.run_gcc(&mut self.real_command("/dev/null", true))? {
+                return self.fail();
+            }
+        } else {
+            eprint!("{warnings}");
+        }
+        Ok(())
+    }
+
+    /// Leaves no result, not even an earlier one.
+    fn fail(&self) -> Result<()> {
+        if fs::symlink_metadata(&self.output).is_ok_and(|file| file.is_file()) {
+            fs::remove_file(&self.output).with_context(|| format!("cannot remove {}", self.output))?;
+        }
+        Err(Failed.into())
+    }
+
+    fn beside(&self, extension: &str) -> String {
+        Path::new(&self.named).with_extension(extension).display().to_string()
+    }
+
+    /// The options that stop before any code is generated.
+    fn early_stops(&self) -> Vec<&'static str> {
+        ["-M", "-MM", "-fsyntax-only", "-E"]
             .into_iter()
-            .filter(|_| invocation.has("-fstack-usage")),
-    );
-    tools::run(clang.args(["-S", "-o", &raw]), invocation.has("-v"))?;
-    let bytes = fs::read(&raw)?;
-    let lines: Vec<&[u8]> = bytes.split_inclusive(|&byte| byte == b'\n').chain([&[][..]]).collect();
-    let mended: Vec<u8> = lines.array_windows().flat_map(|&[line, next]| for_gnu(line, next)).collect();
-    let path = if text == "-" { "/dev/stdout" } else { text };
-    fs::write(path, mended).with_context(|| format!("cannot write {text}"))
-}
-
-/// A line of LLVM's assembly as GNU's tools need it. `next` is the line after it.
-fn for_gnu(line: &[u8], next: &[u8]) -> Vec<u8> {
-    let text = str::from_utf8(line).unwrap_or_default();
-    let (first, rest) = text.trim_start().split_once(char::is_whitespace).unwrap_or_default();
-    match (first, rest.trim_start_matches('"')) {
-        (".lto_discard", _) => Vec::new(),
-        // Code is always at an even address. When binutils 2.26 relaxes calls, it misplaces labels after this.
-        (".p2align", power)
-            if power.split_whitespace().next() == Some("1") && next.ends_with(b",@function\n") =>
-        {
-            Vec::new()
-        }
-        // Only a link of bitcode needs this mention, which it refuses of a common symbol.
-        (".set", name) if name.starts_with(".Lnamed.") => Vec::new(),
-        // The linker would warn of each library that lacks it.
-        (".section", name) if name.starts_with(".note.GNU-stack") => Vec::new(),
-        (".section", name) if name.starts_with(".noinit") => text.replace("@progbits", "@nobits").into(),
-        // An alias of a function is a byte address, like the function.
-        (_, value) if value.starts_with("= pm(") => text.replacen("= pm(", "= (", 1).into(),
-        // The line tables that it writes for AVR are too old for these marks.
-        (".loc", _) => text.replace(" prologue_end", "").replace(" epilogue_begin", "").into(),
-        ("ldi" | "cpi" | "subi" | "sbci" | "andi" | "ori", _) if rest.contains("8_gs(") => {
-            text.replacen("8_gs(", "8(gs(", 1).replacen(')', "))", 1).into()
-        }
-        _ => line.to_vec(),
+            .filter(|option| self.invocation.has(option))
+            .collect()
     }
-}
 
-fn assembler(tools: &Tools, invocation: &Invocation) -> Command {
-    let mut gcc = Command::new(&tools.gcc);
-    gcc.args(&invocation.machine).args(&invocation.assembler).arg("-c");
-    gcc
-}
+    /// The options that name the file of dependencies and its target, where the command line leaves them open.
+    fn dependency_options(&self) -> Vec<String> {
+        let passes = |starts: &[&str]| self.invocation.passes(starts);
+        let mut options: Vec<String> = Vec::new();
+        if passes(&["-MD", "-MMD"])
+            && !passes(&["-MF"])
+            && !self.invocation.has("-M")
+            && !self.invocation.has("-MM")
+        {
+            options.extend(["-MF".to_owned(), self.beside("d")]);
+        }
+        if passes(&["-MD", "-MMD", "-Wp,-MD", "-Wp,-MMD"]) && !passes(&["-MT", "-MQ"]) {
+            let object = Path::new(Path::new(self.path).file_name().unwrap_or_default()).with_extension("o");
+            let is_named = self.invocation.mode >= Mode::Compile;
+            options.extend([
+                "-MQ".to_owned(),
+                if is_named { self.named.clone() } else { object.display().to_string() },
+            ]);
+        }
+        options
+    }
 
-pub fn assemble(tools: &Tools, invocation: &Invocation, text: &str, object: &str) -> Result<()> {
-    tools::run(
-        assembler(tools, invocation).args(["-x", "assembler", text, "-o", object]),
-        invocation.has("-v"),
-    )
+    /// The real compiler's command for this file. A check has no results but its messages.
+    fn real_command(&self, output: &str, is_check: bool) -> Command {
+        let is_temporary = is_check || self.invocation.mode == Mode::Link;
+        let is_beside_output = |word: &&String| word.starts_with("-save-temps") || *word == "-fstack-usage";
+        let mut gcc = self.gcc.command();
+        gcc.args(self.invocation.original.iter().filter(|word| !(is_temporary && is_beside_output(word))));
+        gcc.args(self.dependency_options()).args(self.early_stops());
+        gcc.args(["-fno-lto", if is_check || self.invocation.mode == Mode::Compile { "-S" } else { "-c" }]);
+        if self.invocation.wants_bitcode() {
+            // With `-flto`, the link would have dropped what is unused, and would have seen the other files.
+            gcc.args(["-ffunction-sections", "-fno-whole-program"]);
+        }
+        gcc.args(["-x", self.language.name(), self.path]);
+        if output != "-" || self.invocation.mode >= Mode::Compile {
+            gcc.args(["-o", output]);
+        }
+        gcc
+    }
+
+    fn run_gcc(&self, gcc: &mut Command) -> Result<bool> {
+        if let Some(input) = &self.input {
+            gcc.stdin(fs::File::open(input.path())?);
+        }
+        tools::succeeds(gcc, self.invocation.has("-v"))
+    }
+
+    fn delegate(&self) -> Result<()> {
+        if self.run_gcc(&mut self.real_command(&self.output, false))? { Ok(()) } else { self.fail() }
+    }
+
+    fn clang(&self, device: &Device) -> Result<Clang> {
+        let invocation = self.invocation;
+        let is_foreign = |word: &&String| {
+            word.trim_start_matches('-').starts_with("std=") && word.contains("++") != self.language.is_cxx()
+        };
+        let mut clang = device.clang();
+        clang.args(device.language_options(self.language));
+        clang
+            .args(invocation.compiler.iter().filter(|word| !is_foreign(word)))
+            .args(self.dependency_options());
+        if !invocation.has("-nostdinc") {
+            clang.args(device.header_options()?);
+        }
+        if invocation.has("-v") {
+            clang.args(["-Xclang", "-v"]);
+        }
+        let language =
+            if invocation.has("-fpreprocessed") { self.language.preprocessed() } else { self.language };
+        clang.args(["-x", language.name(), self.path]);
+        Ok(clang)
+    }
+
+    /// Writes the results, and gives the warnings.
+    fn compile(&self) -> Result<String> {
+        let (invocation, device) = (self.invocation, Device::ask(self.gcc, self.invocation)?);
+        let mut generator = Generator { input: self.input.as_ref(), ..Generator::new(invocation, &device) };
+        let mut clang = self.clang(&device)?;
+        if invocation.mode < Mode::Compile {
+            // Arduino's builder finds the libraries that a sketch needs by the `#include` line in an error.
+            let text =
+                generator.run(clang.args(["-fno-diagnostics-show-line-numbers"]), &self.early_stops())?;
+            if invocation.mode == Mode::Preprocess {
+                tools::deliver(&self.output, &text.read()?)?;
+            }
+        } else if self.language.is_header() {
+            generator.run(&clang, &["-fsyntax-only"])?;
+            tools::deliver(&self.output, PRECOMPILED)?;
+        } else {
+            if invocation.has("-save-temps") && self.language != self.language.preprocessed() {
+                let text = generator.run(&clang, &["-E", "-w"])?;
+                tools::deliver(&self.beside(if self.language.is_cxx() { "ii" } else { "i" }), &text.read()?)?;
+            }
+            self.generate(&mut generator, clang)?;
+        }
+        Ok(generator.warnings)
+    }
+
+    fn generate(&self, generator: &mut Generator<'_>, mut clang: Clang) -> Result<()> {
+        let invocation = self.invocation;
+        let mut bitcode = None;
+        if invocation.mode > Mode::Compile && invocation.wants_bitcode() {
+            let module = self.bitcode(generator, clang.clone())?;
+            let bytes = module.read()?;
+            let summary = Program::default().add(self.path, &bytes)?;
+            if !invocation.wants_fat_objects() && !object_file::needs_code(&summary) {
+                let object = object_file::slim(&bytes, &summary.symbols, generator.device.architecture())?;
+                return tools::deliver(&self.output, &object);
+            }
+            clang.args(["-w"]);
+            bitcode = Some(module);
+        } else if invocation.switch("whole-program") == Some(true) {
+            clang.setting("MI_PROGRAM", "one-file");
+        }
+        if generator.device.has_far_flash() {
+            clang.args(NO_CRC_TABLES);
+        }
+        let text = generator.assembly(&clang, &self.beside("su"))?;
+        if invocation.mode == Mode::Compile {
+            return tools::deliver(&self.output, &text.read()?);
+        }
+        if invocation.has("-save-temps") {
+            tools::deliver(&self.beside("s"), &text.read()?)?;
+        }
+        if let Some(module) = &bitcode {
+            writeln!(
+                &text.0,
+                ".section {},\"e\"\n.incbin \"{}\"",
+                object_file::BITCODE_SECTION,
+                module.path()
+            )?;
+        }
+        generator.assemble(&text, &self.output).map_err(|error| {
+            // With line tables, the errors name the lines of the source.
+            let text = generator.run(&clang, &["-S", "-gdwarf-4", "-gline-tables-only"]);
+            text.and_then(|text| generator.assemble(&text, &Scratch::new()?.path())).err().unwrap_or(error)
+        })
+    }
+
+    fn bitcode(&self, generator: &mut Generator<'_>, mut clang: Clang) -> Result<Scratch> {
+        if self.language.is_cxx() {
+            clang.args(["-fwhole-program-vtables", "-fvirtual-function-elimination", "-fvisibility=hidden"]);
+        }
+        // All optimisation waits for the link, which sees every caller. Only passes that cannot be skipped run.
+        clang.args(["-mllvm", "-opt-bisect-limit=0", "-mllvm", "-opt-bisect-verbose=false"]);
+        // Only the link knows whether the program writes to its flash.
+        clang.setting("MI_DISABLE", "avr-flash-reads");
+        generator.run(&clang, &["-c", "-flto=full"])
+    }
 }

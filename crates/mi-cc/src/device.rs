@@ -1,43 +1,40 @@
 //! What the real avr-gcc knows of a device, and how clang is told.
 
 use std::collections::BTreeMap;
+use std::path::PathBuf;
 use std::process::Command;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
+use mi_clang::Clang;
 
 use crate::command::{Invocation, Language};
-use crate::tools::{self, Tools};
+use crate::gcc::Gcc;
+use crate::{install, tools};
 
 /// The macros that clang defines by its own table of devices, which is not always avr-gcc's.
 const CLANG_MACROS: &str = "ARCH HAVE_EIJMP_EICALL HAVE_ELPM HAVE_ELPMX HAVE_JMP_CALL HAVE_LPMX HAVE_MOVW HAVE_MUL \
     2_BYTE_PC 3_BYTE_PC TINY XMEGA ASM_ONLY";
 
 /// avr-gcc's built-in functions that the plug-in has.
-const BUILTINS: [&str; 12] = [
-    "CLI",
-    "DELAY_CYCLES",
-    "FMUL",
-    "FMULS",
-    "FMULSU",
-    "INSERT_BITS",
-    "NOP",
-    "NOPS",
-    "SEI",
-    "SLEEP",
-    "SWAP",
-    "WDR",
-];
+const BUILTINS: &str = "CLI DELAY_CYCLES FMUL FMULS FMULSU INSERT_BITS MASK1 NOP NOPS SEI SLEEP SWAP WDR";
 
-/// avr-gcc's keywords that clang lacks. Without `__INT24_MAX__`, avr-libc uses none of them in assembly.
-const KEYWORDS: [&str; 3] = [
+/// How the names of the macros start that are taken from the real compiler. gcc's own headers build on the last ones.
+const SHARED_MACROS: &str = "__AVR __WITH_ __HAVE_ __NO_INTERRUPTS __INT24 __UINT24 __SIZEOF_INT24 \
+    __SIG_ATOMIC_ __WCHAR_M __WINT_ __SCHAR_WIDTH __LONG_LONG_WIDTH __INT_FAST __UINT_FAST __INT_LEAST __UINT_LEAST \
+    __INT8_ __INT16_ __INT32_ __INT64_ __UINT8_ __UINT16_ __UINT32_ __UINT64_ __INTMAX_C __UINTMAX_C __GCC_ASM_FLAG \
+    __LDBL_ __SIZEOF_LONG_DOUBLE";
+
+/// avr-gcc's keywords that clang lacks.
+const KEYWORDS: [&str; 4] = [
     "-D__int24=_BitInt(24)",
     "-D__uint24=unsigned _BitInt(24)",
+    "-D__flashx=_Pragma(\"GCC error \\\"__flashx is not supported\\\"\")",
     "-D__memx=_Pragma(\"GCC error \\\"__memx is not supported; use __flash, or pgm_read_byte_far\\\"\")",
 ];
 
 /// What avr-gcc accepts with at most a warning, or does without being asked.
-const DEFAULTS: &str = "-fno-delete-null-pointer-checks -fno-finite-loops -fno-math-errno -fno-strict-return \
-    -Wno-unknown-warning-option -Wno-unused-command-line-argument -Wno-avr-rtlib-linking-quirks -Wno-atomic-alignment \
+const DEFAULTS: &str = "-fno-delete-null-pointer-checks -fno-finite-loops -fno-math-errno \
+    -Wno-unknown-warning-option -Wno-atomic-alignment \
     -Wno-bit-int-extension -Wno-gnu-folding-constant";
 const C_DEFAULTS: &str = "-Wno-error=implicit-function-declaration -Wno-error=implicit-int -Wno-error=int-conversion \
     -Wno-error=incompatible-pointer-types -Wno-error=incompatible-function-pointer-types -Wno-error=return-mismatch \
@@ -46,31 +43,56 @@ const CXX_DEFAULTS: &str = "-fno-rtti -fno-exceptions -Wno-error=non-pod-varargs
     -Wno-error=register -Wno-error=missing-template-arg-list-after-template-kw -Wno-vla-cxx-extension -Wno-c99-designator";
 
 pub struct Device {
+    /// Each macro's name, with its parameters if it has any, and its value.
     macros: BTreeMap<String, String>,
-    /// avr-libc's headers.
+    /// The folders of gcc's and avr-libc's headers.
     includes: Vec<String>,
+    /// The folders of their libraries.
+    pub libraries: Vec<PathBuf>,
+    /// The assembler, and its options for this device.
+    assembler: Vec<String>,
 }
 
 impl Device {
-    pub fn ask(tools: &Tools, invocation: &Invocation) -> Result<Self> {
-        let mut gcc = Command::new(&tools.gcc);
-        let (macros, log) = tools::output(
-            gcc.args(&invocation.machine).args("-v -E -dM -x assembler-with-cpp /dev/null".split(' ')),
-        )?;
-        let definitions = macros.lines().filter_map(|line| line.strip_prefix("#define ")?.split_once(' '));
-        let searched = log
-            .lines()
-            .skip_while(|line| !line.starts_with("#include <"))
-            .skip(1)
-            .map_while(|line| line.strip_prefix(' '));
-        // gcc's own headers, such as stdarg.h, are of no use to clang.
-        let includes = searched.filter(|folder| {
-            !folder.ends_with("-fixed") && !std::path::Path::new(folder).join("stdarg.h").exists()
-        });
+    pub fn ask(gcc: &Gcc, invocation: &Invocation) -> Result<Self> {
+        let ask = |question: &str| {
+            let machine = invocation.machine.iter().map(String::as_str);
+            gcc.ask(&machine.chain(question.split(' ')).collect::<Vec<_>>())
+        };
+        let answer = ask("-v -E -dM -x c /dev/null")?;
+        let definitions =
+            answer.out.lines().filter_map(|line| line.strip_prefix("#define ")?.split_once(' '));
+        let searched = answer.err.lines().skip_while(|line| !line.starts_with("#include <")).skip(1);
+        let libraries = answer.err.lines().find_map(|line| line.strip_prefix("LIBRARY_PATH="));
+        let plan = ask("-### -c -x assembler /dev/null -o /dev/null")?.err;
+        let assembler = plan.lines().filter(|line| line.starts_with(' ')).find_map(shlex::split);
+        let mut assembler = assembler.context("the real avr-gcc names no assembler")?;
+        assembler.retain(|word| word != "-o" && word != "/dev/null");
         Ok(Self {
             macros: definitions.map(|(name, value)| (name.to_owned(), value.to_owned())).collect(),
-            includes: includes.map(str::to_owned).collect(),
+            includes: searched.map_while(|line| line.strip_prefix(' ')).map(str::to_owned).collect(),
+            libraries: std::env::split_paths(libraries.unwrap_or_default()).collect(),
+            assembler,
         })
+    }
+
+    pub fn assembler(&self) -> Command {
+        let mut command = Command::new(&self.assembler[0]);
+        command.args(&self.assembler[1..]);
+        command
+    }
+
+    fn has(&self, name: &str) -> bool {
+        self.macros.contains_key(name)
+    }
+
+    /// The number that ELF files have for its family of cores.
+    pub fn architecture(&self) -> u32 {
+        self.number("__AVR_ARCH__")
+    }
+
+    pub fn return_address_bytes(&self) -> u64 {
+        if self.has("__AVR_3_BYTE_PC__") { 3 } else { 2 }
     }
 
     fn number(&self, name: &str) -> u32 {
@@ -79,7 +101,7 @@ impl Device {
 
     /// The family of cores, by the name that both compilers have for it.
     fn family(&self) -> String {
-        match self.number("__AVR_ARCH__") {
+        match self.architecture() {
             100 => "avrtiny".to_owned(),
             number @ 101.. => format!("avrxmega{}", number - 100),
             number => format!("avr{number}"),
@@ -88,69 +110,82 @@ impl Device {
 
     /// Whether it has more flash than `lpm` reaches.
     pub fn has_far_flash(&self) -> bool {
-        self.macros.contains_key("__AVR_HAVE_ELPM__")
+        self.has("__AVR_HAVE_ELPM__")
     }
 
-    /// The options by which clang generates code for this device.
-    pub fn target_options(&self) -> Vec<String> {
-        let has = |name: &str| self.macros.contains_key(name);
+    /// A run of clang that generates code for this device.
+    pub fn clang(&self) -> Clang {
+        let mut clang = Clang::default();
+        let name = self
+            .macros
+            .get("__AVR_DEVICE_NAME__")
+            .filter(|_| self.has("__AVR_ERRATA_SKIP__") || self.has("__AVR_TINY__"));
+        clang.args([format!("-mmcu={}", name.cloned().unwrap_or_else(|| self.family()))]);
+        clang.args("--target=avr -fno-integrated-as -fno-temp-file -nostdinc --no-default-config".split(' '));
+        clang.args(["-Wno-avr-rtlib-linking-quirks", "-Wno-unused-command-line-argument"]);
         // The family stands for any device, but for these traits that only some of its members have.
-        let traits = [
-            (!has("__AVR_HAVE_JMP_CALL__"), "-jmpcall"),
-            (!has("__AVR_HAVE_SPH__") && has("__AVR_SP8__"), "+smallstack"),
-            (has("__AVR_ISA_RMW__"), "+rmw"),
+        let features = [
+            (!self.has("__AVR_HAVE_JMP_CALL__"), "-jmpcall"),
+            (!self.has("__AVR_HAVE_SPH__") && self.has("__AVR_SP8__"), "+smallstack"),
+            (self.has("__AVR_ISA_RMW__"), "+rmw"),
         ];
-        let features = traits
-            .into_iter()
-            .filter(|&(is_on, _)| is_on)
-            .flat_map(|(_, name)| ["-Xclang", "-target-feature", "-Xclang", name]);
-        let name = self.macros.get("__AVR_DEVICE_NAME__").filter(|_| has("__AVR_ERRATA_SKIP__"));
-        let cpu = format!("-mmcu={}", name.cloned().unwrap_or_else(|| self.family()));
-        let fixed = ["--target=avr", "-fno-integrated-as", "-Wno-avr-rtlib-linking-quirks"];
-        fixed.into_iter().chain(features).map(str::to_owned).chain([cpu]).collect()
+        for (_, feature) in features.into_iter().filter(|&(is_on, _)| is_on) {
+            clang.args(["-Xclang", "-target-feature", "-Xclang", feature]);
+        }
+        for (register, name) in
+            [("sph", "SPH"), ("eind", "EIJMP_EICALL"), ("rampd", "RAMPD"), ("rampz", "RAMPZ")]
+        {
+            let attribute = format!("avr-{register}={}", u8::from(self.has(&format!("__AVR_HAVE_{name}__"))));
+            clang.args(["-Xclang", "-default-function-attr", "-Xclang", &attribute]);
+        }
+        clang
     }
 
     /// The options by which clang takes `language` as avr-gcc does. The user's come after them.
-    pub fn language_options(&self, language: Language, has_standard_headers: bool) -> Vec<String> {
+    pub fn language_options(&self, language: Language) -> Vec<String> {
         let version = self.number("__GNUC__");
-        let is_cxx = matches!(language, Language::Cxx(_));
+        let is_cxx = language.is_cxx();
         let standard = match (is_cxx, version) {
             (true, ..6) => "-std=gnu++98",
             (true, ..11) => "-std=gnu++14",
-            (true, _) => "-std=gnu++17",
+            (true, ..16) => "-std=gnu++17",
+            (true, _) => "-std=gnu++20",
             (false, ..8) => "-std=gnu11",
             (false, ..15) => "-std=gnu17",
             (false, _) => "-std=gnu23",
         };
-        let mut options: Vec<&str> = [standard, "-nostdlibinc"].into_iter().chain(KEYWORDS).collect();
+        let mut options: Vec<&str> = [standard].into_iter().chain(KEYWORDS).collect();
         options.extend(DEFAULTS.split(' ').chain(if is_cxx { CXX_DEFAULTS } else { C_DEFAULTS }.split(' ')));
         options.extend((version < 10 && !is_cxx).then_some("-fcommon"));
         options.extend((self.number("__SIZEOF_DOUBLE__") == 8).then_some("-mdouble=64"));
-        options.extend(
-            ["-Xclang", "-mlong-double-64"]
-                .into_iter()
-                .filter(|_| self.number("__SIZEOF_LONG_DOUBLE__") == 8),
-        );
-        options.extend(
-            self.includes.iter().filter(|_| has_standard_headers).flat_map(|folder| ["-idirafter", folder]),
-        );
+        if self.number("__SIZEOF_LONG_DOUBLE__") == 8 {
+            options.extend(["-Xclang", "-plugin-arg-mi", "-Xclang", "long-double-64"]);
+        }
 
         let is_shared = |name: &str| {
-            ["__AVR", "__WITH_", "__HAVE_", "__NO_INTERRUPTS"].iter().any(|start| name.starts_with(start))
-                || name.starts_with("__FLASH") && !is_cxx
-                || name.strip_prefix("__BUILTIN_AVR_").is_some_and(|own| BUILTINS.contains(&own))
+            SHARED_MACROS.split(' ').any(|start| name.starts_with(start))
+                || name.starts_with("__FLASH") && name != "__FLASHX" && !is_cxx
+                || name
+                    .strip_prefix("__BUILTIN_AVR_")
+                    .is_some_and(|rest| BUILTINS.split(' ').any(|known| known == rest))
         };
         let removed = CLANG_MACROS.split(' ').map(|name| format!("-U__AVR_{name}__"));
-        let shared = self
-            .macros
-            .iter()
-            .filter(|(name, _)| is_shared(name))
-            .flat_map(|(name, value)| [format!("-U{name}"), format!("-D{name}={value}")]);
+        let shared = self.macros.iter().filter(|(name, _)| is_shared(name)).flat_map(|(name, value)| {
+            [format!("-U{}", name.split('(').next().unwrap_or(name)), format!("-D{name}={value}")]
+        });
         let release = format!(
             "-fgnuc-version={version}.{}.{}",
             self.number("__GNUC_MINOR__"),
             self.number("__GNUC_PATCHLEVEL__")
         );
         options.into_iter().map(str::to_owned).chain(removed).chain(shared).chain([release]).collect()
+    }
+
+    /// The options that put the toolchain's headers after the user's.
+    pub fn header_options(&self) -> Result<Vec<String>> {
+        let folders = [tools::installed(install::HEADERS)?].into_iter().chain(self.includes.iter().cloned());
+        Ok(folders
+            .flat_map(|folder| ["-Xclang".into(), "-internal-isystem".into(), "-Xclang".into(), folder])
+            .collect())
     }
 }

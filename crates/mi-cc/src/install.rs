@@ -7,13 +7,12 @@ use std::{env, fs};
 use anyhow::{Context, Result};
 use clap::Parser;
 
-use crate::tools::PLUGIN;
-use crate::{BINUTILS, COMPILERS, LISTER};
+use crate::{BINUTILS, COMPARER, COMPILERS};
 
-#[cfg(feature = "bundled")]
-const BUNDLED: Option<&[u8]> = Some(include_bytes!(env!("MI_BUNDLED_PLUGIN")));
-#[cfg(not(feature = "bundled"))]
-const BUNDLED: Option<&[u8]> = None;
+/// The place of the plug-in for GNU's linker, in a toolchain's folder.
+pub const RELAY: &str = "lib/relay.so";
+/// The place of the headers that come before the real compiler's.
+pub const HEADERS: &str = "include";
 
 /// Makes a toolchain that stands in for avr-gcc. Put its `bin` before the real avr-gcc on PATH.
 #[derive(Parser)]
@@ -21,23 +20,20 @@ const BUNDLED: Option<&[u8]> = None;
 struct Options {
     /// Where the toolchain goes.
     folder: PathBuf,
-    /// The plug-in [default: the one that the feature `bundled` has built in].
-    #[arg(long)]
-    plugin: Option<PathBuf>,
 }
 
 pub fn run() -> Result<()> {
-    let Options { folder, plugin } = Options::parse();
-    let plugin = match plugin {
-        Some(path) => fs::read(&path).with_context(|| format!("cannot read {}", path.display()))?,
-        None => BUNDLED
-            .context("this build has no plug-in; install it with `--features bundled`, or give `--plugin`")?
-            .to_vec(),
-    };
+    let Options { folder } = Options::parse();
     let bin = folder.join("bin");
-    replace(&folder.join(PLUGIN), |path| fs::write(path, &plugin))?;
+    replace(&folder.join(RELAY), |path| fs::write(path, mi_clang::relay::LIBRARY))?;
+    for (name, text) in [
+        ("float.h", include_str!("../include/float.h")),
+        ("stdatomic.h", include_str!("../include/stdatomic.h")),
+    ] {
+        replace(&folder.join(HEADERS).join(name), |path| fs::write(path, text))?;
+    }
     replace(&bin.join("mi-cc"), |path| fs::copy(env::current_exe()?, path).map(drop))?;
-    for name in COMPILERS.map(|(name, _)| name).into_iter().chain([LISTER]).chain(BINUTILS) {
+    for name in COMPILERS.map(|(name, _)| name).into_iter().chain([COMPARER]).chain(BINUTILS) {
         replace(&bin.join(name), |path| symlink("mi-cc", path))?;
     }
     println!("export PATH={}:$PATH", shlex::try_quote(&std::path::absolute(bin)?.to_string_lossy())?);

@@ -1,35 +1,40 @@
-//! avr-gcc's commands, on clang and the plug-in. The name that this program is called by says which.
+//! avr-gcc's commands, on a built-in clang. The name that this program is called by says which.
 
 mod command;
 mod compile;
 mod device;
+mod gcc;
+mod generate;
 mod install;
 mod link;
+mod object_file;
 mod options;
 mod tools;
+mod whole;
 
 use std::env;
 use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::{Command, ExitCode};
 
-use anyhow::{Result, bail};
+use anyhow::{Result, anyhow, bail, ensure};
 
-use crate::command::{Input, Invocation, Language, Mode};
-use crate::device::Device;
-use crate::tools::{Failed, Tools};
+use crate::command::{Input, Invocation, Mode};
+use crate::gcc::Gcc;
+use crate::tools::{Failed, Scratch};
 
 /// The commands that compile, each with whether it takes C files for C++.
 const COMPILERS: [(&str, bool); 3] = [("avr-gcc", false), ("avr-g++", true), ("avr-c++", true)];
 
-/// The one command that must read bitcode. Archives need no index of it, as the link makes its own.
-const LISTER: &str = "avr-gcc-nm";
+/// The command that compares two images.
+const COMPARER: &str = "avr-compare";
 
 /// The commands that a build looks for beside its compiler, and that are GNU's own.
-const BINUTILS: [&str; 16] = [
+const BINUTILS: [&str; 17] = [
     "avr-addr2line",
     "avr-ar",
     "avr-gcc-ar",
+    "avr-gcc-nm",
     "avr-gcc-ranlib",
     "avr-ranlib",
     "avr-as",
@@ -48,6 +53,9 @@ const BINUTILS: [&str; 16] = [
 fn main() -> ExitCode {
     let program = env::args_os().next().unwrap_or_default();
     let name = Path::new(&program).file_name().unwrap_or_default().to_string_lossy();
+    if name == COMPARER {
+        return avr_image::compare::main(env::args_os().collect());
+    }
     match run(&name) {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
@@ -62,53 +70,61 @@ fn main() -> ExitCode {
 
 fn run(name: &str) -> Result<()> {
     let become_tool = |mut tool: Command| Err(tool.args(env::args_os().skip(1)).exec().into());
-    if name == LISTER {
-        return become_tool(Command::new(tools::llvm("llvm-nm")?));
-    }
     if BINUTILS.contains(&name) {
         return become_tool(Command::new(tools::gnu(&name.replace("gcc-", ""))?));
     }
-    let Some(&(_, is_cxx)) = COMPILERS.iter().find(|(own, _)| *own == name) else { return install::run() };
+    let Some(&(_, is_cxx)) = COMPILERS.iter().find(|(known, _)| *known == name) else {
+        return install::run();
+    };
     let words = env::args_os()
         .skip(1)
-        .map(|word| word.into_string().map_err(|word| anyhow::anyhow!("{word:?} is not UTF-8")));
-    let gcc = tools::gnu("avr-gcc")?;
-    let invocation = Invocation::parse(&words.collect::<Result<Vec<_>>>()?, is_cxx, &|option| {
-        tools::only_tunes(&gcc, option)
-    })?;
+        .map(|word| word.into_string().map_err(|word| anyhow!("{word:?} is not UTF-8")));
+    let gcc = Gcc::find()?;
+    let invocation =
+        Invocation::parse(&words.collect::<Result<Vec<_>>>()?, is_cxx, &|option| gcc.only_tunes(option))?;
     match invocation.mode {
         Mode::Query if invocation.has("--version") => {
-            let version = tools::output(Command::new(&gcc).arg("-dumpversion"))?.0;
-            println!("{name} (mi-cc {}, on clang) {}", env!("CARGO_PKG_VERSION"), version.trim());
+            // The last part lets ccache notice another real compiler.
+            let (ours, theirs) = (env!("CARGO_PKG_VERSION"), gcc.ask(&["-dumpversion"])?.out);
+            println!("{name} (mi-cc {ours}, on clang) {}\nReal compiler: {}", theirs.trim(), gcc.identity());
             Ok(())
         }
-        Mode::Query => become_tool(Command::new(gcc)),
-        _ => build(&Tools::new(gcc)?, &invocation),
+        Mode::Query => become_tool(gcc.command()),
+        _ => build(name, &gcc, &invocation),
     }
 }
 
-fn build(tools: &Tools, invocation: &Invocation) -> Result<()> {
-    let sources = invocation.sources().count();
-    if invocation
-        .inputs
-        .iter()
-        .all(|input| matches!(input, Input::Option(words) if !words[0].starts_with("-l")))
-    {
-        bail!("no input files");
-    }
-    if sources > 1 && invocation.output.is_some() && invocation.mode != Mode::Link {
+fn build(name: &str, gcc: &Gcc, invocation: &Invocation) -> Result<()> {
+    let is_input = |input: &Input| match input {
+        Input::Option(words) => ["-l", "-Wl,", "-Xlinker"].iter().any(|start| words[0].starts_with(start)),
+        _ => true,
+    };
+    ensure!(invocation.inputs.iter().any(is_input), "no input files");
+    if invocation.sources().count() > 1 && invocation.output.is_some() && invocation.mode != Mode::Link {
         bail!("`-o` cannot name the outputs of several files");
     }
-    let is_ours = invocation.sources().any(|(_, language)| !matches!(language, Language::Assembly(_)));
-    let device = is_ours.then(|| Device::ask(tools, invocation)).transpose()?;
-    let mut inputs = Vec::new();
-    for (index, input) in invocation.inputs.iter().enumerate() {
-        inputs.push(match input {
-            Input::Source(path, language) => {
-                Input::File(compile::source(tools, invocation, device.as_ref(), index, path, *language)?)
-            }
-            other => other.clone(),
-        });
+    if invocation.has("-v") {
+        eprint!("{}", gcc.ask(&["-v"])?.err);
     }
-    if invocation.mode == Mode::Link { link::run(tools, invocation, &inputs) } else { Ok(()) }
+    let mut objects: Vec<(Scratch, &str)> = Vec::new();
+    let mut words: Vec<String> = Vec::new();
+    let mut has_files = false;
+    for input in &invocation.inputs {
+        match input {
+            Input::Source(path, language) => {
+                if let Some(object) = compile::source(name, gcc, invocation, path, *language)? {
+                    words.push(object.path());
+                    objects.push((object, path));
+                }
+            }
+            Input::File(path) => words.push(path.clone()),
+            Input::Option(option) => words.extend(option.clone()),
+        }
+        has_files |= is_input(input) && !matches!(input, Input::Source(_, language) if language.is_header());
+    }
+    if invocation.mode == Mode::Link && has_files {
+        link::run(gcc, invocation, &words, &objects)
+    } else {
+        Ok(())
+    }
 }

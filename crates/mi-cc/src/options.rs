@@ -5,25 +5,34 @@ use Action::*;
 /// What is done with an option.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Action {
-    /// It goes to clang, and to the real compiler for assembly files.
-    Preprocess,
     /// It goes to clang.
     Compile,
     /// These go to clang in its place.
-    Translate(&'static [&'static str]),
+    Translate(&'static str),
+    /// It goes to our hooks in clang's front end, without its `-f`.
+    Dialect,
     /// It goes to every run of the real compiler, whose macros then tell clang.
     Machine,
+    /// It goes to the assembler.
     Assemble,
     /// It goes to the link, in its place among the files.
     Link,
     /// It asks the real compiler about itself.
     Query,
     /// [`Invocation`](crate::command::Invocation) or a later step looks for it.
-    Own,
+    Handle,
+    /// It names the step to stop after.
+    Stop,
+    /// It names the output.
+    Output,
+    /// It names the language of the files after it.
+    Language,
     /// It only tunes gcc.
     Drop,
-    /// It would change what the program means. The text says what to do.
+    /// clang cannot do what it asks, for this reason.
     Refuse(&'static str),
+    /// It is in no row. The real compiler may know it.
+    Unknown,
 }
 
 /// Each row has options, with spaces between them. The first that matches counts.
@@ -36,54 +45,61 @@ const TABLE: &[(Action, &str)] = &[
         Query,
         "--version -dumpversion -dumpfullversion -dumpmachine -dumpspecs -print-* --print-file-name* --print-prog-name*",
     ),
-    (Query, "--print-multi* --print-search-dirs --print-libgcc-file-name --help* --target-help"),
+    (Query, "--print-multi* --print-search-dirs --print-libgcc-file-name --help* --target-help -###"),
+    (Stop, "-c -S -E -M -MM -fsyntax-only"),
+    (Output, "-o+"),
+    (Language, "-x+"),
     (
-        Own,
-        "-c -S -E -o+ -x+ -v -M -MM -fsyntax-only -flto -flto=* -fno-lto -fstack-usage -save-temps* --print-memory-usage",
+        Handle,
+        "-v -flto -flto=* -fno-lto -f?fat-lto-objects -fno-use-linker-plugin -f?whole-program -save-temps*",
     ),
-    (Own, "-f?fat-lto-objects -fno-use-linker-plugin"),
+    (Handle, "-fstack-usage -Wstack-usage=* -Werror* -pedantic-errors -Wno-error -Wfatal-errors"),
+    (Handle, "-fpreprocessed -fdirectives-only -traditional-cpp -dN -dU -nostdinc"),
     (
-        Preprocess,
-        "-D+ -U+ -I+ -include+ -imacros+ -isystem+ -iquote+ -idirafter+ -iprefix+ -iwithprefix+ -nostdinc -undef",
+        Compile,
+        "-D+ -U+ -I+ -include+ -imacros+ -isystem+ -iquote+ -idirafter+ -iprefix+ -iwithprefixbefore+ -iwithprefix+ -undef",
     ),
-    (Preprocess, "-MD -MMD -MP -MG -MF+ -MT+ -MQ+ -Wp,* -Xpreprocessor+ -P -C -CC -H -dM -dD -dI -trigraphs"),
+    (Compile, "-MD -MMD -MP -MG -MF+ -MT+ -MQ+ -Wp,* -Xpreprocessor+ -P -C -CC -H -dM -dD -dI -trigraphs"),
     (Assemble, "-Wa,* -Xassembler+"),
     (
         Link,
         "-l+ -L+ -Wl,* -Xlinker+ -Ttext* -Tdata* -Tbss* -T+ -u+ -e+ -z+ -r -s -static -static-lib* -fuse-ld=bfd",
     ),
-    (Link, "-nostdlib -nostartfiles -nodefaultlibs -nodevicelib -nolibc -mpmem-wrap-around"),
+    (
+        Link,
+        "-nostdlib -nostartfiles -nodefaultlibs -nodevicelib -nolibc -mpmem-wrap-around -mno-call-main -mcall-main --print-memory-usage",
+    ),
     (
         Machine,
         "-mmcu=* -mrelax -mdouble=* -mlong-double=* -mrodata-in-ram -mno-rodata-in-ram -mrmw -mno-rmw -mflmap",
     ),
-    (Machine, "-B+ -specs=* --specs=* -nodevicespecs -mshort-calls -msp8 -mtiny-stack -mn-flash=*"),
-    // Levels and debug information. DWARF 4 is the last that every avr-gcc's assembler and debugger take.
-    (Translate(&["-O1"]), "-O"),
-    (Translate(&["-O3", "-ffast-math"]), "-Ofast"),
-    (Compile, "-O0 -O1 -O2 -O3 -Os -Oz -Og -g0 -gdwarf-2 -gdwarf-3 -gdwarf-4 -gstrict-dwarf"),
-    (Translate(&["-O3"]), "-O*"),
-    (Translate(&["-gdwarf-4", "-gline-tables-only"]), "-g1"),
-    (Drop, "-gno-* -grecord-gcc-switches -gcolumn-info -gz*"),
-    (Translate(&["-gdwarf-4"]), "-g*"),
-    // Warnings and messages.
     (
-        Compile,
-        "-W* -w -pedantic -pedantic-errors -fdiagnostics-color* -fno-diagnostics-color -fmessage-length=*",
+        Machine,
+        "-B+ -specs=* --specs=* -nodevicespecs -mshort-calls -msp8 -mtiny-stack -mn-flash=* --sysroot+ -isysroot+ -mcvt -mno-cvt -mno-flmap",
     ),
+    // Levels and debug information. DWARF 4 is the last that every avr-gcc's assembler and debugger take.
+    (Translate("-O1"), "-O"),
+    (Translate("-O3 -ffast-math"), "-Ofast"),
+    (Compile, "-O0 -O1 -O2 -O3 -Os -Oz -Og -g0 -gdwarf-2 -gdwarf-3 -gdwarf-4 -gstrict-dwarf"),
+    (Translate("-O3"), "-O*"),
+    (Translate("-gdwarf-4 -gline-tables-only"), "-g1"),
+    (Drop, "-gno-* -grecord-gcc-switches -gcolumn-info -gz*"),
+    (Translate("-gdwarf-4"), "-g*"),
+    // Warnings and messages.
+    (Compile, "-W* -w -pedantic -ftabstop=* -fdiagnostics-color* -fno-diagnostics-color -fmessage-length=*"),
     (
         Drop,
         "-f?diagnostics-* -fmax-errors=* -ftrack-macro-expansion* -f?show-column -fopt-info* -fdump-* -ftime-report",
     ),
     // The language.
-    (Translate(&["-Xclang", "-cl-single-precision-constant"]), "-fsingle-precision-constant"),
+    (Translate("-Xclang -cl-single-precision-constant"), "-fsingle-precision-constant"),
     (
-        Translate(&["-Wno-error=c++11-narrowing", "-Wno-error=address-of-temporary", "-Wno-error=register"]),
+        Translate("-Wno-error=c++11-narrowing -Wno-error=address-of-temporary -Wno-error=register"),
         "-fpermissive",
     ),
     (
-        Translate(&["-Xclang", "-plugin-arg-mi", "-Xclang", "unsigned-bitfields"]),
-        "-funsigned-bitfields -fno-signed-bitfields",
+        Dialect,
+        "-f?unsigned-bitfields -f?signed-bitfields -f?toplevel-reorder -ffixed-* -finput-charset=* -fexec-charset=*",
     ),
     (
         Compile,
@@ -117,10 +133,7 @@ const TABLE: &[(Action, &str)] = &[
         Compile,
         "-f?math-errno -f?signed-zeros -fno-trapping-math -ffp-contract=* -f?cx-limited-range -f?merge-all-constants",
     ),
-    (
-        Compile,
-        "-finput-charset=* -fexec-charset=* -fdebug-prefix-map=* -ffile-prefix-map=* -fmacro-prefix-map=*",
-    ),
+    (Compile, "-fdebug-prefix-map=* -ffile-prefix-map=* -fmacro-prefix-map=*"),
     (Compile, "-f?instrument-functions -f?stack-protector* -ftrivial-auto-var-init=* -fstrict-flex-arrays=*"),
     // Code generation.
     (
@@ -129,10 +142,7 @@ const TABLE: &[(Action, &str)] = &[
     ),
     (Compile, "-f?verbose-asm -f?ident -mllvm+ -Xclang+"),
     (Refuse("`int` has 16 bits here; use `int8_t` where 8 will do"), "-mint8"),
-    (
-        Refuse("registers cannot be set aside; keep the variable in GPIOR0 or in RAM"),
-        "-ffixed-* -fcall-used-* -fcall-saved-*",
-    ),
+    (Refuse("the calling convention is fixed"), "-fcall-used-* -fcall-saved-*"),
     (Refuse("AVR's libraries have no exceptions"), "-fexceptions -fnon-call-exceptions"),
     (
         Refuse("it changes how structs are returned, which the libraries do not expect"),
@@ -160,11 +170,8 @@ const TABLE: &[(Action, &str)] = &[
         "-mbranch-cost=* -mfuse-* -mgas-isr-prologues -mno-gas-isr-prologues -mmain-is-OS_task -mno-main-is-OS_task",
     ),
     (Drop, "-mabsdata -mskip-bug -mno-skip-bug -mno-relax -mdeb -mlog=* -msize -mfract-convert-truncate"),
-    (Drop, "-fuse-linker-plugin -flto-* -f?whole-program -fcombine -f?keep-inline-dllexport"),
-    (
-        Drop,
-        "-fsigned-bitfields -fno-unsigned-bitfields -fno-pic -fno-PIC -fno-pie -fno-PIE -no-pie -f?merge-constants",
-    ),
+    (Drop, "-fuse-linker-plugin -flto-* -fcombine -f?keep-inline-* -f?keep-static-* -f?record-gcc-switches"),
+    (Drop, "-fno-pic -fno-PIC -fno-pie -fno-PIE -no-pie -f?merge-constants"),
     (
         Drop,
         "-f?unwind-tables -f?asynchronous-unwind-tables -f?eliminate-unused-debug-* -f?var-tracking* -f?dwarf2-cfi-asm",
@@ -173,11 +180,33 @@ const TABLE: &[(Action, &str)] = &[
         Drop,
         "-fno-single-precision-constant -f?inline-limit* -f?devirtualize* -f?enforce-eh-specs -frandom-seed=* -f?unit-at-a-time",
     ),
-    (
-        Drop,
-        "-f?toplevel-reorder -f?strict-volatile-bitfields -f?implement-inlines -f?working-directory -fconcepts -f?reorder-*",
-    ),
+    (Drop, "-f?strict-volatile-bitfields -f?implement-inlines -f?working-directory -fconcepts -f?reorder-*"),
 ];
+
+/// gcc's long spellings, each with the short one. A value may follow after `=`, or as the next word.
+const LONG_FORMS: &str = "--output=-o --language=-x --compile=-c --assemble=-S --preprocess=-E --verbose=-v \
+    --pedantic=-pedantic --pedantic-errors=-pedantic-errors --ansi=-ansi --pipe=-pipe --save-temps=-save-temps \
+    --define-macro=-D --undefine-macro=-U --include=-include --imacros=-imacros --include-directory=-I \
+    --include-directory-after=-idirafter --library-directory=-L --prefix=-B --entry=-e --force-link=-u \
+    --for-linker=-Xlinker --for-assembler=-Xassembler --all-warnings=-Wall --extra-warnings=-Wextra --no-warnings=-w \
+    --optimize=-O --debug=-g --static=-static --comments=-C --trigraphs=-trigraphs --no-line-commands=-P \
+    --dependencies=-M --user-dependencies=-MM --write-dependencies=-MD --write-user-dependencies=-MMD \
+    --no-standard-includes=-nostdinc --no-standard-libraries=-nostdlib --trace-includes=-H";
+
+/// What gcc takes an option with two dashes for, unless the table has it as it is.
+pub fn short_form(option: &str) -> Option<String> {
+    let rest = option.strip_prefix("--").filter(|_| look_up(option).is_none())?;
+    let (name, value) = option.split_once('=').unwrap_or((option, ""));
+    let listed = LONG_FORMS.split(' ').find_map(|pair| pair.strip_prefix(name)?.strip_prefix('='));
+    Some(match listed {
+        Some("-Xlinker") if !value.is_empty() => format!("-Wl,{value}"),
+        Some("-Xassembler") if !value.is_empty() => format!("-Wa,{value}"),
+        Some(short) => format!("{short}{value}"),
+        None => [("warn-", "-W"), ("machine-", "-m"), ("machine=", "-m"), ("", "-f")]
+            .iter()
+            .find_map(|(long, short)| Some(format!("{short}{}", rest.strip_prefix(long)?)))?,
+    })
+}
 
 /// The action for `option`, and whether the next word is its value.
 pub fn look_up(option: &str) -> Option<(Action, bool)> {

@@ -1,14 +1,13 @@
 //! Finds and runs the programs that do the work.
 
-use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::os::fd::AsRawFd;
+use std::path::PathBuf;
+use std::process::{self, Command, ExitStatus};
 use std::{env, fmt};
 
 use anyhow::{Context, Result, ensure};
-use tempfile::TempDir;
-
-/// The plug-in's place in a toolchain's folder.
-pub const PLUGIN: &str = "lib/libmi_plugin.so";
 
 /// A tool has failed, and has printed why.
 #[derive(Debug)]
@@ -22,42 +21,45 @@ impl fmt::Display for Failed {
 
 impl std::error::Error for Failed {}
 
-/// What one compilation works with.
-pub struct Tools {
-    /// The real avr-gcc.
-    pub gcc: PathBuf,
-    pub plugin: PathBuf,
-    scratch: TempDir,
-}
+/// A temporary file. It is in no folder, so nothing is left however the program ends.
+pub struct Scratch(pub File);
 
-impl Tools {
-    pub fn new(gcc: PathBuf) -> Result<Self> {
-        let plugin =
-            env::current_exe()?.ancestors().nth(2).context("this program is in no toolchain")?.join(PLUGIN);
-        ensure!(
-            plugin.exists(),
-            "{} is missing; make the toolchain anew with `cargo xtask toolchain`",
-            plugin.display()
-        );
-        Ok(Self { gcc, plugin, scratch: tempfile::tempdir().context("cannot make a temporary folder")? })
+impl Scratch {
+    pub fn new() -> Result<Self> {
+        Ok(Self(tempfile::tempfile().context("cannot make a temporary file")?))
     }
 
-    /// A path for a file that is removed at the end.
-    pub fn temporary(&self, name: &str) -> String {
-        self.scratch.path().join(name).display().to_string()
+    pub fn holding(bytes: &[u8]) -> Result<Self> {
+        let scratch = Self::new()?;
+        fs::write(scratch.path(), bytes).context("cannot write a temporary file")?;
+        Ok(scratch)
+    }
+
+    /// The path by which other programs reach it while this one runs.
+    pub fn path(&self) -> String {
+        format!("/proc/{}/fd/{}", process::id(), self.0.as_raw_fd())
+    }
+
+    pub fn read(&self) -> Result<Vec<u8>> {
+        fs::read(self.path()).context("cannot read a temporary file")
+    }
+
+    pub fn text(&self) -> Result<String> {
+        Ok(String::from_utf8_lossy(&self.read()?).into_owned())
     }
 }
 
-/// A file of LLVM 22, by its path from the folder of its programs.
-pub fn llvm(name: &str) -> Result<PathBuf> {
-    let path =
-        env::var_os("LLVM_BIN").map_or_else(|| "/usr/lib/llvm-22/bin".into(), PathBuf::from).join(name);
-    ensure!(
-        path.exists(),
-        "{} is missing; install clang-22 and llvm-22, or set LLVM_BIN to their folder",
-        path.display()
-    );
-    Ok(path)
+/// Writes a result to `path`, where `-` is the standard output.
+pub fn deliver(path: &str, bytes: &[u8]) -> Result<()> {
+    let written = if path == "-" { io::stdout().write_all(bytes) } else { fs::write(path, bytes) };
+    written.with_context(|| format!("cannot write {path}"))
+}
+
+/// A file of the toolchain that this program is in.
+pub fn installed(name: &str) -> Result<String> {
+    let path = env::current_exe()?.ancestors().nth(2).context("this program is in no toolchain")?.join(name);
+    ensure!(path.exists(), "{} is missing; make the toolchain anew with `mi-cc FOLDER`", path.display());
+    Ok(path.display().to_string())
 }
 
 /// The first program of this name on `PATH` that is not ours.
@@ -74,42 +76,24 @@ pub fn gnu(name: &str) -> Result<PathBuf> {
     })
 }
 
-/// Whether the real compiler lists `option` among those that steer its optimiser.
-pub fn only_tunes(gcc: &Path, option: &str) -> bool {
-    let stem =
-        option.trim_start_matches("-fno-").trim_start_matches("-f").split('=').next().unwrap_or_default();
-    let lists = |line: &str| {
-        line.trim_start()
-            .strip_prefix("-f")
-            .is_some_and(|rest| rest.split([' ', '=', '<']).next() == Some(stem))
-    };
-    option.starts_with("-f")
-        && output(Command::new(gcc).arg("--help=optimizers")).is_ok_and(|(help, _)| help.lines().any(lists))
-}
-
-pub fn run(command: &mut Command, is_verbose: bool) -> Result<()> {
+/// Shows a command if `-v` asks for that.
+pub fn show(command: &Command, is_verbose: bool) {
     if is_verbose {
         eprintln!("{command:?}");
     }
-    let status =
-        command.status().with_context(|| format!("cannot run {}", command.get_program().display()))?;
-    ensure!(status.code().is_some(), "{} ended with {status}", command.get_program().display());
-    if status.success() { Ok(()) } else { Err(Failed.into()) }
 }
 
-/// What `command` prints to its standard output and error. Only a failure shows the latter to the user.
-pub fn output(command: &mut Command) -> Result<(String, String)> {
-    let output = command
-        .env("LC_ALL", "C")
-        .output()
-        .with_context(|| format!("cannot run {}", command.get_program().display()))?;
-    let [out, err] =
-        [&output.stdout, &output.stderr].map(|bytes| String::from_utf8_lossy(bytes).into_owned());
-    if !output.status.success() {
-        err.lines()
-            .filter(|line| !command.get_args().any(|own| own == "-v") || line.contains("error"))
-            .for_each(|line| eprintln!("{line}"));
-        return Err(Failed.into());
-    }
-    Ok((out, err))
+/// Runs `command` to its end, and says whether it has succeeded.
+pub fn succeeds(command: &mut Command, is_verbose: bool) -> Result<bool> {
+    show(command, is_verbose);
+    let status = command.status();
+    has_succeeded(command, status)
+}
+
+/// An error if `command` has not run or has been killed, since it cannot have said so itself.
+pub fn has_succeeded(command: &Command, status: io::Result<ExitStatus>) -> Result<bool> {
+    let program = command.get_program().display();
+    let status = status.with_context(|| format!("cannot run {program}"))?;
+    ensure!(status.code().is_some(), "{program} ended with {status}");
+    Ok(status.success())
 }

@@ -19,6 +19,11 @@ struct Build {
 };
 
 extern "C" {
+/// Defined by a program that has both LLVM and this library linked in.
+extern const bool mi_built_in __attribute__((weak, visibility("hidden")));
+
+bool mi_is_built_in() { return &mi_built_in; }
+
 void mi_expected_build(Build &build) {
   build = {LLVM_VERSION_MAJOR, LLVM_VERSION_MINOR, LLVM_ENABLE_ABI_BREAKING_CHECKS};
 }

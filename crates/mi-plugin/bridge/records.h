@@ -2,29 +2,11 @@
 // and documents them. `layouts.h` and `src/bridge/layouts.rs` hold both to the same numbers.
 #pragma once
 
-#include <cstddef>
+#include "mi/slice.h"
+
 #include <cstdint>
 
 namespace mi {
-
-template <typename T> struct Slice {
-  const T *data = nullptr;
-  size_t size = 0;
-
-  Slice() = default;
-  Slice(const T *data, size_t size) : data(data), size(size) {}
-  template <typename Container> Slice(const Container &all) : data(all.data()), size(all.size()) {}
-
-  const T *begin() const { return data; }
-  const T *end() const { return data + size; }
-  const T &operator[](size_t index) const { return data[index]; }
-  /// Splits off the first `count` elements.
-  Slice take(size_t count) {
-    data += count, size -= count;
-    return {data - count, count};
-  }
-};
-using Text = Slice<char>;
 
 enum class Kind : uint8_t {
   Reg, Imm, Block, Stack, RegMask, Opaque, Global, External, IrBlock, Symbol, Constant, JumpTable

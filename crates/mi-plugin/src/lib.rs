@@ -33,5 +33,9 @@ pub use target_avr;
 #[cfg(feature = "x86")]
 pub use target_x86;
 
+/// Starts a line of a module's assembly that gives a symbol which the assembly in its functions names.
+#[cfg(feature = "avr")]
+pub const NAMED_SYMBOL: &str = "; names ";
+
 /// A message for the user. It becomes an LLVM error.
 type Result<T> = std::result::Result<T, String>;

@@ -39,7 +39,8 @@ impl Plan {
     pub fn new(placements: Vec<Placement>, is_host_pass: impl Fn(&str) -> bool) -> Result<Self> {
         for &Placement { pass, side, anchor, .. } in &placements {
             let name = pass.name();
-            if !is_host_pass(anchor) {
+            // A host may be built without the target whose pass this one stands in for.
+            if name != anchor && !is_host_pass(anchor) {
                 return Err(format!("`{name}` is placed at `{anchor}`, but LLVM has no pass of that name"));
             }
             if INSIDE_ALLOCATION.contains(&(side, anchor)) {

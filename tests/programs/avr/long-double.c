@@ -7,6 +7,7 @@
 volatile long double x = 1048576.75L;
 
 int main(void) {
+  if (sizeof x != __SIZEOF_LONG_DOUBLE__ || !(x > 2) || x < 2 || x == 2 || !(x >= x)) abort();
 #if __SIZEOF_LONG_DOUBLE__ == 8
   if (floorl(x) != 1048576 || fmodl(x, 2) != 0.75L || sqrtl(x - 0.75L) != 1024) abort();
 #endif

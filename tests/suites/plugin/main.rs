@@ -31,14 +31,16 @@ enum Library {
     Probe,
 }
 
+/// Builds the libraries and mi-cc, and gives their folder.
+static FOLDER: LazyLock<PathBuf> = LazyLock::new(|| {
+    let mut cargo = Command::new(env!("CARGO"));
+    cargo.args("build --quiet -p mi-plugin -p mi-plugin-example -p mi-probe-plugin -p mi-cc".split(' '));
+    run(cargo.current_dir(workspace_root()), "").success();
+    Path::new(env!("CARGO_TARGET_TMPDIR")).with_file_name("debug")
+});
+
 impl Library {
     fn path(self) -> String {
-        static FOLDER: LazyLock<PathBuf> = LazyLock::new(|| {
-            let mut cargo = Command::new(env!("CARGO"));
-            cargo.args("build --quiet -p mi-plugin -p mi-plugin-example -p mi-probe-plugin".split(' '));
-            run(cargo.current_dir(workspace_root()), "").success();
-            Path::new(env!("CARGO_TARGET_TMPDIR")).with_file_name("debug")
-        });
         let path = match self {
             Self::Shipped => env::var_os("MI_PLUGIN")
                 .map_or_else(|| FOLDER.join("libmi_plugin.so"), |path| workspace_root().join(path)),
@@ -49,19 +51,13 @@ impl Library {
     }
 }
 
-/// A toolchain round the shipped plug-in.
 fn toolchain() -> &'static Path {
-    static FOLDER: LazyLock<PathBuf> = LazyLock::new(|| {
+    static TOOLCHAIN: LazyLock<PathBuf> = LazyLock::new(|| {
         let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join("toolchain");
-        let mut cargo = Command::new(env!("CARGO"));
-        cargo
-            .args("run --quiet -p mi-cc --".split(' '))
-            .arg(&folder)
-            .args(["--plugin", &Library::Shipped.path()]);
-        run(cargo.current_dir(workspace_root()), "").success();
+        run(Command::new(FOLDER.join("mi-cc")).arg(&folder), "").success();
         folder
     });
-    &FOLDER
+    &TOOLCHAIN
 }
 
 fn program(name: &str) -> PathBuf {

@@ -31,6 +31,7 @@ impl Compiler<'_> {
             Self::Plugin(_) => super::board::Board::Avr.clang(),
             Self::Toolchain(folder) => Command::new(folder.join("bin/avr-gcc")),
         };
+        command.env("MI_FALLBACK", "0");
         if let Self::Plugin(library) = self {
             command.arg(format!("-fpass-plugin={}", library.display()));
         }

@@ -100,7 +100,7 @@ pub fn run(shell: &Shell, options: &Options) -> Result<()> {
     let folder = shell.create_dir("target/soak")?;
     let toolchain = options.toolchain.clone().unwrap_or_else(|| folder.join("toolchain"));
     if options.toolchain.is_none() {
-        toolchain::install(shell, &toolchain, &library, true)?;
+        toolchain::install(shell, &toolchain, true)?;
     }
     if options.firmware {
         let cargo = env!("CARGO");

@@ -25,6 +25,8 @@ BUILTIN unsigned char __builtin_avr_insert_bits(unsigned long __m, unsigned char
                          __mi_bit(__m, __b, __r, 4) | __mi_bit(__m, __b, __r, 5) | __mi_bit(__m, __b, __r, 6) | __mi_bit(__m, __b, __r, 7));
 }
 
+BUILTIN unsigned char __builtin_avr_mask1(unsigned char __m, unsigned char __n) { return __builtin_rotateleft8(__m, __n); }
+
 void __builtin_exit(int) __asm__("exit") __attribute__((__noreturn__));
 
 /* The pass avr-delays writes these out, once their counts are constants. */
@@ -35,7 +37,14 @@ void __builtin_avr_nops(unsigned long) __attribute__((__nothrow__));
 }
 #endif
 
+#ifdef __cpp_aligned_new
+namespace std { enum class align_val_t : decltype(sizeof 0); }
+#endif
+
 /* Tells the pass avr-library that `floor` is not the same function as `floorf`. */
 #if __SIZEOF_DOUBLE__ == 8
 __asm__("; double has 64 bits");
+#endif
+#if defined __WITH_DOUBLE_COMPARISON__ && __WITH_DOUBLE_COMPARISON__ == 3
+__asm__("; doubles compare three ways");
 #endif

@@ -1,6 +1,6 @@
 //! What clang lacks of avr-gcc's C and C++: attributes, macros and built-in functions.
 //!
-//! `bridge/clang.cpp` also makes clang agree with avr-gcc where it would compile the same source wrongly:
+//! `bridge/avr/clang.cpp` also makes clang agree with avr-gcc where it would compile the same source wrongly:
 //!
 //! - `void f(struct { char a, b; } s)` takes `s` as one value in r24 and r25, not as two arguments.
 //! - `void f(String s)` takes the address of a copy if the class has a copy constructor.
@@ -8,6 +8,9 @@
 //! - `count++` wraps on a `short`, although that is as wide as an `int`.
 //! - `asm("lpm %0, Z+" : "=r"(byte), "=z"(at.pointer) : "1"(at))` may tie a union to a pointer.
 //! - `&Pin::read` marks a virtual member in its adjustment, since a function's word address may be odd.
+//! - `join(receive(), receive())` works its last argument out first.
+//! - A bit-field may cross a boundary of its type, and a volatile one touches only its own bytes.
+//! - `byte << 16` is 0, an argument may be unset, and a function may lack its `return`.
 
 use std::ffi::CStr;
 use std::fmt::Write;
@@ -33,13 +36,17 @@ pub enum Meaning {
     Hint,
     /// It is an error.
     Refused,
+    /// It gives a variable a fixed address. Without one it is an error, but for `extern` with `io`.
+    Address,
+    /// It turns the optimiser off if it names the level 0.
+    Level,
 }
 
-const FIXED_ADDRESS: &str = "the attributes `io`, `io_low` and `address` are not supported; \
-    write `#define NAME (*(volatile uint8_t *)ADDRESS)` instead";
+const FIXED_ADDRESS: &str =
+    "`io`, `io_low` and `address` need a constant address, and a variable outside functions";
 
 /// Each attribute with its meaning, and its section or its message.
-pub const ATTRIBUTES: [(&CStr, Meaning, &str); 18] = [
+pub const ATTRIBUTES: [(&CStr, Meaning, &str); 19] = [
     (c"progmem", Meaning::Section, super::repair::sections::PROGRAM_MEMORY),
     (c"noinit", Meaning::Section, ".noinit"),
     (c"OS_main", Meaning::Mark, ""),
@@ -50,12 +57,9 @@ pub const ATTRIBUTES: [(&CStr, Meaning, &str); 18] = [
     (c"no_icf", Meaning::Hint, ""),
     (c"no_gccisr", Meaning::Hint, ""),
     (c"absdata", Meaning::Hint, ""),
-    (c"optimize", Meaning::Hint, ""),
-    (
-        c"noblock",
-        Meaning::Refused,
-        "the attribute `noblock` is not supported; use `interrupt` in place of `signal`",
-    ),
+    (c"optimize", Meaning::Level, ""),
+    (c"no_reorder", Meaning::Mark, ""),
+    (c"noblock", Meaning::Mark, ""),
     (c"persistent", Meaning::Refused, "the attribute `persistent` is not supported; use `noinit`"),
     (c"copy", Meaning::Refused, "the attribute `copy` is not supported; repeat the attributes"),
     (
@@ -63,22 +67,15 @@ pub const ATTRIBUTES: [(&CStr, Meaning, &str); 18] = [
         Meaning::Refused,
         "scalar_storage_order is not supported where the order of bytes can be seen; use `__builtin_bswap16`",
     ),
-    (c"io", Meaning::Refused, FIXED_ADDRESS),
-    (c"io_low", Meaning::Refused, FIXED_ADDRESS),
-    (c"address", Meaning::Refused, FIXED_ADDRESS),
+    (c"io", Meaning::Address, FIXED_ADDRESS),
+    (c"io_low", Meaning::Address, FIXED_ADDRESS),
+    (c"address", Meaning::Address, FIXED_ADDRESS),
 ];
 
-/// What the attribute `name` does on `cpu`. Not listed are `register` outside functions, and clang's `naked`.
-pub fn meaning(name: &str, cpu: &str) -> (Meaning, &'static str) {
-    match ATTRIBUTES.iter().find(|(own, ..)| own.to_bytes() == name.as_bytes()) {
-        // The reduced core has no `lpm`. avr-libc reads its constants through plain pointers.
-        Some(_) if name == "progmem" && Device(&super::subtarget(cpu)).is_reduced() => (Meaning::Hint, ""),
-        Some(&(_, meaning, detail)) => (meaning, detail),
-        None if name == "register" => {
-            (Meaning::Refused, "a global register variable is not supported; keep it in GPIOR0 or in RAM")
-        }
-        None => (Meaning::Mark, ""),
-    }
+/// What the attribute `name` does.
+pub fn meaning(name: &str) -> (Meaning, &'static str) {
+    let found = ATTRIBUTES.iter().find(|(known, ..)| known.to_bytes() == name.as_bytes());
+    found.map_or((Meaning::Hint, ""), |&(_, meaning, detail)| (meaning, detail))
 }
 
 /// The text that comes before each source file.

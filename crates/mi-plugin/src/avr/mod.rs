@@ -1,6 +1,8 @@
 //! Work on AVR programs before they are machine code: on clang's syntax tree, and on LLVM IR.
 
 pub mod dialect;
+pub mod mathematics;
+mod notes;
 mod optimize;
 mod repair;
 
@@ -46,8 +48,15 @@ type IrPass = (&'static str, &'static [Point], fn(&mut Module<'_>, Device<'_>));
 /// Every pass on IR. Those of one point are in their order.
 const PASSES: &[IrPass] = &[
     ("avr-marks", &[Point::Start], repair::marks::run),
-    ("avr-assembly", &[Point::Start], repair::assembly::keep_named_symbols),
     ("avr-named-labels", &[Point::Start], repair::named_labels::run),
+    ("avr-marks", &[Point::Start], repair::addresses::run),
+    ("avr-global-registers", &[Point::Start], repair::registers::access),
+    ("avr-naked", &[Point::Start], repair::naked::run),
+    ("avr-sections", &[Point::Start], repair::sections::distrust),
+    ("avr-variable-order", &[Point::Start], repair::order::number_whole_program),
+    ("avr-undefined", &[Point::Start], repair::undefined::run),
+    ("avr-label-tables", &[Point::Start], repair::labels::leave_function),
+    ("avr-assembly", &[Point::Start], repair::names::keep_named_symbols),
     ("avr-whole-program", &[Point::Start], optimize::program::open),
     ("avr-library", &[Point::Start], repair::library::forbid_absent),
     ("avr-delays", &[Point::Start], repair::delays::keep_apart),
@@ -56,15 +65,21 @@ const PASSES: &[IrPass] = &[
     ("avr-shapes", &[Point::Start, Point::Generation], repair::shapes::run),
     ("avr-heuristics", &[Point::Start, Point::Simplified, Point::Generation], optimize::heuristics::run),
     ("avr-flash-reads", &[Point::Simplified], optimize::flash::read_plainly),
+    ("avr-port-bits", &[Point::Simplified], repair::port_bits::keep_apart),
+    ("avr-flash-reads", &[Point::Inlined], optimize::flash::expose_tables),
     ("avr-whole-program", &[Point::Inlined], optimize::program::close),
     ("avr-heuristics", &[Point::Optimized], optimize::heuristics::hasten_handlers),
+    ("avr-flash-reads", &[Point::Generation], optimize::flash::expose_all),
+    ("avr-port-bits", &[Point::Generation], repair::port_bits::run),
+    ("avr-names", &[Point::Generation], repair::names::run),
+    ("avr-global-registers", &[Point::Generation], repair::registers::reserve),
     ("avr-tables", &[Point::Generation], optimize::tables::run),
     ("avr-constructors", &[Point::Generation], repair::constructors::run),
-    ("avr-naked", &[Point::Generation], repair::naked::run),
     ("avr-delays", &[Point::Generation], repair::delays::run),
     ("avr-flash", &[Point::Generation], repair::flash::run),
     ("avr-label-tables", &[Point::Generation], repair::labels::run),
     ("avr-sections", &[Point::Generation], repair::sections::run),
+    ("avr-variable-order", &[Point::Generation], repair::order::run),
     ("avr-stack", &[Point::Generation], repair::stack::run),
     ("avr-atomics", &[Point::Generation], repair::atomics::run),
     ("avr-library", &[Point::Generation], repair::library::run),
@@ -84,7 +99,7 @@ const PASSES: &[IrPass] = &[
     ("avr-function-addresses", &[Point::Selection], repair::functions::run),
 ];
 
-/// The name of what `bridge/debug.cpp` does.
+/// The name of what `bridge/avr/debug.cpp` does.
 pub const DEBUG_INFORMATION: &str = "avr-debug-information";
 
 /// The names that `MI_DISABLE` takes, besides those of machine passes.

@@ -14,19 +14,23 @@ unsafe extern "C" {
     fn mi_install();
 }
 
-crate::on_load!(match host::check_build() {
-    // SAFETY: the host's classes have the layout of the headers.
-    Ok(()) => unsafe {
-        mi_install();
-        #[cfg(feature = "avr")]
-        super::hooks::install();
-    },
-    // Not even LLVM's error handling can be called.
-    Err(message) => {
+// A program that has LLVM linked in must construct LLVM's static objects first.
+crate::on_load!(if !host::is_built_in() {
+    if let Err(message) = host::check_build() {
+        // Not even LLVM's error handling can be called.
         eprintln!("error: mi-plugin: {message}");
         std::process::exit(1)
     }
+    mi_install_plugin();
 });
+
+#[unsafe(no_mangle)]
+extern "C" fn mi_install_plugin() {
+    // SAFETY: the host's classes have the layout of the headers.
+    unsafe { mi_install() };
+    #[cfg(feature = "avr")]
+    super::hooks::install();
+}
 
 super::foreign_types! {
     /// LLVM's `PassBuilder`.

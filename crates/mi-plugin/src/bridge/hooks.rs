@@ -76,11 +76,15 @@ extern "C" fn mi_dialect_open(triple: Text<'_>, cpu: Text<'_>, prelude: &mut Tex
 #[unsafe(no_mangle)]
 extern "C" fn mi_dialect_attribute(
     name: Text<'_>,
-    cpu: Text<'_>,
     meaning: &mut std::mem::MaybeUninit<Meaning>,
     detail: &mut Text<'static>,
 ) {
-    let (own, text) = dialect::meaning(&name.to_str(), &cpu.to_str());
-    meaning.write(own);
+    let (found, text) = dialect::meaning(&name.to_str());
+    meaning.write(found);
     *detail = text.as_bytes().into();
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn mi_dialect_calculate(function: Text<'_>, arguments: Slice<'_, f64>, result: &mut f64) -> bool {
+    avr::mathematics::calculate(&function.to_str(), arguments.get()).map(|value| *result = value).is_some()
 }

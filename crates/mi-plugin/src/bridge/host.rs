@@ -26,6 +26,7 @@ struct Build {
 }
 
 unsafe extern "C" {
+    safe fn mi_is_built_in() -> bool;
     safe fn mi_expected_build(build: &mut Build);
     safe fn mi_host_build(build: &mut Build);
     safe fn mi_is_host_pass(name: Text<'_>) -> bool;
@@ -52,6 +53,11 @@ pub fn check_build() -> Result<()> {
     mi_expected_build(&mut expected);
     mi_host_build(&mut host);
     if host == expected { Ok(()) } else { Err(format!("built for {expected}, but the host has {host}")) }
+}
+
+/// Whether the host is mi-cc, which has this library and LLVM linked in.
+pub fn is_built_in() -> bool {
+    mi_is_built_in()
 }
 
 /// Whether LLVM has a pass that `-debug-pass=Arguments` would show as `name`.

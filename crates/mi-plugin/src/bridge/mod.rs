@@ -23,6 +23,8 @@ mod names;
 mod records;
 mod unit;
 
+#[cfg(feature = "avr")]
+pub use host::is_built_in;
 pub use host::{Machine, Subtargets, is_host_pass};
 pub use mirror::{Mirror, Module};
 pub use unit::UnitMirror;

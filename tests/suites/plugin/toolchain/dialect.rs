@@ -1,11 +1,14 @@
 //! avr-gcc's macros, headers and extensions.
 
 use std::fs;
+use std::path::Path;
 
+use mi_tests::firmware::Compiler;
+use mi_tests::run;
 use rstest::rstest;
 
 use super::Project;
-use crate::assert_fails_with;
+use crate::{Library, assert_fails_with};
 
 /// A device of each family that every avr-gcc since 5.4 knows.
 #[rstest]
@@ -61,8 +64,10 @@ fn macros_and_headers_are_avr_gccs(
 }
 
 #[rstest]
-#[case("volatile char port __attribute__((io(0x22)));", "`io`")]
-#[case("volatile char port __attribute__((address(0x122)));", "`address`")]
+#[case("extern volatile char port __attribute__((io_low));", "need a constant address")]
+#[case("int f(void); int x = f();", "not a compile-time constant")]
+#[case("int f(void); int *x = (int[]){f()};", "not a compile-time constant")]
+#[case("int f(void); int g(void) { static int x = f(); return x; }", "not a compile-time constant")]
 #[case(
     "struct __attribute__((scalar_storage_order(\"big-endian\"))) s { int a; }; int get(struct s *p) { return p->a; }",
     "scalar_storage_order is not"
@@ -78,7 +83,7 @@ fn macros_and_headers_are_avr_gccs(
 )]
 #[case("#pragma scalar_storage_order big-endian\nstruct s { int a; };", "scalar_storage_order` is not")]
 #[case("const __memx char *text;", "__memx is not supported")]
-#[case("register char flags __asm__(\"r3\"); char get(void) { return flags; }", "global register variable")]
+#[case("register char flags __asm__(\"r24\"); char get(void) { return flags; }", "cannot be set aside")]
 #[ignore = "needs LLVM 22 and avr-gcc"]
 fn refuses_by_name(#[case] source: &str, #[case] message: &str) {
     assert_fails_with(&Project::new(&[("a.c", source)]).shell("$CC -Os -c a.c"), message);
@@ -92,4 +97,43 @@ fn warns(#[case] source: &str, #[case] message: &str) {
     let outcome = Project::new(&[("a.c", source)]).shell("$CC -Os -c a.c");
     assert!(outcome.err.contains("warning") && outcome.err.contains(message), "{}", outcome.err);
     outcome.success();
+}
+
+#[rstest]
+#[case("int f(); const int table[] __attribute__((progmem)) = {f()};", "known while compiling")]
+#[case("int f(); constexpr int x = f();", "constant expression")]
+#[ignore = "needs LLVM 22 and avr-gcc"]
+fn refuses_what_cannot_be_worked_out(#[case] source: &str, #[case] message: &str) {
+    assert_fails_with(&Project::new(&[("a.cpp", source)]).shell("$CC -std=gnu++11 -Os -c a.cpp"), message);
+}
+
+#[test]
+#[ignore = "needs LLVM 22 and avr-gcc"]
+fn converts_character_sets_as_avr_gcc_does() {
+    let project = Project::new(&[("a.c", "char text[] = \"Жук\" \"1\", letter = 'я';\n")]);
+    let data = |path: &str, options: &str| {
+        let script = format!(
+            "PATH={path} $CC -O0 {options} -c -o a.o; avr-objcopy -O ihex -j .data a.o a.hex; cat a.hex"
+        );
+        project.shell(&script).success()
+    };
+    project.shell("iconv -f UTF-8 -t KOI8-R a.c > b.c").success();
+    for options in ["-fexec-charset=CP1251 a.c", "-finput-charset=KOI8-R -fexec-charset=CP866 b.c"] {
+        assert_eq!(data("$PATH", options), data("$REAL_PATH", options));
+    }
+}
+
+/// Debian's avr-gcc has no such type, so the plug-in is asked for it, as mi-cc does with a newer one.
+#[test]
+#[ignore = "needs LLVM 22"]
+fn a_wide_long_double_compares_by_truth_values() {
+    let mut clang = Compiler::Plugin(Path::new(&Library::Shipped.path())).command("atmega328p");
+    let source = "_Static_assert(sizeof(long double) == 8, \"\"); long double a, b; void g(void); void f(void) { if (a < b) g(); }";
+    let options = "-Xclang -plugin-arg-mi -Xclang long-double-64 -Os -S -o - -x c -";
+    let text = run(clang.args(options.split(' ')), source).success();
+    assert!(
+        text.contains("__ltdf2") && (text.contains("breq") || text.contains("brne") || text.contains("cpse")),
+        "{text}"
+    );
+    assert!(!["brmi", "brpl", "brlt", "brge", "sbr"].iter().any(|test| text.contains(test)), "{text}");
 }

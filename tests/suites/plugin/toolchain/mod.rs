@@ -3,6 +3,9 @@
 mod commands;
 mod debugger;
 mod dialect;
+mod fallback;
+mod layout;
+mod ports;
 mod stack;
 mod whole;
 
@@ -34,7 +37,7 @@ impl Project {
         let mut shell = Command::new("sh");
         shell.arg("-e").current_dir(&self.0).env("PATH", path_with(toolchain()));
         shell.env("REAL_PATH", std::env::var("PATH").unwrap()).env("MI_TOOLCHAIN", toolchain());
-        run(shell.env("CC", "avr-gcc -mmcu=atmega328p"), script)
+        run(shell.env("MI_FALLBACK", "0").env("CC", "avr-gcc -mmcu=atmega328p"), script)
     }
 
     /// What `a.elf` sends to its UART.

@@ -129,3 +129,29 @@ fn made_up_tables_go_to_flash_where_lpm_is_sure_to_reach_them(#[case] flags: &st
     assert!(!text.lines().any(|line| line.contains("crctable") && line.contains(".data")), "{text}");
     assert!(!flags.is_empty() || project.simulate().contains('@'));
 }
+
+#[rstest]
+#[case::constructors_of_the_last_file_first("", "", "21")]
+#[case::a_jump_to_main_runs_none_again("if (!GPIOR1++) __asm__(\"jmp main\");", "", "21")]
+#[case::a_wrapped_function("order = order * 10 + digit();", "-Wl,--wrap=digit", "214")]
+#[ignore = "needs LLVM 22, avr-gcc and simavr"]
+fn starts_and_links_as_separate_files_do(#[case] body: &str, #[case] option: &str, #[case] printed: &str) {
+    let file = |digit: u8| {
+        format!(
+            "extern int order; struct T{digit} {{ T{digit}() {{ order = order * 10 + {digit} + GPIOR0; }} }} t{digit};"
+        )
+    };
+    let main = format!(
+        "#include <stdlib.h>\nint order; extern \"C\" int digit(); int main() {{ {body} char text[8] = \"=\"; itoa(order, text + 1, 10); UCSR0B = 8;
+        for (char *at = text; *at; at++) {{ UDR0 = *at; while (!(UCSR0A & 32)) {{}} }}
+        UDR0 = '\\n'; __asm__(\"cli\\nsleep\"); }}"
+    );
+    let digits = "int digit(void) { return 3; } int __real_digit(void) __attribute__((weak));
+        int __wrap_digit(void) { return __real_digit() + 1; }";
+    let project =
+        Project::new(&[("a.cpp", &file(1)), ("b.cpp", &file(2)), ("main.cpp", &main), ("digit.c", digits)]);
+    project
+        .shell(&format!("$CC -Os -flto -include avr/io.h a.cpp b.cpp main.cpp digit.c {option} -o a.elf"))
+        .success();
+    assert!(project.simulate().contains(&format!("={printed}.")), "{}", project.simulate());
+}

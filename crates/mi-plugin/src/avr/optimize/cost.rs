@@ -76,7 +76,7 @@ pub fn words(inst: Value<'_>) -> f32 {
         LLVMCall => match inst.callee().map(|callee| (callee.assembly(), callee.name())) {
             Some((Some((text, ..)), _)) => text.lines().filter(|line| !line.trim().is_empty()).count() as f32,
             Some((_, name))
-                if ["llvm.lifetime", "llvm.assume", "llvm.experimental", "llvm.is.c"]
+                if ["llvm.lifetime", "llvm.assume", "llvm.experimental", "llvm.is.c", "llvm.sideeffect"]
                     .iter()
                     .any(|own| name.starts_with(own)) =>
             {

@@ -31,12 +31,42 @@ pub fn read_plainly(module: &mut Module<'_>, _: Device<'_>) {
         let out = Builder::before(call);
         let address = arguments[0];
         let pointer = address.converted_pointer().unwrap_or(address);
-        let mut results = vec![out.load(parts[0], out.in_space(pointer, FLASH))];
+        // LLVM looks through a cast of address spaces, and would take a read of RAM at this address for the same.
+        let source = if is_in_table(pointer) { pointer } else { out.convert(address, module.int(16)) };
+        let mut results = vec![out.load(parts[0], out.in_space(source, FLASH))];
         let word = module.int(16);
         results.extend(
             parts.get(1).map(|&ty| out.convert(out.add(out.convert(address, word), word.number(steps)), ty)),
         );
         call.replace(out.tuple(call.ty(), &results));
+    }
+}
+
+/// Whether `pointer` is known to point into program memory, so that no read of RAM has a use for it.
+fn is_in_table(pointer: Value<'_>) -> bool {
+    let object = pointer.underlying_object();
+    object.is_variable() && object.section().starts_with(".progmem")
+}
+
+/// Lets the optimiser see the reads that inlining has shown to be of a table.
+pub fn expose_tables(module: &mut Module<'_>, _: Device<'_>) {
+    expose(module, is_in_table);
+}
+
+/// Lets our own passes see every read's pointer, now that LLVM's optimiser is done.
+pub fn expose_all(module: &mut Module<'_>, _: Device<'_>) {
+    expose(module, |_| true);
+}
+
+fn expose(module: &Module<'_>, is_safe: fn(Value<'_>) -> bool) {
+    for load in module
+        .instructions()
+        .filter(|inst| inst.has_opcode(Opcode::LLVMLoad) && inst.operand(0).ty().space() == Some(FLASH))
+    {
+        let pointer = load.operand(0).converted_integer().and_then(Value::converted_pointer);
+        if let Some(pointer) = pointer.filter(|&pointer| is_safe(pointer)) {
+            load.set_operand(0, Builder::before(load).in_space(pointer, FLASH));
+        }
     }
 }
 

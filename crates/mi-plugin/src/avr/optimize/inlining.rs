@@ -80,7 +80,7 @@ pub fn appraise(function: Value<'_>) {
     let has_frame = body.iter().any(|inst| inst.allocated_type().is_some());
     for call in calls {
         // A naked function has no frame to take the callee's variables into.
-        if has_frame && !must_go && call.block().function().has_attribute("avr-naked") {
+        if has_frame && !must_go && call.block().function().has_attribute("naked") {
             call.set_attribute("noinline", "");
         }
         let goal = Goal::of(call.block().function());

@@ -8,13 +8,16 @@ use crate::bridge::ir::{Builder, Module, Opcode, Value};
 
 const VIRTUAL_LOAD: &str = "llvm.type.checked.load";
 
-/// Whether mi-cc vouches for `fact`: `linked`, `all-classes`, `all-constructors` or `text-at-zero`.
+/// Whether mi-cc vouches for `fact`: `linked`, `all-classes`, `all-constructors`, `text-at-zero` or `one-file`.
 pub fn is_known(fact: &str) -> bool {
     std::env::var("MI_PROGRAM").is_ok_and(|facts| facts.split(',').any(|own| own == fact))
 }
 
 /// Drops the virtual functions that nothing calls, and makes the other virtual calls plain ones.
 pub fn open(module: &mut Module<'_>, _: Device<'_>) {
+    if is_known("one-file") {
+        hide(module);
+    }
     if !is_known("linked") {
         return;
     }
@@ -35,6 +38,21 @@ pub fn open(module: &mut Module<'_>, _: Device<'_>) {
     // The start-up code needs none of its registers back.
     if let Some(main) = entry(module) {
         main.set_attribute("OS_task", "");
+    }
+}
+
+/// `-fwhole-program` promises that other files need only `main`, and what is marked as used.
+fn hide(module: &Module<'_>) {
+    let lists = ["llvm.used", "llvm.compiler.used"]
+        .into_iter()
+        .filter_map(|name| module.variable(name)?.initializer());
+    let used: Vec<Value<'_>> = lists.flat_map(Value::operands).map(Value::underlying_object).collect();
+    for global in module.functions().into_iter().chain(module.variables()) {
+        let name = global.name();
+        if !global.is_declaration() && name != "main" && !name.starts_with("llvm.") && !used.contains(&global)
+        {
+            global.make_local();
+        }
     }
 }
 

@@ -5,6 +5,7 @@
 //! - `register long x asm("r22")`: LLVM gives it r22 alone.
 //! - `asm("out %i0, %1" :: "n"(&PORTB), …)` and `%x0`: LLVM does not know these modifiers.
 //! - `asm("lds %0, %1" : "=r"(t) : "m"(level))`: LLVM prints `Z`, and may point it at a copy.
+//! - `asm("cp %1, %2" : "=@cclo"(below) : …)`, and `sbrc %T0%T1` for a bit of a wide operand.
 //! - Every statement may change the flags.
 
 use target_avr::Device;
@@ -53,6 +54,8 @@ enum Form {
     Absolute,
     /// Memory that Y or Z points to.
     Pointer,
+    /// Memory at so many bytes from where the operand with this index points.
+    Near(usize, u32),
     /// Memory that the text does not mention.
     Unmentioned,
     Label,
@@ -126,7 +129,7 @@ pub fn lacks_constant(inst: Value<'_>) -> bool {
 }
 
 /// The number of the register in `{r22}`.
-fn named_register(constraint: &str) -> Option<u32> {
+pub fn named_register(constraint: &str) -> Option<u32> {
     constraint.strip_prefix("{r")?.strip_suffix('}')?.parse().ok()
 }
 
@@ -173,6 +176,67 @@ fn choose_form(operand: &mut Operand<'_>, is_mentioned: bool) {
         }
         None => {}
     }
+}
+
+/// Lets operands in memory that lie close together share a pointer, since only Y and Z take a displacement.
+fn share_pointers<'m>(operands: &mut [Operand<'m>]) {
+    const REACH: i64 = 64;
+    let place = |operand: &Operand<'m>| {
+        operand.argument.filter(|_| operand.form == Form::Pointer).map(Value::base_and_offset)
+    };
+    let distance = |first: &Operand<'m>, second: &Operand<'m>| {
+        let ((base, from), (other, to)) = (place(first)?, place(second)?);
+        let is_near = base == other && to - from + i64::from(second.bytes()) <= REACH;
+        (is_near && second.letters.contains('Q')).then_some((to - from) as u32)
+    };
+    let mut ascending: Vec<usize> =
+        (0..operands.len()).filter(|&index| place(&operands[index]).is_some()).collect();
+    ascending.sort_by_key(|&index| place(&operands[index]).map(|(_, offset)| offset));
+    for (position, &index) in ascending.iter().enumerate() {
+        let near = ascending[..position]
+            .iter()
+            .find_map(|&first| Some(Form::Near(first, distance(&operands[first], &operands[index])?)));
+        operands[index].form = near.unwrap_or(Form::Pointer);
+    }
+}
+
+/// Makes each output such as `=@cclo` a register, and gives the instructions that set it.
+fn test_flags(operands: &mut [Operand<'_>]) -> String {
+    let mut text = String::new();
+    for (index, operand) in operands.iter_mut().enumerate() {
+        if let Some(condition) = operand.letters.strip_prefix("{@cc").and_then(|rest| rest.strip_suffix('}'))
+        {
+            for (byte, letter) in (0..operand.bytes()).zip('A'..) {
+                text += &format!("\n\tldi ${{{index}:{letter}}}, {}", u8::from(byte == 0));
+            }
+            text += &format!(
+                "\n\tbr{condition} .Lflag${{:uid}}_{index}\n\tldi ${{{index}:A}}, 0\n.Lflag${{:uid}}_{index}:"
+            );
+            operand.letters = "d".to_owned();
+        }
+    }
+    text
+}
+
+/// Writes `%T0%T1` as the register of operand 0 that has the bit which operand 1 numbers, and that bit's place.
+/// `%T0%t1` is the register alone.
+fn select_bits(template: &str, operands: &[Operand<'_>]) -> String {
+    let mut wide = None;
+    rewrite(template, |mention| {
+        let bit =
+            operands.get(mention.operand).and_then(|bit| bit.argument?.unsigned()).filter(|&bit| bit < 64);
+        match (mention.modifier, wide.take(), bit) {
+            (Some('T'), None, _) => {
+                wide = Some(mention.operand);
+                String::new()
+            }
+            (Some(modifier @ ('T' | 't')), Some(register), Some(bit)) => {
+                let byte = format!("${{{register}:{}}}", char::from(b'A' + bit as u8 / 8));
+                if modifier == 'T' { format!("{byte},{}", bit % 8) } else { byte }
+            }
+            _ => mention.of(mention.operand),
+        }
+    })
 }
 
 /// Gives registers to the operands that LLVM cannot take. `numbered` are those whose number the text needs.
@@ -250,6 +314,7 @@ fn spell(mention: &Mention<'_>, operand: &Operand<'_>, device: Device<'_>) -> St
             ["X", "Y", "Z"][(first as usize - 26) / 2].to_owned()
         }
         (Form::Pinned(first), None | Some('A'..='H')) => format!("r{}", first + byte),
+        (Form::Near(_, distance), _) => format!("${{{number}:a}}+{}", distance + byte),
         (Form::Pointer, _) if byte > 0 || ["ldd", "std"].contains(&&*mention.mnemonic()) => {
             format!("${{{number}:a}}+{byte}")
         }
@@ -278,6 +343,7 @@ fn repair<'m>(
     device: Device<'_>,
 ) -> Result<(), String> {
     let (mut operands, mut clobbers) = parse(call, &constraints);
+    let template = select_bits(&template, &operands) + &test_flags(&mut operands);
     let (mut mentioned, mut numbered) = (Vec::new(), Vec::new());
     rewrite(&template, |mention| {
         mentioned.push(mention.operand);
@@ -285,6 +351,7 @@ fn repair<'m>(
         String::new()
     });
     operands.iter_mut().enumerate().for_each(|(index, own)| choose_form(own, mentioned.contains(&index)));
+    share_pointers(&mut operands);
     pin(&mut operands, &clobbers, &numbered, device)?;
 
     let (out, module) = (Builder::before(call), call.module());
@@ -321,6 +388,11 @@ fn repair<'m>(
         }
         operands[index].number = number;
     }
+    for index in 0..operands.len() {
+        if let Form::Near(first, _) = operands[index].form {
+            operands[index].number = operands[first].number;
+        }
+    }
     let text = rewrite(&template, |mention| {
         operands.get(mention.operand).map_or(mention.of(mention.operand), |own| spell(mention, own, device))
     });
@@ -355,35 +427,4 @@ fn repair<'m>(
     }
     call.replace(out.tuple(call.ty(), &direct));
     Ok(())
-}
-
-/// `asm("call helper")` names a symbol that the optimiser would take for unused, or hide in its module.
-pub fn keep_named_symbols(module: &mut Module<'_>, _: Device<'_>) {
-    const REFERRING: [&str; 8] = ["call", "rcall", "jmp", "rjmp", "lds", "sts", "lo8", "hi8"];
-    let known = module.assembly();
-    let mut names = std::collections::BTreeSet::new();
-    for (text, ..) in module.instructions().filter_map(|inst| inst.callee()?.assembly()) {
-        let text = rewrite(&text, |_| "0".to_owned());
-        for line in text.split(['\n', '$']).filter_map(|line| line.split(';').next()) {
-            let words = line.split(|own: char| !own.is_ascii_alphanumeric() && !"_.".contains(own));
-            let operands =
-                words.skip_while(|word| !REFERRING.contains(word)).filter(|word| !REFERRING.contains(word));
-            let is_symbol = |word: &&str| {
-                let is_built_in = named_register(&format!("{{{}}}", word.to_lowercase())).is_some()
-                    || ["gs", "pm"].contains(word);
-                word.starts_with(|own: char| own.is_ascii_alphabetic() || own == '_')
-                    && !word.ends_with("__")
-                    && !is_built_in
-            };
-            names.extend(
-                operands
-                    .filter(is_symbol)
-                    .filter(|word| !text.contains(&format!("{word}:")))
-                    .map(str::to_owned),
-            );
-        }
-    }
-    // A mention outside all functions is in the module's table of symbols, where a link finds it.
-    let lines = names.iter().map(|name| format!(".set .Lnamed.{name}, {name}\n"));
-    lines.filter(|line| !known.contains(line)).for_each(|line| module.append_assembly(&line));
 }

@@ -8,6 +8,32 @@ use target_avr::Device;
 use super::flash::is_in_data;
 use crate::bridge::ir::{Block, Builder, Module, Opcode, Value};
 
+/// `goto *(void *)0` restarts the program. LLVM takes a jump to what is no label of the function for unreachable.
+pub fn leave_function(module: &mut Module<'_>, device: Device<'_>) {
+    let text = if device.has_wide_program_counter() { "eijmp" } else { "ijmp" };
+    for jump in module.instructions().filter(|inst| inst.has_opcode(Opcode::LLVMIndirectBr)) {
+        let address = jump.operand(0);
+        let leave = |before, target| {
+            Builder::before(before).assembly((text, "z,~{memory}", true), module.tuple(&[]), &[target])
+        };
+        if jump.operands().len() == 1 {
+            leave(jump, address);
+            continue;
+        }
+        // clang sends each `goto *` of a function to one block.
+        for block in
+            jump.block().function().blocks().into_iter().filter(|_| address.has_opcode(Opcode::LLVMPHI))
+        {
+            let is_foreign = |target: &Value<'_>| {
+                target.fixed_address().is_some() || target.underlying_object().is_function()
+            };
+            if let Some(target) = address.incoming(block).filter(is_foreign) {
+                leave(block.terminator(), target);
+            }
+        }
+    }
+}
+
 pub fn run(module: &mut Module<'_>, _: Device<'_>) {
     let is_named = |block: &Block<'_>| block.has_address();
     for function in module.definitions() {

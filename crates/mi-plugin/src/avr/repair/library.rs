@@ -1,6 +1,7 @@
 //! Where LLVM assumes a library that libgcc and avr-libc are not.
 //!
 //! - `isunordered(a, b)` is taken to be what `__unordsf2` returns, which is 0xff for true.
+//! - `a < b` on 64 bits expects -1, 0 or 1 of `__ltdf2`, which gives a truth value.
 //! - `__builtin_mul_overflow` on `long` calls `__mulosi4`, which does not exist.
 //! - On the reduced core it passes `__mulsi3` a factor that is half in registers and half on the stack.
 //! - `floor(x)` becomes `floorf`, which avr-libc only has since 2.2.
@@ -12,24 +13,36 @@ use target_avr::Device;
 use crate::bridge::ir::{Builder, Module, Opcode, Predicate, RealPredicate, Value};
 
 /// Functions that LLVM would bring in by itself.
-const ABSENT: [&str; 9] =
-    ["stpcpy", "stpncpy", "exp2", "exp2f", "exp10", "exp10f", "log2", "log2f", "ldexpf"];
+const ABSENT: &str =
+    "stpcpy stpncpy bcmp mempcpy wcslen exp2 exp2f exp2l exp10 exp10f exp10l log2 log2f log2l ldexpf";
 
 /// Intrinsics that are a function of avr-libc with the same name.
 const MATHEMATICS: &str = "acos asin atan atan2 ceil cos cosh exp floor fma ldexp log log10 lrint lround pow round sin sinh sqrt tan tanh trunc";
 
 pub fn forbid_absent(module: &mut Module<'_>, _: Device<'_>) {
     for function in module.definitions() {
-        ABSENT.iter().for_each(|name| function.set_attribute(&format!("no-builtin-{name}"), ""));
+        for name in ABSENT.split(' ') {
+            function.set_attribute(&format!("no-builtin-{name}"), "");
+        }
     }
 }
 
 pub fn run(module: &mut Module<'_>, device: Device<'_>) {
     let double_is_float = !module.assembly().contains("; double has 64 bits");
+    let has_truth_values =
+        module.is_from_clang() && !module.assembly().contains("; doubles compare three ways");
+    avoid_other_bases(module);
     for inst in module.instructions() {
         let out = || Builder::before(inst);
         if let Some(predicate) = inst.real_predicate() {
-            compare_unordered(&out(), inst, predicate).into_iter().for_each(|result| inst.replace(result));
+            let compare = if has_truth_values && inst.operand(0).ty().is_double() {
+                compare_by_truth
+            } else {
+                compare_unordered
+            };
+            if let Some(result) = compare(&out(), inst, predicate) {
+                inst.replace(result);
+            }
         } else if let Some((name, arguments)) = mathematics(inst, double_is_float) {
             let (out, word) = (out(), module.int(16));
             let narrow = |own| if Value::ty(own).bits().is_some() { out.convert(own, word) } else { own };
@@ -44,6 +57,49 @@ pub fn run(module: &mut Module<'_>, device: Device<'_>) {
     for call in module.calls_of("llvm.umul.with.overflow.i").into_iter().filter(|_| device.is_reduced()) {
         call.replace(multiply_and_divide(&Builder::before(call), call));
     }
+}
+
+/// Writes the powers of 2 and 10, and the logarithm to base 2, with functions that avr-libc has.
+fn avoid_other_bases(module: &Module<'_>) {
+    for name in ["llvm.exp2.", "llvm.exp10.", "llvm.log2."] {
+        for call in module.calls_of(name).into_iter().filter(|call| !call.ty().is_vector()) {
+            let (out, ty, x) = (Builder::before(call), call.ty(), call.operand(0));
+            let bits = 8 * ty.size();
+            call.replace(match name {
+                "llvm.log2." => out.binary(
+                    Opcode::LLVMFMul,
+                    out.call(&format!("llvm.log.f{bits}"), ty, &[x]),
+                    ty.real(std::f64::consts::LOG2_E),
+                ),
+                _ => out.call(
+                    &format!("llvm.pow.f{bits}"),
+                    ty,
+                    &[ty.real(if name == "llvm.exp2." { 2.0 } else { 10.0 }), x],
+                ),
+            });
+        }
+    }
+}
+
+/// Compares by functions that each say whether their relation holds.
+fn compare_by_truth<'m>(out: &Builder<'m>, inst: Value<'m>, predicate: RealPredicate) -> Option<Value<'m>> {
+    use RealPredicate::*;
+    let (any_of, holds) = match predicate {
+        LLVMRealOEQ | LLVMRealUNE => ("eq", predicate == LLVMRealOEQ),
+        LLVMRealOLT | LLVMRealUGE => ("lt", predicate == LLVMRealOLT),
+        LLVMRealOLE | LLVMRealUGT => ("le", predicate == LLVMRealOLE),
+        LLVMRealOGT | LLVMRealULE => ("gt", predicate == LLVMRealOGT),
+        LLVMRealOGE | LLVMRealULT => ("ge", predicate == LLVMRealOGE),
+        LLVMRealONE | LLVMRealUEQ => ("lt gt", predicate == LLVMRealONE),
+        LLVMRealUNO | LLVMRealORD => ("unord", predicate == LLVMRealUNO),
+        LLVMRealPredicateFalse | LLVMRealPredicateTrue => return None,
+    };
+    let (operands, byte) = ([inst.operand(0), inst.operand(1)], out.module.int(8));
+    let answer = any_of
+        .split(' ')
+        .map(|name| out.call(&format!("__{name}df2"), byte, &operands))
+        .reduce(|a, b| out.or(a, b))?;
+    Some(out.compare(if holds { Predicate::LLVMIntNE } else { Predicate::LLVMIntEQ }, answer, byte.number(0)))
 }
 
 /// The library's function that does what `inst` does, and its arguments.

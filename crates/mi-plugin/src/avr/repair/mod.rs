@@ -2,6 +2,7 @@
 //!
 //! Each starts with an input that shows its fault, and can go when LLVM gets that right.
 
+pub mod addresses;
 pub mod assembly;
 pub mod atomics;
 pub mod constructors;
@@ -13,11 +14,16 @@ pub mod library;
 pub mod marks;
 pub mod naked;
 pub mod named_labels;
+pub mod names;
+pub mod order;
+pub mod port_bits;
 pub mod quotients;
 pub mod reduced;
+pub mod registers;
 pub mod sections;
 pub mod selects;
 pub mod shapes;
 pub mod stack;
 mod template;
+pub mod undefined;
 pub mod volatiles;

@@ -11,7 +11,27 @@ use crate::bridge::ir::Module;
 /// Where `progmem` and `__flash` put a variable.
 pub const PROGRAM_MEMORY: &str = ".progmem.data";
 
-pub fn run(module: &mut Module<'_>, _: Device<'_>) {
+/// Where the reduced core sees its flash among the data.
+const MAPPED_FLASH: i64 = 0x4000;
+
+/// Keeps the optimiser from taking a variable in `.noinit`, or in any section of the user's, for its initial value.
+pub fn distrust(module: &mut Module<'_>, _: Device<'_>) {
+    for variable in module.variables() {
+        let section = variable.section();
+        let is_loaded = section.is_empty()
+            || [".data", ".bss", ".progmem", "llvm."].iter().any(|start| section.starts_with(start));
+        if !is_loaded && !variable.is_declaration() && !variable.is_read_only() {
+            variable.forget_initial_value();
+        }
+    }
+}
+
+pub fn run(module: &mut Module<'_>, device: Device<'_>) {
+    for variable in module.variables().into_iter().filter(|_| device.is_reduced()) {
+        if variable.section().starts_with(PROGRAM_MEMORY) && variable.ty().space() == Some(0) {
+            variable.offset_uses(MAPPED_FLASH);
+        }
+    }
     let mut empty: BTreeSet<String> = BTreeSet::new();
     for variable in module.variables().into_iter().filter(|own| !own.is_declaration()) {
         let section = variable.section();

@@ -6,6 +6,7 @@ use llvm_sys::core::*;
 use llvm_sys::prelude::{LLVMModuleRef, LLVMTypeRef, LLVMValueRef};
 use llvm_sys::{LLVMAttributeFunctionIndex, LLVMLinkage};
 
+use super::super::records::Text;
 use super::{Block, Module, Opcode, Type, Value, c_string};
 
 unsafe extern "C" {
@@ -17,6 +18,10 @@ unsafe extern "C" {
         ty: LLVMTypeRef,
         offset: i64,
     ) -> LLVMValueRef;
+    fn mi_move_variable_last(variable: LLVMValueRef);
+    fn mi_set_variable_attribute(variable: LLVMValueRef, name: Text<'_>, value: Text<'_>);
+    fn mi_attribute_number(global: LLVMValueRef, name: Text<'_>, number: &mut u32) -> bool;
+    fn mi_offset_uses(variable: LLVMValueRef, offset: LLVMValueRef);
     fn mi_expand_users(constant: LLVMValueRef);
     fn mi_copy_variable(variable: LLVMValueRef, space: u32) -> LLVMValueRef;
 }
@@ -209,13 +214,65 @@ impl<'m> Value<'m> {
             .is_null()
     }
 
-    /// Takes one of LLVM's own attributes off a function.
-    pub fn remove_attribute(self, name: &str) {
-        assert!(self.is_function());
-        unsafe { LLVMRemoveEnumAttributeAtIndex(self.raw, LLVMAttributeFunctionIndex, attribute_kind(name)) }
+    /// The value of a function's or a variable's string attribute, if it is a number.
+    pub fn attribute_number(self, name: &str) -> Option<u32> {
+        let mut number = 0;
+        let is_global = self.is_function() || self.is_variable();
+        (is_global && unsafe { mi_attribute_number(self.raw, name.as_bytes().into(), &mut number) })
+            .then_some(number)
     }
 
-    /// Gives a function or a call an attribute. Only a string attribute has a value.
+    /// Takes an attribute off a function, or one of LLVM's own off a call.
+    pub fn remove_attribute(self, name: &str) {
+        let index = LLVMAttributeFunctionIndex;
+        assert!(self.is_function() || self.callee().is_some());
+        match (attribute_kind(name), self.is_function()) {
+            (0, true) => unsafe {
+                LLVMRemoveStringAttributeAtIndex(self.raw, index, name.as_ptr().cast(), name.len() as u32)
+            },
+            (kind, true) => unsafe { LLVMRemoveEnumAttributeAtIndex(self.raw, index, kind) },
+            (kind, false) => unsafe { LLVMRemoveCallSiteEnumAttribute(self.raw, index, kind) },
+        }
+    }
+
+    pub fn rename(self, name: &str) {
+        unsafe { LLVMSetValueName2(self.raw, name.as_ptr().cast(), name.len()) }
+    }
+
+    /// Hides a definition from other modules.
+    pub fn make_local(self) {
+        assert!(!self.is_declaration());
+        unsafe {
+            LLVMSetVisibility(self.raw, llvm_sys::LLVMVisibility::LLVMDefaultVisibility);
+            LLVMSetLinkage(self.raw, LLVMLinkage::LLVMInternalLinkage);
+        }
+    }
+
+    /// Gives a function another name, which other modules see.
+    pub fn add_alias(self, name: &str) {
+        let (ty, space) = (self.signature().raw, self.ty().space().unwrap_or_default());
+        unsafe { LLVMAddAlias2(self.module.raw, ty, space, self.raw, c_string(name).as_ptr()) };
+    }
+
+    /// Says that a variable may not hold its initial value when the program starts.
+    pub fn forget_initial_value(self) {
+        assert!(self.is_variable());
+        unsafe { LLVMSetExternallyInitialized(self.raw, 1) }
+    }
+
+    /// Puts a variable after all others, which is where it is then printed.
+    pub fn move_last(self) {
+        assert!(self.is_variable());
+        unsafe { mi_move_variable_last(self.raw) }
+    }
+
+    /// Adds `bytes` to each use of a variable's address.
+    pub fn offset_uses(self, bytes: i64) {
+        assert!(self.is_variable() && self.ty().space() == Some(0));
+        unsafe { mi_offset_uses(self.raw, self.module.int(16).number(bytes).raw) }
+    }
+
+    /// Gives a function, a variable or a call an attribute. Only a string attribute has a value.
     pub fn set_attribute(self, name: &str, value: &str) {
         let (context, index) = (self.module.context(), LLVMAttributeFunctionIndex);
         let attribute = match attribute_kind(name) {
@@ -233,7 +290,10 @@ impl<'m> Value<'m> {
         match self.callee() {
             Some(_) => unsafe { LLVMAddCallSiteAttribute(self.raw, index, attribute) },
             None if self.is_function() => unsafe { LLVMAddAttributeAtIndex(self.raw, index, attribute) },
-            None => panic!("only functions and calls have attributes"),
+            None if self.is_variable() => unsafe {
+                mi_set_variable_attribute(self.raw, name.as_bytes().into(), value.as_bytes().into())
+            },
+            None => panic!("only functions, variables and calls have attributes"),
         }
     }
 }

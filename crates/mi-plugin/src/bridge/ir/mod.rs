@@ -3,6 +3,7 @@
 //! A handle lives as long as the [`Module`] that it came from is borrowed. So nothing is freed while a pass
 //! runs: what it erases only leaves the module, and is freed when the pass ends.
 
+mod analysis;
 mod builder;
 mod evolution;
 mod global;
@@ -125,16 +126,13 @@ impl<'h> Module<'h> {
             let mut nodes =
                 vec![std::ptr::null_mut(); LLVMGetNamedMetadataNumOperands(self.raw, name) as usize];
             LLVMGetNamedMetadataOperands(self.raw, name, nodes.as_mut_ptr());
-            let string = |node: LLVMValueRef| {
-                let mut length = 0;
-                let start = LLVMGetMDString(LLVMGetOperand(node, 0), &mut length);
-                text(|own| {
-                    *own = length as usize;
-                    start
-                })
-            };
-            nodes.into_iter().map(string).collect()
+            nodes.into_iter().map(|raw| Value { raw, module: self }.metadata_text()).collect()
         }
+    }
+
+    /// Whether clang has made it, or a part of it.
+    pub fn is_from_clang(&self) -> bool {
+        self.producers().iter().any(|producer| producer.contains("clang"))
     }
 
     pub fn append_assembly(&self, lines: &str) {

@@ -115,6 +115,21 @@ impl<'m> Type<'m> {
         Value { raw, module: self.module }
     }
 
+    /// The pointer of this type that holds `address`.
+    pub fn address(self, address: u32) -> Value<'m> {
+        assert!(self.space().is_some());
+        Value {
+            raw: unsafe { LLVMConstIntToPtr(self.module.int(16).number(address.into()).raw, self.raw) },
+            module: self.module,
+        }
+    }
+
+    /// The constant of a floating-point type that is nearest to `value`.
+    pub fn real(self, value: f64) -> Value<'m> {
+        assert!(self.is_float() || self.is_double());
+        Value { raw: unsafe { LLVMConstReal(self.raw, value) }, module: self.module }
+    }
+
     pub fn poison(self) -> Value<'m> {
         Value { raw: unsafe { LLVMGetPoison(self.raw) }, module: self.module }
     }

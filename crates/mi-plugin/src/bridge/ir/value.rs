@@ -88,6 +88,32 @@ impl<'m> Value<'m> {
         (self.operation() == Some(Opcode::LLVMPtrToInt)).then(|| self.operand(0))
     }
 
+    /// The integer that an instruction or a constant expression turns into this pointer.
+    pub fn converted_integer(self) -> Option<Self> {
+        (self.operation() == Some(Opcode::LLVMIntToPtr)).then(|| self.operand(0))
+    }
+
+    /// The first string in a node of metadata.
+    pub fn metadata_text(self) -> String {
+        unsafe {
+            let mut length = 0;
+            let start = LLVMGetMDString(LLVMGetOperand(self.raw, 0), &mut length);
+            text(|size| {
+                *size = length as usize;
+                start
+            })
+        }
+    }
+
+    pub fn drop_metadata(self, kind: &str) {
+        assert!(self.opcode().is_some());
+        unsafe {
+            let kind =
+                LLVMGetMDKindIDInContext(self.module.context(), kind.as_ptr().cast(), kind.len() as u32);
+            LLVMSetMetadata(self.raw, kind, std::ptr::null_mut());
+        }
+    }
+
     /// The opcode of an instruction or of a constant expression.
     fn operation(self) -> Option<Opcode> {
         self.opcode().or(self.is(LLVMIsAConstantExpr).then(|| unsafe { LLVMGetConstOpcode(self.raw) }))
@@ -310,6 +336,12 @@ impl<'m> Value<'m> {
     pub fn only_ascends(self) -> bool {
         self.has_opcode(Opcode::LLVMGetElementPtr)
             && unsafe { LLVMGEPGetNoWrapFlags(self.raw) } & llvm_sys::LLVMGEPFlagNUW != 0
+    }
+
+    /// Lets a `getelementptr` give any address.
+    pub fn allow_out_of_bounds(self) {
+        assert!(self.has_opcode(Opcode::LLVMGetElementPtr));
+        unsafe { LLVMGEPSetNoWrapFlags(self.raw, 0) }
     }
 
     /// Whether it is a `getelementptr inbounds`.

@@ -1,7 +1,7 @@
 // Makes AVR's debug information like avr-gcc's, which is what gdb reads:
 // - Addresses have four bytes. With LLVM's two, gdb looks for variables in flash, and misreads GNU's line tables.
 // - A variable is described byte by byte. gdb garbles a piece of two registers, and bytes may part ways.
-#include "records.h"
+#include "mi/slice.h"
 
 #include "llvm/CodeGen/AsmPrinter.h"
 #include "llvm/CodeGen/AsmPrinterHandler.h"

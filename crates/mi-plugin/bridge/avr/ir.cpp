@@ -1,7 +1,8 @@
 // Calls Rust's passes on LLVM IR from both pass managers, and supplies what LLVM's C interface lacks.
-#include "records.h"
+#include "mi/slice.h"
 
 #include "llvm/Analysis/ConstantFolding.h"
+#include "llvm/Analysis/ValueTracking.h"
 #include "llvm/IR/DiagnosticInfo.h"
 #include "llvm/IR/LegacyPassManager.h"
 #include "llvm/IR/Module.h"
@@ -9,6 +10,7 @@
 #include "llvm/Pass.h"
 #include "llvm/Passes/PassBuilder.h"
 #include "llvm/Support/CommandLine.h"
+#include "llvm/Support/KnownBits.h"
 #include "llvm/Target/TargetMachine.h"
 
 using namespace llvm;
@@ -125,6 +127,42 @@ Constant *mi_read_constant(Constant &constant, Module &module, Type &type, int64
 
 void mi_expand_users(Constant &constant) {
   convertUsersOfConstantsToInstructions(&constant, nullptr, /*RemoveDeadConstants=*/false);
+}
+
+Value *mi_strip_offsets(Value &pointer, Module &module, int64_t &offset) {
+  APInt bytes(module.getDataLayout().getIndexTypeSizeInBits(pointer.getType()), 0);
+  Value *base = pointer.stripAndAccumulateConstantOffsets(module.getDataLayout(), bytes, /*AllowNonInbounds=*/true);
+  offset = bytes.getSExtValue();
+  return base;
+}
+
+Value *mi_underlying_object(Value &pointer) { return getUnderlyingObject(&pointer); }
+
+uint64_t mi_possible_ones(Value &value, Module &module) { return computeKnownBits(&value, module.getDataLayout()).getMaxValue().getLimitedValue(); }
+
+void mi_move_variable_last(GlobalVariable &variable) {
+  Module &module = *variable.getParent();
+  module.removeGlobalVariable(&variable);
+  module.insertGlobalVariable(&variable);
+}
+
+void mi_set_variable_attribute(GlobalVariable &variable, Text name, Text value) {
+  variable.addAttribute(StringRef(name.data, name.size), StringRef(value.data, value.size));
+}
+
+bool mi_attribute_number(GlobalObject &global, Text name, uint32_t &number) {
+  StringRef key(name.data, name.size);
+  auto *function = dyn_cast<Function>(&global);
+  Attribute attribute = function ? function->getFnAttribute(key) : cast<GlobalVariable>(global).getAttribute(key);
+  return attribute.isValid() && !attribute.getValueAsString().getAsInteger(10, number);
+}
+
+/// Replaces the uses in code and in data by an expression that has the constant in it.
+void mi_offset_uses(GlobalVariable &variable, Constant &offset) {
+  auto *standIn = new GlobalVariable(*variable.getParent(), variable.getValueType(), true, GlobalValue::ExternalLinkage, nullptr);
+  variable.replaceAllUsesWith(standIn);
+  standIn->replaceAllUsesWith(ConstantExpr::getGetElementPtr(Type::getInt8Ty(variable.getContext()), &variable, &offset));
+  standIn->eraseFromParent();
 }
 
 void mi_drop_references(Instruction &inst) { inst.dropAllReferences(); }

@@ -1,0 +1,219 @@
+//! The whole program: the bitcode of one link, what the other objects may do to it, and its one object.
+
+use std::collections::HashSet;
+use std::path::Path;
+
+use anyhow::{Context, Result};
+use mi_clang::bitcode::{Binding, Fate, Program, Summary, Symbol};
+use mi_clang::relay::Resolution;
+use object::{Object, ObjectSection, ObjectSymbol, SectionKind};
+
+use crate::command::Invocation;
+use crate::device::Device;
+use crate::generate::{Generator, NO_CRC_TABLES};
+use crate::object_file;
+use crate::tools::{self, Scratch};
+
+/// `ijmp`, `eijmp`, `icall` and `eicall`, as they are in memory.
+const INDIRECT_JUMPS: [[u8; 2]; 4] = [[0x09, 0x94], [0x19, 0x94], [0x09, 0x95], [0x19, 0x95]];
+
+/// What the objects of a link hold.
+#[derive(Default)]
+pub struct Survey {
+    pub has_bitcode: bool,
+    /// Whether one was made by the real compiler's own `-flto`.
+    pub has_gcc_bytecode: bool,
+    /// Whether a user's machine code may define a class, or call a virtual function.
+    has_classes: bool,
+    /// Whether it may run between the constructors and `main`, or enter `main` itself.
+    has_start_up: bool,
+}
+
+impl Survey {
+    fn look_into(&mut self, file: &object::File<'_>) {
+        for name in file.symbols().filter_map(|symbol| symbol.name().ok()) {
+            self.has_classes |= name.starts_with("_Z");
+            self.has_start_up |= name == "main";
+        }
+        for section in file.sections() {
+            let (name, bytes) = (section.name().unwrap_or_default(), section.data().unwrap_or_default());
+            self.has_gcc_bytecode |= name.starts_with(".gnu.lto_");
+            self.has_start_up |= name.starts_with(".ctors") || name.starts_with(".init");
+            self.has_classes |= section.kind() == SectionKind::Text
+                && bytes.as_chunks().0.iter().any(|word| INDIRECT_JUMPS.contains(word));
+        }
+    }
+}
+
+pub struct WholeProgram<'a> {
+    pub survey: Survey,
+    invocation: &'a Invocation,
+    device: &'a Device,
+    is_partial: bool,
+    is_at_zero: bool,
+    /// The symbols that `--wrap` names.
+    wrapped: HashSet<String>,
+    /// The words of the assembly in all modules, any of which may be a symbol.
+    named: HashSet<String>,
+    /// The weak symbols of machine code.
+    overridden: HashSet<String>,
+    modules: Program,
+    /// What the linker has been told, each with whether it is one of a module's own symbols.
+    claimed: Vec<Symbol>,
+    is_in_module: Vec<bool>,
+}
+
+impl<'a> WholeProgram<'a> {
+    /// `words` are the linker's own. With `is_at_zero`, the code may count on starting at address 0.
+    pub fn new(
+        invocation: &'a Invocation,
+        device: &'a Device,
+        words: &[String],
+        is_partial: bool,
+        is_at_zero: bool,
+    ) -> Self {
+        let mut wrapped = HashSet::new();
+        for (index, word) in words.iter().enumerate() {
+            match word.trim_start_matches('-').strip_prefix("wrap").filter(|_| word.starts_with('-')) {
+                Some("") => wrapped.extend(words.get(index + 1).cloned()),
+                Some(rest) => wrapped.extend(rest.strip_prefix('=').map(str::to_owned)),
+                None => {}
+            }
+        }
+        let (survey, named, overridden, modules, claimed, is_in_module) = Default::default();
+        Self {
+            survey,
+            invocation,
+            device,
+            is_partial,
+            is_at_zero,
+            wrapped,
+            named,
+            overridden,
+            modules,
+            claimed,
+            is_in_module,
+        }
+    }
+
+    /// Takes note of an object. If it has bitcode, gives the symbols that it is claimed with.
+    pub fn load(&mut self, path: &Path, bytes: &[u8]) -> Result<Option<&[Symbol]>> {
+        let file = object::File::parse(bytes).ok();
+        let Some(bitcode) = object_file::bitcode(bytes) else {
+            // The linker does not count a weak definition, such as a default vector, as a reference.
+            let weak = file.iter().flat_map(|file| file.symbols()).filter(ObjectSymbol::is_weak);
+            self.overridden.extend(weak.filter_map(|symbol| symbol.name().ok().map(str::to_owned)));
+            let is_toolchains = self.device.libraries.iter().any(|folder| path.parent() == Some(folder));
+            if let Some(file) = file.filter(|_| !is_toolchains) {
+                self.survey.look_into(&file);
+            }
+            return Ok(None);
+        };
+        self.survey.has_bitcode = true;
+        let name = path.display().to_string();
+        let Summary { symbols, named, assembly } =
+            self.modules.add(&name, bitcode).with_context(|| format!("{name} is damaged"))?;
+        let words: HashSet<&str> = assembly
+            .split(|letter: char| !letter.is_ascii_alphanumeric() && !"_.".contains(letter))
+            .collect();
+        // The symbols of assembly outside functions are among those of the machine code.
+        let in_code = file.iter().flat_map(|file| file.symbols()).filter(ObjectSymbol::is_global).filter_map(
+            |symbol| {
+                let binding = match (symbol.is_undefined(), symbol.is_weak()) {
+                    (true, true) => Binding::WeakUndefined,
+                    (true, false) => Binding::Undefined,
+                    (false, true) => Binding::Weak,
+                    (false, false) => Binding::Defined,
+                };
+                Some((symbol.name().ok().filter(|name| words.contains(name))?, binding))
+            },
+        );
+        let is_new = |&(name, binding): &(&str, Binding)| {
+            !symbols.iter().any(|known| {
+                known.name == name && (known.binding.is_definition() || !binding.is_definition())
+            })
+        };
+        let in_assembly =
+            in_code.chain(named.iter().map(|name| (&**name, Binding::Undefined))).filter(is_new);
+        let in_assembly: Vec<Symbol> =
+            in_assembly.map(|(name, binding)| Symbol::new(name, binding)).collect();
+
+        let first = self.claimed.len();
+        self.is_in_module.resize(first + symbols.len(), true);
+        self.claimed.extend(symbols.into_iter().chain(in_assembly));
+        self.is_in_module.resize(self.claimed.len(), false);
+        self.named.extend(words.into_iter().map(str::to_owned).chain(named));
+        Ok(Some(&self.claimed[first..]))
+    }
+
+    fn fate(&self, symbol: &Symbol, resolution: Resolution) -> Fate {
+        let is_wrapped = self.wrapped.contains(&symbol.name);
+        let is_needed = symbol.is_runtime
+            || is_wrapped
+            || symbol.name.starts_with("__wrap_")
+            || self.named.contains(&symbol.name)
+            || self.overridden.contains(&symbol.name);
+        match resolution {
+            _ if !symbol.binding.is_definition() && is_wrapped => Fate::Wrapped,
+            _ if !symbol.binding.is_definition() => Fate::Kept,
+            // The merge takes the largest of several tentative definitions.
+            Resolution::PreemptedByBitcode if symbol.binding == Binding::Common => Fate::Kept,
+            Resolution::Preempted | Resolution::PreemptedByBitcode => Fate::Dropped,
+            _ if self.is_partial => Fate::Kept,
+            Resolution::PrevailingInBitcode if !is_needed => Fate::Hidden,
+            _ => Fate::Exported,
+        }
+    }
+
+    /// Writes the one `object` of the link that makes `output`, and gives the warnings.
+    pub fn compile(&mut self, resolutions: &[Resolution], output: &str, object: &Scratch) -> Result<String> {
+        let symbols = self
+            .claimed
+            .iter()
+            .zip(resolutions)
+            .zip(&self.is_in_module)
+            .filter(|&(_, &is_in_module)| is_in_module);
+        let fates: Vec<Fate> =
+            symbols.map(|((symbol, &resolution), _)| self.fate(symbol, resolution)).collect();
+        let merged = Scratch::holding(&std::mem::take(&mut self.modules).merge(&fates)?)?;
+
+        let invocation = self.invocation;
+        let mut clang = self.device.clang();
+        if self.device.has_far_flash() && !self.is_at_zero {
+            clang.args(NO_CRC_TABLES);
+        }
+        // Each function has its own level already.
+        clang.args([invocation.level().filter(|&level| level != "-O0").unwrap_or("-O2")]);
+        clang.args(["-ffunction-sections", "-fdata-sections", "-Wno-override-module"]);
+        clang.args(invocation.compiler.array_windows().filter(|[option, _]| option == "-mllvm").flatten());
+        clang.args(invocation.compiler.iter().filter(|word| *word == "-w")).args([
+            "-x",
+            "ir",
+            &merged.path(),
+        ]);
+        let has_start_up =
+            self.survey.has_start_up || self.wrapped.contains("main") || self.named.contains("main");
+        let facts = [
+            ("linked", true),
+            ("all-classes", !self.is_partial && !self.survey.has_classes),
+            ("all-constructors", !self.is_partial && !has_start_up),
+            ("text-at-zero", self.is_at_zero),
+        ];
+        for (fact, _) in facts.into_iter().filter(|&(_, holds)| holds) {
+            clang.setting("MI_PROGRAM", fact);
+        }
+
+        let beside = |extension: &str| Path::new(output).with_extension(extension).display().to_string();
+        let save = |extension: &str, file: &Scratch| match invocation.has("-save-temps") {
+            true => tools::deliver(&beside(extension), &file.read()?),
+            false => Ok(()),
+        };
+        let mut generator = Generator::new(invocation, self.device);
+        save("whole.bc", &merged)?;
+        let text = generator.assembly(&clang, &beside("su"))?;
+        save("whole.s", &text)?;
+        generator.assemble(&text, &object.path())?;
+        save("whole.o", object)?;
+        Ok(generator.warnings)
+    }
+}

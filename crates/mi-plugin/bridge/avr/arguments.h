@@ -1,0 +1,90 @@
+// Passes arguments as avr-gcc does.
+#pragma once
+
+#include "mi/override.h"
+
+#include "clang/AST/ASTContext.h"
+#include "clang/AST/Expr.h"
+#include "clang/CodeGen/CGFunctionInfo.h"
+#include "clang/CodeGen/CodeGenABITypes.h"
+#include "clang/CodeGen/ModuleBuilder.h"
+#include "llvm/IR/DerivedTypes.h"
+
+// clang exports these, but installs no header for them.
+namespace clang {
+struct BackendConsumer {
+  CodeGenerator *getCodeGenerator();
+};
+namespace CodeGen {
+struct TargetCodeGenInfo {
+  void *table, *abi;
+};
+class CodeGenModule {
+public:
+  const TargetCodeGenInfo &getTargetCodeGenInfo();
+};
+} // namespace CodeGen
+} // namespace clang
+
+extern void *const BackendTable[] asm("_ZTVN5clang15BackendConsumerE") __attribute__((weak, visibility("default")));
+extern void *const DefaultAbiTable[] asm("_ZTVN5clang7CodeGen14DefaultABIInfoE") __attribute__((weak, visibility("default")));
+extern char DefaultComputeInfo[] asm("_ZNK5clang7CodeGen14DefaultABIInfo11computeInfoERNS0_14CGFunctionInfoE")
+    __attribute__((weak, visibility("default")));
+
+namespace mi {
+using namespace clang;
+
+/// Whether a value is passed as its bytes, which LLVM would not do by itself.
+inline bool isAggregate(QualType type) {
+  return type->isRecordType() || type->isAnyComplexType() || type->isMemberFunctionPointerType() || type->isBitIntType();
+}
+
+inline bool hasOddInteger(llvm::Type *type) {
+  if (type->isIntegerTy())
+    return !llvm::isPowerOf2_32(type->getIntegerBitWidth());
+  return llvm::any_of(type->subtypes(), hasOddInteger);
+}
+
+/// Passes each aggregate as one value, and by address if C++ forbids a plain copy.
+struct Arguments {
+  static inline void (*original)(const void *, CodeGen::CGFunctionInfo &);
+  static inline CodeGenerator *generator;
+  static inline ASTContext *context;
+
+  static void takeOver(CodeGenerator &from, ASTContext &ast) {
+    generator = &from, context = &ast;
+    void *const *table = DefaultAbiTable + 2;
+    size_t slot = std::find(table, table + 8, DefaultComputeInfo) - table;
+    original = override(generator->CGM().getTargetCodeGenInfo().abi, slot, computeInfo);
+  }
+
+  static void computeInfo(const void *self, CodeGen::CGFunctionInfo &function) {
+    using CodeGen::ABIArgInfo;
+    original(self, function);
+    for (auto &[type, info] : function.arguments()) {
+      if (!isAggregate(type))
+        continue;
+      llvm::Type *whole = CodeGen::convertTypeForMemory(generator->CGM(), type);
+      if (hasOddInteger(whole))
+        whole = llvm::ArrayType::get(llvm::Type::getInt8Ty(whole->getContext()), context->getTypeSizeInChars(type).getQuantity());
+      const RecordDecl *record = QualType(type)->getAsRecordDecl();
+      info = record && !record->canPassInRegisters() ? ABIArgInfo::getIndirect(CharUnits::One(), 0, /*ByVal=*/false)
+                                                     : ABIArgInfo::getDirect(whole, 0, nullptr, /*CanBeFlattened=*/false);
+    }
+  }
+};
+
+/// `va_arg(list, T)` becomes `*(T *)((list += sizeof(T)) - sizeof(T))`.
+inline Expr *readInPlace(ASTContext &ast, VAArgExpr &argument) {
+  SourceLocation at = argument.getBeginLoc();
+  QualType type = argument.getType(), list = argument.getSubExpr()->getType().getUnqualifiedType();
+  llvm::APInt bytes(ast.getIntWidth(ast.IntTy), ast.getTypeSizeInChars(type).getQuantity());
+  Expr *size = IntegerLiteral::Create(ast, bytes, ast.IntTy, at);
+  Expr *value = CompoundAssignOperator::Create(ast, argument.getSubExpr(), size, BO_AddAssign, list, VK_PRValue, OK_Ordinary, at, {}, list, list);
+  value = BinaryOperator::Create(ast, value, size, BO_Sub, list, VK_PRValue, OK_Ordinary, at, {});
+  value = ImplicitCastExpr::Create(ast, ast.getPointerType(type), CK_BitCast, value, nullptr, VK_PRValue, {});
+  value = UnaryOperator::Create(ast, value, UO_Deref, type, VK_LValue, OK_Ordinary, at, false, {});
+  return ImplicitCastExpr::Create(ast, type, CK_LValueToRValue, value, nullptr, VK_PRValue, {});
+}
+
+} // namespace mi

@@ -1,0 +1,136 @@
+// avr-gcc's attributes. `src/avr/dialect.rs` lists them.
+#pragma once
+
+#include "byte_order.h"
+#include "mi/override.h"
+#include "mi/slice.h"
+
+#include "clang/Sema/ParsedAttr.h"
+#include "clang/Sema/Sema.h"
+
+namespace mi {
+using namespace clang;
+
+/// `Meaning` of `src/avr/dialect.rs`.
+enum class Meaning : uint8_t { Section, Mark, Used, NoInline, Hint, Refused, Address, Level };
+
+extern "C" [[gnu::visibility("hidden")]] void mi_dialect_attribute(Text name, Meaning &meaning, Text &detail);
+
+inline StringRef view(Text text) { return {text.data, text.size}; }
+
+inline void refuse(ASTContext &ast, SourceLocation location, StringRef message) {
+  ast.getDiagnostics().Report(location, ast.getDiagnostics().getCustomDiagID(DiagnosticsEngine::Error, "%0")) << message;
+}
+
+/// Leaves `text` on a definition, for `src/avr/repair/marks.rs`.
+inline void mark(Decl &decl, const Twine &text) {
+  decl.addAttr(AnnotateAttr::CreateImplicit(decl.getASTContext(), text.str(), nullptr, 0, decl.getLocation()));
+}
+
+/// What follows `start` in a mark of `decl`.
+inline std::optional<StringRef> findMark(const Decl &decl, StringRef start) {
+  for (const AnnotateAttr *annotation : decl.specific_attrs<AnnotateAttr>())
+    if (StringRef text = annotation->getAnnotation(); annotation->isImplicit() && text.consume_front(start))
+      return text;
+  return std::nullopt;
+}
+
+inline std::optional<uint64_t> numberOf(ASTContext &ast, const ParsedAttr &attribute, unsigned index) {
+  Expr *argument = index < attribute.getNumArgs() && attribute.isArgExpr(index) ? attribute.getArgAsExpr(index) : nullptr;
+  Expr::EvalResult result;
+  if (!argument || argument->isValueDependent() || !argument->EvaluateAsInt(result, ast))
+    return std::nullopt;
+  return result.Val.getInt().getLimitedValue();
+}
+
+inline StringRef textOf(const ParsedAttr &attribute, unsigned index) {
+  auto *text = index < attribute.getNumArgs() && attribute.isArgExpr(index) ? dyn_cast<StringLiteral>(attribute.getArgAsExpr(index)) : nullptr;
+  return text && text->isOrdinary() ? text->getString() : "";
+}
+
+/// Whether an argument of `optimize` turns the optimiser off, as firmware does to keep its delay loops.
+inline bool isLevelZero(StringRef text) { return llvm::is_contained({"0", "O0", "-O0"}, text); }
+
+/// Does to `decl` what the attribute `name` means. `written` is missing where it comes from a type.
+inline void apply(StringRef name, Decl &decl, SourceLocation location, const ParsedAttr *written = nullptr) {
+  ASTContext &ast = decl.getASTContext();
+  Meaning meaning;
+  Text detail;
+  mi_dialect_attribute(name, meaning, detail);
+  auto *variable = dyn_cast<VarDecl>(&decl);
+  switch (meaning) {
+  case Meaning::Section:
+    if (variable && !decl.hasAttr<SectionAttr>() && !variable->hasLocalStorage())
+      decl.addAttr(SectionAttr::CreateImplicit(ast, view(detail), location));
+    else if (isa<TypedefNameDecl>(decl))
+      mark(decl, name);
+    return;
+  case Meaning::Mark: return mark(decl, name);
+  case Meaning::Used: return decl.addAttr(UsedAttr::CreateImplicit(ast, location));
+  case Meaning::NoInline: return decl.addAttr(NoInlineAttr::CreateImplicit(ast, location));
+  case Meaning::Hint: return;
+  case Meaning::Refused: return refuse(ast, location, view(detail));
+  case Meaning::Address:
+    if (std::optional<uint64_t> address = numberOf(ast, *written, 0); address && variable && !variable->isStaticLocal())
+      mark(decl, "address=" + Twine(*address));
+    else if (name != "io" || !variable || !variable->hasExternalStorage())
+      refuse(ast, location, view(detail));
+    return;
+  case Meaning::Level:
+    if (isa<FunctionDecl>(decl) && !decl.hasAttr<AlwaysInlineAttr>() && (isLevelZero(textOf(*written, 0)) || numberOf(ast, *written, 0) == 0u)) {
+      decl.addAttr(OptimizeNoneAttr::CreateImplicit(ast, location));
+      decl.addAttr(NoInlineAttr::CreateImplicit(ast, location));
+    }
+  }
+}
+
+struct Attributes : ParsedAttrInfo {
+  /// A pointer, as the library is installed before its static objects are constructed.
+  static inline std::vector<Spelling> *spellings;
+  static inline bool isOn, hasReversedRecords;
+
+  Attributes() {
+    OptArgs = 15;
+    Spellings = *spellings;
+  }
+  bool existsInTarget(const TargetInfo &) const override { return isOn; }
+  AttrHandling handleDeclAttribute(Sema &, Decl *decl, const ParsedAttr &attribute) const override {
+    StringRef name = attribute.getAttrName()->getName().trim('_');
+    if (name == StorageOrder && textOf(attribute, 0) == "little-endian")
+      return AttributeApplied;
+    // On a struct it is refused only where it would show.
+    hasReversedRecords |= name == StorageOrder;
+    if (name == StorageOrder && isa<RecordDecl>(decl))
+      mark(*decl, name);
+    else
+      apply(name, *decl, attribute.getLoc(), &attribute);
+    return AttributeApplied;
+  }
+};
+
+/// Takes the numbers of the vectors off `signal(1, 2)` and `interrupt(3)`, before clang counts the arguments.
+inline bool takeVectors(const ParsedAttrInfo *, Sema &sema, const ParsedAttr &attribute, const Decl *decl) {
+  auto &function = *const_cast<Decl *>(decl);
+  if (!isa<FunctionDecl>(function)) {
+    refuse(sema.Context, attribute.getLoc(), "only a function can handle an interrupt");
+    return false;
+  }
+  for (unsigned index = 0; index < attribute.getNumArgs(); index++) {
+    if (std::optional<uint64_t> number = numberOf(sema.Context, attribute, index); number > 0u) {
+      mark(function, "vector=" + Twine(*number));
+      function.addAttr(UsedAttr::CreateImplicit(sema.Context));
+    } else {
+      refuse(sema.Context, attribute.getLoc(), "the number of a vector must be a constant above 0");
+    }
+  }
+  const_cast<ParsedAttr &>(attribute).NumArgs = 0;
+  return true;
+}
+
+inline void allowVectors() {
+  for (const ParsedAttrInfo *info : ParsedAttrInfo::getAllBuiltin())
+    if (info->AttrKind == ParsedAttr::AT_AVRSignal || info->AttrKind == ParsedAttr::AT_Interrupt)
+      override(info, slotOf(&ParsedAttrInfo::diagAppertainsToDecl), takeVectors);
+}
+
+} // namespace mi

@@ -1,0 +1,146 @@
+//! `if (on) PORTB |= 1; else PORTB &= ~1;` must be `sbi` and `cbi`, or it can undo an interrupt's write to another pin.
+//!
+//! LLVM would read the port once before the `if`, and write it once after. So each such change of a byte that is or may
+//! become a low I/O register gets a fence on both sides, which nothing is moved over and no two of which are merged.
+//! One bit that gets a variable value, as in `bits.led = on`, becomes a choice between `sbi` and `cbi`.
+
+use target_avr::Device;
+
+use crate::bridge::ir::{Block, Builder, Module, Opcode, Predicate, Value};
+
+/// It has no code, and costs the inliner nothing.
+const FENCE: &str = "llvm.sideeffect";
+/// How many registers `sbi` and `cbi` reach.
+const LOW_REGISTERS: i64 = 32;
+/// The operations between the read and the write of a change.
+const STEPS: [Opcode; 5] =
+    [Opcode::LLVMAnd, Opcode::LLVMOr, Opcode::LLVMZExt, Opcode::LLVMSExt, Opcode::LLVMTrunc];
+const MOST_STEPS: u32 = 6;
+
+fn is_step(value: Value<'_>) -> bool {
+    value.opcode().is_some_and(|opcode| STEPS.contains(&opcode))
+}
+
+fn is_low_register(address: Value<'_>, device: Device<'_>) -> bool {
+    address.fixed_address().is_some_and(|address| (0..LOW_REGISTERS).contains(&(address - device.io_base())))
+}
+
+/// The volatile read of a byte that `value` is made of, if that byte is or may become a low I/O register.
+fn source<'m>(value: Value<'m>, steps: u32, device: Device<'_>) -> Option<Value<'m>> {
+    if value.has_opcode(Opcode::LLVMLoad) {
+        return (value.is_volatile()
+            && value.ty().bits() == Some(8)
+            && may_be_low_register(value.operand(0), device))
+        .then_some(value);
+    }
+    value
+        .operands()
+        .filter(|_| steps > 0 && is_step(value))
+        .find_map(|operand| source(operand, steps - 1, device))
+}
+
+fn may_be_low_register(address: Value<'_>, device: Device<'_>) -> bool {
+    let object = address.underlying_object();
+    let is_memory = object.is_variable() || object.allocated_type().is_some();
+    is_low_register(address, device) || !address.is_constant() && !is_memory
+}
+
+fn fence(out: &Builder<'_>) {
+    out.call(FENCE, out.module.tuple(&[]), &[]).set_attribute("nomerge", "");
+}
+
+fn is_fence(inst: Value<'_>) -> bool {
+    inst.callee().is_some_and(|callee| callee.name() == FENCE)
+}
+
+/// Puts the fences up. A function that only reads or only writes may be inlined into a change, and gets its half.
+pub fn keep_apart(module: &mut Module<'_>, device: Device<'_>) {
+    for inst in module.instructions().filter(|inst| !inst.block().function().has_attribute("optnone")) {
+        let is_write = inst.has_opcode(Opcode::LLVMStore)
+            && inst.is_volatile()
+            && inst.operand(0).ty().bits() == Some(8)
+            && may_be_low_register(inst.operand(1), device);
+        let is_result = inst.has_opcode(Opcode::LLVMRet) && inst.operands().len() == 1;
+        if !is_write && !is_result {
+            continue;
+        }
+        let value = inst.operand(0);
+        let read = source(value, if is_write { MOST_STEPS } else { 0 }, device);
+        if let Some(read) = read {
+            fence(&Builder::before(read));
+        }
+        if is_write
+            && (read.is_some() || is_step(value) || inst.block().function().parameters().contains(&value))
+        {
+            fence(&Builder::after(inst));
+        }
+    }
+}
+
+/// Takes the fences down, and writes variable bits one at a time.
+pub fn run(module: &mut Module<'_>, device: Device<'_>) {
+    let is_write = |inst: &Value<'_>| inst.has_opcode(Opcode::LLVMStore) && inst.next().is_some_and(is_fence);
+    for write in module.instructions().filter(is_write).collect::<Vec<_>>() {
+        if is_low_register(write.operand(1), device) {
+            write_bit(write, device);
+        }
+    }
+    for call in module.calls_of(FENCE) {
+        call.erase();
+    }
+}
+
+/// For each bit of `value`, whether it is that bit of `read`. Also gives `value` as it would be if `read` were 0.
+fn trace<'m>(
+    out: &Builder<'m>,
+    value: Value<'m>,
+    read: Value<'m>,
+    device: Device<'_>,
+) -> Option<(u64, Value<'m>)> {
+    if value == read {
+        return Some((0xff, read.ty().number(0)));
+    }
+    let has_read = |operand: &Value<'m>| source(*operand, MOST_STEPS, device) == Some(read);
+    let (with, without): (Vec<Value<'m>>, Vec<Value<'m>>) = value.operands().partition(has_read);
+    let (&[inner], &[other]) = (&with[..], &without[..]) else { return None };
+    let (kept, rest) = trace(out, inner, read, device)?;
+    match value.opcode()? {
+        Opcode::LLVMAnd => Some((kept & other.unsigned()?, out.and(rest, other))),
+        Opcode::LLVMOr if kept & other.possible_ones() == 0 => Some((kept, out.or(other, rest))),
+        _ => None,
+    }
+}
+
+/// Replaces `port = port & ~bit | value`, where `value` is 0 or `bit`.
+fn write_bit(write: Value<'_>, device: Device<'_>) -> Option<()> {
+    let (value, port) = (write.operand(0), write.operand(1));
+    let read = source(value, MOST_STEPS, device)
+        .filter(|read| read.operand(0) == port && read.users().len() == 1)?;
+    // The read moves to the write, so nothing between them may be an access or a call.
+    let is_plain = |inst: Value<'_>| !inst.is_volatile() && (inst.callee().is_none() || is_fence(inst));
+    let mut between = std::iter::successors(read.next(), |inst| inst.next());
+    between
+        .find(|&inst| inst == write || !is_plain(inst))
+        .filter(|&inst| inst == write && value.users().len() == 1)?;
+    let out = Builder::before(write);
+    let (kept, rest) = trace(&out, value, read, device)?;
+    let (bit, byte) = (!kept & 0xff, value.ty());
+    if !bit.is_power_of_two() || rest.is_constant() {
+        return None;
+    }
+    let is_set = out.compare(Predicate::LLVMIntNE, rest, byte.number(0));
+    let (start, end) = (write.block(), Block::split_before(write));
+    let arms = [(Opcode::LLVMOr, bit), (Opcode::LLVMAnd, kept)].map(|(opcode, mask)| {
+        let arm = end.insert_before();
+        out.go_to(arm);
+        let old = out.load(byte, port).volatile_if(true);
+        out.store(out.binary(opcode, old, byte.number(mask as i64)), port).volatile_if(true);
+        out.jump(end);
+        arm
+    });
+    out.go_to(start);
+    out.branch(is_set, arms[0], arms[1]);
+    write.erase();
+    read.erase();
+    Some(())
+}

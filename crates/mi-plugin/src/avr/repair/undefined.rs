@@ -1,0 +1,71 @@
+//! What C leaves undefined, avr-gcc tolerates, and LLVM would take as a licence to drop the code around it.
+//!
+//! - `value << count` is 0 for a count past the width, also once inlining has made the count a constant.
+//! - `*(table + letter - 'a')` passes the end of its array on the way to an element.
+//! - A `bool` that holds 0xff, as one from blank EEPROM does, is true.
+
+use target_avr::Device;
+
+use crate::avr::optimize::program::is_known;
+use crate::bridge::ir::{Builder, Module, Opcode, Predicate, Value};
+
+pub fn run(module: &mut Module<'_>, _: Device<'_>) {
+    // At mi-cc's link, each file has had its turn.
+    if !module.is_from_clang() || is_known("linked") {
+        return;
+    }
+    for inst in module.instructions() {
+        match inst.opcode() {
+            Some(Opcode::LLVMShl | Opcode::LLVMLShr | Opcode::LLVMAShr) if !inst.operand(1).is_constant() => {
+                bound_shift(inst)
+            }
+            Some(Opcode::LLVMTrunc)
+                if inst.ty().bits() == Some(1) && inst.operand(0).has_opcode(Opcode::LLVMLoad) =>
+            {
+                read_bool(inst)
+            }
+            Some(Opcode::LLVMGetElementPtr) if may_stray(inst) => inst.allow_out_of_bounds(),
+            _ => {}
+        }
+    }
+}
+
+/// Whether a pointer is worked out for later, by more than a step to the next element or to a field.
+fn may_stray(address: Value<'_>) -> bool {
+    let is_access = |user: &Value<'_>| match user.opcode() {
+        Some(Opcode::LLVMLoad) => true,
+        Some(Opcode::LLVMStore) => user.operand(0) != address,
+        Some(Opcode::LLVMGetElementPtr) => user.operands().len() > 2 && !may_stray(*user),
+        _ => false,
+    };
+    let is_near = matches!(
+        address.operands().skip(1).map(Value::number).collect::<Vec<_>>()[..],
+        [Some(0 | 1)] | [Some(0), Some(0..), ..]
+    );
+    !is_near && !address.users().iter().all(is_access)
+}
+
+/// The loop of a shift by a variable is right for any count. So the test is for constants, and then costs nothing.
+fn bound_shift(shift: Value<'_>) {
+    let (Some(bits), Some(opcode)) = (shift.ty().bits(), shift.opcode()) else { return };
+    if shift.block().function().has_attribute("optnone") {
+        return;
+    }
+    let (out, value, count) = (Builder::before(shift), shift.operand(0), shift.operand(1));
+    let is_constant = out.call(&format!("llvm.is.constant.i{bits}"), shift.module().int(1), &[count]);
+    let is_past =
+        out.and(is_constant, out.compare(Predicate::LLVMIntUGE, count, count.ty().number(bits.into())));
+    let rest = if opcode == Opcode::LLVMAShr { out.ashr(value, bits - 1) } else { value.ty().number(0) };
+    shift.replace(out.select(is_past, rest, out.binary(opcode, value, count)));
+}
+
+/// A test looks at the whole byte, and a conversion to an integer keeps it.
+fn read_bool(truncation: Value<'_>) {
+    let byte = truncation.operand(0);
+    byte.drop_metadata("range");
+    byte.drop_metadata("noundef");
+    for widening in truncation.users().into_iter().filter(|user| user.has_opcode(Opcode::LLVMZExt)) {
+        widening.replace(Builder::before(widening).convert(byte, widening.ty()));
+    }
+    truncation.replace(Builder::before(truncation).compare(Predicate::LLVMIntNE, byte, byte.ty().number(0)));
+}

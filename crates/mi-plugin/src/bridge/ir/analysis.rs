@@ -1,0 +1,39 @@
+//! What LLVM can tell of a pointer or an integer.
+
+use llvm_sys::core::LLVMIsAConstantPointerNull;
+use llvm_sys::prelude::{LLVMModuleRef, LLVMValueRef};
+
+use super::Value;
+
+unsafe extern "C" {
+    fn mi_strip_offsets(pointer: LLVMValueRef, module: LLVMModuleRef, offset: &mut i64) -> LLVMValueRef;
+    fn mi_underlying_object(pointer: LLVMValueRef) -> LLVMValueRef;
+    fn mi_possible_ones(value: LLVMValueRef, module: LLVMModuleRef) -> u64;
+}
+
+impl Value<'_> {
+    /// A pointer as another one and a constant number of bytes.
+    pub fn base_and_offset(self) -> (Self, i64) {
+        assert!(self.ty().space().is_some());
+        let mut offset = 0;
+        (Self { raw: unsafe { mi_strip_offsets(self.raw, self.module.raw, &mut offset) }, ..self }, offset)
+    }
+
+    /// The address that a pointer holds, if it is a number.
+    pub fn fixed_address(self) -> Option<i64> {
+        let (base, offset) = self.base_and_offset();
+        let is_null = !unsafe { LLVMIsAConstantPointerNull(base.raw) }.is_null();
+        Some(if is_null { 0 } else { base.converted_integer()?.unsigned()? as i64 } + offset)
+    }
+
+    /// What a pointer is an offset from, as far as that can be seen.
+    pub fn underlying_object(self) -> Self {
+        Self { raw: unsafe { mi_underlying_object(self.raw) }, ..self }
+    }
+
+    /// The bits of an integer that are not known to be 0.
+    pub fn possible_ones(self) -> u64 {
+        assert!(self.ty().bits().is_some());
+        unsafe { mi_possible_ones(self.raw, self.module.raw) }
+    }
+}

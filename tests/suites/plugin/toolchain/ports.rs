@@ -1,0 +1,37 @@
+//! One bit of a port changes with one instruction.
+
+use rstest::rstest;
+
+use super::Project;
+
+const PRELUDE: &str = "#include <avr/io.h>
+struct bits { uint8_t b0 : 1, b1 : 1, b2 : 1, rest : 5; };
+struct port { struct bits in, direction, out; };
+struct flat { unsigned in : 8, d0 : 1, d1 : 1, directions : 6, out : 8; };
+static inline void put(volatile uint8_t *port, uint8_t mask, uint8_t on) { if (on) *port |= mask; else *port &= ~mask; }
+static inline uint8_t get(void) { return PORTB; }
+static inline void set(uint8_t value) { PORTB = value; }
+";
+
+#[rstest]
+#[case::arms("if (x) PORTB |= 1; else PORTB &= ~1;", 2)]
+#[case::cases("switch (x) { case 0: PORTB |= 1; break; case 1: PORTB |= 2; break; default: PORTB |= 8; }", 3)]
+#[case::helper("put(&PORTB, 4, x); put(&DDRB, 2, x & 1);", 4)]
+#[case::accessors("if (x) set(get() | 1); else set(get() & ~1);", 2)]
+#[case::temporary("uint8_t t = PORTB; t |= 16; PORTB = t;", 1)]
+#[case::masked("PORTB = (PORTB & ~4) | (x & 1) << 2;", 2)]
+#[case::field("((volatile struct port *)&PINB)->out.b2 = x >> 7;", 2)]
+#[case::wide_type("((volatile struct flat *)&PINB)->d1 = 1;", 1)]
+#[ignore = "needs LLVM 22 and avr-gcc"]
+fn has_sbi_and_cbi_alone(
+    #[case] body: &str,
+    #[case] count: usize,
+    #[values("-O1", "-O2", "-Os", "-Oz")] level: &str,
+) {
+    let project = Project::new(&[("a.c", &format!("{PRELUDE}void f(uint8_t x) {{ {body} }}"))]);
+    let text = project.shell(&format!("$CC {level} -S a.c -o -")).success();
+    let uses = |names: &[&str]| {
+        text.lines().filter(|line| names.contains(&line.split_whitespace().next().unwrap_or(""))).count()
+    };
+    assert_eq!((uses(&["sbi", "cbi"]), uses(&["in", "out", "ld", "st", "lds", "sts"])), (count, 0), "{text}");
+}
