@@ -46,8 +46,8 @@ pub fn compare(olds: &[Build], new: &Build, registers: &Registers, options: &Opt
         let got =
             simulator::run(&new.image, seed, Limits { events, instructions: SLOWEST * limits.instructions });
         for (all, trace) in reached.iter_mut().zip([&wanted[0], &got]) {
-            for (word, &is_reached) in all.iter_mut().zip(&trace.reached) {
-                *word |= is_reached;
+            for (is_reached, &count) in all.iter_mut().zip(&trace.counts) {
+                *is_reached |= count > 0;
             }
         }
         comparison.report.runs += 1;

@@ -22,6 +22,8 @@ use crate::Image;
 const WRITES_PER_INTERRUPT: u64 = 12;
 /// So many reads in a row are taken for a wait.
 const READS_PER_INTERRUPT: usize = 8;
+/// A loop with more instructions than this is not recognised as a wait.
+const LONGEST_WAIT_LOOP: u64 = 1 << 16;
 /// The address of SPMCSR on the classic cores. For three cycles after a write, `lpm` reads fuses.
 const SPMCSR: u32 = 0x57;
 
@@ -88,10 +90,10 @@ pub struct Trace {
     pub end: End,
     /// The address at which it is over.
     pub pc: u32,
-    /// The cycles that it took on a classic core.
+    /// The cycles that it took on a classic core, up to the call of `exit` if there was one.
     pub cycles: u64,
-    /// By word of flash: whether an instruction has run that starts there.
-    pub reached: Vec<bool>,
+    /// By word of flash: how often the instruction that starts there has run.
+    pub counts: Vec<u64>,
 }
 
 /// Runs `image` on the input that `seed` stands for.
@@ -104,10 +106,10 @@ pub fn run(image: &Image, seed: u64, limits: Limits) -> Trace {
         cpu: Cpu::new(image, Recorder { input, actions: Vec::new(), reads_fuses: false }, filler),
         handlers: image.handlers().into_iter().collect(),
         events: Vec::new(),
-        reached: vec![false; image.flash.len() / 2],
+        counts: vec![0; image.flash.len() / 2],
         instructions: 0,
         last_call: 0,
-        exit_status: None,
+        exit: None,
         reads_in_a_row: 0,
         is_pending: false,
         is_in_handler: false,
@@ -124,13 +126,14 @@ pub fn run(image: &Image, seed: u64, limits: Limits) -> Trace {
             break End::OutOfTime;
         }
         if Some(run.cpu.state.pc) == exit {
-            run.exit_status.get_or_insert(run.cpu.word(24) as i16);
+            run.exit.get_or_insert((run.cpu.word(24) as i16, run.cpu.cycles));
         }
         if let Err(end) = run.step() {
             break end;
         }
     };
-    Trace { events: run.events, end, pc: run.cpu.state.pc, cycles: run.cpu.cycles, reached: run.reached }
+    let cycles = run.exit.map_or(run.cpu.cycles, |(_, cycles)| cycles);
+    Trace { events: run.events, end, pc: run.cpu.state.pc, cycles, counts: run.counts }
 }
 
 /// Answers the core, and keeps the actions of the instruction that is under way.
@@ -177,11 +180,12 @@ struct Run<'i> {
     /// Each with the number of its vector.
     handlers: Vec<(u8, u32)>,
     events: Vec<Event>,
-    reached: Vec<bool>,
+    counts: Vec<u64>,
     instructions: u64,
     /// The last call or jump outside the outlined helpers.
     last_call: u32,
-    exit_status: Option<i16>,
+    /// The status that `exit` was called with, and the cycles until then.
+    exit: Option<(i16, u64)>,
     reads_in_a_row: usize,
     /// Whether an interrupt strikes as soon as it may.
     is_pending: bool,
@@ -217,7 +221,7 @@ impl Run<'_> {
             self.cpu.peripherals.reads_fuses =
                 !image.has_interrupt_levels() && self.events.last().is_some_and(is_recent);
         }
-        self.reached[pc as usize / 2] = true;
+        self.counts[pc as usize / 2] += 1;
         self.instructions += 1;
         self.cpu.step(instruction);
         self.is_in_handler &= instruction.asm != Asm::Reti;
@@ -299,7 +303,7 @@ impl Run<'_> {
             }
             Wait::Unseen { earlier, steps } => {
                 *steps += 1;
-                if steps.is_power_of_two() {
+                if steps.is_power_of_two() || steps.is_multiple_of(LONGEST_WAIT_LOOP) {
                     *earlier = Some(*state);
                 }
             }
@@ -308,7 +312,7 @@ impl Run<'_> {
                 *can_end |= may_interrupt;
             }
             Wait::Watched { can_end: false, .. } => {
-                return Err(self.exit_status.map_or(End::Halt, End::Exit));
+                return Err(self.exit.map_or(End::Halt, |(status, _)| End::Exit(status)));
             }
             Wait::Watched { reads, .. } => {
                 // Builds rotate a loop differently, so a variable's name picks the point in it.
