@@ -101,6 +101,6 @@ fn estimate_frequencies(function: &Function, nodes: &mut [Node]) {
                 .push((from, frequency::chance(edge.map(|own| own.probability), node.successors.len())));
         }
     }
-    let frequencies = frequency::estimate(&incoming, 0..nodes.len());
+    let frequencies = frequency::estimate(&incoming, &Vec::from_iter(0..nodes.len()));
     nodes.iter_mut().zip(frequencies).for_each(|(node, own)| node.frequency = own);
 }

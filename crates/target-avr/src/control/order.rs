@@ -46,7 +46,7 @@ pub fn run(editor: &mut Editor) {
         editor.blocks[to].predecessors.iter().map(|&from| (from, editor.blocks[from].chance_of(to))).collect()
     };
     let incoming: Vec<Vec<(BlockId, f32)>> = (0..editor.blocks.len()).map(edges).collect();
-    let frequencies = frequency::estimate(&incoming, editor.order.iter().copied());
+    let frequencies = frequency::estimate(&incoming, &editor.order);
     // What a cycle is worth in words, and the most that it can be worth in a loop.
     let (worth, most) = match editor.goal {
         Goal::Speed => (2.0, 1e4),
