@@ -67,7 +67,6 @@ const SUBJECTS: &[Subject] = &[
     Subject { pass: EXTRA_PEEPHOLE, ..AARCH64 },
     ARM,
     AVR,
-    Subject { pass: target_avr::FOLD_OFFSETS, ..AVR },
     Subject { pass: target_avr::REASSIGN, ..AVR },
     Subject { pass: target_avr::COMBINE, ..AVR },
     Subject { pass: target_avr::THREAD_JUMPS, ..AVR },

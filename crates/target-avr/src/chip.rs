@@ -7,7 +7,7 @@ use mi_core::ir::Function;
 
 use crate::device::Device;
 use crate::feature;
-use crate::isa::{Places, byte};
+use crate::isa::{Regs, byte};
 
 /// The attribute that lists, with commas, the variables that the reduced core's `lds` and `sts` reach.
 pub const DIRECT_VARIABLES: &str = "avr-direct-variables";
@@ -51,8 +51,8 @@ impl<'f> Chip<'f> {
     }
 
     /// The registers that hold global variables. Compiled code never allocates, saves or restores them.
-    pub fn fixed_registers(self) -> Places {
-        let Some(list) = self.0.attributes.get("avr-fixed-registers") else { return Places::NONE };
+    pub fn fixed_registers(self) -> Regs {
+        let Some(list) = self.0.attributes.get("avr-fixed-registers") else { return Regs::NONE };
         let numbers = list.split(',').filter_map(|number| number.trim().parse().ok());
         numbers.filter(|number| (self.core().temporary_byte() + 2..32).contains(number)).map(byte).collect()
     }

@@ -11,7 +11,7 @@ const OPPOSITE_BRANCHES: [(Opcode, Opcode); 4] =
 
 fn opposite(branch: Opcode) -> Option<Opcode> {
     let mut both_ways = OPPOSITE_BRANCHES.into_iter().flat_map(|(one, other)| [(one, other), (other, one)]);
-    both_ways.find(|&(own, _)| own == branch).map(|(_, other)| other)
+    both_ways.find(|&(one, _)| one == branch).map(|(_, other)| other)
 }
 
 impl Hooks for Avr {

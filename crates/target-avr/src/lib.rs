@@ -17,6 +17,7 @@
 mod allocate;
 mod analysis;
 mod body;
+mod bytes;
 mod chip;
 #[rustfmt::skip]
 #[path = "generated/constants.rs"]
@@ -24,12 +25,13 @@ mod constants;
 mod control;
 mod device;
 mod expand;
+mod frame;
 mod hooks;
 mod isa;
 pub mod machine_code;
 mod pipeline;
 mod program;
-mod regalloc;
+mod reassign;
 mod repair;
 mod rewrite;
 pub mod semantics;
@@ -37,19 +39,20 @@ pub mod semantics;
 #[path = "generated/tables.rs"]
 mod tables;
 mod target;
-mod whole_pairs;
 
-pub use allocate::{ALLOCATE, FRAME, PRIVATE, RETURN_ADDRESS};
+pub use allocate::ALLOCATE;
+pub use bytes::RETURN_ADDRESS;
 pub use chip::DIRECT_VARIABLES;
 pub use constants::{class, feature, op, reg, sub};
 pub use control::{LAYOUT, MERGE_TAILS, TAIL_CALLS, THREAD_JUMPS};
 pub use device::Device;
 pub use expand::EXPAND_PSEUDO;
+pub use frame::{FRAME, TRIM_SAVES};
+pub use isa::PRIVATE;
 pub use mi_core;
 pub use pipeline::{PIPELINE, Row};
 pub use program::{ORDER_FUNCTIONS, OUTLINE, SHARE_PROLOGUES, SHORT_CALLS};
-pub use regalloc::{REASSIGN, TRIM_SAVES};
+pub use reassign::REASSIGN;
 pub use repair::{FALL_THROUGH, INDIRECT_CALLS, LABEL_ADDRESSES, WIDE_BRANCHES};
-pub use rewrite::{COMBINE, FOLD_OFFSETS, INLINE_MULTIPLY, SHARE_ADDRESSES, SIMPLIFY};
+pub use rewrite::{COMBINE, SHARE_ADDRESSES, SIMPLIFY};
 pub use target::Avr;
-pub use whole_pairs::WHOLE_PAIRS;

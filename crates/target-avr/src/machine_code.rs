@@ -20,7 +20,7 @@ use crate::chip::Chip;
 use crate::device::Device;
 pub use crate::device::port;
 pub use crate::isa::{Asm, Byte, Callee, Constant, Location, X, Y, Z, flag};
-use crate::isa::{Effects, Encoding, Places, register};
+use crate::isa::{Effects, Encoding, Regs, register};
 use crate::{Avr, feature, op, reg, semantics};
 
 /// Where control goes after an instruction. Addresses are in bytes, and relative ones are not wrapped.
@@ -252,7 +252,7 @@ impl Core {
         let mut effects = Effects::default();
         self.execute(&mut effects, instruction);
         let tested =
-            if let Asm::Tst(tested) = instruction.asm { crate::isa::byte(tested) } else { Places::NONE };
+            if let Asm::Tst(tested) = instruction.asm { crate::isa::byte(tested) } else { Regs::NONE };
         (effects.writes - tested).bytes()
     }
 }
@@ -285,7 +285,7 @@ fn decode_rare(word: Word) -> Option<Encoding> {
 /// The places in `machine`'s state that make up `operand`: 0 to 31 are the registers, and 40 and 41 SPL and SPH.
 #[inline]
 pub fn places_of(operand: RegOperand) -> std::ops::Range<usize> {
-    let places = Places::of(operand.reg).0;
+    let places = Regs::of(operand.reg).0;
     let first = places.trailing_zeros() as usize;
     first..first + places.count_ones() as usize
 }

@@ -3,9 +3,9 @@
 use mi_core::pass::{Pass, Placement};
 
 use crate::{
-    ALLOCATE, COMBINE, EXPAND_PSEUDO, FALL_THROUGH, FOLD_OFFSETS, FRAME, INDIRECT_CALLS, INLINE_MULTIPLY,
-    LABEL_ADDRESSES, LAYOUT, MERGE_TAILS, ORDER_FUNCTIONS, OUTLINE, REASSIGN, SHARE_ADDRESSES,
-    SHARE_PROLOGUES, SHORT_CALLS, SIMPLIFY, TAIL_CALLS, THREAD_JUMPS, TRIM_SAVES, WHOLE_PAIRS, WIDE_BRANCHES,
+    ALLOCATE, COMBINE, EXPAND_PSEUDO, FALL_THROUGH, FRAME, INDIRECT_CALLS, LABEL_ADDRESSES, LAYOUT,
+    MERGE_TAILS, ORDER_FUNCTIONS, OUTLINE, REASSIGN, SHARE_ADDRESSES, SHARE_PROLOGUES, SHORT_CALLS, SIMPLIFY,
+    TAIL_CALLS, THREAD_JUMPS, TRIM_SAVES, WIDE_BRANCHES,
 };
 
 /// One pass, with its place among LLVM's.
@@ -54,7 +54,6 @@ const LLVM_ALLOCATION: &[&str] = &[
 pub const PIPELINE: &[Row] = &[
     row(Placement::before("finalize-isel", WIDE_BRANCHES)),
     row(Placement::before("finalize-isel", INDIRECT_CALLS)),
-    row(Placement::after("twoaddressinstruction", WHOLE_PAIRS)),
     // `-O0` has the first of these two, and every other level the second.
     row(Placement::instead_of("regallocfast", ALLOCATE)),
     row(Placement::instead_of("greedy", ALLOCATE).displacing(LLVM_ALLOCATION)),
@@ -62,8 +61,6 @@ pub const PIPELINE: &[Row] = &[
     row(Placement::instead_of(EXPANSION, EXPAND_PSEUDO)).standing_in(),
     row(Placement::after(EXPANSION, LABEL_ADDRESSES)).standing_in(),
     row(Placement::after(EXPANSION, THREAD_JUMPS)),
-    row(Placement::after(EXPANSION, INLINE_MULTIPLY)),
-    row(Placement::after(EXPANSION, FOLD_OFFSETS)),
     row(Placement::after(EXPANSION, SIMPLIFY)),
     row(Placement::after(EXPANSION, REASSIGN)),
     row(Placement::after(EXPANSION, COMBINE)),
@@ -99,7 +96,6 @@ mod tests {
         (FRAME, EXPAND_PSEUDO, "the stack pointer is read and written by pseudos"),
         (EXPAND_PSEUDO, LABEL_ADDRESSES, "only expansion makes an `ldi` of each byte"),
         (LABEL_ADDRESSES, SIMPLIFY, "a label's byte address must not be taken for a constant"),
-        (INLINE_MULTIPLY, SIMPLIFY, "products of bytes that are zero are left to be removed"),
         (SIMPLIFY, REASSIGN, "dead values would tie registers down"),
         (COMBINE, SHARE_ADDRESSES, "`sbi` and `cbi` are found in accesses with plain addresses"),
         (SHARE_ADDRESSES, TRIM_SAVES, "a handler's needs are known once no pass adds to them"),
@@ -114,7 +110,7 @@ mod tests {
 
     #[test]
     fn passes_run_in_the_order_that_they_need() {
-        let position = |pass: &Pass| PASSES.iter().position(|own| own.name() == pass.name()).unwrap();
+        let position = |pass: &Pass| PASSES.iter().position(|listed| listed.name() == pass.name()).unwrap();
         for (first, second, reason) in ORDER {
             assert!(position(first) < position(second), "{first:?} must run before {second:?}: {reason}");
         }

@@ -3,6 +3,7 @@
 mod allocation;
 mod helpers;
 mod random;
+mod virtual_code;
 mod windows;
 
 use std::cell::Cell;
@@ -17,12 +18,10 @@ use mi_tests::{llvm, run, workspace_root};
 use proptest::prelude::*;
 use proptest::test_runner::{RngSeed, TestRunner};
 use rstest::rstest;
-use target_avr::{
-    Avr, COMBINE, EXPAND_PSEUDO, FOLD_OFFSETS, INLINE_MULTIPLY, REASSIGN, SHARE_ADDRESSES, SIMPLIFY, op,
-};
+use target_avr::{Avr, COMBINE, EXPAND_PSEUDO, REASSIGN, SHARE_ADDRESSES, SIMPLIFY};
 
 /// The plug-in's order, of the passes that add no byte.
-const PIPELINE: [Pass; 5] = [FOLD_OFFSETS, SIMPLIFY, REASSIGN, COMBINE, SHARE_ADDRESSES];
+const PIPELINE: [Pass; 4] = [SIMPLIFY, REASSIGN, COMBINE, SHARE_ADDRESSES];
 
 fn expanded(mir: &str, cpu: &str) -> Vec<Function> {
     let mut module =
@@ -56,20 +55,6 @@ fn optimize(mut function: Function) -> (u64, usize) {
         undecided += usize::from(matches!(verdict, Verdict::Unknown(_)));
     }
     (saved, undecided)
-}
-
-#[test]
-fn the_checker_knows_a_product_from_a_wrong_one() {
-    let mir = std::fs::read_to_string(workspace_root().join("tests/mir/avr-dataflow/multiply.mir")).unwrap();
-    let before = expanded(&mir, "atmega328p").remove(0);
-    let mut after = before.clone();
-    assert_eq!(INLINE_MULTIPLY.run(&mut after).unwrap().count("multiplications inlined"), 1);
-    let verdict = Checker::without_solver().check(&before, &after);
-    assert!(matches!(verdict, Verdict::Proved | Verdict::Tested), "{verdict}");
-
-    let carry = after.all_insts().filter(|&inst| after.opcode(inst) == op::ADCRdRr).last().unwrap();
-    after.remove_inst(carry);
-    assert!(matches!(Checker::without_solver().check(&before, &after), Verdict::Differs(_)));
 }
 
 #[test]

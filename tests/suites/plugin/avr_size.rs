@@ -71,27 +71,6 @@ fn behaves_as_stock(#[case] device: &str, #[case] flags: &str, #[case] link_flag
 }
 
 #[rstest]
-#[case("-O2", true)]
-#[case("-Os", true)]
-#[case("-Oz", false)]
-#[ignore = "needs LLVM 22"]
-fn pairs_are_allocated_whole_unless_every_byte_counts(#[case] level: &str, #[case] is_whole: bool) {
-    let allocated = |disabled: &str, flags: &str| {
-        let mut clang = clang(
-            Board::Avr,
-            Library::Shipped,
-            &format!("{level} {flags} -mllvm -stop-after=virtregrewriter"),
-            "motor.c",
-        );
-        crate::assembly(clang.env("MI_DISABLE", format!("avr-allocate,avr-shifts,{disabled}")))
-    };
-    let [tracking, whole] = ["true", "false"]
-        .map(|on| allocated("avr-whole-pairs", &format!("-mllvm -enable-subreg-liveness={on}")));
-    assert_ne!(tracking, whole);
-    assert_eq!(allocated("", ""), if is_whole { whole } else { tracking });
-}
-
-#[rstest]
 #[case::ordered("", "", 0)]
 #[case::as_written("avr-order-functions", "", 3)]
 #[case::named_by_assembly("", r#"void jump(void) { __asm__("rjmp last"); }"#, 3)]

@@ -7,6 +7,7 @@ mod depth;
 mod state;
 
 use std::fmt;
+use std::io::{ErrorKind, Write};
 use std::path::Path;
 
 use anyhow::{Context, Result};
@@ -108,8 +109,15 @@ pub fn report(path: &Path, is_wanted: bool) -> Result<()> {
     if is_wanted {
         let kind = if bound.doubt.is_none() { "at most" } else { "at least" };
         let free = free.map(|free| format!(", of {free} that are free")).unwrap_or_default();
-        println!("Flash: {} bytes\nRAM:   {static_ram} bytes of static data", image.flash_used);
-        print!("Stack: {kind} {depth} bytes{free}\n{bound}");
+        let flash = image.flash_used;
+        let text = format!(
+            "Flash: {flash} bytes\nRAM:   {static_ram} bytes of static data\nStack: {kind} {depth} bytes{free}\n{bound}"
+        );
+        match std::io::stdout().write_all(text.as_bytes()) {
+            // A reader may stop at the line that it wants.
+            Err(error) if error.kind() == ErrorKind::BrokenPipe => {}
+            result => result.context("cannot print the use of memory")?,
+        }
     }
     if let Some(free) = free.filter(|&free| depth > free) {
         eprint!(

@@ -9,21 +9,18 @@ use mi_core::analysis::UnitLiveness;
 use mi_core::ir::{Function, Inst, Operand, RegFlags, RegOperand};
 use mi_core::pass::{Member, Unit};
 
-use super::frame;
-use super::registers::{Regs, Roles, X, Y, Z, both, byte, members, range};
-use super::routines::set_mask;
-use super::walk::with_liveness;
-use crate::isa::{Template, is_handler};
+use crate::frame::{self, with_liveness};
+use crate::isa::{
+    Abi, Byte, PRIVATE, Regs, Template, X, Y, Z, byte, is_handler, is_task, pair, register, set_clobbers,
+    symbol_name,
+};
 use crate::op;
 
 /// A prologue that saves so many registers may be shared, which takes X and Z.
 const SHARED_SAVES: u32 = 5;
 
-/// So many of the saved registers, from r17 down, may be left changed. The others are for the callers.
-const MOST_WAIVED: u8 = 8;
-
-/// The attribute of a function that only direct calls in its own module reach.
-pub const PRIVATE: &str = "avr-private";
+/// The callee-saved registers that a function may leave changed. The others are for its callers.
+const WAIVABLE: Regs = Regs::range(10..=17);
 
 pub struct Calls {
     /// By function: its calls of functions whose code is certain, each with the callee.
@@ -41,117 +38,128 @@ impl Calls {
         let members = unit.members();
         let certain = members.iter().enumerate().filter(|(_, member)| is_certain(member));
         let indices: HashMap<&str, usize> =
-            certain.map(|(index, own)| (own.function.name.as_str(), index)).collect();
+            certain.map(|(index, member)| (member.function.name.as_str(), index)).collect();
         let sites_in = |Member { function, .. }: &Member| {
             let site = |inst: Inst| match (function.opcode(inst), function.operands(inst)) {
                 (op::CALLk | op::RCALLk, &[Operand::Address(callee), ..]) if callee.offset == 0 => {
-                    Some((inst, *indices.get(super::symbol_name(function, callee)?)?))
+                    Some((inst, *indices.get(symbol_name(function, callee)?)?))
                 }
                 _ => None,
             };
             function.all_insts().filter_map(site).collect()
         };
         let sites: Vec<Vec<(Inst, usize)>> = members.iter().map(sites_in).collect();
+        let order = postorder(&sites);
 
-        let (mut order, mut is_seen) = (Vec::new(), vec![false; sites.len()]);
-        let mut stack: Vec<(usize, bool)> = (0..sites.len()).rev().map(|index| (index, false)).collect();
-        while let Some((index, is_done)) = stack.pop() {
-            if is_done {
-                order.push(index);
-            } else if !std::mem::replace(&mut is_seen[index], true) {
-                stack.push((index, true));
-                stack.extend(sites[index].iter().map(|&(_, callee)| (callee, false)));
+        // A function has its turn after its callers, except round a recursion.
+        let mut may_waive: Vec<bool> = members
+            .iter()
+            .map(|Member { function, .. }| {
+                function.attributes.has(PRIVATE) && indices.contains_key(function.name.as_str())
+            })
+            .collect();
+        let mut ranks = vec![0; sites.len()];
+        for (rank, &index) in order.iter().enumerate() {
+            ranks[index] = rank;
+        }
+        for (caller, sites) in sites.iter().enumerate() {
+            for &(_, callee) in sites {
+                may_waive[callee] &= ranks[callee] < ranks[caller];
             }
         }
-        let mut callers = vec![Vec::new(); sites.len()];
-        for &caller in &order {
-            sites[caller].iter().for_each(|&(_, callee)| callers[callee].push(caller));
-        }
-        callers.iter_mut().for_each(Vec::dedup);
-        // Callers come first here, so one that has not been seen is part of a recursion.
-        let (mut is_seen, mut may_waive) = (vec![false; sites.len()], vec![false; sites.len()]);
-        for &index in order.iter().rev() {
-            let saves_nothing =
-                |&caller: &usize| may_waive[caller] || has_no_caller_to_serve(&members[caller].function);
-            may_waive[index] = members[index].function.attributes.has(PRIVATE)
-                && is_certain(&members[index])
-                && callers[index].iter().all(|&caller| is_seen[caller])
-                && callers[index].iter().all(saves_nothing);
-            is_seen[index] = true;
+        for &caller in order.iter().rev() {
+            if !may_waive[caller] && !has_no_caller_to_serve(&members[caller].function) {
+                for &(_, callee) in &sites[caller] {
+                    may_waive[callee] = false;
+                }
+            }
         }
         Self { clobbers: vec![None; sites.len()], sites, order, may_waive }
     }
 
-    /// Gives the calls of a function the masks of the callees that have their registers.
+    /// Gives the calls of a function the masks of the callees that have their registers, and forgets the others.
     pub fn inform(&mut self, index: usize, function: &mut Function) {
-        self.sites[index].retain(|&(call, callee)| {
-            self.clobbers[callee].map(|own| set_mask(function, call, own)).is_some()
-        });
+        let abi = Abi::of(function);
+        self.sites[index].retain(|&(_, callee)| self.clobbers[callee].is_some());
+        for &(call, callee) in &self.sites[index] {
+            set_clobbers(function, &abi, call, self.clobbers[callee].unwrap_or_default());
+        }
     }
 
     /// Notes what a function changes, now that it has registers.
     pub fn learn(&mut self, index: usize, function: &mut Function) {
-        let roles = Roles::of(function);
-        let written = frame::written(function) | if frame::has_frame(function) { both(Y) } else { 0 };
-        // Callers avoid what is waived, so those are taken from one end, and a frame pointer is left alone.
-        let waived =
-            if self.may_waive[index] { written & roles.saved & range(18 - MOST_WAIVED, 17) } else { 0 };
-        for ret in function.all_insts().filter(|&inst| function.opcode(inst) == op::RET).collect::<Vec<_>>() {
-            members(waived).for_each(|number| {
-                function.push_operand(ret, RegOperand::def(byte(number)).with(RegFlags::IMPLICIT))
-            });
-        }
-        let owed = frame::owed(function);
-        let shares = frame::has_frame(function) || (written & owed).count_ones() >= SHARED_SAVES;
+        let (abi, has_frame) = (Abi::of(function), frame::has_frame(function));
+        let written = frame::written(function, &abi) | pair(Y).only_if(has_frame);
+        let waived = (written & abi.callee_saved & WAIVABLE).only_if(self.may_waive[index]);
+        add_to_returns(function, waived, RegOperand::def);
+        let may_share_prologue = has_frame || (written & frame::owed(function, &abi)).count() >= SHARED_SAVES;
         self.clobbers[index] =
-            Some(written & !roles.saved | waived | if shares { both(X) | both(Z) } else { 0 });
+            Some((written - abi.callee_saved) | waived | (pair(X) | pair(Z)).only_if(may_share_prologue));
     }
 
     /// Writes the promises that are relied on into the code, and takes the others back.
     pub fn settle(&self, unit: &mut Unit) {
-        let mut relied: Vec<Regs> = vec![0; self.sites.len()];
+        let mut relied = vec![Regs::NONE; self.sites.len()];
         for &index in self.order.iter().rev() {
             let function = unit.function_mut(index);
-            let scratch = Roles::of(function).scratch();
-            for ret in
-                function.all_insts().filter(|&inst| function.opcode(inst) == op::RET).collect::<Vec<_>>()
-            {
-                for number in members(relied[index]) {
-                    function.push_operand(ret, RegOperand::read(byte(number)).with(RegFlags::IMPLICIT));
-                }
+            add_to_returns(function, relied[index], RegOperand::read);
+            if self.sites[index].is_empty() {
+                continue;
             }
             let callees: HashMap<Inst, usize> = self.sites[index].iter().copied().collect();
-            let (liveness, keeps_all) = (UnitLiveness::new(function), is_handler(function));
-            for block in function.blocks().filter(|_| !callees.is_empty()).collect::<Vec<_>>() {
+            let (abi, liveness) = (Abi::of(function), UnitLiveness::new(function));
+            for block in function.blocks().collect::<Vec<_>>() {
                 for (inst, _, after) in with_liveness(function, &liveness, block) {
-                    let Some((&callee, Some(clobbers))) =
-                        callees.get(&inst).map(|own| (own, self.clobbers[*own]))
-                    else {
-                        continue;
+                    let Some(&callee) = callees.get(&inst) else { continue };
+                    let clobbers = self.clobbers[callee].unwrap_or_default();
+                    let is_live = |&number: &Byte| {
+                        abi.is_handler || after.overlaps(function.tables(), register(number))
                     };
-                    let is_live = |&number: &u8| keeps_all || after.overlaps(function.tables(), byte(number));
-                    let kept =
-                        members(scratch & !clobbers).filter(is_live).fold(0, |all, number| all | 1 << number);
+                    let kept: Regs =
+                        (abi.caller_saved() - clobbers).bytes().filter(is_live).map(byte).collect();
                     relied[callee] |= kept;
-                    set_mask(function, inst, clobbers | scratch & !kept);
+                    set_clobbers(function, &abi, inst, clobbers | (abi.caller_saved() - kept));
                 }
             }
         }
     }
 }
 
+/// The functions in an order that has callees first, except round a recursion.
+fn postorder(sites: &[Vec<(Inst, usize)>]) -> Vec<usize> {
+    let (mut order, mut is_seen) = (Vec::new(), vec![false; sites.len()]);
+    let mut stack: Vec<(usize, bool)> = (0..sites.len()).rev().map(|index| (index, false)).collect();
+    while let Some((index, is_done)) = stack.pop() {
+        if is_done {
+            order.push(index);
+        } else if !is_seen[index] {
+            is_seen[index] = true;
+            stack.push((index, true));
+            stack.extend(sites[index].iter().map(|&(_, callee)| (callee, false)));
+        }
+    }
+    order
+}
+
+/// Gives each `ret` of `function` an implicit `operand` for each of `regs`.
+fn add_to_returns(function: &mut Function, regs: Regs, operand: fn(mi_core::desc::Reg) -> RegOperand) {
+    for ret in function.all_insts().filter(|&inst| function.opcode(inst) == op::RET).collect::<Vec<_>>() {
+        for number in regs.bytes() {
+            function.push_operand(ret, operand(register(number)).with(RegFlags::IMPLICIT));
+        }
+    }
+}
+
 /// Whether a call of the member's name runs just the instructions that we see.
 fn is_certain(Member { function, linkage, .. }: &Member) -> bool {
-    // avr-gcc assumes the worst of every call, so assembly in a function may never have had to declare its own.
+    // avr-gcc assumes the worst of every call, so assembly in a function may never have had to declare its clobbers.
     let hides_clobbers =
         |inst: Inst| Template::of(function, inst).is_some_and(|text| text.may_change_others());
-    let is_special =
-        ["naked", "OS_main", "OS_task", "optnone"].iter().any(|name| function.attributes.has(name));
-    !(linkage.is_replaceable
-        || linkage.in_comdat
-        || is_special
-        || is_handler(function)
-        || function.all_insts().any(hides_clobbers))
+    let is_special = function.attributes.has("naked")
+        || function.attributes.has("optnone")
+        || is_task(function)
+        || is_handler(function);
+    !(linkage.is_replaceable || linkage.in_comdat || is_special || function.all_insts().any(hides_clobbers))
 }
 
 /// Whether nobody gets the saved registers back from `function`.
@@ -159,5 +167,7 @@ fn is_certain(Member { function, linkage, .. }: &Member) -> bool {
 /// A naked function saves none itself, but its assembly may return, and counts on its callees to keep them.
 fn has_no_caller_to_serve(function: &Function) -> bool {
     let may_return = |inst: Inst| Template::of(function, inst).is_some_and(|text| text.may_return());
-    frame::owed(function) == 0 && !function.attributes.has("naked") && !function.all_insts().any(may_return)
+    frame::owed(function, &Abi::of(function)).is_empty()
+        && !function.attributes.has("naked")
+        && !function.all_insts().any(may_return)
 }

@@ -1,143 +1,169 @@
 //! Brings values home where paths join.
 
-use super::Problem;
-use super::moves::{Line, Location};
-use super::place::Placer;
-use super::registers::Regs;
-use super::ssa::{Op, Value};
-use super::state::State;
+use super::contents::Contents;
+use super::local::{Copies, LocalAllocator};
+use super::moves::{Line, Storage};
+use super::problem::Problem;
+use crate::bytes::{Op, Value};
+use crate::isa::{Regs, byte, pair};
 
-impl Placer<'_> {
-    fn joins(&self, node: usize) -> bool {
-        self.problem.graph.nodes[node].predecessors.len() > 1
+/// The moves for an edge go before the branch if it is taken at least once in so many times.
+const RAREST_SHARED: f32 = 4.0;
+/// So many go there however rarely it is taken, as a block of their own would need a jump.
+const ALWAYS_SHARED: usize = 2;
+
+impl LocalAllocator<'_> {
+    fn is_join(&self, node: usize) -> bool {
+        self.problem.graph.nodes[node].is_join()
     }
 
-    fn home_location(&self, value: Value) -> Location {
-        self.home(value).map_or(Location::Slot(self.problem.webs.of(value)), Location::Register)
-    }
-
-    pub fn state_on_entry(&mut self) -> State {
-        let Problem { graph, ranges, .. } = self.problem;
-        let (node, live) = (&graph.nodes[self.node], &ranges.live_in[self.node]);
-        let mut state = self.entries[self.node].take().unwrap_or_default();
-        state.stored.retain(|value| live.binary_search(value).is_ok());
-        if self.joins(self.node) {
-            // Copies can be trusted only once all ways in have been seen.
-            let is_loop = node.predecessors.iter().any(|&from| from >= self.node);
-            if is_loop {
-                state.forget(Regs::MAX);
-            }
-            state.stored.clear();
-            self.join_notes(&mut state.notes, is_loop);
-            for value in live.iter().copied().chain(node.phis.iter().map(|phi| phi.result)) {
-                match self.home(value) {
-                    Some(home) => state.put(home, Some(value)),
-                    None => state.stored.push(value),
-                }
+    pub fn contents_on_entry(&mut self) -> Contents {
+        let (node, live) = (self.current_node(), &self.problem.ranges.live_in[self.node]);
+        let mut contents = self.entries[self.node].take().unwrap_or_default();
+        if !node.is_join() {
+            contents.stored.retain(|value| live.binary_search(value).is_ok());
+            return contents;
+        }
+        // Copies can be trusted only once all ways in have been seen.
+        let is_loop = node.predecessors.iter().any(|&from| from >= self.node);
+        if is_loop {
+            contents.registers.forget(Regs::BYTES);
+        }
+        contents.stored.clear();
+        self.join_debug_values(&mut contents.debug_values, is_loop);
+        for value in live.iter().copied().chain(node.phis.iter().map(|phi| phi.result)) {
+            if let Some(home) = self.home(value) {
+                contents.registers.put(home, value);
+            } else {
+                contents.stored.insert(value);
             }
         }
-        state
+        contents
     }
 
-    /// The moves that `wishes` take: each is a value that is to be at the home of another, or its own.
-    fn missing(&self, wishes: impl Iterator<Item = (Value, Value)>) -> Vec<(Location, Value)> {
-        let is_missing = |&(to, value): &(Location, Value)| match to {
+    /// What is still to be copied, of `arrivals`: each is a value that is to be at the home of another, or its own.
+    fn missing(&self, arrivals: impl Iterator<Item = (Value, Value)>) -> Copies {
+        let is_missing = |&(to, value): &(Storage, Value)| match to {
             _ if value == Value::UNDEFINED => false,
-            Location::Register(number) => self.state.at(number) != Some(value),
-            slot => {
-                slot != Location::Slot(self.problem.webs.of(value)) || !self.state.stored.contains(&value)
-            }
+            Storage::Register(register) => self.contents.registers.at(register) != Some(value),
+            slot => slot != self.slot(value) || !self.contents.stored.contains(&value),
         };
-        wishes.map(|(owner, value)| (self.home_location(owner), value)).filter(is_missing).collect()
+        let home_of = |owner: Value| self.home(owner).map_or(self.slot(owner), Storage::Register);
+        arrivals.map(|(owner, value)| (home_of(owner), value)).filter(is_missing).collect()
     }
 
-    fn wishes(&self, to: usize) -> impl Iterator<Item = (Value, Value)> {
+    /// The values that are live into `to`, each with the one that it gets from this node.
+    fn arrivals(&self, to: usize) -> impl Iterator<Item = (Value, Value)> {
         let live = self.problem.ranges.live_in[to].iter().map(|&value| (value, value));
         live.chain(self.problem.graph.phi_moves(self.node, to))
     }
 
     /// The registers that hold what the edge to `to` needs.
     fn needed_by(&self, to: usize) -> Regs {
-        let needed = self.wishes(to).filter(|&(_, value)| self.problem.graph.is_computed(value));
-        needed.fold(0, |all, (_, value)| all | self.state.holders(value))
+        let Problem { graph, ranges, .. } = self.problem;
+        let registers = &self.contents.registers;
+        let is_live = |value: Value| ranges.live_in[to].binary_search(&value).is_ok();
+        let passed = (0..32).filter(|&register| registers.at(register).is_some_and(is_live)).map(byte);
+        let merged = graph.phi_moves(self.node, to).filter(|&(_, value)| graph.is_computed(value));
+        passed.chain(merged.map(|(_, value)| registers.holders(value))).collect()
     }
 
     pub fn leave_node(&mut self) {
-        let Problem { graph, ranges, .. } = self.problem;
-        let node = &graph.nodes[self.node];
+        let node = self.current_node();
         self.origin = node.branches.first().copied().or(self.origin);
-        let mut successors = node.successors.clone();
-        let start = self.placed.code[self.node].len();
-        if successors.len() > 1 && !node.jumps_indirectly {
-            // What several ways need goes home once.
-            let is_due = |value: &Value| {
-                let mut ways =
-                    successors.iter().filter(|&&to| ranges.live_in[to].binary_search(value).is_ok());
-                ways.clone().count() > 1 || ways.any(|&to| self.joins(to))
-            };
-            let due: Vec<Value> = ranges.live_out[self.node].iter().copied().filter(is_due).collect();
-            let mut targets = self.missing(due.iter().map(|&value| (value, value)));
-            let (mut after, mut locked) = (self.state.clone(), 0);
-            for (value, home) in due.into_iter().filter_map(|value| Some((value, self.home(value)?))) {
-                after.put(home, Some(value));
-                locked |= 1 << home;
-            }
-            self.rescue(&mut after, 0, locked, &mut targets);
-            self.carry_out(&targets, locked);
+        let start = self.code.nodes[self.node].len();
+        if node.successors.len() > 1 && !node.jumps_indirectly {
+            self.bring_shared_home();
         }
-        successors.sort_by(|&a, &b| self.joins(b).cmp(&self.joins(a)).then(a.cmp(&b)));
+        let mut successors = node.successors.clone();
+        successors.sort_by_key(|&to| (!self.is_join(to), to));
         for (index, &to) in successors.iter().enumerate() {
-            let others = successors
-                .iter()
-                .filter(|&&other| other != to)
-                .fold(0, |all, &other| all | self.needed_by(other));
-            let targets = if self.joins(to) { self.missing(self.wishes(to)) } else { Vec::new() };
-            debug_assert!(targets.is_empty() || !node.jumps_indirectly);
-            let is_harmless = |(own, _): &(Location, Value)| matches!(own, Location::Register(own) if others >> own & 1 == 0);
-            let is_likely = graph.nodes[to].frequency * 4.0 > node.frequency || targets.len() <= 2;
-            let homes = self
-                .wishes(to)
-                .filter_map(|(owner, _)| self.home(owner))
-                .fold(0, |all, home| all | 1 << home);
-            let mut state = self.state.clone();
-            if successors.len() == 1 || index == 0 && is_likely && targets.iter().all(is_harmless) {
-                self.carry_out(&targets, others | homes);
-                state = self.state.clone();
-            } else if !targets.is_empty() {
-                let lines =
-                    self.shuffle(&targets, homes).into_iter().map(|line| (line, self.origin)).collect();
-                self.placed.edges.push((self.node, to, lines));
-                std::mem::swap(&mut state, &mut self.state);
-            }
+            let contents =
+                if self.is_join(to) { self.cross_to_join(to, index == 0) } else { self.contents.clone() };
             match &mut self.entries[to] {
-                Some(entry) => entry.meet(&state),
-                entry => *entry = Some(state),
+                Some(entry) => entry.meet(&contents),
+                entry => *entry = Some(contents),
             }
         }
         self.raise_moves(start);
     }
 
+    /// What several ways out need goes home once.
+    fn bring_shared_home(&mut self) {
+        let (ranges, successors) = (self.problem.ranges, &self.current_node().successors);
+        let is_due = |value: &Value| {
+            let mut ways = successors.iter().filter(|&&to| ranges.live_in[to].binary_search(value).is_ok());
+            ways.clone().count() > 1 || ways.any(|&to| self.is_join(to))
+        };
+        let due: Vec<Value> = ranges.live_out[self.node].iter().copied().filter(is_due).collect();
+        let mut copies = self.missing(due.iter().map(|&value| (value, value)));
+        let (mut after, mut locked) = (self.contents.registers, Regs::NONE);
+        for value in due {
+            if let Some(home) = self.home(value) {
+                after.put(home, value);
+                locked |= byte(home);
+            }
+        }
+        self.rescue(after, Regs::NONE, locked, &mut copies);
+        self.copy(&copies, locked);
+    }
+
+    /// Adds the moves for the edge to `to`, and returns the contents after them. If it `is_first`, they may go
+    /// before the branch.
+    fn cross_to_join(&mut self, to: usize, is_first: bool) -> Contents {
+        let (graph, node) = (self.problem.graph, self.current_node());
+        let copies = self.missing(self.arrivals(to));
+        if copies.is_empty() {
+            return self.contents.clone();
+        }
+        debug_assert!(!node.jumps_indirectly);
+        let others: Regs = node
+            .successors
+            .iter()
+            .filter(|&&other| other != to)
+            .map(|&other| self.needed_by(other))
+            .collect();
+        let homes: Regs = self.arrivals(to).filter_map(|(owner, _)| self.home(owner)).map(byte).collect();
+        let is_harmless = copies
+            .iter()
+            .all(|(storage, _)| storage.register().is_some_and(|register| !others.has(register)));
+        let is_likely =
+            graph.nodes[to].frequency * RAREST_SHARED > node.frequency || copies.len() <= ALWAYS_SHARED;
+        if node.successors.len() == 1 || is_first && is_likely && is_harmless {
+            self.copy(&copies, others | homes);
+            return self.contents.clone();
+        }
+        let before = self.contents.clone();
+        let lines = self.lines_for(&copies, homes).into_iter().map(|line| (line, self.origin)).collect();
+        self.code.edges.push((self.node, to, lines));
+        std::mem::replace(&mut self.contents, before)
+    }
+
     // cp a, b; mov c, d; brne  =>  mov c, d; cp a, b; brne, which later passes can make a skip of
     fn raise_moves(&mut self, start: usize) {
-        let code = &mut self.placed.code[self.node];
-        let written = code[start..].iter().fold(0, |all: Regs, (line, _)| match *line {
-            Line::Move(Location::Register(to), _) => all | 1 << to,
-            Line::MoveWord(to, _) => all | 3 << to,
-            _ => all,
-        });
-        let is_passed = |(line, _): &&(Line, _)| match line {
-            Line::Step(step) => {
-                let compares = matches!(step.op, Op::Compare(_) | Op::Test | Op::Immediate(..))
-                    && step.outputs.is_empty();
-                compares && step.inputs.iter().all(|port| port.regs & written == 0)
+        let code = &mut self.code.nodes[self.node];
+        let mut written = Regs::NONE;
+        for (line, _) in &code[start..] {
+            match *line {
+                Line::Move(Storage::Register(to), _) => written |= byte(to),
+                Line::MoveWord(to, _) => written |= pair(to),
+                _ => {}
             }
-            Line::Note(_) => true,
-            _ => false,
-        };
-        let passed = code[..start].iter().rev().take_while(is_passed);
-        let first = passed.enumerate().filter(|(_, (line, _))| matches!(line, Line::Step(_))).last();
-        if let Some((distance, _)) = first {
-            code[start - distance - 1..].rotate_left(distance + 1);
         }
+        let mut first = start;
+        for (index, (line, _)) in code[..start].iter().enumerate().rev() {
+            match line {
+                Line::DebugValue(_) => {}
+                Line::Step(step)
+                    if matches!(step.op, Op::Compare(_) | Op::Test | Op::Immediate(..))
+                        && step.outputs.is_empty()
+                        && step.inputs.iter().all(|port| !port.regs.intersects(written)) =>
+                {
+                    first = index;
+                }
+                _ => break,
+            }
+        }
+        code[first..].rotate_left(start - first);
     }
 }

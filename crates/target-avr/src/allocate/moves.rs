@@ -2,14 +2,15 @@
 
 use mi_core::ir::Operand;
 
-use super::registers::{EVEN, Regs, Roles, UPPER, has, members};
-use super::ssa::Step;
+use self::Storage::{Constant, Register, Slot, Stack};
 use super::webs::Web;
+use crate::bytes::Step;
+use crate::isa::{Byte, Regs, byte, pair};
 
 /// Where a byte is, or is to go.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Location {
-    Register(u8),
+pub enum Storage {
+    Register(Byte),
     /// The stack slot of a web.
     Slot(Web),
     /// Only a source.
@@ -18,38 +19,43 @@ pub enum Location {
     Stack,
 }
 
-use Location::{Constant, Register, Slot, Stack};
+impl Storage {
+    pub fn register(self) -> Option<Byte> {
+        if let Register(register) = self { Some(register) } else { None }
+    }
+}
 
 /// An instruction with its registers.
 #[derive(Clone, Debug)]
 pub enum Line {
     /// To the first from the second. One is a register, and an upper one if the other is a constant.
-    Move(Location, Location),
+    Move(Storage, Storage),
     /// `movw`.
-    MoveWord(u8, u8),
+    MoveWord(Byte, Byte),
     /// `clr` of the zero register, after a multiplication.
     ClearZero,
     /// Each port of the step has one register.
     Step(Step),
     /// A debug instruction with new operands. A constant stands for any operand that is ready.
-    Note(Vec<(usize, Location)>),
+    DebugValue(Vec<(usize, Storage)>),
 }
 
 /// The moves to the first of each from the second. No location is written twice.
-pub struct Shuffle {
-    pub moves: Vec<(Location, Location)>,
+pub struct ParallelMove {
+    pub moves: Vec<(Storage, Storage)>,
     /// Registers that hold nothing before or after the moves.
     pub spare: Regs,
     /// Whether the temporary and the zero register hold a product.
     pub holds_product: bool,
     pub has_movw: bool,
-    pub roles: Roles,
+    /// The zero register is the next.
+    pub temporary: Byte,
 }
 
-impl Shuffle {
+impl ParallelMove {
     /// The instructions, and the spare registers that they overwrite.
     pub fn lines(mut self) -> (Vec<Line>, Regs) {
-        let (mut lines, mut overwritten) = (Vec::new(), 0);
+        let (mut lines, mut overwritten) = (Vec::new(), Regs::NONE);
         self.moves.retain(|(to, from)| to != from);
         let constants: Vec<_> = self.moves.extract_if(.., |(_, from)| matches!(from, Constant(_))).collect();
         while !self.moves.is_empty() {
@@ -80,72 +86,76 @@ impl Shuffle {
     fn neighbour(&self, index: usize) -> Option<usize> {
         let (Register(to), Register(from)) = self.moves[index] else { return None };
         let other = (Register(to ^ 1), Register(from ^ 1));
-        self.moves.iter().position(|own| *own == other).filter(|_| self.has_movw && (to ^ from) & 1 == 0)
+        self.moves.iter().position(|&copy| copy == other).filter(|_| self.has_movw && (to ^ from) & 1 == 0)
     }
 
-    fn transfer(&self, to: Location, from: Location, lines: &mut Vec<Line>) {
+    fn transfer(&self, to: Storage, from: Storage, lines: &mut Vec<Line>) {
         match (to, from) {
             (Register(_), _) | (_, Register(_)) => lines.push(Line::Move(to, from)),
             _ => {
-                let temporary = Register(self.roles.temporary);
+                let temporary = Register(self.temporary);
                 lines.extend([Line::Move(temporary, from), Line::Move(to, temporary)]);
             }
         }
     }
 
-    /// Sets one source aside, so that its location can be written.
+    /// Sets one source aside, so that it can be overwritten. Returns the spare registers that this takes.
     fn break_cycle(&mut self, lines: &mut Vec<Line>) -> Regs {
-        let is_written = |location: Location| self.moves.iter().any(|(to, _)| *to == location);
+        let is_written = |storage: Storage| self.moves.iter().any(|&(to, _)| to == storage);
         let index = self.moves.iter().position(|&(_, from)| is_written(from)).expect("a cycle");
         let source = self.moves[index].1;
-        let spare_pair =
-            members(self.spare & self.spare >> 1 & EVEN).last().filter(|_| self.neighbour(index).is_some());
-        if let (Register(from), Some(pair)) = (source, spare_pair) {
-            lines.push(Line::MoveWord(pair, from & !1));
-            (0..2).for_each(|half| self.redirect(Register(from & !1 | half), Register(pair | half)));
-            self.spare &= !(3 << pair);
-            return 3 << pair;
+        if let Register(from) = source
+            && self.neighbour(index).is_some()
+            && let Some(aside) = Regs::pairs_within([self.spare; 2]).bytes().last()
+        {
+            lines.push(Line::MoveWord(aside, from & !1));
+            self.redirect(Register(from & !1), Register(aside));
+            self.redirect(Register(from | 1), Register(aside + 1));
+            self.spare -= pair(aside);
+            return pair(aside);
         }
-        let needs_temporary = self.moves.iter().any(|own| matches!(own, (Slot(_), Slot(_))));
-        let aside =
-            if self.holds_product || needs_temporary { Stack } else { Register(self.roles.temporary) };
+        let needs_temporary = self.moves.iter().any(|copy| matches!(copy, (Slot(_), Slot(_))));
+        let aside = if self.holds_product || needs_temporary { Stack } else { Register(self.temporary) };
         self.transfer(aside, source, lines);
         self.redirect(source, aside);
-        0
+        Regs::NONE
     }
 
-    fn redirect(&mut self, old: Location, new: Location) {
-        self.moves.iter_mut().filter(|(_, from)| *from == old).for_each(|(_, from)| *from = new);
+    fn redirect(&mut self, old: Storage, new: Storage) {
+        for (_, from) in self.moves.iter_mut().filter(|(_, from)| *from == old) {
+            *from = new;
+        }
     }
 
-    /// Loads upper registers last, so that the others can get their constants through one.
-    fn load_constants(&self, constants: &[(Location, Location)], lines: &mut Vec<Line>) -> Regs {
-        let upper = |to: Location| if let Register(number) = to { 1 << number & UPPER } else { 0 };
-        let loaded = constants.iter().fold(0, |all, &(to, _)| all | upper(to));
-        let helper = members(loaded).next().or(members(self.spare & UPPER).next());
-        let borrowed = Register(helper.unwrap_or(31));
-        let aside = if self.holds_product { Stack } else { Register(self.roles.temporary) };
+    /// Loads upper registers last, so that the others can get their constants through one. Returns the spare
+    /// register that this takes.
+    fn load_constants(&self, constants: &[(Storage, Storage)], lines: &mut Vec<Line>) -> Regs {
+        let upper = |to: Storage| to.register().map_or(Regs::NONE, byte) & Regs::UPPER;
+        let loaded: Regs = constants.iter().map(|&(to, _)| upper(to)).collect();
+        let free = loaded.first().or((self.spare & Regs::UPPER).first());
+        let carrier = Register(free.unwrap_or(31));
+        let aside = if self.holds_product { Stack } else { Register(self.temporary) };
         let mut held = None;
-        for &(to, constant) in constants.iter().filter(|&&(to, _)| upper(to) == 0) {
+        for &(to, constant) in constants.iter().filter(|&&(to, _)| upper(to).is_empty()) {
             if constant == Constant(Operand::Imm(0)) && !self.holds_product {
-                lines.push(Line::Move(to, Register(self.roles.zero)));
+                lines.push(Line::Move(to, Register(self.temporary + 1)));
                 continue;
             }
-            if helper.is_none() && held.is_none() {
-                lines.push(Line::Move(aside, borrowed));
+            if free.is_none() && held.is_none() {
+                lines.push(Line::Move(aside, carrier));
             }
             if held.replace(constant) != Some(constant) {
-                lines.push(Line::Move(borrowed, constant));
+                lines.push(Line::Move(carrier, constant));
             }
-            lines.push(Line::Move(to, borrowed));
+            lines.push(Line::Move(to, carrier));
         }
-        if helper.is_none() && held.is_some() {
-            lines.push(Line::Move(borrowed, aside));
+        if free.is_none() && held.is_some() {
+            lines.push(Line::Move(carrier, aside));
         }
-        lines.extend(
-            constants.iter().filter(|&&(to, _)| upper(to) != 0).map(|&(to, from)| Line::Move(to, from)),
-        );
-        helper.filter(|&number| held.is_some() && !has(loaded, number)).map_or(0, |number| 1 << number)
+        for &(to, constant) in constants.iter().filter(|&&(to, _)| !upper(to).is_empty()) {
+            lines.push(Line::Move(to, constant));
+        }
+        (free.map_or(Regs::NONE, byte) - loaded).only_if(held.is_some())
     }
 }
 
@@ -154,11 +164,10 @@ mod tests {
     use proptest::prelude::*;
     use proptest::test_runner::RngSeed;
 
-    use super::super::registers::range;
     use super::*;
 
     /// Registers 12 to 19 and four slots, then four constants.
-    fn location(number: u8) -> Location {
+    fn location(number: u8) -> Storage {
         match number {
             0..8 => Register(12 + number),
             8..12 => Slot(usize::from(number)),
@@ -172,11 +181,10 @@ mod tests {
         #[test]
         fn each_location_gets_its_source(sources in prop::array::uniform12(0..16u8), has_spare: bool) {
             let moves: Vec<_> = (0..).zip(sources).map(|(to, from)| (location(to), location(from))).collect();
-            let roles = Roles { temporary: 0, zero: 1, general: range(2, 31), saved: 0 };
-            let spare = if has_spare { range(20, 21) } else { 0 };
-            let shuffle = Shuffle { moves: moves.clone(), spare, holds_product: false, has_movw: true, roles };
+            let spare = pair(20).only_if(has_spare);
+            let shuffle = ParallelMove { moves: moves.clone(), spare, holds_product: false, has_movw: true, temporary: 0 };
             let (mut written, mut stack) = (vec![(Register(1), Constant(Operand::Imm(0)))], Vec::new());
-            let read = |written: &[(Location, Location)], from| written.iter().rfind(|own| own.0 == from).map_or(from, |own| own.1);
+            let read = |written: &[(Storage, Storage)], from| written.iter().rfind(|copy| copy.0 == from).map_or(from, |copy| copy.1);
             for line in shuffle.lines().0 {
                 match line {
                     Line::Move(Stack, from) => stack.push(read(&written, from)),
@@ -185,7 +193,7 @@ mod tests {
                         prop_assert!(!matches!(from, Constant(_)) || matches!(to, Register(16..)), "{line:?}");
                         written.push((to, read(&written, from)));
                     }
-                    Line::MoveWord(to, from) => (0..2).for_each(|half| written.push((Register(to + half), read(&written, Register(from + half))))),
+                    Line::MoveWord(to, from) => {for half in 0..2 { written.push((Register(to + half), read(&written, Register(from + half)))); }},
                     _ => unreachable!(),
                 }
             }

@@ -1,9 +1,9 @@
-//! Groups values that are best kept in one place, and pairs the groups that are the halves of a word.
+//! Coalesces values that are best kept in one place, and pairs the webs that are the halves of a word.
 
 use hashbrown::HashMap;
 
-use super::ranges::{Ranges, Spans, overlap};
-use super::ssa::{Graph, Value};
+use super::live_ranges::{LiveRanges, Spans, overlap};
+use crate::bytes::{Graph, Value};
 
 /// Values that are never live at once. It is named after one of them.
 pub type Web = usize;
@@ -20,7 +20,7 @@ pub struct Webs {
 
 impl Webs {
     /// With `joins` off, each value is a web of its own.
-    pub fn new(graph: &Graph, ranges: &Ranges, joins: bool) -> Self {
+    pub fn new(graph: &Graph, ranges: &LiveRanges, joins: bool) -> Self {
         let count = graph.value_count();
         let mut webs = Self {
             parents: (0..count).collect(),
@@ -52,6 +52,7 @@ impl Webs {
         Some(self.of(value)).filter(|&web| !self.spans[web].is_empty())
     }
 
+    /// Makes one web of those of `a` and `b`, unless they interfere. Returns whether they are one.
     fn join(&mut self, a: Value, b: Value) -> bool {
         let Some((a, b)) = self.get(a).zip(self.get(b)) else { return false };
         if a != b && !overlap(&self.spans[a], &self.spans[b]) {
@@ -68,30 +69,36 @@ impl Webs {
 
     fn join_phis(&mut self, graph: &Graph) {
         let mut edges: Vec<(f32, Value, Value)> = Vec::new();
-        for node in &graph.nodes {
+        for (index, node) in graph.nodes.iter().enumerate() {
             for phi in &node.phis {
-                let frequencies =
-                    node.predecessors.iter().map(|&from| graph.nodes[from].frequency.min(node.frequency));
-                edges.extend(
-                    frequencies.zip(&phi.inputs).map(|(frequency, &input)| (frequency, phi.result, input)),
-                );
+                for (&input, &from) in phi.inputs.iter().zip(&node.predecessors) {
+                    if !phi.is_split || from >= index {
+                        edges.push((graph.edge_frequency(from, index), phi.result, input));
+                    }
+                }
             }
         }
         edges.sort_by(|a, b| b.0.total_cmp(&a.0));
-        edges.into_iter().for_each(|(_, result, input)| _ = self.join(result, input));
+        for (_, result, input) in edges {
+            self.join(result, input);
+        }
     }
 
     /// Goes backwards, so that a sum that ends in a loop's phi joins the input that comes from that phi.
     fn join_ties(&mut self, graph: &Graph) {
         for step in graph.nodes.iter().flat_map(|node| &node.steps).rev() {
             for output in &step.outputs {
-                let Some(input) = output.tie.map(|tie| &step.inputs[usize::from(tie)]) else { continue };
-                let other = step.commutes().then(|| step.inputs[1].value());
+                let Some(input) = step.tied_input(output) else { continue };
+                let other = step.commutes().then(|| step.input(1));
                 if other.is_some_and(|other| self.of(other) == self.of(output.value())) {
                     continue;
                 }
                 for (&result, &source) in output.values().iter().zip(input.values()) {
-                    _ = self.join(result, source) || other.is_some_and(|other| self.join(result, other));
+                    if !self.join(result, source)
+                        && let Some(other) = other
+                    {
+                        self.join(result, other);
+                    }
                 }
             }
         }
@@ -100,6 +107,8 @@ impl Webs {
     fn pair_up(&mut self, graph: &Graph) {
         /// A word that an instruction needs in a pair counts for more than one that was merely in a pair.
         const NEEDED: f32 = 8.0;
+        /// Two bytes that a call takes or gives side by side can share a `movw`.
+        const PASSED: f32 = 2.0;
         let mut counts: HashMap<[Web; 2], f32> = HashMap::new();
         let mut count = |values: &[Value], weight: f32| {
             if let &[low, high] = values
@@ -108,13 +117,17 @@ impl Webs {
                 *counts.entry([low, high]).or_default() += weight;
             }
         };
-        graph.words.iter().for_each(|word| count(word, 1.0));
+        for word in &graph.words {
+            count(word, 1.0);
+        }
         for node in &graph.nodes {
             for ports in node.steps.iter().flat_map(|step| [&step.inputs, &step.outputs]) {
-                ports.iter().for_each(|port| count(port.values(), NEEDED * node.frequency.max(1.0)));
+                for port in ports {
+                    count(port.values(), NEEDED * node.frequency.max(1.0));
+                }
                 for [low, high] in ports.array_windows() {
-                    if low.fixed().is_some_and(|own| own % 2 == 0 && high.fixed() == Some(own + 1)) {
-                        count(&[low.value(), high.value()], 2.0);
+                    if low.fixed().is_some_and(|first| first % 2 == 0 && high.fixed() == Some(first + 1)) {
+                        count(&[low.value(), high.value()], PASSED);
                     }
                 }
             }
@@ -123,7 +136,9 @@ impl Webs {
         counts.sort_by(|a, b| b.1.total_cmp(&a.1).then(a.0.cmp(&b.0)));
         for (pair, _) in counts {
             if pair.iter().all(|&web| self.pair_of[web].is_none()) {
-                pair.iter().for_each(|&web| self.pair_of[web] = Some(self.pairs.len()));
+                for web in pair {
+                    self.pair_of[web] = Some(self.pairs.len());
+                }
                 self.pairs.push(pair);
             }
         }

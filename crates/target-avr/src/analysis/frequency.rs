@@ -31,7 +31,9 @@ pub fn estimate(incoming: &[Vec<(usize, f32)>], order: &[usize]) -> Vec<f32> {
     let spread = |frequencies: &mut [f32], rounds: &[f32], blocks: &[usize], flow: f32| {
         frequencies[blocks[0]] = flow;
         for &to in &blocks[1..] {
-            let inside = incoming[to].iter().filter(|&&(from, _)| (ranks[blocks[0]]..ranks[to]).contains(&ranks[from]));
+            let inside = incoming[to]
+                .iter()
+                .filter(|&&(from, _)| (ranks[blocks[0]]..ranks[to]).contains(&ranks[from]));
             let arrivals: f32 = inside.map(|&(from, chance)| frequencies[from] * chance).sum();
             frequencies[to] = (arrivals * rounds[to]).min(HIGHEST);
         }
@@ -66,7 +68,8 @@ mod tests {
 
     #[test]
     fn nested_loops_multiply() {
-        let incoming = [vec![], vec![(0, 1.0), (3, 0.9)], vec![(1, 1.0), (2, 0.9)], vec![(2, 0.1)], vec![(3, 0.1)]];
+        let incoming =
+            [vec![], vec![(0, 1.0), (3, 0.9)], vec![(1, 1.0), (2, 0.9)], vec![(2, 0.1)], vec![(3, 0.1)]];
         let rounded: Vec<f32> = estimate(&incoming, &[0, 1, 2, 3, 4]).into_iter().map(f32::round).collect();
         assert_eq!(rounded, [1.0, 10.0, 100.0, 10.0, 1.0]);
     }

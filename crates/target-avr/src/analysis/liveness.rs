@@ -5,18 +5,18 @@
 //! is not live.
 
 use crate::body::{Block, BlockId};
-use crate::isa::Places;
+use crate::isa::Regs;
 
 /// Blocks that liveness flows backwards through.
 pub trait Flow {
     fn predecessors(&self, block: usize) -> impl Iterator<Item = usize>;
     /// Takes note that `live` is live at the end of `block`, and gives what is live at its start.
-    fn step_back(&mut self, block: usize, live: Places) -> Places;
+    fn step_back(&mut self, block: usize, live: Regs) -> Regs;
 }
 
 /// Steps through the blocks of `order`, which are numbered below `count`, until nothing more becomes live.
 pub fn solve(flow: &mut (impl Flow + ?Sized), order: &[usize], count: usize) {
-    let mut ends = vec![(Places::ALWAYS_LIVE, true); count];
+    let mut ends = vec![(Regs::ALWAYS_LIVE, true); count];
     let mut is_pending = true;
     while std::mem::take(&mut is_pending) {
         for &block in order.iter().rev() {
@@ -37,7 +37,7 @@ impl Flow for [Block] {
         self[block].predecessors.iter().copied()
     }
 
-    fn step_back(&mut self, block: usize, mut live: Places) -> Places {
+    fn step_back(&mut self, block: usize, mut live: Regs) -> Regs {
         self[block].live_out = live;
         for item in self[block].items.iter_mut().rev() {
             item.live = live;

@@ -2,7 +2,7 @@
 //! reverse postorder.
 
 use crate::body::{Block, BlockId, Body};
-use crate::isa::{Asm, Places};
+use crate::isa::{Asm, Regs};
 
 /// What is known of each block.
 pub struct Loops {
@@ -10,7 +10,7 @@ pub struct Loops {
     /// The positions in reverse postorder.
     ranks: Vec<usize>,
     /// For a block that an edge leads back to: what may be written on the way from it back to itself.
-    pub rewritten: Vec<Option<Places>>,
+    pub rewritten: Vec<Option<Regs>>,
 }
 
 impl Loops {
@@ -18,7 +18,9 @@ impl Loops {
         let count = body.blocks.len();
         let mut loops = Self { depths: vec![0; count], ranks: Vec::new(), rewritten: vec![None; count] };
         let mut ranks = vec![0; count];
-        body.order.iter().enumerate().for_each(|(rank, &block)| ranks[block] = rank);
+        for (rank, &block) in body.order.iter().enumerate() {
+            ranks[block] = rank;
+        }
         let (mut written, mut seen_for, mut pending) =
             (vec![None; count], vec![None; count], Vec::<BlockId>::new());
         for &header in &body.order {
@@ -26,15 +28,16 @@ impl Loops {
                 body.blocks[header].predecessors.iter().filter(|&&from| ranks[from] >= ranks[header]),
             );
             while let Some(block) = pending.pop() {
-                let (rewritten, own) = (loops.rewritten[header].get_or_insert_default(), &body.blocks[block]);
+                let (rewritten, current) =
+                    (loops.rewritten[header].get_or_insert_default(), &body.blocks[block]);
                 if ranks[block] < ranks[header] {
                     // The loop has a second entry, on which anything may have happened.
-                    *rewritten = Places::ALL;
+                    *rewritten = Regs::ALL;
                 } else if seen_for[block].replace(header) != Some(header) {
                     *rewritten |= *written[block]
-                        .get_or_insert_with(|| own.code().map(|item| item.effects.writes).collect());
+                        .get_or_insert_with(|| current.code().map(|item| item.effects.writes).collect());
                     loops.depths[block] = loops.depths[block].saturating_add(1);
-                    pending.extend(own.predecessors.iter().filter(|_| block != header));
+                    pending.extend(current.predecessors.iter().filter(|_| block != header));
                 }
             }
         }
@@ -64,7 +67,7 @@ impl Loops {
             }
             pending.push(header);
             while let Some(block) = pending.pop() {
-                if leads_to[block].take_if(|own| *own == header).is_some() {
+                if leads_to[block].take_if(|reached| *reached == header).is_some() {
                     is_tight[block] = true;
                     pending.extend(body.blocks[block].successors());
                 }

@@ -1,6 +1,5 @@
 //! What passes know about a [body](crate::body). The editor keeps what is marked on items and blocks fresh.
 
-mod frame;
 pub mod frequency;
 pub mod liveness;
 mod loops;
@@ -8,7 +7,6 @@ pub mod values;
 mod windows;
 mod zero;
 
-pub use frame::Frame;
 pub use liveness::mark_liveness;
 pub use loops::Loops;
 pub use windows::mark_windows;

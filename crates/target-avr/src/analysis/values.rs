@@ -11,8 +11,8 @@ use mi_core::semantics::Bits;
 use super::Loops;
 use crate::body::{At, Editor, Item};
 use crate::isa::Asm::{self, *};
-use crate::isa::{Byte, Constant, Location, Places, byte, flag, pair, register};
-use crate::semantics::KnownBits;
+use crate::isa::{Byte, Constant, Location, Regs, byte, flag, pair, register};
+use crate::semantics::{KnownBits, unchanged_input};
 
 /// The number of a byte's value. The constants are their own numbers.
 pub type Id = u32;
@@ -103,13 +103,15 @@ pub fn sweep(
         let unknown = match earlier.next() {
             Some(first) => {
                 values.state.clone_from(first);
-                earlier.for_each(|other| values.merge(other));
+                for other in earlier {
+                    values.merge(other);
+                }
                 loops.rewritten[block]
             }
-            None => Some(Places::ALL),
+            None => Some(Regs::ALL),
         };
         if let Some(unknown) = unknown {
-            values.forget(unknown | Places::FLAGS);
+            values.forget(unknown | Regs::FLAGS);
             values.state.memory.fill(None);
         }
         if editor.blocks[block].items.first().is_some_and(|first| first.has_zero) && values.id(zero) != 0 {
@@ -149,19 +151,18 @@ impl Values {
                 Word { base: [0, 0], offset: (high << 8 | low) as u16 }
             }
             (low, high) => match self.sums[low as usize] {
-                Some((own, sum)) if own == high => sum,
+                Some((partner, sum)) if partner == high => sum,
                 _ => Word { base: [low, high], offset: 0 },
             },
         }
     }
 
     /// The register among `allowed` that has held `id` longest. For zero, that is the zero register.
-    pub fn holder(&self, id: Id, allowed: Places) -> Option<Byte> {
+    pub fn holder(&self, id: Id, allowed: Regs) -> Option<Byte> {
         if id == 0 && self.has_zero && allowed.has(self.zero) {
             return Some(self.zero);
         }
-        let holders =
-            Places((0..32).fold(0, |set, byte| set | u64::from(self.state.ids[byte] == id) << byte));
+        let holders = Regs((0..32).fold(0, |set, byte| set | u64::from(self.state.ids[byte] == id) << byte));
         // A product that is known need not be computed.
         let holders = (holders & allowed) - pair(0).only_if(id < CONSTANTS);
         holders.bytes().min_by_key(|&byte| self.state.since[usize::from(byte)])
@@ -202,7 +203,7 @@ impl Values {
     /// What memory holds at `location`.
     pub fn stored(&self, location: Location) -> Option<Id> {
         let address = self.address(location)?;
-        self.state.memory.iter().flatten().find(|&&(own, _)| own == address).map(|&(_, id)| id)
+        self.state.memory.iter().flatten().find(|&&(known, _)| known == address).map(|&(_, id)| id)
     }
 
     /// The value that `item` gives its first operand, if that value has a number already.
@@ -220,19 +221,12 @@ impl Values {
             | Ori(d, Constant::Number(k)) => (d, (k.into(), Bits::new(8, k.into()))),
             _ => return None,
         };
-        let (left, left_bits) = (self.id(left), self.bits(left));
-        let is_within = |inner: Bits, outer: Bits| inner.zeros() | outer.ones() == 0xff;
-        match item.asm {
-            And(..) | Or(..) if left == right => Some(left),
-            And(..) | Andi(..) if is_within(left_bits, right_bits) => Some(left),
-            And(..) if is_within(right_bits, left_bits) => Some(right),
-            Or(..) | Ori(..) if is_within(right_bits, left_bits) => Some(left),
-            Or(..) if is_within(left_bits, right_bits) => Some(right),
-            Add(..) | Eor(..) | Sub(..) | Subi(..) if right == 0 => Some(left),
-            Add(..) | Eor(..) if left == 0 => Some(right),
-            Adc(..) | Sbc(..) | Sbci(..) if right == 0 && self.flag(flag::C) == Some(false) => Some(left),
-            _ => None,
+        let inputs = [self.id(left), right];
+        if matches!(item.asm, And(..) | Or(..)) && inputs[0] == inputs[1] {
+            return Some(right);
         }
+        unchanged_input(item.asm, [self.bits(left), right_bits], self.flag(flag::C))
+            .map(|index| inputs[index])
     }
 
     /// The known bits after `asm`, which must be [complete](Asm::is_complete).
@@ -247,13 +241,13 @@ impl Values {
         self.sums.len() as Id - 1
     }
 
-    fn forget(&mut self, places: Places) {
+    fn forget(&mut self, places: Regs) {
         self.state.bits.forget(places);
         for byte in places.bytes() {
             let id = self.fresh();
             self.assign(byte, id);
         }
-        if places.intersects(Places::FLAGS) {
+        if places.intersects(Regs::FLAGS) {
             self.state.tested = Tested::default();
         }
     }
@@ -338,16 +332,22 @@ impl Values {
         }
         let shifted = match asm {
             Add(left, right) | Adc(left, right) if left == right => Some((self.id(left), 7)),
-            Lsr(own) | Asr(own) | Ror(own) => Some((self.id(own), 0)),
+            Lsr(input) | Asr(input) | Ror(input) => Some((self.id(input), 0)),
             _ => None,
         };
         let mut borrow = None;
         match asm {
             Movw(low, source) => {
-                (0..2).for_each(|half| self.define(low + half, Some(self.id(source + half))))
+                for half in 0..2 {
+                    self.define(low + half, Some(self.id(source + half)));
+                }
             }
             Adiw(low, amount) => self.define_sum(low, self.word(low).plus(amount.into())),
-            Mul(..) | Muls(..) => (0..2).for_each(|half| self.define(half, None)),
+            Mul(..) | Muls(..) => {
+                for half in 0..2 {
+                    self.define(half, None);
+                }
+            }
             Subi(result, Constant::Number(k)) | Sbci(result, Constant::Number(k)) if copied.is_none() => {
                 let input = self.id(result);
                 self.define(result, None);
@@ -359,11 +359,17 @@ impl Values {
             }
             Ld(result, _) => {
                 self.define(result, copied);
-                address.into_iter().for_each(|address| self.remember(address, self.id(result), false));
+                if let Some(address) = address {
+                    self.remember(address, self.id(result), false);
+                }
             }
-            _ => asm.result().into_iter().for_each(|result| self.define(result, copied)),
+            _ => {
+                if let Some(result) = asm.result() {
+                    self.define(result, copied);
+                }
+            }
         }
-        if writes.intersects(Places::FLAGS) {
+        if writes.intersects(Regs::FLAGS) {
             self.state.tested = Tested { borrow, shifted, ..self.tested_by(asm, had_no_carry) };
         }
     }
@@ -371,7 +377,7 @@ impl Values {
     /// Notes that `subi` and `sbci`, each given as input, constant and result, subtracted from a word.
     fn record_difference(&mut self, low: (Id, u8, Id), high: (Id, u8, Id)) {
         let input = match self.sums[low.0 as usize] {
-            Some((own, sum)) if own == high.0 => sum,
+            Some((partner, sum)) if partner == high.0 => sum,
             _ => Word { base: [low.0, high.0], offset: 0 },
         };
         self.record_sum([low.2, high.2], input.plus(i16::from_le_bytes([low.1, high.1]).wrapping_neg()));
@@ -404,7 +410,8 @@ impl Values {
     }
 
     fn remember(&mut self, address: Word, id: Id, is_store: bool) {
-        let survives = |&(own, _): &(Word, Id)| own != address && (!is_store || own.base == address.base);
+        let survives =
+            |&(known, _): &(Word, Id)| known != address && (!is_store || known.base == address.base);
         let old = self.state.memory;
         let mut kept = std::iter::once((address, id)).chain(old.into_iter().flatten().filter(survives));
         self.state.memory.fill_with(|| kept.next());
@@ -412,12 +419,12 @@ impl Values {
 
     /// Keeps what holds on the path of `other` too.
     fn merge(&mut self, other: &State) {
-        let own = self.state.ids;
+        let ours = self.state.ids;
         self.state.bits.merge(&other.bits);
-        let mut differing = Places::NONE;
-        for index in (0..32).filter(|&index| own[index] != other.ids[index]) {
+        let mut differing = Regs::NONE;
+        for index in (0..32).filter(|&index| ours[index] != other.ids[index]) {
             let is_alike =
-                |&earlier: &usize| own[earlier] == own[index] && other.ids[earlier] == other.ids[index];
+                |&earlier: &usize| ours[earlier] == ours[index] && other.ids[earlier] == other.ids[index];
             let mut earlier = differing.bytes().map(usize::from);
             self.state.ids[index] = match earlier.find(is_alike) {
                 Some(earlier) => self.state.ids[earlier],
@@ -429,7 +436,9 @@ impl Values {
         if self.state.tested != other.tested {
             self.state.tested = Tested::default();
         }
-        self.state.memory.iter_mut().for_each(|fact| *fact = fact.filter(|_| other.memory.contains(fact)));
+        for fact in &mut self.state.memory {
+            *fact = fact.filter(|_| other.memory.contains(fact));
+        }
     }
 }
 

@@ -15,8 +15,8 @@ const WIDTH: u32 = 4;
 /// Marks the items that lie in a window, and those that one goes on after.
 pub fn mark_windows(blocks: &mut [Block]) {
     let mut openers: Vec<(At, Item)> = Vec::new();
-    for (block, own) in blocks.iter_mut().enumerate() {
-        for (index, item) in own.items.iter_mut().enumerate() {
+    for (block, current) in blocks.iter_mut().enumerate() {
+        for (index, item) in current.items.iter_mut().enumerate() {
             (item.window, item.leads_into_window) = (0, false);
             if item.effects.is_barrier && opens(item) {
                 openers.push(((block, index + 1), *item));
@@ -24,9 +24,9 @@ pub fn mark_windows(blocks: &mut [Block]) {
         }
     }
     let found = openers.iter().filter(|(start, opener)| follow(blocks, opener, *start, WIDTH, WIDTH)).count();
-    for own in blocks.iter_mut().filter(|_| found > 0) {
+    for current in blocks.iter_mut().filter(|_| found > 0) {
         let mut number = 1;
-        for item in &mut own.items {
+        for item in &mut current.items {
             item.window *= number;
             number += u32::from(item.effects.is_barrier);
         }
@@ -76,8 +76,12 @@ fn follow(blocks: &mut [Block], opener: &Item, (block, start): At, mut room: u32
     let goes_on = onward.filter(|&next| follow(blocks, opener, (next, 0), room, hops - 1)).count() > 0;
     let items = &mut blocks[block].items;
     let Some(end) = goes_on.then_some(items.len()).or(end) else { return false };
-    items[start..end].iter_mut().for_each(|item| item.window = 1);
+    for item in &mut items[start..end] {
+        item.window = 1;
+    }
     let leading = start.saturating_sub(1)..end - usize::from(!goes_on);
-    items[leading].iter_mut().for_each(|item| item.leads_into_window = true);
+    for item in items[leading].iter_mut() {
+        item.leads_into_window = true;
+    }
     true
 }

@@ -10,7 +10,7 @@ use smallvec::SmallVec;
 
 use super::{At, BlockId, Body, Item, Note};
 use crate::analysis;
-use crate::isa::{Asm, Effects, Places, Y, pair};
+use crate::isa::{Asm, Effects, Regs, Y, pair};
 use crate::tables::TABLES;
 
 /// A body, while one pass works on it.
@@ -70,7 +70,9 @@ impl<'a, 's> Editor<'a, 's> {
     /// Walks over every item.
     pub fn for_each(&mut self, mut visit: impl FnMut(&mut Self, At)) {
         for block in self.walk() {
-            (0..self.blocks[block].items.len()).for_each(|index| visit(self, (block, index)));
+            for index in 0..self.blocks[block].items.len() {
+                visit(self, (block, index));
+            }
         }
     }
 
@@ -95,7 +97,7 @@ impl<'a, 's> Editor<'a, 's> {
 
     fn remove_dead_code(&mut self) {
         let has_notes = self.blocks.iter().any(|block| !block.notes.is_empty());
-        let mut unwritten = Places::NONE;
+        let mut unwritten = Regs::NONE;
         for block in 0..self.blocks.len() {
             let mut has_gaps = false;
             // Backwards, since a note that falls back on the source of a copy may find that dead too.
@@ -117,7 +119,9 @@ impl<'a, 's> Editor<'a, 's> {
             }
         }
         if !unwritten.is_empty() {
-            self.body.blocks.iter_mut().for_each(|block| block.forget_inherited(unwritten));
+            for block in &mut self.body.blocks {
+                block.forget_inherited(unwritten);
+            }
         }
     }
 
@@ -145,10 +149,10 @@ impl<'a, 's> Editor<'a, 's> {
     /// A call of a helper that changes `writes` alone, or a jump to one, with the line of the item at `at`.
     ///
     /// `listed` is what a jump returns, or what a call saves.
-    pub fn helper_like(&mut self, at: At, asm: Asm, [listed, writes]: [Places; 2], flags: InstFlags) -> Item {
+    pub fn helper_like(&mut self, at: At, asm: Asm, [listed, writes]: [Regs; 2], flags: InstFlags) -> Item {
         // Not all that the helper reads is listed, and nothing after these passes needs liveness.
         self.function.properties -= Properties::TRACKS_LIVENESS;
-        let writes = writes - (Places::REGISTERS - self.abi.registers);
+        let writes = writes - (Regs::BYTES - self.abi.registers);
         Item {
             effects: Effects::of_helper(writes),
             listed: listed.0 as u32,
@@ -192,18 +196,19 @@ impl<'a, 's> Editor<'a, 's> {
         self.note(site, what);
         let indices = changes.iter().map(|&((_, index), _)| index);
         let (first, last) =
-            indices.fold((site.1, site.1), |(first, last), own| (first.min(own), last.max(own)));
-        let written =
-            |body: &Body| changes.iter().map(|&(at, _)| body[at].effects.writes).collect::<Places>();
+            indices.fold((site.1, site.1), |(first, last), index| (first.min(index), last.max(index)));
+        let written = |body: &Body| changes.iter().map(|&(at, _)| body[at].effects.writes).collect::<Regs>();
         let (old, written_before) = (self[(block, last)].asm, written(self));
-        changes.iter().for_each(|&(at, asm)| self.put(at, asm));
+        for &(at, asm) in changes.iter() {
+            self.put(at, asm);
+        }
         self.update_liveness(block, first..last + 1);
         if !self.blocks[block].notes.is_empty() {
             let (written, live) = (written(self), self[(block, last)].live);
-            let own = &mut self.body.blocks[block];
+            let edited = &mut self.body.blocks[block];
             // Y is the frame's base even while it is moved to a far slot.
-            own.forget_between(first, last, (written_before | written) - pair(Y));
-            own.mend_notes(
+            edited.forget_between(first, last, (written_before | written) - pair(Y));
+            edited.mend_notes(
                 last,
                 if changes.len() == 1 { old } else { Asm::Other },
                 written_before - written - live,
@@ -238,7 +243,9 @@ impl<'a, 's> Editor<'a, 's> {
                 }
             }
             let notes = self.body.blocks[block].notes.iter_mut();
-            notes.enumerate().for_each(|(number, note)| relocate(block, number, note));
+            for (number, note) in notes.enumerate() {
+                relocate(block, number, note);
+            }
         }
     }
 
@@ -252,14 +259,16 @@ impl<'a, 's> Editor<'a, 's> {
         if enters || old[range.clone()].last().is_some_and(|last| last.leads_into_window) {
             return false;
         }
-        let own = &mut self.change().blocks[block];
+        let edited = &mut self.change().blocks[block];
         // Notes come after all that is new, so what the rest of the old items wrote is no longer what they meant.
-        for note in own.notes.iter_mut().filter(|note| note.position > range.start) {
-            let rest = own.items.get(note.position..range.end).unwrap_or_default();
+        for note in edited.notes.iter_mut().filter(|note| note.position > range.start) {
+            let rest = edited.items.get(note.position..range.end).unwrap_or_default();
             note.forget(rest.iter().map(|item| item.effects.writes).collect());
             note.position = note.position.max(range.end) + items.len().saturating_sub(range.len());
         }
-        range.clone().for_each(|index| self.remove((block, index)));
+        for index in range.clone() {
+            self.remove((block, index));
+        }
         let replaced = range.start..range.end.min(range.start + items.len());
         let untimed = items.iter().map(|&item| Item { window: 0, leads_into_window: false, ..item });
         self.body.blocks[block].items.splice(replaced, untimed);
@@ -277,14 +286,13 @@ impl<'a, 's> Editor<'a, 's> {
         {
             return false;
         }
-        let own = &mut self.change().blocks[block];
-        let live = own.items[last].live;
-        own.items[index..=last].rotate_left(1);
-        own.items[last].live = live;
-        own.notes
-            .iter_mut()
-            .filter(|note| (index + 1..=last).contains(&note.position))
-            .for_each(|note| note.position = last + 1);
+        let edited = &mut self.change().blocks[block];
+        let live = edited.items[last].live;
+        edited.items[index..=last].rotate_left(1);
+        edited.items[last].live = live;
+        for note in edited.notes.iter_mut().filter(|note| (index + 1..=last).contains(&note.position)) {
+            note.position = last + 1;
+        }
         self.update_liveness(block, index..last + 1);
         true
     }

@@ -57,7 +57,9 @@ pub struct Endings {
 impl Endings {
     pub fn new(body: &Body) -> Self {
         let mut endings = Self { of: vec![Ending::default(); body.blocks.len()], bytes: 0 };
-        body.layout().for_each(|block| endings.of[block] = shortest(body, block));
+        for block in body.layout() {
+            endings.of[block] = shortest(body, block);
+        }
         endings.measure(body);
         if body.is_final {
             while endings.lengthen(body) {
@@ -71,9 +73,9 @@ impl Endings {
     fn measure(&mut self, body: &Body) {
         self.bytes = 0;
         for block in body.layout() {
-            let (own, ending) = (&body.blocks[block], &mut self.of[block]);
-            let start = self.bytes + i64::from(own.padding);
-            ending.span = (start, start + own.bytes());
+            let (current, ending) = (&body.blocks[block], &mut self.of[block]);
+            let start = self.bytes + i64::from(current.padding);
+            ending.span = (start, start + current.bytes());
             self.bytes = ending.offset_of_jump(ending.jumps.len());
         }
     }
@@ -132,9 +134,9 @@ impl Endings {
     fn stand_ins(&self, body: &Body) -> HashMap<Destination, Vec<(i64, Label)>> {
         let mut found: HashMap<Destination, Vec<(i64, Label)>> = HashMap::new();
         for block in body.layout() {
-            let (own, ending) = (&body.blocks[block], &self.of[block]);
-            if own.items.last().is_some_and(|last| last.asm == Asm::Ret) {
-                let label = if own.only_returns() { Label::Start(block) } else { Label::Return(block) };
+            let (current, ending) = (&body.blocks[block], &self.of[block]);
+            if current.items.last().is_some_and(|last| last.asm == Asm::Ret) {
+                let label = if current.only_returns() { Label::Start(block) } else { Label::Return(block) };
                 found.entry(None).or_default().push((ending.span.1 - 2, label));
             }
             for (index, jump) in ending.jumps.iter().enumerate() {
@@ -154,16 +156,18 @@ impl Endings {
         let mut is_needed: Vec<bool> =
             body.blocks.iter().map(|block| block.is_pinned || !block.only_returns()).collect();
         for block in body.layout() {
-            let (own, ending) = (&body.blocks[block], &self.of[block]);
+            let (current, ending) = (&body.blocks[block], &self.of[block]);
             if let Some((_, Label::Start(target))) = ending.branch {
                 is_needed[target] = true;
             }
-            let falls_through = match own.exit {
+            let falls_through = match current.exit {
                 Exit::Branch { .. } if ending.branch.is_none() => ending.jumps.len() < 2,
                 exit => ending.jumps.is_empty() && !exit.targets().is_empty(),
             };
-            own.next.into_iter().filter(|_| falls_through).for_each(|next| is_needed[next] = true);
-            if let Exit::Branch { taken, other } = own.exit
+            for next in current.next.into_iter().filter(|_| falls_through) {
+                is_needed[next] = true;
+            }
+            if let Exit::Branch { taken, other } = current.exit
                 && ending.branch.is_none()
                 && ending.jumps.is_empty()
             {
@@ -190,26 +194,26 @@ fn destination(body: &Body, block: BlockId) -> Destination {
 /// Whether the branch of `block` may reach `to` by way of another jump. Unless that is written as a return, it
 /// costs a cycle where the branch is taken, and saves one where it is not.
 fn may_detour(body: &Body, block: BlockId, to: BlockId) -> bool {
-    let own = &body.blocks[block];
-    !own.ends_in_window()
-        && (body.goal > Goal::Speed || destination(body, to).is_none() || own.chance_of(to) <= 0.5)
+    let current = &body.blocks[block];
+    !current.ends_in_window()
+        && (body.goal > Goal::Speed || destination(body, to).is_none() || current.chance_of(to) <= 0.5)
 }
 
 /// The ending of `block` if everything is in range.
 fn shortest(body: &Body, block: BlockId) -> Ending {
-    let (own, mut ending) = (&body.blocks[block], Ending::default());
+    let (current, mut ending) = (&body.blocks[block], Ending::default());
     let jump = |to: BlockId| Jump { to, is_long: false };
-    let unless_next = |to: BlockId| (own.next != Some(to)).then_some(jump(to));
-    let (Exit::Branch { taken, other }, Some(test)) = (own.exit, own.test()) else {
-        ending.jumps.extend(own.exit.targets().into_iter().filter_map(unless_next));
+    let unless_next = |to: BlockId| (current.next != Some(to)).then_some(jump(to));
+    let (Exit::Branch { taken, other }, Some(test)) = (current.exit, current.test()) else {
+        ending.jumps.extend(current.exit.targets().into_iter().filter_map(unless_next));
         return ending;
     };
     ending.is_inverted = test.asm.opposite().is_some()
         && if test.asm.is_skip() {
             !body.skips_over(block, other, taken)
-                && (body.skips_over(block, taken, other) || own.next == Some(other))
+                && (body.skips_over(block, taken, other) || current.next == Some(other))
         } else {
-            own.next == Some(taken)
+            current.next == Some(taken)
         };
     let (taken, other) = if ending.is_inverted { (other, taken) } else { (taken, other) };
     if !test.asm.is_skip() {

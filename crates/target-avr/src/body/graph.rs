@@ -24,16 +24,16 @@ impl Body {
 
     fn set_exit(&mut self, block: BlockId, exit: Exit) {
         self.unlink(block);
-        let own = &mut self.blocks[block];
-        own.exit = match exit {
+        let current = &mut self.blocks[block];
+        current.exit = match exit {
             // A test that decides nothing goes, unless it reads a port.
             Exit::Branch { taken, other } if taken == other => {
-                own.items.pop_if(|test| !test.effects.is_barrier).map_or(exit, |_| Exit::Goto(taken))
+                current.items.pop_if(|test| !test.effects.is_barrier).map_or(exit, |_| Exit::Goto(taken))
             }
             _ => exit,
         };
         if !matches!(exit, Exit::Indirect { .. }) {
-            own.labels.clear();
+            current.labels.clear();
         }
         self.link(block);
     }
@@ -51,11 +51,11 @@ impl Body {
 
     /// Sends the predecessors of `block` on to its successor, if it does nothing.
     fn bypass_if_empty(&mut self, block: BlockId) {
-        let own = &self.blocks[block];
-        if let Exit::Goto(target) = own.exit
+        let current = &self.blocks[block];
+        if let Exit::Goto(target) = current.exit
             && target != block
-            && !own.is_pinned
-            && own.code().next().is_none()
+            && !current.is_pinned
+            && current.code().next().is_none()
         {
             if self.only_predecessor(target).is_some() {
                 let notes = std::mem::take(&mut self.blocks[block].notes);
@@ -87,10 +87,10 @@ impl Body {
                 let emptied = Block { next: self.blocks[next].next, ..Block::default() };
                 let Block { items, notes, exit, labels, likelihood, .. } =
                     std::mem::replace(&mut self.blocks[next], emptied);
-                let own = &mut self.blocks[block];
-                own.notes.extend(notes.into_iter().map(|note| note.moved_on(own.items.len())));
-                own.items.extend(items);
-                (own.exit, own.labels, own.likelihood) = (exit, labels, likelihood);
+                let current = &mut self.blocks[block];
+                current.notes.extend(notes.into_iter().map(|note| note.moved_on(current.items.len())));
+                current.items.extend(items);
+                (current.exit, current.labels, current.likelihood) = (exit, labels, likelihood);
                 self.link(block);
             }
         }
@@ -181,7 +181,9 @@ impl Editor<'_, '_> {
         debug_assert!(copies.iter().all(|&at| !self[at].is_timed()));
         let (last, Block { exit, likelihood, .. }) = (self.one_for_all(&copies), &self.blocks[blocks[0]]);
         let (exit, likelihood, shared) = (*exit, *likelihood, self.add_block(blocks[0], blocks[0]));
-        blocks.iter().for_each(|&block| self.replace_ending(block, Exit::Goto(shared)));
+        for &block in blocks.iter() {
+            self.replace_ending(block, Exit::Goto(shared));
+        }
         let body = self.rewire();
         (body.blocks[shared].items, body.blocks[shared].likelihood) = (vec![last], likelihood);
         body.set_exit(shared, exit);
@@ -200,10 +202,10 @@ impl Editor<'_, '_> {
 
     /// Records that the test of `block` has been replaced by one with the opposite outcome.
     pub fn swap_targets(&mut self, block: BlockId) {
-        let own = &mut self.change().blocks[block];
-        if let Exit::Branch { taken, other } = &mut own.exit {
+        let current = &mut self.change().blocks[block];
+        if let Exit::Branch { taken, other } = &mut current.exit {
             std::mem::swap(taken, other);
-            own.likelihood = own.likelihood.map(super::write::complement);
+            current.likelihood = current.likelihood.map(super::write::complement);
         }
     }
 

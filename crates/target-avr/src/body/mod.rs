@@ -33,7 +33,7 @@ pub use write::{encode, listed_inputs, mark_jump};
 
 use crate::analysis::frequency;
 use crate::device::Device;
-use crate::isa::{Abi, Asm, Effects, Places, byte, pair};
+use crate::isa::{Abi, Asm, Effects, Regs, byte, pair};
 
 /// A block, by its index in [`Body::blocks`]. The entry is 0.
 pub type BlockId = usize;
@@ -55,11 +55,15 @@ impl Goal {
     /// The goal of `function`, or `None` if it must be left alone: at `-O0`, `optnone` or `naked`.
     pub fn of(function: &Function, context: &Context<'_>) -> Option<Self> {
         let has = |name: &str| function.attributes.has(name);
-        (context.optimizes(function) && !has("naked")).then(|| match () {
-            _ if has("minsize") => Self::MinSize,
-            _ if has("optsize") => Self::Size,
-            _ => Self::Speed,
-        })
+        if !context.optimizes(function) || has("naked") {
+            None
+        } else if has("minsize") {
+            Some(Self::MinSize)
+        } else if has("optsize") {
+            Some(Self::Size)
+        } else {
+            Some(Self::Speed)
+        }
     }
 }
 
@@ -69,7 +73,7 @@ pub struct Item {
     pub asm: Asm,
     pub effects: Effects,
     /// What is live after it.
-    pub live: Places,
+    pub live: Regs,
     /// Whether the zero register is zero before it.
     pub has_zero: bool,
     /// If it follows the start of a timed window: a number that it shares with its neighbours up to the next
@@ -103,13 +107,13 @@ impl Item {
         self.window != 0 || self.leads_into_window
     }
 
-    pub fn touches(&self, places: Places) -> bool {
+    pub fn touches(&self, places: Regs) -> bool {
         self.effects.touches(places)
     }
 
     /// The registers that it names, and that others could stand in for.
-    pub fn free_registers(&self) -> Places {
-        let (mut asm, mut free) = (self.asm, Places::NONE);
+    pub fn free_registers(&self) -> Regs {
+        let (mut asm, mut free) = (self.asm, Regs::NONE);
         asm.for_each_register(|&mut low, role| {
             free |= if role.is_pair { pair(low) } else { byte(low) }.only_if(!role.allowed.is_empty())
         });
@@ -122,8 +126,8 @@ impl Item {
     }
 
     /// The flags that are live after it.
-    pub fn live_flags(&self) -> Places {
-        self.live & Places::FLAGS
+    pub fn live_flags(&self) -> Regs {
+        self.live & Regs::FLAGS
     }
 }
 
@@ -182,8 +186,8 @@ pub struct Block {
     pub is_pinned: bool,
     /// The most bytes that aligning it can take.
     pub padding: u32,
-    pub live_in: Places,
-    pub live_out: Places,
+    pub live_in: Regs,
+    pub live_out: Regs,
     /// The chance that its branch is taken, if that is known.
     likelihood: Option<Probability>,
     origin: Option<ir::Block>,
@@ -326,8 +330,11 @@ pub fn edit(
     context: &mut Context<'_>,
     pass: fn(&mut Editor),
 ) -> Result<(), Error> {
-    if let Some(goal) = draft.is_none().then(|| Goal::of(function, context)).flatten() {
-        let is_virtual = |&inst: &Inst| function.reg_operands(inst).any(|(_, own)| own.reg.is_virtual());
+    if draft.is_none()
+        && let Some(goal) = Goal::of(function, context)
+    {
+        let is_virtual =
+            |&inst: &Inst| function.reg_operands(inst).any(|(_, operand)| operand.reg.is_virtual());
         if !function.is(Properties::NO_VREGS)
             && let Some(inst) = function.all_insts().find(is_virtual)
         {

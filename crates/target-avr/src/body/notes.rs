@@ -8,7 +8,7 @@ use mi_core::ir::{Function, Inst, Operand, RegOperand};
 use smallvec::SmallVec;
 
 use super::Block;
-use crate::isa::{Asm, Byte, Constant, Places, byte};
+use crate::isa::{Asm, Byte, Constant, Regs, byte};
 use crate::op;
 
 /// Where one byte of a variable is.
@@ -31,16 +31,16 @@ pub struct Note {
 
 impl Note {
     pub(super) fn read(function: &Function, origin: Inst, position: usize) -> Self {
-        let bytes = function.reg_operands(origin).flat_map(|(index, own)| {
-            Places::of(own.reg).bytes().map(move |byte| (index as u32, Whereabouts::Register(byte)))
+        let bytes = function.reg_operands(origin).flat_map(|(index, operand)| {
+            Regs::of(operand.reg).bytes().map(move |byte| (index as u32, Whereabouts::Register(byte)))
         });
         Self { position, bytes: bytes.collect(), origin }
     }
 
     /// The registers that hold its bytes.
-    pub fn registers(&self) -> Places {
-        let held = |&(_, own): &(u32, Whereabouts)| {
-            if let Whereabouts::Register(own) = own { byte(own) } else { Places::NONE }
+    pub fn registers(&self) -> Regs {
+        let held = |&(_, whereabouts): &(u32, Whereabouts)| {
+            if let Whereabouts::Register(register) = whereabouts { byte(register) } else { Regs::NONE }
         };
         self.bytes.iter().map(held).collect()
     }
@@ -54,17 +54,17 @@ impl Note {
     }
 
     /// Gives each byte that is in one of `registers` the whereabouts that `new` finds for that register.
-    pub fn relocate(&mut self, registers: Places, mut new: impl FnMut(Byte) -> Whereabouts) {
+    pub fn relocate(&mut self, registers: Regs, mut new: impl FnMut(Byte) -> Whereabouts) {
         for (_, whereabouts) in &mut self.bytes {
-            if let Whereabouts::Register(own) = *whereabouts
-                && registers.has(own)
+            if let Whereabouts::Register(register) = *whereabouts
+                && registers.has(register)
             {
-                *whereabouts = new(own);
+                *whereabouts = new(register);
             }
         }
     }
 
-    pub(super) fn forget(&mut self, registers: Places) {
+    pub(super) fn forget(&mut self, registers: Regs) {
         self.relocate(registers, |_| Whereabouts::Lost);
     }
 
@@ -72,9 +72,9 @@ impl Note {
     pub(super) fn write(&self, function: &mut Function, inst: Inst) {
         use Whereabouts::*;
         let is_direct = function.opcode(inst) == op::DBG_VALUE
-            && function.operands(inst).get(1).is_some_and(|own| own.as_imm().is_none());
+            && function.operands(inst).get(1).is_some_and(|operand| operand.as_imm().is_none());
         for operand in self.bytes.chunk_by(|first, second| first.0 == second.0) {
-            let register = |places: Places| RegOperand::read(places.register().unwrap_or(Reg::NONE)).into();
+            let register = |places: Regs| RegOperand::read(places.register().unwrap_or(Reg::NONE)).into();
             let new: Operand = match *operand {
                 [(_, Register(only))] => register(byte(only)),
                 [(_, Register(low)), (_, Register(high))] if high == low + 1 => {
@@ -84,7 +84,7 @@ impl Note {
                 [(_, Constant(low)), (_, Constant(high))] if is_direct => {
                     Operand::Imm(u16::from_le_bytes([low, high]).into())
                 }
-                _ => register(Places::NONE),
+                _ => register(Regs::NONE),
             };
             let index = operand[0].0 as usize;
             if function.operands(inst)[index]
@@ -101,8 +101,8 @@ impl Block {
     /// Mends the notes after the item at `index`, which was `old` and no longer writes `unwritten`.
     ///
     /// The result is the part of `unwritten` that notes in other blocks may still expect.
-    pub(super) fn mend_notes(&mut self, index: usize, old: Asm, mut unwritten: Places) -> Places {
-        let (mut overwritten, mut next) = (!Places::REGISTERS, index + 1);
+    pub(super) fn mend_notes(&mut self, index: usize, old: Asm, mut unwritten: Regs) -> Regs {
+        let (mut overwritten, mut next) = (!Regs::BYTES, index + 1);
         let first = self.notes.partition_point(|note| note.position <= index);
         for note in &mut self.notes[first..] {
             let end = note.position.min(self.items.len()).max(next);
@@ -114,11 +114,11 @@ impl Block {
             if unwritten.is_empty() {
                 return unwritten;
             }
-            note.relocate(unwritten, |own| match old {
+            note.relocate(unwritten, |register| match old {
                 Asm::Mov(target, source) | Asm::Movw(target, source)
-                    if !overwritten.has(source + own - target) =>
+                    if !overwritten.has(source + register - target) =>
                 {
-                    Whereabouts::Register(source + own - target)
+                    Whereabouts::Register(source + register - target)
                 }
                 Asm::Ldi(_, Constant::Number(value)) => Whereabouts::Constant(value),
                 Asm::Clr(_) => Whereabouts::Constant(0),
@@ -129,7 +129,7 @@ impl Block {
     }
 
     /// Makes the notes forget those of `registers` that come from other blocks, and that no code there needs.
-    pub(super) fn forget_inherited(&mut self, registers: Places) {
+    pub(super) fn forget_inherited(&mut self, registers: Regs) {
         let (mut doubtful, mut next) = (registers - self.live_in, 0);
         for note in &mut self.notes {
             let end = note.position.min(self.items.len());
@@ -142,10 +142,12 @@ impl Block {
     }
 
     /// Makes the notes between the items at `first` and `last` forget `registers`.
-    pub(super) fn forget_between(&mut self, first: usize, last: usize, registers: Places) {
+    pub(super) fn forget_between(&mut self, first: usize, last: usize, registers: Regs) {
         let start = self.notes.partition_point(|note| note.position <= first);
         let between = self.notes[start..].iter_mut().take_while(|note| note.position <= last);
-        between.for_each(|note| note.forget(registers));
+        for note in between {
+            note.forget(registers);
+        }
     }
 
     /// Drops the removed items.

@@ -8,7 +8,7 @@ use mi_core::pass::Context;
 
 use super::{Block, BlockId, Body, Exit, Goal, Item, Note};
 use crate::device::port;
-use crate::isa::{Abi, Asm, Effects, Places, byte, most_bytes};
+use crate::isa::{Abi, Asm, Effects, Regs, byte, most_bytes};
 use crate::op;
 
 /// An instruction that no body can hold, and why.
@@ -36,7 +36,9 @@ impl Body {
             bytes,
             subtarget: Arc::clone(function.subtarget()),
         };
-        (0..body.blocks.len()).for_each(|block| body.link(block));
+        for block in 0..body.blocks.len() {
+            body.link(block);
+        }
         body.tidy();
         crate::analysis::mark_windows(&mut body.blocks);
         Some(body)
@@ -74,7 +76,9 @@ impl Reader<'_> {
         for entry in function.jump_tables().flat_map(|table| function.jump_table(table)) {
             self.blocks[self.starts[entry.as_u32() as usize]].is_pinned = true;
         }
-        function.blocks().try_for_each(|origin| self.read_block(origin))?;
+        for origin in function.blocks() {
+            self.read_block(origin)?;
+        }
         match self.skip.and_then(|block| self.blocks[block].items.last()) {
             Some(skip) => Err((skip.origin, "it ends in a skip")),
             None => Ok((self.blocks, self.bytes)),
@@ -144,9 +148,12 @@ impl Reader<'_> {
         let mut item = self.item(inst, asm);
         if asm == Asm::Assembly {
             // A statement can count on no flag, unless the statement before it left that.
-            let setter =
-                self.blocks[block].items.iter().rfind(|own| own.effects.writes.intersects(Places::FLAGS));
-            item.effects.reads -= Places::FLAGS.only_if(setter.is_none_or(|own| own.asm != Asm::Assembly));
+            let setter = self.blocks[block]
+                .items
+                .iter()
+                .rfind(|earlier| earlier.effects.writes.intersects(Regs::FLAGS));
+            item.effects.reads -=
+                Regs::FLAGS.only_if(setter.is_none_or(|setter| setter.asm != Asm::Assembly));
         }
         self.bytes += if asm == Asm::Assembly { 0 } else { item.bytes.into() };
         self.blocks[block].is_pinned |= function.is_position(inst);
@@ -162,14 +169,16 @@ impl Reader<'_> {
             (Asm::Branch(..), Some((target, taken))) => {
                 let edge = function.edges(origin).iter().find(|edge| edge.to == target);
                 self.blocks[block].likelihood =
-                    edge.map(|edge| edge.probability).filter(|&own| own <= Probability::ALWAYS);
+                    edge.map(|edge| edge.probability).filter(|&chance| chance <= Probability::ALWAYS);
                 self.cut(block, |other| Exit::Branch { taken, other })
             }
             _ if is_indirect || opcode == op::INLINEASM_BR => {
                 let is_label = |&to: &ir::Block| is_indirect || !function.block(to).flags.is_empty();
                 let labels = function.successors(origin).filter(is_label).chain(named());
                 let labels: Vec<BlockId> = labels.map(|label| self.start(label)).collect();
-                labels.iter().for_each(|&label| self.blocks[label].is_pinned = true);
+                for &label in labels.iter() {
+                    self.blocks[label].is_pinned = true;
+                }
                 self.blocks[block].labels = labels;
                 self.cut(block, |next| Exit::Indirect { next: (!is_indirect).then_some(next) })
             }
@@ -208,7 +217,7 @@ impl Reader<'_> {
         Item {
             asm,
             effects: Effects::of(function, &self.abi, inst, asm),
-            live: Places::ALL,
+            live: Regs::ALL,
             has_zero: false,
             window: 0,
             leads_into_window: false,

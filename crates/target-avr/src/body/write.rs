@@ -12,7 +12,7 @@ use smallvec::SmallVec;
 use super::ending::{Endings, Jump, Label};
 use super::{BlockId, Body, Exit, Item};
 use crate::device::Device;
-use crate::isa::{Asm, Callee, Places, as_jump, unmarked};
+use crate::isa::{Asm, Callee, Regs, as_jump, unmarked};
 use crate::{op, reg};
 
 /// The opcode and all operands of `item`, which belongs to `function`.
@@ -23,10 +23,10 @@ pub fn encode(function: &Function, item: &Item) -> (Opcode, SmallVec<[Operand; 8
             function.operands(item.origin).iter().copied().map(unmarked).collect();
         if item.asm == Asm::Jump(Callee::Indirect) {
             // `icall` may have its arguments as explicit operands, but `ijmp` takes none.
-            operands.sort_by_key(|own| own.as_reg().is_some());
-            operands
-                .iter_mut()
-                .for_each(|own| *own = own.as_reg().map_or(*own, |reg| reg.with(RegFlags::IMPLICIT).into()));
+            operands.sort_by_key(|operand| operand.as_reg().is_some());
+            for operand in operands.iter_mut() {
+                *operand = operand.as_reg().map_or(*operand, |reg| reg.with(RegFlags::IMPLICIT).into());
+            }
         }
         return (if item.asm.is_exit() { as_jump(opcode) } else { opcode }, operands);
     }
@@ -35,16 +35,16 @@ pub fn encode(function: &Function, item: &Item) -> (Opcode, SmallVec<[Operand; 8
     let clobbers = item.effects.writes.only_if(matches!(item.asm, Asm::Call(_))).registers();
     let implicit = (desc.implicit_defs().map(RegOperand::def))
         .chain(desc.implicit_uses().map(RegOperand::read))
-        .chain(Places(item.listed.into()).registers().map(RegOperand::read))
+        .chain(Regs(item.listed.into()).registers().map(RegOperand::read))
         .chain(clobbers.map(RegOperand::def))
         .map(|operand| operand.with(RegFlags::IMPLICIT).into());
     (encoding.opcode, encoding.operands().iter().copied().chain(implicit).collect())
 }
 
 /// The registers that `item`, which belongs to `function`, lists as read.
-pub fn listed_inputs(function: &Function, item: &Item) -> Places {
+pub fn listed_inputs(function: &Function, item: &Item) -> Regs {
     let registers = encode(function, item).1.into_iter().filter_map(Operand::as_reg);
-    registers.filter(|own| own.reads()).map(|own| Places::of(own.reg) & Places::REGISTERS).collect()
+    registers.filter(|operand| operand.reads()).map(|operand| Regs::of(operand.reg) & Regs::BYTES).collect()
 }
 
 /// LLVM's verifier takes the operand of every direct jump for a block, so one to a symbol has to be excused.
@@ -82,17 +82,17 @@ struct Writer<'a> {
     /// The block that is being written, the last instruction in it, and what holds a value after that.
     block: Block,
     last: Option<Inst>,
-    defined: Places,
+    defined: Regs,
     /// The registers that live-in lists leave out: reserved ones, and saved ones that nothing touches.
-    unlisted: Places,
+    unlisted: Regs,
 }
 
 pub(super) fn write(body: &Body, function: &mut Function) {
     let Some(entry) = function.entry() else { return };
     let code = body.items().filter(|(_, item)| !item.asm.is_exit());
-    let touched: Places = code.map(|(_, item)| item.effects.reads | item.effects.writes).collect();
+    let touched: Regs = code.map(|(_, item)| item.effects.reads | item.effects.writes).collect();
     let exits = body.items().filter(|(_, item)| item.asm.is_exit());
-    let passed: Places = exits.map(|(_, item)| listed_inputs(function, item)).collect();
+    let passed: Regs = exits.map(|(_, item)| listed_inputs(function, item)).collect();
     let mut writer = Writer {
         body,
         endings: Endings::new(body),
@@ -100,16 +100,20 @@ pub(super) fn write(body: &Body, function: &mut Function) {
         is_placed: vec![false; function.inst_limit()],
         block: entry,
         last: None,
-        defined: Places::NONE,
+        defined: Regs::NONE,
         unlisted: (body.abi.preserved - touched - passed) | body.abi.reserved(),
         function,
     };
     let kept: Vec<BlockId> = body.layout().filter(|&block| !writer.endings.of[block].is_omitted).collect();
     let last = writer.lay_out(&kept);
-    kept.into_iter().for_each(|block| writer.write_block(block));
+    for block in kept {
+        writer.write_block(block);
+    }
     let Writer { function, is_placed, .. } = writer;
     let unplaced = is_placed.into_iter().enumerate().filter(|&(_, is_placed)| !is_placed);
-    unplaced.for_each(|(number, _)| function.remove_inst(Inst::from_u32(number as u32)));
+    for (number, _) in unplaced {
+        function.remove_inst(Inst::from_u32(number as u32));
+    }
     while let Some(block) = function.next_block(last) {
         function.remove_block(block);
     }
@@ -130,8 +134,8 @@ impl Writer<'_> {
         let inner: Vec<Label> = branches.filter(|label| !matches!(label, Label::Start(_))).collect();
         let mut last = self.block;
         for &block in kept {
-            let (own, parts) = (&body.blocks[block], &mut self.parts[block]);
-            match own.origin.filter(|origin| is_present[origin.as_u32() as usize]) {
+            let (current, parts) = (&body.blocks[block], &mut self.parts[block]);
+            match current.origin.filter(|origin| is_present[origin.as_u32() as usize]) {
                 Some(origin) if origin == last || function.next_block(last) == Some(origin) => last = origin,
                 Some(origin) => function.move_block_after(origin, std::mem::replace(&mut last, origin)),
                 None => last = function.insert_block_after(last),
@@ -142,10 +146,10 @@ impl Writer<'_> {
                 last
             };
             parts.last_item = part(inner.contains(&Label::Return(block)));
-            let follows_test = own.test().is_some_and(|test| body.is_final || test.asm.is_skip());
+            let follows_test = current.test().is_some_and(|test| body.is_final || test.asm.is_skip());
             for index in 0..self.endings.of[block].jumps.len() {
-                let is_return =
-                    is_copied_return(body, self.endings.of[block].jumps[index].to) && !own.labels.is_empty();
+                let is_return = is_copied_return(body, self.endings.of[block].jumps[index].to)
+                    && !current.labels.is_empty();
                 parts.jumps[index] =
                     part(follows_test || is_return || inner.contains(&Label::Jump(block, index)));
             }
@@ -154,12 +158,12 @@ impl Writer<'_> {
     }
 
     fn write_block(&mut self, block: BlockId) {
-        let (own, parts, ending) =
+        let (current, parts, ending) =
             (&self.body.blocks[block], self.parts[block], self.endings.of[block].clone());
-        self.start(parts.start, own.live_in);
-        let mut notes = own.notes.iter().peekable();
-        for (index, item) in own.items.iter().enumerate().filter(|(_, item)| !item.is_removed()) {
-            let is_last = index + 1 == own.items.len();
+        self.start(parts.start, current.live_in);
+        let mut notes = current.notes.iter().peekable();
+        for (index, item) in current.items.iter().enumerate().filter(|(_, item)| !item.is_removed()) {
+            let is_last = index + 1 == current.items.len();
             while let Some(note) = notes.next_if(|note| note.position <= index) {
                 let inst = self.place_original(note.origin);
                 note.write(self.function, inst);
@@ -173,21 +177,21 @@ impl Writer<'_> {
             }
         }
         // Nothing may follow a terminator.
-        let is_open = own.test().is_none()
-            && own.labels.is_empty()
-            && !own.code().next_back().is_some_and(|last| last.asm.is_exit());
+        let is_open = current.test().is_none()
+            && current.labels.is_empty()
+            && !current.code().next_back().is_some_and(|last| last.asm.is_exit());
         for note in notes.filter(|_| is_open) {
             let inst = self.place_original(note.origin);
             note.write(self.function, inst);
         }
 
-        let next = own.next.map(|next| self.parts[next].start);
+        let next = current.next.map(|next| self.parts[next].start);
         let entry = |writer: &Self, index: usize| match ending.jumps.get(index) {
             Some(jump) if parts.jumps[index] == parts.last_item => Some(writer.parts[jump.to].start),
             Some(_) => Some(parts.jumps[index]),
             None => next,
         };
-        match own.exit {
+        match current.exit {
             Exit::Branch { taken, other } => {
                 let target = match ending.branch.map(|(_, label)| label) {
                     Some(Label::Start(target)) => Some(self.parts[target].start),
@@ -198,26 +202,29 @@ impl Writer<'_> {
                     }
                     None => entry(self, 1),
                 };
-                let likelihood = own.likelihood.unwrap_or(Probability(Probability::ALWAYS.0 / 2));
+                let likelihood = current.likelihood.unwrap_or(Probability(Probability::ALWAYS.0 / 2));
                 let likelihood = if ending.is_inverted { complement(likelihood) } else { likelihood };
                 self.write_test(target.expect("a test has a target"), likelihood, entry(self, 0));
             }
             Exit::Goto(_) | Exit::Indirect { next: Some(_) } => {
                 let is_return = ending.jumps.first().is_some_and(|jump| is_copied_return(self.body, jump.to));
                 let is_inline = is_return && parts.jumps[0] == parts.last_item;
-                entry(self, 0)
-                    .into_iter()
-                    .filter(|_| !is_inline)
-                    .for_each(|to| self.add_edge(to, Probability::ALWAYS));
+                for to in entry(self, 0).into_iter().filter(|_| !is_inline) {
+                    self.add_edge(to, Probability::ALWAYS);
+                }
             }
             Exit::Leave | Exit::Indirect { next: None } => {}
         }
-        own.labels.iter().for_each(|&label| self.add_edge(self.parts[label].start, Probability::UNKNOWN));
-        if !own.labels.is_empty() {
+        for &label in &current.labels {
+            self.add_edge(self.parts[label].start, Probability::UNKNOWN);
+        }
+        if !current.labels.is_empty() {
             self.function.normalize_probabilities(self.block);
         }
-        let model = own.code().next_back();
-        ending.jumps.iter().zip(parts.jumps).for_each(|(&jump, part)| self.write_jump(jump, part, model));
+        let model = current.code().next_back();
+        for (&jump, part) in ending.jumps.iter().zip(parts.jumps) {
+            self.write_jump(jump, part, model);
+        }
     }
 
     /// Points the test that was just written at `target`, and adds the edges.
@@ -227,12 +234,14 @@ impl Writer<'_> {
             .function
             .operands(test)
             .iter()
-            .position(|own| own.as_block().is_some_and(|old| old != target))
+            .position(|operand| operand.as_block().is_some_and(|old| old != target))
         {
             self.function.set_operand(test, index, target);
         }
         self.add_edge(target, if other == Some(target) { Probability::ALWAYS } else { likelihood });
-        other.into_iter().for_each(|other| self.add_edge(other, complement(likelihood)));
+        if let Some(other) = other {
+            self.add_edge(other, complement(likelihood));
+        }
     }
 
     fn write_jump(&mut self, Jump { to, is_long }: Jump, part: Block, model: Option<&Item>) {
@@ -258,14 +267,14 @@ impl Writer<'_> {
         }
     }
 
-    fn start(&mut self, block: Block, live: Places) {
+    fn start(&mut self, block: Block, live: Regs) {
         (self.block, self.last, self.defined) = (block, None, live | self.body.abi.reserved());
         let is_tracked = self.function.is(Properties::TRACKS_LIVENESS);
         let listed = (live - self.unlisted).only_if(is_tracked).registers();
         self.function.block_mut(block).live_ins = listed.map(LiveIn::from).collect();
     }
 
-    fn fall_into(&mut self, block: Block, live: Places) {
+    fn fall_into(&mut self, block: Block, live: Regs) {
         if block != self.block {
             self.add_edge(block, Probability::ALWAYS);
             self.start(block, live);
@@ -312,16 +321,18 @@ impl Writer<'_> {
 
     /// Takes off the markers that may have become untrue, and marks each read of what holds nothing.
     fn mark_operands(&mut self, inst: Inst, item: &Item) {
-        let (is_tracked, mut results) = (self.function.is(Properties::TRACKS_LIVENESS), Places::NONE);
+        let (is_tracked, mut results) = (self.function.is(Properties::TRACKS_LIVENESS), Regs::NONE);
         for index in 0..self.function.operands(inst).len() {
-            let Some(old) = self.function.reg_operand(inst, index).filter(|own| own.reg.is_physical()) else {
+            let Some(old) =
+                self.function.reg_operand(inst, index).filter(|operand| operand.reg.is_physical())
+            else {
                 continue;
             };
-            let (places, mut new) = (Places::of(old.reg), old.without(RegFlags::KILL | RegFlags::DEAD));
+            let (places, mut new) = (Regs::of(old.reg), old.without(RegFlags::KILL | RegFlags::DEAD));
             if old.is_def() {
                 results |= places;
             } else if is_tracked && old.reg != reg::SP {
-                let valid = (self.defined & item.effects.reads) - Places::ALWAYS_LIVE;
+                let valid = (self.defined & item.effects.reads) - Regs::ALWAYS_LIVE;
                 new = new.with_if(RegFlags::UNDEF, !valid.intersects(places));
             }
             if new != old {

@@ -54,14 +54,14 @@ pub fn run(editor: &mut Editor) {
         Goal::MinSize => (0.001, 0.02),
     };
     let cycle = |block: BlockId, side: usize| {
-        let own = &editor.blocks[block];
-        let chance = own.exit.targets().get(side).map_or(0.0, |&to| own.chance_of(to));
+        let current = &editor.blocks[block];
+        let chance = current.exit.targets().get(side).map_or(0.0, |&to| current.chance_of(to));
         ((frequencies[block] * worth).min(most) * chance * JUMP as f32) as i64
     };
-    let nodes = editor.blocks.iter().enumerate().map(|(block, own)| Node {
-        bytes: i64::from(own.padding) + own.bytes(),
-        exit: own.exit,
-        skips: own.test().is_some_and(|test| test.asm.is_skip()),
+    let nodes = editor.blocks.iter().enumerate().map(|(block, current)| Node {
+        bytes: i64::from(current.padding) + current.bytes(),
+        exit: current.exit,
+        skips: current.test().is_some_and(|test| test.asm.is_skip()),
         cycles: [0, 1].map(|side| cycle(block, side)),
         timed: None,
     });
@@ -165,23 +165,23 @@ impl Search {
 
     /// Runs of blocks, each with the position before which it might go.
     fn moves(&self, order: &[BlockId], source: usize) -> SmallVec<[(Range<usize>, usize); 16]> {
-        let (own, mut moves) = (self.chain(order, source), SmallVec::<[(Range<usize>, usize); 16]>::new());
+        let (ours, mut moves) = (self.chain(order, source), SmallVec::<[(Range<usize>, usize); 16]>::new());
         for target in self.nodes[order[source]].exit.targets() {
             let Some(at) = order.iter().position(|&block| block == target).filter(|&at| at != source + 1)
             else {
                 continue;
             };
             let theirs = self.chain(order, at);
-            if own.end == source + 1 {
-                moves.extend([(at..theirs.end, source + 1), (at..at + 1, source + 1), (own.clone(), at)]);
+            if ours.end == source + 1 {
+                moves.extend([(at..theirs.end, source + 1), (at..at + 1, source + 1), (ours.clone(), at)]);
                 moves.push((source..source + 1, at));
             } else {
                 moves.extend([
-                    (theirs.clone(), own.end),
-                    (theirs.clone(), own.start),
+                    (theirs.clone(), ours.end),
+                    (theirs.clone(), ours.start),
                     (at..theirs.end, source + 1),
                 ]);
-                moves.extend([(own.clone(), theirs.start), (own.clone(), theirs.end)]);
+                moves.extend([(ours.clone(), theirs.start), (ours.clone(), theirs.end)]);
             }
         }
         // The entry stays first.

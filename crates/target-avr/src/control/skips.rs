@@ -6,21 +6,21 @@
 use crate::body::{At, BlockId, Body, Editor, Exit};
 use crate::isa::Asm::{self, *};
 use crate::isa::Constant::Number;
-use crate::isa::{Byte, Places, byte, flag};
+use crate::isa::{Byte, Regs, byte, flag};
 use crate::rewrite::{Changes, changes};
 
 /// The most instructions between a compare and its branch.
 const FURTHEST: usize = 4;
 
 /// The last item before `user` that touches `places`, and what those between the two write.
-fn last_touch(body: &Body, user: At, places: Places, ignored: &[(At, Asm)]) -> Option<(At, Places)> {
-    let mut written = Places::NONE;
+fn last_touch(body: &Body, user: At, places: Regs, ignored: &[(At, Asm)]) -> Option<(At, Regs)> {
+    let mut written = Regs::NONE;
     let items = body.items_before(user).filter(|&(at, _)| !ignored.contains(&(at, Removed)));
     for (at, item) in items.take(FURTHEST) {
         if item.touches(places) {
             return Some((at, written));
         }
-        written |= if item.effects.is_barrier { Places::ALL } else { item.effects.writes };
+        written |= if item.effects.is_barrier { Regs::ALL } else { item.effects.writes };
     }
     None
 }
@@ -35,14 +35,14 @@ struct Candidate {
     /// What sets the flags.
     setter: At,
     /// What is written between the two.
-    written: Places,
+    written: Regs,
 }
 
 impl Candidate {
     fn of(body: &Body, block: BlockId) -> Option<Self> {
         let (test, device) = (body.blocks[block].test()?, body.device());
         let Branch(flag, value) = test.asm else { return None };
-        let (setter, written) = last_touch(body, body.end(block), Places::FLAGS, &[])?;
+        let (setter, written) = last_touch(body, body.end(block), Regs::FLAGS, &[])?;
         // The few old cores that have `jmp` but not `movw` cannot safely skip it.
         let is_possible = test.live_flags().is_empty() && (device.has_movw() || !device.has_long_jumps());
         is_possible.then_some(Self { branch: body.end(block), flag, value, setter, written })
@@ -75,7 +75,7 @@ fn test_bit(body: &Body, block: BlockId) -> Option<Changes> {
     let found @ Candidate { branch, flag, value, setter, mut written } = Candidate::of(body, block)?;
     let (compared, mut changes, mut mask) = (found.compared(body), changes([(setter, Removed)])?, setter);
     if let (Some((tested, 0)), flag::Z) = (compared, flag)
-        && let Some((earlier, more)) = last_touch(body, setter, byte(tested) | Places::FLAGS, &[])
+        && let Some((earlier, more)) = last_touch(body, setter, byte(tested) | Regs::FLAGS, &[])
         && matches!(body[earlier].asm, Andi(masked, _) if masked == tested)
     {
         (mask, written) = (earlier, written | more);
@@ -100,7 +100,7 @@ fn test_bit(body: &Body, block: BlockId) -> Option<Changes> {
     let is_last =
         |source: At| body.items_before(branch).take_while(|&(at, _)| at != source).count() == changes.len();
     let (skip, source) = match source.map(|(at, written)| (at, body[at].asm, written)) {
-        Some((at, Mov(own, from), written)) if own == tested && !written.has(from) => {
+        Some((at, Mov(to, from), written)) if to == tested && !written.has(from) => {
             (on_register(from), Some(at))
         }
         Some((at, In(_, port @ ..32), _)) if is_last(at) => {

@@ -2,8 +2,8 @@
 //!
 //! Neither form has a frame to release, so the callee can take no argument on the stack.
 
-use crate::analysis::Frame;
 use crate::body::{BlockId, Editor, Exit, Goal};
+use crate::frame::Prologue;
 use crate::isa::Asm;
 
 /// For size, a longer epilogue is better shared.
@@ -15,27 +15,29 @@ pub fn run(editor: &mut Editor) {
         return;
     }
     let most_pops = match editor.goal {
-        _ if Frame::of(editor, function).passes_on_stack => 0,
+        _ if Prologue::of(editor, function).passes_on_stack => 0,
         Goal::Speed => usize::MAX,
         Goal::Size | Goal::MinSize => MOST_POPS_FOR_SIZE,
     };
-    editor.walk().into_iter().for_each(|block| _ = form(editor, block, most_pops));
+    for block in editor.walk() {
+        form(editor, block, most_pops);
+    }
 }
 
 /// `call f; pop r16; ret` => `pop r16; jmp f`
 fn form(editor: &mut Editor, block: BlockId, most_pops: usize) -> Option<()> {
-    let own = &editor.blocks[block];
-    let code = match own.exit {
-        Exit::Leave => own.items.split_last().filter(|(last, _)| last.asm == Asm::Ret)?.1,
-        Exit::Goto(next) if editor.blocks[next].only_returns() => &own.items,
+    let current = &editor.blocks[block];
+    let code = match current.exit {
+        Exit::Leave => current.items.split_last().filter(|(last, _)| last.asm == Asm::Ret)?.1,
+        Exit::Goto(next) if editor.blocks[next].only_returns() => &current.items,
         _ => return None,
     };
     let index = code.iter().rposition(|item| !matches!(item.asm, Asm::Pop(_)))?;
     let (call, pops) = (&code[index], &code[index + 1..]);
     // Only a saved register survives the call; any other `pop` drops an argument.
-    let are_free = pops
-        .iter()
-        .all(|pop| matches!(pop.asm, Asm::Pop(own) if !(call.effects.reads | call.effects.writes).has(own)));
+    let are_free = pops.iter().all(
+        |pop| matches!(pop.asm, Asm::Pop(popped) if !(call.effects.reads | call.effects.writes).has(popped)),
+    );
     // A jump could not say that it keeps a result of this function alive.
     let passes_result_by = !(call.effects.writes | editor.abi.preserved).contains(call.live);
     if !matches!(call.asm, Asm::Call(_)) || pops.len() > most_pops || !are_free || passes_result_by {
@@ -43,7 +45,7 @@ fn form(editor: &mut Editor, block: BlockId, most_pops: usize) -> Option<()> {
     }
     let mut jump = call.as_jump();
     jump.effects.reads |= editor.abi.preserved;
-    let (items, end) = ([pops, &[jump]].concat(), own.items.len());
+    let (items, end) = ([pops, &[jump]].concat(), current.items.len());
     editor.splice(block, index..end, &items).then(|| {
         editor.keep_branches_in_range();
         editor.leave(block);

@@ -116,11 +116,15 @@ fn share_tail(
 
     let (keeper, _) = copies.iter().copied().find(falls_through).unwrap_or(copies[0]);
     let shared = editor.add_block(keeper, join);
-    copies.iter().for_each(|&(block, _)| editor.redirect(block, join, shared));
+    for &(block, _) in copies.iter() {
+        editor.redirect(block, join, shared);
+    }
     let is_shared = editor.unify(&copies, (shared, 0));
     debug_assert!(is_shared);
     editor.context.add("instructions shared", copies.len() as u64 - 1);
     // An emptied block hands its predecessors on, so that their ends can be shared too.
-    copies.iter().for_each(|&(block, _)| editor.bypass_if_empty(block));
+    for &(block, _) in copies.iter() {
+        editor.bypass_if_empty(block);
+    }
     Some(shared)
 }

@@ -11,7 +11,7 @@ use smallvec::SmallVec;
 
 use crate::analysis::values;
 use crate::body::{BlockId, Body, Editor, Exit, Goal, Item};
-use crate::isa::{Asm, Places, byte, register};
+use crate::isa::{Asm, Regs, byte, register};
 use crate::semantics::KnownBits;
 
 /// Each sweep gets an edge past at least one more test.
@@ -64,8 +64,8 @@ fn bypass(editor: &mut Editor, known: &mut Vec<KnownBits>, block: BlockId) -> bo
         return true;
     }
     let Some(inputs) = inputs(editor, block) else { return false };
-    let own = &editor.blocks[block];
-    let edges = own
+    let current = &editor.blocks[block];
+    let edges = current
         .predecessors
         .iter()
         .filter_map(|&from| Some((from, known_on_edge(editor, known[from], from, block, inputs)?)));
@@ -73,9 +73,9 @@ fn bypass(editor: &mut Editor, known: &mut Vec<KnownBits>, block: BlockId) -> bo
         edges.filter_map(|(from, known)| shortcut(editor, known, from, block)).collect();
 
     // Each edge also loses the load of its constant.
-    let saved = own.bytes() + 2 * shortcuts.len() as i64;
-    let pays = shortcuts.len() == own.predecessors.len()
-        && !own.is_pinned
+    let saved = current.bytes() + 2 * shortcuts.len() as i64;
+    let pays = shortcuts.len() == current.predecessors.len()
+        && !current.is_pinned
         && shortcuts.iter().map(Shortcut::bytes).sum::<i64>() <= saved;
     let largest = if editor.goal == Goal::Speed { LARGEST_COPY } else { 0 };
     shortcuts.retain(|shortcut| pays || shortcut.bytes() <= largest);
@@ -109,8 +109,8 @@ fn outcome(body: &Body, block: BlockId, transfer: Option<Transfer<Bits>>) -> Opt
 }
 
 /// The places on entry that the test of `block` depends on, if nothing else does and it can be copied.
-fn inputs(body: &Body, block: BlockId) -> Option<Places> {
-    let mut needed = Places::NONE;
+fn inputs(body: &Body, block: BlockId) -> Option<Regs> {
+    let mut needed = Regs::NONE;
     for (count, item) in body.blocks[block].code().rev().enumerate() {
         let decides = count == 0 || item.effects.writes.intersects(needed);
         if count == LONGEST_BLOCK
@@ -133,7 +133,7 @@ fn known_on_edge(
     mut known: KnownBits,
     from: BlockId,
     block: BlockId,
-    inputs: Places,
+    inputs: Regs,
 ) -> Option<KnownBits> {
     let zero = byte(body.abi.zero);
     match (body.blocks[from].exit, body.blocks[from].test().map(|test| test.asm)) {
@@ -149,17 +149,16 @@ fn known_on_edge(
 
 fn shortcut(editor: &Editor, mut known: KnownBits, from: BlockId, block: BlockId) -> Option<Shortcut> {
     // Each item, with the registers that it leaves with the value that they had.
-    let mut steps: SmallVec<[(&Item, Places); 8]> = SmallVec::new();
+    let mut steps: SmallVec<[(&Item, Regs); 8]> = SmallVec::new();
     let mut transfer = None;
     for item in editor.blocks[block].code() {
         let before = known;
         transfer = known.step_over(editor.function, item.asm);
-        let value = |known: &KnownBits, own| known.get(register(own)).value();
-        let kept = item
-            .effects
-            .writes
-            .bytes()
-            .filter(|&own| value(&before, own).is_some_and(|old| value(&known, own) == Some(old)));
+        let value = |known: &KnownBits, number| known.get(register(number)).value();
+        let kept =
+            item.effects.writes.bytes().filter(|&number| {
+                value(&before, number).is_some_and(|old| value(&known, number) == Some(old))
+            });
         steps.push((item, kept.map(byte).collect()));
     }
     let to = outcome(editor, block, transfer).filter(|&to| to != block)?;

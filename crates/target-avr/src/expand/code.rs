@@ -5,7 +5,7 @@ use std::ops::Range;
 use mi_core::desc::Opcode;
 use mi_core::ir::{Function, Inst, InstFlags, InstInfo, Operand, Position, RegFlags, RegOperand};
 
-use crate::isa::Places;
+use crate::isa::Regs;
 
 struct Pending {
     opcode: Opcode,
@@ -47,37 +47,39 @@ impl Code {
     /// Adds an operand to the last instruction.
     #[inline]
     pub fn add(&mut self, operand: impl Into<Operand>) {
-        if let Some(own) = self.pending.last_mut() {
+        if let Some(pending) = self.pending.last_mut() {
             self.operands.push(operand.into());
-            own.operands.end += 1;
+            pending.operands.end += 1;
         }
     }
 
     /// Gives the last instruction the pseudo's memory operands.
     pub fn access_memory(&mut self) {
-        if let Some(own) = self.pending.last_mut() {
-            own.accesses_memory = true;
+        if let Some(pending) = self.pending.last_mut() {
+            pending.accesses_memory = true;
         }
     }
 
     /// Takes the memory operands off all instructions so far.
     pub fn forget_memory(&mut self) {
-        self.pending.iter_mut().for_each(|own| own.accesses_memory = false);
+        for pending in &mut self.pending {
+            pending.accesses_memory = false;
+        }
     }
 
     /// The register operands of the last instruction.
     pub fn last_registers(&mut self) -> impl Iterator<Item = &mut RegOperand> {
-        registers(&mut self.operands[self.pending.last().map_or(0..0, |own| own.operands.clone())])
+        registers(&mut self.operands[self.pending.last().map_or(0..0, |pending| pending.operands.clone())])
     }
 
     /// Marks the reads of what is `undefined` on entry, and returns the part of it that is never written.
-    pub fn mark_undefined(&mut self, mut undefined: Places) -> Places {
-        for own in &self.pending {
-            let mut written = Places::NONE;
-            for operand in registers(&mut self.operands[own.operands.clone()]) {
+    pub fn mark_undefined(&mut self, mut undefined: Regs) -> Regs {
+        for pending in &self.pending {
+            let mut written = Regs::NONE;
+            for operand in registers(&mut self.operands[pending.operands.clone()]) {
                 if operand.is_def() {
-                    written |= Places::of(operand.reg);
-                } else if Places::of(operand.reg).intersects(undefined) {
+                    written |= Regs::of(operand.reg);
+                } else if Regs::of(operand.reg).intersects(undefined) {
                     operand.flags |= RegFlags::UNDEF;
                 }
             }
@@ -89,12 +91,12 @@ impl Code {
     /// Takes off each kill and dead flag that is untrue.
     ///
     /// The last values of `results` are never killed, and those of `needed` are not dead either.
-    pub fn drop_false_flags(&mut self, mut results: Places, mut needed: Places) {
-        for own in self.pending.iter().rev() {
-            let operands = &mut self.operands[own.operands.clone()];
-            let (mut written, mut read) = (Places::NONE, Places::NONE);
+    pub fn drop_false_flags(&mut self, mut results: Regs, mut needed: Regs) {
+        for pending in self.pending.iter().rev() {
+            let operands = &mut self.operands[pending.operands.clone()];
+            let (mut written, mut read) = (Regs::NONE, Regs::NONE);
             for operand in registers(operands).filter(|operand| operand.is_def()) {
-                let bytes = Places::of(operand.reg);
+                let bytes = Regs::of(operand.reg);
                 written |= bytes;
                 if bytes.intersects(needed) {
                     operand.flags -= RegFlags::DEAD;
@@ -102,7 +104,7 @@ impl Code {
             }
             (results, needed) = (results & !written, needed & !written);
             for operand in registers(operands).filter(|operand| operand.reads()) {
-                let bytes = Places::of(operand.reg);
+                let bytes = Regs::of(operand.reg);
                 read |= bytes;
                 if bytes.intersects(needed | results) {
                     operand.flags -= RegFlags::KILL;
@@ -115,12 +117,12 @@ impl Code {
     /// Puts the instructions in the place of `pseudo`.
     pub fn replace(&self, function: &mut Function, pseudo: Inst) {
         let InstInfo { location, source_offset, .. } = *function.info(pseudo);
-        for own in &self.pending {
-            let operands = &self.operands[own.operands.clone()];
-            let inst = function.insert_inst(Position::Before(pseudo), own.opcode, operands);
+        for pending in &self.pending {
+            let operands = &self.operands[pending.operands.clone()];
+            let inst = function.insert_inst(Position::Before(pseudo), pending.opcode, operands);
             let info = function.info_mut(inst);
             (info.flags, info.location, info.source_offset) = (self.flags, location, source_offset);
-            if own.accesses_memory {
+            if pending.accesses_memory {
                 function.share_memory(inst, pseudo);
             }
         }

@@ -14,7 +14,7 @@ use super::operands::{Refusal, Value};
 use super::surroundings::Surroundings;
 use crate::chip::Chip;
 use crate::device::{Device, port};
-use crate::isa::{Abi, Places, register};
+use crate::isa::{Abi, Regs, register};
 use crate::tables::TABLES;
 use crate::{op, reg};
 
@@ -31,15 +31,15 @@ pub(super) struct Emit<'a, 's> {
     surroundings: &'a mut Surroundings,
     context: &'a mut Context<'s>,
     /// What the pseudo writes.
-    results: Places,
+    results: Regs,
     /// The part of `results` that is not dead.
-    needed: Places,
+    needed: Regs,
     /// What the pseudo reads in earnest.
-    inputs: Places,
+    inputs: Regs,
     /// What may hold no value on entry.
-    doubtful: Places,
+    doubtful: Regs,
     /// What cannot serve as a scratch register.
-    busy: Places,
+    busy: Regs,
     defines_flags: bool,
     flags_are_saved: bool,
     refusal: Option<Refusal>,
@@ -54,10 +54,10 @@ impl<'a, 's> Emit<'a, 's> {
         context: &'a mut Context<'s>,
     ) -> Self {
         code.clear();
-        let [mut results, mut needed, mut inputs, mut doubtful, mut busy] = [Places::NONE; 5];
+        let [mut results, mut needed, mut inputs, mut doubtful, mut busy] = [Regs::NONE; 5];
         busy |= Chip(function).fixed_registers();
         for (_, operand) in function.reg_operands(pseudo) {
-            let bytes = Places::of(operand.reg);
+            let bytes = Regs::of(operand.reg);
             busy |= bytes.only_if(!operand.is_implicit());
             results |= bytes.only_if(operand.is_def() && !operand.is_implicit());
             needed |= bytes.only_if(operand.is_def() && !operand.is_dead());
@@ -101,7 +101,9 @@ impl<'a, 's> Emit<'a, 's> {
     #[inline]
     pub fn emit<const N: usize>(&mut self, opcode: Opcode, operands: [Operand; N]) -> &mut Self {
         self.code.begin(opcode);
-        operands.into_iter().for_each(|operand| self.code.add(operand));
+        for operand in operands {
+            self.code.add(operand);
+        }
         self.add_implicit_operands(opcode);
         self
     }
@@ -160,7 +162,9 @@ impl Emit<'_, '_> {
     /// Gives the last instruction the implicit operands of the pseudo.
     pub fn keep_implicit_operands(&mut self) {
         let implicit = self.function.operands(self.pseudo).iter().filter(|operand| operand.is_implicit());
-        implicit.for_each(|&operand| self.code.add(operand));
+        for &operand in implicit {
+            self.code.add(operand);
+        }
     }
 }
 
@@ -173,7 +177,7 @@ impl Emit<'_, '_> {
 
     /// Whether the flags that the pseudo defines are read. If not, they count as dead from now on.
     pub fn check_flags_are_read(&mut self) -> bool {
-        let flags = Places::of(reg::SREG);
+        let flags = Regs::of(reg::SREG);
         if self.needed.intersects(flags) && !self.flags_are_live() {
             self.needed -= flags;
         }
@@ -182,12 +186,12 @@ impl Emit<'_, '_> {
 
     /// Whether SREG is read after the pseudo.
     pub fn flags_are_live(&mut self) -> bool {
-        self.surroundings.live_after(self.function, self.pseudo).intersects(Places::FLAGS)
+        self.surroundings.live_after(self.function, self.pseudo).intersects(Regs::FLAGS)
     }
 
     /// Whether the temporary register can be overwritten.
     pub fn temporary_is_free(&mut self) -> bool {
-        let temporary = Places::of(self.device.temporary());
+        let temporary = Regs::of(self.device.temporary());
         !self.busy.intersects(temporary)
             && !self.surroundings.live_after(self.function, self.pseudo).intersects(temporary)
     }

@@ -93,7 +93,9 @@ pub fn in_write_order(out: &mut Emit, src: Word, write: impl Fn(&mut Emit, u32, 
     if out.device.writes_low_byte_first() {
         bytes.reverse();
     }
-    bytes.into_iter().for_each(|(index, byte)| write(out, index, byte));
+    for (index, byte) in bytes {
+        write(out, index, byte);
+    }
 }
 
 pub fn store(out: &mut Emit, pointer: Word, displacement: Option<i64>, src: Word) {

@@ -5,7 +5,7 @@ use mi_core::ir::{Address, Operand, RegFlags, RegOperand};
 
 use crate::class;
 use crate::device::halves;
-use crate::isa::Places;
+use crate::isa::Regs;
 use crate::tables::TABLES;
 use crate::target::selector;
 
@@ -54,8 +54,8 @@ impl Value {
         self.flags.contains(RegFlags::KILL)
     }
 
-    pub fn places(self) -> Places {
-        Places::of(self.reg)
+    pub fn places(self) -> Regs {
+        Regs::of(self.reg)
     }
 
     pub fn overlaps(self, other: Self) -> bool {

@@ -5,23 +5,20 @@ use mi_core::ir::{Block, Function, Inst, Operand};
 
 use crate::analysis::liveness::{self, Flow};
 use crate::device::Device;
-use crate::isa::{Effects, Places};
+use crate::isa::{Effects, Regs};
 
 /// What is live after each instruction, by what operands declare. Live-in lists omit reserved registers.
 struct Declared<'f> {
     function: &'f Function,
     /// By instruction.
-    live_after: Vec<Places>,
+    live_after: Vec<Regs>,
     by_family: Vec<Option<Effects>>,
 }
 
 impl Declared<'_> {
-    fn live_after_each(function: &Function) -> Vec<Places> {
-        let mut flow = Declared {
-            function,
-            live_after: vec![Places::NONE; function.inst_limit()],
-            by_family: Vec::new(),
-        };
+    fn live_after_each(function: &Function) -> Vec<Regs> {
+        let mut flow =
+            Declared { function, live_after: vec![Regs::NONE; function.inst_limit()], by_family: Vec::new() };
         let order: Vec<usize> = function.blocks().map(|block| block.as_u32() as usize).collect();
         liveness::solve(&mut flow, &order, function.block_limit());
         flow.live_after
@@ -43,7 +40,7 @@ impl Flow for Declared<'_> {
         self.function.predecessors(Block::from_u32(block as u32)).iter().map(|from| from.as_u32() as usize)
     }
 
-    fn step_back(&mut self, block: usize, live: Places) -> Places {
+    fn step_back(&mut self, block: usize, live: Regs) -> Regs {
         self.function.code(Block::from_u32(block as u32)).rev().fold(live, |live, inst| {
             self.live_after[inst.as_u32() as usize] = live;
             self.effects(inst).live_before(live)
@@ -84,7 +81,7 @@ impl Defined {
 /// Answers for the pseudos of one function, asked in layout order, in linear time overall.
 #[derive(Default)]
 pub(super) struct Surroundings {
-    live_after: Option<Vec<Places>>,
+    live_after: Option<Vec<Regs>>,
     defined: Option<Defined>,
     was_asked: bool,
 }
@@ -96,13 +93,13 @@ impl Surroundings {
     }
 
     /// What is live after `pseudo`.
-    pub fn live_after(&mut self, function: &Function, pseudo: Inst) -> Places {
+    pub fn live_after(&mut self, function: &Function, pseudo: Inst) -> Regs {
         self.was_asked = true;
         self.live_after.get_or_insert_with(|| Declared::live_after_each(function))[pseudo.as_u32() as usize]
     }
 
     /// The bytes that hold a value before `pseudo`, as the verifier sees it.
-    pub fn defined_before(&mut self, function: &Function, pseudo: Inst) -> Places {
+    pub fn defined_before(&mut self, function: &Function, pseudo: Inst) -> Regs {
         self.was_asked = true;
         let block = function.block_of(pseudo);
         self.defined.take_if(|defined| defined.block != block);
@@ -113,7 +110,7 @@ impl Surroundings {
         let bytes = tables.registers().filter(|&reg| tables.units(reg).len() == 1);
         bytes
             .filter(|&byte| reserved.contains(byte) || defined.units.overlaps(tables, byte))
-            .map(Places::of)
+            .map(Regs::of)
             .collect()
     }
 }

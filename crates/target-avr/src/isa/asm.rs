@@ -3,18 +3,11 @@
 use mi_core::desc::Opcode;
 use mi_core::ir::{Address, Operand};
 
-use super::encoding::{Encoding, Field, Reader};
-use super::{Byte, Places, UPPER, WORDS, X, Y, Z};
+use super::operands::{
+    Constant, Encoding, FACTOR, Field, MOVING_POINTER, NUMBER, POINTER, READ, Reader, Role, UPDATE, WRITE,
+};
+use super::regs::{Byte, UPPER, WORDS, Y, Z};
 use crate::op::*;
-
-/// An immediate byte.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Constant {
-    /// A number.
-    Number(u8),
-    /// The byte of an address that its flags select.
-    Symbol(Address),
-}
 
 /// What a load or a store accesses.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -37,48 +30,6 @@ pub enum Callee {
     /// The address in Z.
     Indirect,
 }
-
-/// How an instruction uses an operand.
-#[derive(Clone, Copy)]
-pub struct Role {
-    pub is_read: bool,
-    pub is_written: bool,
-    pub is_pair: bool,
-    /// The registers that may stand there. A number has none, and nor has a register that must stay.
-    pub allowed: Places,
-}
-
-impl Role {
-    const fn within(self, lowest: Byte, highest: Byte) -> Self {
-        Self { allowed: Places::range(lowest..=highest), ..self }
-    }
-
-    const fn from(self, lowest: Byte) -> Self {
-        self.within(lowest, 31)
-    }
-
-    const fn pair(self) -> Self {
-        Self { is_pair: true, ..self }
-    }
-
-    const fn fixed(self) -> Self {
-        Self { allowed: Places::NONE, ..self }
-    }
-
-    /// Whether the operand is a register.
-    pub const fn is_register(self) -> bool {
-        self.is_read || self.is_written
-    }
-}
-
-pub(super) const NUMBER: Role =
-    Role { is_read: false, is_written: false, is_pair: false, allowed: Places::NONE };
-pub(super) const READ: Role = Role { is_read: true, ..NUMBER }.from(0);
-pub(super) const WRITE: Role = Role { is_written: true, ..NUMBER }.from(0);
-pub(super) const UPDATE: Role = Role { is_written: true, ..READ };
-pub(super) const POINTER: Role = READ.pair().from(X);
-pub(super) const MOVING_POINTER: Role = UPDATE.pair().from(X);
-const FACTOR: Role = READ.within(UPPER, 23);
 
 /// Declares [`Asm`] from the instructions that have one opcode and plain operands, and from the others.
 macro_rules! instructions {
@@ -238,14 +189,16 @@ impl Asm {
 
     /// The same instruction with each register as `new` gives it.
     pub fn renamed(mut self, mut new: impl FnMut(Byte) -> Byte) -> Self {
-        self.for_each_register(|own, _| *own = new(*own));
+        self.for_each_register(|register, _| *register = new(*register));
         self
     }
 
     /// Whether each of its registers may stand where it does.
     pub fn is_encodable(mut self) -> bool {
         let mut fits = true;
-        self.for_each_register(|&mut own, role| fits &= role.allowed.is_empty() || role.allowed.has(own));
+        self.for_each_register(|&mut register, role| {
+            fits &= role.allowed.is_empty() || role.allowed.has(register)
+        });
         fits
     }
 

@@ -2,7 +2,7 @@
 
 use mi_core::ir::{AddressBase, Function, Inst, Operand};
 
-use super::{Byte, Places, X, Y, Z, byte, pair};
+use super::regs::{Byte, Regs, X, Y, Z, byte, pair};
 
 /// Stands for a size that only the assembler knows. No relative jump crosses it.
 pub const UNBOUNDED: u16 = 1 << 13;
@@ -36,11 +36,11 @@ pub struct Overwritten {
     /// One bit for each operand, by its number in the text.
     operands: u64,
     /// The registers that the text names.
-    pub registers: Places,
+    pub registers: Regs,
 }
 
 impl Overwritten {
-    const ANYTHING: Self = Self { operands: u64::MAX, registers: Places::REGISTERS };
+    const ANYTHING: Self = Self { operands: u64::MAX, registers: Regs::BYTES };
 
     /// Whether the operand with this number is among it.
     pub fn has_operand(self, number: usize) -> bool {
@@ -179,17 +179,17 @@ mod tests {
     }
 
     #[rstest]
-    #[case("1: sbiw $0, 1\\0A brne 1b", 0b1, Places::NONE)]
-    #[case("out $0, $1 $$ cp $2, $1 $$ sts $3+1, $2", 0, Places::NONE)]
-    #[case("ld ${0:A}, ${2:a}+\\0A ST -${1:a}, $3", 0b111, Places::NONE)]
-    #[case("ldd __tmp_reg__, ${1:a}+1 $$ lpm $0, Z", 0b1, Places::NONE)]
+    #[case("1: sbiw $0, 1\\0A brne 1b", 0b1, Regs::NONE)]
+    #[case("out $0, $1 $$ cp $2, $1 $$ sts $3+1, $2", 0, Regs::NONE)]
+    #[case("ld ${0:A}, ${2:a}+\\0A ST -${1:a}, $3", 0b111, Regs::NONE)]
+    #[case("ldd __tmp_reg__, ${1:a}+1 $$ lpm $0, Z", 0b1, Regs::NONE)]
     #[case("lpm $$ lpm r0, Z+ $$ movw r24, $1", 0, byte(0) | pair(Z) | pair(24))]
-    #[case("xch Z, $2", 0b100, Places::NONE)]
+    #[case("xch Z, $2", 0b100, Regs::NONE)]
     #[case(".rept 3 $$ dec XH $$ .endr $$ call __mulsi3", 0, byte(X + 1))]
-    #[case("call permute", u64::MAX, Places::REGISTERS)]
-    #[case("rotate $0", u64::MAX, Places::REGISTERS)]
-    #[case("inc counter", u64::MAX, Places::REGISTERS)]
-    fn finds_what_is_overwritten(#[case] text: &str, #[case] operands: u64, #[case] registers: Places) {
+    #[case("call permute", u64::MAX, Regs::BYTES)]
+    #[case("rotate $0", u64::MAX, Regs::BYTES)]
+    #[case("inc counter", u64::MAX, Regs::BYTES)]
+    fn finds_what_is_overwritten(#[case] text: &str, #[case] operands: u64, #[case] registers: Regs) {
         assert_eq!(Template::from_mir(text).overwritten(), Overwritten { operands, registers });
     }
 }

@@ -1,13 +1,20 @@
 //! What an instruction reads and writes: by its definition, with the calling convention added.
 
+use std::sync::LazyLock;
+
 use mi_core::desc::Opcode;
 use mi_core::ir::{Function, Inst, InstFlags, MemFlags, Operand, RegOperand};
 use mi_core::semantics::{Access, Machine, Op, Transfer, Value};
+use mi_core::target::Subtarget;
 
-use super::{Abi, Asm, Byte, Places, Template, Z, byte, flag, pair, register};
+use super::abi::Abi;
+use super::asm::Asm;
+use super::assembly::Template;
+use super::regs::{Byte, Regs, Z, byte, flag, pair, register};
 use crate::device::port;
 use crate::op::*;
-use crate::{reg, semantics};
+use crate::tables::TABLES;
+use crate::{Avr, reg, semantics};
 
 /// The two instructions with which compiled code keeps the flags in the temporary register.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -20,9 +27,9 @@ enum FlagCopy {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Effects {
     /// The places whose values matter to it, to its callee, or to the caller that it returns to.
-    pub reads: Places,
+    pub reads: Regs,
     /// The places that may change. Those that it does not also read are overwritten.
-    pub writes: Places,
+    pub writes: Regs,
     pub loads: bool,
     pub stores: bool,
     /// Whether it jumps, branches, skips, calls or returns.
@@ -37,8 +44,8 @@ pub struct Effects {
 
 impl Effects {
     const UNKNOWN: Self = Self {
-        reads: Places::ALL,
-        writes: Places::ALL,
+        reads: Regs::ALL,
+        writes: Regs::ALL,
         loads: true,
         stores: true,
         transfers: true,
@@ -60,7 +67,7 @@ impl Effects {
             },
             Asm::Assembly => {
                 // Statements use these without saying so, and some hand them on to the next statement.
-                let undeclared = byte(abi.temporary) | Places::FLAGS | Places::ALWAYS_LIVE;
+                let undeclared = byte(abi.temporary) | Regs::FLAGS | Regs::ALWAYS_LIVE;
                 let only_loads = Template::of(function, inst).is_some_and(|text| text.only_loads_constant());
                 let undeclared = undeclared.only_if(!only_loads);
                 let declared = Self::declared(function, abi.temporary, inst);
@@ -78,9 +85,10 @@ impl Effects {
             Asm::Other if opcode.is_shared() || matches!(opcode, CALLk | RCALLk) => Self::UNKNOWN,
             _ => {
                 let memory = function.memory(inst);
-                let is_observed =
-                    memory.iter().any(|own| own.flags.intersects(MemFlags::VOLATILE | MemFlags::ATOMIC))
-                        || memory.is_empty() && !matches!(opcode, LPM | LPMRdZ | LPMRdZPi);
+                let is_observed = memory
+                    .iter()
+                    .any(|access| access.flags.intersects(MemFlags::VOLATILE | MemFlags::ATOMIC))
+                    || memory.is_empty() && !matches!(opcode, LPM | LPMRdZ | LPMRdZPi);
                 return Self::defined(function, abi, asm, (opcode, operands), is_observed);
             }
         };
@@ -102,7 +110,7 @@ impl Effects {
         }
         effects.is_barrier |= !matches!(asm, Asm::Push(_) | Asm::Pop(_))
             && ((effects.loads || effects.stores) && is_observed
-                || effects.writes.intersects(Places::ALWAYS_LIVE));
+                || effects.writes.intersects(Regs::ALWAYS_LIVE));
         if let Asm::Tst(tested) = asm {
             effects.writes -= byte(tested);
         }
@@ -112,7 +120,7 @@ impl Effects {
     /// A handler may read or change a global register variable at any time. So those are live everywhere, and
     /// an instruction that names one is like a volatile access.
     #[inline]
-    fn with_fixed_registers(mut self, fixed: Places) -> Self {
+    fn with_fixed_registers(mut self, fixed: Regs) -> Self {
         if self.touches(fixed) && !self.transfers {
             self.is_barrier = true;
         }
@@ -122,7 +130,7 @@ impl Effects {
     }
 
     /// The effects of a call of code that follows no convention, and changes `writes` alone.
-    pub fn of_helper(writes: Places) -> Self {
+    pub fn of_helper(writes: Regs) -> Self {
         Self { writes, ..Self::UNKNOWN }
     }
 
@@ -136,9 +144,9 @@ impl Effects {
         }
         let target = pair(Z).only_if(!matches!(function.operands(inst)[0], Operand::Address(_)));
         let reads = declared.reads | target | byte(abi.zero) | abi.preserved.only_if(asm.is_exit());
-        let writes = declared.writes - (Places::REGISTERS - abi.registers) - byte(abi.zero);
-        let writes = writes | byte(abi.temporary) | Places::flag(flag::I);
-        Self { reads: reads | Places::ALWAYS_LIVE, writes, ..Self::UNKNOWN }
+        let writes = declared.writes - (Regs::BYTES - abi.registers) - byte(abi.zero);
+        let writes = writes | byte(abi.temporary) | Regs::flag(flag::I);
+        Self { reads: reads | Regs::ALWAYS_LIVE, writes, ..Self::UNKNOWN }
     }
 
     /// What the operands and the mask of `inst` say that it reads and writes. This holds for pseudos too.
@@ -146,12 +154,12 @@ impl Effects {
         let mut effects = Self::default();
         for operand in function.operands(inst) {
             match *operand {
-                Operand::Reg(own) if own.is_def() => effects.writes |= Places::of(own.reg),
-                Operand::Reg(own) if own.reads() => effects.reads |= Places::of(own.reg),
+                Operand::Reg(register) if register.is_def() => effects.writes |= Regs::of(register.reg),
+                Operand::Reg(register) if register.reads() => effects.reads |= Regs::of(register.reg),
                 Operand::RegMask(mask) => {
                     let clobbered = (0..32).map(register).chain([reg::SREG]);
                     effects.writes |=
-                        clobbered.filter(|&reg| function.clobbers(mask, reg)).map(Places::of).collect();
+                        clobbered.filter(|&reg| function.clobbers(mask, reg)).map(Regs::of).collect();
                 }
                 _ => {}
             }
@@ -170,8 +178,8 @@ impl Effects {
             Asm::Out(SREG, copy) if copy == temporary => Some(FlagCopy::Restore),
             _ => None,
         };
-        self.reads |= Places::SAVED_FLAGS.only_if(self.reads.has(temporary));
-        self.writes |= Places::SAVED_FLAGS.only_if(self.writes.has(temporary));
+        self.reads |= Regs::SAVED_FLAGS.only_if(self.reads.has(temporary));
+        self.writes |= Regs::SAVED_FLAGS.only_if(self.writes.has(temporary));
         self
     }
 
@@ -179,22 +187,22 @@ impl Effects {
     ///
     /// A flag that is saved and restored is live before the save only if it is live after the restore.
     #[inline]
-    pub fn live_before(&self, after: Places) -> Places {
-        const DISTANCE: u32 = Places::COUNT as u32 - Places::FIRST_FLAG;
+    pub fn live_before(&self, after: Regs) -> Regs {
+        const DISTANCE: u32 = Regs::COUNT as u32 - Regs::FIRST_FLAG;
         let (reads, writes) = match self.flag_copy {
             None => (self.reads, self.writes),
-            Some(FlagCopy::Save) => (Places((after & Places::SAVED_FLAGS).0 >> DISTANCE), self.writes),
+            Some(FlagCopy::Save) => (Regs((after & Regs::SAVED_FLAGS).0 >> DISTANCE), self.writes),
             Some(FlagCopy::Restore) => {
-                let saved = Places((after & Places::FLAGS).0 << DISTANCE);
-                ((self.reads - Places::SAVED_FLAGS) | saved, Places::FLAGS)
+                let saved = Regs((after & Regs::FLAGS).0 << DISTANCE);
+                ((self.reads - Regs::SAVED_FLAGS) | saved, Regs::FLAGS)
             }
         };
-        (after - writes) | reads | Places::ALWAYS_LIVE
+        (after - writes) | reads | Regs::ALWAYS_LIVE
     }
 
     /// Whether it reads or writes any of `places`.
     #[inline]
-    pub fn touches(&self, places: Places) -> bool {
+    pub fn touches(&self, places: Regs) -> bool {
         (self.reads | self.writes).intersects(places)
     }
 
@@ -214,6 +222,25 @@ impl Effects {
         };
         !blocks(self, other) && !blocks(other, self)
     }
+}
+
+/// The flags that an instruction on byte registers reads, and those that it writes, by its definition.
+#[inline]
+pub fn flag_effects(opcode: Opcode) -> (Regs, Regs) {
+    static BY_OPCODE: LazyLock<Vec<(Regs, Regs)>> = LazyLock::new(|| {
+        let function = Function::new("", Subtarget::new(&Avr, "avr", "avr5", "").expect("a family of cores"));
+        let of = |opcode: Opcode| {
+            let listed = TABLES.desc(opcode).operands().zip([reg::R16, reg::R17, reg::R18]);
+            let operands = listed.map(|(operand, reg)| {
+                operand.class().map_or(Operand::Imm(0), |_| RegOperand::read(reg).into())
+            });
+            let mut effects = Effects::default();
+            semantics::execute_encoded(&mut effects, &function, opcode, &operands.collect::<Vec<_>>());
+            (effects.reads & Regs::FLAGS, effects.writes & Regs::FLAGS)
+        };
+        TABLES.opcodes().filter(|&opcode| opcode >= ADCRdRr).map(of).collect()
+    });
+    BY_OPCODE[opcode.index() - ADCRdRr.index()]
 }
 
 /// A value of which only the width is known, so that all arithmetic compiles to nothing.
@@ -259,25 +286,25 @@ impl Machine for Effects {
 
     #[inline]
     fn read(&mut self, operand: RegOperand) -> Width {
-        let places = Places::of(operand.reg);
+        let places = Regs::of(operand.reg);
         self.reads |= places - self.writes;
         Width(if places.0.is_power_of_two() { 8 } else { 16 })
     }
 
     #[inline]
     fn write(&mut self, operand: RegOperand, _value: Width) {
-        self.writes |= Places::of(operand.reg);
+        self.writes |= Regs::of(operand.reg);
     }
 
     #[inline]
     fn flag(&mut self, flag: u32) -> Width {
-        self.reads |= Places::flag(flag) - self.writes;
+        self.reads |= Regs::flag(flag) - self.writes;
         Width(1)
     }
 
     #[inline]
     fn set_flag(&mut self, flag: u32, _value: Width) {
-        self.writes |= Places::flag(flag);
+        self.writes |= Regs::flag(flag);
     }
 
     fn load(&mut self, access: Access, _address: Width, width: u32) -> Width {

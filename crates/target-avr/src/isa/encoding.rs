@@ -1,18 +1,13 @@
 //! Between [`Asm`] and LLVM's opcodes and operands.
 
-use mi_core::desc::{Opcode, Reg};
-use mi_core::ir::{Address, Block, Operand, RegFlags, RegOperand};
+use mi_core::desc::Opcode;
+use mi_core::ir::{Block, Operand, RegFlags};
 
-use super::asm::{MOVING_POINTER, NUMBER, POINTER, READ, UPDATE, WRITE};
-use super::{Asm, Byte, Callee, Constant, Location, Places, Role, flag, pair, register};
+use super::asm::{Asm, Callee, Location};
+use super::operands::{Encoding, Field, MOVING_POINTER, NUMBER, POINTER, READ, Reader, Role, UPDATE, WRITE};
+use super::regs::flag;
 use crate::device::Device;
 use crate::op::*;
-use crate::reg::*;
-
-const PAIRS: [Reg; 16] = [
-    R1R0, R3R2, R5R4, R7R6, R9R8, R11R10, R13R12, R15R14, R17R16, R19R18, R21R20, R23R22, R25R24, R27R26,
-    R29R28, R31R30,
-];
 
 /// The flags that have branches of their own: the one that is taken if the flag is set, and the other.
 const BRANCHES: [(u32, Opcode, Opcode); 4] =
@@ -32,101 +27,7 @@ pub fn as_jump(call: Opcode) -> Opcode {
 /// `operand` without the markers of liveness, which differ between two copies of one instruction.
 pub fn unmarked(operand: Operand) -> Operand {
     let markers = RegFlags::KILL | RegFlags::DEAD | RegFlags::RENAMABLE;
-    operand.as_reg().map_or(operand, |own| own.without(markers).into())
-}
-
-/// An opcode with its explicit operands.
-#[derive(Clone, Copy)]
-pub struct Encoding {
-    pub opcode: Opcode,
-    operands: [Operand; 4],
-    count: usize,
-}
-
-impl Encoding {
-    #[inline]
-    pub fn new(opcode: Opcode) -> Self {
-        Self { opcode, operands: [Operand::Imm(0); 4], count: 0 }
-    }
-
-    #[inline]
-    pub fn operands(&self) -> &[Operand] {
-        &self.operands[..self.count]
-    }
-
-    #[inline]
-    pub fn and(mut self, operand: impl Into<Operand>) -> Self {
-        self.operands[self.count] = operand.into();
-        self.count += 1;
-        self
-    }
-
-    #[inline]
-    pub(super) fn with(self, field: impl Field, role: Role) -> Self {
-        field.write(self, role)
-    }
-}
-
-/// Hands out operands from left to right.
-pub(super) type Reader<'f> = std::slice::Iter<'f, Operand>;
-
-/// What an [`Asm`] holds for one operand.
-pub(super) trait Field: Sized {
-    fn read(next: &mut Reader<'_>, role: Role) -> Option<Self>;
-    fn write(self, out: Encoding, role: Role) -> Encoding;
-    fn visit(&mut self, _role: Role, _visit: &mut impl FnMut(&mut Byte, Role)) {}
-}
-
-/// A register or a small number. One that is both written and read is two operands.
-impl Field for u8 {
-    #[inline]
-    fn read(next: &mut Reader<'_>, role: Role) -> Option<Self> {
-        if !role.is_register() {
-            return next.next()?.as_imm()?.try_into().ok();
-        }
-        let reg = next.next()?.as_reg()?.reg;
-        let low = Places::of(reg).bytes().next()?;
-        let fits =
-            if role.is_pair { low % 2 == 0 && Places::of(reg) == pair(low) } else { reg == register(low) };
-        let is_tied = !(role.is_read && role.is_written) || next.next()?.reg_or_none() == reg;
-        (fits && is_tied && (role.allowed.is_empty() || role.allowed.has(low))).then_some(low)
-    }
-
-    #[inline]
-    fn write(self, out: Encoding, role: Role) -> Encoding {
-        if !role.is_register() {
-            return out.and(i64::from(self));
-        }
-        let reg = if role.is_pair { PAIRS[usize::from(self / 2)] } else { register(self) };
-        let out = if role.is_written { out.and(RegOperand::def(reg)) } else { out };
-        if role.is_read { out.and(RegOperand::read(reg)) } else { out }
-    }
-
-    #[inline]
-    fn visit(&mut self, role: Role, visit: &mut impl FnMut(&mut Byte, Role)) {
-        if role.is_register() {
-            visit(self, role);
-        }
-    }
-}
-
-impl Field for Constant {
-    #[inline]
-    fn read(next: &mut Reader<'_>, _: Role) -> Option<Self> {
-        match *next.next()? {
-            Operand::Imm(value) => Some(Self::Number(value as u8)),
-            Operand::Address(own) if own.flags & Address::UNKNOWN_FLAGS == 0 => Some(Self::Symbol(own)),
-            _ => None,
-        }
-    }
-
-    #[inline]
-    fn write(self, out: Encoding, _: Role) -> Encoding {
-        match self {
-            Self::Number(value) => out.and(i64::from(value)),
-            Self::Symbol(address) => out.and(address),
-        }
-    }
+    operand.as_reg().map_or(operand, |register| register.without(markers).into())
 }
 
 impl Asm {
@@ -169,7 +70,7 @@ impl Asm {
             STSKRr | STSKRrTiny => Self::St(Location::Direct(*next.next()?), field(next, READ)?),
             BRBSsk | BRBCsk => Self::Branch(small(next).filter(|&flag| flag < 8)?.into(), opcode == BRBSsk),
             BREQk | BRNEk | BRLOk | BRSHk | BRLTk | BRGEk | BRMIk | BRPLk => {
-                let &(flag, if_set, _) = BRANCHES.iter().find(|own| opcode == own.1 || opcode == own.2)?;
+                let &(flag, if_set, _) = BRANCHES.iter().find(|row| opcode == row.1 || opcode == row.2)?;
                 Self::Branch(flag, opcode == if_set)
             }
             CALLk | RCALLk => Self::Call(callee()?),
@@ -207,7 +108,7 @@ impl Asm {
                 Location::PreDecrement(p) => new(STPtrPdRr).with(p, MOVING_POINTER).with(r, READ).and(-1),
                 Location::Direct(address) => direct(STSKRr, STSKRrTiny).and(address).with(r, READ),
             },
-            Self::Branch(flag, value) => match BRANCHES.iter().find(|own| own.0 == flag) {
+            Self::Branch(flag, value) => match BRANCHES.iter().find(|row| row.0 == flag) {
                 Some(&(_, if_set, if_clear)) => new(if value { if_set } else { if_clear }),
                 None => new(if value { BRBSsk } else { BRBCsk }).and(i64::from(flag)),
             }
@@ -222,6 +123,7 @@ impl Asm {
 
 #[cfg(test)]
 mod tests {
+    use mi_core::ir::RegOperand;
     use mi_core::target::Subtarget;
 
     use super::*;
@@ -240,9 +142,9 @@ mod tests {
             for (index, listed) in desc.operands().enumerate() {
                 let tied = listed.tied_to().map(|result| operands[result].reg_or_none());
                 let free = |class| {
-                    TABLES
-                        .members(class)
-                        .find(|&reg| operands.iter().all(|own| !TABLES.overlap(own.reg_or_none(), reg)))
+                    TABLES.members(class).find(|&reg| {
+                        operands.iter().all(|operand| !TABLES.overlap(operand.reg_or_none(), reg))
+                    })
                 };
                 operands.push(match tied.or_else(|| free(listed.class()?)) {
                     Some(reg) if index < desc.def_count() => RegOperand::def(reg).into(),

@@ -5,15 +5,20 @@
 mod abi;
 mod asm;
 mod assembly;
+mod calls;
 mod cost;
 mod effects;
 mod encoding;
-mod places;
+mod operands;
+mod regs;
+pub mod routines;
 
-pub use abi::{Abi, callee_saved, is_handler};
-pub use asm::{Asm, Callee, Constant, Location, Role};
+pub use abi::{Abi, PRIVATE, StackPointerCopies, is_handler, is_task, waived};
+pub use asm::{Asm, Callee, Location};
 pub use assembly::Template;
+pub use calls::{adopt, is_call, kept_by, mask_keeping, set_clobbers, symbol_name};
 pub use cost::{BRANCH_RANGE, JUMP_RANGE, most_bytes};
-pub use effects::Effects;
-pub use encoding::{Encoding, as_jump, unmarked};
-pub use places::{Byte, Places, UPPER, WORDS, X, Y, Z, byte, flag, flags, pair, register};
+pub use effects::{Effects, flag_effects};
+pub use encoding::{as_jump, unmarked};
+pub use operands::{Constant, Encoding};
+pub use regs::{Byte, Regs, UPPER, WORDS, X, Y, Z, byte, flag, flags, pair, pair_register, register};

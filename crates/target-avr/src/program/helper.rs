@@ -3,13 +3,12 @@
 use std::sync::Arc;
 
 use mi_core::ir::{
-    Address, AddressBase, Block, Cursor, Function, InstFlags, MemFlags, MemOperand, Operand, Position,
-    Properties,
+    Address, AddressBase, Block, Cursor, Function, InstFlags, MemFlags, MemOperand, Position, Properties,
 };
 
 use crate::body::{Item, encode, mark_jump};
 use crate::device::Device;
-use crate::isa::{Asm, Callee};
+use crate::isa::{Asm, Callee, adopt};
 
 /// A function that is being written. It follows no calling convention, so it is `naked`.
 pub struct Helper {
@@ -24,8 +23,8 @@ impl Helper {
         let mut function = Function::new(name, Arc::clone(model.subtarget()));
         let is_about_device = |key: &str| key.starts_with("target-") || key.starts_with("avr-");
         let cpu = model.attributes.iter().filter(|(key, value)| is_about_device(key) && !value.is_empty());
-        let own = ["minsize", "naked", "noinline", "nounwind", "optsize"].map(|keyword| (keyword, ""));
-        function.attributes = Arc::new(own.into_iter().chain(cpu).collect());
+        let keywords = ["minsize", "naked", "noinline", "nounwind", "optsize"].map(|keyword| (keyword, ""));
+        function.attributes = Arc::new(keywords.into_iter().chain(cpu).collect());
         function.properties = Properties::NO_PHIS | Properties::NO_VREGS;
         Self { block: function.append_block(), function }
     }
@@ -41,7 +40,9 @@ impl Helper {
     /// Adds a copy of `item`, which belongs to `source`.
     pub fn copy(&mut self, source: &Function, item: &Item) {
         let (opcode, mut operands) = encode(source, item);
-        operands.iter_mut().for_each(|operand| *operand = adopt(&mut self.function, source, *operand));
+        for operand in operands.iter_mut() {
+            *operand = adopt(&mut self.function, source, *operand);
+        }
         let function = &mut self.function;
         let copy = function.insert_inst(Position::End(self.block), opcode, &operands);
         function.info_mut(copy).flags = item.flags & (InstFlags::FRAME_SETUP | InstFlags::FRAME_DESTROY);
@@ -56,23 +57,6 @@ impl Helper {
             let access = MemOperand::new(flags, function.intern(text, 0));
             function.set_memory(copy, &[access]);
         }
-    }
-}
-
-/// An operand of `source` as one of `function`. It names nothing that only `source` knows.
-pub fn adopt(function: &mut Function, source: &Function, operand: Operand) -> Operand {
-    match operand {
-        Operand::RegMask(mask) => Operand::RegMask(function.intern_mask(source.mask_words(mask))),
-        Operand::Address(address) => {
-            let mut intern = |name| function.intern(source.payload_text(name), source.payload_handle(name));
-            let base = match address.base() {
-                AddressBase::Global(name) => AddressBase::Global(intern(name)),
-                AddressBase::External(name) => AddressBase::External(intern(name)),
-                other => other,
-            };
-            Address::new(base).with_flags(address.flags).plus(address.offset).into()
-        }
-        other => other,
     }
 }
 

@@ -1,7 +1,6 @@
 //! Passes that see all functions of a module. They run last, and leave every branch in range.
 
 mod addresses;
-mod follow;
 mod helper;
 mod order;
 mod outline;
@@ -10,7 +9,6 @@ mod repeats;
 mod short_calls;
 mod text;
 
-pub use follow::follow_helpers;
 use mi_core::pass::{Context, Member, Pass, RunOnUnit, Section, Unit};
 
 use self::addresses::RELAXED_LINK;

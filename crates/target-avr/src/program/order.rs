@@ -91,7 +91,8 @@ fn has_calls_in_assembly(unit: &Unit) -> bool {
             if let AddressBase::Global(text) | AddressBase::External(text) = address.base() =>
         {
             let text = function.payload_text(text).replace("\\09", " ").replace("\\0A", " ");
-            text.split(|own: char| !own.is_alphanumeric() && own != '_').any(|word| names.contains(word))
+            text.split(|letter: char| !letter.is_alphanumeric() && letter != '_')
+                .any(|word| names.contains(word))
         }
         _ => false,
     };
@@ -104,13 +105,14 @@ fn has_calls_in_assembly(unit: &Unit) -> bool {
 impl Layout {
     /// Moves `function` if more calls are then near, and tells whether it did.
     fn improve(&mut self, function: usize) -> bool {
-        let old = self.order.iter().position(|&own| own == function).expect("each function is in the order");
+        let old =
+            self.order.iter().position(|&member| member == function).expect("each function is in the order");
         self.order.remove(old);
         let (mut positions, mut starts, mut end) = (vec![0; self.bytes.len()], Vec::new(), 0);
-        for (position, &own) in self.order.iter().enumerate() {
-            positions[own] = position;
+        for (position, &member) in self.order.iter().enumerate() {
+            positions[member] = position;
             starts.push(end);
-            end += self.bytes[own];
+            end += self.bytes[member];
         }
 
         // By position: how many more calls are near than if the function went one earlier.
@@ -125,17 +127,22 @@ impl Layout {
         let address = |place: Place| starts[positions[place.function]] + place.offset;
         for &[from, to] in &self.calls {
             if from.function == function || to.function == function {
-                let (own, other) = if from.function == function { (from, to) } else { (to, from) };
+                let (here, other) = if from.function == function { (from, to) } else { (to, from) };
                 let (target, after) = (address(other), positions[other.function] + 1);
                 // Before the other function, it pushes that away by its own size.
-                add(starts.partition_point(|&start| target + bytes - (start + own.offset) > reach)..after, 1);
-                add(after..starts.partition_point(|&start| start + own.offset - target <= reach), 1);
+                add(
+                    starts.partition_point(|&start| target + bytes - (start + here.offset) > reach)..after,
+                    1,
+                );
+                add(after..starts.partition_point(|&start| start + here.offset - target <= reach), 1);
             } else if (reach - bytes + 1..=reach).contains(&(address(from) - address(to)).abs()) {
                 let (first, second) = (positions[from.function], positions[to.function]);
                 add(first.min(second) + 1..first.max(second) + 1, -1);
             }
         }
-        (1..steps.len()).for_each(|position| steps[position] += steps[position - 1]);
+        for position in 1..steps.len() {
+            steps[position] += steps[position - 1];
+        }
         let best = (0..starts.len())
             .max_by_key(|&position| (steps[position], std::cmp::Reverse(position.abs_diff(old))));
         self.order.insert(best.unwrap_or(old), function);
@@ -152,7 +159,11 @@ mod tests {
 
     fn near(layout: &Layout, order: &[usize]) -> usize {
         let start = |function| {
-            order.iter().take_while(|&&own| own != function).map(|&own| layout.bytes[own]).sum::<i64>()
+            order
+                .iter()
+                .take_while(|&&member| member != function)
+                .map(|&member| layout.bytes[member])
+                .sum::<i64>()
         };
         let distance =
             |[from, to]: &[Place; 2]| start(from.function) + from.offset - start(to.function) - to.offset;
@@ -172,7 +183,7 @@ mod tests {
             });
             let mut layout = Layout { calls: calls.collect(), bytes, order: (0..8).collect() };
             let counts = (0..7).map(|position| {
-                let mut order: Vec<usize> = (0..8).filter(|&own| own != moved).collect();
+                let mut order: Vec<usize> = (0..8).filter(|&member| member != moved).collect();
                 order.insert(position, moved);
                 near(&layout, &order)
             });

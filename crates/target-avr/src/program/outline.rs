@@ -16,7 +16,7 @@ use super::text::{Role, Slot, Text};
 use super::{editor, read_for_size, shared_section};
 use crate::body::{Body, Editor, Goal, Item, listed_inputs};
 use crate::device::Device;
-use crate::isa::{Asm, JUMP_RANGE, Places};
+use crate::isa::{Asm, JUMP_RANGE, Regs};
 
 pub const ROUNDS: PassOption = PassOption::number(
     "avr-outline-rounds",
@@ -57,7 +57,10 @@ struct Plan {
 pub fn run(unit: &mut Unit, context: &mut Context<'_>) {
     // LLVM starts an `alloca` at the next byte to be pushed.
     let has_alloca = |index: usize| {
-        unit.members()[index].function.stack_objects().any(|(_, own)| own.kind == StackKind::VariableSized)
+        unit.members()[index]
+            .function
+            .stack_objects()
+            .any(|(_, object)| object.kind == StackKind::VariableSized)
     };
     let bodies = (0..unit.members().len())
         .map(|index| read_for_size(unit, index, context).filter(|_| !has_alloca(index)));
@@ -92,7 +95,9 @@ pub fn run(unit: &mut Unit, context: &mut Context<'_>) {
         }
     }
     for (index, body) in bodies.into_iter().enumerate() {
-        body.into_iter().for_each(|body| body.write(unit.function_mut(index)));
+        if let Some(body) = body {
+            body.write(unit.function_mut(index));
+        }
     }
 }
 
@@ -105,13 +110,18 @@ fn plan(unit: &Unit, bodies: &[Option<Body>], context: &Context<'_>) -> (Vec<Pla
     };
     let (addresses, mut text) = (Addresses::expected(unit, context, bytes), Text::default());
     for &member in unit.order() {
-        bodies[member].iter().for_each(|body| text.add(unit, &addresses, member, body));
+        for body in bodies[member].iter() {
+            text.add(unit, &addresses, member, body);
+        }
     }
     let (suffixes, repeats) = repeats::find(&text.letters);
-    let common =
-        unit.order().iter().enumerate().filter(|&(_, &own)| addresses.region(own) == Some(Section::Common));
+    let common = unit
+        .order()
+        .iter()
+        .enumerate()
+        .filter(|&(_, &member)| addresses.region(member) == Some(Section::Common));
     let mut gaps: Vec<(i64, usize)> =
-        common.map(|(position, &own)| (addresses.spans[own].start, position)).collect();
+        common.map(|(position, &member)| (addresses.spans[member].start, position)).collect();
     gaps.extend(gaps.last().map(|&(_, last)| (addresses.spans[unit.order()[last]].end, last + 1)));
     let mut planner = Planner {
         unit,
@@ -184,7 +194,9 @@ impl Planner<'_> {
     }
 
     fn take(&mut self, plan: &Plan) {
-        plan.starts.iter().for_each(|&start| self.taken[start..start + plan.length].fill(true));
+        for &start in &plan.starts {
+            self.taken[start..start + plan.length].fill(true);
+        }
         match plan.home {
             Home::New(_, position) => self.added[position] += self.bytes(plan.starts[0], plan.length) + 2,
             Home::Old(start) => self.taken[start..start + plan.length].fill(true),
@@ -222,21 +234,23 @@ impl Planner<'_> {
             starts.chunk_by(|&a, &b| self.section(a) == self.section(b)).filter(|group| group.len() > 1)
         {
             if let section @ Section::Own(owner) = self.section(group[0]) {
-                let position = self.unit.order().iter().position(|&own| own == owner)?;
+                let position = self.unit.order().iter().position(|&member| member == owner)?;
                 homes.push((Home::New(section, position), self.addresses.spans[owner].start, group));
             }
         }
         // A helper is never copied whole, as nothing but a jump would be left of it.
         let (whole, others): (Vec<usize>, Vec<usize>) =
             starts.iter().partition(|&&start| self.is_helper(start, length));
-        let is_reachable = |own: usize, start: usize| {
-            !matches!(self.section(own), Section::Own(_)) || self.section(own) == self.section(start)
+        let is_reachable = |helper: usize, start: usize| {
+            !matches!(self.section(helper), Section::Own(_)) || self.section(helper) == self.section(start)
         };
-        let reaching = |&own: &usize| {
-            (own, others.iter().copied().filter(|&start| is_reachable(own, start)).collect::<Vec<_>>())
+        let reaching = |&helper: &usize| {
+            (helper, others.iter().copied().filter(|&start| is_reachable(helper, start)).collect::<Vec<_>>())
         };
         let old: Vec<(usize, Vec<usize>)> = whole.iter().map(reaching).collect();
-        homes.extend(old.iter().map(|(own, group)| (Home::Old(*own), self.slots[*own].offset, &group[..])));
+        homes.extend(
+            old.iter().map(|(helper, group)| (Home::Old(*helper), self.slots[*helper].offset, &group[..])),
+        );
         let plans =
             homes.into_iter().filter_map(|(home, offset, starts)| self.plan_at(home, offset, starts, length));
         plans.max_by_key(|plan| plan.gain).filter(|plan| plan.gain > 0)
@@ -257,7 +271,7 @@ impl Planner<'_> {
         let offsets: Vec<i64> = common.map(|slot| slot.offset).collect();
         let reach = JUMP_RANGE.end() - JUMP_RANGE.start();
         let windows = (0..offsets.len())
-            .map(|first| first..offsets.partition_point(|&own| own - offsets[first] < reach));
+            .map(|first| first..offsets.partition_point(|&offset| offset - offsets[first] < reach));
         windows
             .max_by_key(|window| window.len())
             .map(|window| offsets[window.start].midpoint(offsets[window.end - 1]))
@@ -271,10 +285,10 @@ impl Planner<'_> {
         };
         let region = self.addresses.region_of(section);
         let saving = |start: usize| {
-            let Slot { member, offset: own, .. } = self.slots[start];
+            let Slot { member, offset: site, .. } = self.slots[start];
             let is_near = region.is_some()
                 && self.addresses.region(member) == region
-                && JUMP_RANGE.contains(&(offset - own + if offset > own { added } else { 0 }));
+                && JUMP_RANGE.contains(&(offset - site + if offset > site { added } else { 0 }));
             let far = far_bytes(Device(self.unit.members()[member].function.subtarget()));
             self.bytes(start, length) - if is_near { 2 } else { far }
         };
@@ -298,14 +312,16 @@ impl Planner<'_> {
 /// A helper with the instructions of `site`, which is in `source`.
 fn extract(source: &Function, body: &Body, site: &[Slot], form: Form, name: String) -> Function {
     let mut helper = Helper::new(name, source);
-    site[..site.len() - 1].iter().for_each(|slot| helper.copy(source, &body[slot.at]));
+    for slot in site[..site.len() - 1].iter() {
+        helper.copy(source, &body[slot.at]);
+    }
     helper.copy(source, &body[site[site.len() - 1].at].as_jump());
     helper.add((form == Form::Subroutine).then_some(Asm::Ret));
     helper.function
 }
 
 /// Puts a call of the helper in the place of `site`.
-fn replace(editor: &mut Editor, site: &[Slot], form: Form, name: &str, writes: Places) {
+fn replace(editor: &mut Editor, site: &[Slot], form: Form, name: &str, writes: Regs) {
     let (first, last, callee) = (site[0].at, site[site.len() - 1].at, entry(editor.function, name, 0));
     let next = editor.items_from((last.0, last.1 + 1)).next();
     let (form, last) = match next {

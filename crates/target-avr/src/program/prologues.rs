@@ -16,64 +16,39 @@
 use std::cmp::Reverse;
 use std::ops::Range;
 
-use mi_core::desc::{Opcode, Reg};
-use mi_core::ir::{Cursor, Function, InstFlags, Operand, Position, Probability};
+use mi_core::ir::{Function, InstFlags, Operand, Position, Probability};
 use mi_core::pass::{Context, Draft, Section, Unit};
 
 use super::addresses::{Addresses, function_bytes};
 use super::helper::{Helper, entry, far_bytes};
 use super::{editor, read_for_size, shared_section};
-use crate::analysis::Frame;
 use crate::body::{At, BlockId, Body, Editor, Exit, Goal, Item, listed_inputs};
 use crate::chip::Chip;
-use crate::device::{self, Device};
+use crate::device::Device;
+use crate::frame::Prologue;
 use crate::isa::Asm::{self, *};
 use crate::isa::Constant::Number;
-use crate::isa::{Byte, Callee, JUMP_RANGE, Places, X, Y, Z, byte, callee_saved, pair};
-use crate::{EXPAND_PSEUDO, feature, op, reg};
+use crate::isa::{Abi, Byte, Callee, JUMP_RANGE, Regs, StackPointerCopies, X, Y, Z, byte, pair};
+use crate::{feature, op};
 
 /// What the routines use: r0, X, Z and the flags.
-const SCRATCH: Places = Places(byte(0).0 | pair(X).0 | pair(Z).0 | Places::FLAGS.0);
+const SCRATCH: Regs = Regs(byte(0).0 | pair(X).0 | pair(Z).0 | Regs::FLAGS.0);
 /// The most bytes of stack that a function spends on registers that it need not save.
 const MOST_EXTRA: usize = 4;
 /// At `-Os`, the fewest bytes that are worth the time that the routine takes.
 const LEAST_GAIN_FOR_SIZE: i64 = 10;
 
 /// The registers in the order in which they are pushed: Y, and then those that most of `clients` save.
-fn push_order(clients: &[Client], saved: Places) -> Vec<Byte> {
+fn push_order(clients: &[Client], saved: Regs) -> Vec<Byte> {
     let mut others: Vec<Byte> = (saved - pair(Y)).bytes().collect();
-    others.sort_by_key(|&own| Reverse((clients.iter().filter(|client| client.saved.has(own)).count(), own)));
+    others.sort_by_key(|&register| {
+        Reverse((clients.iter().filter(|client| client.saved.has(register)).count(), register))
+    });
     [vec![Y + 1, Y], others].concat()
 }
 
-fn set_of(registers: &[Byte]) -> Places {
+fn set_of(registers: &[Byte]) -> Regs {
     registers.iter().copied().map(byte).collect()
-}
-
-/// How this CPU copies the stack pointer to Y and back.
-pub struct Idioms {
-    pub read: Vec<Asm>,
-    pub write: Vec<Asm>,
-}
-
-impl Idioms {
-    pub fn new(model: &Function) -> Option<Self> {
-        let expansion = |pseudo: Opcode, to: Reg, from: Reg| {
-            let Helper { mut function, block } = Helper::new(String::new(), model);
-            Cursor::at(&mut function, Position::End(block)).build(pseudo).def(to).read(from).finish();
-            EXPAND_PSEUDO.run(&mut function).ok()?;
-            Some(
-                function
-                    .all_insts()
-                    .map(|inst| Asm::decode(function.opcode(inst), function.operands(inst)))
-                    .collect(),
-            )
-        };
-        Some(Self {
-            read: expansion(op::SPREAD, device::Y, reg::SP)?,
-            write: expansion(op::SPWRITE, reg::SP, device::Y)?,
-        })
-    }
 }
 
 /// Whether `items` has `code` at `start`.
@@ -87,7 +62,7 @@ fn has_at(items: &[Item], start: usize, code: &[Asm]) -> bool {
 struct Client {
     index: usize,
     body: Body,
-    saved: Places,
+    saved: Regs,
     /// How many of the registers in the [`push_order`] it keeps.
     count: u8,
     /// How many of those may be ones that it does not save.
@@ -100,25 +75,29 @@ struct Client {
     locals: Option<(u16, Range<usize>)>,
     /// Each block that returns, with the write of the stack pointer if it has one just before its `pop`s.
     epilogues: Vec<(BlockId, Range<usize>)>,
-    results: Places,
+    results: Regs,
 }
 
 impl Client {
     /// A function that starts by saving registers, and restores them before each return.
-    fn new(index: usize, body: Body, function: &Function, idioms: &Idioms) -> Option<Self> {
-        let (frame, entry) = (Frame::of(&body, function), &body.blocks[0].items);
-        let registers: Vec<Byte> =
-            frame.saves.iter().map(|&(_, own)| own).take_while(|&own| own != body.abi.zero).collect();
+    fn new(index: usize, body: Body, function: &Function, copies: &StackPointerCopies) -> Option<Self> {
+        let (frame, entry) = (Prologue::of(&body, function), &body.blocks[0].items);
+        let registers: Vec<Byte> = frame
+            .saves
+            .iter()
+            .map(|&(_, pushed)| pushed)
+            .take_while(|&pushed| pushed != body.abi.zero)
+            .collect();
         let (saved, room) = (set_of(&registers), &frame.saves[registers.len()..]);
         let is_plain = frame.saves.iter().enumerate().all(|(index, &(at, _))| at == (0, index))
-            && room.iter().all(|&(_, own)| own == body.abi.zero)
+            && room.iter().all(|&(_, pushed)| pushed == body.abi.zero)
             && saved.bytes().count() == registers.len()
-            && callee_saved(body.device()).contains(saved);
+            && body.abi.callee_saved.contains(saved);
         if !is_plain || registers.len() < 2 || !body.blocks[0].predecessors.is_empty() {
             return None;
         }
-        let reads_pointer = has_at(entry, frame.saves.len(), &idioms.read);
-        let saves = frame.saves.len() + if reads_pointer { idioms.read.len() } else { 0 };
+        let reads_pointer = has_at(entry, frame.saves.len(), &copies.read);
+        let saves = frame.saves.len() + if reads_pointer { copies.read.len() } else { 0 };
         let subtraction = match entry[saves..] {
             [Item { asm: Adiw(Y, amount @ ..=0), .. }, ..] => Some((amount.unsigned_abs().into(), saves + 1)),
             [Item { asm: Subi(Y, Number(low)), .. }, Item { asm: Sbci(high_byte, Number(high)), .. }, ..]
@@ -128,11 +107,11 @@ impl Client {
             }
             _ => None,
         };
-        let locals = subtraction.filter(|&(_, start)| reads_pointer && has_at(entry, start, &idioms.write));
-        let locals = locals.map(|(bytes, start)| (bytes, start..start + idioms.write.len()));
+        let locals = subtraction.filter(|&(_, start)| reads_pointer && has_at(entry, start, &copies.write));
+        let locals = locals.map(|(bytes, start)| (bytes, start..start + copies.write.len()));
 
         let restore: Vec<Asm> = registers.iter().rev().copied().map(Pop).chain([Ret]).collect();
-        let (mut epilogues, mut results) = (Vec::new(), Places::NONE);
+        let (mut epilogues, mut results) = (Vec::new(), Regs::NONE);
         for block in body.layout().filter(|&block| body.blocks[block].exit == Exit::Leave) {
             let items = &body.blocks[block].items;
             // A call that does not return may end a function too.
@@ -140,12 +119,12 @@ impl Client {
             let pops =
                 items.len().checked_sub(restore.len()).filter(|&start| has_at(items, start, &restore))?;
             let release =
-                pops.checked_sub(idioms.write.len()).filter(|&start| has_at(items, start, &idioms.write));
+                pops.checked_sub(copies.write.len()).filter(|&start| has_at(items, start, &copies.write));
             epilogues.push((block, release.unwrap_or(pops)..pops));
             results |= listed_inputs(function, last);
         }
 
-        let arguments: Places = function.arguments().iter().map(|&(reg, _)| Places::of(reg)).collect();
+        let arguments: Regs = function.arguments().iter().map(|&(reg, _)| Regs::of(reg)).collect();
         let room = u8::try_from(room.len()).ok().filter(|&room| room < 64)?;
         let most_extra = if frame.has_fixed_depth { 0 } else { MOST_EXTRA };
         let client =
@@ -222,19 +201,21 @@ pub fn run(unit: &mut Unit, context: &mut Context<'_>) {
         Addresses::expected(unit, context, |index| function_bytes(&unit.members()[index].function));
     let model = &unit.members()[0].function;
     let device = Device(model.subtarget());
-    let fixed: Places =
-        unit.members().iter().map(|member| Chip(&member.function).fixed_registers()).collect();
+    let fixed: Regs = unit.members().iter().map(|member| Chip(&member.function).fixed_registers()).collect();
     let is_able = !device.is_reduced()
         && model.subtarget().has(feature::IJMPCALL)
         && !fixed.intersects(SCRATCH | pair(Y));
-    let Some(idioms) = Idioms::new(model).filter(|_| is_able) else { return };
+    if !is_able {
+        return;
+    }
+    let copies = StackPointerCopies::of(model);
     let candidates =
         must_keep_scratch(unit, &addresses).into_iter().enumerate().filter(|&(_, must_keep)| !must_keep);
     let clients = candidates.filter_map(|(index, _)| {
-        Client::new(index, read_for_size(unit, index, context)?, &unit.members()[index].function, &idioms)
+        Client::new(index, read_for_size(unit, index, context)?, &unit.members()[index].function, &copies)
     });
     let clients: Vec<Client> = clients.collect();
-    let order = push_order(&clients, callee_saved(device) - fixed);
+    let order = push_order(&clients, Abi::of(model).callee_saved - fixed);
     let clients: Vec<Client> = clients.into_iter().filter_map(|client| client.fitted_to(&order)).collect();
 
     // The routines go amid the functions that call them.
@@ -254,7 +235,7 @@ pub fn run(unit: &mut Unit, context: &mut Context<'_>) {
         let chosen = gainers.iter().filter(|(_, client)| client.count <= count);
         let sets_stack =
             chosen.clone().any(|(_, client)| client.writes().any(|(_, write)| !write.is_empty()));
-        let routines = Routines::new(unit, model, &idioms, &order[..count.into()], sets_stack);
+        let routines = Routines::new(unit, model, &copies, &order[..count.into()], sets_stack);
         let cost = function_bytes(&routines.save) + function_bytes(&routines.restore);
         (chosen.map(|(gain, _)| gain).sum::<i64>() - cost, routines)
     };
@@ -267,7 +248,9 @@ pub fn run(unit: &mut Unit, context: &mut Context<'_>) {
     for (_, mut client) in gainers {
         let calls = routines.calls(&client, unit.function_mut(client.index));
         let mut editor = editor(unit, client.index, &mut client.body, context);
-        calls.into_iter().for_each(|call| call.make(&mut editor));
+        for call in calls {
+            call.make(&mut editor);
+        }
         editor.grow_frame(i64::from(client.count) - client.saved.bytes().count() as i64);
         editor.context.count("prologues shared");
         client.body.write(unit.function_mut(client.index));
@@ -294,7 +277,7 @@ struct Replacement {
     /// What r26 is loaded with first.
     argument: Option<u8>,
     /// The registers that are saved, or returned.
-    listed: Places,
+    listed: Regs,
     asm: Asm,
 }
 
@@ -321,7 +304,13 @@ impl Replacement {
 }
 
 impl Routines {
-    fn new(unit: &Unit, model: &Function, idioms: &Idioms, pushed: &[Byte], sets_stack: bool) -> Self {
+    fn new(
+        unit: &Unit,
+        model: &Function,
+        copies: &StackPointerCopies,
+        pushed: &[Byte],
+        sets_stack: bool,
+    ) -> Self {
         let helper = |stem| Helper::new(unit.fresh_names(stem).next().unwrap_or_default(), model);
         // The return address, highest byte first.
         let is_wide = Device(model.subtarget()).has_wide_program_counter();
@@ -330,11 +319,11 @@ impl Routines {
         let mut save = helper("__save_registers");
         save.add(address.clone().map(Pop));
         // Y is saved first, and then takes the stack pointer.
-        save.add(pushed[..2].iter().copied().map(Push).chain(idioms.read.iter().copied()));
+        save.add(pushed[..2].iter().copied().map(Push).chain(copies.read.iter().copied()));
         save.add(pushed[2..].iter().copied().map(Push).chain([Sub(Y, X), Sbci(Y + 1, Number(0))]));
         let finish = save.function.append_block();
         save.function.add_edge(std::mem::replace(&mut save.block, finish), finish, Probability::ALWAYS);
-        save.add(idioms.write.iter().copied());
+        save.add(copies.write.iter().copied());
         match is_wide {
             true => save.add(address.clone().rev().map(Push).chain([Ret])),
             false => save.add([Jump(Callee::Indirect)]),
@@ -371,7 +360,7 @@ impl Routines {
                 block,
                 range,
                 argument: None,
-                listed: Places::NONE,
+                listed: Regs::NONE,
                 asm: Call(to(&self.save, self.set_stack)),
             });
         }

@@ -42,12 +42,12 @@ pub fn find(text: &[u32]) -> (Vec<u32>, Vec<Repeat>) {
     for place in 1..=suffixes.len() {
         let length = suffixes.get(place).map_or(0, |&start| shared(suffixes[place - 1], start));
         let mut first = place - 1;
-        while let Some((own, own_first)) = open.pop_if(|(own, _)| *own > length) {
+        while let Some((common, common_first)) = open.pop_if(|(common, _)| *common > length) {
             let outer = open.last().map_or(0, |&(outer, _)| outer).max(length);
-            repeats.push(Repeat { lengths: outer + 1..own + 1, places: own_first..place });
-            first = own_first;
+            repeats.push(Repeat { lengths: outer + 1..common + 1, places: common_first..place });
+            first = common_first;
         }
-        if open.last().is_some_and(|&(own, _)| own < length) {
+        if open.last().is_some_and(|&(common, _)| common < length) {
             open.push((length, first));
         }
     }
@@ -67,7 +67,7 @@ mod tests {
         #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
         #[test]
         fn finds_every_repeated_substring_once(letters in prop::collection::vec(0..7u32, 0..60)) {
-            let text: Vec<u32> = letters.iter().map(|&own| if own == 6 { BREAK } else { own % 3 }).chain([BREAK]).collect();
+            let text: Vec<u32> = letters.iter().map(|&letter| if letter == 6 { BREAK } else { letter % 3 }).chain([BREAK]).collect();
             let mut wanted: BTreeMap<&[u32], Vec<u32>> = BTreeMap::new();
             for start in 0..text.len() {
                 for end in (start..text.len()).take_while(|&end| text[end] != BREAK) {

@@ -6,10 +6,11 @@ use mi_core::pass::{Member, Section, Unit};
 
 use super::addresses::Addresses;
 use super::repeats::BREAK;
-use crate::analysis::{Frame, Loops};
+use crate::analysis::Loops;
 use crate::body::{At, Body, Goal, Item};
 use crate::device::port;
-use crate::isa::{Asm, Callee, Location, Places};
+use crate::frame::Prologue;
+use crate::isa::{Asm, Callee, Location, Regs};
 
 /// What an instruction allows of a sequence that holds it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -46,7 +47,7 @@ pub struct Text<'u> {
     /// One for each letter. That of a break only counts bytes.
     pub slots: Vec<Slot>,
     /// By the instruction with its symbol as a number, whether it is a barrier, and what a callee touches.
-    alphabet: HashMap<(Asm, bool, [Places; 2]), u32>,
+    alphabet: HashMap<(Asm, bool, [Regs; 2]), u32>,
     /// By spelling, and by the comdat that may own them.
     symbols: HashMap<(&'u str, Option<usize>), u32>,
     bytes: u32,
@@ -60,7 +61,7 @@ impl<'u> Text<'u> {
             (body.goal == Goal::Size).then(|| Loops::new(body).tight_blocks(body)),
         );
         // A callee finds its arguments, and `setjmp` the way back, at a fixed distance from its return address.
-        let calls_are_last = function.exposes_returns_twice() || Frame::of(body, function).passes_on_stack;
+        let calls_are_last = function.exposes_returns_twice() || Prologue::of(body, function).passes_on_stack;
         let mut offset = addresses.spans[member].start;
         for block in body.layout() {
             let spares_cycles = tight.as_ref().is_some_and(|tight| tight[block]);

@@ -44,19 +44,21 @@ fn number(function: &Function, operand: Operand) -> Option<i64> {
 
 /// The instruction that makes `reg`, if it is in `block` and has one reader.
 fn sole_maker(function: &Function, block: Block, reg: Reg) -> Option<Inst> {
-    reg.is_virtual().then(|| function.single_use(reg))??;
+    if !reg.is_virtual() || function.single_use(reg).is_none() {
+        return None;
+    }
     function.unique_def(reg).filter(|&maker| function.block_of(maker) == block)
 }
 
 // cp …; t = select 1, 0, lo; cpi t, 0; brne  =>  cp …; brlo
 fn branch_directly(function: &mut Function, block: Block) -> Option<()> {
     let branch =
-        function.first_terminator(block).filter(|&own| [BREQk, BRNEk].contains(&function.opcode(own)))?;
+        function.first_terminator(block).filter(|&inst| [BREQk, BRNEk].contains(&function.opcode(inst)))?;
     let sets_flags = |inst: &Inst| function.writes_reg(*inst, reg::SREG);
     let test = function
         .insts_before(branch)
         .find(sets_flags)
-        .filter(|&own| [CPIRdK, CPRdRr].contains(&function.opcode(own)))?;
+        .filter(|&inst| [CPIRdK, CPRdRr].contains(&function.opcode(inst)))?;
     let (mut gone, mut mask) = (vec![test], -1);
     let mut select = sole_maker(function, block, function.operands(test)[0].reg_or_none())?;
     while let opcode @ (ANDIRdK | COPY) = function.opcode(select) {
@@ -89,11 +91,18 @@ fn branch_directly(function: &mut Function, block: Block) -> Option<()> {
     }
     for &compare in compares.iter().rev() {
         function.move_inst(compare, Position::Before(test));
-        let inputs: Vec<Reg> =
-            function.reg_operands(compare).map(|(_, own)| own.reg).filter(|own| own.is_virtual()).collect();
-        inputs.into_iter().for_each(|input| function.clear_kills(input));
+        let inputs: Vec<Reg> = function
+            .reg_operands(compare)
+            .map(|(_, operand)| operand.reg)
+            .filter(|reg| reg.is_virtual())
+            .collect();
+        for input in inputs {
+            function.clear_kills(input);
+        }
     }
     function.set_opcode(branch, BRANCHES[code as usize ^ usize::from(!follows)]);
-    gone.into_iter().chain([select]).for_each(|inst| function.discard(inst));
+    for inst in gone.into_iter().chain([select]) {
+        function.discard(inst);
+    }
     Some(())
 }

@@ -13,20 +13,6 @@ use crate::body::{At, Body, Editor, Item, body_pass};
 use crate::isa::Asm;
 use crate::semantics::KnownBits;
 
-/// `avr-inline-multiply`, which writes out 32-bit multiplications in loops.
-pub const INLINE_MULTIPLY: Pass =
-    body_pass!("avr-inline-multiply", "Inline 32-bit multiplications in loops", rules::multiply::run);
-
-/// `avr-fold-offsets`, which moves pointers less often, above all Y for far frame slots.
-pub const FOLD_OFFSETS: Pass =
-    body_pass!("avr-fold-offsets", "Fold pointer steps into displacements", |editor| {
-        if rules::offsets::moves_pointers(editor) {
-            apply(editor, rules::offsets::FLAG_SAVES);
-            rules::offsets::fold(editor);
-            apply(editor, rules::offsets::FLAG_SAVES);
-        }
-    });
-
 /// `avr-simplify`, which uses known bits and equal values, and removes dead code.
 pub const SIMPLIFY: Pass =
     body_pass!("avr-simplify", "Propagate constants and copies, and remove dead code", |editor| {

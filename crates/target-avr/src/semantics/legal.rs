@@ -29,7 +29,11 @@ pub fn is_encodable(function: &Function, opcode: Opcode, operands: &[Operand]) -
             && match opcode {
                 ADIWRdK | SBIWRdK => has(feature::ADDSUBIW) && within(2, 0..64),
                 // The frame's layout will bring a stack object within reach.
-                LDDRdPtrQ | STDPtrQRr if operands.iter().any(|own| matches!(own, Operand::Stack(_))) => true,
+                LDDRdPtrQ | STDPtrQRr
+                    if operands.iter().any(|operand| matches!(operand, Operand::Stack(_))) =>
+                {
+                    true
+                }
                 // With no displacement, these have the encodings of `ld` and `st`.
                 LDDRdPtrQ => within(2, 0..if is_reduced { 1 } else { 64 }),
                 STDPtrQRr => within(1, 0..if is_reduced { 1 } else { 64 }),

@@ -123,7 +123,11 @@ impl<V: Value, M: Machine<Value = V> + ?Sized> Cpu<'_, M> {
     /// The write that leaves SP half changed is an event, so that it is seen whether interrupts are on.
     pub fn write_port(&mut self, port: i64, value: V) {
         match port {
-            SREG => (0..8).for_each(|flag| self.machine.set_flag(flag, value.bit(flag))),
+            SREG => {
+                for flag in 0..8 {
+                    self.machine.set_flag(flag, value.bit(flag));
+                }
+            }
             SPL => {
                 if self.guards_stack_pointer() {
                     self.machine.event("a write of SPL", &[]);

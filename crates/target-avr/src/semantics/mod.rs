@@ -10,9 +10,10 @@
 
 mod alu;
 mod cpu;
+mod helpers;
 mod known;
 mod legal;
-pub(crate) mod library;
+mod library;
 mod memory;
 mod pseudo;
 mod real;
@@ -20,13 +21,14 @@ mod real;
 mod tests;
 
 pub use known::KnownBits;
+pub(crate) use known::unchanged_input;
 pub(crate) use legal::is_encodable;
 use mi_core::desc::{Opcode, RegSet};
 use mi_core::ir::{Function, Inst, InstFlags, Operand, RegOperand};
 use mi_core::semantics::{Convention, Expr, Machine, Semantics, Value};
 
 use crate::device::{Device, port};
-use crate::isa::{Abi, Places, flag, is_handler, register};
+use crate::isa::{Abi, PRIVATE, flag, is_handler, is_task, register, waived};
 use crate::{Avr, op, reg};
 
 /// Runs `inst` on `machine`.
@@ -85,7 +87,7 @@ impl Semantics for Avr {
     }
 
     fn follow_helpers(&self, function: &Function, helpers: &[&Function]) -> Result<Function, String> {
-        crate::program::follow_helpers(function, helpers)
+        helpers::follow_helpers(function, helpers)
     }
 
     fn convention(&self, function: &Function) -> Convention {
@@ -98,7 +100,12 @@ impl Semantics for Avr {
         convention.frame_origin = 3;
         convention.zero = register(abi.zero);
         convention.is_interrupt_handler = abi.is_handler;
-        let preserved = abi.preserved - Places(crate::allocate::unsaved(function).into());
+        let unsaved = if is_task(function) {
+            abi.callee_saved
+        } else {
+            waived(function).only_if(function.attributes.has(PRIVATE))
+        };
+        let preserved = abi.preserved - unsaved;
         convention.preserved = Some(preserved.registers().chain([reg::SP]).collect::<RegSet>());
         describe_frame(function, &mut convention);
         convention

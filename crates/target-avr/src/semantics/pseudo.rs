@@ -255,12 +255,15 @@ impl<V: Value, M: Machine<Value = V> + ?Sized> Cpu<'_, M> {
             AtomicFence => {}
             OUTWARr => {
                 let (port, value) = (self.port(0)?, self.word(1)?);
-                self.write_order(16)
-                    .for_each(|byte| self.write_port(port + i64::from(byte), value.lane(8, byte)));
+                for byte in self.write_order(16) {
+                    self.write_port(port + i64::from(byte), value.lane(8, byte));
+                }
             }
             PUSHWRr => {
                 let value = self.word(0)?;
-                (0..2).for_each(|byte| self.push(value.lane(8, byte)));
+                for byte in 0..2 {
+                    self.push(value.lane(8, byte));
+                }
             }
             SPWRITE => {
                 let value = self.word(1)?;

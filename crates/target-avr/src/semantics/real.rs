@@ -167,7 +167,9 @@ impl<V: Value, M: Machine<Value = V> + ?Sized> Cpu<'_, M> {
                 let block = V::from_lanes(16, |number| self.read(register(number as u8)));
                 let inputs = [block, self.byte(0)?, self.machine.flag(H)];
                 let result = self.machine.uninterpreted("des", &inputs, 128);
-                (0..16).for_each(|number| self.write(register(number as u8), result.lane(8, number)));
+                for number in 0..16 {
+                    self.write(register(number as u8), result.lane(8, number));
+                }
             }
             NOP => self.machine.event("nop", &[]),
             SLEEP => self.machine.event("sleep", &[]),

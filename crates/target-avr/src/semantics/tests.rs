@@ -6,7 +6,7 @@ use rstest::rstest;
 
 use super::*;
 use crate::isa::flag::*;
-use crate::isa::{Asm, Constant, Effects, Places};
+use crate::isa::{Asm, Constant, Effects, Regs};
 use crate::reg::*;
 
 fn single(opcode: Opcode, operands: &[Operand]) -> (Function, Inst) {
@@ -20,9 +20,9 @@ fn binary(opcode: Opcode, target: Reg, source: impl Into<Operand>) -> (Function,
     single(opcode, &[RegOperand::def(target).into(), RegOperand::read(target).into(), source.into()])
 }
 
-fn places(regs: &[Reg], flags: &[u32]) -> Places {
-    let all = regs.iter().map(|&reg| Places::of(reg)).chain(flags.iter().map(|&flag| Places::flag(flag)));
-    all.fold(Places::default(), |all, more| all | more)
+fn places(regs: &[Reg], flags: &[u32]) -> Regs {
+    let all = regs.iter().map(|&reg| Regs::of(reg)).chain(flags.iter().map(|&flag| Regs::flag(flag)));
+    all.fold(Regs::default(), |all, more| all | more)
 }
 
 #[rstest]
@@ -33,8 +33,8 @@ fn places(regs: &[Reg], flags: &[u32]) -> Places {
 fn definitions_tell_the_effects(
     #[case] opcode: Opcode,
     #[case] source: Reg,
-    #[case] reads: Places,
-    #[case] writes: Places,
+    #[case] reads: Regs,
+    #[case] writes: Regs,
 ) {
     let (function, inst) = binary(opcode, R24, RegOperand::read(source));
     let mut effects = Effects::default();
@@ -46,11 +46,7 @@ fn definitions_tell_the_effects(
 fn a_pair_has_the_places_of_its_bytes() {
     let tables = Avr.tables();
     for pair in tables.registers().filter(|&reg| tables.sub_registers(reg).count() == 2) {
-        assert_eq!(
-            Places::of(pair),
-            places(&tables.sub_registers(pair).collect::<Vec<_>>(), &[]),
-            "{pair:?}"
-        );
+        assert_eq!(Regs::of(pair), places(&tables.sub_registers(pair).collect::<Vec<_>>(), &[]), "{pair:?}");
     }
 }
 

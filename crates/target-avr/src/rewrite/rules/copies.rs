@@ -2,7 +2,7 @@
 
 use crate::body::Item;
 use crate::isa::Asm::*;
-use crate::isa::{Byte, Location, Places, X, Y, Z, pair};
+use crate::isa::{Byte, Location, Regs, X, Y, Z, pair};
 use crate::rewrite::{Changes, Known, Site, ValueRule, changes};
 
 pub const RULES: &[ValueRule] = &[
@@ -30,8 +30,8 @@ fn needless_halves(site: &Site<'_>, Known { values, .. }: &Known<'_>) -> Option<
 /// `movw Z, Y; adiw Z, 7` => `adiw Z, 2`, where Z is Y + 5
 fn nearby_sum(site: &Site<'_>, Known { values, .. }: &Known<'_>) -> Option<Changes> {
     if let Movw(target, source) = site.item.asm
-        && let Some([(next, added @ &Item { asm: Adiw(own, amount), .. })]) = site.next()
-        && own == target
+        && let Some([(next, added @ &Item { asm: Adiw(stepped, amount), .. })]) = site.next()
+        && stepped == target
         && added.live_flags().is_empty()
         && let amount @ -63..=63 = values.word(source).minus(values.word(target))?.wrapping_add(amount.into())
     {
@@ -45,15 +45,15 @@ fn nearby_sum(site: &Site<'_>, Known { values, .. }: &Known<'_>) -> Option<Chang
 
 /// `movw Z, Y; adiw Z, 7; std Z+1, r24` => `movw Z, Y; adiw Z, 7; std Y+8, r24`
 fn older_pointer(site: &Site<'_>, Known { values, .. }: &Known<'_>) -> Option<Changes> {
-    let Location::Displaced(own, offset) = site.item.asm.location()? else { return None };
-    let address = values.word(own).plus(offset.into());
+    let Location::Displaced(base, offset) = site.item.asm.location()? else { return None };
+    let address = values.word(base).plus(offset.into());
     let reaching = [Y, Z, X].into_iter().filter_map(|pointer| {
         let offset = u8::try_from(address.minus(values.word(pointer))?).ok()?;
         (offset <= site.body.device().largest_displacement(pointer)).then_some((pointer, offset))
     });
     let (pointer, offset) =
         reaching.min_by_key(|&(pointer, _)| (pointer != Y, values.pair_since(pointer)))?;
-    (pointer != own).then(|| site.becomes(site.item.asm.at(Location::Displaced(pointer, offset))))?
+    if pointer != base { site.becomes(site.item.asm.at(Location::Displaced(pointer, offset))) } else { None }
 }
 
 /// `mov r18, r24; add r22, r18` => `mov r18, r24; add r22, r24`
@@ -67,12 +67,12 @@ fn older_copies(site: &Site<'_>, Known { values, .. }: &Known<'_>) -> Option<Cha
         }
         St(Location::PostIncrement(pointer) | Location::PreDecrement(pointer), _) => pair(pointer),
         _ if asm.has_equal_inputs() => return None,
-        _ => Places::NONE,
+        _ => Regs::NONE,
     };
     asm.for_each_register(|source, role| {
         if !role.is_written && !role.is_pair {
             *source = values.holder(values.id(*source), role.allowed - stepped).unwrap_or(*source);
         }
     });
-    (asm != site.item.asm).then(|| site.becomes(asm))?
+    if asm != site.item.asm { site.becomes(asm) } else { None }
 }

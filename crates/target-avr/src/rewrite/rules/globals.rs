@@ -21,6 +21,9 @@ const ROUNDS: usize = 3;
 /// Below this address lie the stack pointer and SREG, which are only recognised by it.
 const LOWEST_DEVICE: i64 = 0x60;
 
+/// The port that unlocks protected registers on XMEGA and newer cores.
+const CCP: u8 = 0x34;
+
 /// Accesses that one value of a pointer serves.
 struct Group {
     /// The pointer is loaded before this item.
@@ -38,7 +41,7 @@ pub fn run(editor: &mut Editor) {
         return;
     }
     // Debuggers find the frame through Y.
-    let has_frame = editor.function.stack_objects().any(|(_, own)| own.size > 0 && !own.fixed);
+    let has_frame = editor.function.stack_objects().any(|(_, object)| object.size > 0 && !object.fixed);
     for pointer in [Y, Z].into_iter().skip(has_frame.into()) {
         for _ in 0..ROUNDS {
             if !share(editor, pointer) {
@@ -48,16 +51,30 @@ pub fn run(editor: &mut Editor) {
     }
 }
 
-/// The symbol that `item` accesses, or none for a device register, and the offset from that.
-fn accessed(item: &Item) -> Option<(Option<Address>, i64)> {
+/// Whether the item at `at` is one of two writes in a row to one register, or follows a write to CCP.
+fn is_protected(body: &Body, at: At) -> bool {
+    let Asm::St(location, _) = body[at].asm else { return false };
+    let is_barrier = |(_, item): &(At, &Item)| item.effects.is_barrier;
+    let before = body.items_before(at).take(4).find(is_barrier).map(|(_, item)| item.asm);
+    let after = body.items_from((at.0, at.1 + 1)).take(4).find(is_barrier).map(|(_, item)| item.asm);
+    let writes_same = |asm: Asm| matches!(asm, Asm::St(other, _) if other == location);
+    before.is_some_and(|asm| writes_same(asm) || matches!(asm, Asm::Out(CCP, _)))
+        || after.is_some_and(writes_same)
+}
+
+/// The symbol that the item at `at` accesses, or none for a device register, and the offset from that.
+fn accessed(body: &Body, at: At) -> Option<(Option<Address>, i64)> {
+    let item = &body[at];
     match item.asm.location().filter(|_| !item.is_fixed)? {
-        Location::Direct(Operand::Address(own))
-            if own.flags == 0 && matches!(own.base(), AddressBase::Global(_)) =>
+        Location::Direct(Operand::Address(address))
+            if address.flags == 0 && matches!(address.base(), AddressBase::Global(_)) =>
         {
-            Some((Some(Address::new(own.base())), own.offset))
+            Some((Some(Address::new(address.base())), address.offset))
         }
-        // A timed sequence stays as the data sheet spells it.
-        Location::Direct(Operand::Imm(own @ LOWEST_DEVICE..=0xffff)) if !item.is_timed() => Some((None, own)),
+        // A protected write stays as the data sheet spells it.
+        Location::Direct(Operand::Imm(address @ LOWEST_DEVICE..=0xffff)) if !is_protected(body, at) => {
+            Some((None, address))
+        }
         _ => None,
     }
 }
@@ -85,26 +102,31 @@ fn share(editor: &mut Editor, pointer: Byte) -> bool {
         is_free
     });
     // Loads move what follows them in their block.
-    groups.iter().for_each(|group| group.rewrite_accesses(editor, pointer));
+    for group in groups.iter() {
+        group.rewrite_accesses(editor, pointer);
+    }
     groups.sort_by_key(|group| std::cmp::Reverse(group.start));
-    groups.iter().for_each(|group| group.load(editor, pointer));
+    for group in groups.iter() {
+        group.load(editor, pointer);
+    }
     groups.len() < count
 }
 
 impl Group {
     /// The group that starts with the item at `at`, unless that is `served` already.
     fn at(body: &Body, loops: &Loops, at: At, pointer: Byte, served: &HashSet<At>) -> Option<Self> {
-        let (symbol, first) = accessed(&body[at])
+        let (symbol, first) = accessed(body, at)
             .filter(|_| !body[at].live.intersects(pair(pointer)) && !served.contains(&at))?;
         // The pointer is loaded before the timed window that the access may lie in.
         let mut free =
             body.items_before((at.0, at.1 + 1)).take_while(|(_, item)| !item.touches(pair(pointer)));
         let (start, _) = free.find(|(_, item)| item.window == 0)?;
         let mut accesses = Vec::new();
-        for_each_reached(body, loops, at, pointer, |at, item| {
-            let is_near =
-                |&(own, offset): &(Option<Address>, i64)| own == symbol && offset.abs_diff(first) < 64;
-            accesses.extend(accessed(item).filter(is_near).map(|(_, offset)| (at, offset)));
+        for_each_reached(body, loops, at, pointer, |at| {
+            let is_near = |&(accessed_symbol, offset): &(Option<Address>, i64)| {
+                accessed_symbol == symbol && offset.abs_diff(first) < 64
+            };
+            accesses.extend(accessed(body, at).filter(is_near).map(|(_, offset)| (at, offset)));
         });
         accesses.sort_by_key(|&(_, offset)| offset);
         let end = |lowest: usize| accesses.partition_point(|&(_, offset)| offset < accesses[lowest].1 + 64);
@@ -142,8 +164,9 @@ impl Group {
         let ((block, index), offset) = (self.start, self.accesses[0].1);
         let loads = [(0, selector::LOW), (1, selector::HIGH)].map(|(half, selector)| {
             let number = Constant::Number(offset.to_le_bytes()[usize::from(half)]);
-            let constant =
-                self.symbol.map_or(number, |own| Constant::Symbol(own.plus(offset).with_flags(selector)));
+            let constant = self
+                .symbol
+                .map_or(number, |symbol| Constant::Symbol(symbol.plus(offset).with_flags(selector)));
             editor.item_like(self.start, Asm::Ldi(pointer + half, constant))
         });
         let is_loaded = editor.splice(block, index..index, &loads);
@@ -152,7 +175,7 @@ impl Group {
 }
 
 /// Shows `visit` the items from `start` on that every path reaches through `start`, with `pointer` untouched since.
-fn for_each_reached(body: &Body, loops: &Loops, start: At, pointer: Byte, mut visit: impl FnMut(At, &Item)) {
+fn for_each_reached(body: &Body, loops: &Loops, start: At, pointer: Byte, mut visit: impl FnMut(At)) {
     let (mut pending, mut room) = (vec![start], FURTHEST);
     let mut passed = SmallVec::<[BlockId; 16]>::new();
     'blocks: while let Some(from @ (block, _)) = pending.pop() {
@@ -161,18 +184,19 @@ fn for_each_reached(body: &Body, loops: &Loops, start: At, pointer: Byte, mut vi
                 continue 'blocks;
             }
             room -= 1;
-            visit(at, item);
+            visit(at);
         }
         passed.push(block);
         for next in body.blocks[block].exit.targets() {
-            let own = &body.blocks[next];
+            let successor = &body.blocks[next];
             let keeps_pointer =
                 loops.rewritten[next].is_some_and(|written| !written.intersects(pair(pointer)));
-            let is_reached = own
+            let is_reached = successor
                 .predecessors
                 .iter()
                 .all(|&from| passed.contains(&from) || keeps_pointer && loops.leads_back(from, next));
-            if is_reached && !own.is_pinned && !passed.contains(&next) && !pending.contains(&(next, 0)) {
+            if is_reached && !successor.is_pinned && !passed.contains(&next) && !pending.contains(&(next, 0))
+            {
                 pending.push((next, 0));
             }
         }

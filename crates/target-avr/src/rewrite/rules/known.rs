@@ -4,7 +4,7 @@ use crate::analysis::values::{Id, Values};
 use crate::body::Item;
 use crate::isa::Asm::{self, *};
 use crate::isa::Constant::Number;
-use crate::isa::{Byte, Location, Places, UPPER, flag, flags, register};
+use crate::isa::{Byte, Location, Regs, UPPER, flag, flags, register};
 use crate::rewrite::{Changes, Known, Site, ValueRule, changes};
 use crate::semantics::KnownBits;
 
@@ -22,10 +22,10 @@ pub const RULES: &[ValueRule] = &[
 ];
 
 /// The flags that `item` writes, that are live, and that it may change.
-fn changed_flags(item: &Item, values: &Values, after: &KnownBits) -> Places {
+fn changed_flags(item: &Item, values: &Values, after: &KnownBits) -> Regs {
     let needed = item.live_flags() & item.effects.writes;
     let is_changed = |&flag: &u32| {
-        needed.intersects(Places::flag(flag))
+        needed.intersects(Regs::flag(flag))
             && (values.flag(flag).is_none() || values.state.bits.flag(flag) != after.flag(flag))
     };
     if needed.is_empty() { needed } else { flags((0..flag::I).filter(is_changed)) }
@@ -43,7 +43,7 @@ fn load(item: &Item, values: &Values, target: Byte, id: Id) -> Option<Asm> {
     match u8::try_from(id) {
         _ if values.id(target) == id => Some(Removed),
         Ok(value) if target >= UPPER && (value != 0 || !item.has_zero) => Some(Ldi(target, Number(value))),
-        _ => values.holder(id, Places::REGISTERS).map(|source| Mov(target, source)),
+        _ => values.holder(id, Regs::BYTES).map(|source| Mov(target, source)),
     }
 }
 
@@ -51,7 +51,7 @@ fn load(item: &Item, values: &Values, target: Byte, id: Id) -> Option<Asm> {
 fn unchanged_result(site: &Site<'_>, known: &Known<'_>) -> Option<Changes> {
     let (target, id) = result(site.item, known)?;
     let is_held = known.values.id(target) == id && (target != site.body.abi.zero || site.item.has_zero);
-    is_held.then(|| site.becomes(Removed))?
+    if is_held { site.becomes(Removed) } else { None }
 }
 
 /// `clr r25; or r25, r19` => `clr r25; mov r25, r19`
@@ -60,15 +60,21 @@ fn known_result(site: &Site<'_>, known: &Known<'_>) -> Option<Changes> {
     match load(site.item, known.values, target, id) {
         Some(Mov(..)) if matches!(site.item.asm, Ldi(..)) && id != 0 => None,
         Some(asm) => site.becomes(asm),
-        None => (id == 0 && site.item.live_flags().is_empty()).then(|| site.becomes(Clr(target)))?,
+        None => {
+            if id == 0 && site.item.live_flags().is_empty() {
+                site.becomes(Clr(target))
+            } else {
+                None
+            }
+        }
     }
 }
 
 /// The flags that are already as a comparison of `bytes` with zero would leave them. `sign` is the highest.
-fn settled_flags(values: &Values, bytes: [Id; 2], sign: Id) -> Places {
+fn settled_flags(values: &Values, bytes: [Id; 2], sign: Id) -> Regs {
     let (tested, has_no_overflow) = (values.state.tested, values.flag(flag::V) == Some(false));
-    let of_sign = Places::flag(flag::N) | Places::flag(flag::S).only_if(has_no_overflow);
-    Places::flag(flag::Z).only_if(tested.zero == Some(bytes)) | of_sign.only_if(tested.sign == Some(sign))
+    let of_sign = Regs::flag(flag::N) | Regs::flag(flag::S).only_if(has_no_overflow);
+    Regs::flag(flag::Z).only_if(tested.zero == Some(bytes)) | of_sign.only_if(tested.sign == Some(sign))
 }
 
 /// `dec r24; cpi r24, 0` => `dec r24`
@@ -81,10 +87,14 @@ fn known_flags(site: &Site<'_>, Known { values, after }: &Known<'_>) -> Option<C
         Cpc(left, right) if values.id(left) == values.id(right) && values.state.tested.is_difference => {
             flags([flag::Z, flag::C])
         }
-        Cp(..) | Cpc(..) | Cpi(..) => Places::NONE,
+        Cp(..) | Cpc(..) | Cpi(..) => Regs::NONE,
         _ => return None,
     };
-    settled.contains(changed_flags(site.item, values, after.as_ref()?)).then(|| site.becomes(Removed))?
+    if settled.contains(changed_flags(site.item, values, after.as_ref()?)) {
+        site.becomes(Removed)
+    } else {
+        None
+    }
 }
 
 /// `sbiw r24, 1; cp r24, r1; cpc r25, r1` => `sbiw r24, 1`
@@ -105,8 +115,8 @@ fn equal_high_bytes(site: &Site<'_>, Known { values, .. }: &Known<'_>) -> Option
     if let Cpc(left, right) = site.item.asm
         && values.id(left) == values.id(right)
         && values.state.tested.is_difference
-        && site.item.live_flags() == Places::flag(flag::S)
-        && let Some((branch, item)) = site.following().take(8).find(|(_, item)| item.touches(Places::FLAGS))
+        && site.item.live_flags() == Regs::flag(flag::S)
+        && let Some((branch, item)) = site.following().take(8).find(|(_, item)| item.touches(Regs::FLAGS))
         && let Branch(flag::S, value) = item.asm
         && item.live_flags().is_empty()
     {
@@ -120,13 +130,13 @@ fn shifted_bit(site: &Site<'_>, Known { values, .. }: &Known<'_>) -> Option<Chan
     let (tested, bit, deciding) = match site.item.asm {
         Tst(tested) => (tested, 7, flags([flag::N, flag::S])),
         Cp(tested, zero) if values.id(zero) == 0 => (tested, 7, flags([flag::N, flag::S])),
-        Andi(tested, Number(1)) if !site.item.live.has(tested) => (tested, 0, Places::flag(flag::Z)),
+        Andi(tested, Number(1)) if !site.item.live.has(tested) => (tested, 0, Regs::flag(flag::Z)),
         _ => return None,
     };
     if values.state.tested.shifted == Some((values.id(tested), bit))
-        && let Some((branch, item)) = site.following().take(8).find(|(_, item)| item.touches(Places::FLAGS))
+        && let Some((branch, item)) = site.following().take(8).find(|(_, item)| item.touches(Regs::FLAGS))
         && let Branch(flag, value) = item.asm
-        && deciding.contains(site.item.live_flags() | Places::flag(flag))
+        && deciding.contains(site.item.live_flags() | Regs::flag(flag))
         && item.live_flags().is_empty()
     {
         return changes([(site.at, Removed), (branch, Branch(flag::C, value != (flag == flag::Z)))]);
@@ -136,8 +146,7 @@ fn shifted_bit(site: &Site<'_>, Known { values, .. }: &Known<'_>) -> Option<Chan
 
 /// `adc r25, r23` => `add r25, r23`, where the carry is clear
 fn known_carry(site: &Site<'_>, Known { values, .. }: &Known<'_>) -> Option<Changes> {
-    let keeps_zero =
-        || values.flag(flag::Z) == Some(true) || !site.item.live.intersects(Places::flag(flag::Z));
+    let keeps_zero = || values.flag(flag::Z) == Some(true) || !site.item.live.intersects(Regs::flag(flag::Z));
     let asm = match site.item.asm {
         Adc(d, r) => Add(d, r),
         Ror(d) => Lsr(d),
@@ -146,7 +155,7 @@ fn known_carry(site: &Site<'_>, Known { values, .. }: &Known<'_>) -> Option<Chan
         Cpc(a, b) if keeps_zero() => Cp(a, b),
         _ => return None,
     };
-    (values.flag(flag::C) == Some(false)).then(|| site.becomes(asm))?
+    if values.flag(flag::C) == Some(false) { site.becomes(asm) } else { None }
 }
 
 /// `ldi r18, 7; and r24, r18` => `andi r24, 7`
@@ -187,5 +196,5 @@ fn reload(site: &Site<'_>, Known { values, .. }: &Known<'_>) -> Option<Changes> 
 /// `ldd r24, Y+1; std Y+1, r24` => `ldd r24, Y+1`
 fn redundant_store(site: &Site<'_>, Known { values, .. }: &Known<'_>) -> Option<Changes> {
     let St(_, source) = site.item.asm else { return None };
-    (stored(site.item, values)? == values.id(source)).then(|| site.becomes(Removed))?
+    if stored(site.item, values)? == values.id(source) { site.becomes(Removed) } else { None }
 }

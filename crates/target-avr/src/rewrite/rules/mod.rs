@@ -3,7 +3,6 @@
 pub mod copies;
 pub mod globals;
 pub mod known;
-pub mod multiply;
 pub mod offsets;
 pub mod pointers;
 pub mod words;

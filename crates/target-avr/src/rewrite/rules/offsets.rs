@@ -1,55 +1,22 @@
 //! Moving a pointer less often, by changing the displacements of its accesses.
-//!
-//! LLVM reaches a far frame slot by saving SREG, moving Y, accessing, moving Y back and restoring SREG.
-//! Here neighbouring accesses share one move, and SREG is only saved where a flag is live.
 
 use crate::body::{At, Body, Editor};
-use crate::device::port;
 use crate::isa::Asm::{self, *};
 use crate::isa::Constant::Number;
 use crate::isa::Location::Displaced;
-use crate::isa::{Byte, Places, X, Y, Z, byte, pair};
-use crate::rewrite::{Changes, Rule, Site, changes};
-
-pub const FLAG_SAVES: &[Rule] = &[("saves of SREG removed", needless_flag_save)];
-
-/// `in r0, SREG; adiw Y, 9; ldd r24, Y+63; sbiw Y, 9; out SREG, r0` => the same without `in` and `out`
-fn needless_flag_save(site: &Site<'_>) -> Option<Changes> {
-    let (copy, status) = (site.body.abi.temporary, port::SREG as u8);
-    if site.item.asm != In(copy, status) {
-        return None;
-    }
-    let mut changed = Places::NONE;
-    for (at, item) in site.following() {
-        if item.asm == Out(status, copy) {
-            let is_needed = item.live.intersects(changed & Places::FLAGS | byte(copy));
-            return (!is_needed).then(|| changes([(site.at, Removed), (at, Removed)]))?;
-        }
-        let is_part =
-            matches!(item.asm, Adiw(Y, _) | Subi(Y, _) | Ld(_, Displaced(Y, _)) | St(Displaced(Y, _), _));
-        if !(is_part || matches!(item.asm, Sbci(own, _) if own == Y + 1)) || item.touches(byte(copy)) {
-            return None;
-        }
-        changed |= item.effects.writes;
-    }
-    None
-}
+use crate::isa::{Byte, Regs, X, Y, Z, byte, pair};
+use crate::rewrite::Changes;
 
 /// The pointer that `asm` may start a step of.
-fn stepped(asm: Asm) -> Places {
-    if let Adiw(low @ (X | Y | Z), _) | Subi(low @ (X | Y | Z), _) = asm { byte(low) } else { Places::NONE }
-}
-
-/// Whether there is anything to do here.
-pub fn moves_pointers(body: &Body) -> bool {
-    body.items().any(|(_, item)| !stepped(item.asm).is_empty())
+fn stepped(asm: Asm) -> Regs {
+    if let Adiw(low @ (X | Y | Z), _) | Subi(low @ (X | Y | Z), _) = asm { byte(low) } else { Regs::NONE }
 }
 
 /// `adiw Y, 3; ldd; sbiw Y, 3; adiw Y, 9; ldd; sbiw Y, 9` => `adiw Y, 9; ldd; ldd; sbiw Y, 9`
 pub fn fold(editor: &mut Editor) {
     for block in editor.walk() {
         for pointer in
-            editor.blocks[block].items.iter().map(|item| stepped(item.asm)).collect::<Places>().bytes()
+            editor.blocks[block].items.iter().map(|item| stepped(item.asm)).collect::<Regs>().bytes()
         {
             let mut index = 0;
             while index < editor.blocks[block].items.len() {
@@ -76,9 +43,9 @@ impl PointerMove {
     pub fn at(body: &Body, start: At, pointer: Byte) -> Option<Self> {
         let items = &body.blocks[start.0].items[start.1..];
         let (amount, length) = match items.first()?.asm {
-            Adiw(own, amount) if own == pointer => (amount.into(), 1),
-            Subi(own, Number(low)) if own == pointer => match items.get(1)?.asm {
-                Sbci(own, Number(high)) if own == pointer + 1 => {
+            Adiw(stepped, amount) if stepped == pointer => (amount.into(), 1),
+            Subi(stepped, Number(low)) if stepped == pointer => match items.get(1)?.asm {
+                Sbci(stepped, Number(high)) if stepped == pointer + 1 => {
                     (-i32::from(i16::from_le_bytes([low, high])), 2)
                 }
                 _ => return None,
@@ -88,7 +55,7 @@ impl PointerMove {
         // The step that makes a new stack pointer stays where frame lowering put it.
         let mut next = items[length..].iter().take(3);
         let moves_stack =
-            next.any(|item| item.effects.writes.intersects(Places::STACK_POINTER) && !item.effects.transfers);
+            next.any(|item| item.effects.writes.intersects(Regs::STACK_POINTER) && !item.effects.transfers);
         let is_free = !items[0].is_fixed && items[length - 1].live_flags().is_empty() && !moves_stack;
         is_free.then_some(Self { amount, start, length })
     }
@@ -138,7 +105,9 @@ fn scan(body: &Body, (block, mut index): At, pointer: Byte) -> Vec<Stretch> {
             St(_, source) if source & !1 == pointer => (offset, offset),
             // Debuggers find the frame through Y, so it is in its place at every call.
             _ if survives && (is_overwritten || item.effects.transfers) => (offset, offset),
-            Ld(_, Displaced(own, displacement)) | St(Displaced(own, displacement), _) if own == pointer => {
+            Ld(_, Displaced(base, displacement)) | St(Displaced(base, displacement), _)
+                if base == pointer =>
+            {
                 let address = offset + i32::from(displacement);
                 (address - i32::from(body.device().largest_displacement(pointer)), address)
             }
@@ -150,7 +119,9 @@ fn scan(body: &Body, (block, mut index): At, pointer: Byte) -> Vec<Stretch> {
             return stretches;
         }
     }
-    stretches.last_mut().into_iter().for_each(|last| last.span = (offset, offset));
+    if let Some(last) = stretches.last_mut() {
+        last.span = (offset, offset);
+    }
     stretches
 }
 
@@ -184,8 +155,8 @@ fn rebase(body: &Body, pointer: Byte, stretches: &[Stretch]) -> Option<Changes> 
         is_shorter |= length(place - from) < step.length;
         changes.extend(step.positions().zip(new));
         for (at, item) in body.items_from(step.start).take_while(|&(at, _)| at.1 < end && place != offset) {
-            if let Some(Displaced(own, displacement)) = item.asm.location()
-                && own == pointer
+            if let Some(Displaced(base, displacement)) = item.asm.location()
+                && base == pointer
             {
                 changes.push((
                     at,

@@ -5,7 +5,7 @@ use super::offsets::PointerMove;
 use crate::body::{At, Item};
 use crate::isa::Asm::*;
 use crate::isa::Location::{Displaced, PostIncrement, PreDecrement};
-use crate::isa::{Byte, Places, X, Y, Z, pair};
+use crate::isa::{Byte, Regs, X, Y, Z, pair};
 use crate::rewrite::{Changes, Rule, Site, changes};
 
 pub const STEPS: &[Rule] = &[
@@ -17,7 +17,7 @@ pub const STEPS: &[Rule] = &[
 pub const COPIES: &[Rule] = &[("pointer copies avoided", walk_with_x)];
 
 /// The next items that touch `places`, up to a transfer of control.
-fn users<'a>(site: &Site<'a>, places: Places) -> impl Iterator<Item = (At, &'a Item)> + use<'a> {
+fn users<'a>(site: &Site<'a>, places: Regs) -> impl Iterator<Item = (At, &'a Item)> + use<'a> {
     let near = site.following().take(FURTHEST).take_while(|(_, item)| !item.effects.transfers);
     near.filter(move |(_, item)| item.touches(places))
 }

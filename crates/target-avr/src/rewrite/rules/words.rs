@@ -4,7 +4,7 @@ use super::FURTHEST;
 use crate::body::Item;
 use crate::isa::Asm::{self, *};
 use crate::isa::Constant::Number;
-use crate::isa::{Byte, Places, UPPER, WORDS, byte, flag, flags, pair};
+use crate::isa::{Byte, Regs, UPPER, WORDS, byte, flag, flags, pair};
 use crate::rewrite::{Changes, Known, Rule, Site, ValueRule, changes};
 
 pub const KNOWN_PAIRS: &[ValueRule] = &[("word moves formed", copy_known_pair)];
@@ -50,7 +50,7 @@ fn pair_moves(site: &Site<'_>) -> Option<Changes> {
     if can_cross(partner) {
         changes([(site.at, movw), (other, Removed)])
     } else {
-        can_cross(site.item).then(|| changes([(other, movw), (site.at, Removed)]))?
+        if can_cross(site.item) { changes([(other, movw), (site.at, Removed)]) } else { None }
     }
 }
 
@@ -76,15 +76,19 @@ fn compared_constant(site: &Site<'_>) -> Option<u8> {
     }
 }
 
-fn is_scratch(site: &Site<'_>, own: Byte) -> bool {
-    !site.item.live.has(own) && own != site.body.abi.zero
+fn is_scratch(site: &Site<'_>, register: Byte) -> bool {
+    !site.item.live.has(register) && register != site.body.abi.zero
 }
 
 /// `ldi r18, 3; cpc r23, r18` => `sbci r23, 3`, where both registers die
 fn compare_by_subtracting(site: &Site<'_>) -> Option<Changes> {
     let Cpc(left @ UPPER.., right) = site.item.asm else { return None };
     let value = compared_constant(site).filter(|&value| value != 0)?;
-    (is_scratch(site, left) && is_scratch(site, right)).then(|| site.becomes(Sbci(left, Number(value))))?
+    if is_scratch(site, left) && is_scratch(site, right) {
+        site.becomes(Sbci(left, Number(value)))
+    } else {
+        None
+    }
 }
 
 /// `cpi r24, 255; ldi r18, 255; cpc r25, r18; breq` => `cpi r24, 255; cpc r25, r24; breq`
@@ -95,11 +99,11 @@ fn compare_equal_halves(site: &Site<'_>) -> Option<Changes> {
         match item.asm {
             Cpc(high, _) if compared_constant(&Site::new(site.body, at)) == Some(value) => {
                 changes.push((at, Cpc(high, low)));
-                if item.live_flags() == Places::flag(flag::Z) {
+                if item.live_flags() == Regs::flag(flag::Z) {
                     return Some(changes);
                 }
             }
-            _ if item.touches(Places::FLAGS) => break,
+            _ if item.touches(Regs::FLAGS) => break,
             _ => {}
         }
     }
@@ -111,12 +115,12 @@ fn compare_word(site: &Site<'_>) -> Option<Changes> {
     let (Cp(low, _) | Cpi(low, _)) = site.item.asm else { return None };
     // The first half may wait for the second while nothing touches its input or the flags.
     let (next, item) = site.following().take(FURTHEST).find(|(_, item)| {
-        item.touches(Places::FLAGS) || item.effects.writes.has(low) || item.effects.is_barrier
+        item.touches(Regs::FLAGS) || item.effects.writes.has(low) || item.effects.is_barrier
     })?;
     let second = Site::new(site.body, next);
     let (Cpc(high, _), Some(0)) = (item.asm, compared_constant(&second)) else { return None };
     let value = compared_constant(site)?;
-    let is_equality = value == 0 && item.live_flags() == Places::flag(flag::Z);
+    let is_equality = value == 0 && item.live_flags() == Regs::flag(flag::Z);
     let asm = if is_equality && is_scratch(&second, low) {
         Or(low, high)
     } else if is_equality && is_scratch(&second, high) {
@@ -134,7 +138,7 @@ fn is_word(last: &Site<'_>, low: Byte, high: Byte) -> bool {
     low >= WORDS
         && low.is_multiple_of(2)
         && high == low + 1
-        && !last.item.live.intersects(Places::flag(flag::H))
+        && !last.item.live.intersects(Regs::flag(flag::H))
         && last.body.device().has_word_immediates()
 }
 
@@ -144,7 +148,7 @@ fn add_word(site: &Site<'_>) -> Option<Changes> {
         && let Some([(next, second @ &Item { asm: Sbci(high, Number(last)), .. })]) = site.next()
         && let amount @ -63..=63 = i16::from_le_bytes([first, last]).wrapping_neg()
         && is_word(&Site::new(site.body, next), low, high)
-        && (amount <= 0 || !second.live.intersects(Places::flag(flag::C)))
+        && (amount <= 0 || !second.live.intersects(Regs::flag(flag::C)))
     {
         return changes([(next, Adiw(low, amount as i8)), (site.at, Removed)]);
     }
@@ -153,14 +157,14 @@ fn add_word(site: &Site<'_>) -> Option<Changes> {
 
 /// `movw r24, r16; adiw r24, 1; movw r16, r24` => `subi r16, 255; sbci r17, 255`
 fn add_in_place(site: &Site<'_>) -> Option<Changes> {
-    if let Movw(scratch, own @ UPPER..) = site.item.asm
+    if let Movw(scratch, word @ UPPER..) = site.item.asm
         && let Some([(second, added), (third, back)]) = site.next()
         && let Adiw(target, amount) = added.asm
-        && (target, back.asm) == (scratch, Movw(own, scratch))
+        && (target, back.asm) == (scratch, Movw(word, scratch))
         && !back.live.intersects(pair(scratch) | flags([flag::C, flag::H]))
     {
         let [low, high] = i16::from(-amount).to_le_bytes().map(Number);
-        return changes([(second, Subi(own, low)), (third, Sbci(own + 1, high)), (site.at, Removed)]);
+        return changes([(second, Subi(word, low)), (third, Sbci(word + 1, high)), (site.at, Removed)]);
     }
     None
 }
@@ -191,17 +195,21 @@ fn multiply_low_bytes_first(site: &Site<'_>) -> Option<Changes> {
 
 /// `swap r24; andi r24, 0xf0; lsl r24; lsl r24; lsl r24` => `lsr r24; clr r24; ror r24`, and its mirror image
 fn shift_by_seven(site: &Site<'_>) -> Option<Changes> {
-    let Swap(own) = site.item.asm else { return None };
+    let Swap(value) = site.item.asm else { return None };
     let near = site.following().take(FURTHEST).take_while(|(_, item)| !item.effects.is_barrier);
-    let mut users = near.filter(|(_, item)| item.touches(byte(own) | Places::FLAGS));
+    let mut users = near.filter(|(_, item)| item.touches(byte(value) | Regs::FLAGS));
     let (mask, shifts) = (users.next()?, [users.next()?, users.next()?, users.next()?]);
     let (shift, replacement) = match mask.1.asm {
-        Andi(masked, Number(0xf0)) if masked == own => (Add(own, own), [Lsr(own), Clr(own), Ror(own)]),
-        Andi(masked, Number(0x0f)) if masked == own => (Lsr(own), [Add(own, own), Clr(own), Adc(own, own)]),
+        Andi(masked, Number(0xf0)) if masked == value => {
+            (Add(value, value), [Lsr(value), Clr(value), Ror(value)])
+        }
+        Andi(masked, Number(0x0f)) if masked == value => {
+            (Lsr(value), [Add(value, value), Clr(value), Adc(value, value)])
+        }
         _ => return None,
     };
     let fits =
         shifts.iter().all(|(_, item)| item.asm == shift) && !shifts[2].1.live.intersects(flags(0..flag::T));
     let replaced = shifts.map(|(at, _)| at).into_iter().zip(replacement);
-    fits.then(|| changes([(site.at, Removed), (mask.0, Removed)].into_iter().chain(replaced)))?
+    if fits { changes([(site.at, Removed), (mask.0, Removed)].into_iter().chain(replaced)) } else { None }
 }

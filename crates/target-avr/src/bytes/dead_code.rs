@@ -1,0 +1,101 @@
+//! Removes what is not needed, byte by byte, and notes which flags are read after each step.
+
+#![allow(non_upper_case_globals, reason = "opcodes keep the names that LLVM gives them")]
+
+use mi_core::ir::Function;
+
+use super::builder::factor_registers;
+use super::flags::{self, ARITHMETIC};
+use super::graph::{Addressing, Graph, Op, Step, Value};
+use crate::isa::Regs;
+use crate::op::*;
+
+/// Returns whether a step was removed.
+pub fn remove(graph: &mut Graph, function: &Function) -> bool {
+    let mut marks = Marks { is_needed: vec![false; graph.value_count()], has_grown: true };
+    let mut on_entry = vec![Regs::NONE; graph.nodes.len()];
+    while std::mem::take(&mut marks.has_grown) {
+        for (index, node) in graph.nodes.iter_mut().enumerate().rev() {
+            let tested = node.branches.iter().map(|&branch| flags::tested_by(function, branch));
+            let mut live: Regs = node.successors.iter().map(|&to| on_entry[to]).chain(tested).collect();
+            for step in node.steps.iter_mut().rev() {
+                step.live_flags = live;
+                if marks.keeps(step, function) {
+                    marks.mark(step.read());
+                    live = flags::live_before(step, function);
+                }
+            }
+            for phi in &node.phis {
+                if marks.is_needed[phi.result.index()] {
+                    marks.mark(phi.inputs.iter().copied());
+                }
+            }
+            marks.has_grown |= !on_entry[index].contains(live);
+            on_entry[index] |= live;
+        }
+    }
+    let mut has_removed = false;
+    for node in &mut graph.nodes {
+        let count = node.steps.len();
+        node.phis.retain(|phi| marks.is_needed[phi.result.index()]);
+        node.steps.retain(|step| marks.keeps(step, function));
+        has_removed |= node.steps.len() < count;
+        for step in &mut node.steps {
+            drop_results(step, &marks.is_needed);
+        }
+    }
+    has_removed
+}
+
+struct Marks {
+    /// By value.
+    is_needed: Vec<bool>,
+    has_grown: bool,
+}
+
+impl Marks {
+    fn mark(&mut self, values: impl Iterator<Item = Value>) {
+        for value in values {
+            self.has_grown |= !self.is_needed[value.index()];
+            self.is_needed[value.index()] = true;
+        }
+    }
+
+    fn keeps(&self, step: &Step, function: &Function) -> bool {
+        let has_effect = match step.op {
+            Op::Load(Addressing::Frame(..)) if function.memory(step.origin).is_empty() => false,
+            Op::Load(_) => function.has_ordered_access(step.origin),
+            Op::Entry | Op::Store(_) | Op::Push | Op::Release(_) | Op::WriteStack | Op::Kept => true,
+            _ => false,
+        };
+        has_effect
+            || step.written().any(|value| self.is_needed[value.index()])
+            || step.live_flags.intersects(flags::written(step, function))
+    }
+}
+
+/// Takes the form of `step` that does not make what is not needed.
+fn drop_results(step: &mut Step, is_needed: &[bool]) {
+    let is_dead = |index: usize| !step.outputs[index].values().iter().any(|value| is_needed[value.index()]);
+    step.op = match step.op {
+        Op::Binary(SUBRdRr) if is_dead(0) => Op::Compare(CPRdRr),
+        Op::Binary(SBCRdRr) if is_dead(0) => Op::Compare(CPCRdRr),
+        Op::Binary(ANDRdRr | ORRdRr) if is_dead(0) && step.input(0) == step.input(1) => {
+            step.inputs.pop();
+            Op::Test
+        }
+        Op::Load(Addressing::Ascending) if is_dead(0) => Op::Load(Addressing::Pointer(0)),
+        Op::Load(Addressing::FlashAscending) if is_dead(0) => Op::Load(Addressing::Flash),
+        Op::Store(Addressing::Ascending) if is_dead(0) => Op::Store(Addressing::Pointer(0)),
+        // The low byte of a product does not depend on signs.
+        Op::Multiply(_) if is_dead(1) && !step.live_flags.intersects(ARITHMETIC) => {
+            step.op = Op::Multiply(MULRdRr);
+            for port in &mut step.inputs {
+                port.regs = factor_registers(MULRdRr);
+            }
+            return;
+        }
+        _ => return,
+    };
+    step.outputs.remove(0);
+}

@@ -1,0 +1,568 @@
+//! From machine instructions with virtual registers to a [`Graph`].
+
+#![allow(non_upper_case_globals, reason = "opcodes keep the names that LLVM gives them")]
+
+use hashbrown::HashMap;
+use mi_core::desc::{Opcode, Reg};
+use mi_core::ir::{Function, Operand, Payload, RegOperand, StackSlot, inline_asm};
+use mi_core::pass::Error;
+use smallvec::{SmallVec, smallvec};
+
+use super::builder::Builder;
+use super::graph::{Addressing, DebugValue, Graph, Op, Port, Value, Word};
+use super::nodes;
+use super::variables::{Variable, Variables};
+use crate::chip::Chip;
+use crate::device::{Device, port};
+use crate::isa::{Abi, Regs, Template, Z, byte, kept_by, pair, symbol_name};
+use crate::op::*;
+use crate::target::selector::{HIGH, LOW, NEGATED};
+use crate::{feature, frame, reg, sub};
+
+/// Loads of this symbol read the function's return address, low byte first.
+pub const RETURN_ADDRESS: &str = "mi.return_address";
+
+pub fn lower(function: &mut Function) -> Result<Graph, Error> {
+    let mut graph = Graph::default();
+    graph.nodes = nodes::nodes(function);
+    let Some(origin) = function.all_insts().next() else { return Ok(graph) };
+    let mut lowering = Lowering {
+        abi: Abi::of(function),
+        variables: Variables::new(function),
+        function,
+        out: Builder { graph: &mut graph, steps: Vec::new(), origin, order: 0 },
+        node: 0,
+        high_product: None,
+        objects: HashMap::new(),
+        described: HashMap::new(),
+    };
+    lowering.receive_arguments();
+    for node in 0..lowering.out.graph.nodes.len() {
+        lowering.lower_node(node)?;
+    }
+    lowering.variables.finish(&mut graph);
+    Ok(graph)
+}
+
+struct Lowering<'f, 'g> {
+    function: &'f mut Function,
+    out: Builder<'g>,
+    abi: Abi,
+    variables: Variables,
+    node: usize,
+    /// What the zero register holds between a multiplication and its `clr`.
+    high_product: Option<Value>,
+    /// The words that are the address of a byte of a stack object.
+    objects: HashMap<Word, (StackSlot, i64)>,
+    /// The number of each variable of the source.
+    described: HashMap<Option<Payload>, usize>,
+}
+
+type Bytes = SmallVec<[Value; 2]>;
+
+/// Operands.
+impl Lowering<'_, '_> {
+    fn device(&self) -> Device<'_> {
+        Device(self.function.subtarget())
+    }
+
+    fn operand(&self, index: usize) -> Operand {
+        self.function.operands(self.out.origin)[index]
+    }
+
+    fn number(&self, index: usize) -> i64 {
+        self.function.operands(self.out.origin).get(index).and_then(|operand| operand.as_imm()).unwrap_or(0)
+    }
+
+    fn variables_of(&self, operand: RegOperand) -> SmallVec<[Variable; 2]> {
+        let RegOperand { reg, sub, .. } = operand;
+        let Some(class) = reg.is_virtual().then(|| self.function.class(reg)).flatten() else {
+            return Regs::of(reg).bytes().map(Variable::Physical).collect();
+        };
+        if sub.is_some() || self.function.tables().class_bits(class) == 8 {
+            smallvec![Variable::Virtual(reg, (sub == sub::sub_hi).into())]
+        } else {
+            smallvec![Variable::Virtual(reg, 0), Variable::Virtual(reg, 1)]
+        }
+    }
+
+    fn read(&mut self, operand: RegOperand) -> Bytes {
+        let variables = self.variables_of(operand);
+        let read = |variable: Variable| match variable {
+            _ if operand.is_undef() => Value::UNDEFINED,
+            Variable::Physical(number) if number == self.abi.zero => self.high_product.unwrap_or(Value::ZERO),
+            _ => self.variables.read(self.out.graph, self.node, variable),
+        };
+        variables.into_iter().map(read).collect()
+    }
+
+    fn write(&mut self, operand: RegOperand, values: &[Value]) {
+        if let &[low, high] = values {
+            self.out.graph.words.push([low, high]);
+        }
+        for (variable, &value) in self.variables_of(operand).into_iter().zip(values) {
+            self.variables.write(self.node, variable, value);
+        }
+    }
+
+    fn byte(&mut self, index: usize) -> Value {
+        match self.operand(index) {
+            Operand::Reg(operand) => self.read(operand)[0],
+            Operand::Address(address) => self.out.graph.intern(address),
+            _ => Value::of(self.number(index) as u8),
+        }
+    }
+
+    fn word(&mut self, index: usize) -> Word {
+        // There is no addition of a constant, so an address in a subtraction stands for its negation.
+        let sign =
+            if [SUBIWRdK, SBCIWRdK].contains(&self.function.opcode(self.out.origin)) { NEGATED } else { 0 };
+        match self.operand(index) {
+            Operand::Reg(operand) => self.read(operand)[..].try_into().unwrap_or([Value::UNDEFINED; 2]),
+            Operand::Address(address) => {
+                [LOW, HIGH].map(|half| self.out.graph.intern(address.with_flags(half | sign)))
+            }
+            _ => (self.number(index) as u16).to_le_bytes().map(Value::of),
+        }
+    }
+
+    fn set(&mut self, index: usize, values: &[Value]) {
+        if let Operand::Reg(operand) = self.operand(index) {
+            self.write(operand, values);
+        }
+    }
+}
+
+/// Instructions.
+impl Lowering<'_, '_> {
+    fn receive_arguments(&mut self) {
+        let live_ins = &self.function.block(self.out.graph.nodes[0].block).live_ins;
+        let arguments: Regs = live_ins.iter().map(|live_in| Regs::of(live_in.reg)).collect();
+        let mut outputs = Vec::new();
+        for number in ((arguments & self.abi.registers) - self.abi.reserved()).bytes() {
+            let value = self.out.graph.fresh();
+            self.variables.write(0, Variable::Physical(number), value);
+            outputs.push(Port::new(&[value], byte(number)));
+        }
+        self.out.step(Op::Entry, &[], &outputs);
+    }
+
+    fn lower_node(&mut self, node: usize) -> Result<(), Error> {
+        self.node = node;
+        for (order, inst) in
+            (0..).zip(self.function.insts(self.out.graph.nodes[node].block).collect::<Vec<_>>())
+        {
+            (self.out.origin, self.out.order) = (inst, order);
+            if self.function.is_debug(inst) {
+                self.debug_value();
+            } else if nodes::branch_target(self.function, inst).is_none() {
+                let opcode = self.function.opcode(inst);
+                let lowered =
+                    self.moves(opcode).or_else(|| self.arithmetic(opcode)).or_else(|| self.memory(opcode));
+                if lowered.is_none() {
+                    self.keep()?;
+                }
+            }
+        }
+        self.out.graph.nodes[node].steps = std::mem::take(&mut self.out.steps);
+        Ok(())
+    }
+
+    fn debug_value(&mut self) {
+        let Builder { origin: inst, order, .. } = self.out;
+        let operands: Vec<(usize, RegOperand)> = self.function.reg_operands(inst).collect();
+        let port = |(index, operand): (usize, RegOperand)| {
+            let values = self.read(operand);
+            (!values.is_empty())
+                .then(|| Port { operand: Some(index as u16), ..Port::new(&values, Regs::BYTES) })
+        };
+        let ports = operands.into_iter().filter_map(port).collect();
+        let (graph, count) = (&mut *self.out.graph, self.described.len());
+        let name = self.function.operands(inst).iter().find_map(|operand| match *operand {
+            Operand::Opaque(name) => Some(name),
+            _ => None,
+        });
+        let variable = *self.described.entry(name).or_insert(count);
+        graph.last_described.resize(self.described.len(), 0);
+        graph.last_described[variable] = self.node;
+        graph.nodes[self.node].debug_values.push(DebugValue { inst, order, variable, ports });
+    }
+
+    fn moves(&mut self, opcode: Opcode) -> Option<()> {
+        let is_stack_pointer = |operand: Operand| operand.reg_or_none() == reg::SP;
+        let result: Bytes = match opcode {
+            COPY | SPREAD if is_stack_pointer(self.operand(1)) => {
+                let word = self.out.fresh_word();
+                self.out.step(Op::ReadStack, &[], &[Port::new(&word, Regs::EVEN)]);
+                word.into()
+            }
+            COPY | SPWRITE if is_stack_pointer(self.operand(0)) => {
+                let word = self.word(1);
+                self.out.step(Op::WriteStack, &[Port::new(&word, Regs::EVEN)], &[]);
+                return Some(());
+            }
+            COPY | KILL | MOVRdRr | MOVWRdRr => self.read(self.operand(1).as_reg()?),
+            IMPLICIT_DEF => [Value::UNDEFINED; 2].into(),
+            LDIRdK => smallvec![self.byte(1)],
+            LDIWRdK => self.word(1).into(),
+            ZEXT => [self.byte(1), Value::ZERO].into(),
+            FRMIDX => {
+                let Operand::Stack(slot) = self.operand(1) else { return None };
+                self.object_address(slot, self.number(2)).into()
+            }
+            ADJCALLSTACKUP if self.number(0) != 0 => {
+                // Pops would leave Z alone, but liveness goes by the operands, which list it.
+                self.out.step(Op::Release(self.number(0)), &[], &[]).clobbers = pair(Z);
+                return Some(());
+            }
+            ADJCALLSTACKDOWN | ADJCALLSTACKUP | FAKE_USE | LIFETIME_START | LIFETIME_END => return Some(()),
+            _ => return None,
+        };
+        self.set(0, &result);
+        Some(())
+    }
+
+    fn object_address(&mut self, slot: StackSlot, offset: i64) -> Word {
+        let word = self.out.fresh_word();
+        self.out.step(Op::Address(slot, offset), &[], &[Port::new(&word, Regs::EVEN & Regs::UPPER)]);
+        self.objects.insert(word, (slot, offset));
+        word
+    }
+
+    fn arithmetic(&mut self, opcode: Opcode) -> Option<()> {
+        match opcode {
+            CPRdRr | CPIRdK | CPCRdRr => {
+                let inputs = [self.byte(0), self.byte(1)];
+                self.out.consume(Op::Compare(if opcode == CPCRdRr { CPCRdRr } else { CPRdRr }), &inputs);
+            }
+            CPWRdRr | CPCWRdRr => {
+                let (a, b) = (self.word(0), self.word(1));
+                self.out
+                    .consume(Op::Compare(if opcode == CPWRdRr { CPRdRr } else { CPCRdRr }), &[a[0], b[0]]);
+                self.out.consume(Op::Compare(CPCRdRr), &[a[1], b[1]]);
+            }
+            MULRdRr | MULSRdRr | MULSURdRr => {
+                let (a, b) = (self.byte(0), self.byte(1));
+                let [low, high] = self.out.multiply(opcode, a, b);
+                self.variables.write(self.node, Variable::Physical(0), low);
+                self.high_product = Some(high);
+            }
+            EORRdRr if self.operand(0).reg_or_none() == self.device().zero() => self.high_product = None,
+            BST => {
+                let value = self.byte(0);
+                self.out.consume(Op::StoreBit(self.number(1) as u8), &[value]);
+            }
+            _ => {
+                let result = self.byte_result(opcode).map(|value| smallvec![value]);
+                let result: Bytes = result.or_else(|| self.word_result(opcode).map(Bytes::from))?;
+                self.set(0, &result);
+            }
+        }
+        Some(())
+    }
+
+    fn byte_result(&mut self, opcode: Opcode) -> Option<Value> {
+        let binary = match opcode {
+            SBCRdRr if self.operand(1).reg_or_none() == self.operand(2).reg_or_none() => {
+                return Some(self.out.borrow());
+            }
+            ADDRdRr | ADCRdRr | SUBRdRr | SBCRdRr | ANDRdRr | ORRdRr | EORRdRr => opcode,
+            SUBIRdK => SUBRdRr,
+            SBCIRdK => SBCRdRr,
+            ANDIRdK => ANDRdRr,
+            ORIRdK => ORRdRr,
+            COMRd | NEGRd | LSRRd | ASRRd | RORRd | SWAPRd | INCRd | DECRd | BLD => {
+                let op = if opcode == BLD { Op::LoadBit(self.number(2) as u8) } else { Op::Unary(opcode) };
+                let value = self.byte(1);
+                return Some(self.out.modify(op, &[value]));
+            }
+            LSLBNRd | LSRBNRd | ASRBNRd | ROLBRdR1 | ROLBRdR17 | RORBRd => {
+                let value = self.byte(1);
+                return self.out.shift_byte(opcode, value, self.number(2));
+            }
+            _ => return None,
+        };
+        let inputs = [self.byte(1), self.byte(2)];
+        Some(self.out.modify(Op::Binary(binary), &inputs))
+    }
+
+    fn word_result(&mut self, opcode: Opcode) -> Option<Word> {
+        let [first, second] = match opcode {
+            ADIWRdK | SBIWRdK | SUBIWRdK if self.leaves_no_flags() && self.operand(2).as_imm().is_some() => {
+                let (word, amount) =
+                    (self.word(1), if opcode == ADIWRdK { self.number(2) } else { -self.number(2) });
+                if let Some(&(slot, offset)) = self.objects.get(&word) {
+                    return Some(self.object_address(slot, offset + i64::from(amount as i16)));
+                }
+                let [low, high] = (-amount as u16).to_le_bytes().map(Value::of);
+                return Some([self.out.sub(word[0], low), self.out.sbc(word[1], high)]);
+            }
+            ADDWRdRr | ADIWRdK => [ADDRdRr, ADCRdRr],
+            ADCWRdRr => [ADCRdRr; 2],
+            SUBWRdRr | SUBIWRdK | SBIWRdK => [SUBRdRr, SBCRdRr],
+            SBCWRdRr | SBCIWRdK => [SBCRdRr; 2],
+            ANDWRdRr | ANDIWRdK => [ANDRdRr; 2],
+            ORWRdRr | ORIWRdK => [ORRdRr; 2],
+            EORWRdRr => [EORRdRr; 2],
+            COMWRd => return Some(self.word(1).map(|half| self.out.com(half))),
+            NEGWRd => {
+                let [low, high] = self.word(1);
+                let (high, low) = (self.out.neg(high), self.out.neg(low));
+                return Some([low, self.out.sbc(high, Value::ZERO)]);
+            }
+            SEXT => {
+                let value = self.byte(1);
+                return Some([value, self.out.sign(value)]);
+            }
+            LSLWRd | LSRWRd | ASRWRd | ROLWRd | RORWRd | LSLWHiRd | LSRWLoRd | ASRWLoRd | LSLWNRd
+            | LSRWNRd | ASRWNRd => {
+                let word = self.word(1);
+                return self.out.shift_word(opcode, word, self.number(2));
+            }
+            _ => return None,
+        };
+        let (a, b) = (self.word(1), self.word(2));
+        Some([
+            self.out.modify(Op::Binary(first), &[a[0], b[0]]),
+            self.out.modify(Op::Binary(second), &[a[1], b[1]]),
+        ])
+    }
+
+    fn leaves_no_flags(&self) -> bool {
+        self.function
+            .reg_operands(self.out.origin)
+            .all(|(_, operand)| operand.reg != reg::SREG || operand.is_dead())
+    }
+
+    fn memory(&mut self, opcode: Opcode) -> Option<()> {
+        let is_word = matches!(
+            opcode,
+            LDWRdPtr | LDDWRdPtrQ | LDDWRdYQ | LDSWRdK | INWRdA | LDWRdPtrPi | LDWRdPtrPd | LPMWRdZ
+        ) || matches!(
+            opcode,
+            STWPtrRr | STDWPtrQRr | STSWKRr | OUTWARr | STWPtrPiRr | STWPtrPdRr | STDWSPQRr
+        );
+        let halves: &[usize] = match opcode {
+            _ if !is_word => &[0],
+            LDWRdPtrPd | STWPtrPdRr => &[1, 0],
+            // A 16-bit device register latches its high byte.
+            STWPtrRr | STDWPtrQRr | STDWSPQRr | STSWKRr | OUTWARr
+                if (opcode == OUTWARr || self.function.has_ordered_access(self.out.origin))
+                    && !self.device().writes_low_byte_first() =>
+            {
+                &[1, 0]
+            }
+            _ => &[0, 1],
+        };
+        let reads_flash = self.device().0.has(feature::LPMX);
+        // The operands that hold the address, the stored value and the moved pointer.
+        let (address, stored, moved) = match opcode {
+            LDRdPtr | LDWRdPtr | LDDRdPtrQ | LDDWRdPtrQ | LDDWRdYQ => (1, None, None),
+            LDSRdK | LDSRdKTiny | LDSWRdK | INRdA | INWRdA => (1, None, None),
+            LPMRdZ | LPMWRdZ if reads_flash => (1, None, None),
+            LDRdPtrPi | LDWRdPtrPi | LDRdPtrPd | LDWRdPtrPd => (2, None, Some(1)),
+            STPtrRr | STWPtrRr | STSKRr | STSKRrTiny | STSWKRr | OUTARr | OUTWARr => (0, Some(1), None),
+            STDPtrQRr | STDWPtrQRr | STDSPQRr | STDWSPQRr => (0, Some(2), None),
+            STPtrPiRr | STWPtrPiRr | STPtrPdRr | STWPtrPdRr => (1, Some(2), Some(0)),
+            _ => return None,
+        };
+        let mut values = match stored {
+            Some(index) if is_word => self.word(index),
+            Some(index) => [self.byte(index); 2],
+            None => [Value::UNDEFINED; 2],
+        };
+        // The reduced core has these for any pointer.
+        if matches!(opcode, STDSPQRr | STDWSPQRr) && self.operand(0).reg_or_none() == reg::SP {
+            for &half in halves {
+                self.variables.write(
+                    self.node,
+                    Variable::Argument(self.number(1) + half as i64),
+                    values[half],
+                );
+            }
+            return Some(());
+        }
+        let is_direct = matches!(opcode, LDSRdK | LDSRdKTiny | LDSWRdK | STSKRr | STSKRrTiny | STSWKRr);
+        let is_far = is_direct && !self.addresses_directly(self.operand(address), halves.len() as i64);
+        let mut pointer = (is_far || self.operand(address).as_reg().is_some()).then(|| self.word(address));
+        for &half in halves {
+            let addressing = if is_far {
+                Addressing::Pointer(half as i64)
+            } else {
+                self.addressing(opcode, address, pointer, half as i64)
+            };
+            let pointer = pointer.as_mut().filter(|_| !matches!(addressing, Addressing::Frame(..)));
+            match stored {
+                Some(_) => self.out.store(addressing, pointer, values[half]),
+                None => values[half] = self.out.load(addressing, pointer),
+            }
+        }
+        if let Some((index, pointer)) = moved.zip(pointer) {
+            self.set(index, &pointer);
+        }
+        if stored.is_none() {
+            self.set(0, &values[..halves.len()]);
+        }
+        Some(())
+    }
+
+    /// Whether `lds` and `sts` reach so many `bytes` at `address`.
+    fn addresses_directly(&self, address: Operand, bytes: i64) -> bool {
+        match address {
+            Operand::Imm(first) => {
+                (first..first + bytes).all(|number| self.device().addresses_directly(number))
+            }
+            Operand::Address(address) => {
+                let name = symbol_name(self.function, address).unwrap_or_default();
+                name == RETURN_ADDRESS || Chip(self.function).addresses_directly(name)
+            }
+            _ => true,
+        }
+    }
+
+    /// What an access whose address is in operand `index` does with its byte number `half`.
+    fn addressing(&mut self, opcode: Opcode, index: usize, pointer: Option<Word>, half: i64) -> Addressing {
+        let offset = half + self.number(index + 1);
+        match (opcode, self.operand(index)) {
+            (LDRdPtrPi | LDWRdPtrPi | STPtrPiRr | STWPtrPiRr, _) => Addressing::Ascending,
+            (LDRdPtrPd | LDWRdPtrPd | STPtrPdRr | STWPtrPdRr, _) => Addressing::Descending,
+            (LPMWRdZ, _) if half == 0 => Addressing::FlashAscending,
+            (LPMRdZ | LPMWRdZ, _) => Addressing::Flash,
+            (INRdA | INWRdA | OUTARr | OUTWARr, _) => match self.number(index) + half {
+                address @ ..=port::LAST => Addressing::Io(address),
+                beyond => Addressing::Absolute((beyond + self.device().io_base()).into()),
+            },
+            (_, Operand::Stack(slot)) => Addressing::Frame(slot, offset),
+            (_, Operand::Address(address)) if symbol_name(self.function, address) == Some(RETURN_ADDRESS) => {
+                Addressing::Frame(frame::return_address(self.function), 1 - address.offset - half)
+            }
+            (_, Operand::Address(address)) => Addressing::Absolute(address.plus(half).into()),
+            (_, Operand::Imm(address)) => Addressing::Absolute((address + half).into()),
+            _ => match pointer.and_then(|word| self.objects.get(&word)) {
+                Some(&(slot, start)) => Addressing::Frame(slot, start + offset),
+                None => Addressing::Pointer(offset),
+            },
+        }
+    }
+
+    /// Pushes the stack arguments of the call that is being lowered.
+    fn push_arguments(&mut self) -> Result<(), Error> {
+        let mut following = self.function.insts_after(self.out.origin);
+        let end = following.find(|&inst| self.function.opcode(inst) == ADJCALLSTACKUP);
+        let count = end.and_then(|end| self.function.operands(end)[0].as_imm()).unwrap_or(0);
+        if count > frame::MOST_BYTES {
+            return Err(Error::at(self.out.origin, "the arguments of a call take more than 32,767 bytes"));
+        }
+        for offset in (1..=count).rev() {
+            let value = self.variables.read(self.out.graph, self.node, Variable::Argument(offset));
+            self.out.consume(Op::Push, &[value]);
+        }
+        Ok(())
+    }
+
+    /// Makes a step of the instruction as it is.
+    fn keep(&mut self) -> Result<(), Error> {
+        let inst = self.out.origin;
+        let mut clobbers = Regs::NONE;
+        if let Some(kept) = kept_by(self.function, inst) {
+            self.push_arguments()?;
+            clobbers = self.abi.allocatable - kept;
+        }
+        let operands: Vec<(usize, RegOperand)> = self.function.reg_operands(inst).collect();
+        let (mut inputs, mut outputs) = (Vec::<Port>::new(), Vec::new());
+        // By operand: its first port among the inputs.
+        let mut sources = HashMap::new();
+        for &(index, operand) in
+            operands.iter().filter(|(_, operand)| operand.is_use() && operand.reg != Reg::NONE)
+        {
+            let values = self.read(operand);
+            sources.insert(index, inputs.len() as u8);
+            for port in self.ports(index, operand, &values)? {
+                let is_repeated =
+                    port.fixed().is_some() && inputs.iter().any(|earlier| earlier.regs == port.regs);
+                if !is_repeated && port.fixed() != Some(self.abi.zero) {
+                    inputs.push(port);
+                }
+            }
+        }
+        for &(index, operand) in operands.iter().filter(|(_, operand)| operand.is_def()) {
+            if operand.reg.is_physical() && operand.is_dead() {
+                clobbers |= Regs::of(operand.reg) & (self.abi.allocatable | Regs::PRODUCT);
+                continue;
+            }
+            let values: Bytes = self.variables_of(operand).iter().map(|_| self.out.graph.fresh()).collect();
+            let tied = self.function.tied_operand(inst, index).filter(|_| operand.reg.is_virtual());
+            let (tie, is_early) =
+                (tied.and_then(|input| sources.get(&input).copied()), operand.is_early_clobber());
+            for port in self.ports(index, operand, &values)? {
+                outputs.push(Port { tie, is_early, ..port });
+            }
+            self.write(operand, &values);
+        }
+        if let Some(text) = Template::of(self.function, inst) {
+            self.mark_overwritten(&text, &mut inputs, &sources, clobbers);
+        }
+        self.out.step(Op::Kept, &inputs, &outputs).clobbers = clobbers;
+        Ok(())
+    }
+
+    /// Marks the `inputs` that assembly may change. `sources` has the first of them for each operand.
+    ///
+    /// That breaks the statement's promise, but is harmless with avr-gcc wherever that has no use for the value.
+    fn mark_overwritten(
+        &self,
+        text: &Template,
+        inputs: &mut [Port],
+        sources: &HashMap<usize, u8>,
+        clobbers: Regs,
+    ) {
+        let overwritten = text.overwritten();
+        let named = (overwritten.registers & self.abi.allocatable) - clobbers;
+        for port in inputs.iter_mut() {
+            port.is_overwritten = port.regs.bytes().any(|first| port.span(first).intersects(named));
+        }
+        for (number, group) in inline_asm::groups(self.function.operands(self.out.origin)).enumerate() {
+            for index in group.operands().filter(|_| overwritten.has_operand(number)) {
+                let Some(&first) = sources.get(&index) else { continue };
+                // A physical pair has a port for each byte.
+                let physical = Regs::of(self.operand(index).reg_or_none());
+                for (position, port) in inputs.iter_mut().enumerate() {
+                    port.is_overwritten |= port.fixed_span().intersects(physical)
+                        || physical.is_empty() && position == usize::from(first);
+                }
+            }
+        }
+    }
+
+    fn ports(
+        &self,
+        index: usize,
+        operand: RegOperand,
+        values: &[Value],
+    ) -> Result<SmallVec<[Port; 2]>, Error> {
+        if !operand.reg.is_virtual() {
+            let fixed = Regs::of(operand.reg).bytes().zip(values);
+            return Ok(fixed.map(|(number, &value)| Port::new(&[value], byte(number))).collect());
+        }
+        match self.demanded_registers(index, operand) {
+            Regs::NONE => Err(Error::at(self.out.origin, "an operand cannot be in a general register")),
+            regs => Ok(smallvec![Port { operand: Some(index as u16), ..Port::new(values, regs) }]),
+        }
+    }
+
+    /// What the instruction demands of a virtual register, whose class may be narrower for others' sake.
+    fn demanded_registers(&self, index: usize, operand: RegOperand) -> Regs {
+        let inst = self.out.origin;
+        let stated = if self.function.is_inline_asm(inst) {
+            let groups = inline_asm::groups(self.function.operands(inst));
+            let group = groups.clone().find(|group| group.operands().contains(&index));
+            group.and_then(|group| {
+                group.tied_to().map_or(Some(group), |output| groups.clone().nth(output))?.class()
+            })
+        } else {
+            self.function.desc(inst).operand(index).and_then(|desc| desc.class())
+        };
+        let whole = self.function.class(operand.reg).map_or(Regs::NONE, Regs::starts_of);
+        stated.map_or(whole.shifted_up((operand.sub == sub::sub_hi).into()), Regs::starts_of)
+    }
+}

@@ -1,0 +1,191 @@
+//! Reaches displacements that no instruction has, by moving the pointer there and back.
+//!
+//! That is any displacement from X or on the reduced core, and one beyond 63 in a large frame.
+
+#![allow(non_upper_case_globals, reason = "opcodes keep the names that LLVM gives them")]
+
+use mi_core::analysis::{LiveUnits, UnitLiveness};
+use mi_core::desc::Reg;
+use mi_core::ir::{Block, Cursor, Function, Inst, InstFlags, Operand, Position, RegOperand};
+
+use crate::device::{Device, X, Y, Z, halves, port};
+use crate::op::*;
+use crate::reg;
+
+/// A load or a store through a pointer that it does not move.
+#[derive(Clone, Copy)]
+struct Access {
+    inst: Inst,
+    /// The register that is loaded or stored.
+    data: RegOperand,
+    pointer: Reg,
+    offset: i64,
+}
+
+impl Access {
+    fn of(function: &Function, inst: Inst) -> Option<Self> {
+        let (data, pointer, offset) = match (function.opcode(inst), function.explicit_operands(inst)) {
+            (LDRdPtr, &[data, pointer]) | (STPtrRr, &[pointer, data]) => (data, pointer, 0),
+            (LDDRdPtrQ, &[data, pointer, Operand::Imm(offset)]) => (data, pointer, offset),
+            (STDPtrQRr, &[pointer, Operand::Imm(offset), data]) => (data, pointer, offset),
+            _ => return None,
+        };
+        Some(Self { inst, data: data.as_reg()?, pointer: pointer.as_reg()?.reg, offset })
+    }
+
+    /// Writes it anew: with `offset`, or moving the pointer by `step` if that is not 0.
+    fn rewrite(self, function: &mut Function, offset: i64, step: i64) {
+        let (pointer, moved) =
+            (Operand::from(RegOperand::read(self.pointer)), RegOperand::def(self.pointer).into());
+        let data = Operand::from(self.data);
+        let (opcode, operands): (_, &[Operand]) = match (self.data.is_def(), step, offset) {
+            (true, 0, 0) => (LDRdPtr, &[data, pointer]),
+            (true, 0, _) => (LDDRdPtrQ, &[data, pointer, offset.into()]),
+            (true, ..) => (if step > 0 { LDRdPtrPi } else { LDRdPtrPd }, &[data, moved, pointer]),
+            (false, 0, 0) => (STPtrRr, &[pointer, data]),
+            (false, 0, _) => (STDPtrQRr, &[pointer, offset.into(), data]),
+            (false, ..) => {
+                (if step > 0 { STPtrPiRr } else { STPtrPdRr }, &[moved, pointer, data, step.into()])
+            }
+        };
+        Cursor::before(function, self.inst)
+            .build(opcode)
+            .operands(operands.iter().copied())
+            .memory_of(self.inst)
+            .finish();
+        function.remove_inst(self.inst);
+    }
+}
+
+/// The instructions of `block`, each with what is live before and after it.
+pub fn with_liveness(
+    function: &Function,
+    liveness: &UnitLiveness,
+    block: Block,
+) -> Vec<(Inst, LiveUnits, LiveUnits)> {
+    let mut live = liveness.live_out(function, block);
+    let step = |inst: Inst| {
+        let after = live;
+        live.step_backward(function, inst);
+        (inst, live, after)
+    };
+    let mut all: Vec<_> = function.code(block).rev().map(step).collect();
+    all.reverse();
+    all
+}
+
+/// `frame` is the pointer that must always come back, whether it is read or not.
+pub fn reach_displacements(function: &mut Function, frame: Option<Reg>) {
+    let subtarget = function.subtarget().clone();
+    let device = Device(&subtarget);
+    for pointer in [X, Y, Z] {
+        let is_far = |function: &Function, inst: Inst| {
+            let access = Access::of(function, inst).filter(|access| access.pointer == pointer);
+            access.is_some_and(|access| access.offset != 0 && !device.reaches(pointer, access.offset))
+        };
+        let blocks: Vec<Block> = function
+            .blocks()
+            .filter(|&block| function.insts(block).any(|inst| is_far(function, inst)))
+            .collect();
+        let Some(liveness) = blocks.first().map(|_| UnitLiveness::new(function)) else { continue };
+        for block in blocks {
+            let mut group = Vec::new();
+            for (inst, before, after) in with_liveness(function, &liveness, block) {
+                let tables = function.tables();
+                match Access::of(function, inst)
+                    .filter(|access| access.pointer == pointer && !tables.overlap(access.data.reg, pointer))
+                {
+                    Some(access) => group.push((access, before, after)),
+                    None if function.reg_operands(inst).any(|(_, operand)| {
+                        operand.reg.is_physical() && tables.overlap(operand.reg, pointer)
+                    }) || function.is_inline_asm(inst)
+                        || function
+                            .operands(inst)
+                            .iter()
+                            .any(|operand| matches!(operand, Operand::RegMask(_))) =>
+                    {
+                        walk(function, device, &std::mem::take(&mut group), frame);
+                    }
+                    None => {}
+                }
+            }
+            walk(function, device, &group, frame);
+        }
+    }
+}
+
+/// Serves accesses between which nothing else needs their pointer.
+fn walk(
+    function: &mut Function,
+    device: Device<'_>,
+    group: &[(Access, LiveUnits, LiveUnits)],
+    frame: Option<Reg>,
+) {
+    let mut at = 0;
+    for (index, &(access, before, after)) in group.iter().enumerate() {
+        let Access { inst, pointer, offset, .. } = access;
+        let reaches = |distance: i64| distance == 0 || device.reaches(pointer, distance);
+        let coming = group[index + 1..].iter().map(|(access, ..)| access.offset);
+        let mut step = 0;
+        if offset == at - 1 && !reaches(1) {
+            (at, step) = (offset, -1);
+        } else if !reaches(offset - at) {
+            // As little as will do for those that follow, so that `adiw` may serve.
+            let near = coming.clone().take_while(|next| (next - offset).abs() < 32).fold(offset, i64::max);
+            let target = if reaches(63) { (near - 63).max(0) } else { offset };
+            add(function, Position::Before(inst), pointer, target - at, before);
+            at = target;
+        }
+        if step == 0 && !reaches(1) && coming.clone().next() == Some(at + 1) {
+            step = 1;
+        }
+        if index + 1 == group.len() && (frame == Some(pointer) || after.overlaps(function.tables(), pointer))
+        {
+            add(function, Position::After(inst), pointer, -at, after);
+        }
+        access.rewrite(function, offset - at, step);
+        at += step.max(0);
+    }
+}
+
+/// Adds `amount` to `pair`, and changes nothing else that is `live`.
+pub fn add(function: &mut Function, position: Position, pair: Reg, amount: i64, live: LiveUnits) {
+    let (tables, subtarget) = (function.tables(), function.subtarget().clone());
+    let temporary = Device(&subtarget).temporary();
+    let keeps_flags = amount != 0 && live.overlaps(tables, reg::SREG);
+    let keeps_temporary = keeps_flags && live.overlaps(tables, temporary);
+    let mut out = match position {
+        Position::Before(inst) | Position::After(inst) => Cursor::at(function, position).located_like(inst),
+        _ => Cursor::at(function, position),
+    };
+    if keeps_temporary {
+        out.build(PUSHRr).read(temporary).finish();
+    }
+    if keeps_flags {
+        out.build(INRdA).def(temporary).imm(port::SREG).finish();
+    }
+    add_changing_flags(&mut out, pair, amount, InstFlags::empty());
+    if keeps_flags {
+        out.build(OUTARr).imm(port::SREG).read(temporary).finish();
+    }
+    if keeps_temporary {
+        out.build(POPRd).def(temporary).finish();
+    }
+}
+
+pub fn add_changing_flags(out: &mut Cursor<'_>, pair: Reg, amount: i64, flags: InstFlags) {
+    let is_short =
+        Device(out.function.subtarget()).has_word_immediates() && [reg::R25R24, X, Y, Z].contains(&pair);
+    match amount {
+        0 => {}
+        -63..=63 if is_short => {
+            let opcode = if amount > 0 { ADIWRdK } else { SBIWRdK };
+            out.build(opcode).def(pair).read(pair).imm(amount.abs()).flags(flags).finish();
+        }
+        _ => {
+            let (low, high) = halves(pair).expect("a pair");
+            out.build(SUBIRdK).def(low).read(low).imm(-amount & 0xff).flags(flags).finish();
+            out.build(SBCIRdK).def(high).read(high).imm(-amount >> 8 & 0xff).flags(flags).finish();
+        }
+    }
+}
