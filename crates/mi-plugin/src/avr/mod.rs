@@ -84,6 +84,7 @@ const PASSES: &[IrPass] = &[
     ("avr-atomics", &[Point::Generation], repair::atomics::run),
     ("avr-library", &[Point::Generation], repair::library::run),
     ("avr-quick-routines", &[Point::Generation], optimize::routines::run),
+    ("avr-quick-floats", &[Point::Generation], optimize::floats::run),
     ("avr-pointers", &[Point::Selection], optimize::pointers::run),
     ("avr-block-loops", &[Point::Selection], optimize::blocks::run),
     ("avr-narrow", &[Point::Selection], optimize::narrowing::run),

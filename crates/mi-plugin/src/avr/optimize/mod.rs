@@ -7,6 +7,7 @@ mod cost;
 pub mod division;
 mod fields;
 pub mod flash;
+pub mod floats;
 pub mod heuristics;
 pub mod inlining;
 mod loops;

@@ -27,11 +27,18 @@ pub fn run(module: &mut Module<'_>, device: Device<'_>) {
     let widths: Vec<u32> =
         module.instructions().filter(wants_routine).filter_map(|own| own.ty().bits()).collect();
     for (_, name, code) in ROUTINES.iter().filter(|(bits, ..)| widths.contains(bits) && device.has_movw()) {
-        if module.functions().iter().all(|own| own.name() != *name) && !module.assembly().contains(name) {
-            module.append_assembly(&format!(
-                ".pushsection .text.{name},\"axG\",@progbits,{name},comdat\n.p2align 1\n.weak {name}\n\
-                 .type {name},@function\n{name}:\n{code}.size {name},.-{name}\n.popsection\n"
-            ));
+        if module.functions().iter().all(|function| function.name() != *name) {
+            define(module, name, code);
         }
+    }
+}
+
+/// Adds a weak routine in assembly, of which the linker keeps one copy, unless the module has it already.
+pub(super) fn define(module: &Module<'_>, name: &str, code: &str) {
+    if !module.assembly().contains(&format!("{name}:")) {
+        module.append_assembly(&format!(
+            ".pushsection .text.{name},\"axG\",@progbits,{name},comdat\n.p2align 1\n.weak {name}\n\
+             .type {name},@function\n{name}:\n{code}.size {name},.-{name}\n.popsection\n"
+        ));
     }
 }
