@@ -2,7 +2,7 @@
 
 use std::cell::RefCell;
 
-use mi_core::semantics::{Bits, Builder, Expr, Op, Value};
+use mi_core::semantics::{Bits, Builder, Expr, Float, Op, Value};
 
 /// A [`Builder`] whose expressions are all plain numbers.
 #[derive(Default)]
@@ -17,6 +17,12 @@ impl Numbers {
     /// The number that `value` stands for.
     pub fn get(&self, value: Expr<'_>) -> u128 {
         self.0.borrow()[value.id() as usize].ones()
+    }
+
+    /// The result of floating-point arithmetic, where all CPUs agree on it.
+    pub fn float(&self, operation: Float, inputs: &[Expr<'_>], width: u32) -> Option<Expr<'_>> {
+        let numbers: Vec<u128> = inputs.iter().map(|&input| self.get(input)).collect();
+        Some(self.expr(width, operation.evaluate(&numbers, inputs[0].width(), width)?))
     }
 
     fn add(&self, bits: Bits) -> u32 {

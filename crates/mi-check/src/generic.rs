@@ -1,10 +1,14 @@
-//! GlobalISel's generic opcodes, as LLVM's "Generic Opcodes" page defines them: integers, memory and branches.
+//! GlobalISel's generic opcodes, as LLVM's "Generic Opcodes" page defines them: integers, floats, memory and branches.
 //!
 //! A shift by too much gives undefined bits. A flag such as `nsw` is a promise, and so is a divisor other than zero.
 
 use mi_core::desc::Traits;
 use mi_core::ir::{Function, Inst, Operand};
+use mi_core::semantics::float::{self, Float};
+use mi_core::semantics::lanes::{self, Sign};
 use mi_core::semantics::{Access, Expr, MAX_WIDTH, Machine, Transfer, Value};
+
+use crate::ir::constants;
 
 type Binary<'b> = fn(Expr<'b>, Expr<'b>) -> Expr<'b>;
 
@@ -44,11 +48,21 @@ pub fn execute<'b>(
     let name = function.tables().opcode_name(function.opcode(inst)).strip_prefix("G_")?;
     let generic = &mut Generic { machine, function, inst, pointer_bits };
     let is_big_endian = ["_be", "eb"].iter().any(|mark| function.subtarget().architecture().contains(mark));
-    let is_fenced =
-        |access: &str| ["acquire", "release", "seq_cst"].iter().any(|order| access.contains(order));
-    match name {
+    let ordering = accesses(function, inst)
+        .flat_map(|access| access.split(' '))
+        .find(|word| ["acquire", "release", "acq_rel", "seq_cst"].contains(word));
+    match (name, ordering) {
+        (_, None) => {}
+        // Every load of x86 acquires, and every store releases.
+        ("LOAD", Some("acquire" | "seq_cst")) | ("STORE", Some("release"))
+            if function.subtarget().architecture() == "x86_64" => {}
+        ("LOAD", Some("acquire")) => generic.machine.event("an acquiring load", &[]),
+        ("STORE", Some("release")) => generic.machine.event("a releasing store", &[]),
         // A plain access would be the same to the checker, and must not stand in for one of these.
-        _ if accesses(function, inst).any(is_fenced) => return None,
+        _ => return None,
+    }
+    match name {
+        "INTRINSIC_W_SIDE_EFFECTS" => generic.intrinsic()?,
         "BR" => generic.machine.transfer(Transfer::Jump(generic.operand(0)?.as_block()?)),
         "BRCOND" => {
             let transfer = Transfer::Branch(generic.get(0)?.bit(0), generic.operand(1)?.as_block()?);
@@ -154,6 +168,9 @@ impl<'a, 'b> Generic<'a, 'b> {
                     digits.parse().ok().or_else(|| digits.parse::<bool>().ok().map(i128::from))?;
                 self.machine.constant(width, value.cast_unsigned())
             }
+            "FCONSTANT" => self
+                .machine
+                .constant(width, constants::float(self.text(1)?.split_once(' ')?.1, width as usize / 8)?),
             "FRAME_INDEX" | "GLOBAL_VALUE" | "CONSTANT_POOL" | "JUMP_TABLE" => {
                 self.machine.symbol(self.operand(1)?, width)
             }
@@ -215,7 +232,26 @@ impl<'a, 'b> Generic<'a, 'b> {
                 self.machine.assume(a.equals(value));
                 value
             }
-            ("ABS", &[a]) => a.sign().select(-a, a),
+            ("ABS", &[a]) => lanes::absolute(a),
+            ("CTTZ", &[a]) => Expr::from_lanes(a.width(), |bit| a.bit(a.width() - 1 - bit))
+                .leading_zeros()
+                .zero_extend(width),
+            ("CTPOP", &[a]) => {
+                lanes::split(a, 1).map(|bit| bit.zero_extend(width)).reduce(|sum, bit| sum + bit)?
+            }
+            ("SADDSAT" | "UADDSAT", &[a, b]) => Sign::of(name == "SADDSAT").saturating(a, b, |a, b| a + b),
+            ("SSUBSAT" | "USUBSAT", &[a, b]) => Sign::of(name == "SSUBSAT").saturating(a, b, |a, b| a - b),
+            ("FNEG", &[a]) => float::negate(a),
+            ("FABS", &[a]) => float::absolute(a),
+            ("FMA", &[a, b, addend]) if width <= 64 => {
+                float::multiply_add(self.machine, [a, b, addend], false)
+            }
+            ("FCMP", &[a, b]) if a.width() <= 64 => {
+                let holds =
+                    compare_floats(self.text(1)?.strip_prefix("floatpred(")?.strip_suffix(')')?, a, b)?;
+                if is_vector { holds.fill(width) } else { holds.zero_extend(width) }
+            }
+            _ if let Some(operation) = float_operation(name) => self.machine.float(operation, inputs, width),
             ("BSWAP", &[a]) if width.is_multiple_of(8) => {
                 Expr::from_lanes(width / 8, |byte| a.lane(8, width / 8 - 1 - byte))
             }
@@ -261,6 +297,24 @@ impl<'a, 'b> Generic<'a, 'b> {
             (_, &[a, b]) => binary(name)?(a, b),
             _ => return None,
         })
+    }
+
+    /// The intrinsics that [lowering](crate::lower) leaves. A mask has a bit for each byte.
+    fn intrinsic(&mut self) -> Option<()> {
+        match (self.text(0).or(self.text(1))?, self.operands().len()) {
+            ("intrinsic(@llvm.assume)", 2) => self.get(1).map(|condition| self.machine.assume(condition)),
+            ("intrinsic(@llvm.masked.store)", 4) => {
+                let (address, mask, value) = (self.get(1)?, self.get(2)?, self.get(3)?);
+                self.machine.store_masked(address, mask, value);
+                Some(())
+            }
+            ("intrinsic(@llvm.masked.load)", 4) => {
+                let (address, mask) = (self.get(2)?, self.get(3)?);
+                let value = self.machine.load_masked(address, mask);
+                self.set(0, value)
+            }
+            _ => None,
+        }
     }
 
     /// For `nuw` and `nsw`: assumes that `fits` holds with the way of extending that each stands for.
@@ -325,6 +379,39 @@ fn binary<'b>(name: &str) -> Option<Binary<'b>> {
         "SMULH" => |a, b| (a.sign_extend(2 * a.width()) * b.sign_extend(2 * a.width())).lane(a.width(), 1),
         _ => return None,
     })
+}
+
+fn float_operation(name: &str) -> Option<Float> {
+    Some(match name {
+        "FADD" => Float::Add,
+        "FSUB" => Float::Sub,
+        "FMUL" => Float::Mul,
+        "FDIV" => Float::Div,
+        "FSQRT" => Float::Sqrt,
+        "FPEXT" | "FPTRUNC" => Float::Convert,
+        "SITOFP" => Float::FromSigned,
+        "UITOFP" => Float::FromUnsigned,
+        "FPTOSI" => Float::ToSigned,
+        "FPTOUI" => Float::ToUnsigned,
+        _ => return None,
+    })
+}
+
+/// A predicate that starts with `u` also holds for a NaN.
+fn compare_floats<'b>(predicate: &str, a: Expr<'b>, b: Expr<'b>) -> Option<Expr<'b>> {
+    let float::Comparison { is_less, is_equal, is_greater, is_unordered } = float::compare(a, b);
+    let holds = match predicate.get(1..)? {
+        "eq" => is_equal,
+        "lt" => is_less,
+        "gt" => is_greater,
+        "le" => is_less | is_equal,
+        "ge" => is_greater | is_equal,
+        "ne" => is_less | is_greater,
+        "rd" => !is_unordered,
+        "no" => is_unordered,
+        _ => return None,
+    };
+    Some(if predicate.starts_with('u') { holds | is_unordered } else { holds })
 }
 
 fn compare<'b>(predicate: &str, a: Expr<'b>, b: Expr<'b>) -> Option<Expr<'b>> {

@@ -21,10 +21,12 @@
 //! ```
 
 mod changes;
+mod flatten;
 mod frame;
 mod generic;
 mod ir;
 mod lift;
+mod lower;
 mod names;
 mod program;
 mod proof;
@@ -40,6 +42,7 @@ mod unit;
 mod verdict;
 
 use std::collections::BTreeMap;
+use std::time::Instant;
 
 use mi_core::desc::Reg;
 use mi_core::ir::{AddressBase, Function, Operand};
@@ -48,26 +51,34 @@ use mi_core::semantics::Bits;
 
 use crate::frame::Frames;
 pub use crate::ir::Ir;
+pub use crate::lower::{Lowered, Poison};
+use crate::program::Pair;
 use crate::proof::Rigour;
 use crate::solver::Solver;
 use crate::spelling::Speller;
-use crate::trial::{Effort, Finding};
-pub use crate::verdict::{Difference, Outcome, Run, Verdict};
+use crate::trial::Finding;
+pub use crate::verdict::{Difference, Effort, Outcome, Run, Verdict};
 
 /// Checks functions one after another. It keeps one z3 process, started when first needed, and its answers.
 pub struct Checker {
     solver: Solver,
+    effort: Effort,
 }
 
 impl Checker {
     /// A checker that asks `z3`, if that is on the path, about what it cannot settle itself.
     pub fn new() -> Self {
-        Self { solver: Solver::z3() }
+        Self { solver: Solver::z3(), effort: Effort::Full }
     }
 
     /// A checker that starts no process. What only z3 could prove comes out as tested.
     pub fn without_solver() -> Self {
-        Self { solver: Solver::absent() }
+        Self { solver: Solver::absent(), effort: Effort::Full }
+    }
+
+    /// Sets how hard later checks try, and the time after which they give up with an unknown verdict.
+    pub fn limit(&mut self, effort: Effort, deadline: Option<Instant>) {
+        (self.effort, self.solver.deadline) = (effort, deadline);
     }
 
     /// Whether `after` may stand in for `before`. Both must pass [`mi_core::verify::structure`].
@@ -87,10 +98,11 @@ impl Checker {
             return Verdict::Differs(Box::new(fault));
         }
         let verdict = self.compare(spellers(functions, &frames, irs));
-        match (irs[0].first_changed(irs[1], globals(before)), frames.misalignment(), verdict) {
+        let doubt = frames.misalignment().map(str::to_owned).or_else(|| new_encoding_fault(functions));
+        match (irs[0].first_changed(irs[1], globals(before)), doubt, verdict) {
             (.., verdict @ Verdict::Differs(_)) => verdict,
             (Some(global), ..) => Verdict::Unknown(format!("the definition of {global} has changed")),
-            (_, Some(reason), Verdict::Proved | Verdict::Tested) => Verdict::Unknown(reason.to_owned()),
+            (_, Some(reason), Verdict::Proved | Verdict::Tested) => Verdict::Unknown(reason),
             (.., verdict) => verdict,
         }
     }
@@ -99,22 +111,31 @@ impl Checker {
         if changes::are_identical(spellers) && spellers[0].frames.stage != frame::Stage::BeingLaidOut {
             return Verdict::Proved;
         }
-        let pair = match lift::pair(spellers) {
+        if let Some(reason) = spellers[0].frames.obstacle() {
+            return Verdict::Unknown(reason.to_owned());
+        }
+        let mut pair = match lift::pair(spellers) {
             Ok(pair) => pair,
             Err(reason) => return Verdict::Unknown(reason),
         };
         let mut proof = proof::prove_plainly(&pair, &mut self.solver);
-        if proof.is_err() {
-            if let Finding::Differs(difference) = trial::search(&pair, &[], Effort::Glance) {
+        if let Err(failure) = proof {
+            if let Finding::Differs(difference) = trial::search(&pair, &[], Effort::Quick) {
                 return Verdict::Differs(difference);
             }
-            proof = proof::prove_with_effort(&pair, &mut self.solver);
+            proof = self.prove_with_effort(&mut pair, failure);
         }
         if let (Ok(_), Some(trespass)) = (&proof, &pair.trespass) {
             return Verdict::Unknown(trespass.clone());
         }
         if matches!(proof, Ok(Rigour::Proved)) {
             return Verdict::Proved;
+        }
+        if self.solver.is_overdue() {
+            return Verdict::Unknown("the time limit was reached".to_owned());
+        }
+        if let (Err(failure), Effort::Quick) = (&proof, self.effort) {
+            return Verdict::Unknown(failure.reason.clone());
         }
         let suspects = proof.as_ref().err().map(|failure| failure.suspects.as_slice());
         match (trial::search(&pair, suspects.unwrap_or_default(), Effort::Full), proof) {
@@ -128,6 +149,36 @@ impl Checker {
                 Verdict::Unknown(format!("{}, and {doubt}", failure.reason))
             }
         }
+    }
+
+    /// Tries with selects in place of small branches, and then harder in both forms.
+    fn prove_with_effort(
+        &mut self,
+        pair: &mut Pair<'_>,
+        failure: proof::Failure,
+    ) -> Result<Rigour, proof::Failure> {
+        let (mut others, mut has_changed) = (pair.programs.clone(), false);
+        for (program, function) in others.iter_mut().zip(pair.functions) {
+            has_changed |= flatten::flatten(program, &pair.shared.slots);
+            prune::prune(program, function);
+        }
+        let mut flattened =
+            |pair: &mut Pair<'_>, prove: &mut dyn FnMut(&Pair<'_>) -> Result<Rigour, proof::Failure>| {
+                std::mem::swap(&mut pair.programs, &mut others);
+                let outcome = has_changed.then(|| prove(pair).ok()).flatten();
+                std::mem::swap(&mut pair.programs, &mut others);
+                outcome
+            };
+        if let Some(rigour) = flattened(pair, &mut |pair| proof::prove_plainly(pair, &mut self.solver)) {
+            return Ok(rigour);
+        }
+        if self.effort == Effort::Quick {
+            return Err(failure);
+        }
+        let outcome = proof::prove_with_effort(pair, &mut self.solver);
+        outcome.or_else(|failure| {
+            flattened(pair, &mut |pair| proof::prove_with_effort(pair, &mut self.solver)).ok_or(failure)
+        })
     }
 
     /// Checks one run of `pass`. A difference is an error; a verdict of unknown gives a warning to print.
@@ -160,6 +211,22 @@ fn spellers<'f>(
     irs: [&'f Ir<'f>; 2],
 ) -> [Speller<'f>; 2] {
     [0, 1].map(|side| Speller { function: functions[side], side, frames, irs })
+}
+
+/// An instruction that the CPU would not run as it is written, unless the first function has as many of its kind.
+fn new_encoding_fault([before, after]: [&Function; 2]) -> Option<String> {
+    let semantics = before.target().semantics();
+    let mut faults = semantics.encoding_faults(after, before);
+    if !faults.is_empty() {
+        for old in semantics.encoding_faults(before, before) {
+            let kind = (old.reason, before.opcode(old.inst));
+            if let Some(index) = faults.iter().position(|new| (new.reason, after.opcode(new.inst)) == kind) {
+                faults.remove(index);
+            }
+        }
+    }
+    let fault = faults.first()?;
+    Some(format!("`{}` {}", after.display_inst(fault.inst).to_string().trim(), fault.reason))
 }
 
 /// What the addresses in `function` are relative to.

@@ -6,6 +6,7 @@ use std::ops::Index;
 use cranelift_entity::{EntityRef, PrimaryMap, entity_impl};
 use hashbrown::HashMap;
 use mi_core::desc::Opcode;
+use mi_core::semantics::Float;
 
 use crate::regions::Regions;
 use crate::slots::Slot;
@@ -26,18 +27,17 @@ pub enum Object {
     Local(u64),
     Spill(u64),
     Global,
-    /// Memory that never changes, with its bytes if they are known.
-    Constant(Option<Vec<u8>>),
+    /// Memory that never changes, with its bytes if they are known. Some of those may be undefined.
+    Constant(Option<Vec<Option<u8>>>),
     /// It may lie anywhere, or be no address at all.
     Unknown,
 }
 
 impl Object {
-    /// The value of some bytes of a constant.
-    pub fn read(&self, offset: i64, count: u32) -> Option<u128> {
+    /// Some bytes of a constant.
+    pub fn read(&self, offset: i64, count: u32) -> Option<&[Option<u8>]> {
         let Self::Constant(Some(bytes)) = self else { return None };
-        let wanted = bytes.get(usize::try_from(offset).ok()?..)?.get(..count as usize)?;
-        Some(wanted.iter().rev().fold(0, |value, &byte| value << 8 | u128::from(byte)))
+        bytes.get(usize::try_from(offset).ok()?..)?.get(..count as usize)
     }
 }
 
@@ -96,6 +96,8 @@ pub struct Signature {
     pub preserved: Vec<u32>,
     /// The instruction that this stands for, because it has no definition.
     pub opcode: Option<Opcode>,
+    /// The arithmetic that this stands for. Two inputs that commute come as their lesser and their `xor`.
+    pub float: Option<Float>,
 }
 
 impl Signature {

@@ -53,7 +53,7 @@ pub enum Action {
     Lesser,
     /// One numbered result of an uninterpreted function.
     Apply(Name, u32),
-    /// Takes an address; gives the number of the region that the access may count on.
+    /// Takes an address, and perhaps a mask of its bytes; gives the number of the region that the access may count on.
     Touch(Touch),
     /// Takes an address. Unless its space never changes, also the state of that, and a region.
     Load(Space, Inst),
@@ -61,6 +61,8 @@ pub enum Action {
     Store(Space, Inst),
     /// Takes a condition that holds in every real run.
     Assume,
+    /// Takes a condition that holds in every run, and that a proof may use.
+    Invariant,
     /// Takes the state of memory, and whether interrupts have been turned on or off; gives the next state.
     Interrupt,
     /// Shows its inputs to the world; gives a token for all that the world does in return.
@@ -123,6 +125,8 @@ pub struct Segment {
     pub live: Vec<Slot>,
     /// Whether it computes nothing, and only moves values about.
     pub only_moves: bool,
+    /// Whether some path leads here.
+    pub is_reached: bool,
     /// Whether paths meet here.
     pub is_join: bool,
     /// Whether they only do so because one instruction has a condition.
@@ -135,7 +139,7 @@ pub struct Segment {
     pub rank: u32,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Program {
     pub steps: Vec<Step>,
     pub segments: PrimaryMap<SegmentId, Segment>,
@@ -146,6 +150,14 @@ impl Program {
 
     pub fn step(&self, id: StepId) -> &Step {
         &self.steps[id as usize]
+    }
+
+    /// Adds a step to the end of a segment.
+    pub fn append(&mut self, segment: SegmentId, action: Action, width: u32, inputs: &[StepId]) -> StepId {
+        let id = self.steps.len() as StepId;
+        self.steps.push(Step { action, width, inputs: inputs.into() });
+        self.segments[segment].steps.push(id);
+        id
     }
 
     /// The steps that can matter.
@@ -172,6 +184,10 @@ pub struct Pair<'f> {
     /// What only the second function does to memory that is not its own, which no proof or run would notice.
     pub trespass: Option<String>,
     pub stage: Stage,
+    /// Whether a proof should cut accesses into bytes, since the two sides may differ in their widths.
+    pub splits_accesses: bool,
+    /// Whether the first function lets floating-point results change, as by `reassoc` or `contract`.
+    pub has_fast_math: bool,
     /// The larger of the two frames, in bytes.
     pub frame_size: u64,
 }

@@ -14,10 +14,14 @@ use crate::slots::Slot;
 
 pub fn prune(program: &mut Program, function: &Function) {
     let order = ranked(program, function);
+    for segment in program.segments.values_mut() {
+        (segment.is_reached, segment.is_join) = (false, false);
+        segment.live.clear();
+    }
     let mut predecessors: SecondaryMap<SegmentId, Vec<SegmentId>> = SecondaryMap::new();
     for (rank, &id) in order.iter().enumerate() {
         let segment = &mut program.segments[id];
-        segment.rank = rank as u32;
+        (segment.rank, segment.is_reached) = (rank as u32, true);
         segment.exit.targets().iter().for_each(|&target| predecessors[target].push(id));
     }
     keep_observed(program, &order, &predecessors);
@@ -75,7 +79,10 @@ fn keep_observed(
         let segment = &program.segments[id];
         segment.steps.iter().for_each(|&step| homes[step as usize] = id);
         let events = segment.steps.iter().filter(|&&step| {
-            matches!(program.step(step).action, Action::Event(..) | Action::Touch(_) | Action::Assume)
+            matches!(
+                program.step(step).action,
+                Action::Event(..) | Action::Touch(_) | Action::Assume | Action::Invariant
+            )
         });
         demands.extend(events.map(|&step| (id, Demand::Step(step))));
         match &segment.exit {

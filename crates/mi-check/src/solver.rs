@@ -24,17 +24,23 @@ pub enum Answer {
 pub struct Solver {
     may_start: bool,
     spent: u64,
+    /// When all work is given up.
+    pub deadline: Option<Instant>,
     process: Option<(Child, BufReader<ChildStdout>)>,
     answers: HashMap<String, Answer>,
 }
 
 impl Solver {
     pub fn z3() -> Self {
-        Self { may_start: true, spent: 0, process: None, answers: HashMap::new() }
+        Self { deadline: None, may_start: true, spent: 0, process: None, answers: HashMap::new() }
     }
 
     pub fn absent() -> Self {
-        Self { may_start: false, spent: 0, process: None, answers: HashMap::new() }
+        Self { deadline: None, may_start: false, spent: 0, process: None, answers: HashMap::new() }
+    }
+
+    pub fn is_overdue(&self) -> bool {
+        self.deadline.is_some_and(|deadline| Instant::now() >= deadline)
     }
 
     /// Turns to another function.
@@ -49,7 +55,7 @@ impl Solver {
             Some(answer) => return answer.clone(),
             None => {}
         }
-        if !self.may_start || self.spent >= FUNCTION_LIMIT {
+        if !self.may_start || self.is_overdue() || self.spent >= FUNCTION_LIMIT {
             return Answer::Undecided;
         }
         log::trace!("asking z3:\n{script}");

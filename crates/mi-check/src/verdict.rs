@@ -4,6 +4,15 @@ use std::fmt;
 
 use mi_core::ir::{Block, Inst};
 
+/// How hard the checker tries.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Effort {
+    /// The plain proofs, and a few runs.
+    Quick,
+    /// Every way of proving, and thousands of runs.
+    Full,
+}
+
 /// How a function after a rewrite compares with the function before it.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
@@ -61,7 +70,7 @@ pub struct Run {
     pub path: Vec<Block>,
     /// The results that had a bearing on what was compared, in order.
     pub values: Vec<(Inst, String)>,
-    /// The first instruction with a result that the other side never had.
+    /// The first instruction that feeds the difference with a result that the other side never had.
     pub first_stray: Option<Inst>,
 }
 

@@ -9,6 +9,8 @@ const OPERAND_TYPES: [u8; 2] = [13, 14];
 pub(crate) const ALL_LANES: i64 = 0;
 /// The code of an instruction that works on the lanes of its mask.
 pub(crate) const THEN: i64 = 1;
+/// The code of an instruction of a VPT block that works on the other lanes.
+pub(crate) const ELSE: i64 = 2;
 
 /// A code, a mask and the counter of a tail-predicated loop, which follow each other.
 #[derive(Clone, Copy)]
@@ -27,6 +29,10 @@ impl VectorPredicate {
         let index = listed.position(|operand| OPERAND_TYPES.contains(&operand.llvm_type()))?;
         let &[code, mask, counter] = function.operands(inst).get(index..)?.first_chunk()?;
         Some(Self { index, code: code.as_imm()?, mask: mask.as_reg()?, counter: counter.as_reg()? })
+    }
+
+    pub fn code_index(self) -> usize {
+        self.index
     }
 
     pub fn mask_index(self) -> usize {

@@ -19,11 +19,12 @@ const PAGE_OFFSET: u16 = 0x22;
 
 /// Only loads and stores use X8 and X9: as base and index.
 #[rustfmt::skip]
-const REGISTERS: [Reg; 38] = [
+const REGISTERS: [Reg; 44] = [
     reg::X0, reg::X1, reg::X2, reg::X3, reg::X4, reg::X5, reg::X6, reg::X7, reg::XZR,
     reg::W0, reg::W1, reg::W2, reg::W3, reg::W4, reg::W5, reg::W6, reg::W7, reg::WZR,
     reg::B0, reg::B1, reg::B2, reg::B3, reg::H0, reg::H1, reg::H2, reg::H3, reg::S0, reg::S1, reg::S2, reg::S3,
     reg::D0, reg::D1, reg::D2, reg::D3, reg::Q0, reg::Q1, reg::Q2, reg::Q3,
+    reg::D0_D1, reg::D1_D2_D3, reg::D0_D1_D2_D3, reg::Q2_Q3, reg::Q0_Q1_Q2, reg::Q0_Q1_Q2_Q3,
 ];
 
 pub struct Random(TestRng);
@@ -45,7 +46,11 @@ impl Random {
     fn word(&mut self) -> u64 {
         let edge = self.pick(&[0, 1u64 << 7, 1 << 15, 1 << 31, 1 << 32, 1 << 63]).wrapping_sub(self.below(2));
         let (any, short) = (self.0.next_u64(), self.0.next_u64() >> self.below(64));
-        self.pick(&[edge, edge, any, any, short])
+        // Floats that are near enough to each other, and to integers, for every bit to count.
+        let moderate = (any % 2000) as f64 / 7.0 - 50.0;
+        let singles =
+            u64::from((moderate as f32).to_bits()) << 32 | u64::from((moderate as f32 / 3.0).to_bits());
+        self.pick(&[edge, edge, any, any, short, moderate.to_bits(), singles])
     }
 
     pub fn state(&mut self) -> State {
@@ -93,6 +98,7 @@ impl Random {
         };
         let choices: &[Reg] = match class {
             class::GPR64sp if is_access => &[reg::X8],
+            class::GPR64 if follows_base && tables.opcode_name(opcode).ends_with("_POST") => &[reg::XZR],
             _ if follows_base => &[reg::X9, reg::W9],
             _ => &REGISTERS,
         };

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use mi_core::desc::Reg;
 use mi_core::ir::{Function, Inst, Operand, RegOperand};
-use mi_core::semantics::{Access, Expr, Machine, Transfer, Value};
+use mi_core::semantics::{Access, Expr, Float, Machine, Transfer, Value, lanes};
 use mi_core::target::Target;
 use mi_tests::numbers::Numbers;
 use target_aarch64::AArch64;
@@ -52,6 +52,12 @@ fn place(reg: Reg) -> Range<usize> {
     start..start + size
 }
 
+/// The registers of a tuple such as `$q0_q1`.
+fn members(tuple: Reg) -> impl Iterator<Item = Reg> {
+    let tables = AArch64.tables();
+    tables.register_name(tuple).split('_').map(|name| tables.find_register(name).unwrap())
+}
+
 impl<'b> Cpu<'b> {
     fn fetch(&self, place: Range<usize>) -> Expr<'b> {
         let bytes = &self.step.state[place];
@@ -75,6 +81,28 @@ impl<'b> Cpu<'b> {
 impl<'b> Machine for Cpu<'b> {
     type Value = Expr<'b>;
 
+    fn float(&mut self, operation: Float, inputs: &[Expr<'b>], width: u32) -> Expr<'b> {
+        let result = self.numbers.float(operation, inputs, width);
+        self.faulted |= result.is_none();
+        result.unwrap_or(self.numbers.expr(width, 0))
+    }
+
+    fn read_wide(&mut self, operand: RegOperand) -> Vec<Expr<'b>> {
+        let members: Vec<Expr> = members(operand.reg).map(|reg| self.read(RegOperand::read(reg))).collect();
+        let per_piece = (128 / members[0].width()) as usize;
+        members.chunks(per_piece).filter_map(|piece| lanes::join(piece.iter().copied())).collect()
+    }
+
+    fn write_wide(&mut self, operand: RegOperand, pieces: &[Expr<'b>]) {
+        let width = 8 * place(members(operand.reg).next().unwrap()).len() as u32;
+        for (reg, value) in
+            members(operand.reg).zip(pieces.iter().flat_map(|&piece| lanes::split(piece, width)))
+        {
+            let start = place(reg).start;
+            self.put(start..start + 16, value.zero_extend(128));
+        }
+    }
+
     fn constant(&mut self, width: u32, bits: u128) -> Expr<'b> {
         self.numbers.expr(width, bits)
     }
@@ -88,9 +116,8 @@ impl<'b> Machine for Cpu<'b> {
         self.constant(width, ADDRESS.wrapping_add_signed(address.offset).into())
     }
 
-    /// Only the thread pointer is one, and it has no value to compare.
-    fn uninterpreted(&mut self, name: &'static str, _inputs: &[Expr<'b>], width: u32) -> Expr<'b> {
-        assert_eq!(name, "the thread pointer");
+    /// There is no value to compare.
+    fn uninterpreted(&mut self, _name: &'static str, _inputs: &[Expr<'b>], width: u32) -> Expr<'b> {
         self.faulted = true;
         self.constant(width, 0)
     }

@@ -17,7 +17,7 @@ use target_aarch64::AArch64;
 use crate::generate::Random;
 use crate::machine::{ADDRESS, INDEX, State, step};
 
-const DEFINED_OPCODES: usize = 358;
+const DEFINED_OPCODES: usize = 1323;
 const SEQUENCES_PER_OPCODE: usize = 12;
 const LONGEST_SEQUENCE: usize = 4;
 
@@ -91,7 +91,7 @@ fn emulate(cases: &[Case]) -> Vec<u8> {
     for (tool, flags, input) in [
         (
             "llc",
-            "-mtriple=aarch64 -O0 -start-before=aarch64-expand-pseudo -x mir -filetype=obj -o code.o",
+            "-mtriple=aarch64 -mattr=+fullfp16 -O0 -start-before=aarch64-expand-pseudo -x mir -filetype=obj -o code.o",
             &*mir,
         ),
         ("llvm-mc", "-triple=aarch64 -filetype=obj -o harness.o", &harness),

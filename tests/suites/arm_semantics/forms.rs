@@ -137,3 +137,59 @@ pub const MVE: &[Form] = &[
     ("MVE_VABSs*", LANES, "r"),
     ("*_P0", "VMSR VMRS", "r"),
 ];
+
+pub const MVE_LANES: &[Form] = &[
+    ("MVE_V*", "ABDs8 ABDu16 QADDs8 QADDu16 QADD_qr_s32 QSUBs16 QSUBu32 MULHs32 MULHu8", "r r"),
+    ("MVE_V*", "SHL_by_vecs8 SHL_by_vecu32 SHL_qrs16 SHL_qru32 MULLBs8 MULLTu16 MULLTs32", "r r"),
+    ("MVE_VMOVNi*", "16bh 16th 32bh 32th", "r r"),
+    ("MVE_V*", "MLA_qr_i8 MLA_qr_i32 MLAS_qr_i16", "r r r"),
+    ("MVE_V*", "CLZs8 CLZs32 MOVLs8bh MOVLu16th SHLL_lws8th REV16_8 REV32_16 REV64_8 REV64_32", "r"),
+    ("MVE_V*", "SHR_imms8 SHR_immu32 SHL_immi16 SHLL_imms8bh SHLL_immu16th", "r 1..7"),
+    ("MVE_VSHRNi*", "16bh 32th", "r r 1..8"),
+    ("MVE_V*", "IDUPu8 IDUPu32 DDUPu16", "r 1|2|4|8"),
+    ("MVE_V*", "MOVimmi32 MVNimmi32", "18|546|1075|1604|3157|3430"),
+    ("MVE_V*", "MOVimmi16 MVNimmi16", "2065|2594"),
+    ("MVE_VMOVimm*", "i8", "3601|3839"),
+    ("MVE_VMOVimm*", "i64", "7685|7904"),
+    ("MVE_VMOVimm*", "f32", "0..255"),
+    ("MVE_V*immi32", "BIC ORR", "r 274|802|1331|1860"),
+    ("MVE_VADD*", "Vs8no_acc Vu16no_acc Vu32no_acc LVs32no_acc", "r"),
+    ("MVE_V*", "ADDVs16acc MINVs8 MINVu16 MAXVs32 MAXVu8 MLADAVs16 MLADAVu8 MLALDAVs32", "r r"),
+    ("MVE_V*", "MLADAVas8 MLADAVau32 ADDLVu32acc", "r r r"),
+    ("MVE_VMLALDAVa*", "s16 u32", "r r r r"),
+];
+
+pub const MVE_MEMORY: &[Form] = &[
+    ("MVE_VLDR*", "BU8 BS16 BU32 HU16 HS32 WU32 BU16_post HU32_pre WU32_post WU32_pre", "$r7 -16|0|4|12"),
+    ("MVE_VSTR*", "BU8 B16 B32 HU16 H32 WU32 B16_pre H32_post WU32_post WU32_pre", "r $r7 -16|0|4|12"),
+    ("MVE_VMOV_to_lane_*", "8 16 32", "r r 0..3"),
+    ("MVE_VMOV_from_lane_*", "s8 u8 s16 u16 32", "r 0..3"),
+];
+
+pub const FLOAT: &[Form] = &[
+    (
+        "V*",
+        "NEGS NEGD ABSS ABSD SQRTS SQRTD CVTDS CVTSD SITOS SITOD UITOS UITOD TOSIZS TOSIZD TOUIZS CMPZS",
+        "r",
+    ),
+    (
+        "V*",
+        "ADDS ADDD SUBS SUBD MULS MULD DIVS DIVD NMULS CMPS CMPD CMPES SELEQS SELGED SELGTS SELVSD",
+        "r r",
+    ),
+    ("V*", "MLAS MLSD FMAS FMAD FMSS FNMAS FNMSD", "r r r"),
+    ("FCONST*", "S D", "0..255"),
+    ("MVE_V*", "NEGf32 ABSf16 CVTf32s32n CVTf32u32n", "r"),
+    ("MVE_V*f32", "ADD SUB MUL ADD_qr_ SUB_qr_ MUL_qr_", "r r"),
+    ("MVE_V*f32", "FMA FMS FMA_qr_ FMA_qr_S", "r r r"),
+];
+
+pub const DSP: &[Form] = &[
+    ("t2SM*", "ULBB ULBT ULTB ULTT MUL", "r r"),
+    ("t2SM*", "LABB LATB MLA", "r r r"),
+    ("t2*", "UXTAB UXTAH SXTAB SXTAH", "r r 0..3"),
+    ("t2*SAT", "S U", "1..31 r 0|3|33|47"),
+    ("t2*", "UMAAL", "r r r r"),
+    ("MVE_*", "ASRLi LSLLi LSRL", "r r 1..31"),
+    ("MVE_*", "ASRLr LSLLr", "r r r"),
+];

@@ -50,7 +50,11 @@ impl Random {
     }
 
     pub fn word(&mut self) -> u32 {
-        if self.below(2) == 0 { self.pick(&EDGES) } else { self.0.next_u32() }
+        match self.below(5) {
+            0 | 1 => self.pick(&EDGES),
+            2 => (self.below(2000) as f32 / 7.0 - 50.0).to_bits(),
+            _ => self.0.next_u32(),
+        }
     }
 
     fn register(&mut self, operand: OperandDesc) -> String {
@@ -59,6 +63,8 @@ impl Random {
             class::MQPR => format!("$q{}", self.below(4)),
             class::DPR => format!("$d{}", self.below(8)),
             class::SPR => format!("$s{}", self.below(16)),
+            class::tGPREven => format!("$r{}", 2 * self.below(4)),
+            class::tGPROdd => format!("$r{}", 2 * self.below(4) + 1),
             _ => format!("$r{}", self.below(8)),
         }
     }
@@ -100,12 +106,11 @@ impl Random {
         let desc = tables.desc(tables.find_opcode(name).unwrap_or_else(|| panic!("no opcode {name}")));
         let is_thumb1 = name.starts_with('t') && !name.starts_with("t2");
         let is_select = name.contains("CC") || name.ends_with("cc");
-        let may_skip = !is_thumb1;
+        let may_skip = !is_thumb1 && !name.starts_with("VCMP");
         let condition = if is_select || may_skip && self.below(3) == 0 { self.below(14) } else { 14 };
         // LLVM takes an instruction that reads the carry to change the flags.
         let must_set_flags = is_thumb1 || desc.implicit_defs().len() > 0;
-        let is_masked =
-            name != "MVE_VPSEL" && !name.contains("DRW") && !name.contains("TRW") && self.below(2) == 0;
+        let is_masked = name != "MVE_VPSEL" && self.below(2) == 0;
 
         let (mut kinds, mut operands) = (inputs.split(' '), Vec::<String>::new());
         for (index, operand) in desc.operands().enumerate() {
@@ -133,21 +138,47 @@ impl Random {
             operands.push(text);
         }
         let (results, rest) = operands.split_at(desc.def_count());
-        if matches!(results, [first, second, ..] if first == second) {
+        let is_early = desc.operand(0).is_some_and(|result| result.is_early_clobber())
+            || name == "MVE_ASRLr"
+            || name == "MVE_LSLLr";
+        let clashes = is_early
+            && name.starts_with("MVE")
+            && results.iter().any(|result| {
+                rest[results.len().min(2) / 2 * 2..]
+                    .iter()
+                    .take(inputs.split(' ').count() - results.len() / 2 * 2)
+                    .any(|input| input == result)
+            });
+        if clashes || matches!(results, [first, second, ..] if first == second) {
             return self.instruction(&(name.clone(), inputs));
         }
         let defs = desc.implicit_defs().map(|reg| format!("implicit-def ${}", tables.register_name(reg)));
         let kept = results.iter().map(|result| format!("implicit {result}"));
-        let rest: Vec<String> =
-            rest.iter().cloned().chain(defs).chain(["implicit $cpsr".into()]).chain(kept).collect();
+        let rest: Vec<String> = rest
+            .iter()
+            .cloned()
+            .chain(defs)
+            .chain(
+                desc.implicit_uses()
+                    .map(|reg| format!("implicit ${}", tables.register_name(reg)))
+                    .filter(|it| it.contains("fpscr")),
+            )
+            .chain(["implicit $cpsr".into()])
+            .chain(kept)
+            .collect();
         // Thumb-1 reaches memory through low registers only.
         let setup = if inputs.contains("$r7") {
             "$r7 = tMOVr $r8, 14, $noreg\n$r6 = tMOVr $r9, 14, $noreg\n"
         } else {
             ""
         };
+        let status = if name.starts_with("VCMP") {
+            "\nFMSTAT 14, $noreg, implicit-def $cpsr, implicit $fpscr_nzcv"
+        } else {
+            ""
+        };
         format!(
-            "{setup}{}{} {name} {}",
+            "{setup}{}{} {name} {}{status}",
             results.join(", "),
             if results.is_empty() { "" } else { " =" },
             rest.join(", ")

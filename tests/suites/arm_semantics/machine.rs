@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use mi_core::desc::Reg;
 use mi_core::ir::{Block, Function, Operand, RegOperand};
-use mi_core::semantics::{Access, Builder, Expr, Machine, Transfer, Value};
+use mi_core::semantics::{Access, Builder, Expr, Float, Machine, Transfer, Value};
 use mi_core::target::Target;
 use mi_tests::numbers::Numbers;
 use target_arm::{Arm, reg};
@@ -25,6 +25,13 @@ struct Cpu<'b> {
     address: u32,
     jump: Option<Block>,
     has_returned: bool,
+    /// The counter of rounds, and FPSCR.
+    ghost: Option<Expr<'b>>,
+    status: Expr<'b>,
+    /// A register to set once the instruction is done.
+    pending: Option<(RegOperand, Expr<'b>)>,
+    /// Whether it has met floating point on which CPUs differ.
+    is_unsure: bool,
 }
 
 impl<'b> Cpu<'b> {
@@ -81,12 +88,34 @@ impl<'b> Machine for Cpu<'b> {
         panic!("{name} cannot be computed")
     }
 
+    fn float(&mut self, operation: Float, inputs: &[Expr<'b>], width: u32) -> Expr<'b> {
+        let result = self.numbers.float(operation, inputs, width);
+        self.is_unsure |= result.is_none();
+        result.unwrap_or(self.numbers.expr(width, 0))
+    }
+
+    fn ghost(&mut self) -> Expr<'b> {
+        self.ghost.unwrap()
+    }
+
+    fn set_ghost(&mut self, value: Expr<'b>) {
+        self.ghost = Some(value);
+    }
+
+    fn invariant(&mut self, condition: Expr<'b>) {
+        assert_eq!(self.numbers.get(condition), 1);
+    }
+
     fn read(&mut self, operand: RegOperand) -> Expr<'b> {
-        self.get(Self::place(operand.reg))
+        if operand.reg == reg::FPSCR_NZCV { self.status } else { self.get(Self::place(operand.reg)) }
     }
 
     fn write(&mut self, operand: RegOperand, value: Expr<'b>) {
-        self.set(Self::place(operand.reg), value);
+        if operand.reg == reg::FPSCR_NZCV {
+            self.status = value
+        } else {
+            self.set(Self::place(operand.reg), value)
+        }
     }
 
     fn flag(&mut self, flag: u32) -> Expr<'b> {
@@ -114,16 +143,31 @@ impl<'b> Machine for Cpu<'b> {
         self.jump = match transfer {
             Transfer::Jump(block) => Some(block),
             Transfer::Branch(taken, block) => (self.numbers.get(taken) == 1).then_some(block),
+            Transfer::Repeat { condition, target, counter, next } if self.numbers.get(condition) == 1 => {
+                self.pending = Some((counter, next));
+                Some(target)
+            }
+            Transfer::Repeat { .. } => None,
             Transfer::Return => return self.has_returned = true,
             _ => panic!("no sequence calls"),
         };
     }
 }
 
-/// The record that `function` leaves, when the record lies at `address`.
-pub fn interpret(function: &Function, record: Record, address: u32) -> Record {
+/// The record that `function` leaves, when the record lies at `address`, unless that depends on the CPU.
+pub fn interpret(function: &Function, record: Record, address: u32) -> Option<Record> {
     let numbers = Numbers::default();
-    let mut cpu = Cpu { numbers: &numbers, record, address, jump: None, has_returned: false };
+    let mut cpu = Cpu {
+        numbers: &numbers,
+        record,
+        address,
+        jump: None,
+        has_returned: false,
+        ghost: None,
+        pending: None,
+        status: numbers.expr(32, 0),
+        is_unsure: false,
+    };
     let mut next = function.entry();
     while let Some(block) = next {
         for inst in function.insts(block) {
@@ -132,11 +176,14 @@ pub fn interpret(function: &Function, record: Record, address: u32) -> Record {
             if runs && Arm.semantics().execute(&mut cpu, function, inst).is_none() {
                 panic!("`{}` has no definition", function.display_inst(inst));
             }
+            if let Some((counter, next)) = cpu.pending.take() {
+                cpu.write(counter, next);
+            }
             if cpu.has_returned {
-                return cpu.record;
+                return (!cpu.is_unsure).then_some(cpu.record);
             }
         }
         next = cpu.jump.take().or(function.next_block(block));
     }
-    cpu.record
+    (!cpu.is_unsure).then_some(cpu.record)
 }

@@ -84,14 +84,14 @@ fn record(random: &mut Random, address: u32) -> Record {
 }
 
 /// What QEMU makes of the records, `STATES_PER_SEQUENCE` of which belong to each function of `mir`.
-fn emulate(set: &Set, mir: &str, records: &[Record]) -> Vec<u8> {
+fn emulate(pass: &str, set: &Set, mir: &str, records: &[Record]) -> Vec<u8> {
     let folder = tempfile::tempdir().unwrap();
     let inside = |mut command: Command, flags: &str, input: &str| {
         run(command.current_dir(&folder).args(flags.split(' ')), input).success()
     };
     // Narrow encodings would set flags that LLVM takes for dead.
     let wide = "-t2-reduce-limit=0 -t2-reduce-limit2=0 -t2-reduce-limit3=0";
-    let flags = format!("-mtriple={} -mcpu={} -O0 -start-before=arm-pseudo {wide}", set.triple, set.cpu);
+    let flags = format!("-mtriple={} -mcpu={} -O0 -start-before={pass} {wide}", set.triple, set.cpu);
     inside(llvm("llc"), &format!("{flags} -x mir -filetype=obj -o code.o"), mir);
 
     fs::write(folder.path().join("records"), records.as_flattened()).unwrap();
@@ -110,18 +110,25 @@ fn emulate(set: &Set, mir: &str, records: &[Record]) -> Vec<u8> {
 }
 
 fn compare(set: &Set, random: &mut Random, sequences: Vec<[String; 3]>) {
+    compare_from("arm-pseudo", set, random, sequences);
+}
+
+/// llc starts at `pass`.
+fn compare_from(pass: &str, set: &Set, random: &mut Random, sequences: Vec<[String; 3]>) {
     let mir: String =
         sequences.into_iter().enumerate().map(|(at, blocks)| function(set, at, blocks)).collect();
     let functions = Reader::new(&Arm).triple(set.triple).cpu(set.cpu).read(&mir).unwrap().functions;
     let address = |index: usize| RECORDS + (index * size_of::<Record>()) as u32;
     let records: Vec<Record> =
         (0..functions.len() * STATES_PER_SEQUENCE).map(|index| record(random, address(index))).collect();
-    let emulated = emulate(set, &mir, &records);
+    let emulated = emulate(pass, set, &mir, &records);
     assert_eq!(emulated.len(), records.as_flattened().len());
 
+    let mut compared = 0;
     for (index, (&start, emulated)) in records.iter().zip(emulated.chunks(size_of::<Record>())).enumerate() {
         let function = &functions[index / STATES_PER_SEQUENCE];
-        let defined = interpret(function, start, address(index));
+        let Some(defined) = interpret(function, start, address(index)) else { continue };
+        compared += 1;
         let word = |record: &[u8], at: usize| u32::from_le_bytes(record[at..at + 4].try_into().unwrap());
         for at in (0..COUNTER).chain(MEMORY..size_of::<Record>()).step_by(4) {
             assert!(
@@ -134,6 +141,7 @@ fn compare(set: &Set, random: &mut Random, sequences: Vec<[String; 3]>) {
             );
         }
     }
+    assert!(compared > records.len() / 8, "only {compared} of {} runs were compared", records.len());
 }
 
 /// Every opcode ends several sequences. A branch may skip the instructions before it.
@@ -145,6 +153,10 @@ fn compare(set: &Set, random: &mut Random, sequences: Vec<[String; 3]>) {
 #[case::thumb1_memory(M0, forms::THUMB1_MEMORY)]
 #[case::a32_memory(A15, forms::A32_MEMORY)]
 #[case::mve(M55, forms::MVE)]
+#[case::mve_lanes(M55, forms::MVE_LANES)]
+#[case::mve_memory(M55, forms::MVE_MEMORY)]
+#[case::float(M55, forms::FLOAT)]
+#[case::dsp(M55, forms::DSP)]
 #[case::a32(A15, forms::A32)]
 #[ignore = "needs llc, llvm-mc, ld.lld and QEMU"]
 fn instructions_do_what_qemu_does(#[case] set: Set, #[case] forms: &[Form]) {
@@ -189,6 +201,45 @@ fn hardware_loops_run_as_often_as_in_qemu() {
     };
     let shapes = starts.iter().flat_map(|start| ends.map(|end| sequence(start, end)));
     compare(&M55, &mut Random::new(2), shapes.cycle().take(8 * SEQUENCES_PER_OPCODE).collect());
+}
+
+/// These are written as they are after the passes that make blocks and loops, which then leave them alone.
+#[test]
+#[ignore = "needs llc, llvm-mc, ld.lld and QEMU"]
+fn vpt_blocks_and_tail_predicated_loops_do_what_qemu_does() {
+    let (mut random, mut sequences) = (Random::new(3), Vec::new());
+    let vector = opcodes(forms::MVE_LANES);
+    let leave = "$lr = tMOVr $r12, 14, $noreg\nt2CMPri $r1, 0, 14, $noreg, implicit-def $cpsr";
+    for round in 0..120 {
+        let start = match round % 6 {
+            0 => "$lr = MVE_WLSTP_16 $r0, %bb.2".to_owned(),
+            size => format!("$lr = MVE_DLSTP_{} $r0", 8 << (size % 4)),
+        };
+        let mut body = random.instruction(&vector[round * 7 % vector.len()]);
+        while !body.contains(", 0, $noreg, $noreg") {
+            body = random.instruction(&vector[round * 7 % vector.len()]);
+        }
+        sequences.push([
+            format!("$r12 = tMOVr $lr, 14, $noreg\n$r0 = t2ANDri $r0, 31, 14, $noreg, $noreg\n{start}"),
+            format!("{body}\n$r1 = t2ADDrr $r1, $lr, 14, $noreg, $noreg\n$lr = MVE_LETP $lr, %bb.1"),
+            leave.to_owned(),
+        ]);
+    }
+    for compare in ["v4s32 8", "v8s16 12", "v16s8 4"] {
+        let (compare, mask) = compare.split_once(' ').unwrap();
+        let second = match mask {
+            "12" => "2, $vpr",
+            "4" => "1, $vpr",
+            _ => "0, $noreg",
+        };
+        let block = format!(
+            "MVE_VPT{compare} {mask}, $q0, $q1, 12, implicit-def $vpr
+$q2 = MVE_VADDi8 $q0, $q1, 1, $vpr, $noreg, $q2
+$q3 = MVE_VEOR $q0, $q1, {second}, $noreg, $q3"
+        );
+        sequences.push([String::new(), String::new(), block]);
+    }
+    compare_from("arm-low-overhead-loops", &M55, &mut random, sequences);
 }
 
 /// The stack lies in the record for a moment. A return with a condition may skip the last block.

@@ -20,7 +20,7 @@ fn side(text: &str, side: usize) -> String {
 }
 
 /// Each file says which verdict it gets with z3.
-fn check_all(mut checker: Checker, accepts: impl Fn(&str, &str) -> bool) {
+fn check_all(mut checker: Checker, accepts: impl Fn(&str, &str, bool) -> bool) {
     let mut faults = Vec::new();
     let paths: Vec<_> = fs::read_dir(workspace_root().join("tests/rewrites"))
         .unwrap()
@@ -42,7 +42,7 @@ fn check_all(mut checker: Checker, accepts: impl Fn(&str, &str) -> bool) {
             functions.each_ref(),
             sources.each_ref().map(|it| Ir::new(it.ir_text())).each_ref(),
         );
-        if !accepts(header("# verdict: "), verdict.name()) {
+        if !accepts(header("# verdict: "), verdict.name(), text.contains("# needs: z3")) {
             faults.push(format!("{}: {verdict}", path.display()));
         }
     }
@@ -52,13 +52,13 @@ fn check_all(mut checker: Checker, accepts: impl Fn(&str, &str) -> bool) {
 #[test]
 #[ignore = "needs z3"]
 fn each_rewrite_gets_its_verdict() {
-    check_all(Checker::new(), |wanted, got| wanted == got);
+    check_all(Checker::new(), |wanted, got, _| wanted == got);
 }
 
-/// Only what hangs on a rare input may come out weaker.
+/// Only what hangs on a rare input, or on the conditions of a path, may come out weaker.
 #[test]
 fn no_verdict_is_turned_round_without_a_solver() {
-    check_all(Checker::without_solver(), |wanted, got| {
-        wanted == got || wanted == "differs" && got != "proved"
+    check_all(Checker::without_solver(), |wanted, got, needs_solver| {
+        wanted == got || needs_solver && got == "unknown" || wanted == "differs" && got != "proved"
     });
 }

@@ -100,8 +100,8 @@ fn proved_without_a_solver(#[case] before: &str, #[case] after: &str) {
     "the address at a volatile store"
 )]
 #[case::load_moved_over_a_call(
-    "$r16 = LDSRdK @g :: (load (s8)); CALL; RET",
-    "CALL; $r16 = LDSRdK @g :: (load (s8)); RET",
+    "$r16 = LDSRdK @g :: (load (s8)); CALL; RET implicit $r16",
+    "CALL; $r16 = LDSRdK @g :: (load (s8)); RET implicit $r16",
     "$r16 at the return"
 )]
 #[case::store_dropped("STSKRr 300, $r24 :: (store (s8)); RET", "RET", "the byte at 0x12c at the return")]
@@ -162,15 +162,26 @@ const NEGATED: [&str; 2] = [
     "$r24 = ADDRdRr $r24, $r22 FLAGS; $r24 = NEGRd $r24 FLAGS; RET implicit $r24",
 ];
 
+/// `a | b` is `a + b - (a & b)`, which no polynomial shows.
+const UNION: [&str; 2] = [
+    "$r24 = ORRdRr $r24, $r22 FLAGS; RET implicit $r24",
+    "$r25 = MOVRdRr $r24; $r25 = ANDRdRr $r25, $r22 FLAGS; $r24 = ADDRdRr $r24, $r22 FLAGS; $r24 = SUBRdRr $r24, $r25 FLAGS; RET implicit $r24",
+];
+
+#[test]
+fn sums_in_another_order_need_no_solver() {
+    assert_eq!(check(Checker::without_solver(), NEGATED[0], NEGATED[1]), Verdict::Proved);
+}
+
 #[test]
 fn algebra_is_tested_without_a_solver() {
-    assert_eq!(check(Checker::without_solver(), NEGATED[0], NEGATED[1]), Verdict::Tested);
+    assert_eq!(check(Checker::without_solver(), UNION[0], UNION[1]), Verdict::Tested);
 }
 
 #[test]
 #[ignore = "needs z3"]
 fn algebra_is_proved_with_one() {
-    assert_eq!(check(Checker::new(), NEGATED[0], NEGATED[1]), Verdict::Proved);
+    assert_eq!(check(Checker::new(), UNION[0], UNION[1]), Verdict::Proved);
 }
 
 /// Leaves in Z whether four bytes are those of a password, which random inputs never hit.

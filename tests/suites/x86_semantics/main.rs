@@ -39,6 +39,18 @@ const OTHERS: &str = "SETCCr SETCCm CBW CWDE CDQE CWD CDQ CQO MOV32r0 MOV32r1 MO
     MOV64toSDrr MOVSDto64rr MOVAPSrr MOVUPSrm MOVUPSmr MOVDQUrm PANDrr PANDNrr PORrr PXORrr ANDPSrr ANDNPDrr XORPSrr
     PADDBrr PADDWrr PADDDrr PADDQrr PMULLWrr PCMPEQDrr";
 
+/// Every opcode that is one of these with `V` before it, perhaps `Y` after it, and any form, must have a definition.
+const VECTORS: &str = "MOVUPS MOVDQU PAND PANDN ORPD XORPS PADDB PADDQ PSUBW PMULLD PMULHW PMULHUW PMULDQ PMULUDQ PMADDWD
+    PCMPEQB PCMPGTD PMINSB PMINUW PMAXSD PMAXUB PADDSB PADDUSW PSUBSW PSUBUSB PABSW PSLLVD PSRLVQ PSRAVD PACKSSWB PACKSSDW
+    PACKUSWB PACKUSDW PMOVSXBD PMOVZXWQ PMOVSXDQ PUNPCKLBW PUNPCKHWD PUNPCKLDQ PUNPCKHQDQ UNPCKLPS UNPCKHPD PSHUFB PSHUFD
+    PSHUFLW PSHUFHW SHUFPS SHUFPD PERMQ PERMPD PERMD PERMPS PERM2F128 BLENDPS BLENDPD PBLENDD PBLENDW BLENDVPS PBLENDVB
+    PSLLDQ PSRLDQ BROADCASTSS BROADCASTSD BROADCASTI128 PBROADCASTB PBROADCASTQ MOVDDUP MOVSLDUP MOVSHDUP MOVLHPS MOVHLPS
+    MOVHPS MOVLPD MOVSS MOVSD INSERTF128 EXTRACTI128 INSERTPS EXTRACTPS PINSRB PINSRQ PEXTRB PEXTRW PEXTRQ MOVMSKPS
+    PMOVMSKB ADDSS SUBSD MULPS DIVPD SQRTSS SQRTPD MINSS MAXPD CMPPS CMPSD UCOMISS COMISD FMADD132SS FMSUB213PD FNMADD231PS
+    FNMSUB213SD CVTSS2SD CVTSD2SS CVTPS2PD CVTPD2PS CVTSI2SS CVTSI642SD CVTDQ2PS CVTDQ2PD CVTTSS2SI CVTTSD2SI64 CVTTPD2DQ";
+const WITH_IMMEDIATES: &str = "VPSLLWri VPSRLDYri VPSRAWYri VPSLLQri VPERMILPSYri VPERMILPDYri VPALIGNRYrri VZEROUPPER
+    AVX_SET0 AVX2_SETALLONES RORX32ri SHLX64rr SARX32rr SHRX32rm ANDN64rr LZCNT32rr TZCNT64rr MOVBE32rm MOVBE64mr";
+
 struct Random(TestRng);
 
 impl Random {
@@ -50,15 +62,19 @@ impl Random {
         let edge =
             self.pick(&[0, 1i64 << 7, 1 << 15, 1 << 31, 1 << 32, i64::MIN]).wrapping_sub(self.pick(&[0, 1]));
         let (any, short) = (self.0.next_u64() as i64, (self.0.next_u64() >> (self.0.next_u32() % 64)) as i64);
-        self.pick(&[edge, edge, any, short, short & 0x3f])
+        let moderate = (any % 2000) as f64 / 7.0;
+        let singles =
+            i64::from((moderate as f32).to_bits()) << 32 | i64::from((moderate as f32 / 3.0).to_bits());
+        self.pick(&[edge, edge, any, short, short & 0x3f, moderate.to_bits().cast_signed(), singles])
     }
 
     fn register(&mut self, class: RegClass) -> String {
         let tables = X86.tables();
         let parts = GENERAL.into_iter().flat_map(|whole| tables.sub_registers(whole).chain([whole]));
         // The high bytes cannot be encoded along with the newer registers.
-        let all =
-            parts.chain([reg::XMM0, reg::XMM1]).filter(|&it| !matches!(it, reg::AH | reg::CH | reg::DH));
+        let all = parts
+            .chain([reg::XMM0, reg::XMM1, reg::YMM0, reg::YMM1])
+            .filter(|&it| !matches!(it, reg::AH | reg::CH | reg::DH));
         let fitting: Vec<Reg> = all.filter(|&it| tables.class_contains(class, it)).collect();
         format!("${}", tables.register_name(self.pick(&fitting)))
     }
@@ -69,6 +85,9 @@ impl Random {
             width[..width.find(|digit: char| !digit.is_ascii_digit()).unwrap_or(0)].parse().unwrap_or(8);
         match &name[..3] {
             "CMO" | "SET" => self.word() & 15,
+            "VCM" => self.word() & 31,
+            "VPA" | "VPS" if !name.contains("SHUF") => self.word() & 15,
+            _ if name.starts_with('V') || name.starts_with("RORX") => (self.0.next_u32() & 0xff).into(),
             "SHL" | "SHR" | "SAR" | "ROL" | "ROR" => 1 + self.word().rem_euclid(i64::from(width) - 1),
             _ if name == "MOV64ri" => self.word(),
             _ if name == "MOV32ri64" => self.word() & 0x7fff_ffff,
@@ -101,6 +120,7 @@ impl Random {
         operands.extend(desc.implicit_defs().map(|it| format!("implicit-def ${}", tables.register_name(it))));
         operands.extend(desc.implicit_uses().map(|it| format!("implicit ${}", tables.register_name(it))));
         let (result, inputs) = operands.split_at(desc.def_count());
+        let name = if desc.is(Traits::MAY_RAISE_FP_EXCEPTION) { &format!("nofpexcept {name}") } else { name };
         let result: String = result.iter().map(|result| format!("{result} = ")).collect();
         let access = match (desc.is(Traits::MAY_LOAD), desc.is(Traits::MAY_STORE)) {
             (true, _) => " :: (load (s8))",
@@ -119,8 +139,8 @@ impl Random {
                 self.word()
             ));
         }
-        lines.push("$xmm0 = MOVUPSrm $rsp, 1, $noreg, -24, $noreg :: (load (s128))".to_owned());
-        lines.push("$xmm1 = MOVUPSrm $rsp, 1, $noreg, -16, $noreg :: (load (s128))".to_owned());
+        lines.push(format!("$ymm0 = VMOVUPSYrm {MEMORY} :: (load (s256))"));
+        lines.push(format!("$ymm1 = VPERMQYri $ymm0, {}", self.0.next_u32() & 0xff));
         for register in GENERAL {
             let is_upper_half =
                 name.contains("DIV") && (register == reg::RDX || register == reg::RAX && name.contains('8'));
@@ -137,6 +157,9 @@ impl Random {
                 tables.desc(tables.find_opcode(name).unwrap_or_else(|| panic!("no {name}"))),
             ),
         );
+        if self.pick(&[true, false]) {
+            lines.push("$xmm0 = VEXTRACTF128rri $ymm0, 1\n$xmm1 = VEXTRACTF128rri $ymm1, 1".to_owned());
+        }
         lines.push(format!("$r10 = MOV64rm {MEMORY} :: (load (s64))\n$r11 = MOV64rm $rsp, 1, $noreg, -24, $noreg :: (load (s64))"));
         lines.push(format!("RET64 implicit ${}", RESULTS.replace(' ', ", implicit $")));
         format!("body: |\n  bb.0:\n    {}\n", lines.join("\n").replace('\n', "\n    "))
@@ -157,6 +180,14 @@ fn opcodes() -> Vec<String> {
             );
         }
     }
+    names.extend(WITH_IMMEDIATES.split_whitespace().map(str::to_owned));
+    for name in X86.tables().opcodes().map(|opcode| X86.tables().opcode_name(opcode)) {
+        let operation =
+            name.trim_end_matches("_Int").trim_end_matches(char::is_lowercase).trim_end_matches('Y');
+        if VECTORS.split_whitespace().any(|listed| operation.strip_prefix('V') == Some(listed)) {
+            names.push(name.to_owned());
+        }
+    }
     // These only exist for the disassembler, or for 32-bit code.
     names.retain(|name| {
         !["8ri8", "8mi8", "BSWAP16", "LEA16r", "LEA32r", "16rr32", "16rm32"]
@@ -173,7 +204,7 @@ fn run_natively(mir: &str, count: usize) -> Vec<u8> {
     };
     inside(
         "llc",
-        "-mtriple=x86_64-linux-gnu -O0 -x mir -start-before=postrapseudos -filetype=obj -o code.o",
+        "-mtriple=x86_64-linux-gnu -mcpu=x86-64-v3 -x86-use-vzeroupper=0 -O0 -x mir -start-before=postrapseudos -filetype=obj -o code.o",
         mir,
     );
     let table: String = (0..count).map(|number| format!(".quad f{number}\n")).collect();
@@ -189,16 +220,17 @@ fn run_natively(mir: &str, count: usize) -> Vec<u8> {
 }
 
 #[test]
-#[ignore = "needs llc, llvm-mc, ld.lld and an x86-64 CPU"]
+#[ignore = "needs llc, llvm-mc, ld.lld and an x86-64 CPU with AVX2"]
 fn instructions_do_what_the_cpu_does() {
     let (mut random, names) = (Random(TestRng::from_seed(RngAlgorithm::ChaCha, &[86; 32])), opcodes());
     assert!(names.len() > 500, "{}", names.len());
     let (mut mir, mut cases) = (String::new(), Vec::new());
     for name in &names {
-        // A division that would trap does not return.
+        // A division that would trap does not return, and floating point on a NaN has no result.
         let runs = (0..50 * CASES_PER_OPCODE).filter_map(|_| {
             let body = random.case(name);
             let module = Reader::new(&X86)
+                .cpu("x86-64-v3")
                 .read(&format!("name: f\n{body}"))
                 .unwrap_or_else(|error| panic!("{error}\n{body}"));
             Some((mi_check::run(&module.functions[0], &[]).ok()?, body))

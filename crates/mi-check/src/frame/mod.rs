@@ -8,6 +8,7 @@
 //! Variables stay in memory, where callees can see them. Spill slots and saved registers [become slots](spills).
 
 mod faults;
+mod sharing;
 pub mod spills;
 
 use std::ops::Range;
@@ -35,6 +36,8 @@ pub struct Frames<'f> {
     pub stage: Stage,
     /// For each object of each side, the one that stands for it on the other side.
     partners: [SecondaryMap<StackSlot, Option<StackSlot>>; 2],
+    /// For a variable of the first side that has gone, the one whose memory it shares on the second.
+    stand_ins: SecondaryMap<StackSlot, Option<StackSlot>>,
 }
 
 impl<'f> Frames<'f> {
@@ -61,11 +64,13 @@ impl<'f> Frames<'f> {
                 }
             }
         }
-        Self { functions, convention, stage, partners }
+        let stand_ins = sharing::stand_ins(functions, &partners);
+        Self { functions, convention, stage, partners, stand_ins }
     }
 
     /// The address of an object, as a symbol and an offset.
     pub fn address(&self, side: usize, slot: StackSlot) -> (Place, i64) {
+        let slot = self.stand_ins[slot].filter(|_| side == 0).unwrap_or(slot);
         let (own, partner) = (self.functions[side].stack_object(slot), self.partners[side][slot]);
         let [earlier, later] = if side == 0 { [Some(slot), partner] } else { [partner, Some(slot)] };
         let placed =
@@ -118,15 +123,25 @@ impl<'f> Frames<'f> {
         start..start.saturating_add_unsigned(object.size)
     }
 
+    /// Why no proof can succeed, and no run can show anything.
+    pub fn obstacle(&self) -> Option<&'static str> {
+        let before = self.functions[0];
+        let has_lifetimes = before.all_insts().any(|inst| before.opcode(inst) == op::LIFETIME_START);
+        let is_named = |slot: StackSlot| {
+            before.all_insts().any(|inst| {
+                !before.desc(inst).is(Traits::META) && before.operands(inst).contains(&Operand::Stack(slot))
+            })
+        };
+        let is_merged = |&(_, slot): &(u32, StackSlot)| {
+            self.partners[0][slot].is_none() && self.stand_ins[slot].is_none() && is_named(slot)
+        };
+        (has_lifetimes && numbered(before, StackKind::Default).iter().any(is_merged))
+            .then_some("variables whose lifetimes overlap have come to share their memory")
+    }
+
     /// Why a run that differs would show nothing, if the frames are beyond the model.
     pub fn doubt(&self) -> Option<&'static str> {
         let [before, after] = self.functions;
-        let has_lifetimes = before.all_insts().any(|inst| before.opcode(inst) == op::LIFETIME_START);
-        if has_lifetimes
-            && numbered(before, StackKind::Default).iter().any(|it| self.partners[0][it.1].is_none())
-        {
-            return Some("variables have come to share their memory");
-        }
         let is_plain = |(slot, object): (StackSlot, &StackObject)| {
             after.is_on_plain_stack(slot) && object.alignment <= self.convention.stack_alignment.max(1)
         };

@@ -4,21 +4,24 @@
 const LARGEST: usize = 1 << 16;
 
 /// The little-endian bytes of the typed value that `text` starts with, such as `<2 x i32> <i32 1, i32 2>`.
-pub fn bytes(mut text: &str) -> Option<Vec<u8>> {
+/// Those of `undef` and `poison` are missing.
+pub fn bytes(mut text: &str) -> Option<Vec<Option<u8>>> {
     typed_value(&mut text, 0)
 }
 
-fn typed_value(text: &mut &str, depth: u32) -> Option<Vec<u8>> {
+fn typed_value(text: &mut &str, depth: u32) -> Option<Vec<Option<u8>>> {
     let is_float =
         ["half", "bfloat", "float", "double"].iter().any(|name| text.trim_start().starts_with(name));
     let size = size_of_type(text, depth)?;
     let bytes = if eat(text, "zeroinitializer") {
-        vec![0; size]
+        vec![Some(0); size]
+    } else if eat(text, "undef") || eat(text, "poison") {
+        vec![None; size]
     } else if eat(text, "splat (") {
         let element = typed_value(text, depth + 1).filter(|_| eat(text, ")"))?;
         element.into_iter().cycle().take(size).collect()
     } else if eat(text, "c\"") {
-        string(text)?
+        string(text)?.into_iter().map(Some).collect()
     } else if eat(text, "<") || eat(text, "[") {
         let mut bytes = typed_value(text, depth + 1)?;
         while eat(text, ",") {
@@ -28,7 +31,7 @@ fn typed_value(text: &mut &str, depth: u32) -> Option<Vec<u8>> {
     } else {
         let word = word(text);
         let bits = if is_float { float(word, size)? } else { word.parse::<i128>().ok()?.cast_unsigned() };
-        bits.to_le_bytes().get(..size)?.to_vec()
+        bits.to_le_bytes().get(..size)?.iter().copied().map(Some).collect()
     };
     (bytes.len() == size).then_some(bytes)
 }
@@ -50,7 +53,11 @@ fn size_of_type(text: &mut &str, depth: u32) -> Option<usize> {
 }
 
 /// LLVM writes a `float` as the `double` with the same value.
-fn float(word: &str, size: usize) -> Option<u128> {
+pub fn float(word: &str, size: usize) -> Option<u128> {
+    // Since LLVM 23 it can also write the very bits.
+    if let Some(digits) = word.strip_prefix("f0x") {
+        return u128::from_str_radix(digits, 16).ok();
+    }
     if size == 2 {
         return u128::from_str_radix(word.get(3..)?, 16).ok();
     }
@@ -101,11 +108,16 @@ mod tests {
             ("<2 x i16> splat (i16 258)", Some(&[2, 1, 2, 1])),
             ("[2 x [1 x i8]] [[1 x i8] c\"\\0A\", [1 x i8] zeroinitializer]", Some(&[10, 0])),
             ("<2 x i8> <i8 1>", None),
-            ("<2 x i8> <i8 1, i8 poison>", None),
+            ("i24 1", None),
             ("ptr @g", None),
         ];
         for (text, expected) in cases {
-            assert_eq!(super::bytes(text).as_deref(), expected, "{text}");
+            assert_eq!(
+                super::bytes(text),
+                expected.map(|bytes| bytes.iter().copied().map(Some).collect()),
+                "{text}"
+            );
         }
+        assert_eq!(super::bytes("<2 x i8> <i8 1, i8 poison>"), Some(vec![Some(1), None]));
     }
 }

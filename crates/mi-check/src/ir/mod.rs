@@ -9,7 +9,7 @@ use hashbrown::{HashMap, HashSet};
 /// An index of LLVM IR as llc prints it. What cannot be found in it is taken to be unknown.
 #[derive(Default)]
 pub struct Ir<'a> {
-    /// What follows the `=` of each global and of each metadata node, by its name with `@` or `!`.
+    /// What follows the `=` of each global, metadata node and type, by its name with `@`, `!` or `%`.
     definitions: HashMap<&'a str, &'a str>,
     /// The lines of each function, by its name with `@`.
     functions: HashMap<&'a str, Vec<&'a str>>,
@@ -20,7 +20,7 @@ impl<'a> Ir<'a> {
     pub fn new(text: &'a str) -> Self {
         let (mut ir, mut lines) = (Self::default(), text.lines().map(str::trim));
         while let Some(line) = lines.next() {
-            if line.starts_with(['@', '!']) {
+            if line.starts_with(['@', '!', '%']) {
                 let name = leading_name(line);
                 let value = line[name.len()..].trim_start().strip_prefix('=');
                 ir.definitions.extend(value.map(|value| (name, value.trim_start())));
@@ -42,6 +42,11 @@ impl<'a> Ir<'a> {
     fn function(&self, name: &str) -> &[&'a str] {
         let find = |spelling: String| self.functions.get(spelling.as_str());
         find(format!("@{name}")).or_else(|| find(format!("@\"{name}\""))).map_or(&[], Vec::as_slice)
+    }
+
+    /// The definition of a function, with its lines trimmed.
+    pub fn function_text(&self, name: &str) -> Option<String> {
+        Some(self.function(name)).filter(|lines| !lines.is_empty()).map(|lines| lines.join("\n") + "\n")
     }
 
     /// The type and the value of a global that never changes, and what follows them.
@@ -83,7 +88,7 @@ fn without_numbered_parts(definition: &str) -> &str {
 }
 
 /// The name that `text` starts with, with its sigil and its quotes.
-fn leading_name(text: &str) -> &str {
+pub(crate) fn leading_name(text: &str) -> &str {
     let rest = text.get(1..).unwrap_or_default();
     let length = match rest.strip_prefix('"') {
         Some(quoted) => quoted.find('"').map_or(rest.len(), |end| end + 2),

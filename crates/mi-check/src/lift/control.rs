@@ -1,9 +1,9 @@
 //! Cutting blocks into segments, and linking them.
 
 use mi_core::desc::Traits;
-use mi_core::ir::{Block, BlockFlags, Inst};
+use mi_core::ir::{Block, BlockFlags, Inst, RegOperand};
 use mi_core::op;
-use mi_core::semantics::{Expr, Transfer};
+use mi_core::semantics::{Expr, Transfer, Value};
 
 use super::{Lifter, Refusal};
 use crate::program::{Assignment, Exit, Segment, SegmentId};
@@ -61,6 +61,9 @@ impl<'t> Lifter<'_, 't> {
         match transfer {
             Transfer::Jump(target) => self.jump(target, inst),
             Transfer::Branch(condition, target) => self.branch(condition, target, inst),
+            Transfer::Repeat { condition, target, counter, next } => {
+                self.branch_with(condition, target, inst, Some((counter, next)))
+            }
             Transfer::Skip(condition) => self.skip(condition, inst),
             Transfer::Call(callee) => {
                 let token = self.call_address(inst, callee, false)?;
@@ -94,10 +97,31 @@ impl<'t> Lifter<'_, 't> {
     }
 
     pub(super) fn branch(&mut self, condition: Expr<'t>, target: Block, inst: Inst) -> Result<(), Refusal> {
+        self.branch_with(condition, target, inst, None)
+    }
+
+    /// A branch that sets a register if it is taken.
+    fn branch_with(
+        &mut self,
+        condition: Expr<'t>,
+        target: Block,
+        inst: Inst,
+        update: Option<(RegOperand, Expr<'t>)>,
+    ) -> Result<(), Refusal> {
+        // A step belongs to one segment, so the value crosses in a slot.
+        let update = update.map(|(register, value)| {
+            let slot = self.shared.slots.scratch(value.width());
+            self.set(slot, value);
+            (register, slot)
+        });
         let block = self.function.block_of(inst);
         let (taken, rest) = (self.new_segment(target), self.new_segment(block));
         self.close(Exit::Branch(condition.id(), [taken, rest], inst));
         self.open(taken);
+        if let Some((register, slot)) = update {
+            let value = self.get(slot);
+            self.write_register(register, &[value])?;
+        }
         self.follow_edge(block, target)?;
         self.open(rest);
         Ok(())

@@ -3,7 +3,7 @@
 use cranelift_entity::EntityRef;
 use mi_core::desc::Reg;
 use mi_core::ir::{Inst, Operand, RegOperand};
-use mi_core::semantics::Expr;
+use mi_core::semantics::{Expr, Value};
 
 use super::{Lifter, Refusal};
 use crate::names::{Label, Signature};
@@ -68,14 +68,17 @@ impl<'t> Lifter<'_, 't> {
         mut inputs: Inputs<'t>,
         is_tail_call: bool,
     ) -> Result<Expr<'t>, Refusal> {
-        let function = self.function;
+        let (function, side) = (self.function, self.side);
         let (status, zero) = (self.shared.convention.status, self.shared.convention.zero);
         let stack_pointer = self.shared.convention.stack_pointer;
         let operands =
             || function.reg_operands(inst).map(|(_, operand)| operand).filter(|it| it.reg != stack_pointer);
         let passed = operands()
-            .filter(|it| it.is_implicit() && it.is_use() && !it.is_undef() && it.reg != status)
+            .filter(|it| it.is_implicit() && it.is_use() && it.reg != status)
+            .filter(|it| !it.is_undef() || side == 1)
             .map(|operand| operand.reg);
+        let undefined = self.slots_of(operands().filter(|it| it.is_use() && it.is_undef()).map(|it| it.reg));
+        let defined = self.slots_of(operands().filter(|it| it.is_use() && !it.is_undef()).map(|it| it.reg));
         let passed = self.slots_of(
             passed.chain([zero]).chain(self.interface.shows_stack_pointer.then_some(stack_pointer)),
         );
@@ -84,6 +87,11 @@ impl<'t> Lifter<'_, 't> {
             &mut inputs,
         );
 
+        for (label, value) in &mut inputs {
+            if matches!(label, Label::Slot(slot) if undefined.contains(slot) && !defined.contains(slot)) {
+                *value = self.undefined_value(value.width());
+            }
+        }
         let mask = function.operands(inst).iter().find_map(|operand| match *operand {
             Operand::RegMask(mask) => Some(function.mask_words(mask)),
             _ => None,
@@ -150,7 +158,7 @@ impl<'t> Lifter<'_, 't> {
         // Once registers are allocated, the caller finds its results whether or not the return lists them.
         if self.side == 0 {
             self.interface.results.extend(&slots);
-        } else if self.interface.is_allocated {
+        } else if self.interface.is_allocated || is_tail_call {
             slots.extend(&self.interface.results);
         }
         match &self.interface.preserved {

@@ -33,6 +33,10 @@ pub(super) struct Interface<'f> {
     pub doubt: Option<&'static str>,
     /// For each side, whether `finalize-isel` has yet to clear the zero register after what overwrites it.
     pub awaits_clearing: [bool; 2],
+    /// Whether either function may change how floating point rounds.
+    pub sets_float_control: bool,
+    /// Whether the first function is generic, so that it has no instruction that traps.
+    pub is_selecting: bool,
     moves_for_calls: bool,
     /// How much higher the second function's stack pointer starts, so that the two frames coincide.
     stack_shift: i64,
@@ -84,6 +88,14 @@ impl<'f> Interface<'f> {
             preserved.retain(|slot| !written.contains(slot) || stack_pointer.contains(slot));
         }
 
+        if let Some(preserved) = preserved.as_mut().filter(|_| frames.stage == Stage::LaidOut) {
+            // No caller can rely on a register that the first function overwrites and never saves.
+            for reg in convention.preserved.iter().flat_map(|all| all.iter()) {
+                if !reserved.contains(reg) && is_lost(before, reg) {
+                    preserved.retain(|slot| !slots.of(reg).contains(slot));
+                }
+            }
+        }
         // With other registers saved, the frame moves. Starting from another stack pointer makes up for that,
         // unless the function also reaches above its frame.
         let growth = if frames.stage == Stage::LaidOut {
@@ -99,6 +111,7 @@ impl<'f> Interface<'f> {
         let is_ordered = |inst: Inst| {
             before.desc(inst).traits().intersects(Traits::MAY_LOAD | Traits::MAY_STORE)
                 && !before.desc(inst).is(Traits::CALL)
+                && (!before.desc(inst).is(Traits::PRE_ISEL) || !before.memory(inst).is_empty())
                 && !is_frame_code(before, inst)
                 && before.has_ordered_access(inst)
         };
@@ -135,11 +148,44 @@ impl<'f> Interface<'f> {
                 .map(|it| before.payload_text(it.payload))
                 .collect(),
             doubt: doubts.into_iter().find_map(|(applies, doubt)| applies.then_some(doubt)),
-            awaits_clearing: [awaits_clearing(before), awaits_clearing(before) && awaits_clearing(after)],
+            awaits_clearing: [
+                awaits_clearing(before),
+                (awaits_clearing(before) || before.is_generic()) && awaits_clearing(after),
+            ],
+            is_selecting: before.is_generic(),
+            sets_float_control: convention.float_control.is_some()
+                && functions.iter().any(|function| {
+                    function.all_insts().any(|inst| {
+                        function.desc(inst).implicit_defs().any(|reg| reg == convention.float_control)
+                    })
+                }),
             moves_for_calls: !frames.holds_arguments(),
             stack_shift: if has_stack_inputs { 0 } else { growth },
         }
     }
+}
+
+/// Whether `function` names `reg` as a result, and never reads the value that it came with.
+fn is_lost(function: &Function, reg: Reg) -> bool {
+    let overlapping = |inst: Inst| {
+        let operands = function.reg_operands(inst).map(|(_, operand)| operand);
+        operands
+            .filter(move |operand| operand.reg.is_physical() && function.tables().overlap(operand.reg, reg))
+    };
+    let (mut pending, mut seen, mut is_written) = (Vec::from_iter(function.entry()), HashSet::new(), false);
+    'blocks: while let Some(block) = pending.pop() {
+        for inst in function.code(block) {
+            if !function.desc(inst).is(Traits::RETURN) && overlapping(inst).any(|operand| operand.is_use()) {
+                return false;
+            }
+            if overlapping(inst).any(|it| !it.is_implicit()) {
+                is_written = true;
+                continue 'blocks;
+            }
+        }
+        pending.extend(function.successors(block).filter(|&next| seen.insert(next)));
+    }
+    is_written
 }
 
 /// Whether `inst` belongs to a prologue or to an epilogue.

@@ -2,7 +2,7 @@
 
 use mi_core::desc::Traits;
 use mi_core::ir::{Inst, MemFlags, MemOperand, Operand, RegOperand};
-use mi_core::semantics::{Access, Builder, Expr, MAX_WIDTH, Machine, Transfer, Value};
+use mi_core::semantics::{Access, Builder, Expr, Float, MAX_WIDTH, Machine, Transfer, Value, lanes};
 
 use super::Lifter;
 use super::effects::Inputs;
@@ -40,6 +40,11 @@ impl<'t> Lifter<'_, 't> {
 
     /// Notes an access of the current instruction, and gives its region.
     pub(super) fn touch(&mut self, inst: Inst, address: Expr<'t>, bytes: u32, is_store: bool) -> Expr<'t> {
+        self.touch_bytes(inst, &[address], bytes, is_store)
+    }
+
+    /// `inputs` are the address, and the mask if there is one.
+    fn touch_bytes(&mut self, inst: Inst, inputs: &[Expr<'t>], bytes: u32, is_store: bool) -> Expr<'t> {
         let (function, memory) = (self.function, self.function.memory(inst));
         self.before_disabling = None;
         let region = self.regions.region(&mut self.shared.atlas.regions, function, inst);
@@ -53,7 +58,24 @@ impl<'t> Lifter<'_, 't> {
             && promised.is_none_or(|size| size >= bytes.into());
         let stack_pointer = self.steady_stack_pointer(inst);
         let touch = Touch { inst, bytes, region, is_store, is_safe, is_idle: false, stack_pointer };
-        self.tape.push(Action::Touch(touch), &[address], REGION_WIDTH)
+        self.tape.push(Action::Touch(touch), inputs, REGION_WIDTH)
+    }
+
+    /// The region of a masked access, and all the bytes that it spans. One that is an event has no definition.
+    fn masked_access(
+        &mut self,
+        address: Expr<'t>,
+        mask: Expr<'t>,
+        is_store: bool,
+    ) -> Option<(Inst, Expr<'t>, Expr<'t>)> {
+        let inst = self.inst.filter(|&inst| !self.is_ordered(inst) && 8 * mask.width() <= MAX_WIDTH)?;
+        let region = self.touch_bytes(inst, &[address, mask], mask.width(), is_store);
+        let inputs = [address, self.get(Slot::MEMORY), region];
+        Some((inst, region, self.leaf(Action::Load(Space::Data, inst), &inputs, 8 * mask.width())))
+    }
+
+    fn ghost_slot(&mut self) -> Slot {
+        *self.ghost.get_or_insert_with(|| self.shared.slots.scratch(32))
     }
 
     fn steady_stack_pointer(&mut self, inst: Inst) -> Option<StepId> {
@@ -134,6 +156,59 @@ impl<'t> Machine for Lifter<'_, 't> {
         self.leaf(Action::Apply(name, 0), inputs, width)
     }
 
+    fn float(&mut self, operation: Float, inputs: &[Expr<'t>], width: u32) -> Expr<'t> {
+        if self.interface.sets_float_control {
+            return self.rejected();
+        }
+        let mut inputs = inputs.to_vec();
+        if let ([a, b, ..], true) = (inputs.as_mut_slice(), operation.commutes()) {
+            (*a, *b) = (self.lesser(*a, *b), *a ^ *b);
+        }
+        let signature = Signature {
+            float: Some(operation),
+            ..Signature::plain("floating point on a NaN, on a subnormal number or with fast-math flags")
+        };
+        let name = self.shared.names.intern(signature);
+        self.leaf(Action::Apply(name, inputs[0].width()), &inputs, width)
+    }
+
+    fn read_wide(&mut self, operand: RegOperand) -> Vec<Expr<'t>> {
+        self.read_register(operand).map_or_else(|_| vec![self.rejected()], |chunks| chunks.to_vec())
+    }
+
+    fn write_wide(&mut self, operand: RegOperand, pieces: &[Expr<'t>]) {
+        if self.write_register(operand, pieces).is_err() {
+            self.tape.reject();
+        }
+    }
+
+    fn ghost(&mut self) -> Expr<'t> {
+        let slot = self.ghost_slot();
+        self.get(slot)
+    }
+
+    fn set_ghost(&mut self, value: Expr<'t>) {
+        let slot = self.ghost_slot();
+        self.set(slot, value);
+    }
+
+    fn invariant(&mut self, condition: Expr<'t>) {
+        self.tape.push(Action::Invariant, &[condition], 1);
+    }
+
+    fn load_masked(&mut self, address: Expr<'t>, mask: Expr<'t>) -> Expr<'t> {
+        let Some((.., all)) = self.masked_access(address, mask, false) else { return self.rejected() };
+        lanes::blend(mask, all, all.like(0))
+    }
+
+    fn store_masked(&mut self, address: Expr<'t>, mask: Expr<'t>, value: Expr<'t>) {
+        let Some((inst, region, old)) = self.masked_access(address, mask, true) else {
+            return self.tape.reject();
+        };
+        let inputs = [address, self.get(Slot::MEMORY), lanes::blend(mask, value, old), region];
+        self.set(Slot::MEMORY, self.tape.push(Action::Store(Space::Data, inst), &inputs, TOKEN_WIDTH));
+    }
+
     fn lesser(&mut self, a: Expr<'t>, b: Expr<'t>) -> Expr<'t> {
         if a.width() == b.width() { self.leaf(Action::Lesser, &[a, b], a.width()) } else { self.rejected() }
     }
@@ -146,9 +221,7 @@ impl<'t> Machine for Lifter<'_, 't> {
     }
 
     fn write(&mut self, operand: RegOperand, value: Expr<'t>) {
-        if self.write_register(operand, &[value]).is_err() {
-            self.tape.reject();
-        }
+        self.write_wide(operand, &[value]);
     }
 
     fn flag(&mut self, flag: u32) -> Expr<'t> {
@@ -206,7 +279,8 @@ impl<'t> Machine for Lifter<'_, 't> {
     }
 
     fn event(&mut self, name: &'static str, inputs: &[Expr<'t>]) {
-        if !self.lays_out_frame() {
+        let is_undefined_behaviour = self.interface.is_selecting && name.ends_with("which may trap");
+        if !self.lays_out_frame() && !is_undefined_behaviour {
             let inputs = inputs.iter().map(|&input| (Label::Role("an input"), input)).collect();
             self.emit(Signature::plain(name), inputs);
         }

@@ -31,6 +31,9 @@ use crate::spelling::Speller;
 /// Why an instruction cannot be lifted.
 type Refusal = &'static str;
 
+/// The flags that let a pass change a floating-point result.
+const FAST_MATH: [&str; 6] = ["reassoc", "contract", "arcp", "afn", "nsz", "ninf"];
+
 pub fn pair(spellers: [Speller<'_>; 2]) -> Result<Pair<'_>, String> {
     let functions @ [before, _] = spellers.map(|speller| speller.function);
     let (frames, convention) = (spellers[0].frames, before.target().semantics().convention(before));
@@ -58,7 +61,20 @@ pub fn pair(spellers: [Speller<'_>; 2]) -> Result<Pair<'_>, String> {
             .then_some("only one side has some constant, whose bytes are not known"));
         let frame_size =
             functions.iter().filter_map(|it| it.frame_info("stackSize")).max().unwrap_or(0).unsigned_abs();
-        return Ok(Pair { functions, programs, shared, doubt, trespass, stage: frames.stage, frame_size });
+        let has_fast_math = before
+            .all_insts()
+            .any(|inst| FAST_MATH.iter().any(|flag| before.info(inst).flags.has_named(flag)));
+        return Ok(Pair {
+            functions,
+            programs,
+            shared,
+            doubt,
+            trespass,
+            stage: frames.stage,
+            splits_accesses: before.is_generic(),
+            has_fast_math,
+            frame_size,
+        });
     }
 }
 
@@ -93,6 +109,7 @@ fn lift<'a>(
         regions,
         results: Vec::new(),
         saved: Vec::new(),
+        ghost: None,
         before_disabling: None,
         shared,
         interface,
@@ -113,7 +130,7 @@ fn lift<'a>(
         None => refusal.to_owned(),
     })?;
     let segments = lifter.segments;
-    Ok(Program { steps: tape.steps.into_inner(), segments })
+    Ok(Program { steps: tape.steps.take(), segments })
 }
 
 /// What a slot holds in the open segment, and the instruction that put it there, if it is not as it came.
@@ -135,6 +152,8 @@ struct Lifter<'a, 't> {
     regions: &'t mut RegionReader<'a>,
     /// Slots that the frame will save, each with the slot that keeps its value on entry.
     saved: Vec<(Slot, Slot)>,
+    /// The slot of [`Machine::ghost`](mi_core::semantics::Machine::ghost).
+    ghost: Option<Slot>,
     tape: &'t Tape,
 
     segments: PrimaryMap<SegmentId, Segment>,
@@ -152,7 +171,7 @@ struct Lifter<'a, 't> {
     /// The instruction being lifted, with what it has done so far.
     inst: Option<Inst>,
     overwritten: Vec<(Slot, Option<Held<'t>>)>,
-    undefined_reads: Vec<((Reg, SubReg), Expr<'t>)>,
+    undefined_reads: Vec<((Reg, SubReg), registers::Chunks<'t>)>,
     transfer: Option<Transfer<Expr<'t>>>,
 }
 
@@ -175,6 +194,9 @@ impl Lifter<'_, '_> {
     fn lift_by_definition(&mut self, inst: Inst) -> Result<(), Refusal> {
         self.begin(inst);
         let (semantics, function, start) = (self.semantics, self.function, self.tape.len());
+        if function.may_raise_fp_exception(inst) {
+            return self.opaque(inst);
+        }
         self.tape.rejected.set(false);
         let pointer_bits = self.shared.slots.pointer_bits();
         let outcome = semantics

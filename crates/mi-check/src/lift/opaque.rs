@@ -2,7 +2,7 @@
 
 use cranelift_entity::EntityRef;
 use mi_core::desc::{Reg, Traits};
-use mi_core::ir::{AddressBase, Block, Inst, InstFlags, JumpTable, Operand, RegOperand};
+use mi_core::ir::{AddressBase, Block, Inst, JumpTable, Operand, RegOperand};
 use mi_core::op;
 use mi_core::semantics::{Expr, Value};
 
@@ -33,6 +33,10 @@ impl<'t> Lifter<'_, 't> {
         let traits =
             if function.is_inline_asm(inst) { function.traits(inst) } else { function.desc(inst).traits() };
         let (is_call, is_return) = (traits.contains(Traits::CALL), traits.contains(Traits::RETURN));
+        let semantics = self.semantics;
+        if let Some(index) = semantics.jump_table_index(self, function, inst) {
+            return self.jump_through_table(inst, index);
+        }
         let (mut signature, mut inputs) = self.describe(inst)?;
         if !is_call && !is_return {
             let slots = self.implicit_slots(inst, false);
@@ -111,12 +115,13 @@ impl<'t> Lifter<'_, 't> {
         bits.filter(|&bits| bits > 0).map_or(register_width, |bits| bits.min(register_width))
     }
 
-    /// Passes move accesses past assembly that does not clobber memory, unless it may turn interrupts on or off.
+    /// Passes move accesses past a label, and past assembly that neither clobbers memory nor may mask interrupts.
     fn leaves_memory_alone(&self, inst: Inst, traits: Traits) -> bool {
-        self.function.is_inline_asm(inst)
-            && !traits.intersects(Traits::MAY_LOAD | Traits::MAY_STORE)
-            && self.interrupt_flag().is_none()
-            && !self.may_mask_interrupts(inst)
+        self.function.opcode(inst) == op::EH_LABEL
+            || self.function.is_inline_asm(inst)
+                && !traits.intersects(Traits::MAY_LOAD | Traits::MAY_STORE)
+                && self.interrupt_flag().is_none()
+                && !self.may_mask_interrupts(inst)
     }
 
     fn may_mask_interrupts(&self, assembly: Inst) -> bool {
@@ -130,8 +135,7 @@ impl<'t> Lifter<'_, 't> {
 
     fn is_event(&self, inst: Inst, traits: Traits) -> bool {
         let function = self.function;
-        let may_trap = traits.contains(Traits::MAY_RAISE_FP_EXCEPTION)
-            && !function.info(inst).flags.contains(InstFlags::NO_FP_EXCEPTION);
+        let may_trap = function.may_raise_fp_exception(inst);
         let is_jump = traits.contains(Traits::BRANCH)
             && (!traits.intersects(Traits::MAY_LOAD | Traits::MAY_STORE) || function.is_invariant_load(inst));
         // The tables credit many jumps with side effects, only because no pattern describes them.
@@ -263,6 +267,15 @@ impl<'t> Lifter<'_, 't> {
         if always_leaves {
             self.close(Exit::Unreachable);
         }
+        Ok(())
+    }
+
+    /// No valid run has an `index` beyond the table.
+    fn jump_through_table(&mut self, inst: Inst, index: Expr<'t>) -> Result<(), Refusal> {
+        for (number, target) in (0..).zip(self.indirect_targets(inst)) {
+            self.branch(index.equals(index.like(number)), target, inst)?;
+        }
+        self.close(Exit::Unreachable);
         Ok(())
     }
 

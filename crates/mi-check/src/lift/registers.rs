@@ -6,6 +6,7 @@ use mi_core::semantics::{Expr, MAX_WIDTH, Value};
 use smallvec::SmallVec;
 
 use super::{Held, Lifter, Refusal};
+use crate::names::Signature;
 use crate::program::Action;
 use crate::slots::{Field, Fields, Slot};
 
@@ -63,7 +64,7 @@ impl<'t> Lifter<'_, 't> {
         Ok(self.chunk_widths(operand)?.iter().map(|&width| self.undefined_value(width)).collect())
     }
 
-    /// A physical register holds what it holds, so only on a virtual one does `undef` change the value.
+    /// A read that is marked `undef` sees no definite value, since a later pass may give it any register.
     pub(super) fn read_register(&mut self, operand: RegOperand) -> Result<Chunks<'t>, Refusal> {
         let (function, reg) = (self.function, operand.reg);
         if function.tables().is_constant(reg) && self.is_zero_register(operand) {
@@ -76,7 +77,12 @@ impl<'t> Lifter<'_, 't> {
         }
         let mut chunks = Chunks::new();
         for field in self.fields(operand)? {
-            let piece = self.get(field.slot).bits(field.low, field.width);
+            let whole = if operand.is_undef() {
+                self.undefined_slot(operand, field.slot)
+            } else {
+                self.get(field.slot)
+            };
+            let piece = whole.bits(field.low, field.width);
             let room = chunks.last().map_or(0, |last| MAX_WIDTH - last.width()).min(field.width);
             if let Some(last) = chunks.last_mut().filter(|_| room > 0) {
                 *last = piece.bits(0, room).concat(*last);
@@ -86,13 +92,39 @@ impl<'t> Lifter<'_, 't> {
         Ok(if operand.is_undef() { self.seen_once(operand, chunks) } else { chunks })
     }
 
-    /// One instruction sees one value in one register, even an undefined one.
-    fn seen_once(&mut self, operand: RegOperand, mut chunks: Chunks<'t>) -> Chunks<'t> {
-        let name = (operand.reg, operand.sub);
-        match self.undefined_reads.iter().find(|(other, _)| *other == name) {
-            Some(&(_, seen)) => chunks[0] = seen,
-            None => self.undefined_reads.extend(chunks.first().map(|&first| (name, first))),
+    /// What an `undef` read sees of one slot. Another operand may say that this part is live.
+    fn undefined_slot(&mut self, operand: RegOperand, slot: Slot) -> Expr<'t> {
+        let (function, held) = (self.function, self.get(slot));
+        let mut operands = self.inst.into_iter().flat_map(|inst| function.reg_operands(inst));
+        if operands.any(|(_, other)| {
+            other.is_use() && !other.is_undef() && self.shared.slots.of(other.reg).contains(&slot)
+        }) {
+            held
+        } else if self.is_read_twice(operand) {
+            // The value is not known, but it cancels out of `a - a`.
+            let name = self.shared.names.intern(Signature::plain("an undefined register"));
+            self.tape.push(Action::Apply(name, 0), &[held], held.width())
+        } else {
+            self.undefined_value(held.width())
         }
+    }
+
+    fn is_read_twice(&self, operand: RegOperand) -> bool {
+        let operands = self.inst.map_or(&[][..], |inst| self.function.explicit_operands(inst));
+        let reads = operands
+            .iter()
+            .filter_map(|other| other.as_reg())
+            .filter(|other| other.is_use() && other.is_undef());
+        reads.filter(|other| other.reg == operand.reg).count() > 1
+    }
+
+    /// One instruction sees one value in one register, even an undefined one.
+    fn seen_once(&mut self, operand: RegOperand, chunks: Chunks<'t>) -> Chunks<'t> {
+        let name = (operand.reg, operand.sub);
+        if let Some((_, seen)) = self.undefined_reads.iter().find(|(other, _)| *other == name) {
+            return seen.clone();
+        }
+        self.undefined_reads.push((name, chunks.clone()));
         chunks
     }
 
@@ -149,6 +181,11 @@ impl<'t> Lifter<'_, 't> {
                 .of(whole)
                 .iter()
                 .filter(|slot| is_cleared && is_one && !slots.of(part.reg).contains(slot));
+            above.extend(rest.map(|&slot| Field { slot, low: 0, width: slots[slot].width }));
+        }
+        let vector = self.inst.and_then(|inst| self.semantics.cleared_vector(self.function, inst, part.reg));
+        for whole in vector.into_iter().flat_map(|vector| tables.sub_registers(vector).chain([vector])) {
+            let rest = slots.of(whole).iter().filter(|slot| !slots.of(part.reg).contains(slot));
             above.extend(rest.map(|&slot| Field { slot, low: 0, width: slots[slot].width }));
         }
         Ok(above)

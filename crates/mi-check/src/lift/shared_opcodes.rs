@@ -117,10 +117,14 @@ impl<'t> Lifter<'_, 't> {
         if target.reg.is_virtual() && self.semantics.clears_above(target.sub) {
             let whole = self.fields(RegOperand::def(target.reg))?;
             let old = self.get(whole[0].slot);
-            // Only in a register of one slot is it plain that the rest lies above this very part.
-            if whole.len() == 1 && (target.is_undef() || self.tape.is_undefined(old)) {
-                let rest = upper_bits_clear.select(old.like(0), self.undefined_value(old.width()));
-                self.set(whole[0].slot, rest);
+            // In a tuple, the rest is other registers. A target that narrows registers has no tuples.
+            let is_one = whole.len() == 1 || self.shared.convention.narrows_registers;
+            if is_one && (target.is_undef() || self.tape.is_undefined(old)) {
+                for field in whole {
+                    let rest = upper_bits_clear
+                        .select(self.tape.number(field.width, 0), self.undefined_value(field.width));
+                    self.set(field.slot, rest);
+                }
                 self.note_upper_bits(target, self.tape.number(1, 0));
                 return self.move_into(target.without(RegFlags::UNDEF), &chunks);
             }

@@ -16,6 +16,7 @@ mod facts;
 mod history;
 mod meeting;
 mod oracle;
+mod polynomial;
 mod query;
 mod walker;
 
@@ -23,6 +24,7 @@ use std::collections::BTreeSet;
 
 use hashbrown::{HashMap, HashSet};
 use mi_core::ir::Inst;
+use mi_core::semantics::{Op, mask};
 
 use self::history::History;
 use self::meeting::{Arrival, Meeting};
@@ -32,16 +34,18 @@ use crate::names::Name;
 use crate::program::{Pair, Program, SegmentId, StepId};
 use crate::slots::{Holder, Slot, TOKEN_WIDTH};
 use crate::solver::Solver;
-use crate::terms::{Term, Terms};
+use crate::terms::{Kind, Term, Terms};
 
 /// How many joins a pair of paths may run through without meeting.
 const LONGEST_DETOUR: u32 = 20_000;
 /// How many joins the sides may run through in search of two at which they have the same values.
 const LONGEST_CHASE: u32 = 12;
 /// How many of the branches that lead to a failure the search for an input heeds.
-const LONGEST_TRAIL: usize = 24;
+const LONGEST_TRAIL: usize = 64;
 /// How many conditions may be fixed between two points that both sides have.
 const MOST_CASES: u32 = 12;
+/// How many tests for equality may fail in place of one such condition.
+const CASE_WEIGHT: u32 = 8;
 /// How many terms and steps a proof may make and run for each step of the two programs, and at least.
 const WORK_PER_STEP: usize = 150;
 const LEAST_WORK: usize = 1_000_000;
@@ -135,7 +139,8 @@ struct Proof<'a> {
 
 impl<'a> Proof<'a> {
     fn new(pair: &'a Pair<'a>, solver: &'a mut Solver, tactic: Tactic) -> Self {
-        let (mut terms, atlas) = (Terms::default(), &pair.shared.atlas);
+        let (mut terms, atlas) =
+            (Terms::new(pair.shared.slots.pointer_bits(), pair.splits_accesses), &pair.shared.atlas);
         let filler = terms.undefined(1);
         let meets_after_guards = tactic != Tactic::Cases;
         Self {
@@ -171,7 +176,9 @@ impl<'a> Proof<'a> {
             self.paths.push(Path { from: point, start, has_met: true, cases: 0, tokens: Vec::new() });
             while let Some(path) = self.paths.pop() {
                 self.follow(path)?;
-                if self.ground.steps_done + self.ground.terms.len() > self.work_limit {
+                if self.ground.steps_done + self.ground.terms.len() > self.work_limit
+                    || self.oracle.solver.is_overdue()
+                {
                     return Err(Failure {
                         reason: "the proof grew too large".to_owned(),
                         suspects: Vec::new(),
@@ -348,6 +355,7 @@ impl<'a> Proof<'a> {
                 .iter()
                 .for_each(|&it| self.ground.history.assume(&self.ground.terms, it, way == 0, false));
             let mut state = self.state_at(point);
+
             if self.tactic.learns_facts() {
                 facts::assume(&mut self.ground.terms, conditions, way == 0, &mut state);
             }
@@ -364,15 +372,34 @@ impl<'a> Proof<'a> {
 
     /// Starts `path` again for each value of `condition`.
     fn split(&mut self, path: Path, condition: Term, halts: [Halt<'_>; 2]) -> Result<(), Failure> {
-        if self.tactic == Tactic::Plain || path.cases == MOST_CASES || self.ground.terms[condition].is_tainted
+        if self.tactic == Tactic::Plain
+            || path.cases >= MOST_CASES * CASE_WEIGHT
+            || self.ground.terms[condition].is_tainted
         {
             return self.mismatch(halts);
         }
+        let (terms, premise) = (&self.ground.terms, self.ground.history.has_cases());
+        // A switch is a long chain of tests for equality, each of which fails for all but one value.
+        let tests_equality = matches!(terms[condition].kind, Kind::Op(Op::IsZero | Op::And));
+        let premise = premise.then(|| self.path_condition());
         for holds in [true, false] {
+            if let Some(premise) = premise {
+                let terms = &mut self.ground.terms;
+                let outcome = if holds { condition } else { terms.not(condition) };
+                let both = terms.and(premise, outcome);
+                if self.oracle.satisfy(terms, both).is_none() {
+                    continue;
+                }
+            }
             self.ground.history.move_to(path.start.trail);
             self.ground.history.assume(&self.ground.terms, condition, holds, true);
             let start = Arrival { trail: self.ground.history.trail(), ..path.start.clone() };
-            self.paths.push(Path { start, cases: path.cases + 1, tokens: path.tokens.clone(), ..path });
+            self.paths.push(Path {
+                start,
+                cases: path.cases + if tests_equality && !holds { 1 } else { CASE_WEIGHT },
+                tokens: path.tokens.clone(),
+                ..path
+            });
         }
         Ok(())
     }
@@ -467,15 +494,11 @@ impl<'a> Proof<'a> {
 
     /// Gives up, unless no input leads here and makes `goal` true. The last attempt also reports such an input.
     fn fail(&mut self, reason: String, goal: Option<Term>) -> Result<(), Failure> {
-        let Ground { terms, history, .. } = &mut self.ground;
-        if self.tactic != Tactic::Facts && !history.has_cases() {
+        if self.tactic != Tactic::Facts && !self.ground.history.has_cases() {
             return Err(Failure { reason, suspects: Vec::new() });
         }
-        let conditions = history.conditions().take(LONGEST_TRAIL).chain(goal.map(|goal| (goal, true)));
-        let all = conditions.fold(terms.constant(1, 1), |all, (condition, holds)| {
-            let condition = if holds { condition } else { terms.not(condition) };
-            terms.and(all, condition)
-        });
+        let (path, terms) = (self.path_condition(), &mut self.ground.terms);
+        let all = goal.map_or(path, |goal| terms.and(path, goal));
         let Some(witness) = self.oracle.satisfy(terms, all) else { return Ok(()) };
         let slots: HashMap<Term, Slot> = self.inputs.iter().map(|(&slot, &term)| (term, slot)).collect();
         Err(Failure {
@@ -538,7 +561,7 @@ impl<'a> Proof<'a> {
             values.iter().map(|&value| self.ground.terms[value].shape).collect::<HashSet<_>>()
         };
         let (earlier, later) = (shapes(before), shapes(after));
-        let mut by_sample = HashMap::new();
+        let (mut by_sample, mut renamed) = (HashMap::new(), HashMap::new());
         for &value in after.iter() {
             let node = &self.ground.terms[value];
             if !earlier.contains(&node.shape) {
@@ -552,30 +575,80 @@ impl<'a> Proof<'a> {
                 continue;
             }
             let alike = by_sample.get(&(node.width, node.sample)).into_iter().flatten().copied().take(8);
-            let mut candidates = in_same_slot.into_iter().chain(alike);
-            let twin = candidates.find(|&other| self.oracle.agree(&mut self.ground.terms, *value, other));
-            *value = twin.unwrap_or_else(|| self.reconcile_bytes(*value, &later, &by_sample));
+            let mut candidates = in_same_slot.into_iter().chain(alike.clone());
+            let mut twin = candidates.find(|&other| self.oracle.agree(&mut self.ground.terms, *value, other));
+            if twin.is_none() && self.tactic != Tactic::Plain {
+                twin = alike.take(2).find(|&other| self.agree_on_path(*value, other));
+            }
+            match twin {
+                // The older term may be what a loop around this point has started with.
+                Some(twin) if *value < twin && !self.ground.terms[*value].is_tainted => {
+                    _ = renamed.insert(twin, *value)
+                }
+                Some(twin) => *value = twin,
+                None => *value = self.reconcile_parts(*value, &later, &by_sample),
+            }
+        }
+        for value in before.iter_mut().chain(after) {
+            *value = *renamed.get(value).unwrap_or(value);
         }
     }
 
-    /// The same for a word whose bytes the second side keeps apart. `later` has the shapes of its values.
-    fn reconcile_bytes(
+    /// Whether the conditions that lead here make the two equal.
+    fn agree_on_path(&mut self, before: Term, after: Term) -> bool {
+        let premise = self.path_condition();
+        self.oracle.agree_given(&mut self.ground.terms, premise, before, after)
+    }
+
+    /// The conjunction of the latest conditions of the path.
+    fn path_condition(&mut self) -> Term {
+        let Ground { terms, history, .. } = &mut self.ground;
+        history.conditions().take(LONGEST_TRAIL).fold(terms.constant(1, 1), |all, (condition, holds)| {
+            let condition = if holds { condition } else { terms.not(condition) };
+            terms.and(all, condition)
+        })
+    }
+
+    /// The same for a value that the second side keeps in parts, or in a wider register.
+    ///
+    /// `later` has the shapes of the second side's values, and `by_sample` those of them that have no twin.
+    fn reconcile_parts(
         &mut self,
-        word: Term,
+        mut value: Term,
         later: &HashSet<Term>,
         by_sample: &HashMap<(u32, u128), Vec<Term>>,
     ) -> Term {
         let terms = &mut self.ground.terms;
-        if terms[word].width != 16 {
-            return word;
+        let (width, sample) = (terms[value].width, terms[value].sample);
+        if width < 8
+            || terms[value].inputs.is_empty()
+            || !terms[value].kind.is_computed() && width == TOKEN_WIDTH
+        {
+            return value;
         }
-        let bytes = [0, 8].map(|low| {
-            let byte = terms.extract(word, low, 8);
-            let alike =
-                by_sample.get(&(8, terms[byte].sample)).filter(|_| !later.contains(&terms[byte].shape));
-            let mut candidates = alike.into_iter().flatten().copied().take(8);
-            candidates.find(|&other| self.oracle.agree(terms, byte, other)).unwrap_or(byte)
-        });
-        terms.concat(&bytes)
+        for size in [64, 32, 16, 8].into_iter().filter(|&size| size < width) {
+            for low in (0..=width - size).step_by(size as usize) {
+                let Some(alike) = by_sample.get(&(size, sample >> low & mask(size))) else { continue };
+                let part = terms.extract(value, low, size);
+                let mut candidates =
+                    alike.iter().copied().take(if later.contains(&terms[part].shape) { 0 } else { 4 });
+                if let Some(twin) = candidates.find(|&other| self.oracle.agree(terms, part, other)) {
+                    value = terms.with_bits(value, low, twin);
+                }
+            }
+        }
+        let mut wider: Vec<(Term, u32)> = Vec::new();
+        for (&(size, bits), others) in by_sample.iter().filter(|((size, _), _)| *size > width) {
+            let places =
+                (0..=size - width).step_by(width as usize).filter(|low| bits >> low & mask(width) == sample);
+            wider.extend(places.flat_map(|low| others.iter().map(move |&other| (other, low))));
+        }
+        wider.sort_unstable();
+        let parts: Vec<Term> =
+            wider.into_iter().take(16).map(|(other, low)| terms.extract(other, low, width)).collect();
+        if parts.iter().any(|&part| terms[part].shape == terms[value].shape) {
+            return value;
+        }
+        parts.into_iter().find(|&part| self.oracle.agree(terms, value, part)).unwrap_or(value)
     }
 }

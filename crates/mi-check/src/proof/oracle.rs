@@ -1,9 +1,12 @@
 //! Decides whether a value after the rewrite may stand in for one before it, where the terms differ.
 
+use std::collections::BTreeSet;
+
 use hashbrown::HashMap;
 use mi_core::semantics::Op;
 
 use super::Rigour;
+use super::polynomial::{self, Polynomial};
 use super::query::Query;
 use crate::names::Atlas;
 use crate::solver::{Answer, Solver};
@@ -14,12 +17,14 @@ const LARGEST_EQUALITY: usize = 1500;
 const LARGEST_CONDITION: usize = 250;
 /// How deep two terms are compared part by part.
 const DEEPEST: u32 = 300;
+/// What is left of that depth is halved at each polynomial, starting from at most this.
+const POLYNOMIAL_DEPTH: u32 = 256;
 /// How many samples come before a question goes to z3, and how many stand in for its answer.
 const FIRST_SAMPLES: u64 = 40;
 const ALL_SAMPLES: u64 = 4000;
 
 pub struct Oracle<'s> {
-    solver: &'s mut Solver,
+    pub solver: &'s mut Solver,
     atlas: &'s Atlas,
     answers: HashMap<(Term, Term), bool>,
     /// The weakest ground that any answer rests on.
@@ -52,10 +57,41 @@ impl<'s> Oracle<'s> {
         }
         let answer = depth > 0
             && (self.agree_in_parts(terms, before, after, depth - 1)
-                || self.agree_in_bytes(terms, before, after, depth - 1))
+                || self.agree_in_bytes(terms, before, after, depth - 1)
+                || self.agree_as_polynomials(terms, before, after, depth - 1))
             || self.solve(terms, before, after);
         self.answers.insert((before, after), answer);
         answer
+    }
+
+    /// Atoms that are left over are first replaced with others that they agree with.
+    fn agree_as_polynomials(&mut self, terms: &mut Terms, before: Term, after: Term, depth: u32) -> bool {
+        let (width, is_alike) = (terms[before].width, terms[before].sample == terms[after].sample);
+        let Some(rest) = is_alike.then(|| polynomial::difference(terms, before, after)).flatten() else {
+            return false;
+        };
+        let atoms: BTreeSet<Term> = rest.keys().flatten().copied().collect();
+        if atoms.contains(&before) && atoms.contains(&after)
+            || atoms.iter().any(|&atom| terms[atom].is_tainted)
+        {
+            return false;
+        }
+        let (mut twins, mut kept) = (HashMap::new(), Vec::<Term>::new());
+        for atom in atoms {
+            let low = terms.extract(atom, 0, width.min(terms[atom].width));
+            let twin = kept.iter().copied().find(|&other| {
+                terms[other].sample == terms[low].sample
+                    && self.agree_within(terms, other, low, depth.min(POLYNOMIAL_DEPTH) / 2)
+            });
+            kept.extend(twin.is_none().then_some(low));
+            twins.insert(atom, twin.unwrap_or(low));
+        }
+        let mut sum = Polynomial::new();
+        let renamed = rest
+            .into_iter()
+            .map(|(atoms, coefficient)| (atoms.iter().map(|atom| twins[atom]).collect(), coefficient));
+        polynomial::add(&mut sum, renamed, 1, width);
+        sum.is_empty()
     }
 
     /// Two lists of stores may write the same bytes in other groups.
@@ -66,7 +102,40 @@ impl<'s> Oracle<'s> {
         }
     }
 
+    /// Two choices by one condition agree if each way does, given that it is taken.
+    fn agree_by_cases(&mut self, terms: &mut Terms, before: Term, after: Term, depth: u32) -> bool {
+        let condition = |term: Term| terms.as_op::<3>(Op::Select, term).map(|[condition, ..]| condition);
+        let Some(condition) =
+            condition(before).filter(|&it| Some(it) == condition(after) && !terms[it].is_tainted)
+        else {
+            return false;
+        };
+        [true, false].into_iter().all(|holds| {
+            let [before, after] = [before, after].map(|term| terms.assuming(term, condition, holds));
+            self.agree_within(terms, before, after, depth)
+        })
+    }
+
+    /// Whether the two are equal wherever `premise` holds.
+    pub fn agree_given(&mut self, terms: &mut Terms, premise: Term, before: Term, after: Term) -> bool {
+        let (first, second) = (&terms[before], &terms[after]);
+        if first.width != second.width
+            || second.is_tainted
+            || !first.kind.is_computed() && !second.kind.is_computed()
+        {
+            return false;
+        }
+        let difference = terms.xor(before, after);
+        let are_equal = terms.is_zero(difference);
+        let differ = terms.not(are_equal);
+        let counterexample = terms.and(premise, differ);
+        self.satisfy(terms, counterexample).is_none()
+    }
+
     fn agree_in_parts(&mut self, terms: &mut Terms, before: Term, after: Term, depth: u32) -> bool {
+        if self.agree_by_cases(terms, before, after, depth) {
+            return true;
+        }
         let (first, second) = (&terms[before], &terms[after]);
         let mut pairs: Vec<(Term, Term)> = if first.kind == Kind::Op(Op::Concat) {
             let seams = terms

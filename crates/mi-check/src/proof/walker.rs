@@ -45,8 +45,15 @@ impl Ground<'_> {
     /// The region that an access may count on. The second side only has what the first has promised.
     ///
     /// A store shows in the memory that the function leaves, unless it `is_endless` by now.
-    fn touch(&mut self, is_second: bool, is_endless: bool, touch: Touch, address: Term) -> Region {
-        let span = self.terms.span(address, touch.bytes, touch.region);
+    fn touch(&mut self, is_second: bool, is_endless: bool, touch: Touch, inputs: &[Term]) -> Region {
+        let mut span = self.terms.span(inputs[0], touch.bytes, touch.region);
+        if let &[address, bytes] = inputs
+            && self.terms.value(bytes) != Some(mask(touch.bytes))
+            && !(is_second && self.is_covered(span, |base| base == span.base))
+        {
+            let selected = self.terms.make(Kind::Masked, self.terms[address].width, inputs);
+            span = self.terms.span(selected, 1, touch.region);
+        }
         if !is_second {
             self.history.note_touch(&self.terms, span);
             return touch.region;
@@ -184,8 +191,8 @@ impl<'p> Walker<'p> {
             (Action::Undefined, _) => return terms.undefined(step.width),
             (Action::Op(op), _) => return terms.apply(op, step.width, &inputs),
             (Action::Lesser, &[a, b]) => return terms.make(Kind::Lesser, step.width, &terms.ordered(a, b)),
-            (Action::Touch(touch), &[address]) => {
-                let region = ground.touch(self.is_second, self.segment().is_endless, touch, address);
+            (Action::Touch(touch), _) => {
+                let region = ground.touch(self.is_second, self.segment().is_endless, touch, &inputs);
                 return ground.terms.constant(step.width, region.as_u32().into());
             }
             (Action::Load(space, _), &[address, memory, region]) => {
@@ -197,13 +204,17 @@ impl<'p> Walker<'p> {
                 return terms.store(ground.atlas, span, memory, value);
             }
             (Action::Assume, &[condition]) => return condition,
+            (Action::Invariant, &[condition]) => {
+                ground.history.assume(terms, condition, true, false);
+                return condition;
+            }
             (Action::Interrupt, &[memory, changes]) if terms.value(changes) == Some(0) => return memory,
             (Action::Symbol(symbol), _) => Kind::Symbol(symbol),
             (Action::Apply(name, part), _) => Kind::Apply(name, part),
             (Action::Load(space, _), _) => Kind::Load(space),
             (Action::Clobber | Action::Interrupt, _) => Kind::Clobber,
             (
-                Action::Lesser | Action::Touch(_) | Action::Assume | Action::Store(..) | Action::Event(..),
+                Action::Lesser | Action::Invariant | Action::Assume | Action::Store(..) | Action::Event(..),
                 _,
             ) => {
                 unreachable!("the lifter makes no such step")

@@ -9,7 +9,16 @@ impl Terms {
     /// `a + b + carry`.
     pub fn add(&mut self, a: Term, b: Term, carry: Term) -> Term {
         let width = self[a].width;
-        if width == WORD {
+        // Across selection both sides still add addresses as words.
+        if width == WORD
+            && self.is_bytewise
+            && self.splits_accesses
+            && [a, b].iter().all(|&term| self.value(term).is_none())
+            && let Some(sum) = self.with_constants_outside(a, b, carry)
+        {
+            return sum;
+        }
+        if self.is_cut_into_bytes(width) {
             let ([a_low, a_high], [b_low, b_high]) = (self.bytes(a), self.bytes(b));
             let middle = self.carry(a_low, b_low, carry);
             let bytes = [self.add(a_low, b_low, carry), self.add(a_high, b_high, middle)];
@@ -36,32 +45,51 @@ impl Terms {
         }
     }
 
-    /// Brings constants to the outside of a sum, and sees when its inputs have no bit in common.
+    /// Sees when the inputs of a sum have no bit in common.
     fn wide_sum(&mut self, a: Term, b: Term, carry: Term) -> Option<Term> {
-        let (bit, no_carry) = (self.value(carry)?, self.constant(1, 0));
-        if bit == 0 && self[a].known.zeros() | self[b].known.zeros() == mask(self[a].width) {
+        if self.value(carry)? == 0 && self[a].known.zeros() | self[b].known.zeros() == mask(self[a].width) {
             return Some(self.xor(a, b));
         }
-        let [(a, first), (b, second)] = [a, b].map(|term| {
-            let (inner, is_negated) =
-                self.as_op(Op::Not, term).map_or((term, false), |[inner]| (inner, true));
-            match self.as_op(Op::Add, inner) {
-                Some([base, offset, carry])
-                    if carry == no_carry
-                        && let Some(offset) = self.value(offset) =>
-                {
-                    if is_negated {
-                        (self.not(base), offset.wrapping_neg())
-                    } else {
-                        (base, offset)
-                    }
-                }
-                _ => (term, 0),
+        self.with_constants_outside(a, b, carry)
+    }
+
+    fn is_complement(&self, term: Term) -> bool {
+        let is_negated = |piece: &Term| self[*piece].kind == Kind::Op(Op::Not);
+        if self[term].width == WORD { self.pieces(term).iter().all(is_negated) } else { is_negated(&term) }
+    }
+
+    /// A term, and the constant that `sum` adds to it.
+    fn without_constant(&mut self, sum: Term) -> (Term, u128) {
+        match self.as_op(Op::Add, sum) {
+            Some([base, offset, carry])
+                if let (Some(offset), Some(0)) = (self.value(offset), self.value(carry)) =>
+            {
+                (base, offset)
             }
+            _ if self[sum].width == WORD => {
+                let (base, offset) = self.split_address(sum);
+                (base, offset as u128)
+            }
+            _ => (sum, 0),
+        }
+    }
+
+    fn with_constants_outside(&mut self, a: Term, b: Term, carry: Term) -> Option<Term> {
+        let bit = self.value(carry)?;
+        let [(a, first), (b, second)] = [a, b].map(|term| {
+            if !self.is_complement(term) {
+                return self.without_constant(term);
+            }
+            let inner = self.not(term);
+            let (base, offset) = self.without_constant(inner);
+            (self.not(base), offset.wrapping_neg())
         });
-        (first | second != 0).then(|| {
+        // A sum with a complement is always written as a difference.
+        let borrows = u128::from([a, b].iter().any(|&term| self.is_complement(term)));
+        (first | second != 0 || borrows != bit).then(|| {
+            let carry = self.constant(1, borrows);
             let sum = self.add(a, b, carry);
-            self.plus(sum, first.wrapping_add(second))
+            self.plus(sum, first.wrapping_add(second).wrapping_add(bit).wrapping_sub(borrows))
         })
     }
 
@@ -114,7 +142,7 @@ impl Terms {
     /// The carry out of `a + b + carry`.
     pub fn carry(&mut self, a: Term, b: Term, carry: Term) -> Term {
         let width = self[a].width;
-        if width == WORD {
+        if self.is_cut_into_bytes(width) {
             let ([a_low, a_high], [b_low, b_high]) = (self.bytes(a), self.bytes(b));
             let middle = self.carry(a_low, b_low, carry);
             return self.carry(a_high, b_high, middle);

@@ -77,6 +77,14 @@ impl Terms {
         }
     }
 
+    /// `whole` with `part` in place of its bits from `low` up.
+    pub fn with_bits(&mut self, whole: Term, low: u32, part: Term) -> Term {
+        let (end, width) = (low + self[part].width, self[whole].width);
+        let below = (low > 0).then(|| self.extract(whole, 0, low));
+        let above = (end < width).then(|| self.extract(whole, end, width - end));
+        self.concat(&below.into_iter().chain([part]).chain(above).collect::<Inputs>())
+    }
+
     pub fn pieces(&self, term: Term) -> Inputs {
         if self[term].kind == Kind::Op(Op::Concat) {
             self[term].inputs.clone()
@@ -181,7 +189,8 @@ impl Terms {
     }
 
     fn piecewise(&mut self, a: Term, b: Term, combine: fn(&mut Self, Term, Term) -> Term) -> Term {
-        let seams = self.seams(a) | self.seams(b) | if self[a].width == WORD { 1 << 8 } else { 0 };
+        let seams =
+            self.seams(a) | self.seams(b) | if self.is_cut_into_bytes(self[a].width) { 1 << 8 } else { 0 };
         if seams == 1 {
             return combine(self, a, b);
         }
@@ -243,7 +252,11 @@ impl Terms {
             return self.is_zero(differing);
         }
         let width = self[term].width;
-        let pieces = if width == WORD { self.bytes(term).into_iter().collect() } else { self.pieces(term) };
+        let pieces = if self.is_cut_into_bytes(width) {
+            self.bytes(term).into_iter().collect()
+        } else {
+            self.pieces(term)
+        };
         match *pieces {
             [_] if width == 1 => self.not(term),
             [_] => self.make(Kind::Op(Op::IsZero), 1, &[term]),
@@ -254,9 +267,13 @@ impl Terms {
         }
     }
 
-    /// The low and the high byte of a word.
-    pub(super) fn bytes(&mut self, word: Term) -> [Term; 2] {
-        [0, 8].map(|low| self.extract(word, low, 8))
+    pub(super) fn is_cut_into_bytes(&self, width: u32) -> bool {
+        width == WORD || self.is_bytewise && width > WORD && width.is_multiple_of(8)
+    }
+
+    /// The low byte of a value, and the rest.
+    pub(super) fn bytes(&mut self, value: Term) -> [Term; 2] {
+        [self.extract(value, 0, 8), self.extract(value, 8, self[value].width - 8)]
     }
 
     pub fn select(&mut self, condition: Term, yes: Term, no: Term) -> Term {
@@ -279,6 +296,11 @@ impl Terms {
                     .map(|bit| choices[((yes >> bit & 1) * 2 + (no >> bit & 1)) as usize])
                     .collect();
                 self.concat(&bits)
+            }
+            _ if self.is_bytewise && self.splits_accesses && self.is_cut_into_bytes(width) => {
+                let (yes, no) = (self.bytes(yes), self.bytes(no));
+                let parts = [0, 1].map(|part| self.select(condition, yes[part], no[part]));
+                self.concat(&parts)
             }
             _ => self.make(Kind::Op(Op::Select), width, &[condition, yes, no]),
         }

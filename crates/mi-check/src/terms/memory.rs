@@ -77,10 +77,31 @@ impl Terms {
     }
 
     pub fn load(&mut self, atlas: &Atlas, space: Space, span: Span, memory: Term) -> Term {
+        if self.splits_accesses && span.bytes > 1 {
+            let bytes: Vec<Term> = (0..span.bytes)
+                .map(|byte| {
+                    let span = self.byte_of(span, byte);
+                    self.load(atlas, space, span, memory)
+                })
+                .collect();
+            return self.concat(&bytes);
+        }
         let width = 8 * span.bytes;
         let object = self.object(atlas, span);
-        if let Some(value) = object.and_then(|object| object.read(span.offset, span.bytes)) {
-            return self.constant(width, value);
+        if let Some(bytes) = object.and_then(|object| object.read(span.offset, span.bytes)) {
+            if let Some(value) =
+                bytes.iter().rev().try_fold(0, |high, &byte| Some(high << 8 | u128::from(byte?)))
+            {
+                return self.constant(width, value);
+            }
+            let pieces: Vec<Term> = bytes
+                .iter()
+                .map(|&byte| match byte {
+                    Some(byte) => self.constant(8, byte.into()),
+                    None => self.undefined(8),
+                })
+                .collect();
+            return self.concat(&pieces);
         }
         if span.region == Region::INVARIANT || matches!(object, Some(Object::Constant(_))) {
             return self.make(Kind::Load(space), width, &[span.address]);
@@ -97,7 +118,18 @@ impl Terms {
         self.make(Kind::Load(space), width, &[span.address, seen])
     }
 
+    fn byte_of(&mut self, span: Span, byte: u32) -> Span {
+        let address = self.plus(span.address, byte.into());
+        self.span(address, 1, span.region)
+    }
+
     pub fn store(&mut self, atlas: &Atlas, span: Span, memory: Term, value: Term) -> Term {
+        if self.splits_accesses && self.is_bytewise && span.bytes > 1 {
+            return (0..span.bytes).fold(memory, |memory, byte| {
+                let (span, value) = (self.byte_of(span, byte), self.extract(value, 8 * byte, 8));
+                self.store(atlas, span, memory, value)
+            });
+        }
         let (mut older, mut list) = self.stores(memory);
         let count = list.len();
         list.retain(|stored| self.position_in(stored.span, span).is_none());
@@ -129,9 +161,8 @@ impl Terms {
         let mut bytes = Vec::new();
         for Stored { span, value } in list {
             for byte in 0..span.bytes {
-                let address = self.plus(span.address, byte.into());
-                let span = self.span(address, 1, span.region);
-                bytes.retain(|earlier: &Stored| earlier.span.address != address);
+                let span = self.byte_of(span, byte);
+                bytes.retain(|earlier: &Stored| earlier.span.address != span.address);
                 bytes.push(Stored { span, value: self.extract(value, 8 * byte, 8) });
             }
         }

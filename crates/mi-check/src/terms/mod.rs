@@ -8,6 +8,7 @@
 //! so it may see what the second one does.
 
 mod arithmetic;
+mod assuming;
 mod bitwise;
 mod memory;
 #[cfg(test)]
@@ -47,6 +48,8 @@ pub enum Kind {
     /// An older state of memory, then the address, the value and the region of each store.
     Stores,
     Clobber,
+    /// Stands for the bytes at an address that a mask selects.
+    Masked,
 }
 
 /// The number that shapes have in place of the real one.
@@ -88,6 +91,7 @@ impl Kind {
             Self::Load(space) => mix(5, space as u64),
             Self::Stores => 6,
             Self::Clobber => 7,
+            Self::Masked => 8,
         };
         let key = inputs.iter().fold(mix(seed, identity), |key, input| mix_wide(key, input.ones()));
         Bits::new(width, uniform(key, width))
@@ -111,10 +115,21 @@ pub struct Terms {
     table: HashTable<(Term, u64)>,
     hasher: DefaultHashBuilder,
     unknowns: u32,
+    /// Whether sums of any number of bytes are cut into them, and not only words.
+    is_bytewise: bool,
+    /// Whether loads and stores are cut into bytes, so that it does not matter how wide they were.
+    splits_accesses: bool,
     lists: HashMap<Term, Vec<memory::Stored>>,
+    /// What [`Terms::assuming`] has made of a term, a condition and its value.
+    assumed: HashMap<(Term, Term, bool), Term>,
 }
 
 impl Terms {
+    /// Terms for a machine with pointers of this width. One with 16 bits computes in bytes.
+    pub fn new(pointer_bits: u32, splits_accesses: bool) -> Self {
+        Self { is_bytewise: pointer_bits == bitwise::WORD, splits_accesses, ..Self::default() }
+    }
+
     pub fn constant(&mut self, width: u32, value: u128) -> Term {
         self.intern(Kind::Constant(value & mask(width)), width, &[])
     }
@@ -205,7 +220,7 @@ impl Terms {
     }
 
     /// The inputs of `term`, if it is an `op` of `N` inputs.
-    fn as_op<const N: usize>(&self, op: Op, term: Term) -> Option<[Term; N]> {
+    pub fn as_op<const N: usize>(&self, op: Op, term: Term) -> Option<[Term; N]> {
         (self[term].kind == Kind::Op(op)).then(|| self[term].inputs.as_slice().try_into().ok())?
     }
 

@@ -15,7 +15,7 @@ use mi_core::semantics::{Bits, MAX_WIDTH, Value};
 
 use self::footprint::Footprint;
 use self::report::Mismatch;
-use self::runner::{Halt, Runner};
+use self::runner::{Halt, Input, Runner};
 use self::world::{Map, World};
 use crate::frame::Stage;
 use crate::names::{Label, Name};
@@ -23,7 +23,7 @@ use crate::program::{Action, Pair, Space, StepId, join_halves};
 use crate::proof::Suspect;
 use crate::random::mix;
 use crate::slots::Slot;
-use crate::verdict::Difference;
+use crate::verdict::{Difference, Effort};
 
 /// The most runs, and the most steps of all runs together beyond thirty for each step of the program.
 const RUNS: u64 = 3000;
@@ -34,14 +34,6 @@ const LONG_RUN: usize = 400_000;
 const LONG_SEEDS: [u64; 2] = [0, 3];
 /// How many times as long as the first function the second may run.
 const SLACK: usize = 8;
-
-/// How long a search goes on.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Effort {
-    /// For less than a second attempt at a proof would take.
-    Glance,
-    Full,
-}
 
 pub enum Finding {
     Differs(Box<Difference>),
@@ -93,9 +85,13 @@ pub fn search(pair: &Pair<'_>, suspects: &[Suspect], effort: Effort) -> Finding 
             Err(mismatch) => {
                 doubt = mismatch.doubt.map(str::to_owned).or_else(|| trial.guesswork(&guessed));
                 if doubt.is_none() {
+                    let idle = trial.idle_inputs(&mut world, &mismatch, steps);
                     trial.restart(steps);
                     trial.runners.iter_mut().for_each(|runner| runner.trace = Some(Default::default()));
                     _ = trial.run(&world);
+                    for runner in &mut trial.runners {
+                        runner.inputs.retain(|(input, _)| !idle.contains(input));
+                    }
                     return Finding::Differs(trial.report(&world, mismatch));
                 }
             }
@@ -123,6 +119,9 @@ pub fn run_alone(pair: &Pair<'_>, inputs: &[(Reg, u128)]) -> Result<Vec<(Reg, Bi
             Halt::Event(_, event, inst) => {
                 token += 1;
                 trial.runners[0].answer(event, inst, token);
+            }
+            Halt::Return(..) if trial.runners[0].has_guessed_float.is_some() => {
+                return Err("floating point on which CPUs differ".to_owned());
             }
             Halt::Return(_, inst) => {
                 let results = pair.functions[0].reg_operands(inst).map(|(_, operand)| operand.reg);
@@ -188,11 +187,32 @@ impl<'p> Trial<'p> {
         self.moved = None;
     }
 
+    /// The registers and bytes that the last run read, and with other values of which it differs just as it did.
+    fn idle_inputs(&mut self, world: &mut World<'_>, mismatch: &Mismatch, steps: usize) -> Vec<Input> {
+        let inputs = self.runners.iter().flat_map(|runner| &runner.inputs).map(|&(input, _)| input);
+        let mut idle: Vec<Input> =
+            inputs.filter(|input| matches!(input, Input::Slot(_) | Input::Memory(..))).collect();
+        idle.retain(|&input| {
+            [u128::MAX, 1, 0x5555_5555_5555_5555_aaaa_aaaa_aaaa_aaaa].into_iter().all(|bits| {
+                world.varied = Some((input, bits));
+                self.restart(steps);
+                self.run(world).is_err_and(|other| {
+                    (&other.subject, &other.sides) == (&mismatch.subject, &mismatch.sides)
+                })
+            })
+        });
+        world.varied = None;
+        idle
+    }
+
     /// Says so if the run has hung on what an instruction without a definition computes.
     fn guesswork(&self, guessed: &HashSet<Name>) -> Option<String> {
         let [before, after] = self.runners.each_ref().map(|runner| &runner.applied);
         let replaced = before.iter().chain(after).filter(|(name, _)| guessed.contains(name));
-        let name = replaced.chain(after.difference(before)).min().map(|&(name, _)| name).or(self.moved)?;
+        let name = replaced.chain(after.difference(before)).min().map(|&(name, _)| name).or(self.moved);
+        // Where only the first side computes, its result may be one that a pass has folded.
+        let floats = self.runners[0].has_guessed_float.filter(|_| before.difference(after).next().is_some());
+        let name = name.or(floats)?;
         let signature = &self.pair.shared.names[name];
         let what = signature
             .opcode
@@ -372,7 +392,11 @@ impl<'p> Trial<'p> {
                     reg.map_or(held(side, slot).0, |reg| self.join(reg, |slot, _| held(side, slot).0));
                 (value.to_string(), held(side, slot).1)
             });
-            let doubt = (reg.is_none() && self.pair.shared.convention.preserved.is_none())
+            let is_result = self.pair.functions[0].reg_operands(inst).any(|(_, it)| {
+                self.pair.shared.slots.of(it.reg).contains(&slot)
+                    && it.reg != self.pair.shared.convention.status
+            });
+            let doubt = (!is_result && self.pair.shared.convention.preserved.is_none())
                 .then_some("the calling convention is not known");
             return Err(Mismatch { subject: format!("{name} at the return"), sides, doubt });
         }

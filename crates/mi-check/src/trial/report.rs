@@ -2,7 +2,7 @@
 
 use hashbrown::HashSet;
 use mi_core::desc::Reg;
-use mi_core::ir::Inst;
+use mi_core::ir::{Function, Inst};
 use mi_core::semantics::{Bits, MAX_WIDTH, Value};
 
 use super::Trial;
@@ -53,7 +53,10 @@ impl Trial<'_> {
                     .iter()
                     .map(|(inst, it)| (*inst, it.to_string()))
                     .collect(),
-                first_stray: values.iter().find(|(_, value)| is_new(value)).map(|&(inst, _)| inst),
+                first_stray: feeding(self.pair.functions[side], values, inst)
+                    .filter(|(_, value)| is_new(value))
+                    .last()
+                    .map(|&(inst, _)| inst),
             };
             Outcome { value, source: inst.map(|inst| (inst, self.pair.quote(side, inst))), run }
         });
@@ -152,6 +155,34 @@ impl Trial<'_> {
             Halt::OutOfSteps => ("no end".to_owned(), self.runners[side].last_branch),
         }
     }
+}
+
+/// The results of a run that flow through registers into `last`, the latest first.
+fn feeding<'v>(
+    function: &'v Function,
+    values: &'v [(Inst, Bits)],
+    last: Option<Inst>,
+) -> impl Iterator<Item = &'v (Inst, Bits)> {
+    let registers = move |inst: Inst, are_results: bool| {
+        function
+            .reg_operands(inst)
+            .filter(move |(_, it)| it.is_def() == are_results && it.reg.is_some())
+            .map(|(_, it)| it.reg)
+    };
+    let overlap =
+        move |a: Reg, b: Reg| a == b || a.is_physical() && b.is_physical() && function.tables().overlap(a, b);
+    let mut wanted: Vec<Reg> = last.into_iter().flat_map(|inst| registers(inst, false)).collect();
+    let end =
+        values.iter().rposition(|&(inst, _)| Some(inst) == last).map_or(values.len(), |index| index + 1);
+    values[..end].iter().rev().filter(move |&&(inst, _)| {
+        let feeds = Some(inst) == last
+            || registers(inst, true).any(|result| wanted.iter().any(|&reg| overlap(result, reg)));
+        if feeds {
+            wanted.retain(|&reg| registers(inst, true).all(|result| result != reg));
+            wanted.extend(registers(inst, false));
+        }
+        feeds
+    })
 }
 
 /// A value, and the bytes and halves in which the other side may hold it.

@@ -71,6 +71,8 @@ pub struct Runner<'p> {
     pub last_branch: Option<Inst>,
     /// The functions that it has applied, each with a hash of its inputs.
     pub applied: HashSet<(Name, u64)>,
+    /// Floating-point arithmetic for which it has made up a result.
+    pub has_guessed_float: Option<Name>,
     pub trace: Option<Trace>,
 }
 
@@ -97,6 +99,7 @@ impl<'p> Runner<'p> {
             inputs: Vec::new(),
             last_branch: None,
             applied: HashSet::new(),
+            has_guessed_float: None,
             trace: None,
         }
     }
@@ -207,9 +210,10 @@ impl<'p> Runner<'p> {
             Action::Op(op) => Bits::apply(op, &inputs),
             Action::Lesser => inputs[0].is_below(inputs[1]).select(inputs[0], inputs[1]),
             Action::Apply(name, part) => self.apply(world, step, name, part, &inputs),
-            Action::Touch(touch) if self.touch(world, footprint, touch, inputs[0]) => {
+            Action::Touch(touch) if self.touch(world, footprint, touch, &inputs) => {
                 Bits::new(width, touch.region.as_u32().into())
             }
+            Action::Invariant => inputs[0],
             Action::Assume if inputs[0].value() != Some(0) => inputs[0],
             Action::Touch(_) | Action::Assume => return Err(Halt::Unreachable),
             Action::Load(space, _) => {
@@ -252,23 +256,43 @@ impl<'p> Runner<'p> {
     }
 
     /// Gives `false` if no real program makes this access.
-    fn touch(&self, world: &World<'_>, footprint: &mut Footprint, touch: Touch, address: Bits) -> bool {
+    fn touch(&self, world: &World<'_>, footprint: &mut Footprint, touch: Touch, inputs: &[Bits]) -> bool {
+        let (address, selected) = (inputs[0], inputs.get(1).map_or(u128::MAX, |bytes| bytes.ones()));
         let Some(start) = address.value() else { return true };
-        (0..touch.bytes).map(|byte| start.wrapping_add(byte.into()) & mask(address.width())).all(|place| {
-            let is_constant = world.constant_at(place, address.width()).is_some();
-            if self.side == 0 {
-                return !(is_constant && touch.is_store)
-                    && footprint.note_first(&self.pair.shared.atlas.regions, place, touch);
-            }
-            if !is_constant && !world.is_on_stack(place) {
-                footprint.note_second(place, touch);
-            }
-            true
-        })
+        (0..touch.bytes)
+            .filter(|byte| selected >> byte & 1 != 0)
+            .map(|byte| start.wrapping_add(byte.into()) & mask(address.width()))
+            .all(|place| {
+                let is_constant = world.constant_at(place, address.width()).is_some();
+                if self.side == 0 {
+                    return !(is_constant && touch.is_store)
+                        && footprint.note_first(&self.pair.shared.atlas.regions, place, touch);
+                }
+                if !is_constant && !world.is_on_stack(place) {
+                    footprint.note_second(place, touch);
+                }
+                true
+            })
     }
 
     /// An uninterpreted function sees memory only as of the last event.
     fn apply(&mut self, world: &World<'_>, step: &Step, name: Name, part: u32, inputs: &[Bits]) -> Bits {
+        if let Some(operation) = self.pair.shared.names[name].float {
+            let Some(mut numbers) =
+                inputs.iter().map(|input| input.value()).collect::<Option<SmallVec<[u128; 3]>>>()
+            else {
+                return Bits::unknown(step.width);
+            };
+            if operation.commutes() {
+                numbers[1] ^= numbers[0];
+            }
+            if !self.pair.has_fast_math
+                && let Some(result) = operation.evaluate(&numbers, inputs[0].width(), step.width)
+            {
+                return Bits::new(step.width, result);
+            }
+            self.has_guessed_float = Some(name);
+        }
         let key = inputs.iter().fold(name.index() as u64, |key, input| mix_wide(key, input.ones()));
         let value = world.value(mix(key, part.into()), step.width);
         match self.last_event {

@@ -1,8 +1,9 @@
 //! The inputs of one run: registers, addresses, memory and the answers to events, all drawn from a seed.
 
 use cranelift_entity::{EntityRef, SecondaryMap};
-use mi_core::semantics::{Bits, mask};
+use mi_core::semantics::{Bits, Value, mask};
 
+use super::runner::Input;
 use crate::frame::Stage;
 use crate::names::{Object, Symbol};
 use crate::program::{Pair, Space};
@@ -20,6 +21,8 @@ pub struct World<'a> {
     constants: &'a [u128],
     /// Slots that start with given values.
     pub given: Vec<(Slot, u128)>,
+    /// An input whose bits are turned over, with a mask of those.
+    pub varied: Option<(Input, u128)>,
     map: &'a Map<'a>,
     /// The stack pointer on entry, on a target that names one.
     pub stack_top: Option<u128>,
@@ -64,7 +67,7 @@ impl<'a> World<'a> {
         let quarter = slots.pointer_bits().checked_sub(2);
         let top =
             quarter.map(|bits| (3 << bits) + uniform(seed, 6) * ALIGNMENT - convention.frame_origin as u128);
-        Self { seed, constants, given: Vec::new(), map, stack_top: top }
+        Self { seed, constants, given: Vec::new(), varied: None, map, stack_top: top }
     }
 
     /// Makes the register that has `slots` start with `value`.
@@ -92,10 +95,15 @@ impl<'a> World<'a> {
 
     pub fn slot(&self, slot: Slot, width: u32) -> Bits {
         let given = self.given.iter().rfind(|&&(other, _)| other == slot);
-        given.map_or_else(
+        let value = given.map_or_else(
             || self.value(mix(1, slot.index() as u64), width),
             |&(_, value)| Bits::new(width, value),
-        )
+        );
+        self.vary(Input::Slot(slot), value)
+    }
+
+    fn vary(&self, input: Input, value: Bits) -> Bits {
+        self.varied.filter(|varied| varied.0 == input).map_or(value, |(_, bits)| value ^ value.like(bits))
     }
 
     /// Symbols are spread out, so that no two objects overlap unless they are large.
@@ -120,15 +128,15 @@ impl<'a> World<'a> {
     /// A byte that the function has not written since the event `epoch` changed memory.
     pub fn byte(&self, space: Space, mut epoch: u64, address: u128, address_width: u32) -> Bits {
         if let Some((constant, offset)) = self.constant_at(address, address_width) {
-            if let Some(value) = constant.read(offset, 1) {
-                return Bits::new(8, value);
+            if let Some(&[byte]) = constant.read(offset, 1) {
+                return byte.map_or(Bits::unknown(8), |byte| Bits::new(8, byte.into()));
             }
             epoch = 0;
         }
         // Wider machines get edge values that fill a whole word.
         let size = if address_width < 32 { 1 } else { 4 };
         let word = self.value(mix_wide(mix(epoch, space as u64), address / size), 8 * size as u32);
-        Bits::new(8, word.ones() >> (8 * (address % size)))
+        self.vary(Input::Memory(space, address), Bits::new(8, word.ones() >> (8 * (address % size))))
     }
 
     /// Whether `address` belongs to the function's own frame, which is gone once it returns.

@@ -72,6 +72,12 @@ impl Function {
         matches!(self.opcode(inst), op::EH_LABEL | op::GC_LABEL | op::ANNOTATION_LABEL | op::CFI_INSTRUCTION)
     }
 
+    /// Whether `inst` may raise a floating-point exception that the program observes.
+    pub fn may_raise_fp_exception(&self, inst: Inst) -> bool {
+        self.desc(inst).is(Traits::MAY_RAISE_FP_EXCEPTION)
+            && !self.info(inst).flags.contains(InstFlags::NO_FP_EXCEPTION)
+    }
+
     /// Whether `inst` is an assembly statement.
     #[inline]
     pub fn is_inline_asm(&self, inst: Inst) -> bool {

@@ -1,6 +1,6 @@
 //! The state that an instruction's definition acts on.
 
-use super::Value;
+use super::{Float, Value, lanes};
 use crate::ir::{Block, Operand, RegOperand};
 
 /// The kind of a memory access. Values of several bytes are little-endian.
@@ -27,6 +27,17 @@ pub enum Transfer<V> {
     Jump(Block),
     /// Go to a block if the condition holds.
     Branch(V, Block),
+    /// Go round a hardware loop once more if the condition holds, and only then set its counter.
+    Repeat {
+        /// Whether to go round.
+        condition: V,
+        /// The start of the loop.
+        target: Block,
+        /// The register that counts.
+        counter: RegOperand,
+        /// Its next value.
+        next: V,
+    },
     /// Skip the next instruction if the condition holds.
     Skip(V),
     /// Call an address. The instruction's register operands and mask say what is passed and clobbered.
@@ -61,6 +72,11 @@ pub trait Machine {
         self.undefined(width)
     }
 
+    /// Floating-point arithmetic with a result of `width` bits. By default nothing is known of that.
+    fn float(&mut self, _operation: Float, _inputs: &[Self::Value], width: u32) -> Self::Value {
+        self.undefined(width)
+    }
+
     /// The lesser of two values without signs. With their `xor`, it identifies a pair whatever its order.
     fn lesser(&mut self, a: Self::Value, b: Self::Value) -> Self::Value {
         a.is_below(b).select(a, b)
@@ -71,6 +87,27 @@ pub trait Machine {
 
     /// Sets a register or its part to a value of its width. A constant register ignores it.
     fn write(&mut self, operand: RegOperand, value: Self::Value);
+
+    /// A register of any width, in pieces of [`MAX_WIDTH`](super::MAX_WIDTH) bits, lowest first.
+    fn read_wide(&mut self, operand: RegOperand) -> Vec<Self::Value> {
+        vec![self.read(operand)]
+    }
+
+    /// Sets a register from such pieces. By default only the first counts.
+    fn write_wide(&mut self, operand: RegOperand, pieces: &[Self::Value]) {
+        self.write(operand, pieces[0]);
+    }
+
+    /// A counter of 32 bits that the CPU does not have, and that definitions keep for the sake of proofs.
+    fn ghost(&mut self) -> Self::Value {
+        self.undefined(32)
+    }
+
+    /// Sets that counter.
+    fn set_ghost(&mut self, _value: Self::Value) {}
+
+    /// States what holds of that counter in every run, by the way that it is kept.
+    fn invariant(&mut self, _condition: Self::Value) {}
 
     /// A flag, by its position in [`Convention::flags`](super::Convention::flags).
     fn flag(&mut self, flag: u32) -> Self::Value;
@@ -83,6 +120,18 @@ pub trait Machine {
 
     /// Writes a whole number of bytes.
     fn store(&mut self, access: Access, address: Self::Value, value: Self::Value);
+
+    /// Reads a byte of data for each bit of `mask` that is set. The others are zero, and cannot fault.
+    fn load_masked(&mut self, address: Self::Value, mask: Self::Value) -> Self::Value {
+        let all = self.load(Access::Quiet, address, 8 * mask.width());
+        lanes::blend(mask, all, all.like(0))
+    }
+
+    /// Writes the bytes of `value` whose bits are set in `mask`.
+    fn store_masked(&mut self, address: Self::Value, mask: Self::Value, value: Self::Value) {
+        let old = self.load(Access::Quiet, address, value.width());
+        self.store(Access::Quiet, address, lanes::blend(mask, value, old));
+    }
 
     /// Does something that the outside world sees, in order with all other events.
     fn event(&mut self, name: &'static str, inputs: &[Self::Value]);

@@ -18,12 +18,17 @@
 //! ```
 
 mod bits;
+mod encoding;
 mod expr;
+pub mod float;
+pub mod lanes;
 mod machine;
 mod value;
 
 pub use bits::Bits;
+pub use encoding::{EncodingFault, stores_under_monitor};
 pub use expr::{Builder, Expr};
+pub use float::Float;
 pub use machine::{Access, Machine, Transfer};
 pub use value::{MAX_WIDTH, Op, Sum, Value, mask};
 
@@ -96,6 +101,28 @@ pub trait Semantics: Sync {
     fn clears_above(&self, _index: SubReg) -> bool {
         false
     }
+
+    /// The vector register, wider than [`MAX_WIDTH`], whose other bits `inst` clears when it writes `part`.
+    fn cleared_vector(&self, _function: &Function, _inst: Inst, _part: Reg) -> Option<Reg> {
+        None
+    }
+
+    /// The instructions of `function` that a CPU would not run as their operands say.
+    ///
+    /// `earlier` is the function before the last rewrite, which tells what must be in place by now.
+    fn encoding_faults(&self, _function: &Function, _earlier: &Function) -> Vec<EncodingFault> {
+        Vec::new()
+    }
+
+    /// The number of the entry that `inst` goes to, if it is a jump through the table that it names.
+    fn jump_table_index<'b>(
+        &self,
+        _machine: &mut dyn Machine<Value = Expr<'b>>,
+        _function: &Function,
+        _inst: Inst,
+    ) -> Option<Expr<'b>> {
+        None
+    }
 }
 
 /// The semantics of a target that defines no instruction.
@@ -115,6 +142,8 @@ pub struct Convention {
     pub interrupt_flag: Option<u32>,
     /// On a target without that flag: the words by which inline assembly turns interrupts on or off.
     pub interrupt_words: &'static [&'static str],
+    /// The register that says how floating point rounds. It has no definition in a function that sets this.
+    pub float_control: Reg,
     /// The stack pointer, which a call leaves as it was.
     pub stack_pointer: Reg,
     /// The register that software keeps at zero: every call leaves it so.

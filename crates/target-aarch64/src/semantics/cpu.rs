@@ -19,6 +19,8 @@ const NEGATIVE: u32 = 3;
 const PAGE: u16 = 1;
 const PAGE_OFFSET: u16 = 2;
 const UNCHECKED: u16 = 0x20;
+/// The flag for a symbol's entry in the global offset table.
+const TABLE_ENTRY: u16 = 0x10;
 
 /// A machine, seen as an AArch64 core.
 pub(super) struct Cpu<'a, M: ?Sized> {
@@ -45,6 +47,11 @@ impl<V: Value, M: Machine<Value = V> + ?Sized> Cpu<'_, M> {
             Operand::Stack(_) => Some(self.machine.symbol(operand, bits)),
             _ => None,
         }
+    }
+
+    /// The registers among `operands`, each as wide as it is.
+    pub fn values(&mut self, operands: &[Operand]) -> Vec<V> {
+        operands.iter().filter_map(|operand| operand.as_reg()).map(|read| self.machine.read(read)).collect()
     }
 
     /// The address that a call goes to.
@@ -85,6 +92,14 @@ impl<V: Value, M: Machine<Value = V> + ?Sized> Cpu<'_, M> {
         let Operand::Address(mut address) = operand else { return None };
         let flags = std::mem::take(&mut address.flags);
         (flags & !UNCHECKED == part).then(|| self.machine.symbol(address.into(), 64))
+    }
+
+    /// The address of the symbol whose entry in the global offset table `operand` names.
+    pub fn through_table(&mut self, operand: Operand) -> Option<V> {
+        let Operand::Address(mut address) = operand else { return None };
+        let flags = std::mem::take(&mut address.flags);
+        (flags & !(UNCHECKED | PAGE | PAGE_OFFSET) == TABLE_ENTRY)
+            .then(|| self.machine.symbol(address.into(), 64))
     }
 
     /// The address of a symbol, with its low 12 bits cleared.

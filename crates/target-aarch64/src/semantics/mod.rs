@@ -1,24 +1,10 @@
-//! What AArch64 instructions mean: those that the passes touch, and the common integer ones.
+//! What AArch64 instructions mean: integer code, scalar floating point and NEON.
 //!
-//! The definitions follow the Arm Architecture Reference Manual, and `tests/suites/aarch64_semantics` holds
-//! them against QEMU. An instruction has no definition when an immediate is one that no encoding has.
-//!
-//! # What the checker models
-//!
-//! `mi-driver check` knows the meaning of 334 AArch64 opcodes. Any other is an unknown function of its operands.
-//!
-//! | Group | Instructions |
-//! |---|---|
-//! | Arithmetic and logic, with N, Z, C and V | `ADD`, `SUB`, `ADC`, `SBC`, `AND`, `BIC`, `ORR`, `ORN`, `EOR`, `EON`, in their register, immediate, shifted and extended forms |
-//! | Constants and addresses | `MOVZ`, `MOVN`, `MOVK`, `MOVi32imm`, `MOVi64imm`, `ADRP`, `MOVaddr`, and a symbol's page offset as an operand |
-//! | Bits | `UBFM`, `SBFM`, `BFM`, `EXTR`, shifts by a register, `CLZ`, `RBIT`, `REV`, `REV16`, `REV32` |
-//! | Products and quotients | `MADD`, `MSUB` and their long forms, `SMULH`, `UMULH`, `SDIV`, `UDIV` |
-//! | Conditions | `CSEL`, `CSINC`, `CSINV`, `CSNEG`, `FCSEL` of 32 and 64 bits, `CCMP`, `CCMN`, `B`, `Bcc`, `CBZ`, `CBNZ`, `TBZ`, `TBNZ` |
-//! | Memory, little-endian only | loads and stores of one general or vector register in all six address modes, and of pairs at an offset |
-//! | Vector moves | `FMOV` of 32 and 64 bits, `MOVI` of a byte mask, `INS`, `UMOV`, `DUP` of a 32-bit or 64-bit lane to a scalar |
+//! The definitions follow the Arm Architecture Reference Manual. An instruction has no definition when an immediate
+//! is one that no encoding has. Any instruction without one, as most of SVE, is an uninterpreted function.
 //!
 //! A machine result clears the rest of its register, and a copy does not. So removing a zero extension that is needed
-//! comes out as `differs`. Floating-point and vector arithmetic, SVE, atomics, and GOT and thread-local addresses are not modelled.
+//! comes out as `differs`.
 //!
 //! The suite `aarch64_semantics` runs 12 seeded sequences for each of the opcodes, by the definitions and in
 //! `qemu-aarch64`, and compares registers, flags and memory:
@@ -34,15 +20,21 @@
 
 mod control;
 mod cpu;
+mod float;
 mod integer;
 mod known;
 mod memory;
+mod neon;
+mod structures;
+mod sve;
 mod vector;
 
 pub(crate) use known::known_bits;
-use mi_core::desc::{Reg, SubReg};
-use mi_core::ir::{Function, Inst};
-use mi_core::semantics::{Convention, Expr, Machine, Semantics};
+use mi_core::desc::{Opcode, Reg, SubReg, Traits};
+use mi_core::ir::{Function, Inst, Operand};
+use mi_core::semantics::{
+    Access, Convention, EncodingFault, Expr, Machine, Semantics, Value, stores_under_monitor,
+};
 
 use self::cpu::Cpu;
 use crate::{class, op, reg, sub};
@@ -74,7 +66,52 @@ impl Semantics for Definitions {
             let pointer = machine.uninterpreted("the thread pointer", &[], 64);
             return Cpu { machine, function }.set(*function.operands(inst).first()?, pointer);
         }
-        execute(machine, function, inst)
+        let (name, operands) =
+            (function.tables().opcode_name(function.opcode(inst)), function.explicit_operands(inst));
+        execute(machine, function, inst).or_else(|| {
+            let cpu = &mut Cpu { machine, function };
+            float::execute(cpu, name, operands)
+                .or_else(|| neon::execute(cpu, name, operands))
+                .or_else(|| structures::execute(cpu, name, operands))
+                .or_else(|| sve::execute(cpu, name, operands))
+                .or_else(|| special_access(cpu, inst, operands))
+        })
+    }
+
+    fn jump_table_index<'b>(
+        &self,
+        machine: &mut dyn Machine<Value = Expr<'b>>,
+        function: &Function,
+        inst: Inst,
+    ) -> Option<Expr<'b>> {
+        let target = function.reg_operand(inst, 0).filter(|_| function.opcode(inst) == op::BR)?;
+        let lookup =
+            function.insts_before(inst).find(|&earlier| is_table_lookup(function.opcode(earlier)))?;
+        let (table, zero) = (machine.symbol(*function.operands(lookup).get(4)?, 64), machine.constant(32, 0));
+        let (target, mark) = (machine.read(target), machine.uninterpreted(TABLE_ENTRY, &[table, zero], 32));
+        Some(
+            target
+                .lane(32, 1)
+                .equals(mark)
+                .select(target.lane(32, 0), machine.uninterpreted("a jump beside its table", &[target], 32)),
+        )
+    }
+
+    fn cleared_vector(&self, function: &Function, _inst: Inst, part: Reg) -> Option<Reg> {
+        function
+            .tables()
+            .super_registers(part)
+            .find(|&whole| function.tables().class_contains(class::ZPR, whole))
+    }
+
+    fn encoding_faults(&self, function: &Function, _earlier: &Function) -> Vec<EncodingFault> {
+        let mut faults = stores_under_monitor(function, &["LDX", "LDAX"], &["STX", "STLX"]);
+        let unordered = function.all_insts().filter(|&inst| fails_to_acquire(function, inst));
+        faults.extend(unordered.map(|inst| EncodingFault {
+            inst,
+            reason: "does not acquire, as its result is a zero register",
+        }));
+        faults
     }
 
     fn call_frame_change(&self, function: &Function, inst: Inst) -> Option<i64> {
@@ -92,6 +129,7 @@ impl Semantics for Definitions {
         convention.status = reg::NZCV;
         convention.flags = &cpu::FLAG_NAMES;
         convention.stack_pointer = reg::SP;
+        convention.float_control = reg::FPCR;
         convention.interrupt_words = &["msr"];
         convention.stack_alignment = STACK_ALIGNMENT;
         let platform = function.reserved_registers().contains(reg::X18).then_some(reg::X18);
@@ -105,6 +143,64 @@ impl Semantics for Definitions {
     }
 }
 
+const TABLE_ENTRY: &str = "an entry of a jump table";
+
+fn is_table_lookup(opcode: Opcode) -> bool {
+    matches!(opcode, op::JumpTableDest8 | op::JumpTableDest16 | op::JumpTableDest32)
+}
+
+/// Loads from the global offset table and from jump tables, and the accesses that acquire and release.
+fn special_access<'b>(
+    cpu: &mut Cpu<'_, dyn Machine<Value = Expr<'b>> + '_>,
+    inst: Inst,
+    operands: &[Operand],
+) -> Option<()> {
+    let (function, opcode) = (cpu.function, cpu.function.opcode(inst));
+    let value = match (opcode, operands) {
+        // Only a jump uses the result, so it stands for its table and its number, and is no real address.
+        (_, &[_, _, table, index, _]) if is_table_lookup(opcode) => {
+            let (table, index) = (cpu.get(table, 64)?, cpu.get(index, 64)?);
+            cpu.machine.uninterpreted(TABLE_ENTRY, &[table, index.lane(32, 1)], 32).concat(index.lane(32, 0))
+        }
+        (op::LOADgot, &[_, symbol]) => cpu.through_table(symbol)?,
+        (op::ADRP, &[_, symbol]) => {
+            let address = cpu.through_table(symbol)?;
+            cpu.machine.uninterpreted("the page of a symbol's entry", &[address], 64)
+        }
+        (op::LDRXui, &[_, base, symbol]) => {
+            let (address, base) = (cpu.through_table(symbol)?, cpu.get(base, 64)?);
+            let page = cpu.machine.uninterpreted("the page of a symbol's entry", &[address], 64);
+            base.equals(page)
+                .select(address, cpu.machine.uninterpreted("another entry", &[address, base], 64))
+        }
+        (_, &[data, base]) => {
+            // A sequentially consistent access must stay what it is, which its lack of a definition sees to.
+            let is_plainly = |word: &str| matches!(function.memory(inst), [access] if function.payload_text(access.payload).contains(word));
+            let bits = |opcodes: [Opcode; 4]| Some(8 << opcodes.iter().position(|&other| other == opcode)?);
+            let loads = bits([op::LDARB, op::LDARH, op::LDARW, op::LDARX]).or(bits([
+                op::LDAPRB,
+                op::LDAPRH,
+                op::LDAPRW,
+                op::LDAPRX,
+            ]));
+            if let Some(bits) = loads.filter(|_| is_plainly("load acquire")) {
+                let address = cpu.get(base, 64)?;
+                cpu.machine.event("an acquiring load", &[]);
+                cpu.machine.load(Access::Data, address, bits).zero_extend(bits.max(32))
+            } else {
+                let bits = bits([op::STLRB, op::STLRH, op::STLRW, op::STLRX])
+                    .filter(|_| is_plainly("store release"))?;
+                let (address, value) = (cpu.get(base, 64)?, cpu.get(data, bits.max(32))?);
+                cpu.machine.event("a releasing store", &[]);
+                cpu.machine.store(Access::Data, address, value.bits(0, bits));
+                return Some(());
+            }
+        }
+        _ => return None,
+    };
+    cpu.set(operands[0], value)
+}
+
 /// The thread pointer is a constant, in a function that writes no system register.
 fn reads_thread_pointer(function: &Function, inst: Inst) -> bool {
     const TPIDR_EL0: i64 = 0xde82;
@@ -115,13 +211,28 @@ fn reads_thread_pointer(function: &Function, inst: Inst) -> bool {
     reads_it && function.all_insts().all(|other| function.opcode(other) != op::MSR)
 }
 
+/// Whether `inst` is an atomic update that should order later accesses, and that does not count as a load.
+fn fails_to_acquire(function: &Function, inst: Inst) -> bool {
+    const UPDATES: [&str; 9] =
+        ["SWP", "LDADD", "LDCLR", "LDEOR", "LDSET", "LDSMAX", "LDSMIN", "LDUMAX", "LDUMIN"];
+    let name = function.tables().opcode_name(function.opcode(inst));
+    let Some(suffix) = UPDATES.iter().find_map(|update| name.strip_prefix(update)) else { return false };
+    suffix.starts_with('A')
+        && function.reg_operand(inst, 0).is_some_and(|result| matches!(result.reg, reg::WZR | reg::XZR))
+}
+
 /// Other conventions keep more registers, and so does any function that takes or returns SVE values.
 fn has_base_convention(function: &Function) -> bool {
     let tables = function.tables();
     let is_convention = |name: &str| name != "fastcc" && name.ends_with("cc") || name.ends_with("_pcs");
-    let mut scalable = tables.members(class::ZPR).chain(tables.members(class::PPR));
+    let is_scalable =
+        |reg: Reg| [class::ZPR, class::PPR].into_iter().any(|class| tables.class_contains(class, reg));
+    let arguments =
+        function.entry().into_iter().flat_map(|entry| &function.block(entry).live_ins).map(|live| live.reg);
+    let returns = function.all_insts().filter(|&inst| function.desc(inst).is(Traits::RETURN));
+    let results = returns.flat_map(|inst| function.reg_operands(inst)).map(|(_, operand)| operand.reg);
     !function.attributes.iter().any(|(name, _)| is_convention(name))
-        && scalable.all(|reg| function.references(reg).next().is_none())
+        && !arguments.chain(results).any(is_scalable)
 }
 
 /// Runs `inst`. Each family answers `None`, before it does anything, for the opcodes of the others.

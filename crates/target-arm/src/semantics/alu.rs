@@ -45,7 +45,9 @@ impl Operation {
         use op::*;
         Some(match opcode {
             MOVi | MOVi16 | MOVi32imm | MOVr | MOVsi | MOVsr | tMOVi8 | tMOVr | tMOVSr | tMOVi32imm
-            | MOVr_TC => Self::Mov,
+            | MOVr_TC | t2LEApcrel | t2LEApcrelJT | tLEApcrel | tLEApcrelJT | LEApcrel | LEApcrelJT => {
+                Self::Mov
+            }
             t2MOVi | t2MOVi16 | t2MOVi32imm | t2MOVr | VMOVS | VMOVD | VMOVRS | VMOVSR => Self::Mov,
             MVNi | MVNr | MVNsi | MVNsr | tMVN | t2MVNi | t2MVNr | t2MVNs => Self::Mvn,
             tLSLri | tLSLrr | t2LSLri | t2LSLrr => Self::Shift(Shift::Lsl),
@@ -171,8 +173,17 @@ fn shifter<'b>(step: &mut Step<'_, 'b>, operands: &[Operand]) -> Option<Outcome<
     }
 }
 
+/// Whether the last input of `opcode` is a constant that the shifter makes from a byte.
+pub(super) fn has_modified_immediate(opcode: Opcode, name: &str) -> bool {
+    let is_shift = matches!(Operation::of(opcode), None | Some(Operation::Shift(_)));
+    !is_shift
+        && (name.ends_with("ri")
+            || name.ends_with("spImm")
+            || matches!(opcode, op::MOVi | op::MVNi | op::t2MOVi | op::t2MVNi))
+}
+
 /// Whether a constant is encoded as a rotated byte, and so sets C. Thumb-2 can also repeat a byte.
-fn is_rotated(bits: u32, is_thumb: bool) -> bool {
+pub(super) fn is_rotated(bits: u32, is_thumb: bool) -> bool {
     let [low, high, ..] = bits.to_le_bytes().map(u32::from);
     let repeats = [low * 0x0001_0001, high * 0x0100_0100, low * 0x0101_0101];
     bits > 0xff && !(is_thumb && repeats.contains(&bits))

@@ -1,6 +1,7 @@
 //! The order of half- and single-precision floats, as MVE sees it.
 
 use mi_core::semantics::Value;
+use mi_core::semantics::float::{absolute, infinity};
 
 /// A float without its sign.
 #[derive(Clone, Copy)]
@@ -8,10 +9,6 @@ struct Size<V> {
     bits: V,
     is_nan: V,
     is_signalling: V,
-}
-
-fn infinity<V: Value>(float: V) -> V {
-    float.like(if float.width() == 32 { 0x7f80_0000 } else { 0x7c00 })
 }
 
 /// The NaN that every operation gives: infinity with the quiet bit below its exponent.
@@ -22,7 +19,7 @@ fn default_nan<V: Value>(float: V) -> V {
 impl<V: Value> Size<V> {
     /// MVE flushes single-precision subnormals to zero, and half-precision ones only if FPSCR.FZ16 is set.
     fn of(float: V) -> Self {
-        let bits = float.shl(1).lshr(1);
+        let bits = absolute(float);
         let is_nan = infinity(float).is_below(bits);
         let is_flushed =
             if float.width() == 32 { (bits & infinity(float)).is_zero() } else { is_nan.like(0) };

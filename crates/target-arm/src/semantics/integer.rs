@@ -1,6 +1,7 @@
 //! Products, quotients, extensions, bit fields, selects, and moves to and from the predicate register.
 
 use mi_core::desc::Opcode;
+use mi_core::semantics::lanes::Sign;
 use mi_core::semantics::{Expr, Value};
 
 use super::step::Step;
@@ -13,8 +14,13 @@ pub(super) fn execute(step: &mut Step) -> Option<()> {
         SMULL | t2SMULL => return long_product(step, Value::sign_extend, false),
         UMLAL | t2UMLAL => return long_product(step, Value::zero_extend, true),
         SMLAL | t2SMLAL => return long_product(step, Value::sign_extend, true),
-        VMOVRRD => return step.values().and_then(|[pair]| step.write([pair.lane(32, 0), pair.lane(32, 1)])),
-        opcode => word(step, opcode)?,
+        VMOVRRD => return step.values().and_then(|[pair]| write_pair(step, pair)),
+        UMAAL | t2UMAAL => {
+            let [a, b, c, d] = step.values()?.map(|input| input.zero_extend(64));
+            return write_pair(step, a * b + c + d);
+        }
+        MVE_ASRLi | MVE_LSLLi | MVE_LSRL | MVE_ASRLr | MVE_LSLLr => return long_shift(step),
+        opcode => word(step, opcode).or_else(|| halfword_product(step))?,
     };
     step.write([value])?;
     if step.sets_flags {
@@ -45,6 +51,14 @@ fn word<'b>(step: &mut Step<'_, 'b>, opcode: Opcode) -> Option<Expr<'b>> {
         SXTB | t2SXTB => Some(rotated_part(step, 8)?.sign_extend(32)),
         SXTH | t2SXTH => Some(rotated_part(step, 16)?.sign_extend(32)),
 
+        UXTAB | t2UXTAB => extended_sum(step, 8, Sign::Unsigned),
+        UXTAH | t2UXTAH => extended_sum(step, 16, Sign::Unsigned),
+        SXTAB | t2SXTAB => extended_sum(step, 8, Sign::Signed),
+        SXTAH | t2SXTAH => extended_sum(step, 16, Sign::Signed),
+        SMMUL | t2SMMUL => step.values().map(|[a, b]| Sign::Signed.long_product(a, b).lane(32, 1)),
+        SMMLA | t2SMMLA => step.values().map(|[a, b, sum]| sum + Sign::Signed.long_product(a, b).lane(32, 1)),
+        SSAT | t2SSAT => saturated(step, Sign::Signed),
+        USAT | t2USAT => saturated(step, Sign::Unsigned),
         UBFX | t2UBFX => Some(field(step)?.zero_extend(32)),
         SBFX | t2SBFX => Some(field(step)?.sign_extend(32)),
         // The last input is the mask of the bits that stay.
@@ -82,7 +96,7 @@ fn long_product<'b>(
         let [_, _, low, high] = step.values()?;
         product = product + high.concat(low);
     }
-    step.write([product.lane(32, 0), product.lane(32, 1)])?;
+    write_pair(step, product)?;
     if step.sets_flags {
         step.set_sign_and_zero(product);
     }
@@ -104,4 +118,49 @@ fn field<'b>(step: &mut Step<'_, 'b>) -> Option<Expr<'b>> {
 fn select<'b>(step: &mut Step<'_, 'b>, otherwise: fn(Expr<'b>) -> Expr<'b>) -> Option<Expr<'b>> {
     let ([chosen, other], condition) = (step.values()?, Condition::of(*step.inputs.get(2)?)?);
     Some(step.holds(condition).select(chosen, otherwise(other)))
+}
+
+fn write_pair<'b>(step: &mut Step<'_, 'b>, pair: Expr<'b>) -> Option<()> {
+    step.write([pair.lane(32, 0), pair.lane(32, 1)])
+}
+
+/// A negative count in a register's low byte shifts the other way.
+fn long_shift(step: &mut Step) -> Option<()> {
+    let [low, high, count] = step.values()?;
+    let (pair, count) = (high.concat(low), count.bits(0, 8));
+    let [forward, back] = [count, -count].map(|count| count.zero_extend(64));
+    let shifted = match step.opcode() {
+        MVE_ASRLi => pair.ashr(step.number(2, 32)?),
+        MVE_LSLLi => pair.shl(step.number(2, 32)?),
+        MVE_LSRL => pair.lshr(step.number(2, 32)?),
+        MVE_ASRLr => count.sign().select(pair.shl_by(back), pair.ashr_by(forward)),
+        _ => count.sign().select(pair.lshr_by(back), pair.shl_by(forward)),
+    };
+    write_pair(step, shifted)
+}
+
+fn extended_sum<'b>(step: &mut Step<'_, 'b>, width: u32, sign: Sign) -> Option<Expr<'b>> {
+    let ([sum, source], bytes) = (step.values()?, step.number(2, 3)?);
+    Some(sum + sign.extend(source.rotate_right(8 * bytes).bits(0, width), 32))
+}
+
+/// The inputs are a width, less one if signed, a value, and a shift that goes right if its bit 5 is set.
+fn saturated<'b>(step: &mut Step<'_, 'b>, sign: Sign) -> Option<Expr<'b>> {
+    let ([_, source], shift) = (step.values()?, step.number(2, 63).filter(|&shift| shift != 32)?);
+    let width = Some(step.number(0, 31)? + u32::from(sign == Sign::Signed)).filter(|&width| width > 0)?;
+    let source = if shift > 32 { source.ashr(shift - 32) } else { source.shl(shift) };
+    Some(sign.extend(sign.saturate(source, width), 32))
+}
+
+/// `SMULxy` and `SMLAxy`, where each letter picks the bottom or the top half of a factor.
+fn halfword_product<'b>(step: &mut Step<'_, 'b>) -> Option<Expr<'b>> {
+    let name = step.function.tables().opcode_name(step.opcode()).trim_start_matches("t2");
+    let halves = name
+        .strip_prefix("SMUL")
+        .or(name.strip_prefix("SMLA"))
+        .filter(|halves| matches!(*halves, "BB" | "BT" | "TB" | "TT"))?;
+    let [a, b] = step.values()?;
+    let product = Sign::Signed
+        .long_product(a.lane(16, halves.starts_with('T').into()), b.lane(16, halves.ends_with('T').into()));
+    Some(if name.starts_with("SMLA") { step.values::<3>()?[2] + product } else { product })
 }

@@ -7,7 +7,6 @@ use mi_core::semantics::{Access, Expr, Transfer, Value};
 use super::step::Step;
 use crate::op::*;
 use crate::reg;
-use crate::vector_predicate::is_masked;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Kind {
@@ -94,8 +93,7 @@ impl Form {
             VSTRS => one(Store, 32, Words),
             VLDRD => one(Load, 64, Words),
             VSTRD => one(Store, 64, Words),
-            MVE_VLDRWU32 | MVE_VLDRHU16 | MVE_VLDRBU8 => one(Load, 128, Offset(1)),
-            MVE_VSTRWU32 | MVE_VSTRHU16 | MVE_VSTRBU8 => one(Store, 128, Offset(1)),
+
             t2LDRDi8 => two(Load, Offset(1)),
             t2LDRD_PRE => two(Load, Pre),
             t2LDRD_POST => two(Load, Post),
@@ -114,6 +112,12 @@ impl Form {
             LDMDB_UPD | t2LDMDB_UPD | VLDMSDB_UPD | VLDMDDB_UPD => list(Load, Side::Below, true),
             STMDB_UPD | t2STMDB_UPD | VSTMSDB_UPD | VSTMDDB_UPD | tPUSH => list(Store, Side::Below, true),
             _ => {
+                let opcode = match opcode {
+                    t2STR_preidx => t2STR_PRE,
+                    t2STRH_preidx => t2STRH_PRE,
+                    t2STRB_preidx => t2STRB_PRE,
+                    real => real,
+                };
                 return THUMB2.iter().find_map(|&(kind, width, opcodes)| {
                     Some(one(kind, width, MODES[opcodes.iter().position(|&own| own == opcode)?]))
                 });
@@ -122,10 +126,9 @@ impl Form {
     }
 }
 
-/// Big-endian and masked accesses have no definition, and neither has one whose condition is still open.
+/// Big-endian accesses have no definition, and neither has one whose condition is still open.
 pub(super) fn execute(step: &mut Step, Form(kind, shape): Form) -> Option<()> {
-    let is_big_endian = step.function.subtarget().architecture().contains("eb");
-    if step.is_conditional() || is_big_endian || is_masked(step.function, step.inst) {
+    if step.is_conditional() || step.is_big_endian() {
         return None;
     }
     match shape {

@@ -1,24 +1,10 @@
-//! What Arm instructions mean: integer code in A32 and Thumb, hardware loops, and MVE's predicates.
+//! What Arm instructions mean: integer code in A32 and Thumb, scalar floating point, hardware loops and MVE.
 //!
-//! The tables give each instruction's layout, so one definition serves all encodings of an operation.
-//! Whatever is not defined here, such as floating-point arithmetic, is an uninterpreted function.
+//! The tables give each instruction's layout, so one definition serves all encodings of an operation. Any other
+//! instruction, and any that names PC, is an uninterpreted function of its operands. Of those, the checker knows that
+//! `AESD` and `AESE` commute. The counter operand of a vector instruction only guides later passes.
 //!
-//! # What the checker knows of Arm
-//!
-//! | Family | Defined |
-//! |---|---|
-//! | Data processing, in A32, Thumb-1 and Thumb-2 | Moves, logic, sums, shifts and compares, with every form of the shifted input, conditions, the `s` suffix and the flags N, Z, C and V; conditional moves and selects |
-//! | Other integer code | Products, long products, quotients, extensions, bit fields, `CLZ`, bit and byte reversals |
-//! | Memory | Unconditional Thumb-2 loads and stores of one register, when little-endian |
-//! | Control | Direct branches. A hardware-loop pseudo means what its plain code does, and leaves the flags undefined |
-//! | MVE predicates | `VCTP`, integer and floating-point `VCMP`, `VPNOT`, `VPSEL`, and moves to and from P0 |
-//! | MVE lanes, with or without a mask | Integer logic, sums, products, minimum, maximum, `VDUP`, `VNEG` and `VABS`, and the floating-point `VMINNMA` and `VMAXNMA`; inactive bytes come from the tied input |
-//!
-//! Any other instruction, and any that names PC, is an uninterpreted function of its operands. Of those, the checker
-//! knows that `AESD` and `AESE` commute. The element count of a tail-predicated start and the counter operand of a
-//! vector instruction have no meaning to it: they only guide later passes.
-//!
-//! It assumes that division by zero does not trap and that `FPSCR.FZ16` is clear. Floating-point status, the Q flag
+//! Division by zero is taken not to trap, and `FPSCR.FZ16` to be clear. Floating-point status, the saturation flags
 //! and the GE flags are not modelled.
 //!
 //! ```sh
@@ -26,22 +12,25 @@
 //! ```
 //!
 //! This has llc assemble seeded random sequences, and compares registers, flags, predicates and memory with QEMU's
-//! Cortex-M55 and Cortex-A15. It covers every defined opcode but `t2WhileLoopSetup` and `t2WhileLoopStart`, which
-//! llc cannot assemble.
+//! Cortex-M55 and Cortex-A15.
 
 #![allow(non_upper_case_globals, reason = "patterns name opcodes as LLVM spells them")]
 
 mod alu;
 mod control;
+mod encoding;
 mod float;
 mod integer;
 mod memory;
+mod predication;
 mod step;
 mod vector;
+mod vector_memory;
+mod vfp;
 
-use mi_core::desc::RegSet;
+use mi_core::desc::{RegSet, Traits};
 use mi_core::ir::{Function, Inst};
-use mi_core::semantics::{Convention, Expr, Machine, Semantics};
+use mi_core::semantics::{Convention, EncodingFault, Expr, Machine, Semantics};
 
 use self::step::Step;
 use crate::condition::Condition;
@@ -65,12 +54,30 @@ impl Semantics for Arm {
         } else if let Some(form) = memory::Form::of(opcode) {
             memory::execute(step, form)
         } else if let Some(predicate) = VectorPredicate::of(function, inst) {
-            vector::execute(step, predicate)
+            let is_access = function.desc(inst).traits().intersects(Traits::MAY_LOAD | Traits::MAY_STORE);
+            if is_access { vector_memory::execute(step) } else { vector::execute(step, predicate) }
         } else if let Some(control) = control::Control::of(opcode) {
             control::execute(step, control)
         } else {
+            // Each family answers `None`, before it writes anything, for the opcodes of the others.
             integer::execute(step)
+                .or_else(|| vfp::execute(step))
+                .or_else(|| vector_memory::spill(step))
+                .or_else(|| vector::unpredicated(step))
         }
+    }
+
+    fn jump_table_index<'b>(
+        &self,
+        machine: &mut dyn Machine<Value = Expr<'b>>,
+        function: &Function,
+        inst: Inst,
+    ) -> Option<Expr<'b>> {
+        control::jump_table_index(machine, function, inst)
+    }
+
+    fn encoding_faults(&self, function: &Function, earlier: &Function) -> Vec<EncodingFault> {
+        encoding::faults(function, earlier)
     }
 
     fn guard<'b>(
@@ -101,6 +108,7 @@ impl Semantics for Arm {
         convention.status = reg::CPSR;
         convention.flags = &step::FLAG_NAMES;
         convention.stack_pointer = reg::SP;
+        convention.float_control = reg::FPSCR_RM;
         convention.interrupt_words = &["cpsid", "cpsie", "msr"];
         convention.stack_alignment = STACK_ALIGNMENT;
         // An interrupt handler, or a function with another calling convention, may have to keep more.
@@ -129,7 +137,7 @@ impl Semantics for Arm {
 /// a virtual result deal with theirs.
 fn is_guarded(function: &Function, inst: Inst) -> bool {
     let opcode = function.opcode(inst);
-    step::condition(function, inst).is_some_and(|condition| condition != Condition::Always)
+    step::has_condition(function, inst)
         && alu::Operation::of(opcode).is_none()
         && !matches!(control::Control::of(opcode), Some(control::Control::Branch))
         && function.reg_operands(inst).all(|(_, operand)| operand.is_use() || !operand.reg.is_virtual())

@@ -6,6 +6,7 @@ use mi_core::semantics::{Expr, Machine, Value};
 
 use crate::condition::Condition;
 use crate::reg;
+use crate::vector_predicate::VectorPredicate;
 
 /// LLVM's target flags for the halves of an address.
 const LOW_HALF: u16 = 1;
@@ -27,6 +28,10 @@ pub(super) static FLAG_NAMES: [&str; 4] = ["V", "C", "Z", "N"];
 pub(super) fn condition(function: &Function, inst: Inst) -> Option<Condition> {
     let predicate = function.desc(inst).predicate_index();
     predicate.map_or(Some(Condition::Always), |at| Condition::of(*function.operands(inst).get(at)?))
+}
+
+pub(super) fn has_condition(function: &Function, inst: Inst) -> bool {
+    condition(function, inst).is_some_and(|condition| condition != Condition::Always)
 }
 
 /// An instruction that is being run.
@@ -54,10 +59,14 @@ impl<'a, 'b> Step<'a, 'b> {
         let predicate = desc.predicate_index();
         let condition =
             if super::is_guarded(function, inst) { Condition::Always } else { condition(function, inst)? };
-        let inputs = operands.get(desc.def_count()..predicate.unwrap_or(operands.len()))?;
+        let end = predicate.or_else(|| VectorPredicate::of(function, inst).map(VectorPredicate::code_index));
+        let inputs = operands.get(desc.def_count()..end.unwrap_or(operands.len()))?;
         let suffix = desc.operands().position(|operand| operand.is_optional_def());
-        let sets_flags =
-            suffix.and_then(|at| function.reg_operand(inst, at)).is_some_and(|s| s.reg == reg::CPSR);
+        let sets_flags = match suffix {
+            // Thumb-1 lists it among the results, and has no bit for it: an IT block is what turns it off.
+            Some(at) if at < desc.def_count() => !has_condition(function, inst),
+            _ => suffix.and_then(|at| function.reg_operand(inst, at)).is_some_and(|s| s.reg == reg::CPSR),
+        };
         let names_pc = function
             .reg_operands(inst)
             .any(|(index, operand)| operand.reg == reg::PC && (operand.is_use() || index < desc.def_count()));
@@ -68,6 +77,10 @@ impl<'a, 'b> Step<'a, 'b> {
         self.function.opcode(self.inst)
     }
 
+    pub fn is_big_endian(&self) -> bool {
+        self.function.subtarget().architecture().contains("eb")
+    }
+
     pub fn is_conditional(&self) -> bool {
         self.condition != Condition::Always
     }
@@ -75,6 +88,7 @@ impl<'a, 'b> Step<'a, 'b> {
     /// The value of a register, a 32-bit number or an address.
     pub fn read(&mut self, operand: Operand) -> Option<Expr<'b>> {
         match operand {
+            Operand::Reg(operand) if operand.reg == reg::ZR => Some(self.machine.constant(32, 0)),
             Operand::Reg(operand) => operand.reg.is_some().then(|| self.machine.read(operand)),
             Operand::Imm(value) => Some(self.machine.constant(32, value as u128)),
             Operand::Address(mut address)

@@ -1,171 +1,384 @@
-//! MVE: predicates, and the lanes under them.
+//! MVE's arithmetic.
 //!
-//! A predicate has one bit for each byte of a vector, in the low half of its 32-bit register.
+//! LLVM's names have the operation in capitals, then the kind and the width of lanes, as in `MVE_VQADD_qr_s16`.
+//! An operation that is not spelt out here is an uninterpreted function: of each lane if lanes do not mix, so that
+//! inactive ones have no bearing, and else of whole vectors and the mask.
 
-use mi_core::desc::Opcode;
+use mi_core::ir::{Operand, RegOperand};
+use mi_core::semantics::float::{self, Float};
+use mi_core::semantics::lanes::{self, Sign};
 use mi_core::semantics::{Expr, Value};
 
 use super::float::{ordered, pick_size};
+use super::predication::{BYTES, active_bytes, first_lanes, inverted};
 use super::step::Step;
 use crate::condition::Condition;
 use crate::op::*;
-use crate::vector_predicate::{ALL_LANES, THEN, VectorPredicate};
+use crate::reg;
+use crate::vector_predicate::VectorPredicate;
 
-const BYTES: u32 = 16;
-const ALL_BYTES: u128 = 0xffff;
+const BITS: u32 = 8 * BYTES;
 
+/// Operations whose lanes do not mix, beyond those that have a definition.
+const LANEWISE: &[&str] = &[
+    "ABD", "BRSR", "CLS", "CVT", "HADD", "HSUB", "MAXA", "MINA", "MAXNM", "MINNM", "QABS", "QNEG", "QDMLAH",
+    "QDMLASH", "QDMULH", "QRDMLAH", "QRDMLASH", "QRDMULH", "QRSHL", "QSHL", "QSHLU", "RHADD", "RINT",
+    "RMULH", "RSHL", "RSHR", "SLI", "SRI", "QMOVN", "QMOVUN", "QRSHRN", "QRSHRUN", "QSHRN", "QSHRUN",
+    "RSHRN",
+];
+/// Operations whose lanes mix only with a neighbour.
+const PAIRWISE: &[&str] =
+    &["CADD", "CMLA", "CMUL", "HCADD", "QDMULL", "QDMLADH", "QDMLSDH", "QRDMLADH", "QRDMLSDH"];
+/// Operations that gather the active lanes into core registers.
+const REDUCTIONS: &[&str] = &[
+    "ABAV",
+    "MAXAV",
+    "MINAV",
+    "MAXNMV",
+    "MINNMV",
+    "MAXNMAV",
+    "MINNMAV",
+    "MLSDAV",
+    "MLSLDAV",
+    "RMLALDAVH",
+    "RMLSLDAVH",
+];
+
+/// The parts of an opcode's name.
 #[derive(Clone, Copy)]
-enum Operation {
-    /// VCTP.
-    Count,
-    Compare(Order),
-    Add,
-    Sub,
-    Mul,
-    Min(Order),
-    Max(Order),
-    /// Of the absolute values of floats.
-    MinSize,
-    MaxSize,
-    Dup,
-    Neg,
-    Abs,
+struct Name {
+    whole: &'static str,
+    operation: &'static str,
+    /// What follows the operation.
+    variant: &'static str,
+    /// `i`, `s`, `u`, `f`, or whatever stands before the width.
+    kind: char,
+    width: u32,
 }
 
-/// What the lanes of a compare hold.
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Order {
-    None,
-    Unsigned,
-    Signed,
-    Float,
-}
+impl Name {
+    fn of(step: &Step) -> Option<Self> {
+        let whole = step.function.tables().opcode_name(step.opcode());
+        let rest = whole.strip_prefix("MVE_V")?;
+        let (operation, variant) =
+            rest.split_at(rest.find(|letter: char| !letter.is_ascii_uppercase()).unwrap_or(rest.len()));
+        // `VPTv4s32` counts its lanes first.
+        let typed = variant
+            .strip_prefix('v')
+            .map_or(variant, |counted| counted.trim_start_matches(|digit: char| digit.is_ascii_digit()));
+        let (front, digits) =
+            typed.split_at(typed.find(|digit: char| digit.is_ascii_digit()).unwrap_or(typed.len()));
+        let width = digits.split(|digit: char| !digit.is_ascii_digit()).next()?.parse().unwrap_or(BITS);
+        Some(Self { whole, operation, variant, kind: front.chars().next_back().unwrap_or(' '), width })
+    }
 
-/// An operation on lanes, with their width.
-fn lanewise(opcode: Opcode) -> Option<(Operation, u32)> {
-    use Operation::*;
-    /// Each row has its opcodes for lanes of 8, 16, 32 and 64 bits, as far as it goes.
-    const ROWS: &[(Operation, &[Opcode])] = &[
-        (Count, &[MVE_VCTP8, MVE_VCTP16, MVE_VCTP32, MVE_VCTP64]),
-        (Compare(Order::None), &[MVE_VCMPi8, MVE_VCMPi16, MVE_VCMPi32]),
-        (Compare(Order::None), &[MVE_VCMPi8r, MVE_VCMPi16r, MVE_VCMPi32r]),
-        (Compare(Order::Unsigned), &[MVE_VCMPu8, MVE_VCMPu16, MVE_VCMPu32]),
-        (Compare(Order::Unsigned), &[MVE_VCMPu8r, MVE_VCMPu16r, MVE_VCMPu32r]),
-        (Compare(Order::Signed), &[MVE_VCMPs8, MVE_VCMPs16, MVE_VCMPs32]),
-        (Compare(Order::Signed), &[MVE_VCMPs8r, MVE_VCMPs16r, MVE_VCMPs32r]),
-        (Add, &[MVE_VADDi8, MVE_VADDi16, MVE_VADDi32]),
-        (Add, &[MVE_VADD_qr_i8, MVE_VADD_qr_i16, MVE_VADD_qr_i32]),
-        (Sub, &[MVE_VSUBi8, MVE_VSUBi16, MVE_VSUBi32]),
-        (Sub, &[MVE_VSUB_qr_i8, MVE_VSUB_qr_i16, MVE_VSUB_qr_i32]),
-        (Mul, &[MVE_VMULi8, MVE_VMULi16, MVE_VMULi32]),
-        (Mul, &[MVE_VMUL_qr_i8, MVE_VMUL_qr_i16, MVE_VMUL_qr_i32]),
-        (Min(Order::Unsigned), &[MVE_VMINu8, MVE_VMINu16, MVE_VMINu32]),
-        (Min(Order::Signed), &[MVE_VMINs8, MVE_VMINs16, MVE_VMINs32]),
-        (Max(Order::Unsigned), &[MVE_VMAXu8, MVE_VMAXu16, MVE_VMAXu32]),
-        (Max(Order::Signed), &[MVE_VMAXs8, MVE_VMAXs16, MVE_VMAXs32]),
-        (Dup, &[MVE_VDUP8, MVE_VDUP16, MVE_VDUP32]),
-        (Neg, &[MVE_VNEGs8, MVE_VNEGs16, MVE_VNEGs32]),
-        (Abs, &[MVE_VABSs8, MVE_VABSs16, MVE_VABSs32]),
-    ];
-    match opcode {
-        MVE_VCMPf16 | MVE_VCMPf16r => Some((Compare(Order::Float), 16)),
-        MVE_VCMPf32 | MVE_VCMPf32r => Some((Compare(Order::Float), 32)),
-        MVE_VMINNMAf16 => Some((MinSize, 16)),
-        MVE_VMINNMAf32 => Some((MinSize, 32)),
-        MVE_VMAXNMAf16 => Some((MaxSize, 16)),
-        MVE_VMAXNMAf32 => Some((MaxSize, 32)),
-        _ => ROWS.iter().find_map(|&(operation, opcodes)| {
-            Some((operation, 8 << opcodes.iter().position(|&own| own == opcode)?))
-        }),
+    fn sign(self) -> Sign {
+        Sign::of(self.kind == 's')
+    }
+
+    /// Whether it takes or fills the upper half of each wide lane.
+    fn is_top(self) -> bool {
+        self.variant.contains("th") || self.operation == "MULLT"
     }
 }
 
-pub(super) fn execute(step: &mut Step, predicate: VectorPredicate) -> Option<()> {
+/// Moves, which no mask applies to, and the instructions that open VPT blocks.
+pub(super) fn unpredicated(step: &mut Step) -> Option<()> {
     let value = match step.opcode() {
-        // Flipping just these bits makes two VPNOTs give back whatever a COPY put in the register.
-        MVE_VPNOT => step.values().map(|[mask]| mask ^ mask.like(ALL_BYTES))?,
-        MVE_VPSEL if predicate.code == ALL_LANES => {
-            let ([active, inactive], mask) = (step.values()?, step.read(predicate.mask.into())?);
-            blend(mask, active, inactive)
+        MVE_VPST => return Some(()),
+        MQPRCopy => step.values().map(|[vector]| vector)?,
+        MVE_VMOV_to_lane_8 | MVE_VMOV_to_lane_16 | MVE_VMOV_to_lane_32 => {
+            let (width, [vector, scalar]) = (Name::of(step)?.width, step.values()?);
+            vector.with_bits(width * step.number(2, BITS / width - 1)?, scalar.bits(0, width))
         }
-        MVE_VAND => step.values().map(|[a, b]| a & b)?,
-        MVE_VBIC => step.values().map(|[a, b]| a & !b)?,
-        MVE_VORR => step.values().map(|[a, b]| a | b)?,
-        MVE_VORN => step.values().map(|[a, b]| a | !b)?,
-        MVE_VEOR => step.values().map(|[a, b]| a ^ b)?,
-        MVE_VMVN => step.values().map(|[a]| !a)?,
-        opcode => lanewise(opcode).and_then(|(operation, width)| on_lanes(step, operation, width))?,
-    };
-    let value = match predicate.code {
-        ALL_LANES => value,
-        THEN if value.width() == 8 * BYTES => {
-            blend(step.read(predicate.mask.into())?, value, step.previous(0, value.width())?)
+        MVE_VMOV_from_lane_s8
+        | MVE_VMOV_from_lane_u8
+        | MVE_VMOV_from_lane_s16
+        | MVE_VMOV_from_lane_u16
+        | MVE_VMOV_from_lane_32 => {
+            let (name, [vector]) = (Name::of(step)?, step.values()?);
+            name.sign().extend(vector.lane(name.width, step.number(1, BITS / name.width - 1)?), 32)
         }
-        THEN => value & step.read(predicate.mask.into())? & value.like(ALL_BYTES),
-        _ => return None,
+        MVE_VMOV_q_rr => {
+            let ([vector, first, second], lane) = (step.values()?, step.number(4, 1)?);
+            step.number(3, 3).filter(|&upper| upper == lane + 2)?;
+            vector.with_bits(32 * lane, first).with_bits(32 * lane + 64, second)
+        }
+        _ => {
+            let name = Name::of(step).filter(|name| name.operation == "PT")?;
+            step.inputs.split_off_first()?;
+            let (mask, result) = (active_bytes(step), compare(step, name)?);
+            step.machine.write(RegOperand::def(reg::VPR), masked_predicate(result, mask));
+            return Some(());
+        }
     };
     step.write([value])
 }
 
-fn on_lanes<'b>(step: &mut Step<'_, 'b>, operation: Operation, width: u32) -> Option<Expr<'b>> {
-    let count = 8 * BYTES / width;
-    let unary = |[a]: [Expr<'b>; 1], apply: fn(Expr<'b>) -> Expr<'b>| {
-        Value::from_lanes(count, |index| apply(lane(a, width, index)))
-    };
-    let binary = |[a, b]: [Expr<'b>; 2], apply: &dyn Fn(Expr<'b>, Expr<'b>) -> Expr<'b>| {
-        Value::from_lanes(count, |index| apply(lane(a, width, index), lane(b, width, index)))
-    };
-    Some(match operation {
-        Operation::Count => {
-            let [elements] = step.values()?;
-            let is_active = |index: u32| elements.like(index.into()).is_below(elements);
-            Expr::from_lanes(count, |index| is_active(index).fill(width / 8)).zero_extend(32)
+fn masked_predicate<'b>(register: Expr<'b>, mask: Option<Expr<'b>>) -> Expr<'b> {
+    mask.map_or(register, |mask| register & mask.zero_extend(32))
+}
+
+pub(super) fn execute(step: &mut Step, predicate: VectorPredicate) -> Option<()> {
+    let (name, mask) = (Name::of(step)?, active_bytes(step));
+    let results = match name.operation {
+        "PNOT" => vec![masked_predicate(inverted(step.values::<1>()?[0]), mask)],
+        "CTP" => {
+            vec![masked_predicate(first_lanes(step.values::<1>()?[0], name.width).zero_extend(32), mask)]
         }
-        Operation::Compare(order) => {
-            let (test, is_inverted) = test(order, Condition::of(*step.inputs.get(2)?)?)?;
-            let mask = binary(step.values()?, &|a, b| test(a, b).fill(width / 8)).zero_extend(32);
-            if is_inverted { mask ^ mask.like(ALL_BYTES) } else { mask }
+        "CMP" => vec![masked_predicate(compare(step, name)?, mask)],
+        "PSEL" => {
+            let ([active, inactive], choice) = (step.values()?, step.read(predicate.mask.into())?);
+            vec![lanes::blend(choice.bits(0, BYTES), active, inactive)]
         }
-        Operation::Add => binary(step.values()?, &|a, b| a + b),
-        Operation::Sub => binary(step.values()?, &|a, b| a - b),
-        Operation::Mul => binary(step.values()?, &|a, b| a * b),
-        Operation::Min(order) => binary(step.values()?, &|a, b| is_less(order, a, b).select(a, b)),
-        Operation::Max(order) => binary(step.values()?, &|a, b| is_less(order, a, b).select(b, a)),
-        Operation::MinSize => binary(step.values()?, &|a, b| pick_size(a, b, |a, b| a.is_below(b))),
-        Operation::MaxSize => binary(step.values()?, &|a, b| pick_size(a, b, |a, b| b.is_below(a))),
-        Operation::Dup => unary(step.values()?, |a| a),
-        Operation::Neg => unary(step.values()?, |a| -a),
-        Operation::Abs => unary(step.values()?, |a| a.sign().select(-a, a)),
+        "IDUP" | "DDUP" => {
+            let ([start], count) = (step.values()?, BITS / name.width);
+            let stride =
+                u128::from(step.number(1, 8)?) * if name.operation == "IDUP" { 1 } else { u32::MAX.into() };
+            let at = |index: u32| start + start.like(stride * u128::from(index));
+            vec![Expr::from_lanes(count, |index| at(index).bits(0, name.width)), at(count)]
+        }
+        _ => match whole_vectors(step, name).or_else(|| by_lanes(step, name)) {
+            Some(vector) => vec![vector],
+            None => reduction(step, name, mask).or_else(|| uninterpreted(step, name, mask))?,
+        },
+    };
+    let mut kept = Vec::new();
+    for (index, value) in results.into_iter().enumerate() {
+        kept.push(match mask.filter(|_| value.width() == BITS) {
+            Some(mask) => lanes::blend(mask, value, step.previous(index, BITS)?),
+            None => value,
+        });
+    }
+    for (index, value) in kept.into_iter().enumerate() {
+        step.machine.write(step.function.reg_operand(step.inst, index)?, value);
+    }
+    Some(())
+}
+
+fn whole_vectors<'b>(step: &mut Step<'_, 'b>, name: Name) -> Option<Expr<'b>> {
+    if name.variant.starts_with("imm") && matches!(name.operation, "MOV" | "MVN" | "BIC" | "ORR") {
+        let packed = step.number(step.inputs.len().checked_sub(1)?, 0x1fff)?;
+        let (width, bits) = if name.kind == 'f' {
+            (32, float::expand_immediate(packed & 0xff, 32))
+        } else {
+            modified_immediate(packed)?
+        };
+        let constant = lanes::splat(step.machine.constant(width, bits), BITS);
+        return match name.operation {
+            "MOV" => Some(constant),
+            "MVN" => Some(!constant),
+            "BIC" => step.values().map(|[old]| old & !constant),
+            _ => step.values().map(|[old]| old | constant),
+        };
+    }
+    match name.operation {
+        "AND" => step.values().map(|[a, b]| a & b),
+        "BIC" => step.values().map(|[a, b]| a & !b),
+        "ORR" => step.values().map(|[a, b]| a | b),
+        "ORN" => step.values().map(|[a, b]| a | !b),
+        "EOR" => step.values().map(|[a, b]| a ^ b),
+        "MVN" => step.values().map(|[a]| !a),
+        "REV" => {
+            let width: u32 = name.variant.split_once('_')?.1.parse().ok()?;
+            step.values().map(|[a]| {
+                Expr::from_lanes(BITS / width, |index| a.lane(width, index ^ (name.width / width - 1)))
+            })
+        }
+        _ => None,
+    }
+}
+
+/// The width and the value of a lane, from the fields `op`, `cmode` and a byte.
+fn modified_immediate(packed: u32) -> Option<(u32, u128)> {
+    let (mode, byte) = (packed >> 8, u128::from(packed & 0xff));
+    Some(match mode {
+        0..=7 => (32, byte << (8 * (mode / 2))),
+        8..=11 => (16, byte << (8 * (mode / 2 - 4))),
+        12 => (32, byte << 8 | 0xff),
+        13 => (32, byte << 16 | 0xffff),
+        14 => (8, byte),
+        30 => (64, (0..8).map(|bit| ((byte >> bit & 1) * 0xff) << (8 * bit)).sum()),
+        _ => return None,
     })
+}
+
+/// The values of the inputs before the vector predicate.
+fn inputs<'b>(step: &mut Step<'_, 'b>) -> Option<Vec<Expr<'b>>> {
+    step.inputs.iter().map(|&operand| step.read(operand)).collect()
 }
 
 /// A lane of a vector. A scalar has its low bits in every lane.
 fn lane<V: Value>(value: V, width: u32, index: u32) -> V {
-    value.lane(width, if value.width() == 8 * BYTES { index } else { 0 })
+    if value.width() == BITS { value.lane(width, index) } else { value.zero_extend(width) }
 }
 
-fn blend<V: Value>(mask: V, active: V, inactive: V) -> V {
-    V::from_lanes(BYTES, |byte| mask.bit(byte).select(active.lane(8, byte), inactive.lane(8, byte)))
+fn by_lanes<'b>(step: &mut Step<'_, 'b>, name: Name) -> Option<Expr<'b>> {
+    let is_long =
+        matches!(name.operation, "MOVL" | "MULLB" | "MULLT" | "SHLL") || PAIRWISE.contains(&name.operation);
+    // A conversion between two formats names both.
+    let is_conversion = name.variant.starts_with("f16f32") || name.variant.starts_with("f32f16");
+    let width = if is_conversion { 32 } else { name.width << u32::from(is_long) };
+    let (inputs, amount) =
+        (inputs(step)?, step.inputs.last().and_then(|last| u32::try_from(last.as_imm()?).ok()));
+    let results = (0..BITS / width).map(|index| {
+        let lanes: Vec<Expr> = inputs.iter().map(|&input| lane(input, width, index)).collect();
+        let known = if name.kind == 'f' || name.operation == "CVT" {
+            float_lane(step, name, &lanes)
+        } else {
+            integer_lane(name, &lanes, amount)
+        };
+        let is_lanewise = LANEWISE.contains(&name.operation) || PAIRWISE.contains(&name.operation);
+        known.or_else(|| {
+            // All the bits of a scalar may count.
+            let scalars = inputs.iter().filter(|input| input.width() < BITS && width < 32);
+            let all: Vec<Expr> = lanes.iter().chain(scalars).copied().collect();
+            is_lanewise.then(|| step.machine.uninterpreted(name.whole, &all, width))
+        })
+    });
+    lanes::join(results.collect::<Option<Vec<_>>>()?)
 }
 
-fn is_less<V: Value>(order: Order, a: V, b: V) -> V {
-    if order == Order::Signed { a.is_less(b) } else { a.is_below(b) }
+fn integer_lane<V: Value>(name: Name, inputs: &[V], amount: Option<u32>) -> Option<V> {
+    let (sign, width) = (name.sign(), name.width);
+    let half = |wide: V| wide.lane(width, name.is_top().into());
+    let narrowed =
+        |old: V, new: V| old.with_bits(u32::from(name.is_top()) * width / 2, new.bits(0, width / 2));
+    Some(match (name.operation, inputs) {
+        ("DUP", &[a]) => a,
+        ("NEG", &[a]) => -a,
+        ("ABS", &[a]) => lanes::absolute(a),
+        ("CLZ", &[a]) => a.leading_zeros(),
+        ("ADD", &[a, b]) => a + b,
+        ("SUB", &[a, b]) => a - b,
+        ("MUL", &[a, b]) => a * b,
+        ("MIN", &[a, b]) => sign.min(a, b),
+        ("MAX", &[a, b]) => sign.max(a, b),
+        ("ABD", &[a, b]) => sign.distance(a, b),
+        ("QADD", &[a, b]) => sign.saturating(a, b, |a, b| a + b),
+        ("QSUB", &[a, b]) => sign.saturating(a, b, |a, b| a - b),
+        ("MULH", &[a, b]) => sign.long_product(a, b).lane(width, 1),
+        ("MLA", &[sum, a, b]) => sum + a * b,
+        ("MLAS", &[a, b, sum]) => a * b + sum,
+        ("SHR", &[a, _]) => sign.shift_right(a, amount?),
+        ("SHL", &[a, _]) if let Some(amount) = amount => a.shl(amount),
+        ("SHL", &[a, count]) => sign.shift_either_way(a, count),
+        ("MOVL", &[a]) => sign.extend(half(a), 2 * width),
+        ("SHLL", &[a, ..]) => sign.extend(half(a), 2 * width).shl(amount.unwrap_or(width)),
+        ("MULLB" | "MULLT", &[a, b]) if name.kind != 'p' => sign.long_product(half(a), half(b)),
+        ("MOVN", &[old, a]) => narrowed(old, a),
+        ("SHRN", &[old, a, _]) => narrowed(old, a.lshr(amount?)),
+        _ => return None,
+    })
+}
+
+fn float_lane<'b>(step: &mut Step<'_, 'b>, name: Name, inputs: &[Expr<'b>]) -> Option<Expr<'b>> {
+    let mut apply = |operation: Float, inputs: &[Expr<'b>]| step.machine.float(operation, inputs, name.width);
+    Some(match (name.operation, inputs) {
+        ("NEG", &[a]) => float::negate(a),
+        ("ABS", &[a]) => float::absolute(a),
+        ("ADD", _) => apply(Float::Add, inputs),
+        ("SUB", _) => apply(Float::Sub, inputs),
+        ("MUL", _) => apply(Float::Mul, inputs),
+        ("FMA", &[a, b, sum]) if name.variant.starts_with("_qr_S") => {
+            float::multiply_add(step.machine, [a, b, sum], false)
+        }
+        ("FMA" | "FMS", &[sum, a, b]) => {
+            float::multiply_add(step.machine, [a, b, sum], name.operation == "FMS")
+        }
+        ("MINNMA", &[a, b]) => pick_size(a, b, |a, b| a.is_below(b)),
+        ("MAXNMA", &[a, b]) => pick_size(a, b, |a, b| b.is_below(a)),
+        ("CVT", [_]) => match name.variant {
+            "f32s32n" | "f16s16n" => apply(Float::FromSigned, inputs),
+            "f32u32n" | "f16u16n" => apply(Float::FromUnsigned, inputs),
+            "s32f32z" | "s16f16z" => apply(Float::ToSigned, inputs),
+            "u32f32z" | "u16f16z" => apply(Float::ToUnsigned, inputs),
+            _ => return None,
+        },
+        _ => return None,
+    })
+}
+
+/// The results of an operation that gathers lanes. The variants with `x` mix each lane with its neighbour.
+fn reduction<'b>(step: &mut Step<'_, 'b>, name: Name, mask: Option<Expr<'b>>) -> Option<Vec<Expr<'b>>> {
+    let (vectors, scalars): (Vec<Expr>, Vec<Expr>) =
+        inputs(step)?.into_iter().partition(|input| input.width() == BITS);
+    let (sign, width) = (name.sign(), name.width);
+    let where_active = |index: u32, yes: Expr<'b>, no: Expr<'b>| {
+        mask.map_or(yes, |mask| mask.bit(index * width / 8).select(yes, no))
+    };
+    let total_width = 32 * step.function.desc(step.inst).def_count() as u32;
+    let total = match name.operation {
+        _ if name.variant.contains('x') => return None,
+        "ADDV" | "ADDLV" | "MLADAV" | "MLALDAV" => {
+            let terms = (0..BITS / width).map(|index| {
+                let factors =
+                    vectors.iter().map(|vector| sign.extend(vector.lane(width, index), total_width));
+                factors.reduce(|a, b| a * b).map(|term| where_active(index, term, term.like(0)))
+            });
+            let sum = terms.flatten().reduce(|a, b| a + b)?;
+            lanes::join(scalars).map_or(sum, |start| start + sum)
+        }
+        "MINV" | "MAXV" => {
+            let (pick, vector) =
+                (if name.operation == "MINV" { Sign::min } else { Sign::max }, vectors.first()?);
+            let start = scalars.first()?.bits(0, width);
+            sign.extend(
+                (0..BITS / width).fold(start, |best, index| {
+                    where_active(index, pick(sign, best, vector.lane(width, index)), best)
+                }),
+                32,
+            )
+        }
+        operation if REDUCTIONS.contains(&operation) => {
+            let active = |vector: &Expr<'b>| {
+                Expr::from_lanes(BITS / width, |index| {
+                    where_active(index, vector.lane(width, index), vector.constant(width, 0))
+                })
+            };
+            let inputs: Vec<Expr> = vectors.iter().map(active).chain(scalars).chain(mask).collect();
+            step.machine.uninterpreted(name.whole, &inputs, total_width)
+        }
+        _ => return None,
+    };
+    Some(lanes::split(total, 32).collect())
+}
+
+fn uninterpreted<'b>(step: &mut Step<'_, 'b>, name: Name, mask: Option<Expr<'b>>) -> Option<Vec<Expr<'b>>> {
+    let (desc, mut inputs) = (step.function.desc(step.inst), inputs(step)?);
+    if desc.implicit_defs().len() > 0 || desc.implicit_uses().any(|used| used != reg::FPSCR_RM) {
+        return None;
+    }
+    inputs.extend(mask);
+    let mut results = Vec::new();
+    for index in 0..desc.def_count() {
+        let width = step.function.tables().class_bits(desc.operand(index)?.class()?);
+        inputs.push(step.read(Operand::Imm(index as i64))?);
+        results.push(step.machine.uninterpreted(name.whole, &inputs, width));
+    }
+    Some(results)
 }
 
 type Test<V> = fn(V, V) -> V;
 
-/// The test of a compare, and whether its mask is inverted. Opposite conditions share their test.
-fn test<V: Value>(order: Order, condition: Condition) -> Option<(Test<V>, bool)> {
+/// The predicate register that a compare gives. Opposite conditions share their test.
+fn compare<'b>(step: &mut Step<'_, 'b>, name: Name) -> Option<Expr<'b>> {
     use Condition::*;
-    Some(match (order, condition) {
-        (Order::None, Eq | Ne) => (V::equals, condition == Ne),
-        (Order::Unsigned, Hs) => (V::is_below, true),
-        (Order::Unsigned, Hi) => (|a, b| b.is_below(a), false),
-        (Order::Signed, Lt | Ge) => (V::is_less, condition == Ge),
-        (Order::Signed, Gt | Le) => (|a, b| b.is_less(a), condition == Le),
-        (Order::Float, Eq | Ne) => (|a, b| ordered(a, b, V::equals), condition == Ne),
-        (Order::Float, Ge | Lt) => (|a, b| ordered(a, b, |a, b| !a.is_less(b)), condition == Lt),
-        (Order::Float, Gt | Le) => (|a, b| ordered(a, b, |a, b| b.is_less(a)), condition == Le),
+    let condition = Condition::of(*step.inputs.get(2)?)?;
+    let (test, is_inverted): (Test<Expr>, bool) = match (name.kind, condition) {
+        ('i', Eq | Ne) => (Expr::equals, condition == Ne),
+        ('u', Hs) => (Expr::is_below, true),
+        ('u', Hi) => (|a, b| b.is_below(a), false),
+        ('s', Lt | Ge) => (Expr::is_less, condition == Ge),
+        ('s', Gt | Le) => (|a, b| b.is_less(a), condition == Le),
+        ('f', Eq | Ne) => (|a, b| ordered(a, b, Expr::equals), condition == Ne),
+        ('f', Ge | Lt) => (|a, b| ordered(a, b, |a, b| !a.is_less(b)), condition == Lt),
+        ('f', Gt | Le) => (|a, b| ordered(a, b, |a, b| b.is_less(a)), condition == Le),
         _ => return None,
-    })
+    };
+    let ([a, b], width) = (step.values()?, name.width);
+    let holds = Expr::from_lanes(BITS / width, |index| {
+        test(lane(a, width, index), lane(b, width, index)).fill(width / 8)
+    });
+    Some(if is_inverted { !holds } else { holds }.zero_extend(32))
 }

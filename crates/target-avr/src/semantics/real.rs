@@ -18,6 +18,12 @@ impl<V: Value, M: Machine<Value = V> + ?Sized> Cpu<'_, M> {
     pub fn real(&mut self) -> Option<()> {
         let opcode = self.opcode;
         let result = match opcode {
+            // LLVM marks both moves of a pair `undef`, since one half may be.
+            MOVRdRr
+                if let Some(source) = self.register(1).filter(|it| it.is_undef() && it.reg.is_physical()) =>
+            {
+                self.read(source.reg)
+            }
             MOVRdRr | LDIRdK => self.byte(1)?,
             MOVWRdRr => self.word(1)?,
             ADDRdRr | ADCRdRr => self.add(8, opcode == ADCRdRr)?,

@@ -9,7 +9,11 @@ use crate::address::MemoryReference;
 use crate::{op, reg};
 
 /// LLVM's operand type for the parts of a memory reference.
-const MEMORY_OPERAND: u8 = 3;
+pub(super) const MEMORY_OPERAND: u8 = 3;
+
+/// LLVM's target flags for a symbol's entry in the global offset table, and for its stub in the linkage table.
+const TABLE_ENTRIES: [u16; 2] = [5, 6];
+const THROUGH_STUB: u16 = 7;
 
 #[derive(Clone, Copy)]
 pub(super) enum Flag {
@@ -70,6 +74,10 @@ impl<'a, 'b> Cpu<'a, 'b> {
         let whole = match operand {
             Operand::Reg(read) if read.reg.is_some() => self.machine.read(read),
             Operand::Imm(value) => self.number(width, value),
+            Operand::Address(mut address) if address.flags == THROUGH_STUB => {
+                address.flags = 0;
+                self.machine.symbol(address.into(), 64)
+            }
             Operand::Address(_) | Operand::Stack(_) => self.machine.symbol(operand, 64),
             _ => return None,
         };
@@ -97,13 +105,14 @@ impl<'a, 'b> Cpu<'a, 'b> {
 
     /// The address of an access of `width` bits. An instruction that faults unless that is aligned has no
     /// definition where its memory operand does not promise so, since a form that never faults is not the same.
-    fn aligned_address(&mut self, reference: MemoryReference, width: u32) -> Option<Expr<'b>> {
+    pub fn aligned_address(&mut self, reference: MemoryReference, width: u32) -> Option<Expr<'b>> {
         let name = self.function.tables().opcode_name(self.opcode);
         let starts = |words: &[&str]| words.iter().any(|word| name.starts_with(word));
-        let needs_alignment = width == 128
+        let needs_alignment = width >= 128
             && (starts(&["VMOVAP", "VMOVDQA", "VMOVNT"]) || !starts(&["V", "MOVUP", "MOVDQU", "LDDQU"]));
-        let is_promised =
-            || self.function.memory(self.inst).iter().all(|&it| self.function.alignment(it) >= 16);
+        let is_promised = || {
+            self.function.memory(self.inst).iter().all(|&it| 8 * self.function.alignment(it) >= width.into())
+        };
         (!needs_alignment || is_promised()).then(|| self.address(reference, 64))?
     }
 
@@ -111,6 +120,14 @@ impl<'a, 'b> Cpu<'a, 'b> {
     pub fn get(&mut self, position: usize, width: u32) -> Option<Expr<'b>> {
         match *self.inputs.get(position)? {
             Place::Operand(operand) => self.value(operand, width),
+            Place::Memory(MemoryReference { base, displacement: Operand::Address(mut entry), .. })
+                if TABLE_ENTRIES.contains(&entry.flags)
+                    && entry.offset == 0
+                    && base.reg_or_none() == reg::RIP =>
+            {
+                entry.flags = 0;
+                self.value(entry.into(), width)
+            }
             Place::Memory(reference) => {
                 let address = self.aligned_address(reference, width)?;
                 Some(self.machine.load(Access::Data, address, width))

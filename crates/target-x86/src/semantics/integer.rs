@@ -102,6 +102,36 @@ fn by_name(cpu: &mut Cpu) -> Option<()> {
             cpu.undefine(&[Carry, Overflow]);
             value
         }
+        "RORX" => cpu.get(0, width)?.rotate_right(cpu.byte()? as u32),
+        "SHLX" | "SHRX" | "SARX" => {
+            let [a, count] = pair(cpu, width)?;
+            let shift = match operation {
+                "SHLX" => Expr::shl_by,
+                "SHRX" => Expr::lshr_by,
+                _ => Expr::ashr_by,
+            };
+            shift(a, count.bits(0, width.ilog2()).zero_extend(width))
+        }
+        "ANDN" => {
+            let [a, b] = pair(cpu, width)?;
+            let value = binary(cpu, "AND", !a, b);
+            cpu.undefine(&[Parity]);
+            value
+        }
+        "LZCNT" | "TZCNT" => {
+            let a = cpu.get(0, width)?;
+            let value =
+                if operation == "LZCNT" { a } else { Expr::from_lanes(width, |bit| a.bit(width - 1 - bit)) }
+                    .leading_zeros();
+            cpu.set_flag(Carry, a.is_zero());
+            cpu.set_flag(Zero, value.is_zero());
+            cpu.undefine(&[Parity, Sign, Overflow]);
+            value
+        }
+        "MOVBE" if matches!(form, "rm" | "mr") => {
+            let (a, bytes) = (cpu.get(cpu.last(), width)?, width / 8);
+            Expr::from_lanes(bytes, |byte| a.lane(8, bytes - 1 - byte))
+        }
         "BT" if matches!(form, "rr" | "ri8") => {
             let [a, bit] = pair(cpu, width)?;
             cpu.set_flag(Carry, a.lshr_by(bit.bits(0, width.ilog2()).zero_extend(width)).bit(0));

@@ -1,4 +1,4 @@
-//! What x86-64 instructions mean: the integer core with its flags, and the moves of SSE and AVX.
+//! What x86-64 instructions mean: the integer core with its flags, SSE and AVX2.
 //!
 //! The definitions follow Intel's Software Developer's Manual, and `tests/suites/x86_semantics` holds them
 //! against the CPU. AF is left out, as compiled code never reads it. Other arithmetic is an uninterpreted
@@ -8,15 +8,19 @@
 
 mod control;
 mod cpu;
+mod float;
 mod integer;
+mod packed;
+mod shuffle;
 mod vector;
 
-use mi_core::desc::{Reg, SubReg};
-use mi_core::ir::{Function, Inst};
-use mi_core::semantics::{Convention, Expr, Machine, Semantics};
+use mi_core::desc::{Reg, SubReg, Traits};
+use mi_core::ir::{AddressBase, Function, Inst, Operand};
+use mi_core::semantics::{Convention, EncodingFault, Expr, Machine, Semantics};
 
 use self::cpu::Cpu;
-use crate::{op, reg, sub};
+use crate::address::MemoryReference;
+use crate::{class, feature, op, reg, sub};
 
 /// What a callee must keep under the System V ABI.
 const PRESERVED: [Reg; 7] = [reg::RBX, reg::RBP, reg::R12, reg::R13, reg::R14, reg::R15, reg::RSP];
@@ -71,6 +75,7 @@ impl Semantics for Definitions {
         convention.status = reg::EFLAGS;
         convention.flags = &cpu::FLAG_NAMES;
         convention.stack_pointer = reg::RSP;
+        convention.float_control = reg::MXCSR;
         convention.interrupt_words = &["cli", "sti", "popf", "popfq"];
         convention.stack_alignment = STACK_ALIGNMENT;
         convention.preserved = is_system_v.then(|| PRESERVED.into_iter().collect());
@@ -84,7 +89,57 @@ impl Semantics for Definitions {
         vector::commuting_operands(function, inst)
     }
 
+    /// With AVX, LLVM gives a VEX or an EVEX prefix to every write of a vector but those of SHA and Key Locker.
+    fn cleared_vector(&self, function: &Function, inst: Inst, part: Reg) -> Option<Reg> {
+        let (tables, desc) = (function.tables(), function.desc(inst));
+        let has_prefix = if desc.is(Traits::PSEUDO) || function.opcode(inst).is_shared() {
+            function.subtarget().has(feature::AVX) && !function.is_inline_asm(inst)
+        } else {
+            tables.opcode_name(function.opcode(inst)).starts_with('V')
+        };
+        tables.super_registers(part).find(|&whole| has_prefix && tables.class_contains(class::VR512, whole))
+    }
+
+    fn jump_table_index<'b>(
+        &self,
+        machine: &mut dyn Machine<Value = Expr<'b>>,
+        function: &Function,
+        inst: Inst,
+    ) -> Option<Expr<'b>> {
+        let entry = MemoryReference::at(function, inst, 0).filter(|_| function.opcode(inst) == op::JMP64m)?;
+        let Operand::Address(table) = entry.displacement else { return None };
+        let is_plain = matches!(table.base(), AddressBase::JumpTable(_))
+            && table.offset == 0
+            && entry.scale == Operand::Imm(8);
+        let has_base = [entry.base, entry.segment].iter().any(|part| part.reg_or_none().is_some());
+        entry.index.as_reg().filter(|_| is_plain && !has_base).map(|index| machine.read(index))
+    }
+
+    fn encoding_faults(&self, function: &Function, _earlier: &Function) -> Vec<EncodingFault> {
+        let faulty = function.all_insts().filter(|&inst| !has_encodable_numbers(function, inst));
+        faulty.map(|inst| EncodingFault { inst, reason: "has an immediate without an encoding" }).collect()
+    }
+
     fn clears_above(&self, index: SubReg) -> bool {
         matches!(index, sub::sub_32bit | sub::sub_xmm)
     }
+}
+
+/// Displacements, and the immediates of 64-bit operations, are extended from 32 bits or from 8.
+fn has_encodable_numbers(function: &Function, inst: Inst) -> bool {
+    let (name, desc) = (function.tables().opcode_name(function.opcode(inst)), function.desc(inst));
+    let is_lea = name.starts_with("LEA64r");
+    let start = desc
+        .operands()
+        .position(|operand| operand.llvm_type() == cpu::MEMORY_OPERAND)
+        .or(is_lea.then_some(1));
+    let displacement =
+        start.and_then(|start| MemoryReference::at(function, inst, start)?.displacement.as_imm());
+    let immediate = function.explicit_operands(inst).last().and_then(|last| last.as_imm()).unwrap_or(0);
+    displacement.is_none_or(|number| i32::try_from(number).is_ok())
+        && (!name.ends_with("i32") || i32::try_from(immediate).is_ok())
+        && (!name.ends_with("i8")
+            || name.starts_with("SH")
+            || name.starts_with("BT")
+            || (-128..128).contains(&immediate))
 }

@@ -1,10 +1,13 @@
-//! Moves, logic and sums on 128-bit vectors, and all other arithmetic as uninterpreted functions.
+//! Integer arithmetic in SSE and AVX, and all arithmetic without a definition as uninterpreted functions.
 
 use mi_core::desc::{Opcode, Traits};
-use mi_core::ir::{Function, Inst, InstFlags, Operand, RegOperand};
+use mi_core::ir::{Function, Inst, Operand, RegOperand};
+use mi_core::semantics::lanes::{self, Sign};
 use mi_core::semantics::{Access, Expr, MAX_WIDTH, Value};
 
 use super::cpu::{Cpu, FLAG_NAMES, Place};
+use super::packed::{Lanes, Name, integer_lanes};
+use super::{float, shuffle};
 use crate::commute::{self, Immediate};
 use crate::op::*;
 use crate::rewrites::{COMMUTES, UNFOLDS};
@@ -12,18 +15,25 @@ use crate::rows::find_row;
 use crate::{class, reg};
 
 pub(super) fn execute(cpu: &mut Cpu) -> Option<()> {
-    let value = match cpu.opcode {
+    let result = match cpu.opcode {
         VASTART_SAVE_XMM_REGS => return save_vector_arguments(cpu),
-        V_SET0 => cpu.number(128, 0),
-        V_SETALLONES => cpu.number(128, -1),
-        FsFLD0SS => cpu.number(32, 0),
-        FsFLD0SD => cpu.number(64, 0),
-        _ => match by_name(cpu) {
-            Some(value) => value,
-            None => return uninterpreted(cpu),
-        },
+        VZEROUPPER => {
+            // Like any write with a VEX prefix, these clear what lies above.
+            for register in cpu.function.tables().members(class::VR128) {
+                let low = cpu.machine.read(RegOperand::read(register));
+                cpu.machine.write(RegOperand::def(register), low);
+            }
+            return Some(());
+        }
+        V_SET0 => vec![cpu.number(128, 0)],
+        V_SETALLONES => vec![cpu.number(128, -1)],
+        AVX_SET0 => vec![cpu.number(128, 0); 2],
+        AVX1_SETALLONES | AVX2_SETALLONES => vec![cpu.number(128, -1); 2],
+        FsFLD0SS => vec![cpu.number(32, 0)],
+        FsFLD0SD => vec![cpu.number(64, 0)],
+        _ => return by_name(cpu).or_else(|| uninterpreted(cpu)),
     };
-    cpu.put(value)
+    cpu.put_lanes(&result)
 }
 
 /// The start of a function with variable arguments. AL is 0 if the caller has passed no vector.
@@ -39,40 +49,83 @@ fn save_vector_arguments(cpu: &mut Cpu) -> Option<()> {
     Some(())
 }
 
-/// AVX's form of an SSE instruction has a `V` before its name.
-fn by_name<'b>(cpu: &mut Cpu<'_, 'b>) -> Option<Expr<'b>> {
-    let name = cpu.function.tables().opcode_name(cpu.opcode);
-    let name = name.strip_prefix('V').unwrap_or(name).trim_end_matches("_REV");
-    let last = cpu.inputs.len().checked_sub(1)?;
-    match name {
-        "MOVSSrm" | "MOVDI2PDIrr" | "MOVDI2PDIrm" => return Some(cpu.get(0, 32)?.zero_extend(128)),
-        "MOVSDrm" | "MOV64toPQIrr" | "MOVQI2PQIrm" | "MOVZPQILo2PQIrr" => {
-            return Some(cpu.get(0, 64)?.zero_extend(128));
-        }
-        "MOVSSrm_alt" | "MOVSSmr" | "MOVDI2SSrr" | "MOVSS2DIrr" | "MOVPDI2DIrr" | "MOVPDI2DImr" => {
-            return cpu.get(last, 32);
-        }
-        "MOVSDrm_alt" | "MOVSDmr" | "MOV64toSDrr" | "MOVSDto64rr" | "MOVPQIto64rr" | "MOVPQI2QImr"
-        | "MOVLPSmr" | "MOVLPDmr" => return cpu.get(last, 64),
-        _ => {}
+fn by_name(cpu: &mut Cpu) -> Option<()> {
+    let name = Name::of(cpu)?;
+    match shuffle::result(cpu, name).or_else(|| integer_result(cpu, name)) {
+        Some(result) => cpu.put_lanes(&result),
+        None => float::execute(cpu, name),
     }
-    let operation = ["rr", "rm", "mr"].iter().find_map(|form| name.strip_suffix(form))?;
-    let (width, combine): (u32, fn(Expr<'b>, Expr<'b>) -> Expr<'b>) = match operation {
-        "MOVAPS" | "MOVAPD" | "MOVUPS" | "MOVUPD" | "MOVDQA" | "MOVDQU" => return cpu.get(last, 128),
+}
+
+type Combine<'b> = fn(Expr<'b>, Expr<'b>) -> Expr<'b>;
+
+fn integer_result<'b>(cpu: &mut Cpu<'_, 'b>, Name { operation, bits, .. }: Name) -> Option<Lanes<'b>> {
+    if let Some((width, combine)) = lane_operation(operation) {
+        let [a, b] = cpu.vectors(bits, width)?;
+        return Some(a.into_iter().zip(b).map(|(a, b)| combine(a, b)).collect());
+    }
+    let (operation, width) = integer_lanes(operation)?;
+    let unary = |cpu: &mut Cpu<'_, 'b>, apply: &dyn Fn(Expr<'b>) -> Expr<'b>| {
+        Some(cpu.lanes(0, bits, width)?.into_iter().map(apply).collect())
+    };
+    let count = cpu.byte().map(|byte| byte as u32);
+    match (operation, count) {
+        ("PABS", _) => unary(cpu, &lanes::absolute),
+        ("PSLL", Some(count)) => unary(cpu, &|lane| lane.shl(count)),
+        ("PSRL", Some(count)) => unary(cpu, &|lane| lane.lshr(count)),
+        ("PSRA", Some(count)) => unary(cpu, &|lane| lane.ashr(count)),
+        ("PACKSSW" | "PACKSSD" | "PACKUSW" | "PACKUSD", _) => {
+            let ([a, b], sign) = (cpu.vectors(bits, 128)?, Sign::of(operation.starts_with("PACKS")));
+            let wide = a
+                .into_iter()
+                .zip(b)
+                .flat_map(|(a, b)| lanes::split(a, 2 * width).chain(lanes::split(b, 2 * width)));
+            Some(wide.map(|lane| sign.saturate(lane, width)).collect())
+        }
+        _ => None,
+    }
+}
+
+/// The width of the lanes of an operation on two vectors, and what it makes of each pair.
+fn lane_operation<'b>(operation: &str) -> Option<(u32, Combine<'b>)> {
+    use Sign::{Signed, Unsigned};
+    Some(match operation {
         "PAND" | "ANDPS" | "ANDPD" => (128, |a, b| a & b),
         "PANDN" | "ANDNPS" | "ANDNPD" => (128, |a, b| !a & b),
         "POR" | "ORPS" | "ORPD" => (128, |a, b| a | b),
         "PXOR" | "XORPS" | "XORPD" => (128, |a, b| a ^ b),
-        "PADDB" => (8, |a, b| a + b),
-        "PADDW" => (16, |a, b| a + b),
-        "PADDD" => (32, |a, b| a + b),
-        "PADDQ" => (64, |a, b| a + b),
-        "PMULLW" => (16, |a, b| a * b),
-        "PCMPEQD" => (32, |a, b| a.equals(b).fill(32)),
-        _ => return None,
-    };
-    let (a, b) = (cpu.get(0, 128)?, cpu.get(1, 128)?);
-    Some(Expr::from_lanes(128 / width, |lane| combine(a.lane(width, lane), b.lane(width, lane))))
+        "PMULDQ" => (64, |a, b| Signed.long_product(a.bits(0, 32), b.bits(0, 32))),
+        "PMULUDQ" => (64, |a, b| Unsigned.long_product(a.bits(0, 32), b.bits(0, 32))),
+        "PMADDWD" => (32, |a, b| {
+            let [low, high] = [0, 1].map(|half| Signed.long_product(a.lane(16, half), b.lane(16, half)));
+            low + high
+        }),
+        _ => {
+            let (operation, width) = integer_lanes(operation)?;
+            let combine: Combine = match operation {
+                "PADD" => |a, b| a + b,
+                "PSUB" => |a, b| a - b,
+                "PMULL" => |a, b| a * b,
+                "PMULH" => |a, b| Signed.long_product(a, b).lane(a.width(), 1),
+                "PMULHU" => |a, b| Unsigned.long_product(a, b).lane(a.width(), 1),
+                "PCMPEQ" => |a, b| a.equals(b).fill(a.width()),
+                "PCMPGT" => |a, b| b.is_less(a).fill(a.width()),
+                "PMINS" => |a, b| Signed.min(a, b),
+                "PMINU" => |a, b| Unsigned.min(a, b),
+                "PMAXS" => |a, b| Signed.max(a, b),
+                "PMAXU" => |a, b| Unsigned.max(a, b),
+                "PADDS" => |a, b| Signed.saturating(a, b, |a, b| a + b),
+                "PADDUS" => |a, b| Unsigned.saturating(a, b, |a, b| a + b),
+                "PSUBS" => |a, b| Signed.saturating(a, b, |a, b| a - b),
+                "PSUBUS" => |a, b| Unsigned.saturating(a, b, |a, b| a - b),
+                "PSLLV" => Expr::shl_by,
+                "PSRLV" => Expr::lshr_by,
+                "PSRAV" => Expr::ashr_by,
+                _ => return None,
+            };
+            (width, combine)
+        }
+    })
 }
 
 /// The opcode that does the same on a register as `opcode` does on memory, or else `opcode`.
@@ -93,13 +146,11 @@ pub(super) fn commuting_operands(function: &Function, inst: Inst) -> Option<(usi
 fn uninterpreted(cpu: &mut Cpu) -> Option<()> {
     let (function, tables, opcode) = (cpu.function, cpu.function.tables(), register_form(cpu.opcode));
     let (desc, name) = (tables.desc(opcode), tables.opcode_name(opcode));
-    let may_trap = desc.is(Traits::MAY_RAISE_FP_EXCEPTION)
-        && !function.info(cpu.inst).flags.contains(InstFlags::NO_FP_EXCEPTION);
+
     let effects =
         Traits::SIDE_EFFECTS | Traits::MAY_LOAD | Traits::MAY_STORE | Traits::CALL | Traits::TERMINATOR;
     if opcode.is_shared()
         || desc.traits().intersects(effects)
-        || may_trap
         || desc.def_count() > 1
         || desc.operands().len() != desc.def_count() + cpu.inputs.len()
         || desc.implicit_defs().any(|own| own != reg::EFLAGS)
@@ -112,13 +163,17 @@ fn uninterpreted(cpu: &mut Cpu) -> Option<()> {
         // Numbers are bytes, which LLVM writes with or without a sign.
         let is_byte = matches!(cpu.inputs[position], Place::Operand(Operand::Imm(-128..256)));
         let width = if is_byte { 8 } else { width(desc.def_count() + position)? };
-        inputs.push(cpu.get(position, Some(width).filter(|&width| width <= MAX_WIDTH)?)?);
+        inputs.push(cpu.lanes(position, width, width.min(MAX_WIDTH))?);
     }
     if let Some((first, second)) = commuting_operands(function, cpu.inst) {
+        // What commutes does so lane by lane.
         let [first, second] = [first, second].map(|index| index - desc.def_count());
-        let (a, b) = (*inputs.get(first)?, *inputs.get(second)?);
-        (inputs[first], inputs[second]) = (cpu.machine.lesser(a, b), a ^ b);
+        for piece in 0..inputs.get(first)?.len() {
+            let (a, b) = (inputs[first][piece], *inputs.get(second)?.get(piece)?);
+            (inputs[first][piece], inputs[second][piece]) = (cpu.machine.lesser(a, b), a ^ b);
+        }
     }
+    let mut inputs = inputs.concat();
     inputs.extend(desc.implicit_uses().map(|own| cpu.machine.read(RegOperand::read(own))));
     if desc.implicit_defs().len() > 0 {
         let flags = cpu.machine.uninterpreted(name, &inputs, FLAG_NAMES.len() as u32);
@@ -127,6 +182,10 @@ fn uninterpreted(cpu: &mut Cpu) -> Option<()> {
     if desc.def_count() == 0 {
         return Some(());
     }
-    let value = cpu.machine.uninterpreted(name, &inputs, width(0).filter(|&width| width <= MAX_WIDTH)?);
-    cpu.put(value)
+    let (bits, mut pieces) = (width(0)?, Vec::new());
+    for piece in 0..bits.div_ceil(MAX_WIDTH) {
+        inputs.push(cpu.number(8, piece.into()));
+        pieces.push(cpu.machine.uninterpreted(name, &inputs, bits.min(MAX_WIDTH)));
+    }
+    cpu.put_lanes(&pieces)
 }

@@ -141,15 +141,23 @@ impl<'a> Source<'a> {
 
     /// Reads the function at `index`.
     pub fn function(&self, index: usize) -> Result<Function> {
-        let range = self.documents[index].clone();
-        let (file, mut plain) = (&self.text[..range.end], Vec::new());
+        self.read_document(self.text, self.documents[index].clone())
+    }
+
+    /// Reads `document`, a function from its first key on, as if it stood in this file.
+    pub fn function_in(&self, document: &str) -> Result<Function> {
+        self.read_document(document, 0..document.len())
+    }
+
+    fn read_document(&self, text: &str, range: Range<usize>) -> Result<Function> {
+        let (file, mut plain) = (&text[..range.end], Vec::new());
         let mut shortcut = |key: &str, at| {
             let (end, classes) =
                 (key == "registers").then(|| registers::scan_plain(self.target.tables(), file, at))??;
             plain = classes;
             Some(end)
         };
-        let root = yaml::parse(file, range.start, &mut shortcut).map_err(|error| error.locate(self.text))?;
+        let root = yaml::parse(file, range.start, &mut shortcut).map_err(|error| error.locate(text))?;
         let read = || {
             let mut scope = Scope::new(self.empty_function(&root)?, range.len());
             scope.from_llc = root.get("hasWinCFI").is_some() && root.get("hasEHFunclets").is_some();
@@ -165,7 +173,7 @@ impl<'a> Source<'a> {
         let note = "This MIR is from an older LLVM, and the tables are those of LLVM 22.";
         read()
             .map_err(|error| if upgrade::is_old(&root) { error.with_help(note) } else { error })
-            .map_err(|error| error.locate(self.text))
+            .map_err(|error| error.locate(text))
     }
 
     /// The pieces of the document that goes before the functions called `names`, which must differ.

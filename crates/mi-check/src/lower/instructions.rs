@@ -1,0 +1,341 @@
+//! The instructions that compute a value.
+
+use super::abi::Family;
+use super::calls::{Argument, Call};
+use super::emit::Scalar;
+use super::syntax::{Attributes, Type, Words};
+use super::{Lowerer, Poison, Result, Value};
+
+/// The flags that generic MIR spells as the IR does.
+const FLAGS: [&str; 13] = [
+    "nnan", "ninf", "nsz", "arcp", "contract", "afn", "reassoc", "nuw", "nsw", "exact", "nneg", "disjoint",
+    "samesign",
+];
+
+/// The generic opcode of that name, after its flags.
+pub(super) fn generic(name: &str, flags: &Attributes<'_>) -> String {
+    let is_fast = |index: usize| flags.has("fast") && index < 7;
+    let kept = FLAGS.iter().enumerate().filter(|&(index, flag)| flags.has(flag) || is_fast(index));
+    kept.map(|(_, flag)| format!("{flag} ")).collect::<String>() + "G_" + &name.to_uppercase()
+}
+
+impl<'a> Lowerer<'a> {
+    pub(super) fn instruction(&mut self, mut words: Words<'a>) -> Result<Value> {
+        if matches!(words.peek(), "tail" | "notail") {
+            words.take();
+        }
+        let (opcode, flags) = (words.take(), words.attributes());
+        if ["nnan", "ninf", "fast"].iter().any(|flag| flags.has(flag)) {
+            self.doubt = Some("a NaN or an infinity may be poison");
+        }
+        self.operation(opcode, &flags, &mut words)
+    }
+
+    pub(super) fn operation(
+        &mut self,
+        opcode: &str,
+        flags: &Attributes<'a>,
+        words: &mut Words<'a>,
+    ) -> Result<Value> {
+        match opcode {
+            "call" => return self.call_instruction(flags, words),
+            "alloca" => return self.alloca(words),
+            "load" => return self.load_instruction(flags, words),
+            "store" => return self.store_instruction(flags, words),
+            "getelementptr" => return self.element_address(words),
+            "fence" | "atomicrmw" | "cmpxchg" | "landingpad" | "va_arg" | "musttail" => {
+                return Err(format!("`{opcode}` has no definition"));
+            }
+            _ => {}
+        }
+        let (kind, first) = self.operand(words)?;
+        if words.eat("to") {
+            return self.cast(opcode, flags, &kind, &first, &Type::read(words, self.ir)?);
+        }
+        Ok(match opcode {
+            "freeze" => first,
+            "fneg" => first.iter().map(|&lane| self.out.apply("G_FNEG", &[lane])).collect(),
+            "select" => {
+                let (yes, no) = (self.operand(words)?.1, self.operand(words)?.1);
+                (0..yes.len())
+                    .map(|index| self.out.select(first[index % first.len()], yes[index], no[index]))
+                    .collect()
+            }
+            "extractelement" => {
+                let (index, mut value) = (self.scalar(words)?, first[0]);
+                self.assume_below(index, first.len() as u32);
+                for (number, &lane) in (0..).zip(&first).skip(1) {
+                    let is_chosen = self.out.compare_to("eq", index, number);
+                    value = self.out.select(is_chosen, lane, value);
+                }
+                vec![value]
+            }
+            "insertelement" => {
+                let (new, index) = (self.scalar(words)?, self.scalar(words)?);
+                self.assume_below(index, first.len() as u32);
+                let replace = |(number, old): (i128, Scalar)| {
+                    let is_chosen = self.out.compare_to("eq", index, number);
+                    self.out.select(is_chosen, new, old)
+                };
+                (0..).zip(first).map(replace).collect()
+            }
+            "shufflevector" => {
+                let lanes = [first, self.operand(words)?.1].concat();
+                self.shuffle(&lanes, words)?
+            }
+            "extractvalue" => first[self.member(&kind, words)?].to_vec(),
+            "insertvalue" => {
+                let (mut whole, part) = (first, self.operand(words)?.1);
+                whole.splice(self.member(&kind, words)?, part);
+                whole
+            }
+            _ => {
+                words.expect(",")?;
+                let second = self.value(words, &kind)?;
+                first
+                    .into_iter()
+                    .zip(second)
+                    .map(|(a, b)| self.binary(opcode, flags, kind.lane(), a, b))
+                    .collect::<Result<_>>()?
+            }
+        })
+    }
+
+    pub(super) fn assume_below(&mut self, value: Scalar, limit: u32) {
+        let wide = self.out.resize("G_ZEXT", value, value.width.max(16));
+        let is_below = self.out.compare_to("ult", wide, limit.into());
+        self.out.assume(is_below);
+    }
+
+    fn shuffle(&mut self, lanes: &[Scalar], words: &mut Words<'a>) -> Result<Value> {
+        words.expect(",")?;
+        let mask = self.kind(words)?;
+        let (count, mut picked) = (self.abi.layout.scalars(&mask)?.len(), Value::new());
+        let is_listed = words.eat("<");
+        for _ in 0..count {
+            let mut entry =
+                if is_listed { *words } else { Words(words.0.trim_start().trim_start_matches("splat (")) };
+            entry.eat("i32");
+            picked.push(match entry.take() {
+                "poison" | "undef" => self.out.undefined(lanes[0].width),
+                "zeroinitializer" => lanes[0],
+                index => *index
+                    .parse()
+                    .ok()
+                    .and_then(|index: usize| lanes.get(index))
+                    .ok_or_else(|| words.unexpected())?,
+            });
+            if is_listed {
+                entry.take();
+                *words = entry;
+            }
+        }
+        Ok(picked)
+    }
+
+    /// Where the member that a list of indices names lies among the scalars of an aggregate.
+    fn member(&self, mut kind: &Type, words: &mut Words<'_>) -> Result<std::ops::Range<usize>> {
+        let mut start = 0;
+        while words.eat(",")
+            && let Ok(index) = words.number::<usize>()
+        {
+            let members = kind.members();
+            for earlier in members.iter().take(index) {
+                start += self.abi.layout.scalars(earlier)?.len();
+            }
+            kind = members.get(index).ok_or("an index is out of range")?;
+        }
+        Ok(start..start + self.abi.layout.scalars(kind)?.len())
+    }
+
+    fn cast(
+        &mut self,
+        opcode: &str,
+        flags: &Attributes<'_>,
+        from: &Type,
+        value: &[Scalar],
+        to: &Type,
+    ) -> Result<Value> {
+        let width = self.abi.layout.width(to);
+        if opcode == "bitcast" {
+            return Ok(self.out.regroup(value, width));
+        }
+        let mut lanes = Value::new();
+        for &lane in value {
+            if let Some(name) = self.float_routine(opcode, lane.width, width) {
+                lanes.extend(self.call_routine(
+                    name,
+                    to.lane().clone(),
+                    &[Argument::plain(from.lane().clone(), vec![lane])],
+                )?);
+                continue;
+            }
+            // No instruction converts to or from an integer of less than 32 bits.
+            lanes.push(match opcode {
+                "ptrtoint" | "inttoptr" | "ptrtoaddr" => self.out.resize("G_ZEXT", lane, width),
+                "zext" if flags.has("nneg") && self.poison == Poison::Signed => {
+                    let is_natural = self.out.compare_to("sge", lane, 0);
+                    self.out.assume(is_natural);
+                    self.out.resize("G_SEXT", lane, width)
+                }
+                "sitofp" | "uitofp" => {
+                    let is_narrow = lane.width < 32 && opcode == "uitofp" || flags.has("nneg");
+                    let wide = self.out.resize(
+                        if opcode == "sitofp" { "G_SEXT" } else { "G_ZEXT" },
+                        lane,
+                        lane.width.max(32),
+                    );
+                    self.doubt = self.doubt.or(flags.has("nneg").then_some("a conversion may be poison"));
+                    self.out.compute(
+                        width,
+                        format_args!(
+                            "{} {wide}",
+                            if opcode == "sitofp" || is_narrow && self.abi.family == Family::X86 {
+                                "G_SITOFP"
+                            } else {
+                                "G_UITOFP"
+                            }
+                        ),
+                    )
+                }
+                "fptosi" | "fptoui" => {
+                    self.doubt = Some("a conversion may be poison");
+                    let wide = self.out.compute(
+                        width.max(32),
+                        format_args!(
+                            "{} {lane}",
+                            if opcode == "fptosi" || width < 32 { "G_FPTOSI" } else { "G_FPTOUI" }
+                        ),
+                    );
+                    self.out.resize("G_ZEXT", wide, width)
+                }
+                "trunc" | "zext" | "sext" | "fpext" | "fptrunc" => {
+                    self.out.compute(width, format_args!("{} {lane}", generic(opcode, flags)))
+                }
+                _ => return Err(format!("`{opcode}` has no definition")),
+            });
+        }
+        Ok(lanes)
+    }
+
+    /// The routine that the selected code calls for arithmetic on `from` bits with a result of `to` bits, if any.
+    fn float_routine(&self, opcode: &str, from: u32, to: u32) -> Option<&'static str> {
+        self.routine(match (opcode, from, to) {
+            ("fadd", 32, _) => &["__addsf3", "__aeabi_fadd"],
+            ("fsub", 32, _) => &["__subsf3", "__aeabi_fsub"],
+            ("fmul", 32, _) => &["__mulsf3", "__aeabi_fmul"],
+            ("fdiv", 32, _) => &["__divsf3", "__aeabi_fdiv"],
+            ("fadd", 64, _) => &["__adddf3", "__aeabi_dadd"],
+            ("fsub", 64, _) => &["__subdf3", "__aeabi_dsub"],
+            ("fmul", 64, _) => &["__muldf3", "__aeabi_dmul"],
+            ("fdiv", 64, _) => &["__divdf3", "__aeabi_ddiv"],
+            ("fpext", 32, 64) => &["__extendsfdf2", "__aeabi_f2d"],
+            ("fptrunc", 64, 32) => &["__truncdfsf2", "__aeabi_d2f"],
+            ("sitofp", 32, 32) => &["__floatsisf", "__aeabi_i2f"],
+            ("uitofp", 32, 32) => &["__floatunsisf", "__aeabi_ui2f"],
+            ("sitofp", 32, 64) => &["__floatsidf", "__aeabi_i2d"],
+            ("uitofp", 32, 64) => &["__floatunsidf", "__aeabi_ui2d"],
+            ("fptosi", 32, 32) => &["__fixsfsi", "__aeabi_f2iz"],
+            ("fptoui", 32, 32) => &["__fixunssfsi", "__aeabi_f2uiz"],
+            ("fptosi", 64, 32) => &["__fixdfsi", "__aeabi_d2iz"],
+            ("fptoui", 64, 32) => &["__fixunsdfsi", "__aeabi_d2uiz"],
+            _ => return None,
+        })
+    }
+
+    pub(super) fn binary(
+        &mut self,
+        opcode: &str,
+        flags: &Attributes<'_>,
+        kind: &Type,
+        a: Scalar,
+        b: Scalar,
+    ) -> Result<Scalar> {
+        if let Some(name) = self.float_routine(opcode, a.width, a.width) {
+            return Ok(self.call_routine(
+                name,
+                kind.clone(),
+                &[a, b].map(|input| Argument::plain(kind.clone(), vec![input])),
+            )?[0]);
+        }
+        let predicate = flags.0.last().map_or("", |flag| flag.0);
+        Ok(match opcode {
+            "icmp" => {
+                self.out.compute(1, format_args!("{} intpred({predicate}), {a}, {b}", generic(opcode, flags)))
+            }
+            "fcmp" => self
+                .out
+                .compute(1, format_args!("{} floatpred({predicate}), {a}, {b}", generic(opcode, flags))),
+            "or" if flags.has("disjoint") && self.poison != Poison::Literal => {
+                self.out.apply("disjoint G_OR", &[a, b]);
+                self.out.apply("G_ADD", &[a, b])
+            }
+            "shl" | "lshr" | "ashr" => self.shift(opcode, flags, a, b),
+            "add" | "sub" | "mul" | "and" | "or" | "xor" | "udiv" | "sdiv" | "urem" | "srem" | "fadd"
+            | "fsub" | "fmul" | "fdiv" => self.out.apply(&generic(opcode, flags), &[a, b]),
+            _ => return Err(format!("`{opcode}` has no definition")),
+        })
+    }
+
+    /// A count that is too large does what it does on the target: it wraps, or its low byte shifts everything out.
+    fn shift(&mut self, opcode: &str, flags: &Attributes<'_>, value: Scalar, count: Scalar) -> Scalar {
+        self.assume_below(count, value.width);
+        self.out.apply(&generic(opcode, flags), &[value, count]);
+        let (extension, opcode) =
+            (if opcode == "ashr" { "G_SEXT" } else { "G_ZEXT" }, generic(opcode, &Attributes::default()));
+        let wraps = matches!(self.abi.family, Family::AArch64 | Family::X86);
+        let width = value.width.next_power_of_two().max(if wraps { 32 } else { 8 });
+        let (wide, count) =
+            (self.out.resize(extension, value, width), self.out.resize("G_ZEXT", count, width));
+        let wrapped = self.out.apply_to("G_AND", count, (width - 1).into());
+        let mut shifted = self.out.apply(&opcode, &[wide, wrapped]);
+        if !wraps {
+            let (byte, last) = (self.out.resize("G_ZEXT", count, 8), i128::from(width - 1));
+            let is_within = self.out.compare_to("ule", byte, last);
+            let emptied = if extension == "G_SEXT" {
+                self.out.apply_to(&opcode, wide, last)
+            } else {
+                self.out.constant(width, 0)
+            };
+            shifted = self.out.select(is_within, shifted, emptied);
+        }
+        self.out.resize(extension, shifted, value.width)
+    }
+
+    fn call_instruction(&mut self, flags: &Attributes<'a>, words: &mut Words<'a>) -> Result<Value> {
+        let result = self.kind(words)?;
+        let is_variadic = words.peek() == "(" && words.bracketed().ends_with("...");
+        let (name, mut arguments) = (words.peek(), Vec::new());
+        let text = if name.starts_with('@') {
+            self.abi.direct_call.replace("{}", words.take())
+        } else {
+            self.abi.indirect_call.replace("{}", &self.value(words, &Type::Pointer)?[0].to_string())
+        };
+        if ["@llvm.lifetime", "@llvm.experimental.noalias", "@llvm.dbg"]
+            .iter()
+            .any(|start| name.starts_with(start))
+        {
+            return Ok(Value::new());
+        }
+        words.expect("(")?;
+        let mut texts = Vec::new();
+        while !words.eat(")") {
+            let (kind, attributes) = (self.kind(words)?, words.attributes());
+            texts.push(words.peek());
+            arguments.push(Argument { value: self.value(words, &kind)?, kind, attributes });
+            words.eat(",");
+        }
+        if words.0.contains("[ \"") || words.0.contains("!range") {
+            self.doubt = Some("a call promises what has no definition");
+        }
+        let Some(intrinsic) = name.strip_prefix("@llvm.") else {
+            return self.call(&Call { text, result, attributes: flags.clone(), is_variadic }, &arguments);
+        };
+        if let name @ ("memcpy" | "memmove" | "memset") = super::intrinsics::without_types(intrinsic) {
+            return self.block_operation(name, &arguments, &texts, words.0).map(|()| Value::new());
+        }
+        let value = self.intrinsic(intrinsic, flags, &result, &arguments, &texts)?;
+        self.assume_attributes(&value, flags)?;
+        Ok(value)
+    }
+}

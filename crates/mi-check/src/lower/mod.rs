@@ -1,0 +1,467 @@
+//! Gives LLVM IR a meaning, by writing it as generic MIR that follows the target's calling convention.
+//!
+//! Vectors and aggregates become lists of scalars, and pointers become integers. The result can be compared with
+//! what instruction selection made of the function, or with the same function after a pass on IR.
+//!
+//! # Poison
+//!
+//! Where an instruction would give poison, it gives some definite value here: one that the target is likely to
+//! give. Any value refines poison, so a proof against that choice holds. The choice is never held against the other
+//! side, because a run that meets poison or undefined behaviour is dropped.
+
+mod abi;
+mod calls;
+mod emit;
+mod instructions;
+mod intrinsics;
+mod memory;
+mod syntax;
+
+use std::collections::BTreeMap;
+use std::fmt::Write;
+
+use hashbrown::HashMap;
+use mi_core::desc::Traits;
+use mi_core::ir::{AddressBase, Function, Operand};
+
+use self::abi::Abi;
+use self::calls::Argument;
+use self::emit::{Emitter, Scalar};
+use self::syntax::{Attributes, Type, Words};
+use crate::ir::{Ir, constants};
+use crate::verdict::Verdict;
+
+/// What has no definition.
+type Error = String;
+type Result<T> = std::result::Result<T, Error>;
+/// The scalars of a value of the IR.
+type Value = Vec<Scalar>;
+
+/// Which values stand for poison, where targets have more than one habit.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Poison {
+    /// Each instruction gives what it would without its flags.
+    Literal,
+    /// `or disjoint` adds.
+    Adding,
+    /// On top of that, `zext nneg` extends the sign.
+    Signed,
+}
+
+impl Poison {
+    /// Each choice, the likeliest first.
+    pub const ALL: [Self; 3] = [Self::Literal, Self::Adding, Self::Signed];
+}
+
+/// A function of LLVM IR as generic MIR.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Lowered {
+    /// The document of MIR from its second line on, which is the one after its name.
+    pub document: String,
+    /// Lines that the selected code must start with. They extend narrow arguments, as every caller has done.
+    pub promises: String,
+    /// Why a run that differs would show nothing.
+    doubt: Option<&'static str>,
+}
+
+impl Lowered {
+    /// Lowers `definition`, the text of one function of `ir`.
+    ///
+    /// `selected` is what instruction selection made of it. It names the target, and shows which of the ways that
+    /// the IR allows were taken, such as a fused `fmuladd`. The error says what has no definition.
+    pub fn new(ir: &Ir<'_>, definition: &str, selected: &Function, poison: Poison) -> Result<Self> {
+        if let Some(name) =
+            ["interrupt", "signal", "naked", "strictfp"].iter().find(|name| selected.attributes.has(name))
+        {
+            return Err(format!("`{name}` has no definition"));
+        }
+        let mut lowerer = Lowerer {
+            definition,
+            ir,
+            selected,
+            abi: Abi::of(selected)?,
+            poison,
+            has_ir_names: ir.function_text(&selected.name).is_some_and(|text| text == definition),
+            out: Emitter::default(),
+            values: HashMap::new(),
+            objects: Vec::new(),
+            fixed_objects: Vec::new(),
+            promises: String::new(),
+            doubt: None,
+        };
+        lowerer.function()?;
+        let mut document = String::new();
+        for (key, objects) in [("fixedStack", &lowerer.fixed_objects), ("stack", &lowerer.objects)] {
+            _ = writeln!(document, "{key}: [ {} ]", objects.join(", "));
+        }
+        _ = write!(document, "body: |\n{}", lowerer.out.text);
+        Ok(Self { document, promises: lowerer.promises, doubt: lowerer.doubt })
+    }
+
+    /// `verdict` on this function and a later form of it, without a difference that may be none.
+    pub fn temper(&self, verdict: Verdict, functions: [&Function; 2]) -> Verdict {
+        let Verdict::Differs(difference) = &verdict else { return verdict };
+        let doubt = match functions.map(callees) {
+            [before, after] if before != after => Some("the two call other routines"),
+            _ if difference.after.value.starts_with("read") => {
+                Some("a load may have been widened within its alignment")
+            }
+            _ => self.doubt,
+        };
+        doubt.map_or(verdict.clone(), |doubt| {
+            Verdict::Unknown(format!("{} may differ, but {doubt}", difference.subject))
+        })
+    }
+}
+
+/// The names of what `function` calls, without their sigils, in alphabetical order.
+fn callees(function: &Function) -> Vec<&str> {
+    let calls = function.all_insts().filter(|&inst| function.desc(inst).is(Traits::CALL));
+    let mut names: Vec<&str> = calls
+        .flat_map(|inst| function.operands(inst))
+        .filter_map(|operand| match operand {
+            Operand::Address(address)
+                if let AddressBase::Global(name) | AddressBase::External(name) = address.base() =>
+            {
+                function.payload_text(name).get(1..)
+            }
+            _ => None,
+        })
+        .collect();
+    names.sort_unstable();
+    names
+}
+
+struct Lowerer<'a> {
+    definition: &'a str,
+    ir: &'a Ir<'a>,
+    selected: &'a Function,
+    abi: &'static Abi,
+    poison: Poison,
+    /// Whether the names of values and of metadata are those of `ir`, so that memory operands can cite them.
+    has_ir_names: bool,
+    out: Emitter,
+    values: HashMap<&'a str, Value>,
+    /// The entries of the header.
+    objects: Vec<String>,
+    fixed_objects: Vec<String>,
+    promises: String,
+    doubt: Option<&'static str>,
+}
+
+struct BasicBlock<'a> {
+    /// Without its `%`.
+    label: String,
+    /// Each instruction, with the name of its result.
+    instructions: Vec<(&'a str, Words<'a>)>,
+}
+
+/// A PHI, whose inputs are worked out at the ends of its predecessors.
+struct Phi<'a> {
+    results: Value,
+    kind: Type,
+    inputs: Words<'a>,
+    /// For each scalar, its operands so far.
+    operands: Vec<Vec<String>>,
+}
+
+/// Cuts the body of a function into blocks. The entry's label is the first number that no argument has.
+fn basic_blocks(body: &str, unnamed_arguments: usize) -> Vec<BasicBlock<'_>> {
+    let (mut blocks, mut rest): (Vec<BasicBlock>, _) = (Vec::new(), body);
+    while let Some((line, tail)) = rest.split_once('\n') {
+        // A switch goes on to its closing bracket.
+        let closing = || {
+            rest.match_indices('\n').map(|(at, _)| at).find(|&at| {
+                rest[..at].rsplit('\n').next().is_some_and(|last| last.trim_start().starts_with(']'))
+            })
+        };
+        let length = line.ends_with('[').then(closing).flatten().unwrap_or(line.len());
+        let mut words = Words(rest[..length].trim());
+        rest = if length == line.len() { tail } else { &rest[length + 1..] };
+        let first = words.peek();
+        if first.is_empty() || first == ";" || first == "}" || first.starts_with("#dbg") {
+            continue;
+        }
+        let is_label = words.0[first.len()..].starts_with(':');
+        if is_label || blocks.is_empty() {
+            blocks.push(BasicBlock {
+                label: if is_label { first.to_owned() } else { unnamed_arguments.to_string() },
+                instructions: Vec::new(),
+            });
+        }
+        if let Some(block) = blocks.last_mut().filter(|_| !is_label) {
+            let name = if first.starts_with('%') { words.take() } else { "" };
+            words.eat("=");
+            block.instructions.push((name, words));
+        }
+    }
+    blocks
+}
+
+impl<'a> Lowerer<'a> {
+    fn function(&mut self) -> Result<()> {
+        let (head, body) = self.definition.split_once('\n').ok_or("the function has no body")?;
+        let mut words = Words(head);
+        let (attributes, result) = (words.attributes(), self.kind(&mut words)?);
+        words.take();
+        words.expect("(")?;
+        let is_variadic = head.contains("...)");
+        let (mut assigner, mut unnamed) = (self.assigner(&attributes, false, is_variadic)?, 0);
+        self.out.text.push_str("  bb.0:\n");
+        while !words.eat(")") && !words.eat("...") {
+            let (kind, attributes, name) = (self.kind(&mut words)?, words.attributes(), words.take());
+            unnamed += usize::from(name.get(1..).is_some_and(|number| number.parse::<u32>().is_ok()));
+            let value = self.receive(&mut assigner, &kind, &attributes, true)?;
+            self.values.insert(name, value);
+            words.eat(",");
+        }
+        let blocks = basic_blocks(body, unnamed);
+        let mut phis = self.phis(&blocks)?;
+        let mut texts = Vec::new();
+        for (number, block) in blocks.iter().enumerate() {
+            let ((_, last), others) = block.instructions.split_last().ok_or("a block is empty")?;
+            for &(name, words) in others {
+                let value = match words.peek() {
+                    "phi" => phis[name]
+                        .results
+                        .iter()
+                        .map(|&held| {
+                            self.out.resize(
+                                "G_ZEXT",
+                                held,
+                                self.abi.layout.width(&phis[name].kind).min(held.width),
+                            )
+                        })
+                        .collect(),
+                    "alloca" if number > 0 => {
+                        return Err("an `alloca` outside the entry has no definition".to_owned());
+                    }
+                    _ => self.instruction(words)?,
+                };
+                self.define(name, value);
+            }
+            self.feed_phis(&mut phis, &block.label, number)?;
+            self.terminator(
+                *last,
+                &blocks,
+                Argument { kind: result.clone(), attributes: attributes.clone(), value: Vec::new() },
+                is_variadic,
+            )?;
+            texts.push(std::mem::take(&mut self.out.text));
+        }
+        for (number, (block, text)) in blocks.iter().zip(texts).enumerate() {
+            if number > 0 {
+                _ = writeln!(self.out.text, "  bb.{number}:");
+            }
+            for phi in block.instructions.iter().filter_map(|(name, _)| phis.get(name)) {
+                for (&result, operands) in phi.results.iter().zip(&phi.operands) {
+                    self.out.assign(result, format_args!("PHI {}", operands.join(", ")));
+                }
+            }
+            self.out.text.push_str(&text);
+        }
+        Ok(())
+    }
+
+    /// A PHI holds whole bytes, as the register that selection gives it does.
+    fn phis(&mut self, blocks: &[BasicBlock<'a>]) -> Result<BTreeMap<&'a str, Phi<'a>>> {
+        let mut phis = BTreeMap::new();
+        for BasicBlock { instructions, .. } in blocks {
+            for &(name, mut inputs) in instructions.iter().filter(|(_, words)| words.peek() == "phi") {
+                inputs.attributes();
+                let kind = self.kind(&mut inputs)?;
+                if kind.is_aggregate() {
+                    return Err("a `phi` of an aggregate has no definition".to_owned());
+                }
+                let results: Value = self
+                    .abi
+                    .layout
+                    .scalars(&kind)?
+                    .into_iter()
+                    .map(|width| self.out.fresh(width.next_multiple_of(8)))
+                    .collect();
+                phis.insert(name, Phi { operands: vec![Vec::new(); results.len()], results, kind, inputs });
+            }
+        }
+        Ok(phis)
+    }
+
+    fn feed_phis(&mut self, phis: &mut BTreeMap<&'a str, Phi<'a>>, label: &str, number: usize) -> Result<()> {
+        let mark = format!(", %{label} ]");
+        for phi in phis.values_mut() {
+            let Some(front) = phi.inputs.0.find(&mark).map(|end| &phi.inputs.0[..end]) else { continue };
+            let mut words = Words(front.rfind("[ ").map_or(front, |start| &front[start + 1..]));
+            for (scalar, operands) in self.value(&mut words, &phi.kind)?.into_iter().zip(&mut phi.operands) {
+                let held = self.out.resize("G_ZEXT", scalar, scalar.width.next_multiple_of(8));
+                operands.push(format!("{held}, %bb.{number}"));
+            }
+        }
+        Ok(())
+    }
+
+    fn terminator(
+        &mut self,
+        mut words: Words<'a>,
+        blocks: &[BasicBlock<'_>],
+        mut result: Argument<'_>,
+        is_variadic: bool,
+    ) -> Result<()> {
+        let target = |words: &mut Words<'_>| {
+            words.eat(",");
+            words.expect("label")?;
+            let label = words.take().get(1..);
+            blocks
+                .iter()
+                .position(|block| Some(block.label.as_str()) == label)
+                .ok_or_else(|| "a label is missing".to_owned())
+        };
+        let (start, mut branches) = (words, Vec::new());
+        let otherwise = match words.take() {
+            "unreachable" => {
+                let never = self.out.constant(1, 0);
+                self.out.assume(never);
+                let body = self.out.text.strip_prefix("  bb.0:\n");
+                self.out.text = format!(
+                    "{}    successors:\n{}",
+                    if body.is_some() { "  bb.0:\n" } else { "" },
+                    body.unwrap_or(&self.out.text)
+                );
+                return Ok(());
+            }
+            "ret" => {
+                result.value = self.operand(&mut words)?.1;
+                return self.leave(&result, is_variadic);
+            }
+            "br" if words.peek() == "label" => target(&mut words)?,
+            "br" => {
+                branches.push((self.scalar(&mut words)?, target(&mut words)?));
+                target(&mut words)?
+            }
+            "switch" => {
+                let (tested, otherwise) = (self.scalar(&mut words)?, target(&mut words)?);
+                words.expect("[")?;
+                while !words.eat("]") {
+                    let case = self.scalar(&mut words)?;
+                    branches.push((self.out.compare("eq", tested, case), target(&mut words)?));
+                }
+                otherwise
+            }
+            _ => return Err(start.unexpected()),
+        };
+        for (condition, block) in branches {
+            self.out.line(format_args!("G_BRCOND {condition}, %bb.{block}"));
+        }
+        self.out.line(format_args!("G_BR %bb.{otherwise}"));
+        Ok(())
+    }
+
+    /// A value that was used further up already has its registers.
+    fn define(&mut self, name: &'a str, value: Value) {
+        match self.values.get(name).filter(|_| !name.is_empty()) {
+            Some(awaited) => {
+                for (&result, scalar) in awaited.iter().zip(value) {
+                    self.out.assign(result, format_args!("COPY {scalar}"));
+                }
+            }
+            None => _ = self.values.insert(name, value),
+        }
+    }
+
+    fn kind(&self, words: &mut Words<'_>) -> Result<Type> {
+        Type::read(words, self.ir)
+    }
+
+    /// A type and a value, after a comma if there is one.
+    fn operand(&mut self, words: &mut Words<'a>) -> Result<(Type, Value)> {
+        words.eat(",");
+        let kind = self.kind(words)?;
+        let value = self.value(words, &kind)?;
+        Ok((kind, value))
+    }
+
+    fn scalar(&mut self, words: &mut Words<'a>) -> Result<Scalar> {
+        match *self.operand(words)?.1 {
+            [only] => Ok(only),
+            _ => Err("a vector in this place has no definition".to_owned()),
+        }
+    }
+
+    fn value(&mut self, words: &mut Words<'a>, kind: &Type) -> Result<Value> {
+        let (widths, start) = (self.abi.layout.scalars(kind)?, *words);
+        let Some(&width) = widths.first() else { return Ok(Value::new()) };
+        Ok(match words.take() {
+            name if name.starts_with('%') => self
+                .values
+                .entry(name)
+                .or_insert_with(|| widths.iter().map(|&width| self.out.fresh(width)).collect())
+                .clone(),
+            name if name.starts_with('@') => {
+                if self.ir.definition(name).is_some_and(|text| text.contains("thread_local")) {
+                    return Err("`thread_local` has no definition".to_owned());
+                }
+                vec![self.out.compute(width, format_args!("G_GLOBAL_VALUE {name}"))]
+            }
+            "undef" | "poison" => widths.iter().map(|&width| self.out.undefined(width)).collect(),
+            "null" | "zeroinitializer" | "false" => {
+                widths.iter().map(|&width| self.out.constant(width, 0)).collect()
+            }
+            "true" => vec![self.out.constant(1, 1)],
+            "splat" => {
+                words.expect("(")?;
+                let lane = self.scalar(words)?;
+                words.expect(")")?;
+                vec![lane; widths.len()]
+            }
+            "<" | "[" | "{" => {
+                let mut scalars = Value::new();
+                while !matches!(words.peek(), ">" | "]" | "}") {
+                    scalars.extend(self.operand(words)?.1);
+                }
+                words.take();
+                scalars
+            }
+            opcode @ ("getelementptr" | "inttoptr" | "ptrtoint" | "bitcast") => {
+                let flags = words.attributes_before_brackets();
+                words.expect("(")?;
+                let value = self.operation(opcode, &flags, words)?;
+                words.expect(")")?;
+                value
+            }
+            word => {
+                let number = if let Type::Float(_) = kind {
+                    constants::float(word, width as usize / 8).map(u128::cast_signed)
+                } else {
+                    word.parse().ok()
+                };
+                vec![self.out.constant(width, number.ok_or_else(|| start.unexpected())?)]
+            }
+        })
+        .and_then(
+            |value: Value| if value.len() == widths.len() { Ok(value) } else { Err(start.unexpected()) },
+        )
+    }
+
+    /// Whether the selected code has an opcode with this in its name.
+    fn uses_opcode(&self, part: &str) -> bool {
+        self.selected
+            .all_insts()
+            .any(|inst| self.selected.tables().opcode_name(self.selected.opcode(inst)).contains(part))
+    }
+
+    /// The first of these routines that the selected code calls.
+    fn routine<'n>(&self, names: &[&'n str]) -> Option<&'n str> {
+        let called = callees(self.selected);
+        names.iter().copied().find(|name| called.contains(name))
+    }
+}
+
+impl<'a> Words<'a> {
+    /// The flags of a constant expression, whose brackets are its own.
+    fn attributes_before_brackets(&mut self) -> Attributes<'a> {
+        let mut flags = Attributes::default();
+        while matches!(self.peek(), "inbounds" | "nuw" | "nusw") {
+            flags.0.push((self.take(), ""));
+        }
+        flags
+    }
+}

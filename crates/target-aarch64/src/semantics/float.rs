@@ -1,0 +1,92 @@
+//! Scalar floating point in single and double precision.
+
+use mi_core::ir::Operand;
+use mi_core::semantics::float::{self, Float, negate};
+use mi_core::semantics::{Machine, Value};
+
+use super::cpu::{Cpu, field};
+
+/// The width of the register that a letter of an opcode's name stands for.
+fn width_of(letter: u8) -> Option<u32> {
+    match letter {
+        b'S' | b'W' => Some(32),
+        b'D' | b'X' => Some(64),
+        _ => None,
+    }
+}
+
+pub(super) fn execute<V: Value, M: Machine<Value = V> + ?Sized>(
+    cpu: &mut Cpu<'_, M>,
+    name: &str,
+    operands: &[Operand],
+) -> Option<()> {
+    if !name.starts_with('F') && !name.contains("CVTF") {
+        return None;
+    }
+    let name = name.trim_end_matches(['r', 'i']);
+    let (operation, letter) = name.split_at(name.len() - 1);
+    let width = width_of(letter.as_bytes()[0])?;
+    if matches!(operation, "FCMP" | "FCMPE" | "FCCMP" | "FCCMPE") {
+        let inputs = cpu.values(operands);
+        let mut flags =
+            float::compare(inputs[0], inputs.get(1).copied().unwrap_or(inputs[0].like(0))).arm_flags();
+        if let &[_, _, otherwise, condition] = operands {
+            flags = cpu.condition(condition)?.select(flags, flags.like(field(otherwise, 0..16)?.into()));
+        }
+        cpu.set_flags(flags);
+        return Some(());
+    }
+    let (&result, rest) = operands.split_first()?;
+    let inputs = cpu.values(rest);
+    let value = match (operation, rest) {
+        ("FMOV", &[byte @ Operand::Imm(_)]) => {
+            cpu.machine.constant(width, float::expand_immediate(field(byte, 0..256)?, width))
+        }
+        ("FCVTD", [_]) => cpu.machine.float(Float::Convert, &inputs, 64),
+        ("FCVTS", [_]) => cpu.machine.float(Float::Convert, &inputs, 32),
+        ("SCVTFUW" | "SCVTFUX", [_]) => cpu.machine.float(Float::FromSigned, &inputs, width),
+        ("UCVTFUW" | "UCVTFUX", [_]) => cpu.machine.float(Float::FromUnsigned, &inputs, width),
+        ("FCVTZSUW" | "FCVTZSUX", [_]) => {
+            cpu.machine.float(Float::ToSigned, &inputs, width_of(operation.bytes().last()?)?)
+        }
+        ("FCVTZUUW" | "FCVTZUUX", [_]) => {
+            cpu.machine.float(Float::ToUnsigned, &inputs, width_of(operation.bytes().last()?)?)
+        }
+        _ => arithmetic(cpu.machine, operation, &inputs)?,
+    };
+    cpu.set(result, value)
+}
+
+/// What scalars and the lanes of vectors have in common.
+pub(super) fn arithmetic<V: Value, M: Machine<Value = V> + ?Sized>(
+    machine: &mut M,
+    operation: &str,
+    inputs: &[V],
+) -> Option<V> {
+    let width = inputs.first()?.width();
+    Some(match (operation, inputs) {
+        ("FNEG", &[a]) => negate(a),
+        ("FABS", &[a]) => float::absolute(a),
+        ("FSQRT", [_]) => machine.float(Float::Sqrt, inputs, width),
+        ("FADD", [_, _]) => machine.float(Float::Add, inputs, width),
+        ("FSUB", [_, _]) => machine.float(Float::Sub, inputs, width),
+        ("FMUL", [_, _]) => machine.float(Float::Mul, inputs, width),
+        ("FDIV", [_, _]) => machine.float(Float::Div, inputs, width),
+        ("FNMUL", [_, _]) => negate(machine.float(Float::Mul, inputs, width)),
+        ("FABD", [_, _]) => float::absolute(machine.float(Float::Sub, inputs, width)),
+        ("FMADD" | "FMSUB", &[a, b, sum]) => float::multiply_add(machine, [a, b, sum], operation == "FMSUB"),
+        ("FNMADD" | "FNMSUB", &[a, b, sum]) => {
+            float::multiply_add(machine, [a, b, negate(sum)], operation == "FNMADD")
+        }
+        ("FMLA" | "FMLS", &[sum, a, b]) => float::multiply_add(machine, [a, b, sum], operation == "FMLS"),
+        ("FCMEQ", &[a, b]) => float::compare(a, b).is_equal.fill(width),
+        ("FCMGT", &[a, b]) => float::compare(a, b).is_greater.fill(width),
+        ("FCMLT", &[a, b]) => float::compare(a, b).is_less.fill(width),
+        ("FCMGE", &[a, b]) => (float::compare(a, b).is_greater | float::compare(a, b).is_equal).fill(width),
+        ("SCVTF", [_]) => machine.float(Float::FromSigned, inputs, width),
+        ("UCVTF", [_]) => machine.float(Float::FromUnsigned, inputs, width),
+        ("FCVTZS", [_]) => machine.float(Float::ToSigned, inputs, width),
+        ("FCVTZU", [_]) => machine.float(Float::ToUnsigned, inputs, width),
+        _ => return None,
+    })
+}
