@@ -52,7 +52,9 @@ fn rows(outcome: &Outcome) -> Vec<Value> {
 #[ignore = "needs clang, llc and z3"]
 fn a_sound_pipeline_is_mostly_proved(#[case] clang: &str, #[case] llc: &str, #[case] pass: &str) {
     let outcome = audit(&compiled(&kernels(), clang), &format!("--format=json -- {llc}"));
-    let rows = rows(&outcome);
+    let (rows, early): (Vec<Value>, Vec<Value>) =
+        rows(&outcome).into_iter().partition(|row| row["stage"] == "machine");
+    assert!(early.iter().any(|row| row["stage"] == "selection" && row["verdict"] == "proved"), "{early:#?}");
     let left: Vec<&Value> = rows.iter().filter(|row| row["verdict"] != "proved").collect();
     assert!(
         matches!(outcome.status, Some(0 | 3)) && left.len() * 10 <= rows.len(),
@@ -70,9 +72,9 @@ fn a_sound_pipeline_is_mostly_proved(#[case] clang: &str, #[case] llc: &str, #[c
 /// Stands for a build of LLVM whose scheduler turns each `eor` into an `orr`, and counts its runs.
 const FAULTY_LLC: &str = r#"#!/bin/sh
 echo run >> runs
-LLC "$@" 2> dump || exit
+LLC "$@" 2> dump.$$ || exit
 awk '/^\*\*\* IR Dump/ { if ($0 ~ /-isel\)/ && $0 !~ /finalize/) on = 0; if ($0 ~ /\(machine-scheduler\)/) on = 1 }
-     on { sub(/EORWr/, "ORRWr") } 1' dump >&2
+     on { sub(/EORWr/, "ORRWr") } 1' dump.$$ >&2
 "#;
 
 #[test]
@@ -90,7 +92,7 @@ fn a_planted_fault_is_named_saved_and_reduced() {
         outcome.out
     );
     let read = |name: &str| fs::read_to_string(folder.path().join(name)).unwrap();
-    assert_eq!(read("runs").lines().count(), 3);
+    assert_eq!(read("runs").lines().count(), 4);
     assert!(read("page.html").contains(r#""verdict":"differs""#));
     assert!(!read("x.machine-scheduler.before.mir").contains("@window"));
     // Registers keep the numbers that llc gave them.
@@ -156,7 +158,7 @@ fn a_mistake_has_status_2(#[case] flags: &str, #[case] message: &str) {
 }
 
 #[rstest]
-#[case("x.c", "x.c is source code, not LLVM IR")]
+#[case("x.h", "x.h is source code, not LLVM IR")]
 #[case("x.mir", "x.mir is MIR, not LLVM IR")]
 fn only_ir_is_audited(#[case] name: &str, #[case] message: &str) {
     let folder = tempfile::tempdir().unwrap();
@@ -219,5 +221,179 @@ fn every_cpu_of_llc_is_known(#[values("aarch64", "thumbv7m", "x86_64", "avr")] t
     let target = targets.into_iter().find(|target| target.has_architecture(triple)).unwrap();
     for cpu in cpus {
         mi_core::target::Subtarget::new(target, triple, cpu, "").unwrap();
+    }
+}
+
+const VECTOR_LOOP: &str =
+    "void add(int *restrict d, const int *a, int n) { for (int i = 0; i < n; i++) d[i] = a[i] + 1; }";
+const FLOAT_LOOP: &str = "void scale(float *restrict to, const float *from, float gain, int count) {
+    for (int i = 0; i < count; i++) to[i] += from[i] * gain; }";
+const CLEANUP: &str = "struct Guard { ~Guard(); }; struct Shape { virtual int area(); };
+    int measure(Shape *s) { Guard g; return s->area(); }";
+
+fn audit_source(name: &str, source: &str, flags: &str) -> (TempDir, Outcome) {
+    let folder = tempfile::tempdir().unwrap();
+    fs::write(folder.path().join(name), source).unwrap();
+    let mut command = driver();
+    command.current_dir(&folder).args(["audit", name, "--llc"]).arg(llvm("llc").get_program());
+    let outcome = run(command.args(flags.split_whitespace()), "");
+    (folder, outcome)
+}
+
+#[rstest]
+#[case::mve(
+    "x.c",
+    VECTOR_LOOP,
+    "--target=arm-none-eabi -mcpu=cortex-m55 -mfloat-abi=hard",
+    "arm-low-overhead-loops"
+)]
+#[case::mve_floats(
+    "x.c",
+    FLOAT_LOOP,
+    "--target=arm-none-eabi -mcpu=cortex-m55 -mfloat-abi=hard -ffast-math",
+    "arm-mve-vpt"
+)]
+#[case::avx2("x.c", VECTOR_LOOP, "--target=x86_64-linux-gnu -march=x86-64-v3", "x86-isel")]
+#[case::neon("x.c", FLOAT_LOOP, "--target=aarch64-linux-gnu", "aarch64-isel")]
+#[case::avr("x.c", VECTOR_LOOP, "--target=avr -mmcu=atmega328p", "avr-isel")]
+#[case::call_in_cleanup("x.cpp", CLEANUP, "--target=x86_64-linux-gnu", "peephole-opt")]
+#[ignore = "needs clang, llc and z3"]
+fn source_is_followed_through_every_machine_pass(
+    #[case] name: &str,
+    #[case] source: &str,
+    #[case] flags: &str,
+    #[case] pass: &str,
+) {
+    let (_, outcome) = audit_source(name, source, &format!("--format=json -- -O2 {flags}"));
+    let is_proved = rows(&outcome).iter().any(|row| row["pass"] == pass && row["verdict"] == "proved");
+    assert!(outcome.status == Some(0) && is_proved, "{}{}", outcome.out, outcome.err);
+}
+
+#[test]
+#[ignore = "needs clang, llc and z3"]
+fn flags_come_from_a_compilation_database() {
+    let folder = tempfile::tempdir().unwrap();
+    fs::write(folder.path().join("x.c"), "int NAME(int a) { return a + 1; }").unwrap();
+    let entry = serde_json::json!([{ "directory": folder.path(), "file": "x.c", "command": "cc --target=aarch64 '-DNAME=from_database' -O1 -c x.c -o x.o" }]);
+    fs::write(folder.path().join("compile_commands.json"), entry.to_string()).unwrap();
+    let outcome = run(
+        driver().current_dir(&folder).args("audit x.c -p . --stage=selection --format=json".split(' ')),
+        "",
+    );
+    let found: Vec<_> =
+        rows(&outcome).iter().map(|row| format!("{} {}", row["function"], row["pass"])).collect();
+    assert_eq!(found, [r#""from_database" "aarch64-isel""#], "{}", outcome.err);
+    assert!(!folder.path().join("x.o").exists());
+}
+
+#[test]
+#[ignore = "needs llc and z3"]
+fn a_torn_atomic_store_is_found_before_selection() {
+    let ir = "target triple = \"x86_64-linux-gnu\"
+define void @pair(ptr %slot, float %gain, i32 %id) {
+  %bits = bitcast float %gain to i32
+  %low = zext i32 %bits to i64
+  %wide = zext i32 %id to i64
+  %high = shl i64 %wide, 32
+  %both = or i64 %high, %low
+  store atomic i64 %both, ptr %slot release, align 8
+  ret void
+}";
+    let (folder, outcome) = audit_source("x.ll", ir, "--format=json");
+    let first = &rows(&outcome)[0];
+    assert!(
+        first["stage"] == "ir" && first["pass"] == "codegenprepare" && first["verdict"] == "differs",
+        "{first}"
+    );
+    let again = run(
+        driver().current_dir(&folder).args([
+            "check",
+            "x.codegenprepare.before.mir",
+            "x.codegenprepare.after.mir",
+        ]),
+        "",
+    );
+    assert_eq!([outcome.status, again.status], [Some(1); 2]);
+}
+
+#[rstest]
+#[case("", 0, "Not checked: 1 of 1 changes by instruction selection")]
+#[case("--strict", 3, "`fence` has no definition")]
+#[case("--stage=machine", 0, "Not checked: instruction selection.")]
+#[case("--time-limit=0", 3, "the time limit was reached")]
+#[ignore = "needs llc and z3"]
+fn the_summary_says_what_was_not_checked(#[case] flags: &str, #[case] status: i32, #[case] words: &str) {
+    let ir = "target triple = \"aarch64\"\ndefine void @f() {\n  fence seq_cst\n  ret void\n}";
+    let (_, outcome) = audit_source("x.ll", ir, flags);
+    assert!(outcome.status == Some(status) && outcome.out.contains(words), "{outcome:?}");
+}
+
+/// llc with a selector that emits one thing in place of another.
+const FAULTY_SELECTOR: &str = "#!/bin/sh\nLLC \"$@\" 2> dump.$$ || exit\nsed 's/RIGHT/WRONG/' dump.$$ >&2\n";
+
+/// Each mutant of the selected code changes what the function does, and so must be refuted.
+#[rstest]
+#[case("--target=aarch64-linux-gnu", "", &[("EORWrr", "ORRWrr"), ("LDRSHWui", "LDRHHui"), ("FSUBSrr", "FADDSrr"), ("STRBBui", "STRHHui")])]
+#[case("--target=thumbv7em-none-eabihf", "", &[("t2EORrr", "t2ORRrr"), ("t2LDRSHi12", "t2LDRHi12"), ("VSUBS", "VADDS"), ("t2STRBi12", "t2STRHi12")])]
+#[case("--target=x86_64-linux-gnu", "", &[("XOR32rr", "OR32rr"), ("MOVSX32rm16", "MOVZX32rm16"), ("SUBSSrr", "ADDSSrr")])]
+#[case("--target=avr -mmcu=atmega328p", "-mcpu=atmega328p", &[("EORWRdRr", "ORWRdRr"), ("STPtrRr %\\([0-9]*\\):\\([a-z]*\\),", "STDPtrQRr %\\1:\\2, 1,")])]
+#[ignore = "needs clang, llc and z3"]
+fn wrong_selection_is_never_accepted(
+    #[case] clang: &str,
+    #[case] flags: &str,
+    #[case] faults: &[(&str, &str)],
+) {
+    let source = "int mix(short *p, int a) { return *p ^ a; } float less(float a, float b) { return a - b; }
+        void put(char *p, char c) { *p = c; }";
+    let folder = compiled(source, &format!("{clang} -O2"));
+    let flags = format!("--stage=selection --strict -- {flags}");
+    audit(&folder, &flags).success();
+    for (right, wrong) in faults {
+        let faulty = folder.path().join("faulty-llc");
+        let script = FAULTY_SELECTOR.replace("LLC", llvm("llc").get_program().to_str().unwrap());
+        fs::write(&faulty, script.replace("RIGHT", right).replace("WRONG", wrong)).unwrap();
+        fs::set_permissions(&faulty, fs::Permissions::from_mode(0o755)).unwrap();
+        let outcome = audit_with(&faulty, &folder, &flags);
+        assert_eq!(outcome.status, Some(1), "{right}: {}{}", outcome.out, outcome.err);
+    }
+}
+
+/// The reduction keeps what LLVM gets wrong, since llc makes the second function at each step.
+#[test]
+#[ignore = "needs clang, llc and z3"]
+fn a_fault_is_reduced_to_a_test_for_llc() {
+    let source =
+        "unsigned timer(volatile unsigned *r, unsigned v, unsigned w) { *r = v; return (v ^ w) + 3; }";
+    let (folder, outcome) = audit_source("x.c", source, "--stage=machine -- --target=avr -mmcu=attiny10 -Os");
+    let command = outcome.out.lines().last().unwrap().trim().replacen("mi-driver check", "reduce", 1);
+    run(driver().current_dir(&folder).args(command.split(' ')), "").success();
+    let test = fs::read_to_string(folder.path().join("reduced.mir")).unwrap();
+    let flags = test.lines().next().unwrap().strip_prefix("# RUN: llc ").unwrap();
+    assert!(
+        flags.contains("-run-pass=avr-expand-pseudo") && test.contains("STWPtrRr") && !test.contains("EORW"),
+        "{test}"
+    );
+    run(llvm("llc").current_dir(&folder).args(flags.replace("%s", "reduced.mir").split(' ')), "").success();
+}
+
+/// As LLVM 23 writes a function, with a key and an opcode that no version has.
+#[test]
+fn a_later_version_is_read_or_left_unknown() {
+    let file = |sum: &str| {
+        format!("---\nname: f\nnextBigThing: true\nframeInfo:\n  framePointerPolicy: none\nbody: |\n  bb.0:\n    %0:gpr32 = ADDWrr {sum}
+    %1:gpr64 = SUBREG_TO_REG %0, %subreg.sub_32\n    INLINEASM &\"nop\", sideeffect attdialect, reguse:GPR64, %1
+    RET_ReallyLR\n---\nname: g\nbody: |\n  bb.0:\n    $w0 = NEWWrr {sum}\n    RET_ReallyLR\n")
+    };
+    let before = tempfile::NamedTempFile::new().unwrap();
+    fs::write(&before, file("$w0, $w1")).unwrap();
+    for (sum, verdict) in [("$w1, $w0", "f: proved"), ("$w0, $w2", "f: differs")] {
+        let outcome =
+            run(driver().args(["check", "-mtriple=aarch64"]).arg(before.path()).arg("-"), &file(sum));
+        assert!(
+            outcome.out.starts_with(verdict)
+                && outcome.out.contains("g: unknown")
+                && outcome.err.contains("nextBigThing"),
+            "{outcome:?}"
+        );
     }
 }

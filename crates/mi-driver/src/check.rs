@@ -13,7 +13,7 @@ use crate::failure::Failure;
 use crate::files::{self, Input};
 use crate::flags::TargetFlags;
 use crate::verdicts::{self, Format, Progress, Status, VerdictFlags};
-use crate::{checker, parallel};
+use crate::{checker, parallel, versions};
 
 /// Where a function stands in each of the two files, if it does.
 pub type Indices = [Option<usize>; 2];
@@ -41,8 +41,11 @@ pub struct Sides<'a> {
     names: [Vec<String>; 2],
 }
 
-pub fn read_both(paths: [&Path; 2]) -> Result<[Input; 2], Failure> {
-    Ok([Input::read(paths[0])?, Input::read(paths[1])?])
+/// Reads two files, which a later LLVM may have written. Tells whether one did.
+pub fn read_both(paths: [&Path; 2], target: &TargetFlags) -> Result<([Input; 2], bool), Failure> {
+    let mut inputs = [Input::read(paths[0])?, Input::read(paths[1])?];
+    let are_adapted = inputs.each_mut().map(|input| versions::adapt(input, &target.reader()));
+    Ok((inputs, are_adapted.contains(&true)))
 }
 
 impl<'a> Sides<'a> {
@@ -60,8 +63,13 @@ impl<'a> Sides<'a> {
         let mut sides = Self { inputs, sources, irs, names: Default::default() };
         for side in 0..2 {
             let indices = 0..sides.sources[side].function_count();
-            sides.names[side] =
-                indices.map(|index| Ok(sides.read(side, index)?.name)).collect::<Result<_, _>>()?;
+            sides.names[side] = indices
+                .map(|index| {
+                    sides.sources[side]
+                        .function_name(index)
+                        .map_or_else(|| Ok(sides.read(side, index)?.name), Ok)
+                })
+                .collect::<Result<_, _>>()?;
         }
         Ok(sides)
     }
@@ -88,7 +96,13 @@ impl<'a> Sides<'a> {
         let added =
             later.filter(|(name, _)| !known.contains(name)).map(|(name, index)| (name, [None, Some(index)]));
         let all = earlier.map(|(name, index)| (name, [Some(index), places.get(name).copied()])).chain(added);
-        Ok(all.filter(|(name, _)| wanted.is_empty() || wanted.iter().any(|own| own == name)).collect())
+        Ok(all.filter(|(name, _)| wanted.is_empty() || wanted.iter().any(|wanted| wanted == name)).collect())
+    }
+
+    fn unreadable(&self, indices: Indices) -> Option<String> {
+        let error =
+            self.sources.iter().zip(indices).find_map(|(source, index)| source.function(index?).err())?;
+        Some(format!("it does not fit the tables of LLVM {}: {}", versions::NATIVE, error.message()))
     }
 
     pub fn verdict(&self, indices: Indices, has_solver: bool) -> Result<Verdict, Failure> {
@@ -98,18 +112,28 @@ impl<'a> Sides<'a> {
                 self.inputs[usize::from(indices[0].is_none())].name
             )));
         };
-        Ok(checker::check([&self.read(0, before)?, &self.read(1, after)?], self.irs.each_ref(), has_solver))
+        Ok(checker::check(
+            [&self.read(0, before)?, &self.read(1, after)?],
+            self.irs.each_ref(),
+            checker::Limits::none(has_solver),
+        ))
     }
 }
 
 pub fn run(flags: &CheckFlags) -> Result<Status, Failure> {
-    let (inputs, options) = (read_both([&flags.before, &flags.after])?, &flags.verdicts);
+    let ((inputs, is_later), options) =
+        (read_both([&flags.before, &flags.after], &flags.target)?, &flags.verdicts);
     let sides = Sides::open(&inputs, &flags.target)?;
     let pairs = sides.pairs(options.function.as_slice())?;
     let progress = Progress::new(pairs.len());
     let all = parallel::for_each(pairs.len(), options.jobs, |index| {
         progress.start(pairs[index].0);
-        sides.verdict(pairs[index].1, !options.no_solver)
+        let verdict = sides.verdict(pairs[index].1, !options.no_solver);
+        // A later version's instruction that we cannot read is no fault of the file.
+        match sides.unreadable(pairs[index].1).filter(|_| is_later && verdict.is_err()) {
+            Some(reason) => Ok(Verdict::Unknown(reason)),
+            None => verdict,
+        }
     })?;
     drop(progress);
     let named = pairs.iter().map(|&(name, _)| name).zip(&all);

@@ -1,8 +1,9 @@
 //! A checker for each thread, and `--check`, which runs it around a pass.
 
 use std::cell::RefCell;
+use std::time::Instant;
 
-use mi_check::{Checker, Ir, Verdict};
+use mi_check::{Checker, Effort, Ir, Verdict};
 use mi_core::ir::Function;
 use mi_core::pass::{Error, Pass, Unit};
 
@@ -13,12 +14,26 @@ thread_local! {
     static CHECKER: RefCell<Checker> = RefCell::default();
 }
 
-pub fn check(functions: [&Function; 2], irs: [&Ir<'_>; 2], has_solver: bool) -> Verdict {
-    if has_solver {
-        CHECKER.with_borrow_mut(|checker| checker.check_with_ir(functions, irs))
-    } else {
-        Checker::without_solver().check_with_ir(functions, irs)
+/// How far one check may go.
+#[derive(Clone, Copy)]
+pub struct Limits {
+    pub has_solver: bool,
+    pub effort: Effort,
+    pub deadline: Option<Instant>,
+}
+
+impl Limits {
+    pub fn none(has_solver: bool) -> Self {
+        Self { has_solver, effort: Effort::Full, deadline: None }
     }
+}
+
+pub fn check(functions: [&Function; 2], irs: [&Ir<'_>; 2], limits: Limits) -> Verdict {
+    let check = |checker: &mut Checker| {
+        checker.limit(limits.effort, limits.deadline);
+        checker.check_with_ir(functions, irs)
+    };
+    if limits.has_solver { CHECKER.with_borrow_mut(check) } else { check(&mut Checker::without_solver()) }
 }
 
 /// Fails if `pass` has changed what a function does, and warns if that is unknown.

@@ -12,6 +12,7 @@
 //! }
 //! ```
 
+mod assembly;
 mod audit;
 mod check;
 mod checker;
@@ -20,6 +21,7 @@ mod excerpt;
 mod failure;
 mod files;
 mod flags;
+mod llc;
 mod parallel;
 mod pipeline;
 mod reduce;
@@ -29,6 +31,7 @@ mod statistics;
 mod targets;
 mod trace;
 mod verdicts;
+mod versions;
 mod view;
 
 use std::ffi::OsString;

@@ -118,12 +118,17 @@ impl Progress {
             files::note(&format!("{CLEAR}checking {number}/{}: {name}", self.total));
         }
     }
+
+    /// Makes room for other output.
+    pub fn clear(&self) {
+        if self.is_shown {
+            files::note(CLEAR);
+        }
+    }
 }
 
 impl Drop for Progress {
     fn drop(&mut self) {
-        if self.is_shown {
-            files::note(CLEAR);
-        }
+        self.clear();
     }
 }

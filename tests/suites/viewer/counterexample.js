@@ -5,5 +5,6 @@ report({
   verdict: texts(all("#verdict p")),
   values: texts(all(".value")),
   first: texts(all(".stray")),
+  legends: all(".legend").length,
   taken: texts(all(".taken")),
 });

@@ -25,6 +25,11 @@ body: |
 
 /// What `script` finds on `page`.
 fn probe(page: &str, script: &str) -> Value {
+    probe_at(page, script, "", 1400)
+}
+
+/// The same with `hash` after the URL, in a window of some width.
+fn probe_at(page: &str, script: &str, hash: &str, width: u32) -> Value {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("page.html");
     fs::write(&path, format!("{page}<script>{}{script}</script>", include_str!("report.js"))).unwrap();
@@ -44,8 +49,14 @@ fn probe(page: &str, script: &str) -> Value {
     ]);
     // Chromium refuses to start its sandbox as root.
     browser.args((run(Command::new("id").arg("-u"), "").success().trim() == "0").then_some("--no-sandbox"));
-    let dom =
-        run(browser.arg(format!("--user-data-dir={}", folder.path().display())).arg(&path), "").success();
+    let dom = run(
+        browser
+            .arg(format!("--user-data-dir={}", folder.path().display()))
+            .arg(format!("--window-size={width},900"))
+            .arg(format!("file://{}{hash}", path.display())),
+        "",
+    )
+    .success();
     let findings = dom.rsplit_once("id=\"findings\">").unwrap().1.split_once("</script>").unwrap().0;
     serde_json::from_str(findings).unwrap_or_else(|_| panic!("the probe did not finish: {dom}"))
 }
@@ -85,7 +96,7 @@ fn a_counterexample_stands_beside_the_instructions() {
     let side = |amount: u8| {
         format!(
             "---\nname: same\nbody: |\n  bb.0:\n    RET\n---\nname: f\nbody: |\n  bb.0:\n    liveins: $r24
-    CPIRdK $r24, 77, implicit-def $sreg\n    BREQk %bb.2, implicit $sreg\n  bb.1:\n    RET implicit $r24\n  bb.2:
+    $r20 = LDIRdK 9{amount}\n    CPIRdK $r24, 77, implicit-def $sreg\n    BREQk %bb.2, implicit $sreg\n  bb.1:\n    RET implicit $r24\n  bb.2:
     $r24 = SUBIRdK $r24, {amount}, implicit-def $sreg\n    $r24 = COMRd $r24, implicit-def $sreg\n    RET implicit $r24\n"
         )
     };
@@ -103,7 +114,39 @@ fn a_counterexample_stands_beside_the_instructions() {
         ],
         "values": ["0x4c", "0x4b", "0xb3", "0xb4"],
         "first": ["$r24 = SUBIRdK $r24, 2, implicit-def $sreg0x4b"],
-        "taken": ["bb.0:", "bb.0:", "bb.2:", "bb.2:"],
+        "legends": 1,
+    "taken": ["bb.0:", "bb.0:", "bb.2:", "bb.2:"],
     });
     assert_eq!(probe(&page, include_str!("counterexample.js")), expected);
+}
+
+/// Sixty blocks in a ladder, through five passes of which only the first changes anything.
+#[rstest::rstest]
+#[case::wide(1400, "#99", "This file has no function 99.")]
+#[case::narrow(600, "#function=f&pass=livevars.2", "")]
+#[ignore = "needs chromium"]
+fn a_user_moves_about_a_large_function(#[case] width: u32, #[case] hash: &str, #[case] notice: &str) {
+    let rung =
+        |block: u32| format!("  bb.{block}:\n    liveins: $x8, $x9\n    CBZW $w8, %bb.{}\n", block + 2);
+    let ladder: String = (0..58).map(rung).collect();
+    let end = "  bb.58:\n    liveins: $x8, $x9\n  bb.59:\n    liveins: $x8, $x9\n    $x0 = ADDXrr $x8, $x9\n    RET_ReallyLR implicit $x0\n";
+    let flags = ["view", "-mtriple=aarch64", "-run-pass=livevars,livevars,livevars,livevars,livevars"];
+    let page =
+        run(driver().args(flags), &format!("name: f\ntracksRegLiveness: true\nbody: |\n{ladder}{end}"))
+            .success();
+    let shown = if notice.is_empty() { "livevars.2" } else { "input%2Clivevars" };
+    let expected = json!({
+    "notice": notice,
+    "ticked": "livevars",
+    "isInView": true,
+    "hasRoom": true,
+    "marks": 0,
+    "url": format!("#function=f&pass=livevars.5&shown={shown}%2Clivevars.5"),
+    "marked": ["$w8", "$x8"],
+    "unreachable": 0,
+    "pressure": "gpr64: at most 2 live.",
+    "isReadable": true,
+    "found": 1,
+    });
+    assert_eq!(probe_at(&page, include_str!("places.js"), hash, width), expected);
 }

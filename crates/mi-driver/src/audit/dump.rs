@@ -1,19 +1,21 @@
-//! Cuts what `llc -print-changed` prints into the stages of each function.
+//! Cuts what `llc -print-changed` prints into the snapshots of each function.
 
 use std::collections::{BTreeSet, HashMap};
 
+use crate::llc::END_OF_FUNCTION;
+use crate::versions;
+
 const TITLE: &str = "*** IR Dump After ";
-pub const END: &str = "\n# End machine code for function ";
 
 /// A function as one pass left it.
-pub struct Stage<'a> {
+pub struct Snapshot<'a> {
     pub function: &'a str,
     pub pass: &'a str,
     /// How many passes ran on the function before this one.
     pub position: usize,
     /// From the line with its properties to its last instruction.
     pub text: &'a str,
-    /// Whether it should mean the same as the stage before. What instruction selection makes has no such stage.
+    /// Whether it should mean the same as the snapshot before. What instruction selection makes has no such snapshot.
     pub follows: bool,
     /// Whether `localstackalloc` and `prologepilog` have run.
     pub has_local_block: bool,
@@ -27,16 +29,16 @@ pub struct Stage<'a> {
 
 pub struct Dump<'a> {
     /// Function by function, in order.
-    pub stages: Vec<Stage<'a>>,
+    pub snapshots: Vec<Snapshot<'a>>,
     /// The names of all passes that ran.
     pub passes: BTreeSet<&'a str>,
 }
 
-/// The passes that have run on one function, and its stages.
+/// The passes that have run on one function, and its snapshots.
 #[derive(Default)]
 struct Course<'a> {
     passes: Vec<&'a str>,
-    stages: Vec<Stage<'a>>,
+    snapshots: Vec<Snapshot<'a>>,
 }
 
 pub fn read(text: &str) -> Dump<'_> {
@@ -48,17 +50,20 @@ pub fn read(text: &str) -> Dump<'_> {
         let place = *places.entry(function).or_insert(courses.len());
         courses.resize_with(courses.len().max(place + 1), Course::default);
         courses[place].passes.push(pass);
-        if let Some((body, tail)) = is_changed.then(|| rest.split_once(END)).flatten() {
+        if let Some((body, tail)) = (is_changed && rest.starts_with("# Machine code"))
+            .then(|| rest.split_once(END_OF_FUNCTION))
+            .flatten()
+        {
             courses[place].add(function, pass, body);
             rest = tail;
         }
     }
     for course in &mut courses {
-        let fixed_objects = course.stages.last().map_or(0, |last| last.fixed_objects);
-        course.stages.iter_mut().for_each(|stage| stage.fixed_objects = fixed_objects);
+        let fixed_objects = course.snapshots.last().map_or(0, |last| last.fixed_objects);
+        course.snapshots.iter_mut().for_each(|snapshot| snapshot.fixed_objects = fixed_objects);
     }
     let passes = courses.iter().flat_map(|course| course.passes.iter().copied()).collect();
-    Dump { stages: courses.into_iter().flat_map(|course| course.stages).collect(), passes }
+    Dump { snapshots: courses.into_iter().flat_map(|course| course.snapshots).collect(), passes }
 }
 
 /// The pass and the function that a title names, and whether the one changed the other.
@@ -80,17 +85,17 @@ impl<'a> Course<'a> {
             return;
         }
         let selects = pass.ends_with("-isel") && pass != "finalize-isel";
-        let earlier = self.stages.last().filter(|_| !selects);
+        let earlier = self.snapshots.last().filter(|_| !selects);
         let fixed_objects = text.matches("\n  fi#-").count();
         let is_allocating = !text.lines().next().is_some_and(|head| head.contains("IsSSA"));
-        self.stages.push(Stage {
+        self.snapshots.push(Snapshot {
             function,
             pass,
             position: self.passes.len(),
             text,
             follows: earlier.is_some(),
             has_local_block: self.passes.contains(&"localstackalloc"),
-            is_laid_out: self.passes.contains(&"prologepilog"),
+            is_laid_out: self.passes.iter().any(|pass| versions::is_pass(pass, "prologepilog")),
             variables: earlier
                 .filter(|_| is_allocating)
                 .map_or_else(|| text.matches("\n  fi#").count() - fixed_objects, |it| it.variables),

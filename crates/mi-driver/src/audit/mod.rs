@@ -1,238 +1,349 @@
-//! `mi-driver audit`: checks every machine pass of a real llc run.
+//! `mi-driver audit`: checks a real run of llc, from its passes on IR through selection to its last machine pass.
 //!
-//! llc runs twice, side by side. One run prints each function whenever a pass has changed it. That [dump]
-//! leaves out the IR and some facts about the frame, so the other run stops at `prologepilog` and prints MIR.
+//! llc runs three times, side by side. One run prints the IR after each pass. One prints each machine function
+//! whenever a pass has changed it. That [dump] leaves out the IR and some facts about the frame, so the third run
+//! stops at `prologepilog` and prints MIR.
 
 mod dump;
-mod llc;
+mod ir_dump;
+mod judge;
+
+mod report;
+mod source;
 mod translate;
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::HashMap;
 use std::ffi::OsString;
-use std::fmt::Write;
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
-use clap::{ArgAction, Args};
-use mi_check::{Ir, Verdict};
-use mi_core::ir::Function;
-use mi_core::text::Source;
-use mi_core::{nearest_name, verify};
-use serde_json::json;
+use clap::{ArgAction, Args, ValueEnum};
+use mi_check::{Effort, Ir, Verdict};
+use mi_core::nearest_name;
+use serde::Serialize;
 
-use self::dump::Stage;
+use self::dump::Dump;
+use self::ir_dump::IrDump;
+use self::judge::Judge;
+
+use self::report::{Outcome, Table};
 use self::translate::Translator;
 use crate::failure::Failure;
 use crate::flags::TargetFlags;
+use crate::llc::Llc;
 use crate::verdicts::{self, Format, Progress, Status, VerdictFlags};
 use crate::view::{self, History};
-use crate::{checker, excerpt, files, parallel};
+use crate::{excerpt, files, parallel};
 
-/// Run llc, and check what each of its machine passes does to each function
+/// Passes on IR that give loops other variables, which no proof of ours follows.
+const LOOP_REBUILDERS: [&str; 4] =
+    ["loop-reduce", "loop-term-fold", "hardware-loops", "mve-tail-predication"];
+
+/// Run llc, and check what each of its passes does to each function
 #[derive(Args)]
 #[command(after_help = verdicts::EXIT_STATUSES)]
 pub struct AuditFlags {
-    /// The LLVM IR, as text or as bitcode
+    /// LLVM IR, as text or as bitcode, or a C or C++ file
     input: PathBuf,
-    /// Flags for llc, such as -O2 -mcpu=cortex-m4
-    #[arg(last = true, value_name = "LLC FLAGS")]
-    llc_flags: Vec<OsString>,
-    /// The llc of LLVM 22 to run [default: llc-22, or else llc]
+    /// Flags for llc, such as -O2 -mcpu=cortex-m4; with C or C++, flags for clang
+    #[arg(last = true, value_name = "FLAGS")]
+    tool_flags: Vec<OsString>,
+    /// The llc to run [default: llc-22, or else llc]
     #[arg(long, value_name = "PATH")]
     llc: Option<PathBuf>,
+    /// The clang for C and C++ [default: that of llc's version]
+    #[arg(long, value_name = "PATH")]
+    clang: Option<PathBuf>,
+    /// Take clang's flags from this compile_commands.json, or from the one in this folder
+    #[arg(short = 'p', long, value_name = "PATH")]
+    compile_commands: Option<PathBuf>,
     /// Check only these passes
     #[arg(long, value_name = "PASSES", value_delimiter = ',', action = ArgAction::Append)]
     pass: Vec<String>,
+    /// Check only these stages
+    #[arg(
+        long,
+        value_enum,
+        value_name = "STAGES",
+        value_delimiter = ',',
+        default_value = "ir,selection,machine"
+    )]
+    stage: Vec<Stage>,
+    /// Let an unknown before the machine passes count towards the exit status too
+    #[arg(long)]
+    strict: bool,
+    /// After this time, what is left is unknown
+    #[arg(long, value_name = "SECONDS")]
+    time_limit: Option<u32>,
     /// Where to save the function before and after the first pass that differs
     #[arg(long, value_name = "FOLDER", default_value = ".")]
     save_to: PathBuf,
-    /// Also write a page that shows each function after each pass
+    /// Also write a page that shows each function after each machine pass
     #[arg(long, value_name = "FILE")]
     view: Option<PathBuf>,
     #[command(flatten)]
     verdicts: VerdictFlags,
 }
 
+/// A part of llc's pipeline.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, ValueEnum)]
+#[serde(rename_all = "lowercase")]
+enum Stage {
+    /// The passes on LLVM IR
+    Ir,
+    /// Instruction selection
+    Selection,
+    /// The passes on machine code
+    Machine,
+}
+
 /// What one pass did to one function.
 struct Change<'a> {
-    /// The position of the stage that it led to. The one before is the function as it was.
-    index: usize,
-    stage: &'a Stage<'a>,
-    verdict: Verdict,
-    time: Duration,
+    stage: Stage,
+    /// How many passes of the stage ran on the function before this one.
+    position: usize,
+    pass: &'a str,
+    function: &'a str,
+    /// The snapshot that it led to. For a pass on IR, the first that the function has.
+    snapshot: usize,
+    /// For a pass on IR, the definition before and after.
+    texts: Option<[&'a str; 2]>,
 }
 
 pub fn run(flags: &AuditFlags) -> Result<Status, Failure> {
-    let options = &flags.verdicts;
+    let (options, start) = (&flags.verdicts, Instant::now());
+    let llc = Llc::find(flags.llc.as_deref())?;
+    let is_source = source::is_source(&flags.input) || flags.compile_commands.is_some();
+    let compile = || {
+        source::compile(
+            &flags.input,
+            &flags.tool_flags,
+            flags.compile_commands.as_deref(),
+            flags.clang.as_deref(),
+            &llc,
+        )
+    };
+    let compiled = is_source.then(compile).transpose()?;
+    let (input, llc_flags) = match &compiled {
+        Some(compiled) => (compiled.ir.path(), compiled.llc_flags()),
+        None => (flags.input.as_path(), flags.tool_flags.clone()),
+    };
     let printed =
-        llc::run(flags.llc.as_deref(), &flags.input, &flags.llc_flags, options.function.as_deref())?;
-    let dump = dump::read(&printed.dump);
-    check_filters(flags, &dump)?;
+        llc.print(input, &llc_flags, options.function.as_deref(), flags.stage != [Stage::Machine])?;
+    let (dump, ir_dump) = (dump::read(&printed.dump), ir_dump::read(&printed.ir_dump));
+    check_filters(flags, &dump, &ir_dump)?;
+
     let unreadable = |error: mi_core::text::Error| {
         Failure::new(format!("cannot read the MIR that llc prints: {}", error.message()))
     };
-    let mut target = TargetFlags::of_llc(&flags.llc_flags);
+    let mut target = TargetFlags::of_llc(&llc_flags);
     let laid_out = target.reader().open(&printed.mir).map_err(unreadable)?;
     if let Some(cpu) = target.follow_llc(laid_out.target()) {
         files::warn(&format!(
             "llc compiles for {cpu}, whatever the IR says; `-- -mcpu=NAME` chooses another CPU"
         ));
     }
-    let reader = target.reader().keep_numbers(true);
-    let mut translator = Translator::new(&laid_out, &printed.mir);
+    let mut translator = Translator::new(&laid_out, &printed.mir, llc.version);
     let mut text = format!("--- |\n{}...\n", laid_out.ir_text());
-    dump.stages.iter().for_each(|stage| translator.write(stage, &mut text));
-    let (source, ir) = (reader.open(&text).map_err(unreadable)?, Ir::new(laid_out.ir_text()));
-
-    let is_wanted = |stage: &Stage<'_>| {
-        stage.follows && (flags.pass.is_empty() || flags.pass.iter().any(|it| it == stage.pass))
-    };
-    let wanted: Vec<(usize, &Stage<'_>)> =
-        dump.stages.iter().enumerate().filter(|(_, stage)| is_wanted(stage)).collect();
-    let progress = Progress::new(wanted.len());
-    let mut changes = parallel::for_each(wanted.len(), options.jobs, |task| {
-        let ((index, stage), start) = (wanted[task], Instant::now());
-        progress.start(&format!("{} in {}", stage.pass, stage.function));
-        let verdict = match (read(&source, index - 1), read(&source, index)) {
-            _ if stage.calls_outlined_code && !dump.stages[index - 1].calls_outlined_code => {
-                Verdict::Unknown("the outliner has moved code to other functions".to_owned())
-            }
-            (Ok(before), Ok(after)) => checker::check([&before, &after], [&ir; 2], !options.no_solver),
-            (Err(reason), _) | (_, Err(reason)) => {
-                Verdict::Unknown(format!("llc's dump cannot be read: {reason}"))
-            }
-        };
-        Ok(Change { index, stage, verdict, time: start.elapsed() })
-    })?;
-    drop(progress);
-    changes.sort_by_key(|change| change.stage.position);
-
-    let first = changes.iter().find(|change| matches!(change.verdict, Verdict::Differs(_)));
-    let saved = first.map(|change| save(flags, &source, &text, change)).transpose()?;
-    if let Some(path) = &flags.view {
-        let histories = histories(&source, &dump.stages, &changes, options)?;
-        view::write_page(Some(path), &flags.input.display().to_string(), &histories)?;
+    for snapshot in &dump.snapshots {
+        translator.write(snapshot, &mut text);
     }
-    let report = match options.format {
-        Format::Text => {
-            table(&changes)
-                + &first
-                    .zip(saved)
-                    .map(|(change, saved)| finding(&target, change, &saved))
-                    .unwrap_or_default()
-        }
-        Format::Json => json_lines(&changes, first.map(|change| change.index).zip(saved)),
+    let early_text = if printed.selected.is_empty() {
+        ""
+    } else {
+        target.reader().open(&printed.selected).map_err(unreadable)?.ir_text()
     };
-    files::write(None, report.as_bytes())?;
-    Ok(Status::of(changes.iter().map(|change| &change.verdict)))
+    let judge = Judge {
+        early_text,
+        source: target.reader().keep_numbers(true).open(&text).map_err(unreadable)?,
+        text: &text,
+        snapshots: &dump.snapshots,
+        ir: Ir::new(laid_out.ir_text()),
+        early_ir: Ir::new(early_text),
+        has_solver: !options.no_solver,
+        deadline: flags.time_limit.map(|seconds| start + Duration::from_secs(seconds.into())),
+    };
+    let changes = changes(flags, &dump, &ir_dump);
+    let outcomes = judge_and_report(flags, &target, &judge, &changes)?;
+    if let Some(path) = &flags.view {
+        view::write_page(
+            Some(path),
+            &flags.input.display().to_string(),
+            &histories(&judge, &changes, &outcomes, options)?,
+        )?;
+    }
+    let counts = |(change, outcome): &(&Change<'_>, &Outcome)| {
+        change.stage == Stage::Machine || flags.strict || matches!(outcome.verdict, Verdict::Differs(_))
+    };
+    Ok(Status::of(changes.iter().zip(&outcomes).filter(counts).map(|(_, outcome)| &outcome.verdict)))
 }
 
-fn check_filters(flags: &AuditFlags, dump: &dump::Dump<'_>) -> Result<(), Failure> {
-    if let Some(name) = flags.verdicts.function.as_ref().filter(|_| dump.stages.is_empty()) {
+fn check_filters(flags: &AuditFlags, dump: &Dump<'_>, ir_dump: &IrDump<'_>) -> Result<(), Failure> {
+    if let Some(name) = flags.verdicts.function.as_ref().filter(|_| dump.snapshots.is_empty()) {
         return Err(Failure::new(format!("{} defines no function `{name}`", flags.input.display())));
     }
-    let Some(name) = flags.pass.iter().find(|name| !dump.passes.contains(name.as_str())) else {
-        return Ok(());
-    };
-    let help =
-        nearest_name(name, dump.passes.iter().copied()).map(|nearest| format!("did you mean `{nearest}`?"));
-    Err(help.iter().fold(Failure::new(format!("llc ran no machine pass `{name}`")), |failure, help| {
-        failure.with_help(help)
-    }))
+    let passes = || dump.passes.iter().chain(&ir_dump.passes).copied();
+    let Some(name) = flags.pass.iter().find(|name| passes().all(|pass| pass != *name)) else { return Ok(()) };
+    let failure = Failure::new(format!("llc ran no pass `{name}`"));
+    Err(match nearest_name(name, passes()) {
+        Some(nearest) => failure.with_help(&format!("did you mean `{nearest}`?")),
+        None => failure,
+    })
 }
 
-fn read(source: &Source<'_>, index: usize) -> Result<Function, String> {
-    let function = source.function(index).map_err(|error| error.message().to_owned())?;
-    verify::structure(&function).map_err(|error| error.message)?;
-    Ok(function)
+/// The changes that the flags ask for, in the order of the pipeline.
+fn changes<'a>(flags: &AuditFlags, dump: &Dump<'a>, ir_dump: &IrDump<'a>) -> Vec<Change<'a>> {
+    let (mut changes, mut selected) = (Vec::new(), HashMap::new());
+    for (index, snapshot) in dump.snapshots.iter().enumerate() {
+        let stage = if snapshot.follows { Stage::Machine } else { Stage::Selection };
+        selected.entry(snapshot.function).or_insert(index);
+        changes.push(Change {
+            stage,
+            position: snapshot.position,
+            pass: snapshot.pass,
+            function: snapshot.function,
+            snapshot: index,
+            texts: None,
+        });
+    }
+    for change in &ir_dump.changes {
+        if let Some(&snapshot) = selected.get(change.function) {
+            changes.push(Change {
+                stage: Stage::Ir,
+                position: change.position,
+                pass: change.pass,
+                function: change.function,
+                snapshot,
+                texts: Some(change.texts),
+            });
+        }
+    }
+    changes.retain(|change| {
+        flags.stage.contains(&change.stage)
+            && (flags.pass.is_empty() || flags.pass.iter().any(|pass| pass == change.pass))
+    });
+    changes.sort_by_key(|change| (change.stage, change.position, change.pass));
+    changes
+}
+
+fn outcome(judge: &Judge<'_>, change: &Change<'_>) -> Outcome {
+    let start = Instant::now();
+    let judged = match (change.stage, change.texts) {
+        _ if judge.deadline.is_some_and(|deadline| start >= deadline) => {
+            Err("the time limit was reached".to_owned())
+        }
+        (_, Some(_)) if LOOP_REBUILDERS.contains(&change.pass) => Err("the pass rebuilds loops".to_owned()),
+        (_, Some(texts)) => judge.ir_pass(change.snapshot, texts, Effort::Quick),
+        (Stage::Selection, _) => judge.selection(change.snapshot),
+        _ => judge.machine_pass(change.snapshot),
+    };
+    let (verdict, documents) = judged.unwrap_or_else(|reason| (Verdict::Unknown(reason), None));
+    let documents =
+        documents.filter(|_| matches!(verdict, Verdict::Differs(_)) || log::log_enabled!(log::Level::Debug));
+    if let Some([before, after]) = &documents {
+        log::debug!("compared:\n{before}\nwith:\n{after}");
+    }
+    Outcome { verdict, time: start.elapsed(), documents }
+}
+
+fn judge_and_report(
+    flags: &AuditFlags,
+    target: &TargetFlags,
+    judge: &Judge<'_>,
+    changes: &[Change<'_>],
+) -> Result<Vec<Outcome>, Failure> {
+    let (table, progress) = (Table::new(changes), Progress::new(changes.len()));
+    let is_text = matches!(flags.verdicts.format, Format::Text);
+    let print = |text: &str| {
+        progress.clear();
+        files::write(None, text.as_bytes())
+    };
+    if is_text {
+        print(&table.heading())?;
+    }
+    let (mut outcomes, mut row_start, mut finding) = (Vec::new(), 0, None);
+    let work = |index: usize| {
+        progress.start(&format!("{} in {}", changes[index].pass, changes[index].function));
+        outcome(judge, &changes[index])
+    };
+    parallel::in_order(changes.len(), flags.verdicts.jobs, work, |outcome| {
+        let change = &changes[outcomes.len()];
+        let is_first = finding.is_none() && matches!(outcome.verdict, Verdict::Differs(_));
+        let saved = is_first.then(|| save(flags, judge, change, &outcome)).transpose()?;
+        if let Some(saved) = &saved {
+            finding = Some(report::finding(target, change, &outcome.verdict, saved));
+        }
+        if !is_text {
+            print(&report::json_line(change, &outcome, saved.as_ref()))?;
+        }
+        outcomes.push(outcome);
+        let ends_row = changes.get(outcomes.len()).is_none_or(|next| {
+            (next.stage, next.position, next.pass) != (change.stage, change.position, change.pass)
+        });
+        if is_text && ends_row {
+            print(&table.row(change.pass, &outcomes[row_start..]))?;
+            row_start = outcomes.len();
+        }
+        Ok(())
+    })?;
+    if is_text {
+        print(
+            &(table.row("total", &outcomes)
+                + &report::unchecked(changes, &outcomes, &flags.stage)
+                + &finding.unwrap_or_default()),
+        )?;
+    }
+    Ok(outcomes)
 }
 
 /// Writes the two sides of `change`, and gives their paths.
 fn save(
     flags: &AuditFlags,
-    source: &Source<'_>,
-    text: &str,
+    judge: &Judge<'_>,
     change: &Change<'_>,
+    outcome: &Outcome,
 ) -> Result<[PathBuf; 2], Failure> {
-    let Stage { function, pass, .. } = change.stage;
     let stem = flags.input.file_stem().unwrap_or_default().to_string_lossy();
     let is_plain = |letter: char| letter.is_ascii_alphanumeric() || "._-".contains(letter);
-    let stem: String =
-        format!("{stem}.{pass}").chars().map(|letter| if is_plain(letter) { letter } else { '_' }).collect();
+    let stem: String = format!("{stem}.{}", change.pass)
+        .chars()
+        .map(|letter| if is_plain(letter) { letter } else { '_' })
+        .collect();
     let paths = ["before", "after"].map(|side| flags.save_to.join(format!("{stem}.{side}.mir")));
     std::fs::create_dir_all(&flags.save_to)
         .map_err(|error| Failure::new(format!("cannot make {}: {error}", flags.save_to.display())))?;
-    for (path, index) in paths.iter().zip([change.index - 1, change.index]) {
-        let document = format!("---\n{}...\n", &text[source.span(index)]);
-        files::write(Some(path), excerpt::file(source.ir_text(), function, &document).as_bytes())?;
+    let documents = match &outcome.documents {
+        Some(documents) => documents.each_ref().map(String::as_str),
+        None => [change.snapshot - 1, change.snapshot].map(|index| judge.document(index)),
+    };
+    for (path, document) in paths.iter().zip(documents) {
+        let ir = if change.stage == Stage::Machine { judge.source.ir_text() } else { judge.early_text };
+        let file = excerpt::file(ir, change.function, &format!("---\n{document}...\n"));
+        let heading =
+            if change.stage == Stage::Machine { format!("# pass: {}\n", change.pass) } else { String::new() };
+        files::write(Some(path), (heading + &file).as_bytes())?;
     }
     Ok(paths)
 }
 
 fn histories(
-    source: &Source<'_>,
-    stages: &[Stage<'_>],
+    judge: &Judge<'_>,
     changes: &[Change<'_>],
+    outcomes: &[Outcome],
     options: &VerdictFlags,
 ) -> Result<Vec<History>, Failure> {
+    let machine = changes.iter().zip(outcomes).filter(|(change, _)| change.stage == Stage::Machine);
     let verdicts: HashMap<usize, &Verdict> =
-        changes.iter().map(|change| (change.index, &change.verdict)).collect();
-    let numbered: Vec<(usize, &Stage<'_>)> = stages.iter().enumerate().collect();
+        machine.map(|(change, outcome)| (change.snapshot, &outcome.verdict)).collect();
+    let numbered: Vec<_> = judge.snapshots.iter().enumerate().collect();
     let functions: Vec<_> = numbered.chunk_by(|a, b| a.1.function == b.1.function).collect();
     parallel::for_each(functions.len(), options.jobs, |number| {
         let mut history = History::new(functions[number][0].1.function);
-        for &(index, stage) in functions[number] {
-            if let Ok(function) = read(source, index) {
-                history.record(stage.pass, &function, &[], verdicts.get(&index).copied());
+        for &(index, snapshot) in functions[number] {
+            if let Ok(function) = judge.read(index) {
+                history.record(snapshot.pass, &function, &[], verdicts.get(&index).copied());
             }
         }
         Ok(history)
     })
-}
-
-/// A row for each run of a pass that changed something, and one for all.
-fn table(changes: &[Change<'_>]) -> String {
-    let mut rows: BTreeMap<(usize, &str), Vec<&Change<'_>>> = BTreeMap::new();
-    changes
-        .iter()
-        .for_each(|change| rows.entry((change.stage.position, change.stage.pass)).or_default().push(change));
-    let width = rows.keys().map(|(_, pass)| pass.len()).max().unwrap_or(0).max("total".len());
-    let mut text = format!("{:width$}  changed   proved   tested  unknown  differs  seconds\n", "pass");
-    for (pass, row) in
-        rows.into_iter().map(|((_, pass), row)| (pass, row)).chain([("total", changes.iter().collect())])
-    {
-        let counts = ["proved", "tested", "unknown", "differs"]
-            .map(|name| format!("{:9}", verdicts::count(row.iter().map(|change| &change.verdict), name)));
-        let seconds = row.iter().map(|change| change.time).sum::<Duration>().as_secs_f64();
-        _ = writeln!(text, "{pass:width$}{:9}{}{seconds:9.2}", row.len(), counts.concat());
-    }
-    text
-}
-
-fn finding(target: &TargetFlags, change: &Change<'_>, saved: &[PathBuf; 2]) -> String {
-    let Stage { function, pass, .. } = change.stage;
-    let words = target.spelt().into_iter().chain(saved.iter().map(|path| path.display().to_string()));
-    let quoted = |word: String| {
-        let is_plain =
-            word.chars().all(|letter| letter.is_ascii_alphanumeric() || "+,-./=_".contains(letter));
-        if is_plain { format!(" {word}") } else { format!(" '{}'", word.replace('\'', r"'\''")) }
-    };
-    format!(
-        "\nThe first pass that differs is {pass}.\n{function}: {}\n\nTo see it again, or with `reduce` to shrink it:\n  mi-driver check{}\n",
-        change.verdict,
-        words.map(quoted).collect::<String>()
-    )
-}
-
-fn json_lines(changes: &[Change<'_>], saved: Option<(usize, [PathBuf; 2])>) -> String {
-    let line = |change: &Change<'_>| {
-        let mut object = verdicts::object(change.stage.function, &change.verdict);
-        object["pass"] = json!(change.stage.pass);
-        object["seconds"] = json!(change.time.as_secs_f64());
-        if let Some((_, paths)) = saved.as_ref().filter(|(index, _)| *index == change.index) {
-            object["files"] = json!(paths.each_ref().map(|path| path.to_string_lossy()));
-        }
-        format!("{object}\n")
-    };
-    changes.iter().map(line).collect()
 }

@@ -5,21 +5,20 @@
 use std::collections::HashMap;
 use std::fmt::Write;
 
-use mi_core::desc::Tables;
+use mi_core::desc::{RegSet, Tables};
 use mi_core::text::Source;
 
-use super::dump::Stage;
+use super::dump::Snapshot;
+use crate::{assembly, versions};
 
 /// The keys of `frameInfo` that hold from the start, and those that `prologepilog` sets.
 const EARLY_KEYS: [&str; 2] = ["isFrameAddressTaken", "localFrameSize"];
 const LATE_KEYS: [&str; 4] = ["stackSize", "hasCalls", "maxCallFrameSize", "isCalleeSavedInfoValid"];
-/// What an assembly statement may do, and the kinds of its operands, in the order of their encodings.
-const EFFECTS: [&str; 7] =
-    ["sideeffect", "alignstack", "inteldialect", "mayload", "maystore", "isconvergent", "unwind"];
-const KINDS: [&str; 6] = ["reguse", "regdef", "regdef-ec", "clobber", "imm", "mem"];
 
 pub struct Translator<'a> {
     tables: &'static Tables,
+    /// The major version of the LLVM that has printed the dump.
+    version: u32,
     /// The header that each function has once its frame is laid out, with its name as YAML.
     headers: HashMap<String, &'a str>,
     /// The operand for each list of preserved registers.
@@ -28,7 +27,7 @@ pub struct Translator<'a> {
 
 impl<'a> Translator<'a> {
     /// `source` has been opened on `mir`.
-    pub fn new(source: &Source<'_>, mir: &'a str) -> Self {
+    pub fn new(source: &Source<'_>, mir: &'a str, version: u32) -> Self {
         let header = |index: usize| {
             let document = &mir[source.span(index)];
             Some((
@@ -37,24 +36,26 @@ impl<'a> Translator<'a> {
             ))
         };
         let headers = (0..source.function_count()).filter_map(header).collect();
-        Self { tables: source.target().tables(), headers, masks: HashMap::new() }
+        Self { tables: source.target().tables(), version, headers, masks: HashMap::new() }
     }
 
-    pub fn write(&mut self, stage: &Stage<'a>, out: &mut String) {
-        let header = self.headers.get(stage.function).copied().unwrap_or_default();
-        let (front, body) = stage.text.split_at(stage.text.find("\nbb.").unwrap_or(0));
+    pub fn write(&mut self, snapshot: &Snapshot<'a>, out: &mut String) {
+        let header = self.headers.get(snapshot.function).copied().unwrap_or_default();
+        let (front, body) = snapshot.text.split_at(snapshot.text.find("\nbb.").unwrap_or(0));
         let name = header
             .lines()
             .next()
-            .map_or_else(|| format!("name: '{}'", stage.function.replace('\'', "''")), str::to_owned);
+            .map_or_else(|| format!("name: '{}'", snapshot.function.replace('\'', "''")), str::to_owned);
         let tracks_liveness =
             front.lines().next().is_some_and(|properties| properties.contains("TracksLiveness"));
+        // An older version's key has the reader add the implicit operands that it lacked.
+        let old_key = if self.version < versions::NATIVE { "hasEHCatchret: false\n" } else { "" };
         // The last two keys tell a reader that llc has written the document.
         _ = write!(
             out,
-            "---\n{name}\ntracksRegLiveness: {tracks_liveness}\nhasWinCFI: false\nhasEHFunclets: false\nframeInfo: {{ "
+            "---\n{name}\n{old_key}tracksRegLiveness: {tracks_liveness}\nhasWinCFI: false\nhasEHFunclets: false\nframeInfo: {{ "
         );
-        let keys = EARLY_KEYS.iter().chain(LATE_KEYS.iter().filter(|_| stage.is_laid_out));
+        let keys = EARLY_KEYS.iter().chain(LATE_KEYS.iter().filter(|_| snapshot.is_laid_out));
         let frame = section(header, "frameInfo");
         out.push_str(
             &keys
@@ -63,7 +64,7 @@ impl<'a> Translator<'a> {
                 .join(", "),
         );
         out.push_str(" }\n");
-        write_objects(stage, front, header, out);
+        write_objects(snapshot, front, header, out);
         write_constants(front, header, out);
         write_jump_tables(front, out);
         out.push_str("body: |\n");
@@ -91,7 +92,7 @@ impl<'a> Translator<'a> {
             if line.starts_with("DBG_") || line.contains("CFI_INSTRUCTION ") {
                 continue;
             }
-            let mut line = self.with_mask(line);
+            let mut line = versions::respell(self.tables, self.version, self.with_mask(line));
             if let Some(start) = line.rfind(" debug-location ") {
                 let end = [" :: ", " {"]
                     .iter()
@@ -106,7 +107,7 @@ impl<'a> Translator<'a> {
                     rest.split_at(rest.find(|digit: char| !digit.is_ascii_digit()).unwrap_or(rest.len()));
                 line = format!("{front}%const.{}{back}", copies.get(number).unwrap_or(&number));
             }
-            _ = writeln!(out, "    {}", assembly(&line).unwrap_or(line));
+            _ = writeln!(out, "    {}", assembly::numbered(&line).unwrap_or(line));
         }
     }
 
@@ -116,9 +117,14 @@ impl<'a> Translator<'a> {
         let Some((front, (list, back))) = parts else { return line.to_owned() };
         let mask = self.masks.entry(list).or_insert_with(|| {
             let names = || list.split_ascii_whitespace();
-            let preserved =
-                names().filter_map(|name| self.tables.find_register(name.strip_prefix('$')?)).collect();
-            let custom = || format!("CustomRegMask({})", names().collect::<Vec<_>>().join(","));
+            // An older version does not list the parts of registers that later ones have named.
+            let listed = names().filter_map(|name| self.tables.find_register(name.strip_prefix('$')?));
+            let preserved: RegSet =
+                listed.flat_map(|reg| self.tables.sub_registers(reg).chain([reg])).collect();
+            let spelt = || {
+                preserved.iter().map(|reg| format!("${}", self.tables.register_name(reg))).collect::<Vec<_>>()
+            };
+            let custom = || format!("CustomRegMask({})", spelt().join(","));
             self.tables.name_of_mask(&preserved).map_or_else(custom, str::to_owned)
         });
         [front, mask, back].concat()
@@ -152,7 +158,7 @@ fn entries<'t>(header: &'t str, key: &str) -> HashMap<usize, &'t str> {
     listed.filter_map(|entry| Some((field(entry, "id")?.parse().ok()?, entry))).collect()
 }
 
-fn write_objects(stage: &Stage<'_>, front: &str, header: &str, out: &mut String) {
+fn write_objects(snapshot: &Snapshot<'_>, front: &str, header: &str, out: &mut String) {
     let objects = front.lines().filter_map(|line| {
         let (index, facts) = line.strip_prefix("  fi#")?.split_once(':')?;
         Some((index.parse::<isize>().ok()?, facts))
@@ -164,7 +170,7 @@ fn write_objects(stage: &Stage<'_>, front: &str, header: &str, out: &mut String)
             objects.clone().filter(|&(index, facts)| (index < 0) == is_fixed && !facts.contains("dead"))
         {
             // Fixed objects are counted from the newest.
-            let [id, last_id] = [fixed_now, stage.fixed_objects]
+            let [id, last_id] = [fixed_now, snapshot.fixed_objects]
                 .map(|count| if is_fixed { count.wrapping_add_signed(index) } else { index as usize });
             let (entry, stated) = (last.get(&last_id).copied().unwrap_or_default(), |key: &str| {
                 facts.split_once(key)?.1.split(',').next()
@@ -172,7 +178,7 @@ fn write_objects(stage: &Stage<'_>, front: &str, header: &str, out: &mut String)
             let kind = match field(entry, "type") {
                 _ if facts.contains("variable sized") => "variable-sized",
                 Some(kind) => kind,
-                None if !is_fixed && id >= stage.variables => "spill-slot",
+                None if !is_fixed && id >= snapshot.variables => "spill-slot",
                 None => "default",
             };
             _ = write!(
@@ -182,10 +188,11 @@ fn write_objects(stage: &Stage<'_>, front: &str, header: &str, out: &mut String)
                 stated("align=").unwrap_or("1")
             );
             let kept = [
-                ("offset", is_fixed || stage.is_laid_out),
-                ("local-offset", stage.has_local_block),
+                ("offset", is_fixed || snapshot.is_laid_out),
+                ("local-offset", snapshot.has_local_block),
                 ("isImmutable", true),
                 ("stack-id", true),
+                ("callee-saved-register", snapshot.is_laid_out),
             ];
             list.extend(
                 kept.iter()
@@ -212,9 +219,36 @@ fn write_constants(front: &str, header: &str, out: &mut String) {
         out.push_str(if id == 0 { "constants:\n" } else { "" });
         _ = match last.get(&id) {
             Some(entry) => writeln!(out, "  -{entry}"),
-            None => writeln!(out, "  - {{ id: {id}, value: '{}' }}", value.replace('\'', "''")),
+            None => {
+                writeln!(out, "  - {{ id: {id}, value: '{}' }}", typed_constant(value).replace('\'', "''"))
+            }
         };
     }
+}
+
+/// A constant that a late pass has made, with the type that its elements and its natural alignment imply.
+fn typed_constant(entry: &str) -> String {
+    let typed = entry.rsplit_once(", align=").and_then(|(value, bytes)| {
+        let bits = 8 * bytes.parse::<usize>().ok()?;
+        let Some(elements) = value.strip_prefix('<').or(value.strip_prefix("splat (")) else {
+            let name = match (value.contains(['.', 'x']), bits) {
+                (true, 32) => "float".to_owned(),
+                (true, 64) => "double".to_owned(),
+                _ => format!("i{bits}"),
+            };
+            return Some(format!("{name} {value}"));
+        };
+        let element = elements.split(' ').next()?;
+        let width = match element {
+            "half" => 16,
+            "float" => 32,
+            "double" => 64,
+            _ => element.strip_prefix('i')?.parse().ok()?,
+        };
+        let count = if value.starts_with('<') { value.split(',').count() } else { bits.checked_div(width)? };
+        Some(format!("<{count} x {element}> {value}"))
+    });
+    typed.unwrap_or_else(|| entry.to_owned())
 }
 
 fn write_jump_tables(front: &str, out: &mut String) {
@@ -225,36 +259,4 @@ fn write_jump_tables(front: &str, out: &mut String) {
         let blocks: Vec<String> = blocks.split_ascii_whitespace().map(|block| format!("'{block}'")).collect();
         _ = writeln!(out, "    - {{ id: {id}, blocks: [ {} ] }}", blocks.join(", "));
     }
-}
-
-/// If `line` is an assembly statement: the same with numbers for its effects and for its groups of operands.
-fn assembly(line: &str) -> Option<String> {
-    let start = line.find("INLINEASM").filter(|&start| !line[..start].contains(['@', '%', '&']))?;
-    let text = start + line[start..].find('&')? + 1;
-    let length = line[text..]
-        .strip_prefix('"')
-        .map_or_else(|| line[text..].find(' '), |quoted| Some(quoted.find('"')? + 2))?;
-    let (front, rest) = line.split_at(text + length);
-    let (rest, memory) = rest.split_at(rest.find(" :: ").unwrap_or(rest.len()));
-    let mut items = rest.split(", ");
-    let effects = items.next()?;
-    let effects: u32 = (0..)
-        .zip(EFFECTS)
-        .filter(|(_, name)| effects.contains(&format!("[{name}]")))
-        .map(|(bit, _)| 1 << bit)
-        .sum();
-    let items: Vec<&str> = items.filter(|item| !item.starts_with(['!', '<'])).collect();
-    let mut out = format!("{front}, {effects}");
-    for group in items.chunk_by(|_, next| !next.contains(":[")) {
-        let description = group[0].split_once(":[")?.1.trim_end_matches(']');
-        let kind = KINDS.iter().position(|&kind| description.split([':', ' ']).next() == Some(kind))? + 1;
-        let output = description
-            .split_once("tiedto:$")
-            .and_then(|(_, number)| number.split(' ').next()?.parse::<usize>().ok());
-        // Registers that passes have added come last, and belong to no group.
-        let count = 1 + group.iter().skip(2).take_while(|item| !item.starts_with("implicit")).count();
-        _ = write!(out, ", {}", kind | count << 3 | output.map_or(0, |output| 1 << 31 | output << 16));
-        out.extend(group[1..].iter().map(|item| format!(", {item}")));
-    }
-    Some(out + memory)
 }

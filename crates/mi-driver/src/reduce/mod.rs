@@ -1,9 +1,10 @@
 //! `mi-driver reduce`: shrinks two functions that differ, as long as they differ in the same way.
 //!
 //! The instructions of the two are aligned into [groups]. A group leaves both sides or neither, so the reduction
-//! does not itself make a rewrite wrong.
+//! does not itself make a rewrite wrong. Where the pass is known, it is [run again](rerun) instead.
 
 mod groups;
+mod rerun;
 
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
@@ -19,12 +20,15 @@ use mi_core::text::Style;
 use mi_core::verify;
 
 use self::groups::Group;
+use self::rerun::Rerun;
 use crate::check::{Sides, read_both};
+use crate::checker::Limits;
 use crate::failure::Failure;
 use crate::files::{self, Input};
 use crate::flags::TargetFlags;
+use crate::llc::Llc;
 use crate::verdicts::Status;
-use crate::{checker, excerpt};
+use crate::{checker, excerpt, versions};
 
 /// Shrink two functions that differ to the instructions that a bug report needs
 #[derive(Args)]
@@ -34,12 +38,18 @@ pub struct ReduceFlags {
     before: PathBuf,
     /// The MIR file after it
     after: PathBuf,
-    /// Write PREFIX.before.mir and PREFIX.after.mir
+    /// Write PREFIX.before.mir and PREFIX.after.mir, and with a pass PREFIX.mir
     #[arg(short = 'o', value_name = "PREFIX", default_value = "reduced")]
     output: PathBuf,
     /// The function to reduce [default: the first that differs]
     #[arg(long, value_name = "NAME")]
     function: Option<String>,
+    /// The pass of llc that made the second file [default: the one that `audit` has noted in the first]
+    #[arg(long, value_name = "PASS")]
+    pass: Option<String>,
+    /// The llc that runs the pass [default: llc-22, or else llc]
+    #[arg(long, value_name = "PATH")]
+    llc: Option<PathBuf>,
     #[command(flatten)]
     target: TargetFlags,
 }
@@ -68,22 +78,46 @@ fn symptom(functions: [&Function; 2], difference: &Difference) -> Symptom {
 }
 
 pub fn run(flags: &ReduceFlags) -> Result<Status, Failure> {
-    let inputs = read_both([&flags.before, &flags.after])?;
+    let (inputs, _) = read_both([&flags.before, &flags.after], &flags.target)?;
     let sides = Sides::open(&inputs, &flags.target)?;
     let mut reducer = first_that_differs(&sides, flags.function.as_slice())?;
+    let path = |ending: &str| {
+        let mut path = flags.output.clone().into_os_string();
+        path.push(ending);
+        PathBuf::from(path)
+    };
+    let paths = [".before.mir", ".after.mir"].map(path);
+    let noted = || {
+        inputs[0]
+            .text
+            .lines()
+            .next()?
+            .strip_prefix("# pass: ")
+            .filter(|_| flags.llc.is_some() || Llc::find(None).is_ok())
+    };
+    if let Some(pass) = flags.pass.as_deref().or_else(noted) {
+        let rerun = Rerun {
+            llc: &Llc::find(flags.llc.as_deref())?,
+            pass: pass.trim(),
+            target: &flags.target,
+            ir: sides.sources[0].ir_text(),
+        };
+        if write_test(&rerun, &reducer.functions[0], &path(".mir"), &paths)? {
+            return Ok(Status::Success);
+        }
+        files::warn(&format!(
+            "`llc -run-pass={pass}` does not show the difference, so the pair is reduced without it"
+        ));
+    }
     let size =
         |reducer: &Reducer<'_, '_>| reducer.functions.each_ref().map(|function| function.all_insts().count());
     let [old_before, old_after] = size(&reducer);
     while reducer.shrink() {}
 
-    let paths = ["before", "after"].map(|side| {
-        let mut path = flags.output.clone().into_os_string();
-        path.push(format!(".{side}.mir"));
-        PathBuf::from(path)
-    });
     // The short style can lose what the verdict rests on, so the files are read back.
     let printed = [Style::Simplified, Style::Full].into_iter().find_map(|style| {
-        let inputs = [0, 1].map(|side| reducer.print(side, &paths[side], style));
+        let inputs = [0, 1]
+            .map(|side| print(&reducer.functions[side], sides.sources[side].ir_text(), &paths[side], style));
         let verdict =
             Sides::open(&inputs, &flags.target).and_then(|sides| sides.verdict([Some(0); 2], true)).ok()?;
         matches!(verdict, Verdict::Differs(_)).then_some(inputs)
@@ -95,7 +129,7 @@ pub fn run(flags: &ReduceFlags) -> Result<Status, Failure> {
         .zip(&outputs)
         .try_for_each(|(path, output)| files::write(Some(path), output.text.as_bytes()))?;
     let ([before, after], [first, second]) = (size(&reducer), &reducer.functions);
-    let verdict = checker::check([first, second], sides.irs.each_ref(), true);
+    let verdict = checker::check([first, second], sides.irs.each_ref(), Limits::none(true));
     let report = format!(
         "{}, from {old_before} instructions to {before}:\n{}\n{}, from {old_after} to {after}:\n{}\n{}: {verdict}\n",
         outputs[0].name,
@@ -105,6 +139,31 @@ pub fn run(flags: &ReduceFlags) -> Result<Status, Failure> {
         first.name
     );
     files::write(None, report.as_bytes()).map(|()| Status::Success)
+}
+
+/// Reduces `function` with the pass, and writes a test for llc and the pair. Gives `false` if the pass is right on it.
+fn write_test(
+    rerun: &Rerun<'_>,
+    function: &Function,
+    path: &Path,
+    pair: &[PathBuf; 2],
+) -> Result<bool, Failure> {
+    let Some(found) = rerun.reproduce(function.clone(), Style::Full)? else { return Ok(false) };
+    let reduced = rerun.shrink(found)?;
+    let comments: String =
+        format!("{}: {}", function.name, reduced.verdict).lines().map(|line| format!("# {line}\n")).collect();
+    let input = versions::for_llc(rerun.llc.version, &reduced.files[0].text);
+    let test = format!("# RUN: llc {} -o - %s\n#\n{comments}{input}", rerun.flags(function).join(" "));
+    files::write(Some(path), test.as_bytes())?;
+    for (path, file) in pair.iter().zip(&reduced.files) {
+        files::write(Some(path), file.text.as_bytes())?;
+    }
+    let body = input.rfind("\nbody:").map_or("", |start| &input[start..]);
+    files::write(
+        None,
+        format!("{}:{body}{}: {}\n", path.display(), function.name, reduced.verdict).as_bytes(),
+    )?;
+    Ok(true)
 }
 
 fn first_that_differs<'s, 'a>(sides: &'s Sides<'a>, wanted: &[String]) -> Result<Reducer<'s, 'a>, Failure> {
@@ -164,7 +223,7 @@ impl Reducer<'_, '_> {
             edit(side, function);
         }
         let keeps_symptom = functions.iter().all(|function| verify::structure(function).is_ok())
-            && match checker::check(functions.each_ref(), self.sides.irs.each_ref(), true) {
+            && match checker::check(functions.each_ref(), self.sides.irs.each_ref(), Limits::none(true)) {
                 Verdict::Differs(difference) => symptom(functions.each_ref(), &difference) == self.symptom,
                 _ => false,
             };
@@ -184,23 +243,22 @@ impl Reducer<'_, '_> {
                 && function.reg_operands(inst).any(|(_, it)| it.is_use() && it.reg.is_virtual())
         })
     }
+}
 
-    fn print(&self, side: usize, path: &Path, style: Style) -> Input {
-        let (function, mut bytes) = (&self.functions[side], Vec::new());
-        function.write_mir(&mut bytes, style);
-        // Each register that is left has its class in the body.
-        let (text, mut is_listing) = (String::from_utf8_lossy(&bytes), false);
-        let lines = text.split_inclusive('\n').filter(|line| {
-            is_listing = line.starts_with("registers:")
-                || line.starts_with("liveins:")
-                || line.starts_with("jumpTable:") && !uses_jump_tables(function)
-                || is_listing && line.starts_with(' ');
-            !is_listing
-        });
-        let text =
-            excerpt::file(self.sides.sources[side].ir_text(), &function.name, &lines.collect::<String>());
-        Input { name: path.display().to_string(), text }
-    }
+fn print(function: &Function, ir: &str, path: &Path, style: Style) -> Input {
+    let mut bytes = Vec::new();
+    function.write_mir(&mut bytes, style);
+    // Each register that is left has its class in the body.
+    let (text, mut is_listing) = (String::from_utf8_lossy(&bytes), false);
+    let lines = text.split_inclusive('\n').filter(|line| {
+        is_listing = line.starts_with("registers:")
+            || line.starts_with("liveins:")
+            || line.starts_with("jumpTable:") && !uses_jump_tables(function)
+            || is_listing && line.starts_with(' ');
+        !is_listing
+    });
+    let text = excerpt::file(ir, &function.name, &lines.collect::<String>());
+    Input { name: path.display().to_string(), text }
 }
 
 /// Whether the operand at `index` can take the place of the result of `inst`.

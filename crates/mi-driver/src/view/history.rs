@@ -1,6 +1,7 @@
 //! One function's text after each pass, with the lines of all stages set in common rows.
 
 use std::collections::HashMap;
+use std::ops::Range;
 use std::time::{Duration, Instant};
 
 use mi_check::Verdict;
@@ -19,6 +20,20 @@ const DIFF_TIME: Duration = Duration::from_secs(2);
 /// A line of a body, with the registers that it writes and reads.
 #[derive(Clone, Default, PartialEq, Eq, Hash, Serialize)]
 struct Line(String, Vec<String>, Vec<String>);
+
+impl Line {
+    /// Its opcode and its numbers.
+    fn outline(&self) -> Vec<&str> {
+        let words = self.0.split(" :: ").next().unwrap_or_default().split([' ', ',']);
+        words
+            .filter(|word| {
+                !word.starts_with(['%', '$'])
+                    && word.contains(|letter: char| letter.is_ascii_uppercase() || letter.is_ascii_digit())
+                    && !word.ends_with(')')
+            })
+            .collect()
+    }
+}
 
 #[derive(Serialize)]
 struct Remark {
@@ -130,19 +145,41 @@ impl History {
         })
     }
 
+    /// Runs of lines that stand side by side. Among changed lines, those go together that differ only in registers.
+    fn pair_up(&self, earlier: &[usize], later: &[usize]) -> Vec<(Range<usize>, Range<usize>)> {
+        let deadline = Some(Instant::now() + DIFF_TIME);
+        let outlines =
+            |lines: &[usize]| lines.iter().map(|&line| self.lines[line].outline()).collect::<Vec<_>>();
+        let shifted = |range: Range<usize>, start: usize| range.start + start..range.end + start;
+        let mut runs = Vec::new();
+        for operation in capture_diff_slices_deadline(Algorithm::Patience, earlier, later, deadline) {
+            match operation.as_tag_tuple() {
+                (DiffTag::Replace, old, new) => {
+                    let inner = capture_diff_slices_deadline(
+                        Algorithm::Myers,
+                        &outlines(&earlier[old.clone()]),
+                        &outlines(&later[new.clone()]),
+                        deadline,
+                    );
+                    runs.extend(
+                        inner.iter().map(|it| {
+                            (shifted(it.old_range(), old.start), shifted(it.new_range(), new.start))
+                        }),
+                    );
+                }
+                (_, old, new) => runs.push((old, new)),
+            }
+        }
+        runs
+    }
+
     /// Gives the rows a column for `lines`, with new rows where it has more. Returns how many lines differ.
     fn align(&mut self, lines: &[usize]) -> usize {
         let (column, earlier) = (self.stages.len(), self.stages.last().map_or(&[][..], |stage| &stage.lines));
         let mut old_rows = std::mem::take(&mut self.rows).into_iter();
         let mut changes = 0;
-        for operation in capture_diff_slices_deadline(
-            Algorithm::Patience,
-            earlier,
-            lines,
-            Some(Instant::now() + DIFF_TIME),
-        ) {
-            let (tag, old, mut new) = operation.as_tag_tuple();
-            changes += if tag == DiffTag::Equal { 0 } else { old.len().max(new.len()) };
+        for (old, mut new) in self.pair_up(earlier, lines) {
+            changes += if earlier[old.clone()] == lines[new.clone()] { 0 } else { old.len().max(new.len()) };
             for _ in old {
                 for mut row in old_rows.by_ref() {
                     let has_line = row[column - 1].is_some();
@@ -190,6 +227,22 @@ mod tests {
     use mi_core::text::Reader;
 
     use super::History;
+
+    #[test]
+    fn an_instruction_stands_beside_its_form_before_allocation() {
+        let mut history = History::new("f");
+        for body in [
+            "%0:ld8 = COPY $r24\n  %1:ld8 = LDIRdK 7\n  %2:ld8 = COPY %1\n  PUSHRr %2, implicit-def $sp, implicit $sp",
+            "$r25 = LDIRdK 7\n  PUSHRr $r25, implicit-def $sp, implicit $sp",
+        ] {
+            let text = format!("name: f\nbody: |\n  bb.0:\n  {body}\n");
+            history.record("", &Reader::new(&target_avr::Avr).read(&text).unwrap().functions[0], &[], None);
+        }
+        assert_eq!(
+            history.rows[1..],
+            [[Some(1), None], [Some(2), Some(1)], [Some(3), None], [Some(4), Some(2)]]
+        );
+    }
 
     #[test]
     fn a_line_keeps_its_row_through_all_stages() {

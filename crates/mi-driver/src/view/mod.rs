@@ -71,8 +71,9 @@ impl Watcher for Recorder<'_> {
             });
             // What a pass over all functions does to one cannot be judged from that one alone.
             let is_checkable = step.pass.is_checkable() && !step.pass.needs_unit();
-            let verdict =
-                is_checkable.then(|| checker::check([step.before, step.after], [&Ir::default(); 2], true));
+            let verdict = is_checkable.then(|| {
+                checker::check([step.before, step.after], [&Ir::default(); 2], checker::Limits::none(true))
+            });
             self.histories[position].record(step.pass.name(), step.after, step.remarks, verdict.as_ref());
         }
     }
@@ -91,7 +92,7 @@ pub fn view(registry: &Registry, ViewFlags { run: flags, after }: &ViewFlags) ->
 }
 
 fn compare(flags: &RunFlags, after: &Path) -> Result<(), Failure> {
-    let inputs = read_both([&flags.input, after])?;
+    let (inputs, _) = read_both([&flags.input, after], &flags.target)?;
     let sides = Sides::open(&inputs, &flags.target)?;
     let pairs = sides.pairs(&flags.trace.filter_print_funcs)?;
     let histories = parallel::for_each(pairs.len(), flags.jobs, |number| {

@@ -22,6 +22,8 @@ pub enum Place {
 enum Holder {
     Virtual(Reg),
     Unit(RegUnit),
+    /// A whole register of a class, which counts once towards the pressure however many of its units are live.
+    Whole(RegClass, Reg),
 }
 
 #[derive(Serialize)]
@@ -66,12 +68,30 @@ pub fn live_ranges(function: &Function, places: &[Place]) -> Ranges {
     units.sort_unstable();
     units.dedup();
 
+    let widest = widest_classes(function);
+    let whole = |unit: RegUnit| {
+        let class = *widest.get(&unit)?;
+        Some(Holder::Whole(
+            class,
+            tables.members(class).find(|&reg| tables.units(reg).any(|part| part == unit))?,
+        ))
+    };
+    let wholes: BTreeSet<Holder> = units.iter().filter_map(|&unit| whole(unit)).collect();
+    let set_physical = |sweep: &mut Sweep, is_live: &dyn Fn(RegUnit) -> bool, line: usize| {
+        for holder in units.iter().map(|&unit| Holder::Unit(unit)).chain(wholes.iter().copied()) {
+            match holder {
+                Holder::Whole(_, reg) => sweep.set(holder, tables.units(reg).any(is_live), line),
+                Holder::Unit(unit) => sweep.set(holder, is_live(unit), line),
+                Holder::Virtual(_) => {}
+            }
+        }
+    };
     let (mut sweep, mut end) = (Sweep::default(), places.len());
     for (start, place) in places.iter().enumerate().rev() {
         let Place::Label(block) = *place else { continue };
         let mut live = physicals.live_out(function, block);
         virtuals.live_out(block).for_each(|reg| sweep.set(Holder::Virtual(reg), true, end));
-        units.iter().for_each(|&unit| sweep.set(Holder::Unit(unit), live.contains(unit), end));
+        set_physical(&mut sweep, &|unit| live.contains(unit), end);
         for line in (start..end).rev() {
             let Place::Inst(inst) = places[line] else { continue };
             let operands = function.reg_operands(inst).map(|(_, operand)| operand);
@@ -83,7 +103,7 @@ pub fn live_ranges(function: &Function, places: &[Place]) -> Ranges {
             let reads = operands.filter(|own| own.reads() && function.opcode(inst) != op::PHI);
             reads.for_each(|read| sweep.set(Holder::Virtual(read.reg), true, line));
             live.step_backward(function, inst);
-            units.iter().for_each(|&unit| sweep.set(Holder::Unit(unit), live.contains(unit), line));
+            set_physical(&mut sweep, &|unit| live.contains(unit), line);
         }
         while let Some((&holder, _)) = sweep.open.first_key_value() {
             sweep.set(holder, false, start);
@@ -94,15 +114,18 @@ pub fn live_ranges(function: &Function, places: &[Place]) -> Ranges {
     let key = |holder: Holder| match holder {
         Holder::Virtual(reg) => function.display_reg(reg).to_string(),
         Holder::Unit(unit) => format!("u{}", unit.index()),
+        Holder::Whole(class, reg) => format!("{} {}", tables.class_name(class), tables.register_name(reg)),
     };
     let keys = |units: Vec<RegUnit>| units.into_iter().map(|unit| key(Holder::Unit(unit))).collect();
-    let (widest, mut classes) = (widest_classes(function), BTreeMap::<_, Vec<String>>::new());
+    let mut classes = BTreeMap::<_, Vec<String>>::new();
     for &holder in sweep.closed.keys() {
         let unit = match holder {
             Holder::Virtual(reg) => {
                 function.class(reg).and_then(|class| tables.units(tables.members(class).next()?).next())
             }
-            Holder::Unit(unit) => Some(unit),
+            Holder::Unit(unit) if widest.contains_key(&unit) => continue,
+            Holder::Unit(_) => None,
+            Holder::Whole(_, reg) => tables.units(reg).next(),
         };
         let name = unit.and_then(|unit| widest.get(&unit)).map_or("other", |&class| tables.class_name(class));
         classes.entry(name).or_default().push(key(holder));

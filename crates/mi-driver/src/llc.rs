@@ -1,0 +1,143 @@
+//! Finding llc, and running it.
+
+use std::ffi::OsString;
+use std::io::ErrorKind;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Output, Stdio};
+
+use crate::failure::Failure;
+use crate::{files, versions};
+
+/// What follows each function in a dump of machine code.
+pub const END_OF_FUNCTION: &str = "\n# End machine code for function ";
+
+/// What llc printed.
+pub struct Printed {
+    /// Each function, after each pass that changed it.
+    pub dump: String,
+    /// Each function after each pass on IR, if that was asked for.
+    pub ir_dump: String,
+    /// The module once its frames are laid out.
+    pub mir: String,
+    /// The module after selection, whose IR later passes have yet to touch, if that was asked for.
+    pub selected: String,
+}
+
+/// Flags that would cut the pipeline short, or change what it prints.
+const OWN_FLAGS: [&str; 6] =
+    ["stop-before", "stop-after", "run-pass", "print-changed", "print-after", "print-before"];
+
+/// An llc that starts.
+pub struct Llc {
+    pub path: PathBuf,
+    /// The major version of its LLVM.
+    pub version: u32,
+}
+
+impl Llc {
+    pub fn find(given: Option<&Path>) -> Result<Self, Failure> {
+        let help = "`--llc PATH` names the llc of a build of LLVM.";
+        for path in given.map_or_else(|| vec![Path::new("llc-22"), Path::new("llc")], |path| vec![path]) {
+            let output = match Command::new(path).arg("--version").stdin(Stdio::null()).output() {
+                Ok(output) => output,
+                Err(error) if error.kind() == ErrorKind::NotFound && given.is_none() => continue,
+                Err(error) => {
+                    return Err(
+                        Failure::new(format!("cannot start {}: {error}", path.display())).with_help(help)
+                    );
+                }
+            };
+            let text = String::from_utf8_lossy(&output.stdout);
+            let version =
+                text.split_once("LLVM version ").and_then(|(_, rest)| rest.split('.').next()?.parse().ok());
+            let Some(version) = version.filter(|&version| version >= versions::OLDEST) else {
+                return Err(Failure::new(format!(
+                    "{} is not the llc of LLVM {} or later",
+                    path.display(),
+                    versions::OLDEST
+                ))
+                .with_help(help));
+            };
+            if !versions::KNOWN.contains(&version) {
+                files::warn(&format!(
+                    "LLVM {version} is read as if it were the nearest of 19, 22 and 23; a function that does not fit is unknown"
+                ));
+            }
+            return Ok(Self { path: path.to_owned(), version });
+        }
+        Err(Failure::new("neither llc-22 nor llc is on the PATH").with_help(help))
+    }
+
+    /// Runs it on `input`, and fails unless it succeeds.
+    pub fn run(&self, flags: &[OsString], extra: &[&str], input: &Path) -> Result<Output, Failure> {
+        let outcome = Command::new(&self.path)
+            .args(flags)
+            .args(extra)
+            .arg("--")
+            .arg(input)
+            .stdin(Stdio::null())
+            .output();
+        succeeded(
+            outcome
+                .map_err(|error| Failure::new(format!("cannot start {}: {error}", self.path.display())))?,
+        )
+    }
+
+    /// The three runs of `audit`.
+    pub fn print(
+        &self,
+        input: &Path,
+        flags: &[OsString],
+        function: Option<&str>,
+        wants_ir: bool,
+    ) -> Result<Printed, Failure> {
+        let mut words = flags
+            .iter()
+            .filter_map(|flag| flag.to_str()?.strip_prefix('-'))
+            .map(|word| word.trim_start_matches('-'));
+        if let Some(word) = words.find(|word| {
+            OWN_FLAGS.iter().any(|reserved| word.starts_with(reserved))
+                || *word == "o"
+                || word.starts_with("o=")
+        }) {
+            let help = "`audit` runs the whole pipeline, and discards its output. `--pass` chooses passes.";
+            return Err(Failure::new(format!("llc cannot be given `-{word}` here")).with_help(help));
+        }
+        std::fs::File::open(input)
+            .map_err(|error| Failure::new(format!("cannot read {}: {error}", input.display())))?;
+        files::require_ir(input)?;
+        // llc splits its filter at commas.
+        let filter =
+            function.filter(|name| !name.contains(',')).map(|name| format!("-filter-print-funcs={name}"));
+        let dump = |printing: &[&str]| {
+            let extra: Vec<&str> =
+                printing.iter().copied().chain(["-o", "-"]).chain(filter.as_deref()).collect();
+            self.run(flags, &extra, input)
+        };
+        let stop = format!("-stop-after={}", versions::pass_name(self.version, "prologepilog"));
+        let on_ir =
+            ["-print-after-all", "-print-before=pre-isel-intrinsic-lowering", "-stop-before=finalize-isel"];
+        let (mir, early, dump) = std::thread::scope(|scope| {
+            let mir = scope.spawn(|| self.run(flags, &[&stop, "-o", "-"], input));
+            let early = scope.spawn(|| wants_ir.then(|| dump(&on_ir)).transpose());
+            let dump = dump(&["-print-changed", "-print-regmask-num-regs=-1"]);
+            (mir.join().expect("it only waits for llc"), early.join().expect("it only waits for llc"), dump)
+        });
+        let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
+        let (mir, dump) = (text(&mir?.stdout), text(&dump?.stderr));
+        let (selected, ir_dump) =
+            early?.map(|output| (text(&output.stdout), text(&output.stderr))).unwrap_or_default();
+        Ok(Printed { mir, dump, ir_dump, selected })
+    }
+}
+
+fn succeeded(output: Output) -> Result<Output, Failure> {
+    if output.status.success() {
+        return Ok(output);
+    }
+    let text = String::from_utf8_lossy(&output.stderr);
+    let ends =
+        ["no change ***\n", END_OF_FUNCTION].into_iter().filter_map(|end| Some(text.rfind(end)? + end.len()));
+    let complaint: Vec<&str> = text[ends.max().unwrap_or(0)..].trim().lines().take(12).collect();
+    Err(Failure::new(format!("llc failed ({}):\n{}", output.status, complaint.join("\n"))))
+}
