@@ -32,7 +32,7 @@ impl Prices {
     fn of(goal: Option<Goal>) -> Self {
         match goal {
             Some(Goal::Speed) => Self { word: 0.3, cycle: 0.7, knee: f32::MAX },
-            Some(Goal::Size) => Self { word: 0.9, cycle: 0.1, knee: 10.0 },
+            Some(Goal::Size) => Self { word: 0.9, cycle: 0.03, knee: 10.0 },
             _ => Self { word: 1.0, cycle: 0.005, knee: 1.0 },
         }
     }

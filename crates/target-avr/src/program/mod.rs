@@ -1,6 +1,7 @@
 //! Passes that see all functions of a module. They run last, and leave every branch in range.
 
 mod addresses;
+mod heat;
 mod helper;
 mod order;
 mod outline;

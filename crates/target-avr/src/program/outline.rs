@@ -10,6 +10,7 @@ use mi_core::ir::{Function, InstFlags, StackKind};
 use mi_core::pass::{Context, Draft, PassOption, Section, Unit};
 
 use super::addresses::{Addresses, function_bytes};
+use super::heat::Heats;
 use super::helper::{Helper, entry, far_bytes};
 use super::repeats::{self, Repeat};
 use super::text::{Role, Slot, Text};
@@ -65,8 +66,9 @@ pub fn run(unit: &mut Unit, context: &mut Context<'_>) {
     let bodies = (0..unit.members().len())
         .map(|index| read_for_size(unit, index, context).filter(|_| !has_alloca(index)));
     let (mut bodies, mut names) = (bodies.collect::<Vec<_>>(), unit.fresh_names("__outlined"));
+    let heats = Heats::new(unit, &Addresses::new(unit));
     for _ in 0..context.settings().get(&ROUNDS) {
-        let (plans, slots) = plan(unit, &bodies, context);
+        let (plans, slots) = plan(unit, &bodies, &heats, context);
         if plans.is_empty() {
             break;
         }
@@ -102,7 +104,12 @@ pub fn run(unit: &mut Unit, context: &mut Context<'_>) {
 }
 
 /// Chooses the helpers of one round.
-fn plan(unit: &Unit, bodies: &[Option<Body>], context: &Context<'_>) -> (Vec<Plan>, Vec<Slot>) {
+fn plan(
+    unit: &Unit,
+    bodies: &[Option<Body>],
+    heats: &Heats,
+    context: &Context<'_>,
+) -> (Vec<Plan>, Vec<Slot>) {
     let bytes = |index: usize| {
         bodies[index]
             .as_ref()
@@ -111,7 +118,7 @@ fn plan(unit: &Unit, bodies: &[Option<Body>], context: &Context<'_>) -> (Vec<Pla
     let (addresses, mut text) = (Addresses::expected(unit, context, bytes), Text::default());
     for &member in unit.order() {
         for body in bodies[member].iter() {
-            text.add(unit, &addresses, member, body);
+            text.add(unit, &addresses, heats, member, body);
         }
     }
     let (suffixes, repeats) = repeats::find(&text.letters);
@@ -290,7 +297,9 @@ impl Planner<'_> {
                 && self.addresses.region(member) == region
                 && JUMP_RANGE.contains(&(offset - site + if offset > site { added } else { 0 }));
             let far = far_bytes(Device(self.unit.members()[member].function.subtarget()));
-            self.bytes(start, length) - if is_near { 2 } else { far }
+            let is_jumped_to = self.slots[start + length - 1].role == Role::Exit;
+            let slowdown = if is_jumped_to { 0 } else { self.slots[start].heat.bytes_for_a_call() };
+            self.bytes(start, length) - slowdown - if is_near { 2 } else { far }
         };
         let gains = |&start: &usize| saving(start) > 0 && !self.is_helper(start, length);
         let starts: Vec<usize> = starts.iter().copied().filter(gains).collect();

@@ -20,6 +20,7 @@ use mi_core::ir::{Function, InstFlags, Operand, Position, Probability};
 use mi_core::pass::{Context, Draft, Section, Unit};
 
 use super::addresses::{Addresses, function_bytes};
+use super::heat::{Heat, Heats};
 use super::helper::{Helper, entry, far_bytes};
 use super::{editor, read_for_size, shared_section};
 use crate::body::{At, BlockId, Body, Editor, Exit, Goal, Item, listed_inputs};
@@ -214,7 +215,10 @@ pub fn run(unit: &mut Unit, context: &mut Context<'_>) {
     let clients = candidates.filter_map(|(index, _)| {
         Client::new(index, read_for_size(unit, index, context)?, &unit.members()[index].function, &copies)
     });
-    let clients: Vec<Client> = clients.collect();
+    let heats = Heats::new(unit, &addresses);
+    let is_worth_cycles =
+        |client: &Client| client.body.goal == Goal::MinSize || heats.of_entry(client.index) < Heat::OFTEN;
+    let clients: Vec<Client> = clients.filter(is_worth_cycles).collect();
     let order = push_order(&clients, Abi::of(model).callee_saved - fixed);
     let clients: Vec<Client> = clients.into_iter().filter_map(|client| client.fitted_to(&order)).collect();
 

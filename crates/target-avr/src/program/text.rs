@@ -5,6 +5,7 @@ use mi_core::ir::{Address, AddressBase, InstFlags, Operand};
 use mi_core::pass::{Member, Section, Unit};
 
 use super::addresses::Addresses;
+use super::heat::{Heat, Heats};
 use super::repeats::BREAK;
 use crate::analysis::Loops;
 use crate::body::{At, Body, Goal, Item};
@@ -37,6 +38,8 @@ pub struct Slot {
     pub is_before_return: bool,
     /// About where it starts in its section.
     pub offset: i64,
+    /// At `-Oz` nothing counts as hot.
+    pub heat: Heat,
     /// The bytes of all slots before it, once near calls have been shortened.
     pub bytes_before: u32,
 }
@@ -55,7 +58,14 @@ pub struct Text<'u> {
 
 impl<'u> Text<'u> {
     /// Adds a function.
-    pub fn add(&mut self, unit: &'u Unit, addresses: &Addresses<'_>, member: usize, body: &Body) {
+    pub fn add(
+        &mut self,
+        unit: &'u Unit,
+        addresses: &Addresses<'_>,
+        heats: &Heats,
+        member: usize,
+        body: &Body,
+    ) {
         let (function, tight) = (
             &unit.members()[member].function,
             (body.goal == Goal::Size).then(|| Loops::new(body).tight_blocks(body)),
@@ -67,6 +77,11 @@ impl<'u> Text<'u> {
             let spares_cycles = tight.as_ref().is_some_and(|tight| tight[block]);
             for (at, item) in body.items_from((block, 0)) {
                 let (may_start, may_end) = (item.window == 0, !item.leads_into_window);
+                let heat = if body.goal == Goal::Size {
+                    heats.of(member, function, item.origin)
+                } else {
+                    Heat::COLD
+                };
                 let found = role(body, at).filter(|_| !spares_cycles);
                 if let Some((role, letter)) =
                     found.and_then(|role| Some((role, self.letter(&unit.members()[member], item)?)))
@@ -83,6 +98,7 @@ impl<'u> Text<'u> {
                             .next()
                             .is_some_and(|(_, next)| next.asm == Asm::Ret),
                         offset,
+                        heat,
                         bytes_before: self.bytes,
                     });
                     let shrinks = matches!(item.asm, Asm::Call(Callee::Direct(callee)) | Asm::Jump(Callee::Direct(callee))
