@@ -106,4 +106,9 @@ pub const SUITES: &[Suite] = &[
         needs: &[LLVM_HEADERS, Llvm("clang"), Program("csmith"), Program("simavr"), Program("avr-gcc")],
         cargo: "xtask soak --dev --count 6 --targets avr --levels O0,O2,Oz",
     },
+    Suite {
+        name: "a short soak of firmware",
+        needs: &[LLVM_HEADERS, Llvm("clang"), Program("avr-gcc")],
+        cargo: "xtask soak --dev --firmware --count 4 --levels Os",
+    },
 ];

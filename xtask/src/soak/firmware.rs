@@ -38,7 +38,7 @@ impl<'p> Trial<'p> {
     }
 
     /// Builds it at `level`, by turns as a whole program and file by file.
-    pub fn compare(&mut self, level: &str, toolchain: &Path, avr_compare: &Path) -> Result<Verdict, String> {
+    pub fn compare(&mut self, level: &str, toolchain: &Path) -> Result<Verdict, String> {
         self.turn += 1;
         // A whole program's constructors and sections are in another order, with avr-gcc too.
         let whole = if self.turn.is_multiple_of(2) { " -flto -mrelax" } else { "" };
@@ -53,7 +53,7 @@ impl<'p> Trial<'p> {
         let flags = format!("-{level}{whole}");
         let blame = |why: String| format!("with `-mmcu={} {flags}`: {why}", self.device);
         let ours = self.build(Compiler::Toolchain(toolchain), &flags, "ours.elf").map_err(blame)?;
-        let mut command = Command::new(avr_compare);
+        let mut command = Command::new(toolchain.join("bin/avr-compare"));
         command.args(["--runs", "3", "--events", "4000"]).arg(first).arg(ours);
         for other in others {
             command.arg("--also").arg(other);

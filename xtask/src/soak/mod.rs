@@ -15,9 +15,8 @@ use std::{fs, thread};
 use anyhow::{Result, anyhow, ensure};
 use mi_test_support::board::{Board, checked};
 use mi_test_support::call_graph;
-use xshell::{Shell, cmd};
+use xshell::Shell;
 
-use crate::tools::target_dir;
 use crate::{plugin, toolchain};
 
 /// Programs that fit an AVR's memory, and have no layout that depends on the compiler.
@@ -102,10 +101,6 @@ pub fn run(shell: &Shell, options: &Options) -> Result<()> {
     if options.toolchain.is_none() {
         toolchain::install(shell, &toolchain, true)?;
     }
-    if options.firmware {
-        let cargo = env!("CARGO");
-        cmd!(shell, "{cargo} build --quiet --release --package avr-image").quiet().run()?;
-    }
     let soak = Soak {
         options,
         library,
@@ -151,13 +146,12 @@ impl<'a> Soak<'a> {
 
     /// Each program has a folder, which stays if it fails.
     fn work_on_firmware(&self) -> Result<()> {
-        let avr_compare = target_dir().join("release/avr-compare");
         while let Some(seed) = self.next_seed() {
             let folder = self.folder.join(format!("firmware-{seed}"));
             fs::create_dir_all(&folder)?;
             let (mut trial, mut has_failed) = (firmware::Trial::new(&folder, seed)?, false);
             for level in &self.options.levels {
-                let verdict = trial.compare(level, &self.toolchain, &avr_compare).unwrap_or_else(|why| {
+                let verdict = trial.compare(level, &self.toolchain).unwrap_or_else(|why| {
                     println!("seed {seed} {}", why.trim_end());
                     Verdict::Failed
                 });
