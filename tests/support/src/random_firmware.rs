@@ -227,7 +227,8 @@ impl Generator {
                 format!("({left} {} {}u)", self.random.pick(&["/", "%"]), 1 + self.random.below(20))
             }
             4 if !self.is_small => format!("({left} * {right})"),
-            5 => format!("(unsigned)((int8_t){left} >> {})", self.random.below(8)),
+            // Not by 7: avr-gcc 16.2 adds 1 for `b + (a >> 7)` where it should add -1.
+            5 => format!("(unsigned)((int8_t){left} >> {})", self.random.below(7)),
             _ => format!("({left} {} {right})", self.random.pick(&["+", "-", "&", "|", "^"])),
         }
     }

@@ -51,6 +51,7 @@ const PASSES: &[IrPass] = &[
     ("avr-named-labels", &[Point::Start], repair::named_labels::run),
     ("avr-marks", &[Point::Start], repair::addresses::run),
     ("avr-global-registers", &[Point::Start], repair::registers::access),
+    ("avr-constructors", &[Point::Start], repair::constructors::order_file),
     ("avr-naked", &[Point::Start], repair::naked::run),
     ("avr-sections", &[Point::Start], repair::sections::distrust),
     ("avr-variable-order", &[Point::Start], repair::order::number_whole_program),

@@ -115,3 +115,15 @@ fn an_option_keeps_the_eeprom_of_older_builds(#[values("-Os", "-Os -flto")] leve
         "e_a e_b e_c\n"
     );
 }
+
+#[test]
+#[ignore = "needs LLVM 22 and avr-gcc"]
+fn files_that_gnu_as_assembles_share_one_quick_routine() {
+    let divide = |name: &str| {
+        format!("unsigned {name}(unsigned a, unsigned b) {{ __asm__(\"nop\"); return a / b; }}\n")
+    };
+    let (a, b) = (divide("a") + "int main(void) {}\n", divide("b"));
+    let project = Project::new(&[("a.c", &a), ("b.c", &b)]);
+    let symbols = project.shell("$CC -O2 a.c b.c -o a.elf; avr-nm a.elf").success();
+    assert_eq!(symbols.matches(" W __udivmodhi4").count(), 1, "{symbols}");
+}

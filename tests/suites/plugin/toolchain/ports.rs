@@ -21,6 +21,7 @@ static inline void set(uint8_t value) { PORTB = value; }
 #[case::temporary("uint8_t t = PORTB; t |= 16; PORTB = t;", 1)]
 #[case::masked("PORTB = (PORTB & ~4) | (x & 1) << 2;", 2)]
 #[case::field("((volatile struct port *)&PINB)->out.b2 = x >> 7;", 2)]
+#[case::inverted("((volatile struct port *)&PINB)->out.b1 = 3 + (x & 1);", 2)]
 #[case::wide_type("((volatile struct flat *)&PINB)->d1 = 1;", 1)]
 #[ignore = "needs LLVM 22 and avr-gcc"]
 fn has_sbi_and_cbi_alone(

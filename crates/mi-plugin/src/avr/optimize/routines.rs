@@ -34,10 +34,12 @@ pub fn run(module: &mut Module<'_>, device: Device<'_>) {
 }
 
 /// Adds a weak routine in assembly, of which the linker keeps one copy, unless the module has it already.
+///
+/// It asks for no alignment: GNU as would note that in `.avr.prop`, which then names a discarded section.
 pub(super) fn define(module: &Module<'_>, name: &str, code: &str) {
     if !module.assembly().contains(&format!("{name}:")) {
         module.append_assembly(&format!(
-            ".pushsection .text.{name},\"axG\",@progbits,{name},comdat\n.p2align 1\n.weak {name}\n\
+            ".pushsection .text.{name},\"axG\",@progbits,{name},comdat\n.weak {name}\n\
              .type {name},@function\n{name}:\n{code}.size {name},.-{name}\n.popsection\n"
         ));
     }

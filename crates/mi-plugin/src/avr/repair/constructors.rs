@@ -5,7 +5,30 @@
 
 use target_avr::Device;
 
+use crate::avr::optimize::program::is_known;
 use crate::bridge::ir::{Module, Value};
+
+/// Puts a file's `__attribute__((constructor))` functions after its C++ objects, and the last one first, as avr-gcc
+/// does. Its `destructor` functions run from the first.
+pub fn order_file(module: &mut Module<'_>, _: Device<'_>) {
+    if is_known("linked") {
+        return;
+    }
+    let is_for_objects = |entry: &Value<'_>| {
+        let name = entry.operands().nth(1).map(|function| function.name()).unwrap_or_default();
+        name.starts_with("_GLOBAL__") || name.starts_with("__cxx_global")
+    };
+    for list in
+        ["llvm.global_ctors", "llvm.global_dtors"].into_iter().filter_map(|name| module.variable(name))
+    {
+        let (mut entries, written): (Vec<Value<'_>>, Vec<Value<'_>>) =
+            list.initializer().into_iter().flat_map(Value::operands).partition(is_for_objects);
+        if !written.is_empty() {
+            entries.extend(written.into_iter().rev());
+            list.set_elements(&entries);
+        }
+    }
+}
 
 pub fn run(module: &mut Module<'_>, _: Device<'_>) {
     for kind in ["ctors", "dtors"] {

@@ -13,8 +13,8 @@ const FENCE: &str = "llvm.sideeffect";
 /// How many registers `sbi` and `cbi` reach.
 const LOW_REGISTERS: i64 = 32;
 /// The operations between the read and the write of a change.
-const STEPS: [Opcode; 5] =
-    [Opcode::LLVMAnd, Opcode::LLVMOr, Opcode::LLVMZExt, Opcode::LLVMSExt, Opcode::LLVMTrunc];
+const STEPS: [Opcode; 6] =
+    [Opcode::LLVMAnd, Opcode::LLVMOr, Opcode::LLVMXor, Opcode::LLVMZExt, Opcode::LLVMSExt, Opcode::LLVMTrunc];
 const MOST_STEPS: u32 = 6;
 
 fn is_step(value: Value<'_>) -> bool {
@@ -106,7 +106,9 @@ fn trace<'m>(
     let (kept, rest) = trace(out, inner, read, device)?;
     match value.opcode()? {
         Opcode::LLVMAnd => Some((kept & other.unsigned()?, out.and(rest, other))),
-        Opcode::LLVMOr if kept & other.possible_ones() == 0 => Some((kept, out.or(other, rest))),
+        opcode @ (Opcode::LLVMOr | Opcode::LLVMXor) if kept & other.possible_ones() == 0 => {
+            Some((kept, out.binary(opcode, other, rest)))
+        }
         _ => None,
     }
 }

@@ -254,6 +254,17 @@ impl<'m> Value<'m> {
         unsafe { LLVMAddAlias2(self.module.raw, ty, space, self.raw, c_string(name).as_ptr()) };
     }
 
+    /// Gives a variable that is an array other elements, as many and of the same type.
+    pub fn set_elements(self, elements: &[Self]) {
+        let old: Vec<Self> = self.initializer().into_iter().flat_map(Self::operands).collect();
+        assert!(!old.is_empty() && old.len() == elements.len());
+        assert!(elements.iter().all(|element| element.is_constant() && element.ty() == old[0].ty()));
+        let mut raw: Vec<LLVMValueRef> = elements.iter().map(|element| element.raw).collect();
+        unsafe {
+            LLVMSetInitializer(self.raw, LLVMConstArray2(old[0].ty().raw, raw.as_mut_ptr(), raw.len() as u64))
+        }
+    }
+
     /// Says that a variable may not hold its initial value when the program starts.
     pub fn forget_initial_value(self) {
         assert!(self.is_variable());
