@@ -24,6 +24,13 @@ const ROUNDS: usize = 3;
 /// How many taken homes are tried for a bundle, and how many bundles may have to move for one.
 const TRIALS: usize = 3;
 const MOST_VICTIMS: usize = 6;
+/// A victim's move takes time by its length, so it may be so many positions long, or so many times the bundle's.
+const SHORT_VICTIM: usize = 2048;
+const VICTIM_RATIO: usize = 8;
+/// How often in a function a spilled bundle that is longer than that may try to evict others.
+const LONG_TRIALS: usize = 200;
+/// A web that crosses more uses of pointers is priced by a sample of them.
+const CROSSING_SAMPLES: usize = 64;
 /// Differences below this are rounding.
 const NOISE: f32 = 0.02;
 /// An eviction is tried only for a gain of more than this.
@@ -54,6 +61,8 @@ impl Assignment {
             owners: std::array::from_fn(|_| Vec::new()),
             users: [0; 32],
             taken: vec![Regs::NONE; costs.uses.len()],
+            lengths: webs.spans.iter().map(|spans| positions(spans).map(|range| range.len()).sum()).collect(),
+            long_trials: LONG_TRIALS,
             must_spill: vec![false; graph.value_count()],
         };
         // No moves fit on the way from an indirect jump, so all ways into such a block go through memory.
@@ -67,8 +76,9 @@ impl Assignment {
         let live = (0..graph.value_count()).filter(|&web| !webs.spans[web].is_empty());
         let mut bundles: Vec<Bundle> =
             live.filter_map(|web| Some(search.bundle(web)).filter(|bundle| bundle[0] == web)).collect();
-        let length = |&web: &Web| positions(&webs.spans[web]).map(|range| range.len()).sum::<usize>();
-        bundles.sort_by_cached_key(|bundle| Reverse(bundle.iter().map(length).sum::<usize>()));
+        bundles.sort_by_cached_key(|bundle| {
+            Reverse(bundle.iter().map(|&web| search.lengths[web]).sum::<usize>())
+        });
         for _ in 0..if graph.goal.is_some() { ROUNDS } else { 1 } {
             let mut has_moved = false;
             for bundle in &bundles {
@@ -112,6 +122,10 @@ struct Search<'p> {
     users: [u32; 32],
     /// By use of a pair: the pointer registers that other webs have during it.
     taken: Vec<Regs>,
+    /// By web: at how many positions it is live.
+    lengths: Vec<usize>,
+    /// What is left of [`LONG_TRIALS`].
+    long_trials: usize,
     /// By web.
     must_spill: Vec<bool>,
 }
@@ -150,7 +164,11 @@ impl Search<'_> {
             let cost = |taken: Regs| pair_use.cost(homes, self.problem.usable, taken);
             if homes[0] == UNASSIGNED { 0.0 } else { cost(taken | byte(home)) - cost(taken) }
         };
-        if (X..MEMORY).contains(&home) { self.costs.crossed_by(web).map(loss).sum() } else { 0.0 }
+        if !(X..MEMORY).contains(&home) {
+            return 0.0;
+        }
+        let stride = self.costs.crossing_count(web).div_ceil(CROSSING_SAMPLES).max(1);
+        self.costs.crossed_by(web, stride).map(loss).sum::<f32>() * stride as f32
     }
 
     /// What a bundle that has no home would cost at `choice`.
@@ -179,7 +197,7 @@ impl Search<'_> {
             }
         }
         if register >= X {
-            for index in self.costs.crossed_by(web) {
+            for index in self.costs.crossed_by(web, 1) {
                 self.taken[index] ^= byte(register);
             }
         }
@@ -256,15 +274,16 @@ impl Search<'_> {
         cheapest(choices.map(|choice| (choice, self.cost(bundle, choice)))).expect("memory is always free")
     }
 
-    /// The bundles that are in the way of `choice`, unless they are too many.
+    /// The bundles that are in the way of `choice`, unless they are too many or too long.
     fn victims(&self, bundle: &[Web], choice: Choice) -> Option<SmallVec<[Bundle; MOST_VICTIMS]>> {
         let mut victims: SmallVec<[Bundle; MOST_VICTIMS]> = SmallVec::new();
+        let longest = SHORT_VICTIM.max(VICTIM_RATIO * self.lengths[bundle[0]]);
         for (&web, home) in bundle.iter().zip(choice) {
             for mut range in positions(&self.problem.webs.spans[web]) {
                 while let Some(position) = range.find(|&position| self.found.busy[position].has(home)) {
                     let owner = self.owners[usize::from(home)][position] as Web;
                     if !victims.iter().any(|victim| victim.contains(&owner)) {
-                        if victims.len() == MOST_VICTIMS {
+                        if victims.len() == MOST_VICTIMS || self.lengths[owner] > longest {
                             return None;
                         }
                         victims.push(self.bundle(owner));
@@ -298,6 +317,13 @@ impl Search<'_> {
 
     /// Tries the most promising of the taken homes that cost less than `limit`. Returns whether `bundle` got one.
     fn evict_for(&mut self, bundle: &[Web], limit: f32, is_spilled: bool) -> bool {
+        // Many long webs may be spilled, and each would move those that are not.
+        if is_spilled && self.lengths[bundle[0]] > SHORT_VICTIM {
+            if self.long_trials == 0 {
+                return false;
+            }
+            self.long_trials -= 1;
+        }
         let mut trials = Vec::new();
         for choice in
             Self::aligned(bundle, [bundle[0], bundle[bundle.len() - 1]].map(|web| self.allowed(web)))

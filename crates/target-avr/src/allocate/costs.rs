@@ -116,9 +116,19 @@ impl Costs {
         collector.costs
     }
 
-    /// The indices of the uses of other words as pointers during which `web` is live.
-    pub fn crossed_by(&self, web: Web) -> impl Iterator<Item = usize> {
-        let all = self[web].crossed.iter().flat_map(|range| &self.pointer_uses[range.clone()]).copied();
+    /// During how many uses of pointers `web` is live.
+    pub fn crossing_count(&self, web: Web) -> usize {
+        self[web].crossed.iter().map(Range::len).sum()
+    }
+
+    /// The indices of the uses of other words as pointers during which `web` is live: one in each `stride`.
+    pub fn crossed_by(&self, web: Web, stride: usize) -> impl Iterator<Item = usize> {
+        let all = self[web]
+            .crossed
+            .iter()
+            .flat_map(|range| &self.pointer_uses[range.clone()])
+            .step_by(stride)
+            .copied();
         all.filter(move |&index| !self.uses[index].word.contains(&Some(web)))
     }
 }
