@@ -5,6 +5,9 @@ use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
 
+/// XMEGA's headers define these like registers, but their addresses are not in data space.
+const OTHER_SPACES: [&str; 3] = ["PRODSIGNATURES_", "FUSE_", "LOCKBIT"];
+
 /// The names, by address in data space.
 #[derive(Default)]
 pub struct Registers(BTreeMap<u32, String>);
@@ -32,6 +35,9 @@ impl Registers {
         let mut found: Vec<(u32, bool, String)> = Vec::new();
         for line in macros.lines() {
             let Some((name, space, bytes, address)) = definition(line) else { continue };
+            if OTHER_SPACES.iter().any(|prefix| name.starts_with(prefix)) {
+                continue;
+            }
             let first = address + if space == "IO" { io_base } else { 0 };
             for offset in 0..bytes {
                 let name = if offset == 0 { name.to_owned() } else { format!("{name}+{offset}") };
@@ -77,6 +83,7 @@ mod tests {
     fn reads_the_definitions_of_avr_libc() {
         let registers = Registers::parse(
             "#define OCR1A _SFR_MEM16(0x88)\n#define PORTB _SFR_IO8 (0X05)\n#define OCR1AL _SFR_MEM8(0x88)\n\
+             #define FUSE_FUSEBYTE5 _SFR_MEM8(0x0005)\n\
              #define __SFR_OFFSET 0x20\n#define _SFR_BYTE(sfr) _MMIO_BYTE(_SFR_ADDR(sfr))\n",
         );
         let names = [0x25, 0x88, 0x89, 0x05].map(|address| registers.describe(address));
