@@ -6,7 +6,7 @@ use std::process::Command;
 use anyhow::{Context, Result, ensure};
 
 /// XMEGA's headers define these like registers, but their addresses are not in data space.
-const OTHER_SPACES: [&str; 3] = ["PRODSIGNATURES_", "FUSE_", "LOCKBIT"];
+const OTHER_SPACES: [&str; 4] = ["PRODSIGNATURES_", "USB_EP_TABLE_", "FUSE_", "LOCKBIT"];
 
 /// The names, by address in data space.
 #[derive(Default)]

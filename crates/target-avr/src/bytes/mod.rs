@@ -56,6 +56,7 @@ const PHASES: &[Phase] = &[
     ("sink-counters", |graph, function| order::sink_counters(graph, function)),
     ("sort-accesses", |graph, function| order::sort_accesses(graph, function)),
     ("repeat-addresses", |graph, function| addresses::repeat(graph, function)),
+    ("repeat-sums", |graph, function| pointers::repeat_sums(graph, function)),
     ("demote-phis", addresses::demote_phis),
     ("dead-code", |graph, function| _ = dead_code::remove(graph, function)),
     ("tighten-windows", |graph, function| windows::tighten(graph, function)),

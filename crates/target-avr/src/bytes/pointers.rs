@@ -2,9 +2,10 @@
 
 use std::cmp::Reverse;
 
-use hashbrown::HashMap;
-use mi_core::ir::AddressBase;
+use hashbrown::{HashMap, HashSet};
+use mi_core::ir::{AddressBase, Function};
 
+use super::flags::live_before;
 use super::graph::{Addressing, Graph, Op, Port, Step, Value, Word};
 use crate::isa::Regs;
 use crate::op;
@@ -12,6 +13,10 @@ use crate::target::selector::{LOW, NEGATED};
 
 /// The largest displacement of `ldd`.
 const REACH: i64 = 63;
+/// The slots of more pointers than this are beyond the reach of `ldd`.
+const MOST_KEPT: usize = 32;
+/// A pointer that is used within so many steps is in no other's way for long.
+const NEAR: usize = 64;
 
 /// A `subi` and its `sbci`, which add a constant to a word.
 #[derive(Clone, Copy)]
@@ -102,6 +107,50 @@ pub fn share_bases(graph: &mut Graph) {
     }
     let equal = rebased.into_iter().filter(|&(_, (_, distance))| distance == 0);
     graph.replace(&equal.flat_map(|(old, (new, _))| old.into_iter().zip(new)).collect());
+}
+
+/// Works pointers out again at each access, where more are a constant away from one word than are cheap to spill.
+pub fn repeat_sums(graph: &mut Graph, function: &Function) {
+    let mut makers: HashMap<Word, (usize, Sum, [Step; 2])> = HashMap::new();
+    for (index, node) in graph.nodes.iter().enumerate() {
+        for sum in sums(graph, &node.steps) {
+            makers.insert(sum.result, (index, sum, [0, 1].map(|half| node.steps[sum.at + half].clone())));
+        }
+    }
+    // Each access that is far from its sum, by node and step.
+    let mut far: Vec<(usize, usize, Word)> = Vec::new();
+    let mut kept: HashMap<Word, HashSet<Word>> = HashMap::new();
+    for (index, node) in graph.nodes.iter().enumerate() {
+        for (at, step) in node.steps.iter().enumerate() {
+            if matches!(
+                step.op,
+                Op::Load(Addressing::Pointer(_) | Addressing::Flash) | Op::Store(Addressing::Pointer(_))
+            ) && let Some((home, sum, _)) = makers.get(&step.inputs[0].values)
+                && (*home != index || at > sum.at + NEAR)
+                && live_before(step, function).is_empty()
+            {
+                far.push((index, at, sum.result));
+                kept.entry(sum.input).or_default().insert(sum.result);
+            }
+        }
+    }
+    far.retain(|(.., pointer)| kept[&makers[pointer].1.input].len() > MOST_KEPT);
+    // Neighbouring accesses through one pointer share a copy. The last comes first, so that indices stay true.
+    for accesses in far.chunk_by(|a, b| (a.0, a.2) == (b.0, b.2) && b.1 <= a.1 + NEAR).rev() {
+        let (index, first, pointer) = accesses[0];
+        let (copy, steps) = ([graph.fresh(), graph.fresh()], &mut graph.nodes[index].steps);
+        for &(_, at, _) in accesses {
+            steps[at].inputs[0].values = copy;
+        }
+        let (origin, order) = (steps[first].origin, steps[first].order);
+        let repeated = [0, 1].map(|half| {
+            let mut step = Step { origin, order, ..makers[&pointer].2[half].clone() };
+            step.outputs[0].values = [copy[half]; 2];
+            step
+        });
+        steps.splice(first..first, repeated);
+        graph.words.push(copy);
+    }
 }
 
 // lpm a, Z; adiw Z, 1  =>  lpm a, Z+
