@@ -59,6 +59,8 @@ use crate::spelling::Speller;
 use crate::trial::Finding;
 pub use crate::verdict::{Difference, Effort, Outcome, Run, Verdict};
 
+const OVERDUE: &str = "the time limit was reached";
+
 /// Checks functions one after another. It keeps one z3 process, started when first needed, and its answers.
 pub struct Checker {
     solver: Solver,
@@ -120,7 +122,9 @@ impl Checker {
         };
         let mut proof = proof::prove_plainly(&pair, &mut self.solver);
         if let Err(failure) = proof {
-            if let Finding::Differs(difference) = trial::search(&pair, &[], Effort::Quick) {
+            if let Finding::Differs(difference) =
+                trial::search(&pair, &[], Effort::Quick, self.solver.deadline)
+            {
                 return Verdict::Differs(difference);
             }
             proof = self.prove_with_effort(&mut pair, failure);
@@ -132,14 +136,16 @@ impl Checker {
             return Verdict::Proved;
         }
         if self.solver.is_overdue() {
-            return Verdict::Unknown("the time limit was reached".to_owned());
+            return Verdict::Unknown(OVERDUE.to_owned());
         }
         if let (Err(failure), Effort::Quick) = (&proof, self.effort) {
             return Verdict::Unknown(failure.reason.clone());
         }
         let suspects = proof.as_ref().err().map(|failure| failure.suspects.as_slice());
-        match (trial::search(&pair, suspects.unwrap_or_default(), Effort::Full), proof) {
+        match (trial::search(&pair, suspects.unwrap_or_default(), Effort::Full, self.solver.deadline), proof)
+        {
             (Finding::Differs(difference), _) => Verdict::Differs(difference),
+            _ if self.solver.is_overdue() => Verdict::Unknown(OVERDUE.to_owned()),
             (Finding::Same, Ok(_)) => Verdict::Tested,
             (Finding::Same, Err(failure)) => {
                 Verdict::Unknown(format!("{}, and no test showed a difference", failure.reason))

@@ -5,7 +5,7 @@
 
 use std::borrow::Cow;
 
-use mi_core::desc::{Tables, Traits};
+use mi_core::desc::Tables;
 use mi_core::text::{Reader, Source};
 
 use crate::assembly;
@@ -52,15 +52,7 @@ pub fn respell(tables: &'static Tables, version: u32, line: String) -> String {
         {
             format!("{front}{name} 0,{rest}")
         }
-        // Arm's floating point had no exceptions to keep until LLVM 22.
-        Some(opcode)
-            if version < NATIVE
-                && tables.desc(opcode).is(Traits::MAY_RAISE_FP_EXCEPTION)
-                && !front.contains("nofpexcept")
-                && !rest.contains("implicit $") =>
-        {
-            format!("{front}nofpexcept {name}{rest}")
-        }
+
         None if version < NATIVE
             && let Some(suffix) = ADDED_SUFFIXES
                 .iter()

@@ -194,7 +194,7 @@ impl Lifter<'_, '_> {
     fn lift_by_definition(&mut self, inst: Inst) -> Result<(), Refusal> {
         self.begin(inst);
         let (semantics, function, start) = (self.semantics, self.function, self.tape.len());
-        if function.may_raise_fp_exception(inst) {
+        if self.may_trap(inst) {
             return self.opaque(inst);
         }
         self.tape.rejected.set(false);
@@ -212,6 +212,13 @@ impl Lifter<'_, '_> {
             self.undefine_unwritten_results(inst)?;
         }
         transfer.map_or(Ok(()), |transfer| self.transfer_control(inst, transfer))
+    }
+
+    /// Passes lose the flag `nofpexcept`, but a function of IR that observes exceptions says `strictfp`.
+    fn may_trap(&self, inst: Inst) -> bool {
+        let attributes = &self.function.attributes;
+        self.function.may_raise_fp_exception(inst)
+            && (attributes.has("strictfp") || attributes.iter().next().is_none())
     }
 
     fn begin(&mut self, inst: Inst) {

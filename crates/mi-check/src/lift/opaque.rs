@@ -135,7 +135,7 @@ impl<'t> Lifter<'_, 't> {
 
     fn is_event(&self, inst: Inst, traits: Traits) -> bool {
         let function = self.function;
-        let may_trap = function.may_raise_fp_exception(inst);
+        let may_trap = self.may_trap(inst);
         let is_jump = traits.contains(Traits::BRANCH)
             && (!traits.intersects(Traits::MAY_LOAD | Traits::MAY_STORE) || function.is_invariant_load(inst));
         // The tables credit many jumps with side effects, only because no pattern describes them.

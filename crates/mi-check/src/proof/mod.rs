@@ -333,6 +333,13 @@ impl<'a> Proof<'a> {
     fn pair_up(&mut self, before: Term, after: Term) -> Option<bool> {
         let terms = &mut self.ground.terms;
         let is_inverted = terms[before].sample != terms[after].sample;
+        if terms[before].shape != terms[after].shape {
+            log::trace!(
+                "the branch on {}\nmeets that on\n{}",
+                terms.describe(before, after),
+                terms.describe(after, before)
+            );
+        }
         [is_inverted, !is_inverted].into_iter().find(|&is_inverted| {
             let after = if is_inverted { terms.not(after) } else { after };
             self.oracle.agree(terms, before, after)
@@ -626,14 +633,22 @@ impl<'a> Proof<'a> {
         {
             return value;
         }
+        let mut settled = !terms[value].known.unknown_bits();
         for size in [64, 32, 16, 8].into_iter().filter(|&size| size < width) {
             for low in (0..=width - size).step_by(size as usize) {
-                let Some(alike) = by_sample.get(&(size, sample >> low & mask(size))) else { continue };
+                let bits = mask(size) << low;
+                let Some(alike) =
+                    by_sample.get(&(size, sample >> low & mask(size))).filter(|_| bits & !settled != 0)
+                else {
+                    continue;
+                };
                 let part = terms.extract(value, low, size);
-                let mut candidates =
-                    alike.iter().copied().take(if later.contains(&terms[part].shape) { 0 } else { 4 });
-                if let Some(twin) = candidates.find(|&other| self.oracle.agree(terms, part, other)) {
-                    value = terms.with_bits(value, low, twin);
+                if later.contains(&terms[part].shape) {
+                    settled |= bits;
+                } else if let Some(&twin) =
+                    alike.iter().take(4).find(|&&other| self.oracle.agree(terms, part, other))
+                {
+                    (value, settled) = (terms.with_bits(value, low, twin), settled | bits);
                 }
             }
         }

@@ -55,6 +55,9 @@ impl<'s> Oracle<'s> {
         if let Some(&answer) = self.answers.get(&(before, after)) {
             return answer;
         }
+        if self.solver.is_overdue() {
+            return false;
+        }
         let answer = depth > 0
             && (self.agree_in_parts(terms, before, after, depth - 1)
                 || self.agree_in_bytes(terms, before, after, depth - 1)

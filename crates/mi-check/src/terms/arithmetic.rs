@@ -55,7 +55,9 @@ impl Terms {
 
     fn is_complement(&self, term: Term) -> bool {
         let is_negated = |piece: &Term| self[*piece].kind == Kind::Op(Op::Not);
-        if self[term].width == WORD { self.pieces(term).iter().all(is_negated) } else { is_negated(&term) }
+        let pieces = self.pieces(term);
+        pieces.iter().any(is_negated)
+            && pieces.iter().all(|piece| is_negated(piece) || self.value(*piece).is_some())
     }
 
     /// A term, and the constant that `sum` adds to it.

@@ -69,12 +69,51 @@ impl Terms {
                 }
             }
         }
+        let pieces = self.with_long_fills(pieces);
         match *pieces {
             [only] => only,
             _ => {
                 self.make(Kind::Op(Op::Concat), pieces.iter().map(|&piece| self[piece].width).sum(), &pieces)
             }
         }
+    }
+
+    /// The bit that `piece` is so many copies of.
+    fn filling(&mut self, piece: Term) -> Option<Term> {
+        match self.as_op(Op::Select, piece) {
+            _ if self[piece].width == 1 => Some(piece).filter(|&bit| !self.is_fixed(bit)),
+            // No other choice between constants is left as one.
+            Some([bit, yes, no]) if self.value(yes).is_some() => {
+                Some(if self.value(no)? == 0 { bit } else { self.not(bit) })
+            }
+            _ => None,
+        }
+    }
+
+    /// A run of copies of one bit is one piece if it is longer than a word, however it was cut before.
+    fn with_long_fills(&mut self, pieces: Inputs) -> Inputs {
+        if pieces.len() <= WORD as usize
+            && pieces.iter().all(|&piece| self[piece].kind != Kind::Op(Op::Select))
+        {
+            return pieces;
+        }
+        let bits: Vec<(Option<Term>, Term)> =
+            pieces.iter().map(|&piece| (self.filling(piece), piece)).collect();
+        let mut joined = Inputs::new();
+        for run in bits.chunk_by(|a, b| a.0.is_some() && a.0 == b.0) {
+            let width = run.iter().map(|&(_, piece)| self[piece].width).sum();
+            match run[0].0 {
+                Some(bit) if run.len() > 1 && width > WORD => joined.push(self.long_fill(bit, width)),
+                _ => joined.extend(run.iter().map(|&(_, piece)| piece)),
+            }
+        }
+        joined
+    }
+
+    fn long_fill(&mut self, bit: Term, width: u32) -> Term {
+        let [ones, zeros] = [u128::MAX, 0].map(|value| self.constant(width, value));
+        let inputs = self.as_op(Op::Not, bit).map_or([bit, ones, zeros], |[inverse]| [inverse, zeros, ones]);
+        self.make(Kind::Op(Op::Select), width, &inputs)
     }
 
     /// `whole` with `part` in place of its bits from `low` up.
@@ -150,6 +189,10 @@ impl Terms {
             Kind::Constant(value) => self.constant(node.width, !value),
             Kind::Undefined(_) => self.undefined(node.width),
             Kind::Op(Op::Not) => node.inputs[0],
+            Kind::Op(Op::Select) if node.inputs[1..].iter().all(|&arm| self.value(arm).is_some()) => {
+                let (width, inputs) = (node.width, [node.inputs[0], node.inputs[2], node.inputs[1]]);
+                self.make(Kind::Op(Op::Select), width, &inputs)
+            }
             Kind::Op(Op::Concat) => {
                 let pieces: Inputs = self.pieces(term).into_iter().map(|piece| self.not(piece)).collect();
                 self.concat(&pieces)
@@ -290,7 +333,10 @@ impl Terms {
                 }
             }
             _ if yes == no => yes,
-            (_, Some((yes, no))) if width <= WORD => {
+            (_, Some(arms)) if width > WORD && [(mask(width), 0), (0, mask(width))].contains(&arms) => {
+                self.make(Kind::Op(Op::Select), width, &[condition, yes, no])
+            }
+            (_, Some((yes, no))) => {
                 let choices = [self.constant(1, 0), self.not(condition), condition, self.constant(1, 1)];
                 let bits: Inputs = (0..width)
                     .map(|bit| choices[((yes >> bit & 1) * 2 + (no >> bit & 1)) as usize])

@@ -8,6 +8,8 @@ mod report;
 mod runner;
 mod world;
 
+use std::time::Instant;
+
 use hashbrown::{HashMap, HashSet};
 use mi_core::desc::{Reg, Traits};
 use mi_core::ir::Inst;
@@ -58,7 +60,7 @@ struct Trial<'p> {
     moved: Option<Name>,
 }
 
-pub fn search(pair: &Pair<'_>, suspects: &[Suspect], effort: Effort) -> Finding {
+pub fn search(pair: &Pair<'_>, suspects: &[Suspect], effort: Effort, deadline: Option<Instant>) -> Finding {
     if let Some(doubt) = pair.doubt {
         return Finding::Doubt(doubt.to_owned());
     }
@@ -68,7 +70,7 @@ pub fn search(pair: &Pair<'_>, suspects: &[Suspect], effort: Effort) -> Finding 
     let (runs, mut budget) =
         if effort == Effort::Full { (RUNS, ALL_STEPS + 30 * size) } else { (RUNS / 100, STEPS + size) };
     let mut doubt = None;
-    for seed in 0..runs {
+    for seed in (0..runs).take_while(|_| deadline.is_none_or(|deadline| Instant::now() < deadline)) {
         let mut world = World::new(&map, seed, &constants);
         // The first runs start from the values that broke the proof.
         world
