@@ -1,6 +1,7 @@
 //! The checker: its verdicts, its command line, the AVR definitions in simavr, and mutants of correct code.
 
 mod command;
+mod hardware;
 mod interpreter;
 mod mutation;
 mod pass_mutants;
