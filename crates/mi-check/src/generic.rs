@@ -144,8 +144,8 @@ impl<'a, 'b> Generic<'a, 'b> {
             .or_else(|| self.function.payload_text(access.payload).split_once("load "))?
             .1;
         let (lanes, bits) = shape(text.split_once('(')?.1.split_once(')')?.0, self.pointer_bits)?;
-        let own = self.shape(index)?;
-        (lanes * bits == own.0 * own.1 || own.0 == 1).then_some(lanes * bits)
+        let held = self.shape(index)?;
+        (lanes * bits == held.0 * held.1 || held.0 == 1).then_some(lanes * bits)
     }
 
     /// `value` with undefined bits above it, or cut down, to `width` bits.

@@ -24,6 +24,7 @@ mod changes;
 mod flatten;
 mod frame;
 mod generic;
+mod interner;
 mod ir;
 mod lift;
 mod lower;
@@ -258,9 +259,13 @@ fn less_aligned_constant(functions: [&Function; 2]) -> Option<Difference> {
         let mut strictest: BTreeMap<&str, u64> = BTreeMap::new();
         for base in bases(function) {
             if let AddressBase::Constant(number) = base
-                && let Some((value, own)) = function.constant(number).zip(function.constant_alignment(number))
+                && let Some((value, alignment)) =
+                    function.constant(number).zip(function.constant_alignment(number))
             {
-                strictest.entry(value).and_modify(|bytes| *bytes = own.max(*bytes)).or_insert(own);
+                strictest
+                    .entry(value)
+                    .and_modify(|bytes| *bytes = alignment.max(*bytes))
+                    .or_insert(alignment);
             }
         }
         strictest

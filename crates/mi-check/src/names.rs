@@ -1,13 +1,10 @@
 //! Numbers for the symbols, functions and events that the two sides share by name.
 
-use std::hash::Hash;
-use std::ops::Index;
-
-use cranelift_entity::{EntityRef, PrimaryMap, entity_impl};
-use hashbrown::HashMap;
+use cranelift_entity::entity_impl;
 use mi_core::desc::Opcode;
 use mi_core::semantics::Float;
 
+use crate::interner::Interner;
 use crate::regions::Regions;
 use crate::slots::Slot;
 
@@ -48,12 +45,12 @@ pub fn lies_within(start: i64, end: i64, size: u64) -> bool {
 
 /// What a symbol stands for.
 #[derive(Clone, PartialEq, Eq, Hash)]
-pub struct Place {
+pub struct Referent {
     pub name: String,
     pub object: Object,
 }
 
-impl Place {
+impl Referent {
     pub fn new(name: &str, object: Object) -> Self {
         Self { name: name.to_owned(), object }
     }
@@ -66,7 +63,7 @@ impl Place {
 /// All that is known about where things are in memory.
 #[derive(Default)]
 pub struct Atlas {
-    pub symbols: Interner<Symbol, Place>,
+    pub symbols: Interner<Symbol, Referent>,
     pub regions: Regions,
 }
 
@@ -114,38 +111,5 @@ impl Signature {
         let positions =
             self.inputs.iter().map(|label| theirs.find(|(_, other)| *other == label).map(|(at, _)| at));
         is_same.then(|| positions.collect())?
-    }
-}
-
-pub struct Interner<K: EntityRef, V> {
-    values: PrimaryMap<K, V>,
-    keys: HashMap<V, K>,
-}
-
-impl<K: EntityRef, V: Clone + Eq + Hash> Interner<K, V> {
-    pub fn intern(&mut self, value: V) -> K {
-        *self.keys.entry(value).or_insert_with_key(|value| self.values.push(value.clone()))
-    }
-
-    pub fn get(&self, index: usize) -> Option<&V> {
-        self.values.values().as_slice().get(index)
-    }
-
-    pub fn iter(&self) -> impl Iterator<Item = (K, &V)> {
-        self.values.iter()
-    }
-}
-
-impl<K: EntityRef, V> Default for Interner<K, V> {
-    fn default() -> Self {
-        Self { values: PrimaryMap::new(), keys: HashMap::new() }
-    }
-}
-
-impl<K: EntityRef, V> Index<K> for Interner<K, V> {
-    type Output = V;
-
-    fn index(&self, key: K) -> &V {
-        &self.values[key]
     }
 }

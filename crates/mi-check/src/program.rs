@@ -9,7 +9,8 @@ use mi_core::semantics::{Convention, Op};
 use smallvec::SmallVec;
 
 use crate::frame::Stage;
-use crate::names::{Atlas, Interner, Name, Signature, Symbol};
+use crate::interner::Interner;
+use crate::names::{Atlas, Name, Signature, Symbol};
 use crate::regions::Region;
 use crate::slots::{Slot, Slots};
 

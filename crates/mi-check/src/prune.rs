@@ -22,7 +22,9 @@ pub fn prune(program: &mut Program, function: &Function) {
     for (rank, &id) in order.iter().enumerate() {
         let segment = &mut program.segments[id];
         (segment.rank, segment.is_reached) = (rank as u32, true);
-        segment.exit.targets().iter().for_each(|&target| predecessors[target].push(id));
+        for &target in segment.exit.targets().iter() {
+            predecessors[target].push(id);
+        }
     }
     keep_observed(program, &order, &predecessors);
     mark_idle_loads(program);
@@ -77,7 +79,9 @@ fn keep_observed(
     let mut homes = vec![Program::ENTRY; program.steps.len()];
     for &id in order {
         let segment = &program.segments[id];
-        segment.steps.iter().for_each(|&step| homes[step as usize] = id);
+        for &step in segment.steps.iter() {
+            homes[step as usize] = id;
+        }
         let events = segment.steps.iter().filter(|&&step| {
             matches!(
                 program.step(step).action,
@@ -142,7 +146,9 @@ fn mark_endless(
     order: &[SegmentId],
     predecessors: &SecondaryMap<SegmentId, Vec<SegmentId>>,
 ) {
-    order.iter().for_each(|&id| program.segments[id].is_endless = true);
+    for &id in order.iter() {
+        program.segments[id].is_endless = true;
+    }
     let mut ending: Vec<SegmentId> =
         order.iter().copied().filter(|&id| program.segments[id].exit.targets().is_empty()).collect();
     while let Some(id) = ending.pop() {

@@ -28,6 +28,10 @@ pub fn edge(key: u64, width: u32, constants: &[u128]) -> u128 {
         2 => (1u128 << (width - 1)).wrapping_add(nudge),
         3 => (1u128 << (pick % u64::from(width))).wrapping_add(nudge),
         _ if constants.is_empty() => u128::from(pick % 33).wrapping_sub(16),
+        // A comparison of words is cut into bytes, and subtracts each.
+        4 if pick >> 32 & 1 == 0 => {
+            constants[pick as usize % constants.len()].wrapping_neg().wrapping_add(nudge) & 0xff
+        }
         4 => constants[pick as usize % constants.len()].wrapping_neg().wrapping_add(nudge),
         _ => constants[pick as usize % constants.len()].wrapping_add(nudge),
     };

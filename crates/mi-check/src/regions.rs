@@ -9,10 +9,10 @@ use cranelift_entity::entity_impl;
 use hashbrown::HashMap;
 use mi_core::ir::{Function, Inst};
 
+use crate::interner::Interner;
 use crate::ir::metadata::Tags;
 use crate::ir::pointers::{Origin, Pointers};
 use crate::ir::{Ir, names};
-use crate::names::Interner;
 
 /// The promises of one instruction.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -53,13 +53,13 @@ impl Default for Regions {
 impl Regions {
     /// Whether a store to one cannot touch the other.
     pub fn are_apart(&self, first: Region, second: Region) -> bool {
-        let is_apart = |own: &Promise, other: &Promise| own.is_apart_from(other, false);
+        let is_apart = |promise: &Promise, other: &Promise| promise.is_apart_from(other, false);
         first != Region::ANYWHERE
             && second != Region::ANYWHERE
             && *self.answers.borrow_mut().entry((first, second)).or_insert_with(|| {
                 self.promises[first]
                     .iter()
-                    .all(|own| self.promises[second].iter().all(|other| is_apart(own, other)))
+                    .all(|promise| self.promises[second].iter().all(|other| is_apart(promise, other)))
             })
     }
 
@@ -73,7 +73,7 @@ impl Regions {
         first != second
             && self.promises[first]
                 .iter()
-                .any(|own| self.promises[second].iter().any(|other| own.is_apart_from(other, true)))
+                .any(|promise| self.promises[second].iter().any(|other| promise.is_apart_from(other, true)))
     }
 }
 
@@ -85,14 +85,16 @@ impl Promise {
             (Self::Outgoing, Self::Value(origins, _)) | (Self::Value(origins, _), Self::Outgoing) => {
                 !origins.is_empty()
             }
-            (Self::Value(own, own_tags), Self::Value(others, other_tags)) => {
-                let mut pairs =
-                    own.iter().flat_map(|own| others.iter().map(move |other| (own, other))).peekable();
+            (Self::Value(origins, own_tags), Self::Value(others, other_tags)) => {
+                let mut pairs = origins
+                    .iter()
+                    .flat_map(|origin| others.iter().map(move |other| (origin, other)))
+                    .peekable();
                 own_tags.are_apart(other_tags)
                     || if perhaps {
-                        pairs.any(|(own, other)| own.may_be_apart_from(other))
+                        pairs.any(|(origin, other)| origin.may_be_apart_from(other))
                     } else {
-                        pairs.peek().is_some() && pairs.all(|(own, other)| own.is_apart_from(other))
+                        pairs.peek().is_some() && pairs.all(|(origin, other)| origin.is_apart_from(other))
                     }
             }
         }

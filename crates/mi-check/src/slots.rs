@@ -169,7 +169,9 @@ impl Slots {
             layout.push(self.add(rest, Holder::Physical(reg)));
         }
         if self.total(&layout) == 32 {
-            layout.iter().for_each(|&slot| self.slots[slot].word = layout[0]);
+            for &slot in layout.iter() {
+                self.slots[slot].word = layout[0];
+            }
         }
         self.layouts.entry(reg).or_insert(layout.into()).clone()
     }

@@ -12,6 +12,8 @@ const WORK_LIMIT: u64 = 4_000_000;
 const TIME_LIMIT: Duration = Duration::from_secs(5);
 /// How much it may do on all questions about one function.
 const FUNCTION_LIMIT: u64 = 10_000_000;
+/// What a hurried question gets one part in.
+const HURRY: u64 = 5;
 
 #[derive(Clone)]
 pub enum Answer {
@@ -24,6 +26,8 @@ pub enum Answer {
 pub struct Solver {
     may_start: bool,
     spent: u64,
+    /// What the limits are divided by.
+    hurry: u64,
     /// When all work is given up.
     pub deadline: Option<Instant>,
     process: Option<(Child, BufReader<ChildStdout>)>,
@@ -32,20 +36,20 @@ pub struct Solver {
 
 impl Solver {
     pub fn z3() -> Self {
-        Self { deadline: None, may_start: true, spent: 0, process: None, answers: HashMap::new() }
+        Self { deadline: None, may_start: true, spent: 0, hurry: 1, process: None, answers: HashMap::new() }
     }
 
     pub fn absent() -> Self {
-        Self { deadline: None, may_start: false, spent: 0, process: None, answers: HashMap::new() }
+        Self { deadline: None, may_start: false, spent: 0, hurry: 1, process: None, answers: HashMap::new() }
     }
 
     pub fn is_overdue(&self) -> bool {
         self.deadline.is_some_and(|deadline| Instant::now() >= deadline)
     }
 
-    /// Turns to another function.
-    pub fn start_afresh(&mut self) {
-        self.spent = 0;
+    /// Turns to another function. If it `is_hurried`, each question is given up sooner.
+    pub fn start_afresh(&mut self, is_hurried: bool) {
+        (self.spent, self.hurry) = (0, if is_hurried { HURRY } else { 1 });
     }
 
     /// Whether the assertions of `script` can hold. `constants` are among those that it declares.
@@ -71,9 +75,10 @@ impl Solver {
     }
 
     fn converse(&mut self, script: &str, constants: &[String]) -> io::Result<Answer> {
-        let (limit, earlier) = (TIME_LIMIT.as_millis(), self.work_done()?);
+        let (limit, work, earlier) =
+            (TIME_LIMIT.as_millis() / u128::from(self.hurry), WORK_LIMIT / self.hurry, self.work_done()?);
         let verdict =
-            self.exchange(&format!("(push)\n{script}(set-option :rlimit {WORK_LIMIT})(check-sat-using (try-for qfufbv {limit}))(set-option :rlimit 0)"))?;
+            self.exchange(&format!("(push)\n{script}(set-option :rlimit {work})(check-sat-using (try-for qfufbv {limit}))(set-option :rlimit 0)"))?;
         let answer = match verdict.as_str() {
             "unsat" => Answer::Impossible,
             "sat" => {

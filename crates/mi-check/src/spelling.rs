@@ -7,7 +7,7 @@ use mi_core::ir::{Address, AddressBase, Function, Operand, Payload};
 
 use crate::frame::Frames;
 use crate::ir::{Ir, constants};
-use crate::names::{Object, Place};
+use crate::names::{Object, Referent};
 
 #[derive(Clone, Copy)]
 pub struct Speller<'f> {
@@ -35,25 +35,25 @@ impl Speller<'_> {
     }
 
     /// The symbol that an address or a stack object is relative to, and its offset.
-    pub fn place(&self, operand: Operand) -> (Place, i64) {
+    pub fn place(&self, operand: Operand) -> (Referent, i64) {
         match operand {
             Operand::Stack(slot) => self.frames.address(self.side, slot),
             Operand::Address(address) if address.flags == 0 => (self.base(address), address.offset),
             Operand::Address(address) => {
                 let name = format!("{}(flags {})", self.base(address).name, address.flags);
-                (Place { name, object: Object::Unknown }, address.offset)
+                (Referent { name, object: Object::Unknown }, address.offset)
             }
-            other => (Place { name: format!("{other:?}"), object: Object::Unknown }, 0),
+            other => (Referent { name: format!("{other:?}"), object: Object::Unknown }, 0),
         }
     }
 
-    fn base(&self, address: Address) -> Place {
+    fn base(&self, address: Address) -> Referent {
         let is_little_endian =
             !["_be", "eb"].iter().any(|mark| self.function.subtarget().architecture().contains(mark));
         let constant = |text: &str| Object::Constant(constants::bytes(text).filter(|_| is_little_endian));
         let (name, object) = match address.base() {
             AddressBase::Global(name) => {
-                let (text, own) = (self.function.payload_text(name), self.irs[self.side]);
+                let (text, ir) = (self.function.payload_text(name), self.irs[self.side]);
                 match self.irs.map(|ir| ir.constant(text)) {
                     // With another value it is another object.
                     [Some(first), Some(second)] if constant(first) != constant(second) && self.side == 1 => {
@@ -62,7 +62,7 @@ impl Speller<'_> {
                     [Some(first), Some(second)] if constant(first) != constant(second) => {
                         (text.to_owned(), constant(first))
                     }
-                    _ if own.definition(text).is_some_and(|it| it.contains("alias ")) => {
+                    _ if ir.definition(text).is_some_and(|it| it.contains("alias ")) => {
                         (self.payload(name), Object::Unknown)
                     }
                     _ => (self.payload(name), Object::Global),
@@ -83,7 +83,7 @@ impl Speller<'_> {
             }
             other => (format!("{other:?}"), Object::Unknown),
         };
-        Place { name, object }
+        Referent { name, object }
     }
 
     fn payload(&self, payload: Payload) -> String {

@@ -28,11 +28,15 @@ impl<const WORDS: usize> BitSet<WORDS> {
     }
 
     pub fn insert_all(&mut self, other: &[u32]) {
-        self.0.iter_mut().zip(other).for_each(|(word, other)| *word |= other);
+        for (word, other) in self.0.iter_mut().zip(other) {
+            *word |= other;
+        }
     }
 
     pub fn remove_all(&mut self, other: &[u32]) {
-        self.0.iter_mut().zip(other).for_each(|(word, other)| *word &= !other);
+        for (word, other) in self.0.iter_mut().zip(other) {
+            *word &= !other;
+        }
     }
 }
 

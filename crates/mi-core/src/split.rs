@@ -103,7 +103,7 @@ fn private_table(function: &Function, block: Block) -> Option<JumpTable> {
         function.predecessors(*function.jump_table(table).first()?).iter().filter(|&&from| from != block);
     others
         .all(|&from| {
-            Exit::of(function, from).is_some() || table_of(function, from).is_some_and(|own| own != table)
+            Exit::of(function, from).is_some() || table_of(function, from).is_some_and(|other| other != table)
         })
         .then_some(table)
 }
@@ -135,7 +135,9 @@ impl EdgeSplitter {
         for phi in function.phis(to).collect::<Vec<_>>() {
             let inputs: Vec<usize> =
                 function.phi_inputs(phi).filter(|input| input.2 == from).map(|input| input.0).collect();
-            inputs.into_iter().for_each(|index| function.set_operand(phi, index + 1, middle));
+            for index in inputs {
+                function.set_operand(phi, index + 1, middle);
+            }
         }
         Some(middle)
     }
@@ -159,7 +161,9 @@ impl EdgeSplitter {
         let middle = if let Some(switch) = self.switches.get_mut(&from) {
             let target = switch.targets.remove(&to)?;
             let middle = function.insert_block_after(from);
-            target.1.iter().for_each(|&entry| function.jump_table_mut(switch.table)[entry] = middle);
+            for &entry in target.1.iter() {
+                function.jump_table_mut(switch.table)[entry] = middle;
+            }
             switch.targets.insert(middle, target);
             middle
         } else {
@@ -200,7 +204,9 @@ fn fall_into(
     location: Option<Payload>,
 ) {
     let branches = terminators(function, from);
-    branches.iter().for_each(|&branch| retarget(function, branch, to, middle));
+    for &branch in branches.iter() {
+        retarget(function, branch, to, middle);
+    }
     if let (Some((test, _)), Some(otherwise)) =
         (exit.test, exit.otherwise.filter(|&otherwise| otherwise != to))
     {
@@ -214,7 +220,9 @@ fn fall_into(
     } else if exit.jumps.is_empty() {
         return;
     }
-    exit.jumps.iter().for_each(|&jump| function.remove_inst(jump));
+    for &jump in exit.jumps.iter() {
+        function.remove_inst(jump);
+    }
     // What remains stands for all the old branches, and has only what they had in common.
     for branch in branches {
         let info = function.info_mut(branch);

@@ -7,7 +7,7 @@ use mi_check::{Checker, Effort, Ir, Verdict};
 use mi_core::ir::Function;
 use mi_core::pass::{Error, Pass, Unit};
 
-use crate::files;
+use crate::failure;
 
 thread_local! {
     /// Each thread has its own z3.
@@ -39,13 +39,17 @@ pub fn check(functions: [&Function; 2], irs: [&Ir<'_>; 2], limits: Limits) -> Ve
 /// Fails if `pass` has changed what a function does, and warns if that is unknown.
 pub fn check_pass(pass: &Pass, before: &Function, after: &Function) -> Result<(), Error> {
     let warning = CHECKER.with_borrow_mut(|checker| checker.check_pass(pass, before, after))?;
-    warning.iter().for_each(|warning| files::warn(warning));
+    for warning in warning.iter() {
+        failure::warn(warning);
+    }
     Ok(())
 }
 
 /// The same as [`check_pass`], for a pass over all functions. An error has the index of the one at fault.
 pub fn check_unit_pass(pass: &Pass, before: &Unit, after: &Unit) -> Result<(), (usize, Error)> {
     let warnings = CHECKER.with_borrow_mut(|checker| checker.check_unit_pass(pass, before, after))?;
-    warnings.iter().for_each(|warning| files::warn(warning));
+    for warning in warnings.iter() {
+        failure::warn(warning);
+    }
     Ok(())
 }

@@ -39,8 +39,8 @@ pub fn file(ir: &str, function: &str, document: &str) -> String {
         }
     }
     let places: HashMap<&str, usize> = items.iter().map(|(name, _)| *name).zip(0..).collect();
-    let own = format!("@{function} @\"{function}\"");
-    let mut pending = vec![own.as_str(), document];
+    let spellings = format!("@{function} @\"{function}\"");
+    let mut pending = vec![spellings.as_str(), document];
     let mut kept: BTreeSet<usize> = (0..items.len()).filter(|&at| items[at].0.is_empty()).collect();
     while let Some(text) = pending.pop() {
         let named = NAME.find_iter(text).filter_map(|name| places.get(name.as_str()));

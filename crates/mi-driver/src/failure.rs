@@ -1,6 +1,6 @@
 //! Errors as the user sees them: a message, the place in the file with its line, and a hint.
 
-use std::io::IsTerminal;
+use std::io::{self, IsTerminal, Write};
 use std::ops::Range;
 use std::process::ExitCode;
 
@@ -49,7 +49,7 @@ impl Failure {
         }
         group = group.elements(self.help.iter().map(|help| Level::HELP.message(help)));
         let renderer = if is_coloured() { Renderer::styled() } else { Renderer::plain() };
-        crate::files::note(&(renderer.render(&[group]) + "\n"));
+        note(&(renderer.render(&[group]) + "\n"));
         status
     }
 }
@@ -57,4 +57,13 @@ impl Failure {
 /// Whether standard error takes colours.
 pub fn is_coloured() -> bool {
     std::io::stderr().is_terminal() && std::env::var_os("NO_COLOR").is_none()
+}
+
+pub fn warn(text: &str) {
+    note(&format!("warning: {text}\n"));
+}
+
+/// Writes to standard error. If that fails, there is nowhere left to say so.
+pub fn note(text: &str) {
+    _ = io::stderr().write_all(text.as_bytes());
 }

@@ -186,15 +186,6 @@ fn with_signals_held(work: impl FnOnce(&dyn Fn() -> bool) -> io::Result<()>) -> 
     }
 }
 
-pub fn warn(text: &str) {
-    note(&format!("warning: {text}\n"));
-}
-
-/// Writes to standard error. If that fails, there is nowhere left to say so.
-pub fn note(text: &str) {
-    let _ = io::stderr().write_all(text.as_bytes());
-}
-
 #[cfg(test)]
 mod tests {
     use std::os::unix::process::ExitStatusExt;

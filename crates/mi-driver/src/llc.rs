@@ -5,7 +5,7 @@ use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output, Stdio};
 
-use crate::failure::Failure;
+use crate::failure::{self, Failure};
 use crate::{files, versions};
 
 /// What follows each function in a dump of machine code.
@@ -59,7 +59,7 @@ impl Llc {
                 .with_help(help));
             };
             if !versions::KNOWN.contains(&version) {
-                files::warn(&format!(
+                failure::warn(&format!(
                     "LLVM {version} is read as if it were the nearest of 19, 22 and 23; a function that does not fit is unknown"
                 ));
             }

@@ -126,7 +126,9 @@ impl<'f> Pipeline<'f> {
         let mut sequence = Sequence::new(function);
         for &(_, pass) in passes {
             let before = (self.flags.check || watch.is_some()).then(|| sequence.current().clone());
-            watch.iter_mut().for_each(|watcher| watcher.before(pass, sequence.current()));
+            for watcher in watch.iter_mut() {
+                watcher.before(pass, sequence.current());
+            }
             sequence.run(pass, &mut context)?;
             if let (Some(watcher), Some(before)) = (&mut watch, &before) {
                 watcher.after(&PassRun {
@@ -153,7 +155,9 @@ impl<'f> Pipeline<'f> {
         mut watch: Watch<'_, '_>,
     ) -> Result<Report, (usize, Error)> {
         if let Some(watcher) = &mut watch {
-            unit.members().iter().for_each(|member| watcher.before(pass, &member.function));
+            for member in unit.members().iter() {
+                watcher.before(pass, &member.function);
+            }
         }
         let earlier = (self.flags.check || watch.is_some()).then(|| unit.clone());
         let report = pass.run_on_unit(unit, &self.flags.settings)?;

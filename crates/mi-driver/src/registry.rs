@@ -25,10 +25,10 @@ pub struct Registry {
 impl Default for Registry {
     fn default() -> Self {
         let shared = regalloc_prep::PASSES.iter().chain([&VERIFIER]).map(|pass| (None, pass));
-        let own = targets::ENABLED
+        let of_targets = targets::ENABLED
             .iter()
             .flat_map(|&target| target.passes().iter().map(move |pass| (Some(target), pass)));
-        let mut passes: Vec<Entry> = shared.chain(own).collect();
+        let mut passes: Vec<Entry> = shared.chain(of_targets).collect();
         passes.dedup_by_key(|(_, pass)| pass.name());
         Self { passes }
     }
@@ -42,7 +42,7 @@ impl Registry {
 
     /// The pass that has `name` among its names.
     pub fn find(&self, name: &str) -> Result<Entry, Failure> {
-        let found = self.passes.iter().rfind(|(_, pass)| pass.names().any(|own| own == name));
+        let found = self.passes.iter().rfind(|(_, pass)| pass.names().any(|alias| alias == name));
         found.copied().ok_or_else(|| {
             let nearest = || nearest_name(name, self.passes.iter().flat_map(|(_, pass)| pass.names()));
             let help =

@@ -8,7 +8,7 @@ use mi_core::ir::Function;
 use mi_core::pass::Report;
 use mi_core::text::{Source, Style};
 
-use crate::failure::Failure;
+use crate::failure::{self, Failure};
 use crate::files::{self, Input};
 use crate::flags::RunFlags;
 use crate::pipeline::{Pipeline, Watch};
@@ -48,7 +48,9 @@ pub fn run(registry: &Registry, flags: &RunFlags) -> Result<(), Failure> {
     let (pipeline, input) = (Pipeline::new(registry, flags)?, Input::read(&flags.input)?);
     let mut tracer = Tracer::new(&flags.trace, &input);
     let job = Job::new(flags, &pipeline, &input)?;
-    job.unmatched_filter().iter().for_each(|complaint| files::warn(complaint));
+    for complaint in job.unmatched_filter().iter() {
+        failure::warn(complaint);
+    }
     let (ir_section, output) = job.run(if flags.trace.is_on() { Some(&mut tracer) } else { None })?;
     let mut pieces =
         ir_section.iter().map(|piece| piece.as_bytes()).chain(output.pieces.iter().map(Vec::as_slice));
@@ -59,10 +61,10 @@ pub fn run(registry: &Registry, flags: &RunFlags) -> Result<(), Failure> {
     })?;
     let printing = output.printing + writing.elapsed();
     if flags.stats {
-        files::note(&statistics::counts(&output.report));
+        failure::note(&statistics::counts(&output.report));
     }
     if flags.time_passes {
-        files::note(&statistics::times(&output.report, output.reading, printing, start.elapsed()));
+        failure::note(&statistics::times(&output.report, output.reading, printing, start.elapsed()));
     }
     Ok(())
 }
@@ -171,9 +173,9 @@ impl<'a> Job<'a> {
         })?;
         let (start, mut text) = (Instant::now(), Vec::new());
         let ir_section = source.ir_section_of(&unit).map_err(|error| input.unreadable(&error))?;
-        unit.order()
-            .iter()
-            .for_each(|&index| unit.members()[index].function.write_mir(&mut text, self.style()));
+        for &index in unit.order().iter() {
+            unit.members()[index].function.write_mir(&mut text, self.style());
+        }
         Ok((
             vec![ir_section.into()],
             Output { pieces: vec![text], last: None, report, reading, printing: start.elapsed() },

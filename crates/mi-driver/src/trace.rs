@@ -8,8 +8,9 @@ use mi_core::ir::Function;
 use mi_core::pass::{Pass, Remark};
 use similar::{Algorithm, TextDiff};
 
+use crate::failure;
 use crate::failure::is_coloured;
-use crate::files::{self, Input};
+use crate::files::Input;
 use crate::flags::TraceFlags;
 use crate::pipeline::{self, PassRun};
 
@@ -37,7 +38,7 @@ impl<'a> Tracer<'a> {
             if offset == 0 { String::new() } else { format!(":{line}:{}", offset - starts[line - 1] + 1) };
         let (file, kind, function) =
             (&self.input.name, if remark.missed { "missed" } else { "remark" }, &step.after.name);
-        files::note(&format!(
+        failure::note(&format!(
             "{file}{place}: {kind}: in `{function}`: {} [{}]\n",
             remark.message, remark.pass
         ));
@@ -47,7 +48,7 @@ impl<'a> Tracer<'a> {
         let (before, after) = (step.before.display_body().to_string(), step.after.display_body().to_string());
         let title = format!("*** IR Dump After {} on {}", step.pass.name(), step.after.name);
         if before == after {
-            return files::note(&if mode.ends_with("quiet") {
+            return failure::note(&if mode.ends_with("quiet") {
                 String::new()
             } else {
                 title + " omitted because no change ***\n"
@@ -67,7 +68,7 @@ impl<'a> Tracer<'a> {
             };
             format!("{style}{line}{style:#}\n")
         };
-        files::note(&format!(
+        failure::note(&format!(
             "{title} ***\n{}",
             diff.unified_diff().to_string().lines().map(paint).collect::<String>()
         ));
@@ -75,9 +76,9 @@ impl<'a> Tracer<'a> {
 }
 
 fn print_function(when: &str, everywhere: bool, names: &[String], pass: &Pass, function: &Function) {
-    if everywhere || pass.names().any(|own| names.iter().any(|name| name == own)) {
+    if everywhere || pass.names().any(|alias| names.iter().any(|name| name == alias)) {
         let (name, body) = (&function.name, function.display_body());
-        files::note(&format!(
+        failure::note(&format!(
             "# *** IR Dump {when} {} ***:\n# Machine code for function {name}:\n{body}\n",
             pass.name()
         ));
@@ -103,6 +104,8 @@ impl pipeline::Watcher for Tracer<'_> {
             }
         }
         print_function("After", flags.print_after_all, &flags.print_after, step.pass, step.after);
-        flags.print_changed.iter().for_each(|mode| self.print_change(step, mode));
+        for mode in flags.print_changed.iter() {
+            self.print_change(step, mode);
+        }
     }
 }

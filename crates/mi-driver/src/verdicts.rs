@@ -9,8 +9,7 @@ use clap::{Args, ValueEnum};
 use mi_check::{Outcome, Verdict};
 use serde_json::{Value, json};
 
-use crate::failure::Failure;
-use crate::files;
+use crate::failure::{self, Failure};
 
 pub const EXIT_STATUSES: &str =
     "Exit status: 0 all the same, 1 some function differs, 2 bad input, 3 some are unknown.";
@@ -115,14 +114,14 @@ impl Progress {
         let number = self.started.fetch_add(1, Ordering::Relaxed) + 1;
         if self.is_shown {
             let name: String = task.escape_debug().take(LONGEST_NAME).collect();
-            files::note(&format!("{CLEAR}checking {number}/{}: {name}", self.total));
+            failure::note(&format!("{CLEAR}checking {number}/{}: {name}", self.total));
         }
     }
 
     /// Makes room for other output.
     pub fn clear(&self) {
         if self.is_shown {
-            files::note(CLEAR);
+            failure::note(CLEAR);
         }
     }
 }

@@ -9,7 +9,8 @@ use mi_core::desc::Tables;
 use mi_core::text::{Reader, Source};
 
 use crate::assembly;
-use crate::files::{self, Input};
+use crate::failure;
+use crate::files::Input;
 
 /// The version of our tables, the oldest that is taken, and those that are tested.
 pub const NATIVE: u32 = 22;
@@ -72,7 +73,7 @@ fn opcode(line: &str) -> Option<&str> {
         .filter(|word| !word.starts_with(['%', '$', '\'', '"']))
 }
 
-/// Respells a file that a later LLVM has written, line for line. Tells whether it was one.
+/// Respells a file that another LLVM has written, line for line. Tells whether any line needed it.
 pub fn adapt(input: &mut Input, reader: &Reader) -> bool {
     let has_key =
         |line: &str| line.trim_start().split_once(':').is_some_and(|(key, _)| IDLE_KEYS.contains(&key));
@@ -81,7 +82,9 @@ pub fn adapt(input: &mut Input, reader: &Reader) -> bool {
     };
     let Ok((tables, first)) = reader.open(&input.text).map(outline) else { return false };
     let (ir, functions) = input.text.split_at(first.unwrap_or(input.text.len()));
+    let is_old = functions.contains("\nhasEHCatchret:");
     let lines = functions.lines().map(|line| match line {
+        _ if is_old => respell(tables, OLDEST, line.to_owned()).into(),
         _ if has_key(line) => Cow::Borrowed(""),
         _ if line.contains("SUBREG_TO_REG") || IDLE_FLAGS.iter().any(|flag| line.contains(flag)) => {
             respell(tables, NATIVE + 1, line.to_owned()).into()
@@ -94,7 +97,7 @@ pub fn adapt(input: &mut Input, reader: &Reader) -> bool {
     }
     input.text = format!("{ir}{}\n", lines.join("\n"));
     while let Some((key, start)) = unknown_key(&input.text, reader) {
-        files::warn(&format!(
+        failure::warn(&format!(
             "{}: passing over the key `{key}`, which LLVM {NATIVE} does not have",
             input.name
         ));

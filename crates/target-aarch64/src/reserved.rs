@@ -29,7 +29,9 @@ pub fn add(function: &Function, reserved: &mut RegSet) {
     if PLATFORM_REGISTER_OWNERS.into_iter().any(is_on) {
         reserve(W18);
     }
-    ON_REQUEST.into_iter().filter(|&(request, _)| subtarget.has(request)).for_each(|(_, reg)| reserve(reg));
+    for (_, reg) in ON_REQUEST.into_iter().filter(|&(request, _)| subtarget.has(request)) {
+        reserve(reg);
+    }
     if subtarget.has(SME) {
         reserved.extend(TABLES.aliases(ZA));
     }

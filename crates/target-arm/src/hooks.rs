@@ -98,7 +98,8 @@ impl Hooks for Arm {
         let subtarget = function.subtarget();
         subtarget.has(feature::THUMB_MODE)
             && subtarget.has(feature::THUMB2)
-            && test(inst).is_some_and(|own| [Some(own), own.inverse()].contains(&test(earlier)))
+            && test(inst)
+                .is_some_and(|condition| [Some(condition), condition.inverse()].contains(&test(earlier)))
             && !function.writes_reg(earlier, reg::CPSR)
     }
 

@@ -41,7 +41,7 @@ fn version_feature(version: &str) -> Option<&'static str> {
     let names = |feature: &str| {
         feature
             .strip_prefix("arm")
-            .is_some_and(|own| own.split('-').flat_map(str::chars).eq(spelt_out.chars()))
+            .is_some_and(|known| known.split('-').flat_map(str::chars).eq(spelt_out.chars()))
     };
     TABLES.feature_names().find(|feature| names(feature))
 }

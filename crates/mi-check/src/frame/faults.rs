@@ -48,21 +48,21 @@ impl Frames<'_> {
     fn misplacement(&self, slot: StackSlot, old: &StackObject) -> Option<String> {
         let after = self.functions[1];
         let new = Some(after.stack_object(slot)).filter(|new| new.size > 0)?;
-        let own = self.extent(new);
+        let bytes = self.extent(new);
         let alignment = if self.convention.stack_alignment == 0 { 1 } else { old.alignment.max(1) };
         let red_zone = if after.frame_info("hasCalls").is_some() { 0 } else { self.convention.red_zone };
         let overlaps = |&(other_slot, other): &(StackSlot, &StackObject)| {
             other_slot != slot
                 && other.size > 0
                 && after.is_on_plain_stack(other_slot)
-                && overlap(&own, &self.extent(other))
+                && overlap(&bytes, &self.extent(other))
         };
         let flaw = if let Some((_, other)) = after.stack_objects().find(overlaps) {
             format!("overlaps {}", name(other))
         } else if !new.offset.unsigned_abs().is_multiple_of(alignment) {
             format!("is no multiple of {alignment}")
         } else if self.stage == Stage::BeingLaidOut
-            && own.start.saturating_add(red_zone.into()) < stack_size(after).wrapping_neg()
+            && bytes.start.saturating_add(red_zone.into()) < stack_size(after).wrapping_neg()
         {
             "lies below the stack pointer".to_owned()
         } else {
@@ -100,16 +100,16 @@ fn misplacement_in_block(function: &Function, slot: StackSlot) -> Option<String>
         Some(start..start.saturating_add_unsigned(function.stack_object(slot).size))
             .filter(|it| !it.is_empty())
     };
-    let (own, alignment) = (extent(slot)?, function.stack_object(slot).alignment.max(1));
+    let (bytes, alignment) = (extent(slot)?, function.stack_object(slot).alignment.max(1));
     let overlaps = |&(other, _): &(StackSlot, &StackObject)| {
-        other != slot && extent(other).is_some_and(|other| overlap(&own, &other))
+        other != slot && extent(other).is_some_and(|other| overlap(&bytes, &other))
     };
     let flaw = match function.stack_objects().find(overlaps) {
         Some((_, other)) => format!("overlaps {}", name(other)),
-        None if own.start.unsigned_abs().is_multiple_of(alignment) => return None,
+        None if bytes.start.unsigned_abs().is_multiple_of(alignment) => return None,
         None => format!("is no multiple of {alignment}"),
     };
-    Some(format!("offset {} among the locals, which {flaw}", own.start))
+    Some(format!("offset {} among the locals, which {flaw}", bytes.start))
 }
 
 /// The positions and the opcodes of the instructions that name `slot`.

@@ -19,7 +19,7 @@ use mi_core::ir::{Function, Inst, InstFlags, Operand, StackKind, StackObject, St
 use mi_core::op;
 use mi_core::semantics::Convention;
 
-use crate::names::{Object, Place};
+use crate::names::{Object, Referent};
 
 /// How far the frames have come.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -69,28 +69,30 @@ impl<'f> Frames<'f> {
     }
 
     /// The address of an object, as a symbol and an offset.
-    pub fn address(&self, side: usize, slot: StackSlot) -> (Place, i64) {
+    pub fn address(&self, side: usize, slot: StackSlot) -> (Referent, i64) {
         let slot = self.stand_ins[slot].filter(|_| side == 0).unwrap_or(slot);
-        let (own, partner) = (self.functions[side].stack_object(slot), self.partners[side][slot]);
+        let (declared, partner) = (self.functions[side].stack_object(slot), self.partners[side][slot]);
         let [earlier, later] = if side == 0 { [Some(slot), partner] } else { [partner, Some(slot)] };
         let placed =
             later.filter(|_| self.stage == Stage::BeingLaidOut).map(|it| self.functions[1].stack_object(it));
-        if let Some(object) = if own.fixed { Some(own) } else { placed } {
-            return (Place::top(), self.convention.frame_origin.wrapping_add(object.offset));
+        if let Some(object) = if declared.fixed { Some(declared) } else { placed } {
+            return (Referent::top(), self.convention.frame_origin.wrapping_add(object.offset));
         }
         if let Some(offset) = later.and_then(|it| self.functions[1].local_offset(it)) {
             let size = self.functions[1].frame_info("localFrameSize").unwrap_or(0);
-            let block = Place::new("the block of locals", Object::Local(size.unsigned_abs()));
+            let block = Referent::new("the block of locals", Object::Local(size.unsigned_abs()));
             return (block, size.wrapping_add(offset));
         }
         let first = earlier.map(|it| self.functions[0].stack_object(it));
-        let name = first
-            .map_or_else(|| format!("the new %stack.{}", own.number), |it| format!("%stack.{}", it.number));
-        let object = match own.kind {
-            StackKind::Spill => Object::Spill(own.size),
-            _ => Object::Local(first.unwrap_or(own).size),
+        let name = first.map_or_else(
+            || format!("the new %stack.{}", declared.number),
+            |it| format!("%stack.{}", it.number),
+        );
+        let object = match declared.kind {
+            StackKind::Spill => Object::Spill(declared.size),
+            _ => Object::Local(first.unwrap_or(declared).size),
         };
-        (Place::new(&name, object), 0)
+        (Referent::new(&name, object), 0)
     }
 
     /// Whether the stack pointer of `side` is where it will be when the code runs.
@@ -99,11 +101,13 @@ impl<'f> Frames<'f> {
     }
 
     /// Where the stack pointer of `side` starts.
-    pub fn stack_pointer(&self, side: usize) -> (Place, i64) {
+    pub fn stack_pointer(&self, side: usize) -> (Referent, i64) {
         match self.stage {
-            Stage::Open => (Place::new("the bottom of the frame", Object::Bottom), 0),
-            Stage::BeingLaidOut if side == 0 => (Place::top(), stack_size(self.functions[1]).wrapping_neg()),
-            _ => (Place::top(), 0),
+            Stage::Open => (Referent::new("the bottom of the frame", Object::Bottom), 0),
+            Stage::BeingLaidOut if side == 0 => {
+                (Referent::top(), stack_size(self.functions[1]).wrapping_neg())
+            }
+            _ => (Referent::top(), 0),
         }
     }
 

@@ -52,7 +52,9 @@ pub fn promote(programs: &mut [Program; 2], shared: &mut Shared, frames: &Frames
         let steps = programs[side].segments.values().flat_map(|segment| &segment.steps);
         let stacked: Vec<&StepId> = steps.filter(|&&step| is_stacked(&programs[side], step)).collect();
         if frames.stage != Stage::BeingLaidOut || !stacked.iter().all(|step| accesses.contains_key(step)) {
-            stacked.into_iter().for_each(|step| _ = accesses.remove(step));
+            for step in stacked {
+                accesses.remove(step);
+            }
         }
         accesses
     });

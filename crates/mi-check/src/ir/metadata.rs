@@ -41,7 +41,7 @@ impl Tags {
 
     pub fn are_apart(&self, other: &Self) -> bool {
         let types = self.types.as_ref().zip(other.types.as_ref());
-        types.is_some_and(|(own, other)| own.is_apart_from(other))
+        types.is_some_and(|(first, other)| first.is_apart_from(other))
             || self.excludes(other)
             || other.excludes(self)
     }
@@ -80,7 +80,7 @@ impl TypePath {
         let (object, offset) = other.nesting[0];
         let is_whole = object == other.ancestry[0];
         is_whole && self.ancestry.contains(&object)
-            || self.nesting.iter().any(|&(outer, own)| outer == object && (own == offset || is_whole))
+            || self.nesting.iter().any(|&(outer, start)| outer == object && (start == offset || is_whole))
     }
 }
 

@@ -68,12 +68,12 @@ impl<'a> Ir<'a> {
     {
         let (mut pending, mut seen): (Vec<&str>, _) = (roots.collect(), HashSet::new());
         while let Some(name) = pending.pop() {
-            let Some((own, theirs)) = self.definition(name).zip(other.definition(name)) else { continue };
-            if without_numbered_parts(own) != without_numbered_parts(theirs) {
+            let Some((ours, theirs)) = self.definition(name).zip(other.definition(name)) else { continue };
+            if without_numbered_parts(ours) != without_numbered_parts(theirs) {
                 return Some(name);
             }
             if seen.insert(name) {
-                pending.extend(names(own, '@'));
+                pending.extend(names(ours, '@'));
             }
         }
         None

@@ -8,7 +8,7 @@ use mi_core::semantics::{Convention, Value};
 
 use super::{Lifter, Refusal};
 use crate::frame::{Frames, Stage};
-use crate::names::Place;
+use crate::names::Referent;
 use crate::slots::{Slot, Slots};
 
 pub(super) struct Interface<'f> {
@@ -233,7 +233,7 @@ impl Lifter<'_, '_> {
         }
         let pointer = RegOperand::def(self.shared.convention.stack_pointer);
         let width = self.chunk_widths(pointer)?[0];
-        let top = self.address_of(Place::top(), 0, width);
+        let top = self.address_of(Referent::top(), 0, width);
         self.move_into(pointer, &[top])?;
         self.inst = origin;
         Ok(())
@@ -251,13 +251,13 @@ impl Lifter<'_, '_> {
     /// Clears the zero register where that is still to be written: after a product, and the copies that fetch it.
     pub(super) fn clear_after_product(&mut self, inst: Inst) -> Result<(), Refusal> {
         let (function, zero) = (self.function, self.shared.convention.zero);
-        let fetches = |own: &Inst| {
-            function.opcode(*own) == op::COPY && function.operands(*own)[1].reg_or_none().is_physical()
+        let fetches = |other: &Inst| {
+            function.opcode(*other) == op::COPY && function.operands(*other)[1].reg_or_none().is_physical()
         };
         let mut earlier = [inst].into_iter().chain(function.insts_before(inst));
         let is_due = self.interface.awaits_clearing[self.side]
             && !function.next_inst(inst).as_ref().is_some_and(fetches)
-            && earlier.find(|own| !fetches(own)).is_some_and(|own| function.writes_reg(own, zero));
+            && earlier.find(|other| !fetches(other)).is_some_and(|other| function.writes_reg(other, zero));
         if is_due && self.open.is_some() { self.clear_zero_register() } else { Ok(()) }
     }
 

@@ -8,7 +8,7 @@ use super::Lifter;
 use super::effects::Inputs;
 use super::interface::is_frame_code;
 use crate::frame::Stage;
-use crate::names::{Label, Place, Signature};
+use crate::names::{Label, Referent, Signature};
 use crate::program::{Action, Space, StepId, Touch};
 use crate::regions::Region;
 use crate::slots::{Slot, TOKEN_WIDTH};
@@ -26,7 +26,7 @@ impl<'t> Lifter<'_, 't> {
         if (1..=MAX_WIDTH).contains(&width) { self.tape.push(action, inputs, width) } else { self.rejected() }
     }
 
-    pub(super) fn address_of(&mut self, place: Place, offset: i64, width: u32) -> Expr<'t> {
+    pub(super) fn address_of(&mut self, place: Referent, offset: i64, width: u32) -> Expr<'t> {
         let symbol = self.shared.atlas.symbols.intern(place);
         let base = self.leaf(Action::Symbol(symbol), &[], width);
         if offset == 0 { base } else { base + base.like(offset as u128) }
@@ -116,14 +116,17 @@ impl<'t> Lifter<'_, 't> {
     /// Whether `inst` is frame code that runs once, before any other push.
     fn is_in_prologue(&self, inst: Inst) -> bool {
         let (function, block) = (self.function, self.function.block_of(inst));
-        let may_push = |own: Inst| {
-            function.desc(own).is(Traits::MAY_STORE)
-                && function.writes_reg(own, self.shared.convention.stack_pointer)
+        let may_push = |other: Inst| {
+            function.desc(other).is(Traits::MAY_STORE)
+                && function.writes_reg(other, self.shared.convention.stack_pointer)
         };
-        let earlier = function.insts(block).take_while(|&own| own != inst);
+        let earlier = function.insts(block).take_while(|&other| other != inst);
         function.entry() == Some(block)
             && function.predecessors(block).is_empty()
-            && earlier.filter(|&own| may_push(own)).chain([inst]).all(|own| is_frame_code(function, own))
+            && earlier
+                .filter(|&other| may_push(other))
+                .chain([inst])
+                .all(|other| is_frame_code(function, other))
     }
 
     /// Whether the instruction sets the stack pointer for a frame that only one side has yet.

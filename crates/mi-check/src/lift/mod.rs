@@ -21,7 +21,8 @@ use self::interface::Interface;
 use self::tape::Tape;
 use crate::frame::spills::{self, Promotion};
 use crate::generic;
-use crate::names::{Atlas, Interner, Object, Symbol};
+use crate::interner::Interner;
+use crate::names::{Atlas, Object, Symbol};
 use crate::program::{Action, Pair, Program, Segment, SegmentId, Shared, StepId};
 use crate::prune::prune;
 use crate::regions::RegionReader;
@@ -54,7 +55,9 @@ pub fn pair(spellers: [Speller<'_>; 2]) -> Result<Pair<'_>, String> {
             let text = functions[1].display_inst(inst).to_string();
             format!("`{}` reaches below the stack pointer, or overwrites the return address", text.trim())
         });
-        programs.iter_mut().zip(functions).for_each(|(program, function)| prune(program, function));
+        for (program, function) in programs.iter_mut().zip(functions) {
+            prune(program, function);
+        }
         let doubt = (frames.doubt().or(interface.doubt))
             .or((!follows_spills).then_some("some spills could not be followed"));
         let doubt = doubt.or(has_own_constant(&programs, &shared)
@@ -244,7 +247,7 @@ impl Lifter<'_, '_> {
             let is_written = |slot: Slot| self.values[slot].is_some_and(|held| held.inst == Some(inst));
             // A pass may list a whole register as a result, to keep its other parts alive.
             let is_listed = !result.is_implicit()
-                || self.function.desc(inst).implicit_defs().any(|own| own == result.reg);
+                || self.function.desc(inst).implicit_defs().any(|implied| implied == result.reg);
             if result.reg == self.shared.convention.stack_pointer
                 || !is_listed
                 || fields.iter().any(|field| is_written(field.slot))

@@ -83,9 +83,9 @@ impl<'t> Lifter<'_, 't> {
             function.opcode(inst).is_shared()
                 || desc.is(Traits::VARIADIC)
                 || if are_results {
-                    desc.implicit_defs().any(|own| own == reg)
+                    desc.implicit_defs().any(|implied| implied == reg)
                 } else {
-                    desc.implicit_uses().any(|own| own == reg)
+                    desc.implicit_uses().any(|implied| implied == reg)
                 }
         };
         let listed = function
@@ -126,7 +126,9 @@ impl<'t> Lifter<'_, 't> {
 
     fn may_mask_interrupts(&self, assembly: Inst) -> bool {
         let mut text = String::new();
-        self.function.operands(assembly).iter().take(1).for_each(|&it| self.speller.spell(it, &mut text));
+        for &it in self.function.operands(assembly).iter().take(1) {
+            self.speller.spell(it, &mut text);
+        }
         // MIR writes a tab or a line break as an escape, which ends in a letter or a digit.
         let text = text.to_lowercase().replace("\\09", " ").replace("\\0a", " ");
         text.split(|letter: char| !letter.is_ascii_alphanumeric())

@@ -172,8 +172,9 @@ impl<'t> Lifter<'_, 't> {
         }
         let (slots, mut above) = (&self.shared.slots, Fields::new());
         for whole in tables.super_registers(part.reg).filter(|&whole| !slots.of(whole).is_empty()) {
-            let is_cleared =
-                tables.parts(whole).any(|(index, own)| own == part.reg && self.semantics.clears_above(index));
+            let is_cleared = tables
+                .parts(whole)
+                .any(|(index, inner)| inner == part.reg && self.semantics.clears_above(index));
             // In a tuple of vectors, the rest is other registers.
             let is_one = slots.total(slots.of(whole)) <= MAX_WIDTH
                 && tables.units(whole).len() <= tables.units(part.reg).len() + 4;

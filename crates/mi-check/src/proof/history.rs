@@ -83,7 +83,9 @@ impl History {
             self.trail = entry.earlier;
         }
         let new: Vec<usize> = self.back_from(trail).take_while(|&at| Some(at) != common).collect();
-        new.into_iter().rev().for_each(|at| self.enter(at));
+        for at in new.into_iter().rev() {
+            self.enter(at);
+        }
     }
 
     fn back_from(&self, trail: Trail) -> impl Iterator<Item = usize> {
@@ -112,7 +114,9 @@ impl History {
             return self.assume(terms, node.inputs[0], !holds, is_case);
         }
         if node.kind == Kind::Op(Op::And) && holds {
-            node.inputs.iter().for_each(|&factor| self.assume(terms, factor, true, is_case));
+            for &factor in node.inputs.iter() {
+                self.assume(terms, factor, true, is_case);
+            }
         }
         if !node.is_tainted {
             self.add(Key::Condition(term), Fact::Condition { term, holds, is_case });

@@ -116,9 +116,9 @@ impl Meeting {
         let mut rest = sources.as_slice();
         while let Some(&(first, _)) = rest.first() {
             let (position, id) = (self.pieces[first].position, terms.fresh());
-            let own = rest.split_off(..self.slots[position].len()).expect("a slot has all its pieces");
+            let of_slot = rest.split_off(..self.slots[position].len()).expect("a slot has all its pieces");
             let (whole, mut parts) = (terms[state[position]].width, Inputs::new());
-            for run in own.chunk_by(|a, b| a.1 == b.1 && matches!(a.1, Source::Kept(_))) {
+            for run in of_slot.chunk_by(|a, b| a.1 == b.1 && matches!(a.1, Source::Kept(_))) {
                 let Piece { low, width, .. } = self.pieces[run[0].0];
                 parts.push(match run[0].1 {
                     Source::Kept(arrival) => {
@@ -164,7 +164,7 @@ impl Meeting {
                             .shapes
                             .iter()
                             .zip(&key.1)
-                            .all(|(&theirs, &own)| theirs == own || is_free(own))
+                            .all(|(&theirs, &ours)| theirs == ours || is_free(ours))
                 };
                 let defined = values.iter().position(|&value| !is_free(value)).filter(|&first| {
                     lesson.class == 0 && values.iter().all(|&value| value == values[first] || is_free(value))

@@ -89,7 +89,8 @@ impl Tactic {
 
 /// The proof that settles most rewrites.
 pub fn prove_plainly(pair: &Pair<'_>, solver: &mut Solver) -> Result<Rigour, Failure> {
-    solver.start_afresh();
+    // Selection rewrites products and quotients, which z3 settles at once or not at all.
+    solver.start_afresh(pair.splits_accesses);
     attempt(pair, solver, Tactic::Plain)
 }
 
@@ -355,12 +356,12 @@ impl<'a> Proof<'a> {
     ) -> Result<(), Failure> {
         self.pay_debts();
         let trail = self.ground.history.trail();
-        for (way, point) in [0, 1].map(|way| targets.map(|own| own[way])).into_iter().enumerate() {
+        for (way, point) in [0, 1].map(|way| targets.map(|ways| ways[way])).into_iter().enumerate() {
             self.ground.history.move_to(trail);
             let distinct = &conditions[..1 + usize::from(conditions[0] != conditions[1])];
-            distinct
-                .iter()
-                .for_each(|&it| self.ground.history.assume(&self.ground.terms, it, way == 0, false));
+            for &it in distinct.iter() {
+                self.ground.history.assume(&self.ground.terms, it, way == 0, false);
+            }
             let mut state = self.state_at(point);
 
             if self.tactic.learns_facts() {

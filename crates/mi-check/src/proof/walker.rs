@@ -117,7 +117,9 @@ impl<'p> Walker<'p> {
     /// Goes to the start of `segment`, with `values` in its live slots.
     pub fn place(&mut self, segment: SegmentId, values: &[Term]) {
         (self.at, self.done) = (segment, 0);
-        self.segment().live.iter().zip(values).for_each(|(&slot, &value)| self.slots[slot] = value);
+        for (&slot, &value) in self.segment().live.iter().zip(values) {
+            self.slots[slot] = value;
+        }
     }
 
     /// The values of the slots that are live at `segment`.
@@ -158,7 +160,9 @@ impl<'p> Walker<'p> {
                 self.done += 1;
             }
             ground.steps_done += segment.steps.len() + 1;
-            segment.assignments.iter().for_each(|it| self.slots[it.slot] = self.results[it.value as usize]);
+            for it in segment.assignments.iter() {
+                self.slots[it.slot] = self.results[it.value as usize];
+            }
             self.at = match segment.exit {
                 Exit::Jump(next) => next,
                 Exit::Branch(condition, targets, inst) => {

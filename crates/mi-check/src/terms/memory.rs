@@ -204,7 +204,9 @@ impl Terms {
 
     fn sorted(&mut self, atlas: &Atlas, older: Term, stores: Vec<Stored>) -> Term {
         let mut list = Vec::with_capacity(stores.len());
-        stores.into_iter().for_each(|stored| self.insert(atlas, &mut list, stored));
+        for stored in stores {
+            self.insert(atlas, &mut list, stored);
+        }
         self.listed(older, list)
     }
 

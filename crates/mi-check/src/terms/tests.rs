@@ -87,7 +87,7 @@ proptest! {
             let (address, value) = (terms.plus(base, offset), terms.variable(8 * size));
             let span = terms.span(address, size, Region::ANYWHERE);
             memory = terms.store(&atlas, span, memory, value);
-            (0..size).for_each(|byte| bytes[offset as usize + byte as usize] = Some(terms.extract(value, 8 * byte, 8)));
+for byte in 0..size { bytes[offset as usize + byte as usize] = Some(terms.extract(value, 8 * byte, 8)); }
         }
         let address = terms.plus(base, offset);
         let span = terms.span(address, 1, Region::ANYWHERE);

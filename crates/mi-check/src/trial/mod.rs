@@ -89,7 +89,9 @@ pub fn search(pair: &Pair<'_>, suspects: &[Suspect], effort: Effort, deadline: O
                 if doubt.is_none() {
                     let idle = trial.idle_inputs(&mut world, &mismatch, steps);
                     trial.restart(steps);
-                    trial.runners.iter_mut().for_each(|runner| runner.trace = Some(Default::default()));
+                    for runner in trial.runners.iter_mut() {
+                        runner.trace = Some(Default::default());
+                    }
                     _ = trial.run(&world);
                     for runner in &mut trial.runners {
                         runner.inputs.retain(|(input, _)| !idle.contains(input));
@@ -323,7 +325,7 @@ impl<'p> Trial<'p> {
                 .iter()
                 .zip(&before)
                 .zip(positions)
-                .map(|((&label, &own), &at)| (label, [own, after[at]]))
+                .map(|((&label, &value), &at)| (label, [value, after[at]]))
         };
         let is_stack_pointer = |label: Label| matches!(label, Label::Slot(slot) if shared.slots.of(shared.convention.stack_pointer).contains(&slot));
         // Where the first function's stack pointer stands is only a guess, on which the places of arguments rest.

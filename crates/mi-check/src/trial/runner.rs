@@ -155,10 +155,9 @@ impl<'p> Runner<'p> {
                 }
                 self.done += 1;
             }
-            segment
-                .assignments
-                .iter()
-                .for_each(|it| self.slots[it.slot] = Some((self.results[it.value as usize], it.inst)));
+            for it in segment.assignments.iter() {
+                self.slots[it.slot] = Some((self.results[it.value as usize], it.inst));
+            }
             self.extend_trace();
             self.at = match segment.exit {
                 Exit::Jump(next) => next,
@@ -227,10 +226,9 @@ impl<'p> Runner<'p> {
             Action::Interrupt if inputs[1].value() == Some(1) => {
                 self.epoch = mix(self.epoch, 1);
                 let change = Bits::new(8, (self.epoch | 1).into());
-                self.data
-                    .iter_mut()
-                    .filter(|(address, _)| !world.is_on_stack(**address))
-                    .for_each(|(_, it)| it.0 = it.0 + change);
+                for (_, it) in self.data.iter_mut().filter(|(address, _)| !world.is_on_stack(**address)) {
+                    it.0 = it.0 + change;
+                }
                 inputs[0]
             }
             Action::Interrupt => inputs[0],

@@ -38,7 +38,9 @@ impl Accesses {
             (Vec::with_capacity(3 * function.inst_limit()), Vec::with_capacity(function.block_limit()));
         let mut accesses = Self { all, ends, phi_inputs: Vec::new() };
         for block in function.blocks() {
-            function.code(block).for_each(|inst| accesses.add(function, inst));
+            for inst in function.code(block) {
+                accesses.add(function, inst);
+            }
             accesses.ends.push((block, accesses.all.len()));
         }
         accesses
@@ -73,9 +75,9 @@ impl Accesses {
     /// Puts the accesses from `start` on in order, for a bundle or for results that are not alone or first.
     #[inline(never)]
     fn arrange(&mut self, function: &Function, inst: Inst, start: usize) {
-        let mut own = self.all.split_off(start);
+        let mut latest = self.all.split_off(start);
         if function.is_inside_bundle(inst) {
-            let results = own.into_iter().filter(|access| access.operand.is_def());
+            let results = latest.into_iter().filter(|access| access.operand.is_def());
             return self.all.extend(results.map(|access| Access { kind: Kind::Unflagged, ..access }));
         }
         for inst in function.bundle(inst).skip(1).filter(|&inner| !function.is_debug(inner)) {
@@ -87,13 +89,15 @@ impl Accesses {
                 kind: Kind::Unflagged,
             }));
         }
-        own.sort_by_key(|access| access.operand.is_def().then_some(access.operand.reg));
-        for index in 1..own.len() {
-            if own[index - 1].operand.is_def() && own[index - 1].operand.reg == own[index].operand.reg {
-                own[index].kind = Kind::Plain;
+        latest.sort_by_key(|access| access.operand.is_def().then_some(access.operand.reg));
+        for index in 1..latest.len() {
+            if latest[index - 1].operand.is_def()
+                && latest[index - 1].operand.reg == latest[index].operand.reg
+            {
+                latest[index].kind = Kind::Plain;
             }
         }
-        self.all.extend(own);
+        self.all.extend(latest);
     }
 
     pub fn by_block(&self) -> impl Iterator<Item = (Block, &[Access])> {

@@ -28,6 +28,8 @@ impl Function {
                 read_later.extend(named.filter(|(_, read)| read.reads()).map(|(_, read)| read.reg));
             }
         }
-        stale.into_iter().for_each(|(inst, index)| self.set_reg_flags(inst, index, RegFlags::KILL, false));
+        for (inst, index) in stale {
+            self.set_reg_flags(inst, index, RegFlags::KILL, false);
+        }
     }
 }

@@ -73,7 +73,9 @@ impl Loops {
     fn gather_blocks(&mut self, function: &Function) {
         let order = postorder(function);
         let mut sizes: SecondaryMap<Loop, usize> = SecondaryMap::new();
-        order.iter().filter_map(|&block| self.innermost[block]).for_each(|id| sizes[id] += 1);
+        for id in order.iter().filter_map(|&block| self.innermost[block]) {
+            sizes[id] += 1;
+        }
         for (id, data) in self.loops.iter() {
             if let Some(parent) = data.parent {
                 sizes[parent] += sizes[id];

@@ -22,7 +22,9 @@ impl LiveUnits {
                 live.insert(tables, reg);
             } else {
                 let parts = tables.parts(reg).filter(|&(index, _)| tables.lanes(index) & !lanes == 0);
-                parts.for_each(|(_, part)| live.insert(tables, part));
+                for (_, part) in parts {
+                    live.insert(tables, part);
+                }
             }
         }
         live
@@ -55,13 +57,17 @@ impl LiveUnits {
     /// Adds all of `reg`.
     #[inline]
     pub fn insert(&mut self, tables: &Tables, reg: Reg) {
-        tables.units(reg).for_each(|unit| self.0.insert(unit.index()));
+        for unit in tables.units(reg) {
+            self.0.insert(unit.index());
+        }
     }
 
     /// Takes out all of `reg`.
     #[inline]
     pub fn remove(&mut self, tables: &Tables, reg: Reg) {
-        tables.units(reg).for_each(|unit| self.0.remove(unit.index()));
+        for unit in tables.units(reg) {
+            self.0.remove(unit.index());
+        }
     }
 
     /// Takes out what a call that preserves `mask` clobbers. A unit that any preserved register has stays.
@@ -109,7 +115,9 @@ impl UnitLiveness {
         while let Some(block) = work.pop() {
             settled[block] = true;
             let mut live = liveness.live_out(function, block);
-            function.insts(block).rev().for_each(|inst| live.step_backward(function, inst));
+            for inst in function.insts(block).rev() {
+                live.step_backward(function, inst);
+            }
             if std::mem::replace(&mut liveness.live_in[block], live) != live {
                 let predecessors = function.predecessors(block).iter();
                 work.extend(predecessors.filter(|&&from| std::mem::take(&mut settled[from])));

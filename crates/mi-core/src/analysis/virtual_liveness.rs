@@ -60,7 +60,9 @@ impl VirtualLiveness {
         // A group's word counts while its entry names the block being walked, so nothing needs clearing.
         let mut live: Vec<(Option<Block>, u64)> = vec![(None, 0); function.vregs().len().div_ceil(64)];
         for (block, accesses) in accesses.by_block() {
-            liveness.at(block).iter().for_each(|at| live[at.group] = (Some(block), at.on_exit()));
+            for at in liveness.at(block).iter() {
+                live[at.group] = (Some(block), at.on_exit());
+            }
             for access in accesses.iter().rev() {
                 let (operand, (group, bit)) = (access.operand, locate(access.operand.reg));
                 let after = if live[group].0 == Some(block) { live[group].1 } else { 0 };
@@ -86,8 +88,12 @@ impl VirtualLiveness {
         }
         // A counting sort, which keeps the groups of a block in order.
         let mut starts: Vec<usize> = vec![0; function.block_limit() + 1];
-        found.iter().for_each(|(block, _)| starts[block.index()] += 1);
-        (1..starts.len()).for_each(|index| starts[index] += starts[index - 1]);
+        for (block, _) in found.iter() {
+            starts[block.index()] += 1;
+        }
+        for index in 1..starts.len() {
+            starts[index] += starts[index - 1];
+        }
         let mut groups = vec![Live::default(); found.len()];
         for (block, live) in found.into_iter().rev() {
             starts[block.index()] -= 1;
@@ -251,7 +257,9 @@ impl Flood {
     fn new(function: &Function) -> Self {
         let mut states = vec![State::default(); function.block_limit()];
         let layout: Vec<Block> = function.blocks().collect();
-        layout.iter().enumerate().for_each(|(position, block)| states[block.index()].position = position);
+        for (position, block) in layout.iter().enumerate() {
+            states[block.index()].position = position;
+        }
         let queue = Queue { words: vec![0; layout.len().div_ceil(64)], bounds: Queue::NO_WORDS };
         Self { reached: Vec::with_capacity(layout.len()), states, queue, layout }
     }
@@ -263,7 +271,9 @@ impl Flood {
         events: impl Iterator<Item = &'e Event> + Clone,
         mut report: impl FnMut(Block, Live),
     ) {
-        events.clone().for_each(|event| self.states[event.block.index()].writes |= event.writes);
+        for event in events.clone() {
+            self.states[event.block.index()].writes |= event.writes;
+        }
         for event in events.clone().filter(|event| event.needs | event.passes_to_phi != 0) {
             self.add(
                 event.block,
@@ -272,9 +282,13 @@ impl Flood {
         }
         while let Some(block) = self.queue.pop().map(|position| self.layout[position]) {
             let needed = Live { into_successor: self.states[block.index()].live.on_entry, ..Live::default() };
-            function.predecessors(block).iter().for_each(|&from| self.add(from, needed));
+            for &from in function.predecessors(block).iter() {
+                self.add(from, needed);
+            }
         }
-        events.for_each(|event| self.states[event.block.index()].writes = 0);
+        for event in events {
+            self.states[event.block.index()].writes = 0;
+        }
         for block in self.reached.drain(..) {
             report(block, std::mem::take(&mut self.states[block.index()].live));
         }

@@ -37,7 +37,9 @@ impl RegSet {
 
 impl Extend<Reg> for RegSet {
     fn extend<I: IntoIterator<Item = Reg>>(&mut self, regs: I) {
-        regs.into_iter().for_each(|reg| self.insert(reg));
+        for reg in regs {
+            self.insert(reg);
+        }
     }
 }
 

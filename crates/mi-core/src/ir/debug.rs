@@ -84,7 +84,8 @@ impl Function {
     /// Removes `inst`, whose results no code reads. Debug values of its virtual results become unknown.
     pub fn discard(&mut self, inst: Inst) {
         self.remove_inst(inst);
-        let results = self.reg_operands(inst).filter(|(_, own)| own.is_def() && own.reg.is_virtual());
+        let results =
+            self.reg_operands(inst).filter(|(_, operand)| operand.is_def() && operand.reg.is_virtual());
         let described: Vec<Use> = results.flat_map(|(_, result)| self.debug_uses(result.reg)).collect();
         for Use { inst, index, .. } in described {
             self.set_operand(inst, index, RegOperand::read(Reg::NONE));

@@ -116,7 +116,9 @@ impl Function {
         let (links, end, operand) = (self.insts[inst].links(), self.link_count as usize, operand.into());
         self.lists_mut();
         if links.end != end {
-            (0..links.len()).for_each(|index| self.move_link(inst, index, end + index));
+            for index in 0..links.len() {
+                self.move_link(inst, index, end + index);
+            }
             self.insts[inst].first_link = end as u32;
             self.link_count += links.len() as u32;
         }
@@ -137,12 +139,16 @@ impl Function {
         self.untie(inst, index);
         let (link, operand) = (self.link(inst, index), self.operands[slot]);
         self.lists_mut().leave(link, operand);
-        (index + 1..run.len()).zip(link..).for_each(|(later, to)| self.move_link(inst, later, to));
+        for (later, to) in (index + 1..run.len()).zip(link..) {
+            self.move_link(inst, later, to);
+        }
         self.operands.copy_within(slot + 1..run.end, slot);
         self.ties.copy_within(slot + 1..run.end, slot);
         self.insts[inst].operands.len -= 1;
         self.note_edit(inst);
-        self.ties[run].iter_mut().filter(|tie| **tie as usize > index + 1).for_each(|tie| *tie -= 1);
+        for tie in self.ties[run].iter_mut().filter(|tie| **tie as usize > index + 1) {
+            *tie -= 1;
+        }
     }
 
     fn move_link(&mut self, inst: Inst, index: usize, to: usize) {

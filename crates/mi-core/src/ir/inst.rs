@@ -163,7 +163,9 @@ impl Function {
 
     /// Makes all instructions count as unchanged, for a host that has its own copy of them.
     pub fn forget_edits(&mut self) {
-        self.insts.values_mut().for_each(|data| data.edited = false);
+        for data in self.insts.values_mut() {
+            data.edited = false;
+        }
     }
 
     /// One more than the highest instruction id, removed instructions included.

@@ -99,15 +99,15 @@ impl Function {
     /// Whether [`Function::constrain_class`] would succeed.
     pub fn fits_class(&self, reg: Reg, class: RegClass) -> bool {
         match self.class(reg) {
-            Some(own) => self.tables().common_subclass(own, class).is_some(),
+            Some(current) => self.tables().common_subclass(current, class).is_some(),
             None => self.tables().class_contains(class, reg),
         }
     }
 
     /// Narrows the class of a virtual register to lie inside `class`. Returns whether `reg` now does.
     pub fn constrain_class(&mut self, reg: Reg, class: RegClass) -> bool {
-        let Some(own) = self.class(reg) else { return self.tables().class_contains(class, reg) };
-        self.tables().common_subclass(own, class).map(|common| self.set_class(reg, common)).is_some()
+        let Some(current) = self.class(reg) else { return self.tables().class_contains(class, reg) };
+        self.tables().common_subclass(current, class).map(|common| self.set_class(reg, common)).is_some()
     }
 
     /// The allocation hint of a virtual register.

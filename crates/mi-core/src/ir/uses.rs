@@ -90,18 +90,18 @@ impl UseLists {
     #[inline(always)]
     pub fn join(&mut self, link: usize, inst: Inst, operand: Operand) {
         let Some(operand) = listed(operand) else { return };
-        let (list, own) = (self.head_index(operand.reg), link as u32);
+        let (list, joining) = (self.head_index(operand.reg), link as u32);
         let head = &mut self.heads[list];
         head.def_count += u32::from(operand.is_def());
         let (previous, next) = if head.first == END {
-            head.first = own;
-            (own, END)
+            head.first = joining;
+            (joining, END)
         } else {
-            let tail = std::mem::replace(&mut self.links[head.first as usize].previous, own);
+            let tail = std::mem::replace(&mut self.links[head.first as usize].previous, joining);
             if operand.is_def() {
-                (tail, std::mem::replace(&mut head.first, own))
+                (tail, std::mem::replace(&mut head.first, joining))
             } else {
-                self.links[tail as usize].next = own;
+                self.links[tail as usize].next = joining;
                 (tail, END)
             }
         };

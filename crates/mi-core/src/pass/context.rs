@@ -38,8 +38,12 @@ pub struct Report {
 impl Report {
     /// Adds another report to this one.
     pub fn merge(&mut self, other: Report) {
-        other.counts.into_iter().for_each(|(key, count)| *self.counts.entry(key).or_default() += count);
-        other.times.into_iter().for_each(|(pass, time)| *self.times.entry(pass).or_default() += time);
+        for (key, count) in other.counts {
+            *self.counts.entry(key).or_default() += count;
+        }
+        for (pass, time) in other.times {
+            *self.times.entry(pass).or_default() += time;
+        }
         self.remarks.extend(other.remarks);
     }
 

@@ -91,6 +91,6 @@ impl Function {
 impl InstFlags {
     /// Whether the flag that MIR spells `name`, such as `nsw`, is set.
     pub fn has_named(self, name: &str) -> bool {
-        names_of(self).any(|own| own == name)
+        names_of(self).any(|flag| flag == name)
     }
 }

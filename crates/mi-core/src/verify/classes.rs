@@ -42,7 +42,7 @@ pub fn check(function: &Function) -> Result<(), Error> {
 
 fn class_error(function: &Function, inst: Inst, operand: RegOperand, wanted: Option<RegClass>) -> Error {
     let (tables, name) = (function.tables(), function.display_reg(operand.reg));
-    let own = function
+    let declared = function
         .class(operand.reg)
         .map(|class| format!(", of class `{}`,", tables.class_name(class)))
         .unwrap_or_default();
@@ -53,7 +53,7 @@ fn class_error(function: &Function, inst: Inst, operand: RegOperand, wanted: Opt
     } else {
         "must be".to_owned()
     };
-    Error::at(inst, format!("{name}{own} {complaint}{wanted}"))
+    Error::at(inst, format!("{name}{declared} {complaint}{wanted}"))
 }
 
 /// Tied registers are the same once they are physical, or once two-address lowering has run.

@@ -23,7 +23,9 @@ pub fn virtual_registers(function: &Function) -> Result<(), Error> {
     // The block in which each register is live at the current point.
     let mut live: SecondaryMap<VReg, Option<Block>> = SecondaryMap::new();
     for block in function.blocks() {
-        liveness.live_out(block).filter_map(|reg| reg.vreg()).for_each(|vreg| live[vreg] = Some(block));
+        for vreg in liveness.live_out(block).filter_map(|reg| reg.vreg()) {
+            live[vreg] = Some(block);
+        }
         for inst in function.code(block).rev().filter(|&inst| function.opcode(inst) != op::BUNDLE) {
             let virtuals =
                 function.reg_operands(inst).filter_map(|(_, operand)| Some((operand.reg.vreg()?, operand)));
@@ -39,7 +41,9 @@ pub fn virtual_registers(function: &Function) -> Result<(), Error> {
             {
                 return fault(inst, read.reg, "is killed here, but is read later");
             }
-            reads.for_each(|(vreg, _)| live[vreg] = Some(block));
+            for (vreg, _) in reads {
+                live[vreg] = Some(block);
+            }
         }
     }
     Ok(())
@@ -55,9 +59,9 @@ pub fn physical_registers(function: &Function) -> Result<(), Error> {
             let operands =
                 insts.flat_map(|inst| function.operands(inst).iter().map(move |&operand| (inst, operand)));
             let physical = operands.clone().filter_map(|(inst, operand)| {
-                Some((inst, operand.as_reg().filter(|own| own.reg.is_physical())?))
+                Some((inst, operand.as_reg().filter(|operand| operand.reg.is_physical())?))
             });
-            for (inst, read) in physical.clone().filter(|(_, own)| own.reads()) {
+            for (inst, read) in physical.clone().filter(|(_, operand)| operand.reads()) {
                 let is_covered = || {
                     let mut others = physical
                         .clone()
@@ -77,18 +81,18 @@ pub fn physical_registers(function: &Function) -> Result<(), Error> {
                     ));
                 }
             }
-            physical
-                .clone()
-                .filter(|(_, own)| own.is_kill() || own.is_dead())
-                .for_each(|(_, own)| live.remove(tables, own.reg));
+            for (_, operand) in physical.clone().filter(|(_, operand)| operand.is_kill() || operand.is_dead())
+            {
+                live.remove(tables, operand.reg);
+            }
             for (_, operand) in operands {
                 if let Operand::RegMask(mask) = operand {
                     live.remove_clobbered(function, mask);
                 }
             }
-            physical
-                .filter(|(_, own)| own.is_def() && !own.is_dead())
-                .for_each(|(_, own)| live.insert(tables, own.reg));
+            for (_, operand) in physical.filter(|(_, operand)| operand.is_def() && !operand.is_dead()) {
+                live.insert(tables, operand.reg);
+            }
         }
     }
     Ok(())

@@ -100,8 +100,8 @@ fn missing_implicit(function: &Function, desc: InstDesc, present: &[Operand]) ->
         !present
             .iter()
             .rev()
-            .filter_map(|own| own.as_reg())
-            .any(|own| own.reg == reg && own.is_def() == is_def)
+            .filter_map(|operand| operand.as_reg())
+            .any(|operand| operand.reg == reg && operand.is_def() == is_def)
     };
     let def = desc.implicit_defs().find(|&reg| lacks(reg, true) && !desc.is(Traits::OPTIONAL_DEF));
     let (word, reg) = def

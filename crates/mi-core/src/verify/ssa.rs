@@ -70,10 +70,13 @@ pub fn dominance(function: &Function) -> Result<(), Error> {
     }
     let dominators = Dominators::new(function);
     let mut position: SecondaryMap<Inst, usize> = SecondaryMap::with_capacity(function.inst_limit());
-    function.all_insts().enumerate().for_each(|(number, inst)| position[inst] = number);
+    for (number, inst) in function.all_insts().enumerate() {
+        position[inst] = number;
+    }
     for inst in function.all_insts().filter(|&inst| !function.is_debug(inst)) {
-        for (index, read) in
-            function.reg_operands(inst).filter(|(_, own)| own.is_use() && own.reads() && own.reg.is_virtual())
+        for (index, read) in function
+            .reg_operands(inst)
+            .filter(|(_, operand)| operand.is_use() && operand.reads() && operand.reg.is_virtual())
         {
             let fault = |complaint: &str| {
                 Err(Error::at(inst, format!("{} {complaint}", function.display_reg(read.reg))))

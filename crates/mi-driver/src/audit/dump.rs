@@ -60,7 +60,9 @@ pub fn read(text: &str) -> Dump<'_> {
     }
     for course in &mut courses {
         let fixed_objects = course.snapshots.last().map_or(0, |last| last.fixed_objects);
-        course.snapshots.iter_mut().for_each(|snapshot| snapshot.fixed_objects = fixed_objects);
+        for snapshot in course.snapshots.iter_mut() {
+            snapshot.fixed_objects = fixed_objects;
+        }
     }
     let passes = courses.iter().flat_map(|course| course.passes.iter().copied()).collect();
     Dump { snapshots: courses.into_iter().flat_map(|course| course.snapshots).collect(), passes }

@@ -28,7 +28,7 @@ use self::judge::Judge;
 
 use self::report::{Outcome, Table};
 use self::translate::Translator;
-use crate::failure::Failure;
+use crate::failure::{self, Failure};
 use crate::flags::TargetFlags;
 use crate::llc::Llc;
 use crate::verdicts::{self, Format, Progress, Status, VerdictFlags};
@@ -139,7 +139,7 @@ pub fn run(flags: &AuditFlags) -> Result<Status, Failure> {
     let mut target = TargetFlags::of_llc(&llc_flags);
     let laid_out = target.reader().open(&printed.mir).map_err(unreadable)?;
     if let Some(cpu) = target.follow_llc(laid_out.target()) {
-        files::warn(&format!(
+        failure::warn(&format!(
             "llc compiles for {cpu}, whatever the IR says; `-- -mcpu=NAME` chooses another CPU"
         ));
     }

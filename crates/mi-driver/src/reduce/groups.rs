@@ -48,11 +48,11 @@ pub fn align(functions: &[Function; 2]) -> Vec<Group> {
     for (_, [old, new]) in runs {
         let mut later: Vec<Inst> = new.iter().copied().filter(|inst| !taken.contains(inst)).collect();
         for &inst in old {
-            let own = match twins.get(&inst) {
+            let partners = match twins.get(&inst) {
                 Some(&twin) => vec![twin],
                 None => later.drain(..descendants(functions, inst, &later)).collect(),
             };
-            groups.push([vec![inst], own]);
+            groups.push([vec![inst], partners]);
         }
         // What only the second side has is the rewrite itself. It can only go along with what comes before it.
         match groups.last_mut() {
@@ -72,7 +72,9 @@ fn add_twins<K: Eq + Hash>(
     let taken: HashSet<Inst> = twins.values().copied().collect();
     let mut waiting: HashMap<K, VecDeque<Inst>> = HashMap::new();
     for inst in after.all_insts().filter(|inst| !taken.contains(inst)) {
-        key(after, inst).into_iter().for_each(|key| waiting.entry(key).or_default().push_back(inst));
+        if let Some(key) = key(after, inst) {
+            waiting.entry(key).or_default().push_back(inst);
+        }
     }
     for inst in before.all_insts() {
         if !twins.contains_key(&inst)

@@ -23,7 +23,7 @@ use self::groups::Group;
 use self::rerun::Rerun;
 use crate::check::{Sides, read_both};
 use crate::checker::Limits;
-use crate::failure::Failure;
+use crate::failure::{self, Failure};
 use crate::files::{self, Input};
 use crate::flags::TargetFlags;
 use crate::llc::Llc;
@@ -105,7 +105,7 @@ pub fn run(flags: &ReduceFlags) -> Result<Status, Failure> {
         if write_test(&rerun, &reducer.functions[0], &path(".mir"), &paths)? {
             return Ok(Status::Success);
         }
-        files::warn(&format!(
+        failure::warn(&format!(
             "`llc -run-pass={pass}` does not show the difference, so the pair is reduced without it"
         ));
     }
@@ -188,10 +188,9 @@ impl Reducer<'_, '_> {
             for start in (0..groups.len()).step_by(length).rev() {
                 let run = start..groups.len().min(start + length);
                 let remove = |side: usize, function: &mut Function| {
-                    groups[run.clone()]
-                        .iter()
-                        .flat_map(|group| &group[side])
-                        .for_each(|&inst| function.remove_inst(inst));
+                    for &inst in groups[run.clone()].iter().flat_map(|group| &group[side]) {
+                        function.remove_inst(inst);
+                    }
                 };
                 if self.attempt(remove) {
                     groups.drain(run);
@@ -313,7 +312,9 @@ fn tidy_blocks(function: &mut Function) {
         let lost: Vec<Block> = function.successors(block).filter(|to| !is_taken(to)).collect();
         let next =
             function.next_block(block).filter(|_| !lost.is_empty() && function.may_fall_through(block));
-        lost.into_iter().for_each(|to| function.remove_edge(block, to));
+        for to in lost {
+            function.remove_edge(block, to);
+        }
         if let Some(next) = next.filter(|&next| !function.predecessors(next).contains(&block)) {
             function.add_edge(block, next, Probability::UNKNOWN);
         }
@@ -333,7 +334,9 @@ fn tidy_blocks(function: &mut Function) {
         }
     }
     if let Some(entry) = function.entry().filter(|_| !has_tables) {
-        function.jump_tables().for_each(|table| function.jump_table_mut(table).fill(entry));
+        for table in function.jump_tables() {
+            function.jump_table_mut(table).fill(entry);
+        }
     }
     for phi in function.blocks().flat_map(|block| function.phis(block)).collect::<Vec<_>>() {
         let stale = function

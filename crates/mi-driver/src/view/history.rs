@@ -11,7 +11,7 @@ use serde::Serialize;
 use similar::{Algorithm, DiffTag, capture_diff_slices_deadline};
 
 use super::graph::{Drawing, Shape};
-use super::ranges::{self, Place, Ranges};
+use super::ranges::{self, LineKind, Ranges};
 use super::ruling::{Lines, Ruling};
 
 /// After this long a diff settles for a rougher answer.
@@ -102,7 +102,7 @@ impl History {
         remarks: &[pass::Remark],
         verdict: Option<&Verdict>,
     ) {
-        let (lines, places): (Vec<usize>, Vec<Place>) =
+        let (lines, places): (Vec<usize>, Vec<LineKind>) =
             listing(function).map(|(line, place)| (self.intern(line), place)).unzip();
         let changes = self.align(&lines);
         let shape = Shape::of(function);
@@ -118,24 +118,24 @@ impl History {
             let instruction = earlier.unwrap_or_else(|| function.display_inst(remark.inst).to_string());
             Remark { missed: remark.missed, message: remark.message.clone(), instruction, line }
         });
-        let mut own = Lines::default();
+        let mut positions = Lines::default();
         for (line, &place) in places.iter().enumerate() {
             match place {
-                Place::Inst(inst) => own.insts.insert(inst, line),
-                Place::Label(block) => own.blocks.insert(block, line),
-                Place::Other => None,
+                LineKind::Inst(inst) => positions.insts.insert(inst, line),
+                LineKind::Label(block) => positions.blocks.insert(block, line),
+                LineKind::Other => None,
             };
         }
         self.stages.push(Stage {
             title: title.to_owned(),
-            verdict: verdict.map(|verdict| Ruling::new(verdict, [&self.last_places, &own])),
+            verdict: verdict.map(|verdict| Ruling::new(verdict, [&self.last_places, &positions])),
             changes: if self.stages.is_empty() { 0 } else { changes },
             lines,
             remarks: remarks.collect(),
             graph: self.graphs.len() - 1,
             ranges: ranges::live_ranges(function, &places),
         });
-        self.last_places = own;
+        self.last_places = positions;
     }
 
     fn intern(&mut self, line: Line) -> usize {
@@ -198,7 +198,7 @@ impl History {
 }
 
 /// The lines of the body that are not blank.
-fn listing(function: &Function) -> impl Iterator<Item = (Line, Place)> {
+fn listing(function: &Function) -> impl Iterator<Item = (Line, LineKind)> {
     let body = function.display_body().to_string();
     let texts: Vec<String> =
         body.lines().filter(|line| !line.trim().is_empty()).map(|line| line[2..].to_owned()).collect();
@@ -208,17 +208,17 @@ fn listing(function: &Function) -> impl Iterator<Item = (Line, Place)> {
             ["successors:", "liveins:", "}"].iter().any(|word| text.trim_start().starts_with(word));
         let place = match () {
             _ if is_other => None,
-            _ if text.starts_with("bb.") => blocks.next().map(Place::Label),
-            _ => insts.next().map(Place::Inst),
+            _ if text.starts_with("bb.") => blocks.next().map(LineKind::Label),
+            _ => insts.next().map(LineKind::Inst),
         };
         let mut line = Line(text, Vec::new(), Vec::new());
-        if let Some(Place::Inst(inst)) = place {
+        if let Some(LineKind::Inst(inst)) = place {
             for (_, operand) in function.reg_operands(inst) {
                 if operand.is_def() { &mut line.1 } else { &mut line.2 }
                     .push(function.display_reg(operand.reg).to_string());
             }
         }
-        (line, place.unwrap_or(Place::Other))
+        (line, place.unwrap_or(LineKind::Other))
     })
 }
 
@@ -252,9 +252,9 @@ mod tests {
             Reader::new(&target_avr::Avr).read(&text).unwrap().functions.remove(0)
         };
         let mut history = History::new("f");
-        [[1, 2, 3], [1, 3, 4], [5, 3, 4]]
-            .iter()
-            .for_each(|numbers| history.record("", &stage(numbers), &[], None));
+        for numbers in [[1, 2, 3], [1, 3, 4], [5, 3, 4]].iter() {
+            history.record("", &stage(numbers), &[], None);
+        }
         let same = |line| [Some(line); 3];
         let removed = [Some(2), None, None];
         assert_eq!(

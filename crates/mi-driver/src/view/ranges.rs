@@ -12,7 +12,7 @@ use serde::Serialize;
 
 /// What a line of a body stands for.
 #[derive(Clone, Copy)]
-pub enum Place {
+pub enum LineKind {
     Label(Block),
     Inst(Inst),
     Other,
@@ -55,7 +55,7 @@ impl Sweep {
 }
 
 /// `places` says what each line of the function's listing is.
-pub fn live_ranges(function: &Function, places: &[Place]) -> Ranges {
+pub fn live_ranges(function: &Function, places: &[LineKind]) -> Ranges {
     let (tables, reserved) = (function.tables(), function.reserved_registers());
     let (virtuals, physicals) = (VirtualLiveness::new(function), UnitLiveness::new(function));
     let named =
@@ -88,20 +88,23 @@ pub fn live_ranges(function: &Function, places: &[Place]) -> Ranges {
     };
     let (mut sweep, mut end) = (Sweep::default(), places.len());
     for (start, place) in places.iter().enumerate().rev() {
-        let Place::Label(block) = *place else { continue };
+        let LineKind::Label(block) = *place else { continue };
         let mut live = physicals.live_out(function, block);
-        virtuals.live_out(block).for_each(|reg| sweep.set(Holder::Virtual(reg), true, end));
+        for reg in virtuals.live_out(block) {
+            sweep.set(Holder::Virtual(reg), true, end);
+        }
         set_physical(&mut sweep, &|unit| live.contains(unit), end);
         for line in (start..end).rev() {
-            let Place::Inst(inst) = places[line] else { continue };
+            let LineKind::Inst(inst) = places[line] else { continue };
             let operands = function.reg_operands(inst).map(|(_, operand)| operand);
             let operands = operands.filter(|operand| operand.reg.is_virtual() && !function.is_debug(inst));
-            operands
-                .clone()
-                .filter(|own| own.is_def())
-                .for_each(|def| sweep.set(Holder::Virtual(def.reg), false, line));
-            let reads = operands.filter(|own| own.reads() && function.opcode(inst) != op::PHI);
-            reads.for_each(|read| sweep.set(Holder::Virtual(read.reg), true, line));
+            for def in operands.clone().filter(|operand| operand.is_def()) {
+                sweep.set(Holder::Virtual(def.reg), false, line);
+            }
+            let reads = operands.filter(|operand| operand.reads() && function.opcode(inst) != op::PHI);
+            for read in reads {
+                sweep.set(Holder::Virtual(read.reg), true, line);
+            }
             live.step_backward(function, inst);
             set_physical(&mut sweep, &|unit| live.contains(unit), line);
         }

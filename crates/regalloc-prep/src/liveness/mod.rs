@@ -43,7 +43,9 @@ impl Liveness {
 
     pub fn suspend(self, function: &mut Function, context: &mut Context<'_>) {
         if self.hides_kills {
-            function.vregs().for_each(|reg| function.clear_kills(reg));
+            for reg in function.vregs() {
+                function.clear_kills(reg);
+            }
         }
         context.keep(self);
     }

@@ -94,8 +94,12 @@ impl Walk<'_> {
                 _ => {}
             }
         }
-        masks.into_iter().for_each(|mask| self.clobber(mask));
-        written.iter().for_each(|&reg| self.end_with_parts(reg));
+        for mask in masks {
+            self.clobber(mask);
+        }
+        for &reg in written.iter() {
+            self.end_with_parts(reg);
+        }
         for reg in written {
             self.update(reg, |_| Value { write: Some(point), read: None, named: reg });
         }
@@ -152,7 +156,9 @@ impl Walk<'_> {
                 widest.push(whole);
             }
         }
-        widest.into_iter().for_each(|reg| self.end(reg));
+        for reg in widest {
+            self.end(reg);
+        }
     }
 
     /// Ends all values but those, such as the flags, that the allocator ignores and a successor lists.
@@ -176,7 +182,9 @@ impl Walk<'_> {
         for reg in ending.filter(ends_alone).collect::<SmallVec<[Reg; 16]>>() {
             if wholes.contains(&reg) { self.end(reg) } else { self.end_with_parts(reg) }
         }
-        self.touched.drain(..).for_each(|reg| self.values[reg.index()] = Value::default());
+        for reg in self.touched.drain(..) {
+            self.values[reg.index()] = Value::default();
+        }
     }
 
     /// Whether nothing was done to a part of `reg` alone.
@@ -187,7 +195,9 @@ impl Walk<'_> {
     fn end_with_parts(&mut self, reg: Reg) {
         self.end(reg);
         if !self.is_uniform(reg) {
-            self.tables.sub_registers(reg).for_each(|part| self.end(part));
+            for part in self.tables.sub_registers(reg) {
+                self.end(part);
+            }
         }
     }
 

@@ -26,7 +26,9 @@ fn remove_other_blocks(function: &mut Function, kept: &[Block]) -> u64 {
     let mut reachable: EntitySet<Block> = EntitySet::new();
     reachable.extend(kept.iter().copied());
     let others: Vec<Block> = function.blocks().filter(|&block| !reachable.contains(block)).collect();
-    others.iter().for_each(|&block| function.remove_block(block));
+    for &block in others.iter() {
+        function.remove_block(block);
+    }
     for (number, block) in (0..).zip(function.blocks().collect::<Vec<Block>>()) {
         function.block_mut(block).number = number;
         for phi in function.phis(block).collect::<Vec<Inst>>() {
@@ -40,7 +42,9 @@ fn remove_other_blocks(function: &mut Function, kept: &[Block]) -> u64 {
     // Only a removed branch can have used such an entry, so any block will do.
     for table in function.jump_tables() {
         let entries = function.jump_table_mut(table).iter_mut();
-        entries.filter(|entry| !reachable.contains(**entry)).for_each(|entry| *entry = kept[0]);
+        for entry in entries.filter(|entry| !reachable.contains(**entry)) {
+            *entry = kept[0];
+        }
     }
     others.len() as u64
 }

@@ -55,7 +55,7 @@ impl Layout {
         let parts = indices.filter_map(|index| self.tables.sub_register(self.sample, index));
         self.tables
             .units(outer)
-            .all(|unit| parts.clone().flat_map(|part| self.tables.units(part)).any(|own| own == unit))
+            .all(|unit| parts.clone().flat_map(|part| self.tables.units(part)).any(|covered| covered == unit))
     }
 }
 
@@ -91,7 +91,9 @@ impl Walk<'_, '_> {
                 RegOperand::read(source).part(part).with_if(RegFlags::KILL, self.prolong(source, sequence));
             lanes.retain(|lane| !is_inside(lane));
             lanes.push(Lane { value, index });
-            pieces.iter().filter_map(|piece| piece.extraction).for_each(|copy| self.function.discard(copy));
+            for copy in pieces.iter().filter_map(|piece| piece.extraction) {
+                self.function.discard(copy);
+            }
             self.context.count("groups of lane copies fused");
             self.context
                 .remark(sequence, || format!("fused {} lanes from one register into one copy", pieces.len()));
@@ -119,7 +121,9 @@ impl Walk<'_, '_> {
         let is_above = |inst: Inst| self.function.block_of(inst) == block && self.trail.is_passed(inst);
         let killers = self.function.uses(reg).filter(|read| read.operand.is_kill() && is_above(read.inst));
         let killers: Vec<Inst> = killers.map(|read| read.inst).collect();
-        killers.iter().for_each(|&killer| remove_kill(self.function, killer, reg));
+        for &killer in killers.iter() {
+            remove_kill(self.function, killer, reg);
+        }
         !killers.is_empty() || kills(self.function, sequence, reg)
     }
 

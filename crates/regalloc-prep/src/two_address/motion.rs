@@ -45,7 +45,7 @@ impl Footprint {
     }
 
     fn has(&self, regs: &Regs, reg: Reg) -> bool {
-        regs.iter().any(|&own| self.tables.overlap(own, reg))
+        regs.iter().any(|&listed| self.tables.overlap(listed, reg))
     }
 
     /// Whether it can move down past `other` with no change to any kill but that of `input`.
@@ -232,7 +232,9 @@ impl Walk<'_, '_> {
             |&other: &Inst| function.is_debug(other) && uses(function, other, footprint.writes[0]);
         let crossed = function.insts_after(inst).take_while(|&other| other != kill);
         let moved: Insts = std::iter::once(inst).chain(crossed.filter(describes_result)).collect();
-        moved.into_iter().rev().for_each(|moved| self.function.move_inst(moved, Position::After(kill)));
+        for moved in moved.into_iter().rev() {
+            self.function.move_inst(moved, Position::After(kill));
+        }
         move_kill(self.function, input, kill, inst);
         self.trail.add_writer(self.function, inst);
         self.context.count("converted instructions sunk");

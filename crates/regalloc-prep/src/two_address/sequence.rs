@@ -50,9 +50,9 @@ impl Walk<'_, '_> {
         let (result, mut lanes) = parse(self.function, inst)?;
         self.context.count("REG_SEQUENCEs lowered");
         if lanes.is_empty() {
-            (1..self.function.operands(inst).len())
-                .rev()
-                .for_each(|index| self.function.remove_operand(inst, index));
+            for index in (1..self.function.operands(inst).len()).rev() {
+                self.function.remove_operand(inst, index);
+            }
             self.function.set_opcode(inst, op::IMPLICIT_DEF);
             return Ok(Some(inst));
         }
@@ -77,7 +77,9 @@ impl Walk<'_, '_> {
             );
         }
         self.function.remove_inst(inst);
-        copies.iter().for_each(|&copy| self.trail.skip(self.function, copy));
+        for &copy in copies.iter() {
+            self.trail.skip(self.function, copy);
+        }
         Ok(copies.first().copied())
     }
 

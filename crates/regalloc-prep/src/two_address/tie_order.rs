@@ -34,7 +34,9 @@ impl TieOrder {
             if 4 * count >= 3 * self.buckets {
                 self.buckets = SECOND_SIZE.max(2 * self.buckets);
                 let old = std::mem::replace(&mut table, smallvec![Reg::NONE; self.buckets]);
-                old.into_iter().filter(|reg| reg.is_some()).for_each(|reg| insert(&mut table, reg));
+                for reg in old.into_iter().filter(|reg| reg.is_some()) {
+                    insert(&mut table, reg);
+                }
             }
             insert(&mut table, reg);
         }

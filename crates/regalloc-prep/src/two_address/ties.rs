@@ -40,7 +40,7 @@ pub fn of(function: &Function, inst: Inst) -> impl Iterator<Item = Tie> {
     let ties =
         function.ties(inst).enumerate().filter_map(|(input, result)| Some(Tie { result: result?, input }));
     ties.filter(move |tie| {
-        function.reg_operand(inst, tie.input).is_some_and(|own| own.is_use() && own.reg.is_some())
+        function.reg_operand(inst, tie.input).is_some_and(|input| input.is_use() && input.reg.is_some())
     })
 }
 

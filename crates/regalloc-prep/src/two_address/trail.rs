@@ -59,7 +59,9 @@ impl Trail {
     pub fn enter(&mut self, function: &Function, block: Block) {
         (self.block, self.now, self.inherited) = (Some(block), 0, None);
         self.histories.clear();
-        function.insts(block).for_each(|inst| self.add_writer(function, inst));
+        for inst in function.insts(block) {
+            self.add_writer(function, inst);
+        }
     }
 
     /// Notes that `inst` is in the block.

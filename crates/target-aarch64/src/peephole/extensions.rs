@@ -120,7 +120,9 @@ pub(super) fn copy_past_extension(code: &mut Rewriter<'_>, inst: Inst) -> Outcom
     code.function.constrain_class(original.reg, class);
     code.function.set_reg(inst, 1, original.reg);
     code.kills.drop_stale(original.reg);
-    dead.into_iter().for_each(|inst| code.function.remove_inst(inst));
+    for inst in dead {
+        code.function.remove_inst(inst);
+    }
     Ok(Rewrite {
         counted_as: "extensions skipped",
         remark: "only the low half is read: removed the extension",

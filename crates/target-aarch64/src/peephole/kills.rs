@@ -34,7 +34,9 @@ impl Kills {
     }
 
     pub fn mend(self, function: &mut Function) {
-        self.dropped.iter().for_each(|&reg| function.clear_kills(reg));
+        for &reg in self.dropped.iter() {
+            function.clear_kills(reg);
+        }
         function.clear_stale_kills(&self.doubted);
     }
 }

@@ -128,8 +128,8 @@ fn class_for(function: &Function, operand: RegOperand, class: RegClass) -> Optio
     let tables = function.tables();
     match function.class(operand.reg) {
         None => tables.class_contains(class, operand.reg).then_some(class),
-        Some(own) if operand.sub.is_some() => tables.subclass_with_part_in(own, operand.sub, class),
-        Some(own) => tables.common_subclass(own, class),
+        Some(current) if operand.sub.is_some() => tables.subclass_with_part_in(current, operand.sub, class),
+        Some(current) => tables.common_subclass(current, class),
     }
 }
 

@@ -24,7 +24,7 @@ pub(super) fn is_whole(operand: RegOperand) -> bool {
 
 /// Whether `reg` is a virtual register of `class` or of a subclass.
 pub(super) fn is_within(function: &Function, reg: Reg, class: RegClass) -> bool {
-    function.class(reg).is_some_and(|own| function.tables().is_subclass(own, class))
+    function.class(reg).is_some_and(|current| function.tables().is_subclass(current, class))
 }
 
 /// The instruction that writes all of the register that `read` is a part of.

@@ -118,9 +118,9 @@ impl<V: Value, M: Machine<Value = V> + ?Sized> Cpu<'_, M> {
 
     /// Sets N, Z, C and V to the four bits of `flags`.
     pub fn set_flags(&mut self, flags: V) {
-        [OVERFLOW, CARRY, ZERO, NEGATIVE]
-            .into_iter()
-            .for_each(|flag| self.machine.set_flag(flag, flags.bit(flag)));
+        for flag in [OVERFLOW, CARRY, ZERO, NEGATIVE] {
+            self.machine.set_flag(flag, flags.bit(flag));
+        }
     }
 
     /// Whether a condition code holds. It reads only the flags that it depends on.

@@ -117,7 +117,9 @@ pub(super) fn execute(step: &mut Step, operation: Operation) -> Option<()> {
     if step.sets_flags {
         step.set_sign_and_zero(value);
         for (flag, value) in [(Flag::C, carry), (Flag::V, overflow)] {
-            value.into_iter().for_each(|value| step.set_flag(flag, value));
+            if let Some(value) = value {
+                step.set_flag(flag, value);
+            }
         }
     }
     Some(())

@@ -119,7 +119,7 @@ impl Form {
                     real => real,
                 };
                 return THUMB2.iter().find_map(|&(kind, width, opcodes)| {
-                    Some(one(kind, width, MODES[opcodes.iter().position(|&own| own == opcode)?]))
+                    Some(one(kind, width, MODES[opcodes.iter().position(|&listed| listed == opcode)?]))
                 });
             }
         })

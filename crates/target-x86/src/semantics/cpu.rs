@@ -28,7 +28,7 @@ pub(super) static FLAG_NAMES: [&str; 5] = ["CF", "PF", "ZF", "SF", "OF"];
 
 /// An operand as assembly has it.
 #[derive(Clone, Copy)]
-pub(super) enum Place {
+pub(super) enum Input {
     Operand(Operand),
     Memory(MemoryReference),
 }
@@ -40,7 +40,7 @@ pub(super) struct Cpu<'a, 'b> {
     pub inst: Inst,
     pub opcode: Opcode,
     /// The explicit operands after the results.
-    pub inputs: SmallVec<[Place; 4]>,
+    pub inputs: SmallVec<[Input; 4]>,
 }
 
 impl<'a, 'b> Cpu<'a, 'b> {
@@ -54,11 +54,11 @@ impl<'a, 'b> Cpu<'a, 'b> {
         let is_lea = matches!(opcode, op::LEA16r | op::LEA32r | op::LEA64r | op::LEA64_32r);
         let (mut inputs, mut index) = (SmallVec::new(), desc.def_count());
         while let Some(&operand) = operands.get(index) {
-            if is_lea || desc.operand(index).is_some_and(|own| own.llvm_type() == MEMORY_OPERAND) {
-                inputs.push(Place::Memory(MemoryReference::at(function, inst, index)?));
+            if is_lea || desc.operand(index).is_some_and(|operand| operand.llvm_type() == MEMORY_OPERAND) {
+                inputs.push(Input::Memory(MemoryReference::at(function, inst, index)?));
                 index += MemoryReference::LENGTH;
             } else {
-                inputs.push(Place::Operand(operand));
+                inputs.push(Input::Operand(operand));
                 index += 1;
             }
         }
@@ -119,8 +119,8 @@ impl<'a, 'b> Cpu<'a, 'b> {
     /// The input at `position`.
     pub fn get(&mut self, position: usize, width: u32) -> Option<Expr<'b>> {
         match *self.inputs.get(position)? {
-            Place::Operand(operand) => self.value(operand, width),
-            Place::Memory(MemoryReference { base, displacement: Operand::Address(mut entry), .. })
+            Input::Operand(operand) => self.value(operand, width),
+            Input::Memory(MemoryReference { base, displacement: Operand::Address(mut entry), .. })
                 if TABLE_ENTRIES.contains(&entry.flags)
                     && entry.offset == 0
                     && base.reg_or_none() == reg::RIP =>
@@ -128,7 +128,7 @@ impl<'a, 'b> Cpu<'a, 'b> {
                 entry.flags = 0;
                 self.value(entry.into(), width)
             }
-            Place::Memory(reference) => {
+            Input::Memory(reference) => {
                 let address = self.aligned_address(reference, width)?;
                 Some(self.machine.load(Access::Data, address, width))
             }
@@ -137,7 +137,7 @@ impl<'a, 'b> Cpu<'a, 'b> {
 
     /// The input at `position`, if it is a number.
     pub fn immediate(&self, position: usize) -> Option<i64> {
-        if let Place::Operand(operand) = self.inputs.get(position)? { operand.as_imm() } else { None }
+        if let Input::Operand(operand) = self.inputs.get(position)? { operand.as_imm() } else { None }
     }
 
     /// Writes the result: to its register, or else to the memory that is the first input.
@@ -146,7 +146,7 @@ impl<'a, 'b> Cpu<'a, 'b> {
             self.machine.write(self.function.reg_operand(self.inst, 0)?, value);
             return Some(());
         }
-        let Place::Memory(reference) = *self.inputs.first()? else { return None };
+        let Input::Memory(reference) = *self.inputs.first()? else { return None };
         let address = self.aligned_address(reference, value.width())?;
         self.machine.store(Access::Data, address, value);
         Some(())

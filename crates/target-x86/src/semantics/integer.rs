@@ -5,7 +5,7 @@ use mi_core::ir::RegOperand;
 use mi_core::semantics::{Expr, Value};
 
 use super::cpu::Flag::{Carry, Overflow, Parity, Sign, Zero};
-use super::cpu::{Cpu, Place};
+use super::cpu::{Cpu, Input};
 use crate::op::*;
 use crate::reg;
 
@@ -148,7 +148,7 @@ fn pair<'b>(cpu: &mut Cpu<'_, 'b>, width: u32) -> Option<[Expr<'b>; 2]> {
 }
 
 fn effective_address<'b>(cpu: &mut Cpu<'_, 'b>, width: u32) -> Option<Expr<'b>> {
-    let Place::Memory(reference) = *cpu.inputs.first()? else { return None };
+    let Input::Memory(reference) = *cpu.inputs.first()? else { return None };
     cpu.address(reference, width).filter(|_| !reference.segment.reg_or_none().is_some())
 }
 

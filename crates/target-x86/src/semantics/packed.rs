@@ -2,7 +2,7 @@
 
 use mi_core::semantics::{Access, Expr, MAX_WIDTH, Value, lanes};
 
-use super::cpu::{Cpu, Place};
+use super::cpu::{Cpu, Input};
 
 pub(super) type Lanes<'b> = Vec<Expr<'b>>;
 
@@ -48,8 +48,8 @@ impl<'b> Cpu<'_, 'b> {
         let count = (bits / MAX_WIDTH) as usize;
         let pieces = match *self.inputs.get(position)? {
             _ if bits <= MAX_WIDTH => vec![self.get(position, bits)?],
-            Place::Operand(operand) => self.machine.read_wide(operand.as_reg()?).get(..count)?.to_vec(),
-            Place::Memory(reference) => {
+            Input::Operand(operand) => self.machine.read_wide(operand.as_reg()?).get(..count)?.to_vec(),
+            Input::Memory(reference) => {
                 let address = self.aligned_address(reference, bits)?;
                 (0..count as u128)
                     .map(|index| {
@@ -90,7 +90,7 @@ impl<'b> Cpu<'_, 'b> {
             self.machine.write_wide(self.function.reg_operand(self.inst, 0)?, &pieces);
             return Some(());
         }
-        let Place::Memory(reference) = *self.inputs.first()? else { return None };
+        let Input::Memory(reference) = *self.inputs.first()? else { return None };
         let address = self.aligned_address(reference, MAX_WIDTH * pieces.len() as u32)?;
         for (index, piece) in (0..).zip(pieces) {
             self.machine.store(Access::Data, address + address.like(16 * index), piece);

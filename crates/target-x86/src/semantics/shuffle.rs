@@ -138,7 +138,7 @@ fn by_immediate<'b>(cpu: &mut Cpu<'_, 'b>, Name { operation, bits, .. }: Name) -
         "INSERTF128" | "INSERTI128" => insert(cpu, 256, 128, byte),
         "EXTRACTPS" => Some(vec![cpu.lanes(source, 128, 32)?[byte % 4]]),
         "INSERTPS" => {
-            let is_register = matches!(cpu.inputs[1], super::cpu::Place::Operand(_));
+            let is_register = matches!(cpu.inputs[1], super::cpu::Input::Operand(_));
             let mut vector = cpu.lanes(0, 128, 32)?;
             vector[field(2)] = if is_register { cpu.lanes(1, 128, 32)?[field(3)] } else { cpu.get(1, 32)? };
             Some(

@@ -5,7 +5,7 @@ use mi_core::ir::{Function, Inst, Operand, RegOperand};
 use mi_core::semantics::lanes::{self, Sign};
 use mi_core::semantics::{Access, Expr, MAX_WIDTH, Value};
 
-use super::cpu::{Cpu, FLAG_NAMES, Place};
+use super::cpu::{Cpu, FLAG_NAMES, Input};
 use super::packed::{Lanes, Name, integer_lanes};
 use super::{float, shuffle};
 use crate::commute::{self, Immediate};
@@ -38,7 +38,7 @@ pub(super) fn execute(cpu: &mut Cpu) -> Option<()> {
 
 /// The start of a function with variable arguments. AL is 0 if the caller has passed no vector.
 fn save_vector_arguments(cpu: &mut Cpu) -> Option<()> {
-    let Place::Memory(area) = *cpu.inputs.get(1)? else { return None };
+    let Input::Memory(area) = *cpu.inputs.get(1)? else { return None };
     let (is_unused, start) = (cpu.get(0, 8)?.is_zero(), cpu.address(area, 64)? + cpu.get(2, 64)?);
     let passed = cpu.function.reg_operands(cpu.inst).map(|(_, operand)| operand);
     let vectors = passed.filter(|it| cpu.function.tables().class_contains(class::VR128, it.reg));
@@ -153,7 +153,7 @@ fn uninterpreted(cpu: &mut Cpu) -> Option<()> {
         || desc.traits().intersects(effects)
         || desc.def_count() > 1
         || desc.operands().len() != desc.def_count() + cpu.inputs.len()
-        || desc.implicit_defs().any(|own| own != reg::EFLAGS)
+        || desc.implicit_defs().any(|implied| implied != reg::EFLAGS)
     {
         return None;
     }
@@ -161,7 +161,7 @@ fn uninterpreted(cpu: &mut Cpu) -> Option<()> {
     let mut inputs = Vec::new();
     for position in 0..cpu.inputs.len() {
         // Numbers are bytes, which LLVM writes with or without a sign.
-        let is_byte = matches!(cpu.inputs[position], Place::Operand(Operand::Imm(-128..256)));
+        let is_byte = matches!(cpu.inputs[position], Input::Operand(Operand::Imm(-128..256)));
         let width = if is_byte { 8 } else { width(desc.def_count() + position)? };
         inputs.push(cpu.lanes(position, width, width.min(MAX_WIDTH))?);
     }
@@ -174,7 +174,7 @@ fn uninterpreted(cpu: &mut Cpu) -> Option<()> {
         }
     }
     let mut inputs = inputs.concat();
-    inputs.extend(desc.implicit_uses().map(|own| cpu.machine.read(RegOperand::read(own))));
+    inputs.extend(desc.implicit_uses().map(|implied| cpu.machine.read(RegOperand::read(implied))));
     if desc.implicit_defs().len() > 0 {
         let flags = cpu.machine.uninterpreted(name, &inputs, FLAG_NAMES.len() as u32);
         cpu.machine.write(RegOperand::def(reg::EFLAGS), flags);

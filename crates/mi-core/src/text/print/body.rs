@@ -12,12 +12,12 @@ use crate::text::spelling::BLOCK_FLAGS;
 
 /// Whether the edges have the probabilities that a reader gives to edges without any.
 fn is_even(edges: &[Edge]) -> bool {
-    let mut own: SmallVec<[Edge; 4]> = edges.into();
+    let mut normalized: SmallVec<[Edge; 4]> = edges.into();
     let mut even: SmallVec<[Edge; 4]> =
         edges.iter().map(|&edge| Edge { probability: Probability::UNKNOWN, ..edge }).collect();
-    Edge::normalize(&mut own);
+    Edge::normalize(&mut normalized);
     Edge::normalize(&mut even);
-    edges.len() <= 1 || own == even
+    edges.len() <= 1 || normalized == even
 }
 
 impl Printer<'_> {
@@ -36,7 +36,9 @@ impl Printer<'_> {
             if (self.successors(block) | self.live_ins(block)) && function.first_inst(block).is_some() {
                 self.out.text("  \n");
             }
-            function.insts(block).for_each(|inst| self.line_or_repeat(inst, &mut family_texts));
+            for inst in function.insts(block) {
+                self.line_or_repeat(inst, &mut family_texts);
+            }
         }
     }
 

@@ -117,11 +117,12 @@ impl Printer<'_> {
     }
 
     fn target_info(&mut self) {
-        let (own, defaults) =
+        let (given, defaults) =
             (&self.function.header.target_info, self.function.target().dialect().function_info);
-        let own = own.iter().map(|(key, yaml)| (key.as_str(), yaml.as_str()));
-        let missing = defaults.iter().copied().filter(|(key, _)| !own.clone().any(|(own, _)| own == *key));
-        let mut entries = missing.chain(own.clone()).peekable();
+        let given = given.iter().map(|(key, yaml)| (key.as_str(), yaml.as_str()));
+        let missing =
+            defaults.iter().copied().filter(|(key, _)| !given.clone().any(|(name, _)| name == *key));
+        let mut entries = missing.chain(given.clone()).peekable();
         self.out.text(if entries.peek().is_some() {
             "\nmachineFunctionInfo:"
         } else {
@@ -185,7 +186,9 @@ fn put_list(fields: &mut Fields, key: &'static str, items: Vec<Value>) {
 fn placed_sites(function: &Function, sites: Vec<Value>) -> Vec<Value> {
     let mut offsets: SecondaryMap<Inst, u32> = SecondaryMap::new();
     for block in function.blocks() {
-        function.insts(block).zip(0..).for_each(|(inst, offset)| offsets[inst] = offset);
+        for (inst, offset) in function.insts(block).zip(0..) {
+            offsets[inst] = offset;
+        }
     }
     let live = sites.into_iter().filter_map(|site| match site {
         Value::Site(inst, fields) if !function.is_removed(inst) => {

@@ -61,8 +61,10 @@ fn is_sub_register_index(opcode: Opcode, index: usize) -> bool {
 #[inline(always)]
 pub fn shows_class_at_definition(function: &Function, reg: Reg) -> bool {
     let is_result = |def: Use| {
-        let is_explicit_def = |own: RegOperand| own.is_def() && !own.is_implicit();
-        function.operands(def.inst)[..=def.index].iter().all(|own| own.as_reg().is_some_and(is_explicit_def))
+        let is_explicit_def = |operand: RegOperand| operand.is_def() && !operand.is_implicit();
+        function.operands(def.inst)[..=def.index]
+            .iter()
+            .all(|operand| operand.as_reg().is_some_and(is_explicit_def))
     };
     if function.vreg_name(reg).is_some() { function.defs(reg).any(is_result) } else { function.has_def(reg) }
 }
@@ -91,7 +93,9 @@ impl Printer<'_> {
             self.out.text(" = ");
         }
         if !(info.flags - InstFlags::BUNDLED).is_empty() {
-            spelling::names_of(info.flags).for_each(|name| _ = self.out.text(name).text(" "));
+            for name in spelling::names_of(info.flags) {
+                self.out.text(name).text(" ");
+            }
         }
         self.out.name(&function.tables().raw.opcode_names, opcode.index()).text(" ");
 
@@ -187,7 +191,8 @@ impl Printer<'_> {
         let (function, desc) = (self.function, self.function.desc(inst));
         let is_unlisted = |(index, operand): (usize, RegOperand)| {
             operand.is_use()
-                && function.tied_operand(inst, index) != desc.operand(index).and_then(|own| own.tied_to())
+                && function.tied_operand(inst, index)
+                    != desc.operand(index).and_then(|operand| operand.tied_to())
         };
         function.reg_operands(inst).any(is_unlisted)
     }

@@ -82,7 +82,9 @@ impl<'a, 's> Parser<'a, 's> {
             };
             let edges: smallvec::SmallVec<[Edge; 4]> = listed
                 .map_or_else(|| guessed().collect(), |range| smallvec::SmallVec::from_slice(&edges[range]));
-            edges.iter().for_each(|edge| function.add_edge(block, edge.to, edge.probability));
+            for edge in edges.iter() {
+                function.add_edge(block, edge.to, edge.probability);
+            }
             if !self.scope.verbatim || edges.iter().all(|edge| edge.probability == Probability(0)) {
                 function.normalize_probabilities(block);
             }

@@ -160,7 +160,9 @@ impl Scope {
         let Some(Value::List(mut sites)) = fields.take(key) else { return Ok(()) };
         let in_order: Vec<Block> = self.function.blocks().collect();
         let mut insts: SecondaryMap<Block, Vec<Inst>> = SecondaryMap::new();
-        in_order.iter().for_each(|&block| insts[block] = self.function.insts(block).collect());
+        for &block in in_order.iter() {
+            insts[block] = self.function.insts(block).collect();
+        }
         for (site, entry) in sites.iter_mut().zip(entries) {
             let (number, offset) = (small_number(entry, "bb")?, small_number(entry, "offset")?);
             // llc prints the block's number, but reads it back as a position.

@@ -106,8 +106,8 @@ impl<'a> IrSection<'a> {
 
     /// Each attribute's name and value, with groups spelt out.
     pub fn attribute_pairs(&self, signature: Signature<'a>) -> Vec<(&'a str, &'a str)> {
-        let own = tokens(signature.convention).chain(tokens(signature.attributes));
-        let spelt_out = own
+        let words = tokens(signature.convention).chain(tokens(signature.attributes));
+        let spelt_out = words
             .flat_map(|word| tokens(self.groups.get(word).unwrap_or(&word)).take_while(|&word| word != "}"));
         let (mut words, mut pairs, mut depth) = (spelt_out.peekable(), Vec::new(), 0);
         while let Some(word) = words.next() {
@@ -125,10 +125,10 @@ impl<'a> IrSection<'a> {
         let Some(indent) = self.indent_to_fix else { return self.lines.into() };
         let mut text = String::new();
         for line in self.lines.lines().map(|line| line.trim_end_matches('\r')) {
-            let own = line.len() - line.trim_ascii_start().len();
-            match &line[own.min(indent)..] {
-                comment if own < indent.max(1) && comment.starts_with('#') => {}
-                "" if own == 0 => text.push('\n'),
+            let depth = line.len() - line.trim_ascii_start().len();
+            match &line[depth.min(indent)..] {
+                comment if depth < indent.max(1) && comment.starts_with('#') => {}
+                "" if depth == 0 => text.push('\n'),
                 content => writeln!(text, "  {content}").expect("strings grow"),
             }
         }

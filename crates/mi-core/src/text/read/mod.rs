@@ -217,8 +217,8 @@ impl<'a> Source<'a> {
             return Ok(found.clone());
         }
         let pairs = self.ir.as_ref().map(|ir| ir.attribute_pairs(signature)).unwrap_or_default();
-        let own = |name: &str| pairs.iter().find(|(key, _)| *key == name).map(|(_, value)| *value);
-        let choice = ["target-cpu", "tune-cpu", "target-features"].map(own);
+        let attribute = |name: &str| pairs.iter().find(|(key, _)| *key == name).map(|(_, value)| *value);
+        let choice = ["target-cpu", "tune-cpu", "target-features"].map(attribute);
         let subtarget = match known.subtargets.entry(choice) {
             Entry::Occupied(found) => found.get().clone(),
             Entry::Vacant(place) => place.insert(self.subtarget(choice)?.into()).clone(),

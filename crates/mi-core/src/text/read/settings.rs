@@ -68,10 +68,10 @@ impl Reader {
     }
 
     /// The target and the triple for `file`, which has the triple `own`.
-    pub(super) fn select(&self, file: &str, own: Option<&str>) -> Result<(&'static dyn Target, String)> {
+    pub(super) fn select(&self, file: &str, stated: Option<&str>) -> Result<(&'static dyn Target, String)> {
         let given = Some(self.triple.as_str()).filter(|triple| !triple.is_empty());
         let only = if let [only] = self.targets[..] { Some(only.default_triple()) } else { None };
-        let triple = given.or(own).or(only).unwrap_or_default();
+        let triple = given.or(stated).or(only).unwrap_or_default();
         let (first, rest) = triple.split_at(triple.find('-').unwrap_or(triple.len()));
         let overruled = !first.starts_with(&self.architecture);
         let architecture = if overruled { &self.architecture } else { first };
@@ -83,8 +83,8 @@ impl Reader {
             return Ok((target, format!("{architecture}{rest}")));
         }
         let mut error = Error::new(format!("no target for the architecture `{architecture}`"));
-        if let Some(own) = own.filter(|_| given.is_none() && !overruled) {
-            error = error.placed(offset_in(file, own)..offset_in(file, own) + first.len());
+        if let Some(stated) = stated.filter(|_| given.is_none() && !overruled) {
+            error = error.placed(offset_in(file, stated)..offset_in(file, stated) + first.len());
         }
         let names: Vec<&str> = self.targets.iter().map(|target| target.default_triple()).collect();
         Err(match (self.explain_missing)(architecture) {

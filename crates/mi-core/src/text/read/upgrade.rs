@@ -34,7 +34,7 @@ impl Parser<'_, '_> {
             defs.chain(desc.implicit_uses().map(RegOperand::read)).filter(|_| !desc.is(Traits::CALL))
         {
             let mut present = self.operands.iter().filter_map(|operand| operand.as_reg());
-            if !present.any(|own| own.reg == wanted.reg && own.is_def() == wanted.is_def()) {
+            if !present.any(|operand| operand.reg == wanted.reg && operand.is_def() == wanted.is_def()) {
                 self.operands.push(wanted.with(RegFlags::IMPLICIT).into());
             }
         }

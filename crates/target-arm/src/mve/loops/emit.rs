@@ -62,7 +62,9 @@ pub(super) fn merge_end(editor: &mut Editor, shape: Shape, parts: &Parts, copies
     let end = end.finish();
     editor.function.supersede(parts.decrement, end);
     editor.function.remove_inst(parts.end);
-    copies.into_iter().for_each(|copy| editor.function.discard(copy));
+    for copy in copies {
+        editor.function.discard(copy);
+    }
 }
 
 /// Makes a start a move, and its guard a plain branch.

@@ -151,13 +151,13 @@ fn useless_copies(function: &Function, parts: &Parts) -> Result<Vec<Inst>, Obsta
         return Err(Obstacle::ReadsCounter(second.inst));
     }
     let mut copies: Vec<Inst> = Vec::new();
-    for (reg, own) in expected {
+    for (reg, allowed) in expected {
         if !function.fits_class(reg, class::GPRlr) {
             return Err(Obstacle::WrongClass);
         }
         if !parts.is_merged() {
             let readers = Readers::of(function, reg);
-            if let Some(&other) = readers.others.iter().find(|reader| !own.contains(reader)) {
+            if let Some(&other) = readers.others.iter().find(|reader| !allowed.contains(reader)) {
                 return Err(Obstacle::ReadsCounter(other));
             }
             copies.extend(readers.copies);

@@ -62,7 +62,9 @@ pub(super) fn reuse(editor: &mut Editor, block: Block) {
         last = Some((mask, constant.bits));
         unused.extend(unused_parts(editor.function, constant));
     }
-    unused.into_iter().for_each(|inst| editor.function.discard(inst));
+    for inst in unused {
+        editor.function.discard(inst);
+    }
 }
 
 /// Takes all kill flags off a mask that gains a reader.
