@@ -15,7 +15,8 @@ pub fn run(shell: &Shell, driver: &Path) -> Result<()> {
     for machine @ Machine { cpu, library, .. } in ALL {
         let (ir, llc, folder, start) =
             (machine.ir(shell)?, llvm("llc"), target_dir().join("bench"), Instant::now());
-        let table = cmd!(shell, "{driver} audit {ir} --llc {llc} --save-to {folder} -- -O2 -mcpu={cpu}")
+        let table = cmd!(shell, "{driver} audit {ir} --stage=machine --llc {llc} --save-to {folder}")
+            .args(["--", "-O2", &format!("-mcpu={cpu}")])
             .quiet()
             .ignore_status()
             .read()?;
