@@ -77,6 +77,11 @@ pub const SUITES: &[Suite] = &[
         cargo: "test --test audit -- --ignored",
     },
     Suite { name: "proofs of our rewrites", needs: &[Program("z3")], cargo: "xtask prove" },
+    Suite {
+        name: "linked AVR images",
+        needs: &[Program("avr-gcc")],
+        cargo: "test --test avr_image -- --ignored",
+    },
     Suite { name: "the plug-in's own tests", needs: &[LLVM_HEADERS], cargo: "test --package mi-plugin" },
     Suite {
         name: "the plug-in in its hosts",
