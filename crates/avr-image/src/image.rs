@@ -83,6 +83,12 @@ fn source_name(symbol: &str) -> &str {
     symbol.rsplit('.').find(|part| !is_added(part)).unwrap_or(symbol)
 }
 
+/// A symbol as C++ spells it, or else as it is.
+pub(crate) fn demangled(name: &str) -> String {
+    let symbol = cpp_demangle::Symbol::new(name).ok().filter(|_| name.starts_with("_Z"));
+    symbol.and_then(|symbol| symbol.demangle().ok()).unwrap_or_else(|| name.to_owned())
+}
+
 fn family_of(elf: &Elf<'_>) -> String {
     match elf.elf_header().e_flags(LittleEndian) & 0x7f {
         100 => "avrtiny".to_owned(),
@@ -225,6 +231,15 @@ impl Image {
     /// The linker's address of a symbol.
     pub fn symbol(&self, name: &str) -> Option<u32> {
         self.symbols.get(name).copied()
+    }
+
+    /// The sizes and names of the variables in RAM, the largest first.
+    pub fn variables_by_size(&self) -> Vec<(usize, String)> {
+        let in_ram = self.variables.iter().filter(|variable| DATA.contains(&variable.addresses.start));
+        let mut sizes: Vec<(usize, String)> =
+            in_ram.map(|variable| (variable.addresses.len(), demangled(&variable.name))).collect();
+        sizes.sort_by_key(|&(size, _)| std::cmp::Reverse(size));
+        sizes
     }
 
     /// The byte of flash at `address`.

@@ -82,3 +82,12 @@ fn the_reduced_core_has_its_zero_in_r17() {
     let bound = Bound::of(&Program::build("attiny40", "", source).image());
     assert!(bound.doubt.is_none() && (102..=106).contains(&bound.bytes()), "{bound}");
 }
+
+#[test]
+#[ignore = "needs avr-gcc"]
+fn lists_the_variables_in_ram_by_size() {
+    let source = "char kept[40] EEMEM; volatile char flag = 1, queue[30] __asm__(\"_ZN4uart5queueE\");
+        int main(void) { static volatile long ticks; return ticks; }";
+    let variables = Program::build("atmega328p", "", source).image().variables_by_size();
+    assert_eq!(variables, [(30, "uart::queue".into()), (4, "ticks".into()), (1, "flag".into())]);
+}

@@ -129,9 +129,7 @@ impl Build {
 
     /// The function at `pc`, and its source line if that is known.
     fn locate(&self, pc: u32) -> String {
-        let name = self.image.name_at(pc);
-        let demangled = cpp_demangle::Symbol::new(name).ok().filter(|_| name.starts_with("_Z"));
-        let name = demangled.and_then(|symbol| symbol.demangle().ok()).unwrap_or_else(|| name.to_owned());
+        let name = crate::image::demangled(self.image.name_at(pc));
         match self.debug_info.line_at(pc) {
             Some(line) => format!("in {name} at {line} ({pc:#x})"),
             None => format!("in {name} ({pc:#x})"),

@@ -231,7 +231,12 @@ impl Run<'_> {
         if !self.cpu.peripherals.actions.is_empty() {
             self.record(pc, instruction);
         }
-        if self.cpu.state.pc == image.start && pc != image.start { Err(End::Restart) } else { Ok(()) }
+        if self.cpu.state.pc == image.start && pc != image.start {
+            // The run ends at the jump, which tells more than its target.
+            self.cpu.state.pc = pc;
+            return Err(End::Restart);
+        }
+        Ok(())
     }
 
     fn is_outlined(&self, pc: u32) -> bool {

@@ -15,6 +15,9 @@ use anyhow::{Context, Result};
 use self::depth::{Analysis, Summary};
 use crate::Image;
 
+/// How many variables the report names.
+const LARGEST_VARIABLES: usize = 8;
+
 /// The deepest stack that a program was found to have.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
@@ -110,9 +113,11 @@ pub fn report(path: &Path, is_wanted: bool) -> Result<()> {
         let kind = if bound.doubt.is_none() { "at most" } else { "at least" };
         let free = free.map(|free| format!(", of {free} that are free")).unwrap_or_default();
         let flash = image.flash_used;
-        let text = format!(
-            "Flash: {flash} bytes\nRAM:   {static_ram} bytes of static data\nStack: {kind} {depth} bytes{free}\n{bound}"
-        );
+        let mut text = format!("Flash: {flash} bytes\nRAM:   {static_ram} bytes of static data\n");
+        for (size, name) in image.variables_by_size().into_iter().take(LARGEST_VARIABLES) {
+            text += &format!("  {size:5} {name}\n");
+        }
+        text += &format!("Stack: {kind} {depth} bytes{free}\n{bound}");
         match std::io::stdout().write_all(text.as_bytes()) {
             // A reader may stop at the line that it wants.
             Err(error) if error.kind() == ErrorKind::BrokenPipe => {}
