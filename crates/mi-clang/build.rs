@@ -23,6 +23,8 @@ fn main() -> Result<()> {
     bridge.build.cpp_link_stdlib(None);
     bridge.compile("mi_clang", &files("bridge", "cpp")?, |_| Ok(()))?;
 
+    // The program that links this crate must pass the script to its linker.
+    println!("cargo::metadata=script={}/bridge/constructors.ld", env::var("CARGO_MANIFEST_DIR")?);
     println!("cargo::rustc-link-search=native={}", llvm_config("--libdir")?);
     let llvm = llvm_config(&format!("--link-static --libs {LLVM}"))?;
     let llvm =

@@ -71,12 +71,9 @@ impl<'a> Generator<'a> {
             eprintln!("built-in clang {}", shlex::try_join(clang.arguments().iter().map(String::as_str))?);
         }
         let input = self.input.map(|input| File::open(input.path())).transpose()?;
-        let status = clang.run([input.as_ref(), Some(&output.0), Some(&messages.0)])?;
-        let mut messages = messages.text()?;
-        if status.code().is_none() {
-            writeln!(messages, "error: the compiler ended with {status}")?;
-        }
-        if !status.success() {
+        let is_done = clang.run([input.as_ref(), Some(&output.0), Some(&messages.0)])?;
+        let messages = messages.text()?;
+        if !is_done {
             return Err(Refused(messages).into());
         }
         self.warnings += &messages;

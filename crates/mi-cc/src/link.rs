@@ -6,7 +6,7 @@
 
 use std::fs::{self, File};
 use std::os::unix::fs::FileExt;
-use std::process::Command;
+use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result};
 use mi_clang::relay::{Relay, Request};
@@ -47,24 +47,28 @@ pub fn run(gcc: &Gcc, invocation: &Invocation, inputs: &[String], objects: &[(Sc
         linker.args(invocation.has("-v").then_some("-v"));
         linker
     };
-    let device = Device::ask(gcc, invocation)?;
-    let attempt = |is_at_zero: bool| {
-        let program = WholeProgram::new(invocation, &device, &words, is_partial, is_at_zero);
-        link(linker(), program, output, invocation.has("-v"))
-    };
-    let mut last = attempt(!is_partial)?;
-    if last.is_done && last.survey.has_bitcode && !is_partial && !starts_at_zero(output) {
-        last = attempt(false)?;
-    }
-    if last.survey.has_gcc_bytecode && !last.survey.has_bitcode {
-        last.is_done = tools::succeeds(&mut linker(), invocation.has("-v"))?;
-    } else {
-        for (object, source) in objects {
-            last.messages = last.messages.replace(&format!("{}:", object.path()), &format!("{source}:"));
+    let is_verbose = invocation.has("-v");
+    let whole = || -> Result<Attempt> {
+        let device = Device::ask(gcc, invocation)?;
+        let attempt = |is_at_zero: bool| {
+            link(linker(), Some(WholeProgram::new(invocation, &device, &words, is_partial, is_at_zero)), output, is_verbose)
+        };
+        let first = attempt(!is_partial)?;
+        match first.survey {
+            Survey { has_bitcode: true, .. } if first.is_done && !is_partial && !starts_at_zero(output) => attempt(false),
+            Survey { has_bitcode: false, has_gcc_bytecode: true, .. } => link(linker(), None, output, is_verbose),
+            _ => Ok(first),
         }
-        tools::deliver("-", &last.printed)?;
-        eprint!("{}", last.messages);
+    };
+    // A link without `-flto` rarely has bitcode, and is quicker without us. A slim object makes it fail.
+    let would_fail = !is_partial && !words.iter().any(|word| word.contains("unresolved") || word.contains("noinhibit"));
+    let plain = (would_fail && !invocation.wants_bitcode()).then(|| link(linker(), None, output, is_verbose)).transpose()?;
+    let mut last = plain.filter(|plain| plain.is_done).map_or_else(whole, Ok)?;
+    for (object, source) in objects {
+        last.messages = last.messages.replace(&format!("{}:", object.path()), &format!("{source}:"));
     }
+    tools::deliver("-", &last.printed)?;
+    eprint!("{}", last.messages);
     if !last.is_done {
         return Err(Failed.into());
     }
@@ -82,26 +86,20 @@ fn starts_at_zero(image: &str) -> bool {
     fs::read(image).ok().and_then(address) == Some(0)
 }
 
-fn link(
-    mut linker: Command,
-    mut program: WholeProgram<'_>,
-    output: &str,
-    is_verbose: bool,
-) -> Result<Attempt> {
-    let (relay, socket) = Relay::new()?;
+/// Runs the linker, with the relay if there is a `program` to take its bitcode.
+fn link(mut linker: Command, program: Option<WholeProgram<'_>>, output: &str, is_verbose: bool) -> Result<Attempt> {
     let (out, err) = (Scratch::new()?, Scratch::new()?);
-    linker.args([
-        "-fno-lto",
-        "-fno-use-linker-plugin",
-        "-Xlinker",
-        "-plugin",
-        "-Xlinker",
-        &tools::installed(install::RELAY)?,
-    ]);
+    linker.stdout(out.0.try_clone()?).stderr(err.0.try_clone()?);
+    let Some(mut program) = program else {
+        let is_done = tools::succeeds(&mut linker, is_verbose)?;
+        return Ok(Attempt { is_done, survey: Survey::default(), printed: out.read()?, messages: err.text()? });
+    };
+    let (relay, socket) = Relay::new()?;
+    linker.args(["-fno-lto", "-fno-use-linker-plugin", "-Xlinker", "-plugin", "-Xlinker", &tools::installed(install::RELAY)?]);
     tools::show(&linker, is_verbose);
-    let child = linker.stdin(socket).stdout(out.0.try_clone()?).stderr(err.0.try_clone()?).spawn();
+    let child = linker.stdin(socket).spawn();
     // The relay sees the linker's end only once the command has let go of the socket.
-    linker.stdin(std::process::Stdio::null());
+    linker.stdin(Stdio::null());
     let object = Scratch::new()?;
     let served = serve(relay, &mut program, &object, output);
     let is_done = tools::has_succeeded(&linker, child.and_then(|mut child| child.wait()))?;

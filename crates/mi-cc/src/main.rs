@@ -23,6 +23,10 @@ use crate::command::{Input, Invocation, Mode};
 use crate::gcc::Gcc;
 use crate::tools::{Failed, Scratch};
 
+/// It serves clang too, which then takes far fewer page faults.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 /// The commands that compile, each with whether it takes C files for C++.
 const COMPILERS: [(&str, bool); 3] = [("avr-gcc", false), ("avr-g++", true), ("avr-c++", true)];
 
@@ -70,6 +74,10 @@ fn main() -> ExitCode {
 
 fn run(name: &str) -> Result<()> {
     let become_tool = |mut tool: Command| Err(tool.args(env::args_os().skip(1)).exec().into());
+    if name == mi_clang::PROGRAM {
+        let is_done = mi_clang::Clang::default().args(env::args().skip(1)).run([None; 3])?;
+        return if is_done { Ok(()) } else { Err(Failed.into()) };
+    }
     if BINUTILS.contains(&name) {
         return become_tool(Command::new(tools::gnu(&name.replace("gcc-", ""))?));
     }

@@ -56,7 +56,9 @@ pub fn slim(bitcode: &[u8], symbols: &[Symbol], architecture: u32) -> Result<Vec
     };
     let missing = file.add_symbol(entry(MISSING, SymbolSection::Undefined));
     let [code, data] = [StandardSection::Text, StandardSection::Data].map(|kind| file.section_id(kind));
-    for section in [code, data] {
+    // The linker keeps this section even if nothing names the object.
+    let constructors = file.add_section(Vec::new(), ".ctors".into(), SectionKind::ReadOnlyData);
+    for section in [code, data, constructors] {
         file.append_section_data(section, &[0; 2], 1);
         let flags = RelocationFlags::Elf { r_type: elf::R_AVR_16 };
         file.add_relocation(section, write::Relocation { offset: 0, symbol: missing, addend: 0, flags })?;

@@ -15,6 +15,8 @@ using namespace llvm;
 
 namespace mi {
 
+void startLlvm();
+
 enum class Binding : uint8_t { Defined, Weak, Undefined, WeakUndefined, Common };
 enum class Fate : uint8_t { Kept, Dropped, Exported, Hidden, Wrapped };
 
@@ -97,6 +99,7 @@ bool fail(Program &program, Error error) {
 
 extern "C" {
 Program *mi_program_new() {
+  startLlvm();
   auto *program = new Program;
   program->context.setDiscardValueNames(true);
   program->context.enableDebugTypeODRUniquing();

@@ -11,6 +11,8 @@
 #include "clang/Frontend/TextDiagnosticPrinter.h"
 #include "llvm/Plugins/PassPlugin.h"
 #include "llvm/Support/CommandLine.h"
+#include "llvm/Support/CrashRecoveryContext.h"
+#include "llvm/Support/Process.h"
 #include "llvm/Support/VirtualFileSystem.h"
 
 using namespace clang;
@@ -31,7 +33,7 @@ namespace mi {
 /// The plug-in's references to clang are weak, which takes nothing from an archive. Nothing else names this one.
 [[gnu::used]] auto *const forThePlugin = CodeGen::convertTypeForMemory;
 
-void writeForGnu();
+void startLlvm(), writeForGnu();
 
 namespace {
 
@@ -46,10 +48,7 @@ std::unique_ptr<FrontendAction> createAction(frontend::ActionKind kind) {
   }
 }
 
-} // namespace
-
-/// The process must end after this, as LLVM's options stay set and nothing is freed.
-extern "C" bool mi_compile(Slice<const char *> words) {
+bool compile(Slice<const char *> words) {
   // Without its parser, LLVM leaves all assembly to GNU's assembler.
   LLVMInitializeAVRTargetInfo(), LLVMInitializeAVRTarget(), LLVMInitializeAVRTargetMC(), LLVMInitializeAVRAsmPrinter();
   writeForGnu();
@@ -81,9 +80,25 @@ extern "C" bool mi_compile(Slice<const char *> words) {
   compiler.createDiagnostics();
   // The count of warnings is not wanted.
   compiler.setVerboseOutputStream(llvm::nulls());
-  bool isDone = compiler.ExecuteAction(*createAction(frontend.ProgramAction).release());
+  return compiler.ExecuteAction(*createAction(frontend.ProgramAction).release());
+}
+
+} // namespace
+
+/// Gives the exit status. It works once, as LLVM's options stay set and nothing is freed.
+extern "C" int mi_compile(Slice<const char *> words) {
+  startLlvm();
+  llvm::install_fatal_error_handler([](void *, const char *message, bool) {
+    llvm::errs() << "error: " << message << '\n';
+    llvm::sys::Process::Exit(1);
+  });
+  llvm::CrashRecoveryContext::Enable();
+  llvm::CrashRecoveryContext &recovery = *new llvm::CrashRecoveryContext;
+  if (!recovery.RunSafely([&] { recovery.RetCode = !compile(words); }) && recovery.RetCode > 128)
+    llvm::errs() << "error: the compiler has crashed: " << strsignal(recovery.RetCode - 128) << '\n';
+  llvm::CrashRecoveryContext::Disable();
   llvm::outs().flush();
-  return isDone;
+  return recovery.RetCode;
 }
 
 } // namespace mi

@@ -109,20 +109,19 @@ unsafe extern "C" {
 }
 
 /// The modules of one link. Their memory is left to the end of the process.
+#[derive(Default)]
 pub struct Program {
+    /// Null until there is a module.
     handle: *mut c_void,
     symbol_count: usize,
-}
-
-impl Default for Program {
-    fn default() -> Self {
-        Self { handle: mi_program_new(), symbol_count: 0 }
-    }
 }
 
 impl Program {
     /// Adds the next module.
     pub fn add(&mut self, name: &str, bitcode: &[u8]) -> io::Result<Summary> {
+        if self.handle.is_null() {
+            self.handle = mi_program_new();
+        }
         let (mut records, mut assembly) = (Slice::empty(), Slice::empty());
         let (name, bitcode) = (Slice::new(name.as_bytes()), Slice::new(bitcode));
         // SAFETY: C++ copies the arguments, and its results last until the next call.
@@ -152,7 +151,7 @@ impl Program {
 
     /// The bitcode of the whole program. `fates` has one for each symbol of each module, in their order.
     pub fn merge(self, fates: &[Fate]) -> io::Result<Vec<u8>> {
-        assert_eq!(fates.len(), self.symbol_count);
+        assert!(!self.handle.is_null() && fates.len() == self.symbol_count);
         let mut bitcode = Slice::empty();
         // SAFETY: there are as many fates as C++ reads, and the result is never freed.
         unsafe {

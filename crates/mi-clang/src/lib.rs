@@ -8,7 +8,7 @@ pub mod bitcode;
 mod compile;
 pub mod relay;
 
-pub use compile::Clang;
+pub use compile::{Clang, PROGRAM};
 
 /// `Slice` of `mi/slice.h`.
 #[repr(C)]

@@ -11,6 +11,7 @@
 #include "llvm/Passes/PassBuilder.h"
 #include "llvm/Support/CommandLine.h"
 #include "llvm/Support/KnownBits.h"
+#include "llvm/Support/Process.h"
 #include "llvm/Target/TargetMachine.h"
 
 using namespace llvm;
@@ -99,6 +100,9 @@ void mi_add_ir_stages(PassBuilder &builder) {
   builder.registerOptimizerLastEPCallback(at(Point::Optimized));
   builder.registerFullLinkTimeOptimizationLastEPCallback(at(Point::Optimized));
 }
+
+/// A host that runs LLVM in its own process can recover from this.
+void mi_give_up() { sys::Process::Exit(1); }
 
 void mi_set_default(Text name, Text value) {
   StringRef key(name.data, name.size);

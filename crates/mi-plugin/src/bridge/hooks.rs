@@ -13,6 +13,7 @@ use crate::pipeline::catch_panic;
 
 unsafe extern "C" {
     safe fn mi_builder_triple<'a>(builder: &'a PassBuilder, triple: &mut Text<'a>);
+    safe fn mi_give_up() -> !;
     safe fn mi_add_ir_stages(builder: &PassBuilder);
     safe fn mi_install_dialect(attributes: Slice<'_, *const c_char>);
 }
@@ -56,7 +57,7 @@ extern "C" fn mi_run_ir(point: Point, module: LLVMModuleRef, machine: &Machine, 
     if let Err(message) = catch_panic(run) {
         // The module may be half rewritten, which no later pass could take.
         eprintln!("error: mi-plugin: {message}");
-        std::process::exit(1);
+        mi_give_up();
     }
 }
 

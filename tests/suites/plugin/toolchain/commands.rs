@@ -21,6 +21,8 @@ use crate::assert_fails_with;
 )]
 #[case::linker_file("$CC -Os -flto -c sum.c; avr-ar rcs s.a sum.o; echo s.a > list; $CC -Wl,@list -o a.elf")]
 #[case::symbols("$CC -Os -flto -c sum.c; avr-gcc-nm sum.o | grep -q 'T main'; $CC sum.o -o a.elf")]
+#[case::only_a_constructor("sed 's/int main(void)/__attribute__((constructor)) static int early(void)/' sum.c > a.c; $CC -Os -flto -c a.c
+    echo 'int main(void) {}' > b.c; $CC b.c a.o -Wl,--gc-sections -o a.elf")]
 #[case::partial("$CC -Os -flto -r -nostdlib sum.c -o part.o; $CC part.o -o a.elf")]
 #[case::fat_input(
     "$CC -Os -flto -ffat-lto-objects -x c -c - -o a.o < sum.c; PATH=$REAL_PATH $CC a.o -o a.elf"
