@@ -113,6 +113,17 @@ impl Device {
         self.has("__AVR_HAVE_ELPM__")
     }
 
+    /// Whether data can be at or above 0x8000. By the data sheets, these parts have a bus for external memory.
+    pub fn has_external_ram(&self) -> bool {
+        const PARTS: &str = "at90s4414 at90s8515 at90c8534 atmega8515 atmega161 atmega162 atmega103 atmega64 atmega64a \
+            atmega128 atmega128a atmega640 atmega1280 atmega1281 atmega2560 atmega2561";
+        const FAMILIES: [&str; 7] = ["at90can", "at90usb6", "at90usb1", "at43", "at76", "at94", "atxmega"];
+        self.macros.get("__AVR_DEVICE_NAME__").is_none_or(|name| {
+            PARTS.split(' ').any(|part| part == name)
+                || FAMILIES.iter().any(|family| name.starts_with(family))
+        })
+    }
+
     /// A run of clang that generates code for this device.
     pub fn clang(&self) -> Clang {
         let mut clang = Clang::default();

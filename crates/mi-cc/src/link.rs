@@ -18,9 +18,9 @@ use crate::gcc::Gcc;
 use crate::generate::Refused;
 use crate::install;
 use crate::tools::{self, Failed, Scratch};
-use crate::whole::{Survey, WholeProgram};
+use crate::whole::{Assumptions, Survey, WholeProgram};
 
-const MEMORY_REPORT: &str = "--print-memory-usage";
+pub const MEMORY_REPORT: &str = "--print-memory-usage";
 
 /// One run of the linker.
 struct Attempt {
@@ -50,19 +50,35 @@ pub fn run(gcc: &Gcc, invocation: &Invocation, inputs: &[String], objects: &[(Sc
     let is_verbose = invocation.has("-v");
     let whole = || -> Result<Attempt> {
         let device = Device::ask(gcc, invocation)?;
-        let attempt = |is_at_zero: bool| {
-            link(linker(), Some(WholeProgram::new(invocation, &device, &words, is_partial, is_at_zero)), output, is_verbose)
-        };
-        let first = attempt(!is_partial)?;
-        match first.survey {
-            Survey { has_bitcode: true, .. } if first.is_done && !is_partial && !starts_at_zero(output) => attempt(false),
-            Survey { has_bitcode: false, has_gcc_bytecode: true, .. } => link(linker(), None, output, is_verbose),
-            _ => Ok(first),
+        let mut assumed = Assumptions { is_partial, is_at_zero: !is_partial, is_ram_full: false };
+        loop {
+            let attempt = link(
+                linker(),
+                Some(WholeProgram::new(invocation, &device, &words, assumed)),
+                output,
+                is_verbose,
+            )?;
+            if !attempt.survey.has_bitcode {
+                return if attempt.survey.has_gcc_bytecode {
+                    link(linker(), None, output, is_verbose)
+                } else {
+                    Ok(attempt)
+                };
+            } else if attempt.is_done && assumed.is_at_zero && !starts_at_zero(output) {
+                assumed.is_at_zero = false;
+            } else if !attempt.is_done && !assumed.is_ram_full && attempt.messages.contains("data'") {
+                assumed.is_ram_full = true;
+            } else {
+                return Ok(attempt);
+            }
         }
     };
     // A link without `-flto` rarely has bitcode, and is quicker without us. A slim object makes it fail.
-    let would_fail = !is_partial && !words.iter().any(|word| word.contains("unresolved") || word.contains("noinhibit"));
-    let plain = (would_fail && !invocation.wants_bitcode()).then(|| link(linker(), None, output, is_verbose)).transpose()?;
+    let would_fail =
+        !is_partial && !words.iter().any(|word| word.contains("unresolved") || word.contains("noinhibit"));
+    let plain = (would_fail && !invocation.wants_bitcode())
+        .then(|| link(linker(), None, output, is_verbose))
+        .transpose()?;
     let mut last = plain.filter(|plain| plain.is_done).map_or_else(whole, Ok)?;
     for (object, source) in objects {
         last.messages = last.messages.replace(&format!("{}:", object.path()), &format!("{source}:"));
@@ -87,15 +103,32 @@ fn starts_at_zero(image: &str) -> bool {
 }
 
 /// Runs the linker, with the relay if there is a `program` to take its bitcode.
-fn link(mut linker: Command, program: Option<WholeProgram<'_>>, output: &str, is_verbose: bool) -> Result<Attempt> {
+fn link(
+    mut linker: Command,
+    program: Option<WholeProgram<'_>>,
+    output: &str,
+    is_verbose: bool,
+) -> Result<Attempt> {
     let (out, err) = (Scratch::new()?, Scratch::new()?);
     linker.stdout(out.0.try_clone()?).stderr(err.0.try_clone()?);
     let Some(mut program) = program else {
         let is_done = tools::succeeds(&mut linker, is_verbose)?;
-        return Ok(Attempt { is_done, survey: Survey::default(), printed: out.read()?, messages: err.text()? });
+        return Ok(Attempt {
+            is_done,
+            survey: Survey::default(),
+            printed: out.read()?,
+            messages: err.text()?,
+        });
     };
     let (relay, socket) = Relay::new()?;
-    linker.args(["-fno-lto", "-fno-use-linker-plugin", "-Xlinker", "-plugin", "-Xlinker", &tools::installed(install::RELAY)?]);
+    linker.args([
+        "-fno-lto",
+        "-fno-use-linker-plugin",
+        "-Xlinker",
+        "-plugin",
+        "-Xlinker",
+        &tools::installed(install::RELAY)?,
+    ]);
     tools::show(&linker, is_verbose);
     let child = linker.stdin(socket).spawn();
     // The relay sees the linker's end only once the command has let go of the socket.

@@ -11,11 +11,29 @@ use object::{Object, ObjectSection, ObjectSymbol, SectionKind};
 use crate::command::Invocation;
 use crate::device::Device;
 use crate::generate::{Generator, NO_CRC_TABLES};
+use crate::link::MEMORY_REPORT;
 use crate::object_file;
 use crate::tools::{self, Scratch};
 
 /// `ijmp`, `eijmp`, `icall` and `eicall`, as they are in memory.
 const INDIRECT_JUMPS: [[u8; 2]; 4] = [[0x09, 0x94], [0x19, 0x94], [0x09, 0x95], [0x19, 0x95]];
+
+fn may_be_of_library(name: &str) -> bool {
+    name.contains("printf")
+        || name.contains("scanf")
+        || ["str", "mem", "put", "fput", "fwrite"].iter().any(|start| name.starts_with(start))
+}
+
+/// What is taken for granted in one attempt at a link.
+#[derive(Clone, Copy)]
+pub struct Assumptions {
+    /// The result is an object, for another link.
+    pub is_partial: bool,
+    /// The code starts at address 0.
+    pub is_at_zero: bool,
+    /// The data may not fit, so even the tables that speed would keep in RAM go to flash.
+    pub is_ram_full: bool,
+}
 
 /// What the objects of a link hold.
 #[derive(Default)]
@@ -27,11 +45,15 @@ pub struct Survey {
     has_classes: bool,
     /// Whether it may run between the constructors and `main`, or enter `main` itself.
     has_start_up: bool,
+    /// Whether it stands in for a function of `<stdio.h>` or `<string.h>`.
+    has_library: bool,
 }
 
 impl Survey {
     fn look_into(&mut self, file: &object::File<'_>) {
-        for name in file.symbols().filter_map(|symbol| symbol.name().ok()) {
+        for symbol in file.symbols() {
+            let name = symbol.name().unwrap_or_default();
+            self.has_library |= symbol.is_global() && !symbol.is_undefined() && may_be_of_library(name);
             self.has_classes |= name.starts_with("_Z");
             self.has_start_up |= name == "main";
         }
@@ -49,8 +71,9 @@ pub struct WholeProgram<'a> {
     pub survey: Survey,
     invocation: &'a Invocation,
     device: &'a Device,
-    is_partial: bool,
-    is_at_zero: bool,
+    assumed: Assumptions,
+    /// The words that the linker itself gets.
+    words: &'a [String],
     /// The symbols that `--wrap` names.
     wrapped: HashSet<String>,
     /// The words of the assembly in all modules, any of which may be a symbol.
@@ -64,13 +87,11 @@ pub struct WholeProgram<'a> {
 }
 
 impl<'a> WholeProgram<'a> {
-    /// `words` are the linker's own. With `is_at_zero`, the code may count on starting at address 0.
     pub fn new(
         invocation: &'a Invocation,
         device: &'a Device,
-        words: &[String],
-        is_partial: bool,
-        is_at_zero: bool,
+        words: &'a [String],
+        assumed: Assumptions,
     ) -> Self {
         let mut wrapped = HashSet::new();
         for (index, word) in words.iter().enumerate() {
@@ -85,8 +106,8 @@ impl<'a> WholeProgram<'a> {
             survey,
             invocation,
             device,
-            is_partial,
-            is_at_zero,
+            assumed,
+            words,
             wrapped,
             named,
             overridden,
@@ -110,6 +131,8 @@ impl<'a> WholeProgram<'a> {
             return Ok(None);
         };
         self.survey.has_bitcode = true;
+        // Bitcode that is not ours may call virtual functions without saying so.
+        self.survey.has_classes |= file.is_none();
         let name = path.display().to_string();
         let Summary { symbols, named, assembly } =
             self.modules.add(&name, bitcode).with_context(|| format!("{name} is damaged"))?;
@@ -159,7 +182,7 @@ impl<'a> WholeProgram<'a> {
             // The merge takes the largest of several tentative definitions.
             Resolution::PreemptedByBitcode if symbol.binding == Binding::Common => Fate::Kept,
             Resolution::Preempted | Resolution::PreemptedByBitcode => Fate::Dropped,
-            _ if self.is_partial => Fate::Kept,
+            _ if self.assumed.is_partial => Fate::Kept,
             Resolution::PrevailingInBitcode if !is_needed => Fate::Hidden,
             _ => Fate::Exported,
         }
@@ -179,7 +202,7 @@ impl<'a> WholeProgram<'a> {
 
         let invocation = self.invocation;
         let mut clang = self.device.clang();
-        if self.device.has_far_flash() && !self.is_at_zero {
+        if self.device.has_far_flash() && !self.assumed.is_at_zero {
             clang.args(NO_CRC_TABLES);
         }
         // Each function has its own level already.
@@ -193,11 +216,26 @@ impl<'a> WholeProgram<'a> {
         ]);
         let has_start_up =
             self.survey.has_start_up || self.wrapped.contains("main") || self.named.contains("main");
+        let is_script = |word: &str| {
+            let option = word.trim_start_matches('-');
+            let is_address = ["Ttext", "Tdata", "Tbss"].iter().any(|start| option.starts_with(start));
+            word.starts_with('-')
+                && !is_address
+                && ["T", "dT", "script", "default-script"].iter().any(|start| option.starts_with(start))
+        };
         let facts = [
             ("linked", true),
-            ("all-classes", !self.is_partial && !self.survey.has_classes),
-            ("all-constructors", !self.is_partial && !has_start_up),
-            ("text-at-zero", self.is_at_zero),
+            ("all-classes", !self.assumed.is_partial && !self.survey.has_classes),
+            ("all-constructors", !self.assumed.is_partial && !has_start_up),
+            ("text-at-zero", self.assumed.is_at_zero),
+            ("usual-layout", !self.words.iter().any(|word| is_script(word))),
+            (
+                "usual-library",
+                !self.survey.has_library && !self.wrapped.iter().any(|name| may_be_of_library(name)),
+            ),
+            ("low-ram", !self.device.has_external_ram()),
+            ("full-ram", self.assumed.is_ram_full),
+            ("report", self.words.iter().any(|word| word == MEMORY_REPORT)),
         ];
         for (fact, _) in facts.into_iter().filter(|&(_, holds)| holds) {
             clang.setting("MI_PROGRAM", fact);

@@ -40,7 +40,8 @@ impl Clang {
     /// Adds `item` to the plug-in's list in the environment variable `list`, and keeps the user's items.
     pub fn setting(&mut self, list: &'static str, item: &str) -> &mut Self {
         let known = self.settings.iter().position(|(name, _)| *name == list);
-        let items = known.map_or_else(|| env::var(list).unwrap_or_default(), |index| self.settings.remove(index).1);
+        let items =
+            known.map_or_else(|| env::var(list).unwrap_or_default(), |index| self.settings.remove(index).1);
         self.settings.push((list, format!("{item},{items}")));
         self
     }
@@ -54,16 +55,24 @@ impl Clang {
     /// A crash is a failure with a message. The caller must have one thread.
     pub fn run(&self, streams: [Option<&File>; 3]) -> io::Result<bool> {
         static HAS_RUN: AtomicBool = AtomicBool::new(false);
-        let _redirections: Vec<Redirection> =
-            (0..).zip(streams).filter_map(|(number, file)| Some(Redirection::new(number, file?))).collect::<Result<_, _>>()?;
+        let _redirections: Vec<Redirection> = (0..)
+            .zip(streams)
+            .filter_map(|(number, file)| Some(Redirection::new(number, file?)))
+            .collect::<Result<_, _>>()?;
         if HAS_RUN.swap(true, Ordering::Relaxed) {
             let mut again = Command::new(env::current_exe()?);
-            return Ok(again.arg0(PROGRAM).args(&self.arguments).envs(self.settings.iter().cloned()).status()?.success());
+            return Ok(again
+                .arg0(PROGRAM)
+                .args(&self.arguments)
+                .envs(self.settings.iter().cloned())
+                .status()?
+                .success());
         }
         let words = ["mi-cc"].into_iter().chain(self.arguments.iter().map(String::as_str));
         let words: Vec<CString> = words.map(CString::new).collect::<Result<_, _>>()?;
         let pointers: Vec<*const c_char> = words.iter().map(|word| word.as_ptr()).collect();
-        let users: Vec<_> = self.settings.iter().map(|(list, _)| (list, env::var_os(list).unwrap_or_default())).collect();
+        let users: Vec<_> =
+            self.settings.iter().map(|(list, _)| (list, env::var_os(list).unwrap_or_default())).collect();
         // SAFETY: no other thread reads the environment, and the words outlive the call.
         unsafe {
             let mut stack = libc::rlimit { rlim_cur: 0, rlim_max: 0 };

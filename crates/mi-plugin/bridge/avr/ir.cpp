@@ -6,6 +6,7 @@
 #include "llvm/IR/DiagnosticInfo.h"
 #include "llvm/IR/LegacyPassManager.h"
 #include "llvm/IR/Module.h"
+#include "llvm/IR/Operator.h"
 #include "llvm/IR/ReplaceConstant.h"
 #include "llvm/Pass.h"
 #include "llvm/Passes/PassBuilder.h"
@@ -13,6 +14,8 @@
 #include "llvm/Support/KnownBits.h"
 #include "llvm/Support/Process.h"
 #include "llvm/Target/TargetMachine.h"
+
+#include <numeric>
 
 using namespace llvm;
 
@@ -138,6 +141,18 @@ Value *mi_strip_offsets(Value &pointer, Module &module, int64_t &offset) {
   Value *base = pointer.stripAndAccumulateConstantOffsets(module.getDataLayout(), bytes, /*AllowNonInbounds=*/true);
   offset = bytes.getSExtValue();
   return base;
+}
+
+bool mi_steps(Value &value, Module &module, int64_t &offset, uint64_t &stride) {
+  auto *address = dyn_cast<GEPOperator>(&value);
+  SmallMapVector<Value *, APInt, 4> indices;
+  APInt bytes(16, 0);
+  if (!address || !address->getType()->isPointerTy() || !address->collectOffset(module.getDataLayout(), 16, indices, bytes))
+    return false;
+  offset = bytes.getSExtValue();
+  for (auto &[index, scale] : indices)
+    stride = std::gcd(stride, scale.abs().getZExtValue() << computeKnownBits(index, module.getDataLayout()).countMinTrailingZeros() % 16);
+  return true;
 }
 
 Value *mi_underlying_object(Value &pointer) { return getUnderlyingObject(&pointer); }

@@ -68,6 +68,8 @@ Function *mi_only_override(CallInst &load) {
   return only;
 }
 
+bool mi_has_closed_slots(const GlobalVariable &table) { return isClosed(table); }
+
 void mi_clear_unread_slots(GlobalVariable &table) {
   if (!isClosed(table))
     return;

@@ -2,6 +2,7 @@
 
 use target_avr::Device;
 
+use super::constants;
 use crate::avr::repair::flash::FLASH;
 use crate::avr::repair::sections::PROGRAM_MEMORY;
 use crate::bridge::ir::{Builder, Module, Opcode, Value};
@@ -78,7 +79,9 @@ fn may_be_rewritten(variable: Value<'_>) -> bool {
         ["", ".eeprom", ".fuse", ".lock", ".noinit", ".signature", "llvm.metadata"];
     let (section, Some(contents)) = (variable.section(), variable.initializer()) else { return false };
     if !section.starts_with(PROGRAM_MEMORY) {
-        return variable.is_read_only() && !NOT_IN_FLASH.contains(&&*section);
+        return variable.is_read_only()
+            && !section.starts_with(constants::SECTION)
+            && !NOT_IN_FLASH.contains(&&*section);
     }
     // One zero is an empty string.
     variable.alignment() >= SMALLEST_PAGE

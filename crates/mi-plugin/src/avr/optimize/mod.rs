@@ -3,9 +3,10 @@
 #![allow(clippy::mutable_key_type, reason = "values and blocks hash by their address")]
 
 pub mod blocks;
+pub mod constants;
 mod cost;
 pub mod division;
-mod fields;
+pub mod fields;
 pub mod flash;
 pub mod floats;
 pub mod heuristics;
@@ -17,4 +18,3 @@ pub mod program;
 pub mod routines;
 pub mod shifts;
 pub mod switches;
-pub mod tables;

@@ -2,31 +2,50 @@
 
 use target_avr::Device;
 
-use super::fields;
+use super::{constants, fields};
 use crate::avr::repair::constructors::take;
+use crate::avr::repair::flash::FLASH;
 use crate::bridge::ir::{Builder, Module, Opcode, Value};
 
 const VIRTUAL_LOAD: &str = "llvm.type.checked.load";
 
-/// Whether mi-cc vouches for `fact`: `linked`, `all-classes`, `all-constructors`, `text-at-zero` or `one-file`.
+/// Whether mi-cc vouches for `fact`. It takes each from the linker, or checks it on the image.
+///
+/// | Fact | Meaning |
+/// |---|---|
+/// | `linked` | The module is all the bitcode of a link. |
+/// | `one-file` | The user has given `-fwhole-program`. |
+/// | `all-classes` | No other code defines a class, or calls through a pointer. |
+/// | `all-constructors` | No other code runs between the constructors and `main`, or enters `main`. |
+/// | `text-at-zero` | The code starts at address 0. |
+/// | `usual-layout` | The linker's own script places the sections. |
+/// | `usual-library` | The functions of `<stdio.h>` and `<string.h>` that the module lacks are avr-libc's. |
+/// | `low-ram` | The device has no data at or above 0x8000. |
+/// | `full-ram` | An earlier attempt has not fitted into RAM. |
+/// | `report` | The user wants to know what keeps a constant in RAM. |
 pub fn is_known(fact: &str) -> bool {
     std::env::var("MI_PROGRAM").is_ok_and(|facts| facts.split(',').any(|own| own == fact))
 }
 
 /// Drops the virtual functions that nothing calls, and makes the other virtual calls plain ones.
-pub fn open(module: &mut Module<'_>, _: Device<'_>) {
+pub fn open(module: &mut Module<'_>, device: Device<'_>) {
     if is_known("one-file") {
         hide(module);
     }
     if !is_known("linked") {
         return;
     }
+    // A table of a class with virtual bases has offsets too, which plain loads read.
+    let has_virtual_bases = module.variables().iter().any(|variable| variable.name().starts_with("_ZTT"));
     if is_known("all-classes") {
         devirtualise(module);
     }
+    let is_in_flash =
+        is_known("all-classes") && !has_virtual_bases && constants::move_virtual_tables(module, device);
     for call in module.calls_of(VIRTUAL_LOAD) {
         let out = Builder::before(call);
         let slot = out.offset(call.operand(0), out.convert(call.operand(1), module.int(16)));
+        let slot = if is_in_flash { out.in_space(slot, FLASH) } else { slot };
         let parts = call.ty().parts();
         call.replace(out.tuple(call.ty(), &[out.load(parts[0], slot), parts[1].number(1)]));
     }

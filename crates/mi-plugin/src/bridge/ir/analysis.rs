@@ -1,12 +1,13 @@
 //! What LLVM can tell of a pointer or an integer.
 
-use llvm_sys::core::LLVMIsAConstantPointerNull;
+use llvm_sys::core::{LLVMIsNull, LLVMIsUndef};
 use llvm_sys::prelude::{LLVMModuleRef, LLVMValueRef};
 
 use super::Value;
 
 unsafe extern "C" {
     fn mi_strip_offsets(pointer: LLVMValueRef, module: LLVMModuleRef, offset: &mut i64) -> LLVMValueRef;
+    fn mi_steps(value: LLVMValueRef, module: LLVMModuleRef, offset: &mut i64, stride: &mut u64) -> bool;
     fn mi_underlying_object(pointer: LLVMValueRef) -> LLVMValueRef;
     fn mi_possible_ones(value: LLVMValueRef, module: LLVMModuleRef) -> u64;
 }
@@ -22,8 +23,18 @@ impl Value<'_> {
     /// The address that a pointer holds, if it is a number.
     pub fn fixed_address(self) -> Option<i64> {
         let (base, offset) = self.base_and_offset();
-        let is_null = !unsafe { LLVMIsAConstantPointerNull(base.raw) }.is_null();
-        Some(if is_null { 0 } else { base.converted_integer()?.unsigned()? as i64 } + offset)
+        Some(if base.is_null() { 0 } else { base.converted_integer()?.unsigned()? as i64 } + offset)
+    }
+
+    /// Whether a constant is null, zero or undefined.
+    pub fn is_null(self) -> bool {
+        self.is_constant() && unsafe { LLVMIsNull(self.raw) != 0 || LLVMIsUndef(self.raw) != 0 }
+    }
+
+    /// What a `getelementptr` adds: a constant, and a multiple of the second number, which is 0 if nothing varies.
+    pub fn steps(self) -> Option<(i64, u64)> {
+        let (mut offset, mut stride) = (0, 0);
+        unsafe { mi_steps(self.raw, self.module.raw, &mut offset, &mut stride) }.then_some((offset, stride))
     }
 
     /// What a pointer is an offset from, as far as that can be seen.

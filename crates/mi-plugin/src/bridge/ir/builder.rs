@@ -215,6 +215,14 @@ impl<'m> Builder<'m> {
         result.function(&arguments.iter().map(|own| own.ty()).collect::<Vec<_>>())
     }
 
+    /// Another instruction that does the same as `inst`.
+    pub fn copy(&self, inst: Value<'m>) -> Value<'m> {
+        assert!(inst.opcode().is_some());
+        let copy = self.value(unsafe { LLVMInstructionClone(inst.raw) });
+        unsafe { LLVMInsertIntoBuilder(self.raw, copy.raw) };
+        copy
+    }
+
     /// Calls the function or the intrinsic of this name.
     pub fn call(&self, name: &str, result: Type<'m>, arguments: &[Value<'m>]) -> Value<'m> {
         let signature = Self::signature(result, arguments);

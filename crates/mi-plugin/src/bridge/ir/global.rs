@@ -6,7 +6,7 @@ use llvm_sys::core::*;
 use llvm_sys::prelude::{LLVMModuleRef, LLVMTypeRef, LLVMValueRef};
 use llvm_sys::{LLVMAttributeFunctionIndex, LLVMLinkage};
 
-use super::super::records::Text;
+use super::super::records::{Slice, Text};
 use super::{Block, Module, Opcode, Type, Value, c_string};
 
 unsafe extern "C" {
@@ -22,6 +22,9 @@ unsafe extern "C" {
     fn mi_set_variable_attribute(variable: LLVMValueRef, name: Text<'_>, value: Text<'_>);
     fn mi_attribute_number(global: LLVMValueRef, name: Text<'_>, number: &mut u32) -> bool;
     fn mi_offset_uses(variable: LLVMValueRef, offset: LLVMValueRef);
+    fn mi_copy_function(function: LLVMValueRef) -> LLVMValueRef;
+    fn mi_pack_variable(variable: LLVMValueRef, kept: Slice<'_, [i64; 2]>) -> LLVMValueRef;
+    fn mi_has_closed_slots(table: LLVMValueRef) -> bool;
     fn mi_expand_users(constant: LLVMValueRef);
     fn mi_copy_variable(variable: LLVMValueRef, space: u32) -> LLVMValueRef;
 }
@@ -57,6 +60,19 @@ impl Module<'_> {
             LLVMSetGlobalConstant(variable, 1);
             LLVMSetLinkage(variable, LLVMLinkage::LLVMPrivateLinkage);
             LLVMSetSection(variable, c_string(section).as_ptr());
+        }
+    }
+
+    /// A new private constant that holds `text` and a zero.
+    pub fn add_string(&self, text: &[u8]) -> Value<'_> {
+        unsafe {
+            let bytes = LLVMConstStringInContext2(self.context(), text.as_ptr().cast(), text.len(), 0);
+            let raw = LLVMAddGlobal(self.raw, LLVMTypeOf(bytes), c".str".as_ptr());
+            LLVMSetInitializer(raw, bytes);
+            LLVMSetGlobalConstant(raw, 1);
+            LLVMSetAlignment(raw, 1);
+            LLVMSetLinkage(raw, LLVMLinkage::LLVMPrivateLinkage);
+            Value { raw, module: self }
         }
     }
 
@@ -263,6 +279,38 @@ impl<'m> Value<'m> {
         unsafe {
             LLVMSetInitializer(self.raw, LLVMConstArray2(old[0].ty().raw, raw.as_mut_ptr(), raw.len() as u64))
         }
+    }
+
+    /// A copy of a function, which nothing calls yet.
+    pub fn copy_function(self) -> Self {
+        assert!(self.is_function() && self.is_local());
+        self.with(unsafe { mi_copy_function(self.raw) })
+    }
+
+    /// A new variable, under this one's name, with only these ranges of its bytes. They must be in order and apart.
+    pub fn pack(self, kept: &[std::ops::Range<i64>]) -> Option<Self> {
+        assert!(self.initializer().is_some());
+        let kept: Vec<[i64; 2]> = kept.iter().map(|range| [range.start, range.end]).collect();
+        self.module.value(unsafe { mi_pack_variable(self.raw, kept[..].into()) })
+    }
+
+    /// Whether only this module's `llvm.type.checked.load`s read the functions in a table of virtual functions.
+    pub fn has_closed_slots(self) -> bool {
+        self.is_variable() && unsafe { mi_has_closed_slots(self.raw) }
+    }
+
+    /// The bytes before the first zero from where a pointer into a constant points.
+    pub fn c_string(self) -> Option<Vec<u8>> {
+        let (variable, start) = self.base_and_offset();
+        let size = variable.certain_size().filter(|_| variable.is_read_only() && start >= 0)?;
+        let mut text = Vec::new();
+        for offset in start..size as i64 {
+            match variable.initial_value(offset, self.module.int(8))?.unsigned()? {
+                0 => return Some(text),
+                byte => text.push(byte as u8),
+            }
+        }
+        None
     }
 
     /// Says that a variable may not hold its initial value when the program starts.

@@ -105,6 +105,13 @@ impl<'m> Value<'m> {
         }
     }
 
+    /// Whether a call passes a copy of what this argument points to.
+    pub fn passes_copy(self, argument: usize) -> bool {
+        let kind = super::global::attribute_kind("byval");
+        self.callee().is_some()
+            && !unsafe { LLVMGetCallSiteEnumAttribute(self.raw, argument as u32 + 1, kind) }.is_null()
+    }
+
     pub fn drop_metadata(self, kind: &str) {
         assert!(self.opcode().is_some());
         unsafe {

@@ -1,0 +1,105 @@
+//! avr-libc's functions that have a twin for data in flash.
+
+use crate::avr::optimize::program::is_known;
+use crate::bridge::ir::{Builder, Module, Predicate, Value};
+
+/// Each function, with the argument that its twin `NAME_P` reads from flash.
+const TWINS: [(&str, usize); 3] = [
+    ("strlen strnlen puts fputs printf", 0),
+    (
+        "memcpy memcmp strcmp strncmp strcasecmp strncasecmp strcpy strncpy strlcpy strcat strncat strlcat strspn strcspn",
+        1,
+    ),
+    ("sprintf fprintf sscanf", 1),
+];
+/// The functions that print, with the place of their format.
+const PRINTERS: [(&str, usize); 4] = [("printf", 0), ("sprintf", 1), ("fprintf", 1), ("snprintf", 2)];
+/// They give 0 for the same arguments in either order.
+const SYMMETRIC: [&str; 5] = ["memcmp", "strcmp", "strncmp", "strcasecmp", "strncasecmp"];
+
+/// The function of avr-libc that `call` calls.
+fn name(call: Value<'_>) -> Option<String> {
+    let is_replaced = |name: &str| {
+        name.contains("printf") && call.module().definitions().any(|function| function.name() == "vfprintf")
+    };
+    let callee = call.callee().filter(|callee| callee.is_function() && callee.is_declaration())?;
+    Some(callee.name()).filter(|name| is_known("usual-library") && !is_replaced(name))
+}
+
+fn format_index(name: &str) -> Option<usize> {
+    PRINTERS.iter().find(|(printer, _)| *printer == name).map(|&(_, index)| index)
+}
+
+/// Whether `call` has a twin that reads this argument from flash.
+pub fn has_twin(call: Value<'_>, argument: usize) -> bool {
+    let is_listed = |name: &str| {
+        TWINS.iter().any(|&(names, index)| index == argument && names.split(' ').any(|listed| listed == name))
+    };
+    name(call).is_some_and(|name| is_listed(&name) || format_index(&name) == Some(argument))
+}
+
+pub fn call_twin(call: Value<'_>) {
+    let Some(callee) = call.callee() else { return };
+    // avr-libc 2.0 has `strlen_P` only in its header.
+    let name = if callee.name() == "strlen" { "__strlen_P".to_owned() } else { callee.name() + "_P" };
+    call.set_callee(call.module().function(&name, callee.signature()));
+}
+
+/// Where the format of `call` has the `s` that prints this argument. `S` there would read it from flash.
+pub fn string_conversion(call: Value<'_>, argument: usize) -> Option<usize> {
+    let index = format_index(&name(call)?)?;
+    let format = call.operand(index).c_string()?;
+    let (mut next, mut is_inside) = (index + 1, false);
+    for (at, letter) in format.into_iter().enumerate() {
+        match letter {
+            b'%' => is_inside = !is_inside,
+            _ if !is_inside || b"0123456789+-#. lh".contains(&letter) => {}
+            b's' if next == argument => return Some(at),
+            _ if b"cdiouxXpsS".contains(&letter) => (next, is_inside) = (next + 1, false),
+            _ => return None,
+        }
+    }
+    None
+}
+
+/// Gives `call` a format of its own, which prints these arguments from flash, and is in flash itself.
+pub fn print_from_flash<'m>(call: Value<'m>, arguments: &[usize]) -> Option<Value<'m>> {
+    let index = format_index(&name(call)?)?;
+    let mut format = call.operand(index).c_string()?;
+    for &argument in arguments {
+        format[string_conversion(call, argument)?] = b'S';
+    }
+    let text = call.module().add_string(&format);
+    call.set_operand(index, text);
+    call_twin(call);
+    Some(text)
+}
+
+/// Puts calls into the forms that have twins.
+pub fn prepare(module: &Module<'_>) {
+    for call in module.instructions() {
+        let Some(name) = name(call) else { continue };
+        let is_constant = |index: usize| call.operand(index).underlying_object().is_read_only();
+        let tests_zero = |user: &Value<'_>| {
+            matches!(user.predicate(), Some(Predicate::LLVMIntEQ | Predicate::LLVMIntNE))
+                && user.operand(1).is_null()
+        };
+        if SYMMETRIC.contains(&&*name)
+            && is_constant(0)
+            && !is_constant(1)
+            && call.users().iter().all(tests_zero)
+        {
+            let (first, second) = (call.operand(0), call.operand(1));
+            call.set_operand(0, second);
+            call.set_operand(1, first);
+        }
+        // LLVM makes this of `fputs` and `fprintf`.
+        if let ("fwrite", &[text, size, count, stream]) = (&*name, &call.arguments()[..]) {
+            let bytes = size.unsigned().zip(count.unsigned()).map(|(size, count)| (size * count) as usize);
+            if call.users().is_empty() && bytes.is_some() && text.c_string().map(|text| text.len()) == bytes {
+                Builder::before(call).call("fputs", module.int(16), &[text, stream]);
+                call.erase();
+            }
+        }
+    }
+}
