@@ -18,10 +18,15 @@ use crate::tools::{self, Scratch};
 /// `ijmp`, `eijmp`, `icall` and `eicall`, as they are in memory.
 const INDIRECT_JUMPS: [[u8; 2]; 4] = [[0x09, 0x94], [0x19, 0x94], [0x09, 0x95], [0x19, 0x95]];
 
+/// The parts of `text` that can be symbols.
+fn symbol_words(text: &str) -> impl Iterator<Item = &str> {
+    text.split(|letter: char| !letter.is_ascii_alphanumeric() && !"_.".contains(letter))
+}
+
 fn may_be_of_library(name: &str) -> bool {
     name.contains("printf")
         || name.contains("scanf")
-        || ["str", "mem", "put", "fput", "fwrite"].iter().any(|start| name.starts_with(start))
+        || ["str", "__str", "mem", "put", "fput", "fwrite"].iter().any(|start| name.starts_with(start))
 }
 
 /// What is taken for granted in one attempt at a link.
@@ -45,15 +50,17 @@ pub struct Survey {
     has_classes: bool,
     /// Whether it may run between the constructors and `main`, or enter `main` itself.
     has_start_up: bool,
-    /// Whether it stands in for a function of `<stdio.h>` or `<string.h>`.
-    has_library: bool,
+    /// The functions that it defines, which may stand in for those of avr-libc.
+    defined: Vec<String>,
 }
 
 impl Survey {
     fn look_into(&mut self, file: &object::File<'_>) {
         for symbol in file.symbols() {
             let name = symbol.name().unwrap_or_default();
-            self.has_library |= symbol.is_global() && !symbol.is_undefined() && may_be_of_library(name);
+            if symbol.is_global() && !symbol.is_undefined() {
+                self.defined.push(name.to_owned());
+            }
             self.has_classes |= name.starts_with("_Z");
             self.has_start_up |= name == "main";
         }
@@ -76,7 +83,7 @@ pub struct WholeProgram<'a> {
     words: &'a [String],
     /// The symbols that `--wrap` names.
     wrapped: HashSet<String>,
-    /// The words of the assembly in all modules, any of which may be a symbol.
+    /// The words of the assembly in all modules, and of the linker's options, any of which may be a symbol.
     named: HashSet<String>,
     /// The weak symbols of machine code.
     overridden: HashSet<String>,
@@ -101,7 +108,8 @@ impl<'a> WholeProgram<'a> {
                 None => {}
             }
         }
-        let (survey, named, overridden, modules, claimed, is_in_module) = Default::default();
+        let named = words.iter().flat_map(|word| symbol_words(word)).map(str::to_owned).collect();
+        let (survey, overridden, modules, claimed, is_in_module) = Default::default();
         Self {
             survey,
             invocation,
@@ -136,9 +144,7 @@ impl<'a> WholeProgram<'a> {
         let name = path.display().to_string();
         let Summary { symbols, named, assembly } =
             self.modules.add(&name, bitcode).with_context(|| format!("{name} is damaged"))?;
-        let words: HashSet<&str> = assembly
-            .split(|letter: char| !letter.is_ascii_alphanumeric() && !"_.".contains(letter))
-            .collect();
+        let words: HashSet<&str> = symbol_words(&assembly).collect();
         // The symbols of assembly outside functions are among those of the machine code.
         let in_code = file.iter().flat_map(|file| file.symbols()).filter(ObjectSymbol::is_global).filter_map(
             |symbol| {
@@ -221,7 +227,9 @@ impl<'a> WholeProgram<'a> {
             let is_address = ["Ttext", "Tdata", "Tbss"].iter().any(|start| option.starts_with(start));
             word.starts_with('-')
                 && !is_address
-                && ["T", "dT", "script", "default-script"].iter().any(|start| option.starts_with(start))
+                && ["T", "dT", "R", "just-symbols", "script", "default-script"]
+                    .iter()
+                    .any(|start| option.starts_with(start))
         };
         let facts = [
             ("linked", true),
@@ -229,16 +237,23 @@ impl<'a> WholeProgram<'a> {
             ("all-constructors", !self.assumed.is_partial && !has_start_up),
             ("text-at-zero", self.assumed.is_at_zero),
             ("usual-layout", !self.words.iter().any(|word| is_script(word))),
-            (
-                "usual-library",
-                !self.survey.has_library && !self.wrapped.iter().any(|name| may_be_of_library(name)),
-            ),
             ("low-ram", !self.device.has_external_ram()),
             ("full-ram", self.assumed.is_ram_full),
             ("report", self.words.iter().any(|word| word == MEMORY_REPORT)),
         ];
         for (fact, _) in facts.into_iter().filter(|&(_, holds)| holds) {
             clang.setting("MI_PROGRAM", fact);
+        }
+
+        // Symbols can also come from the command line, as in `--defsym=printf=log`.
+        let assigned = self
+            .words
+            .iter()
+            .filter_map(|word| word.trim_start_matches("--defsym=").split_once('='))
+            .map(|(name, _)| name.trim());
+        let replaced = self.survey.defined.iter().chain(&self.wrapped).map(String::as_str).chain(assigned);
+        for name in replaced.filter(|name| may_be_of_library(name)) {
+            clang.setting("MI_PROGRAM", &format!("replaces-{name}"));
         }
 
         let beside = |extension: &str| Path::new(output).with_extension(extension).display().to_string();

@@ -19,7 +19,7 @@ const VIRTUAL_LOAD: &str = "llvm.type.checked.load";
 /// | `all-constructors` | No other code runs between the constructors and `main`, or enters `main`. |
 /// | `text-at-zero` | The code starts at address 0. |
 /// | `usual-layout` | The linker's own script places the sections. |
-/// | `usual-library` | The functions of `<stdio.h>` and `<string.h>` that the module lacks are avr-libc's. |
+/// | `replaces-NAME` | This function of `<stdio.h>` or `<string.h>` is not avr-libc's. mi-cc names all such. |
 /// | `low-ram` | The device has no data at or above 0x8000. |
 /// | `full-ram` | An earlier attempt has not fitted into RAM. |
 /// | `report` | The user wants to know what keeps a constant in RAM. |

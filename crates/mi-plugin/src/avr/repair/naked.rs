@@ -13,7 +13,7 @@ pub fn run(module: &mut Module<'_>, device: Device<'_>) {
     let marked: Vec<String> = marked.map(Value::name).collect();
     for name in &marked {
         // Even at -O0 its variables must be in registers, as it has no frame.
-        for function in module.definitions().filter(|function| function.name() == *name) {
+        if let Some(function) = module.named_function(name) {
             function.remove_attribute("optnone");
         }
         module.run_passes_on(Some(name), "sroa");

@@ -37,12 +37,14 @@ pub(super) fn attribute_kind(name: &str) -> u32 {
 impl Module<'_> {
     /// The function of this name, which is declared with the type `signature` if there is none.
     pub fn function<'m>(&'m self, name: &str, signature: Type<'m>) -> Value<'m> {
-        let name = c_string(name);
-        let known = self.value(unsafe { LLVMGetNamedFunction(self.raw, name.as_ptr()) });
-        known.unwrap_or_else(|| Value {
-            raw: unsafe { LLVMAddFunction(self.raw, name.as_ptr(), signature.raw) },
+        self.named_function(name).unwrap_or_else(|| Value {
+            raw: unsafe { LLVMAddFunction(self.raw, c_string(name).as_ptr(), signature.raw) },
             module: self,
         })
+    }
+
+    pub fn named_function(&self, name: &str) -> Option<Value<'_>> {
+        self.value(unsafe { LLVMGetNamedFunction(self.raw, c_string(name).as_ptr()) })
     }
 
     pub fn variable(&self, name: &str) -> Option<Value<'_>> {

@@ -19,11 +19,25 @@ const SYMMETRIC: [&str; 5] = ["memcmp", "strcmp", "strncmp", "strcasecmp", "strn
 
 /// The function of avr-libc that `call` calls.
 fn name(call: Value<'_>) -> Option<String> {
+    let name = call.callee().filter(|callee| callee.is_function() && callee.is_declaration())?.name();
     let is_replaced = |name: &str| {
-        name.contains("printf") && call.module().definitions().any(|function| function.name() == "vfprintf")
+        let function = call.module().named_function(name);
+        is_known(&format!("replaces-{name}")) || function.is_some_and(|function| !function.is_declaration())
     };
-    let callee = call.callee().filter(|callee| callee.is_function() && callee.is_declaration())?;
-    Some(callee.name()).filter(|name| is_known("usual-library") && !is_replaced(name))
+    let helper = if name.contains("printf") {
+        "vfprintf"
+    } else if name.contains("scanf") {
+        "vfscanf"
+    } else {
+        &name
+    };
+    let is_usual = is_known("linked") && ![&name, &twin(&name), helper].into_iter().any(is_replaced);
+    is_usual.then_some(name)
+}
+
+/// avr-libc has `strlen_P` only in its header.
+fn twin(name: &str) -> String {
+    if name == "strlen" { "__strlen_P".to_owned() } else { format!("{name}_P") }
 }
 
 fn format_index(name: &str) -> Option<usize> {
@@ -40,9 +54,7 @@ pub fn has_twin(call: Value<'_>, argument: usize) -> bool {
 
 pub fn call_twin(call: Value<'_>) {
     let Some(callee) = call.callee() else { return };
-    // avr-libc 2.0 has `strlen_P` only in its header.
-    let name = if callee.name() == "strlen" { "__strlen_P".to_owned() } else { callee.name() + "_P" };
-    call.set_callee(call.module().function(&name, callee.signature()));
+    call.set_callee(call.module().function(&twin(&callee.name()), callee.signature()));
 }
 
 /// Where the format of `call` has the `s` that prints this argument. `S` there would read it from flash.
@@ -78,7 +90,11 @@ pub fn print_from_flash<'m>(call: Value<'m>, arguments: &[usize]) -> Option<Valu
 /// Puts calls into the forms that have twins.
 pub fn prepare(module: &Module<'_>) {
     for call in module.instructions() {
-        let Some(name) = name(call) else { continue };
+        let is_concerned =
+            |callee: Value<'_>| callee.name() == "fwrite" || SYMMETRIC.contains(&&*callee.name());
+        let Some(name) = call.callee().filter(|&callee| is_concerned(callee)).and_then(|_| name(call)) else {
+            continue;
+        };
         let is_constant = |index: usize| call.operand(index).underlying_object().is_read_only();
         let tests_zero = |user: &Value<'_>| {
             matches!(user.predicate(), Some(Predicate::LLVMIntEQ | Predicate::LLVMIntNE))
@@ -96,7 +112,12 @@ pub fn prepare(module: &Module<'_>) {
         // LLVM makes this of `fputs` and `fprintf`.
         if let ("fwrite", &[text, size, count, stream]) = (&*name, &call.arguments()[..]) {
             let bytes = size.unsigned().zip(count.unsigned()).map(|(size, count)| (size * count) as usize);
-            if call.users().is_empty() && bytes.is_some() && text.c_string().map(|text| text.len()) == bytes {
+            if call.users().is_empty()
+                && !is_known("replaces-fputs")
+                && module.named_function("fputs").is_none_or(Value::is_declaration)
+                && bytes.is_some()
+                && text.c_string().map(|text| text.len()) == bytes
+            {
                 Builder::before(call).call("fputs", module.int(16), &[text, stream]);
                 call.erase();
             }
