@@ -36,8 +36,12 @@ pub struct Gcc {
 }
 
 impl Gcc {
-    pub fn find() -> Result<Self> {
-        Ok(Self { path: tools::gnu("avr-gcc")? })
+    /// The one in `folder` unless that is ours, or else the first on `PATH`.
+    pub fn find(folder: Option<&Path>) -> Result<Self> {
+        let named = folder
+            .map(|folder| folder.join("avr-gcc"))
+            .filter(|path| !path.exists() || tools::is_theirs(path));
+        Ok(Self { path: named.map_or_else(|| tools::gnu("avr-gcc"), Ok)? })
     }
 
     pub fn command(&self) -> Command {

@@ -1,4 +1,4 @@
-//! `mi-cc FOLDER`: makes a toolchain, which works wherever it is moved.
+//! The command `mi-cc` itself. It makes a toolchain, which works wherever it is moved, and wires one into Arduino.
 
 use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
@@ -7,30 +7,64 @@ use std::{env, fs};
 use anyhow::{Context, Result};
 use clap::Parser;
 
-use crate::{BINUTILS, COMPARER, COMPILERS};
+use crate::{BINUTILS, COMPARER, COMPILERS, arduino, tools};
 
 /// The place of the plug-in for GNU's linker, in a toolchain's folder.
 pub const RELAY: &str = "lib/relay.so";
 /// The place of the headers that come before the real compiler's.
 pub const HEADERS: &str = "include";
 
+/// The files of a toolchain, besides its programs.
+const FILES: [(&str, &[u8]); 4] = [
+    (RELAY, mi_clang::relay::LIBRARY),
+    ("include/float.h", include_bytes!("../share/include/float.h")),
+    ("include/stdatomic.h", include_bytes!("../share/include/stdatomic.h")),
+    ("platformio.py", include_bytes!("../share/platformio.py")),
+];
+
 /// Makes a toolchain that stands in for avr-gcc. Put its `bin` before the real avr-gcc on PATH.
 #[derive(Parser)]
-#[command(version)]
+#[command(
+    version,
+    after_help = "`mi-cc --for COMPILER ARGUMENTS...` stands in for one avr-gcc or avr-g++, by its name or path."
+)]
+#[group(required = true, multiple = false)]
 struct Options {
     /// Where the toolchain goes.
-    folder: PathBuf,
+    folder: Option<PathBuf>,
+    /// Make Arduino build with this toolchain [default: each AVR platform of the Boards Manager].
+    #[arg(long, value_name = "PLATFORM", num_args = 0..)]
+    arduino: Option<Vec<PathBuf>>,
+    /// Make Arduino build with its own compiler again.
+    #[arg(long, value_name = "PLATFORM", num_args = 0..)]
+    remove_arduino: Option<Vec<PathBuf>>,
 }
 
 pub fn run() -> Result<()> {
-    let Options { folder } = Options::parse();
+    let Options { folder, arduino, remove_arduino } = Options::parse();
+    if let Some(folder) = folder {
+        return install(&folder);
+    }
+    let launcher = arduino
+        .is_some()
+        .then(|| tools::installed(RELAY).and_then(|_| tools::installed("bin/mi-cc")))
+        .transpose()?;
+    let named = arduino.or(remove_arduino).filter(|platforms| !platforms.is_empty());
+    for platform in named.map_or_else(arduino::installed, Ok)? {
+        arduino::wire(&platform, launcher.as_deref().map(Path::new))?;
+        println!(
+            "{} builds with {}",
+            platform.display(),
+            if launcher.is_some() { "mi-cc" } else { "its own compiler" }
+        );
+    }
+    Ok(())
+}
+
+fn install(folder: &Path) -> Result<()> {
     let bin = folder.join("bin");
-    replace(&folder.join(RELAY), |path| fs::write(path, mi_clang::relay::LIBRARY))?;
-    for (name, text) in [
-        ("float.h", include_str!("../include/float.h")),
-        ("stdatomic.h", include_str!("../include/stdatomic.h")),
-    ] {
-        replace(&folder.join(HEADERS).join(name), |path| fs::write(path, text))?;
+    for (name, bytes) in FILES {
+        replace(&folder.join(name), |path| fs::write(path, bytes))?;
     }
     replace(&bin.join("mi-cc"), |path| fs::copy(env::current_exe()?, path).map(drop))?;
     for name in COMPILERS.map(|(name, _)| name).into_iter().chain([COMPARER]).chain(BINUTILS) {
@@ -41,7 +75,7 @@ pub fn run() -> Result<()> {
 }
 
 /// Makes a file under another name first, since a build may be running the old one.
-fn replace(path: &Path, make: impl FnOnce(&Path) -> std::io::Result<()>) -> Result<()> {
+pub fn replace(path: &Path, make: impl FnOnce(&Path) -> std::io::Result<()>) -> Result<()> {
     let new = path.with_added_extension(std::process::id().to_string());
     let written = fs::create_dir_all(path.parent().unwrap_or(path))
         .and_then(|()| make(&new))

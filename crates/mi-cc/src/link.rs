@@ -8,7 +8,7 @@ use std::fs::{self, File};
 use std::os::unix::fs::FileExt;
 use std::process::{Command, Stdio};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use mi_clang::relay::{Relay, Request};
 use object::{Object, ObjectSection};
 
@@ -86,6 +86,10 @@ pub fn run(gcc: &Gcc, invocation: &Invocation, inputs: &[String], objects: &[(Sc
     tools::deliver("-", &last.printed)?;
     eprint!("{}", last.messages);
     if !last.is_done {
+        ensure!(
+            !last.survey.has_gcc_bytecode,
+            "some objects are from the real avr-gcc with `-flto`; compile them anew"
+        );
         return Err(Failed.into());
     }
     let wants_report = words.iter().any(|word| word == MEMORY_REPORT);

@@ -1,5 +1,6 @@
 //! avr-gcc's commands, on a built-in clang. The name that this program is called by says which.
 
+mod arduino;
 mod command;
 mod compile;
 mod device;
@@ -17,7 +18,7 @@ use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::{Command, ExitCode};
 
-use anyhow::{Result, anyhow, bail, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 
 use crate::command::{Input, Invocation, Mode};
 use crate::gcc::Gcc;
@@ -73,23 +74,36 @@ fn main() -> ExitCode {
 }
 
 fn run(name: &str) -> Result<()> {
-    let become_tool = |mut tool: Command| Err(tool.args(env::args_os().skip(1)).exec().into());
     if name == mi_clang::PROGRAM {
         let is_done = mi_clang::Clang::default().args(env::args().skip(1)).run([None; 3])?;
         return if is_done { Ok(()) } else { Err(Failed.into()) };
     }
     if BINUTILS.contains(&name) {
-        return become_tool(Command::new(tools::gnu(&name.replace("gcc-", ""))?));
+        return Err(Command::new(tools::gnu(&name.replace("gcc-", ""))?)
+            .args(env::args_os().skip(1))
+            .exec()
+            .into());
     }
-    let Some(&(_, is_cxx)) = COMPILERS.iter().find(|(known, _)| *known == name) else {
+    if name == "mi-cc" && env::args_os().nth(1).is_none_or(|word| word != "--for") {
         return install::run();
-    };
+    }
     let words = env::args_os()
         .skip(1)
         .map(|word| word.into_string().map_err(|word| anyhow!("{word:?} is not UTF-8")));
-    let gcc = Gcc::find()?;
-    let invocation =
-        Invocation::parse(&words.collect::<Result<Vec<_>>>()?, is_cxx, &|option| gcc.only_tunes(option))?;
+    match &words.collect::<Result<Vec<_>>>()?[..] {
+        [_, compiler, words @ ..] if name == "mi-cc" => stand_in(compiler.as_ref(), words),
+        [_] if name == "mi-cc" => bail!("`--for` needs a compiler"),
+        words => stand_in(name.as_ref(), words),
+    }
+}
+
+/// Does what `compiler` would do with `words`. It is a bare name, or the path of a real one.
+fn stand_in(compiler: &Path, words: &[String]) -> Result<()> {
+    let known = COMPILERS.into_iter().find(|(name, _)| compiler.ends_with(name));
+    let (name, is_cxx) =
+        known.with_context(|| format!("{} is not avr-gcc, avr-g++ or avr-c++", compiler.display()))?;
+    let gcc = Gcc::find(compiler.parent().filter(|folder| !folder.as_os_str().is_empty()))?;
+    let invocation = Invocation::parse(words, is_cxx, &|option| gcc.only_tunes(option))?;
     match invocation.mode {
         Mode::Query if invocation.has("--version") => {
             // The last part lets ccache notice another real compiler.
@@ -97,7 +111,7 @@ fn run(name: &str) -> Result<()> {
             println!("{name} (mi-cc {ours}, on clang) {}\nReal compiler: {}", theirs.trim(), gcc.identity());
             Ok(())
         }
-        Mode::Query => become_tool(gcc.command()),
+        Mode::Query => Err(gcc.command().args(words).exec().into()),
         _ => build(name, &gcc, &invocation),
     }
 }

@@ -3,7 +3,7 @@
 use std::fs::{self, File};
 use std::io::{self, Write};
 use std::os::fd::AsRawFd;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::{self, Command, ExitStatus};
 use std::{env, fmt};
 
@@ -62,15 +62,17 @@ pub fn installed(name: &str) -> Result<String> {
     Ok(path.display().to_string())
 }
 
+/// Whether `path` is a program that does not lead back to us.
+pub fn is_theirs(path: &Path) -> bool {
+    path.canonicalize()
+        .is_ok_and(|real| real.is_file() && !real.ends_with("mi-cc") && !real.ends_with("ccache"))
+}
+
 /// The first program of this name on `PATH` that is not ours.
 pub fn gnu(name: &str) -> Result<PathBuf> {
-    let is_theirs = |path: &PathBuf| {
-        path.canonicalize()
-            .is_ok_and(|real| real.is_file() && !real.ends_with("mi-cc") && !real.ends_with("ccache"))
-    };
     let found = env::split_paths(&env::var_os("PATH").unwrap_or_default())
         .map(|folder| folder.join(name))
-        .find(is_theirs);
+        .find(|path| is_theirs(path));
     found.with_context(|| {
         format!("the real {name} is not on PATH; install gcc-avr, binutils-avr and avr-libc")
     })

@@ -44,7 +44,7 @@ pub struct Assumptions {
 #[derive(Default)]
 pub struct Survey {
     pub has_bitcode: bool,
-    /// Whether one was made by the real compiler's own `-flto`.
+    /// Whether one has nothing but the real compiler's own form of `-flto`.
     pub has_gcc_bytecode: bool,
     /// Whether a user's machine code may define a class, or call a virtual function.
     has_classes: bool,
@@ -63,10 +63,10 @@ impl Survey {
             }
             self.has_classes |= name.starts_with("_Z");
             self.has_start_up |= name == "main";
+            self.has_gcc_bytecode |= name == "__gnu_lto_slim";
         }
         for section in file.sections() {
             let (name, bytes) = (section.name().unwrap_or_default(), section.data().unwrap_or_default());
-            self.has_gcc_bytecode |= name.starts_with(".gnu.lto_");
             self.has_start_up |= name.starts_with(".ctors") || name.starts_with(".init");
             self.has_classes |= section.kind() == SectionKind::Text
                 && bytes.as_chunks().0.iter().any(|word| INDIRECT_JUMPS.contains(word));

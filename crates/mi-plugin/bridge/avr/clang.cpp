@@ -8,6 +8,7 @@
 #include "expressions.h"
 #include "int24.h"
 #include "pragmas.h"
+#include "registers.h"
 #include "sequence.h"
 #include "target.h"
 
@@ -93,6 +94,8 @@ private:
 
   void watch(Token &token) {
     operands.watch(ast(), token);
+    if (compiler.hasSema())
+      registers.watch(compiler.getSema(), token);
     // clang refuses C in a naked function when it reaches the end of the body.
     if (token.is(tok::r_brace) && compiler.hasSema())
       if (FunctionDecl *function = compiler.getSema().getCurFunctionDecl(); function && function->hasAttr<NakedAttr>()) {
@@ -143,6 +146,8 @@ private:
   void visit(VarDecl &variable) {
     auto *label = variable.getAttr<AsmLabelAttr>();
     if (label && variable.getStorageClass() == SC_Register && !variable.isLocalVarDecl())
+      return refuse(ast(), variable.getLocation(), "`register` must come before the attributes of a global register variable");
+    if (label && variable.isFileVarDecl() && GlobalRegisters::namesRegister(label->getLabel()))
       return note("fixed " + label->getLabel() + " " + Twine(ast().getTypeSizeInChars(variable.getType()).getQuantity()));
     if (std::optional<StringRef> address = findMark(variable, "address="); address && generator)
       return note("address " + generator->GetMangledName(&variable) + " " + *address);
@@ -219,6 +224,7 @@ private:
   bool convertsText = !options.charsets.areDefault(), isStarted = false;
   CodeGenerator *generator = nullptr;
   Int24Operands operands;
+  GlobalRegisters registers;
   llvm::DenseMap<const VarDecl *, unsigned> places;
   llvm::DenseSet<const void *> visited;
   /// The calls whose order is that of the assignment round them.

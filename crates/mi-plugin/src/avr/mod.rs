@@ -66,6 +66,7 @@ const PASSES: &[IrPass] = &[
     ("avr-shapes", &[Point::Start, Point::Generation], repair::shapes::run),
     ("avr-heuristics", &[Point::Start, Point::Simplified, Point::Generation], optimize::heuristics::run),
     ("avr-flash-reads", &[Point::Simplified], optimize::flash::read_plainly),
+    ("avr-port-bits", &[Point::Simplified], repair::port_bits::keep_together),
     ("avr-port-bits", &[Point::Simplified], repair::port_bits::keep_apart),
     ("avr-flash-reads", &[Point::Inlined], optimize::flash::expose_tables),
     ("avr-whole-program", &[Point::Inlined], optimize::program::close),

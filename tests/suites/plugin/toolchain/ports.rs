@@ -36,3 +36,15 @@ fn has_sbi_and_cbi_alone(
     };
     assert_eq!((uses(&["sbi", "cbi"]), uses(&["in", "out", "ld", "st", "lds", "sts"])), (count, 0), "{text}");
 }
+
+#[rstest]
+#[ignore = "needs LLVM 22 and avr-gcc"]
+fn no_branch_comes_between_the_writes_of_a_timed_sequence(#[values("-O2", "-Os")] level: &str) {
+    let source = "#include <avr/io.h>
+        static inline void divide(uint8_t by) { CCP = 0xd8; CLKPR = by; }
+        void slow(void), fast(void);
+        void f(uint8_t x) { if (x < 9) divide(2), slow(); else divide(1), fast(); }";
+    let text =
+        Project::new(&[("a.c", source)]).shell(&format!("$CC -DCCP=GPIOR1 {level} -S a.c -o -")).success();
+    assert_eq!(text.lines().filter(|line| line.contains("out\t42")).count(), 2, "{text}");
+}

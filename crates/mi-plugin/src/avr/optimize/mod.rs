@@ -11,7 +11,7 @@ pub mod flash;
 pub mod floats;
 pub mod heuristics;
 pub mod inlining;
-mod loops;
+pub mod loops;
 pub mod narrowing;
 pub mod pointers;
 pub mod program;

@@ -77,6 +77,30 @@ pub fn keep_apart(module: &mut Module<'_>, device: Device<'_>) {
     }
 }
 
+/// Fences a timed sequence too, such as `CCP = 0xd8; CLKPR = 2;`. Its first write would otherwise leave the arms of an
+/// `if`, and the branch would then come between the two.
+pub fn keep_together(module: &mut Module<'_>, _: Device<'_>) {
+    /// What opens a window when it is written to CCP. Elsewhere, the register itself is written twice.
+    const KEYS: [u64; 2] = [0xd8, 0x9d];
+    let register = |inst: Value<'_>| {
+        (inst.has_opcode(Opcode::LLVMStore) && inst.is_volatile()).then(|| inst.operand(1).fixed_address())?
+    };
+    for block in
+        module.definitions().filter(|function| !function.has_attribute("optnone")).flat_map(Value::blocks)
+    {
+        let writes: Vec<Value<'_>> =
+            block.instructions().into_iter().filter(|&inst| register(inst).is_some()).collect();
+        for (index, &first) in writes.iter().enumerate() {
+            let second = writes.get(index + 1).copied();
+            let is_key = first.operand(0).unsigned().is_some_and(|value| KEYS.contains(&value));
+            if is_key || second.and_then(register) == register(first) {
+                fence(&Builder::before(first));
+                fence(&Builder::after(second.unwrap_or(first)));
+            }
+        }
+    }
+}
+
 /// Takes the fences down, and writes variable bits one at a time.
 pub fn run(module: &mut Module<'_>, device: Device<'_>) {
     let is_write = |inst: &Value<'_>| inst.has_opcode(Opcode::LLVMStore) && inst.next().is_some_and(is_fence);
