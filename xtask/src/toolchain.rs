@@ -47,6 +47,9 @@ pub fn pack(shell: &Shell, options: &Options) -> Result<PathBuf> {
     let (folder, target) = (build(shell, options)?, target_dir());
     shell.copy_file("LICENSE", &folder)?;
     shell.copy_file("docs/toolchain.md", folder.join("README.md"))?;
+    for page in ["toolchain", "avr-gcc", "avr-compare", "plugin"] {
+        shell.copy_file(format!("docs/{page}.md"), &folder)?;
+    }
     let version = cmd!(shell, "{folder}/bin/mi-cc --version").quiet().read()?;
     cmd!(shell, "strip {folder}/bin/mi-cc").quiet().run()?;
     let name = format!("mi-avr-{}-{}", version.trim_start_matches("mi-cc "), std::env::consts::ARCH);

@@ -35,6 +35,9 @@ pub enum Action {
     Unknown,
 }
 
+const ONLY_GCC: &str = "clang has nothing that does the same";
+const NO_SUPPORT: &str = "AVR's libraries have no run-time support for it";
+
 /// Each row has options, with spaces between them. The first that matches counts.
 ///
 /// A `*` at the end matches any rest, and `+` a value that is the rest or else the next word. `-f?name` is
@@ -149,18 +152,9 @@ const TABLE: &[(Action, &str)] = &[
         "-fpcc-struct-return -fno-reg-struct-return",
     ),
     (Refuse("AVR code has fixed addresses"), "-fpic -fPIC -fpie -fPIE -shared"),
-    (
-        Refuse("AVR's libraries have no run-time support for it"),
-        "-fsanitize=* -fprofile-* -ftest-coverage --coverage -pg -fopenmp",
-    ),
-    (
-        Refuse("clang has nothing that does the same"),
-        "-fstack-check* -fpatchable-function-entry=* -fplan9-extensions -fconcepts-ts",
-    ),
-    (
-        Refuse("clang has nothing that does the same"),
-        "-fsignaling-nans -frounding-math -fzero-call-used-regs=* -fharden-*",
-    ),
+    (Refuse(NO_SUPPORT), "-fsanitize=* -fprofile-* -ftest-coverage --coverage -pg -fopenmp"),
+    (Refuse(ONLY_GCC), "-fstack-check* -fpatchable-function-entry=* -fplan9-extensions -fconcepts-ts"),
+    (Refuse(ONLY_GCC), "-fsignaling-nans -frounding-math -fzero-call-used-regs=* -fharden-*"),
     (
         Drop,
         "-pipe --param+ -mcall-prologues -mno-call-prologues -mstrict-X -mno-strict-X -maccumulate-args -mno-interrupts",
@@ -181,6 +175,81 @@ const TABLE: &[(Action, &str)] = &[
         "-fno-single-precision-constant -f?inline-limit* -f?devirtualize* -f?enforce-eh-specs -frandom-seed=* -f?unit-at-a-time",
     ),
     (Drop, "-f?strict-volatile-bitfields -f?implement-inlines -f?working-directory -fconcepts -f?reorder-*"),
+    // The rest of what avr-gcc 5.4 and 16 list under `--help`.
+    (Compile, "-faligned-new=* -f?lax-vector-conversions -ftemplate-backtrace-limit=* -f?elide-type"),
+    (Compile, "-f?debug-types-section"),
+    (Translate("-fstrict-flex-arrays=3"), "-fstrict-flex-arrays"),
+    (Link, "-pass-exit-codes -f?link-libatomic -no-canonical-prefixes"),
+    (Drop, "-f?analyzer* -f?canon* -f?checking* -fcompare-debug* -fdbg-cnt* -fdisable-* -fenable-*"),
+    (Drop, "-f?mem-report* -fpre-ipa-mem-report -fpost-ipa-mem-report -fstats -ftime-report* -time"),
+    (Drop, "-freport-bug -quiet -remap -frandom-seed -f?multiflags -f?optional-diags -f?pretty-templates"),
+    (Drop, "-fconcepts-diagnostics-depth=* -flang-info-* -flarge-source-files -fmax-include-depth=*"),
+    (Drop, "-f?emit-class-debug-always -f?emit-struct-debug-* -f?eliminate-dwarf2-dups"),
+    (Drop, "-f?merge-debug-strings -f?inhibit-size-directive -f?pch-* -fconstexpr-cache-depth=*"),
+    (Drop, "-fconstexpr-loop-limit=* -fconstexpr-ops-limit=* -f?extended-identifiers"),
+    (Drop, "-f?ext-numeric-literals -fexcess-precision=* -fpermitted-flt-eval-methods=*"),
+    (Drop, "-f?semantic-interposition -f?gnu-unique -f?weak -f?extern-tls-init -ftls-model=*"),
+    (Drop, "-f?sync-libcalls -f?trampoline* -f?use-cxa-get-exception-ptr -f?nonansi-builtins"),
+    (Drop, "-f?implicit-inline-templates -fimplicit-templates -f?declone-ctor-dtor -f?default-inline"),
+    (Drop, "-f?conserve-space -f?new-inheriting-ctors -f?new-ttp-matching -f?immediate-escalation"),
+    (Drop, "-f?argument-* -f?branch-target-* -f?btr-* -f?check-data-deps -f?cse-skip-blocks"),
+    (Drop, "-f?force-addr -f?ipa-* -f?ira-* -f?loop-* -f?tree-* -f?optimize-register-move -f?ree"),
+    (Drop, "-f?regmove -f?rerun-loop-opt -f?sched* -f?see -f?strength-reduce"),
+    (Drop, "-f?unsafe-loop-optimizations -f?zee -fno-vect-cost-model -f?fuse-ops-with-volatile-access"),
+    (Drop, "-f?cx-fortran-rules -f?bounds-check -f?mudflap* -f?vtable-gc -fcf-protection=none -morder1"),
+    (Drop, "-morder2 -mpr118012 -mno-pr118012"),
+    (
+        Refuse(ONLY_GCC),
+        "-aux-info+ -auxbase-strip+ -auxbase+ -dumpbase-ext+ -dumpbase+ -dumpdir+ -d* -A+ -F+",
+    ),
+    (
+        Refuse(ONLY_GCC),
+        "-Mmodules -Mno-modules -imultiarch+ -imultilib+ -iplugindir=* -fplugin* -fcallgraph-info*",
+    ),
+    (
+        Refuse(ONLY_GCC),
+        "-fada-spec-* -fgnat-* -fdebug-cpp -fdeps-* -fgimple -fself-test=* -fsearch-include-path*",
+    ),
+    (Refuse(ONLY_GCC), "-fbuilding-libgcc -fhelp* -ftarget-help -fversion -version -fuse-ld=* -fxref -frepo"),
+    (Refuse(ONLY_GCC), "-fleading-underscore -mnon-bit-addressable-registers-mask=*"),
+    (
+        Refuse("clang has no such dialect"),
+        "-fabi-* -fall-virtual -fallow-parameterless-variadic-functions -falt-external-templates",
+    ),
+    (
+        Refuse("clang has no such dialect"),
+        "-fexternal-templates -fcond-mismatch -fconstexpr-fp-except -fcontract* -fdeduce-init-list",
+    ),
+    (
+        Refuse("clang has no such dialect"),
+        "-fenum-int-equiv -f?for-scope -ffriend-injection -fguiding-decls -fhonor-std -fhuge-objects",
+    ),
+    (
+        Refuse("clang has no such dialect"),
+        "-fimplicit-constexpr -fno-implicit-templates -flabels-ok -fmodule* -fname-mangling-version-*",
+    ),
+    (
+        Refuse("clang has no such dialect"),
+        "-fnew-abi -fnonnull-objects -f?range-for-ext-temps -freflection -fsquangle -fsso-struct=*",
+    ),
+    (
+        Refuse("clang has no such dialect"),
+        "-fstrict-prototype -fstrong-eval-order* -fthis-is-variable -fvtable-thunks",
+    ),
+    (Refuse("clang has no such dialect"), "-fwide-exec-charset=* -fzero-init-padding-bits=*"),
+    (
+        Refuse(NO_SUPPORT),
+        "-p -pie -fprofile -fauto-profile* -fcondition-coverage -fpath-coverage* -fsanitize-*",
+    ),
+    (
+        Refuse(NO_SUPPORT),
+        "-fasan-* -fcheck-pointer-bounds -fchkp-* -fcilkplus -fopenacc* -fopenmp* -foffload* -fgnu-tm",
+    ),
+    (
+        Refuse(NO_SUPPORT),
+        "-fvtable-verify=* -fvtv-* -fcf-protection* -fhardened -fsplit-stack -fstack-limit* -fstrub=*",
+    ),
+    (Refuse(NO_SUPPORT), "-finstrument-functions-*"),
 ];
 
 /// gcc's long spellings, each with the short one. A value may follow after `=`, or as the next word.
@@ -223,4 +292,30 @@ pub fn look_up(option: &str) -> Option<(Action, bool)> {
             _ => (option == pattern).then_some((action, false)),
         }
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::gcc::Gcc;
+
+    /// It checks the first avr-gcc on `PATH`.
+    #[test]
+    #[ignore = "needs avr-gcc"]
+    fn has_each_option_that_the_real_compiler_lists() {
+        let gcc = Gcc::find(None).unwrap();
+        let mut listed = Vec::new();
+        for question in ["--help", "--help=common", "--help=target", "--help=c", "--help=c++"] {
+            let help = gcc.ask(&[question]).unwrap().out;
+            let lines =
+                help.lines().filter_map(|line| line.strip_prefix("  ").filter(|rest| rest.starts_with('-')));
+            listed.extend(lines.map(|line| line.split([' ', '<', '[', '\t']).next().unwrap().to_owned()));
+        }
+        assert!(listed.len() > 500);
+        listed.retain(|option| {
+            let option = short_form(option).unwrap_or(option.clone());
+            look_up(&option).is_none() && !gcc.only_tunes(&option)
+        });
+        assert_eq!(listed.join(" "), "");
+    }
 }

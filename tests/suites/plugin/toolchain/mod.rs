@@ -5,9 +5,11 @@ mod debugger;
 mod dialect;
 mod fallback;
 mod layout;
+mod memory;
 mod ports;
 mod stack;
 mod whole;
+mod wiring;
 
 use std::fs;
 use std::process::Command;

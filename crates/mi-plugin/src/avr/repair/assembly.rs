@@ -6,6 +6,7 @@
 //! - `asm("out %i0, %1" :: "n"(&PORTB), …)` and `%x0`: LLVM does not know these modifiers.
 //! - `asm("lds %0, %1" : "=r"(t) : "m"(level))`: LLVM prints `Z`, and may point it at a copy.
 //! - `asm("cp %1, %2" : "=@cclo"(below) : …)`, and `sbrc %T0%T1` for a bit of a wide operand.
+//! - `asm("ldi %0, 8" : "+r"(bit))`, as in Adafruit's NeoPixel, works only because avr-gcc prefers the upper registers.
 //! - Every statement may change the flags.
 
 use target_avr::Device;
@@ -178,6 +179,19 @@ fn choose_form(operand: &mut Operand<'_>, is_mentioned: bool) {
     }
 }
 
+/// The class that the instruction at `mention` needs, if that is narrower than `r`.
+fn needed_class(mention: &Mention<'_>) -> Option<&'static str> {
+    let is_first = !mention.before.contains(',');
+    match &*mention.mnemonic() {
+        _ if mention.modifier == Some('a') => Some("e"),
+        "ldi" | "andi" | "ori" | "subi" | "sbci" | "cpi" | "sbr" | "cbr" | "ser" if is_first => Some("d"),
+        "adiw" | "sbiw" if is_first => Some("w"),
+        "muls" => Some("d"),
+        "mulsu" | "fmul" | "fmuls" | "fmulsu" => Some("a"),
+        _ => None,
+    }
+}
+
 /// Lets operands in memory that lie close together share a pointer, since only Y and Z take a displacement.
 fn share_pointers<'m>(operands: &mut [Operand<'m>]) {
     const REACH: i64 = 64;
@@ -344,13 +358,22 @@ fn repair<'m>(
 ) -> Result<(), String> {
     let (mut operands, mut clobbers) = parse(call, &constraints);
     let template = select_bits(&template, &operands) + &test_flags(&mut operands);
-    let (mut mentioned, mut numbered) = (Vec::new(), Vec::new());
+    let (mut mentioned, mut numbered, mut narrowed) = (Vec::new(), Vec::new(), Vec::new());
     rewrite(&template, |mention| {
         mentioned.push(mention.operand);
+        narrowed.extend(needed_class(mention).map(|class| (mention.operand, class)));
         numbered.extend((mention.modifier == Some('r')).then_some(mention.operand));
         String::new()
     });
     operands.iter_mut().enumerate().for_each(|(index, own)| choose_form(own, mentioned.contains(&index)));
+    for (index, class) in narrowed {
+        let index = operands.get(index).and_then(Operand::tie).unwrap_or(index);
+        if let Some(operand) =
+            operands.get_mut(index).filter(|operand| operand.letters == "r" || operand.letters == "d")
+        {
+            operand.letters = class.to_owned();
+        }
+    }
     share_pointers(&mut operands);
     pin(&mut operands, &clobbers, &numbered, device)?;
 
