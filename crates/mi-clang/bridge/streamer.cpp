@@ -13,6 +13,8 @@
 #include "llvm/Support/Casting.h"
 #include "llvm/Support/FormattedStream.h"
 
+#include <utility>
+
 using namespace llvm;
 
 namespace llvm {
@@ -21,13 +23,6 @@ Target &getTheAVRTarget();
 
 namespace mi {
 namespace {
-
-/// Holds the function that `Replacement` has overridden.
-template <auto Replacement> decltype(Replacement) original;
-
-template <auto Replacement, typename Member> void replace(const void *object, Member member) {
-  original<Replacement> = override(object, slotOf(member), Replacement);
-}
 
 /// The linker would warn of each library that lacks this section.
 MCSection *getStackSection(const MCAsmInfo *, MCContext &, bool) { return nullptr; }
@@ -71,18 +66,18 @@ void switchSection(MCStreamer *self, MCSection *section, uint32_t part) {
 
 MCAsmInfo *createInfo(const MCRegisterInfo &registers, const Triple &triple, const MCTargetOptions &options) {
   MCAsmInfo *info = original<createInfo>(registers, triple, options);
-  replace<getStackSection>(info, &MCAsmInfo::getStackSection);
-  replace<printSpecifierExpr>(info, &MCAsmInfo::printSpecifierExpr);
+  override<getStackSection>(info, &MCAsmInfo::getStackSection);
+  override<printSpecifierExpr>(info, &MCAsmInfo::printSpecifierExpr);
   return info;
 }
 
 MCStreamer *createStreamer(MCContext &context, std::unique_ptr<formatted_raw_ostream> out, std::unique_ptr<MCInstPrinter> printer,
                            std::unique_ptr<MCCodeEmitter> emitter, std::unique_ptr<MCAsmBackend> backend) {
   MCStreamer *streamer = createAsmStreamer(context, std::move(out), std::move(printer), std::move(emitter), std::move(backend));
-  replace<emitCodeAlignment>(streamer, &MCStreamer::emitCodeAlignment);
-  replace<emitDwarfLocDirective>(streamer, &MCStreamer::emitDwarfLocDirective);
-  replace<emitAssignment>(streamer, &MCStreamer::emitAssignment);
-  replace<switchSection>(streamer, static_cast<void (MCStreamer::*)(MCSection *, uint32_t)>(&MCStreamer::switchSection));
+  override<emitCodeAlignment>(streamer, &MCStreamer::emitCodeAlignment);
+  override<emitDwarfLocDirective>(streamer, &MCStreamer::emitDwarfLocDirective);
+  override<emitAssignment>(streamer, &MCStreamer::emitAssignment);
+  override<switchSection>(streamer, static_cast<void (MCStreamer::*)(MCSection *, uint32_t)>(&MCStreamer::switchSection));
   return streamer;
 }
 

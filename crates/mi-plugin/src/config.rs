@@ -6,6 +6,7 @@ use mi_core::nearest_name;
 use mi_core::pass::{PassOption, Settings};
 
 use crate::stock::{self, ALLOCATION, PHI_ANALYSES, PHI_ELIMINATION, Stock};
+use crate::switches::items;
 use crate::{Placement, Result};
 
 /// The passes to choose from.
@@ -32,8 +33,8 @@ impl Config {
     pub fn new(available: &Available<'_>, target: &str, variable: impl Fn(&str) -> String) -> Result<Self> {
         let &Available { stock, registered } = available;
         let chosen = |only_stand_ins: bool| -> Vec<Placement> {
-            let stock = stock.iter().filter(|own| own.stands_in || !only_stand_ins);
-            stock.map(|own| own.placement).chain(registered.iter().copied()).collect()
+            let stock = stock.iter().filter(|stock| stock.stands_in || !only_stand_ins);
+            stock.map(|stock| stock.placement).chain(registered.iter().copied()).collect()
         };
         let known = chosen(false);
         let mut placements = match variable("MI_PASSES").trim() {
@@ -60,7 +61,7 @@ impl Config {
             disabled.extend(ALLOCATION);
         }
         placements.retain(|placement| {
-            placement.target.is_none_or(|own| own == target) && !disabled.contains(&placement.pass.name())
+            placement.target.is_none_or(|name| name == target) && !disabled.contains(&placement.pass.name())
         });
         let dump = Some(variable("MI_DUMP")).filter(|folder| !folder.is_empty()).map(PathBuf::from);
         Ok(Self {
@@ -74,29 +75,13 @@ impl Config {
     }
 }
 
-/// Whether the passes that go beyond LLVM run. [`Config::new`] reports a value that is wrong.
-#[cfg(feature = "avr")]
-pub fn runs_all() -> bool {
-    matches!(std::env::var("MI_PASSES").unwrap_or_default().trim(), "" | "all")
-}
-
-/// Whether `MI_DISABLE` leaves the pass of this name on.
-#[cfg(feature = "avr")]
-pub fn is_enabled(name: &str) -> bool {
-    !items(&std::env::var("MI_DISABLE").unwrap_or_default()).any(|own| own == name)
-}
-
-fn items(list: &str) -> impl Iterator<Item = &str> {
-    list.split(',').map(str::trim).filter(|item| !item.is_empty())
-}
-
 /// The passes of other targets count, so that one setting serves a whole build.
 fn find_pass(placements: &[Placement], name: &str) -> Result<&'static str> {
     let passes = placements.iter().map(|placement| placement.pass);
     let mut names = passes.clone().map(|pass| pass.name()).chain(stock::other_names());
-    let found = passes.clone().find(|pass| pass.names().any(|own| own == name)).map(|pass| pass.name());
+    let found = passes.clone().find(|pass| pass.names().any(|known| known == name)).map(|pass| pass.name());
     found
-        .or(names.clone().find(|&own| own == name))
+        .or(names.clone().find(|&known| known == name))
         .ok_or_else(|| unknown("MI_DISABLE", "pass", name, &mut names))
 }
 
@@ -140,7 +125,8 @@ mod tests {
             Placement::after("machine-cp", pass("shrink").with_options(&[LIMIT, EAGER])).on("avr"),
             Placement::after("machine-cp", pass("widen")).on("arm"),
         ];
-        let value = |name: &str| variables.iter().find(|(own, _)| *own == name).map_or("", |pair| pair.1);
+        let value =
+            |name: &str| variables.iter().find(|(variable, _)| *variable == name).map_or("", |pair| pair.1);
         let stock = &placements.map(|placement| Stock { placement, stands_in: placement.target.is_none() });
         let registered = &[Placement::after("greedy", pass("mine"))];
         Config::new(&Available { stock, registered }, "avr", |name| value(name).to_owned())

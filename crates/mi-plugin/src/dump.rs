@@ -5,7 +5,7 @@
 
 use std::collections::BTreeMap;
 use std::fs;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use mi_core::ir::{Function, Operand};
 
@@ -31,14 +31,18 @@ impl Dump {
 
     /// Writes the files of `module`, whose IR is `ir`.
     pub fn write(self, module: &str, ir: &[u8]) -> Result<()> {
-        let failed =
-            |error: std::io::Error| format!("MI_DUMP: cannot write to {}: {error}", self.folder.display());
-        fs::create_dir_all(&self.folder).map_err(failed)?;
-        self.functions.iter().try_for_each(|(ending, functions)| {
-            fs::write(self.folder.join(format!("{}.{ending}", stem(module))), [ir, functions].concat())
-                .map_err(failed)
-        })
+        for (ending, functions) in &self.functions {
+            write_file(&self.folder, module, ending, &[ir, functions].concat())?;
+        }
+        Ok(())
     }
+}
+
+/// Writes the file of `module` whose name has this `ending`.
+pub fn write_file(folder: &Path, module: &str, ending: &str, text: &[u8]) -> Result<()> {
+    let written = fs::create_dir_all(folder)
+        .and_then(|()| fs::write(folder.join(format!("{}.{ending}", stem(module))), text));
+    written.map_err(|error| format!("MI_DUMP: cannot write to {}: {error}", folder.display()))
 }
 
 /// LLVM has no names for AVR's `lo8` and `hi8`. They are put in from our own spelling of each such operand.

@@ -20,6 +20,7 @@ mod pipeline;
 mod placement;
 mod plan;
 mod stock;
+mod switches;
 
 pub use mi_core;
 pub use mi_core::pass::Placement;

@@ -164,14 +164,14 @@ fn a_discarded_comdat_takes_its_helpers_along() {
     let shared = "extern volatile long v; void f(long);
         #define STEP f(v * 3 + (v >> 4));
         __attribute__((noinline)) inline void shared() { STEP v++; STEP v--; STEP v = 0; STEP }";
-    let own = [
+    let parts = [
         "void other() { shared(); STEP STEP }",
         "volatile long v; __attribute__((weak)) void f(long) {} int main() { shared(); }",
     ];
-    for (own, object) in own.into_iter().zip(["other.o", "program.o"]) {
+    for (part, object) in parts.into_iter().zip(["other.o", "program.o"]) {
         let mut clang = Board::Avr.clang();
         clang.arg(format!("-fpass-plugin={}", Library::Shipped.path())).current_dir(&folder);
-        let source = format!("{shared}\n{own}");
+        let source = format!("{shared}\n{part}");
         run(clang.args(["-Oz", "-c", "-x", "c++", "-", "-o", object]), &source).success();
     }
     run(linker(&folder, "atmega1284p").arg("other.o"), "").success();

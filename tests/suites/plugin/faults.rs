@@ -74,9 +74,9 @@ fn the_reduced_core_stores_words_rightly() {
     ]);
     let code = assembly(clang.arg(program("faults/avr_tiny_stores.c")));
     assert_eq!(stores(&code, "timer", [0x28, 0x1234]), [(0x29, 0x12), (0x28, 0x34)]);
-    let mut own = stores(&code, "self", [0x01fe, 0]);
-    own.sort_unstable();
-    assert_eq!(own, [(0x200, 0xfe), (0x201, 0x01)]);
+    let mut written = stores(&code, "self", [0x01fe, 0]);
+    written.sort_unstable();
+    assert_eq!(written, [(0x200, 0xfe), (0x201, 0x01)]);
 }
 
 #[rstest]

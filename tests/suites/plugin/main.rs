@@ -7,6 +7,7 @@ mod avr_size;
 mod bridge;
 mod faults;
 mod hosts;
+mod ir_passes;
 mod programs;
 mod recipes;
 mod settings;

@@ -10,6 +10,8 @@
 #include "clang/CodeGen/ModuleBuilder.h"
 #include "llvm/IR/DerivedTypes.h"
 
+#include <algorithm>
+
 // clang exports these, but installs no header for them.
 namespace clang {
 struct BackendConsumer {
@@ -47,20 +49,25 @@ inline bool hasOddInteger(llvm::Type *type) {
 
 /// Passes each aggregate as one value, and by address if C++ forbids a plain copy.
 struct Arguments {
-  static inline void (*original)(const void *, CodeGen::CGFunctionInfo &);
   static inline CodeGenerator *generator;
   static inline ASTContext *context;
 
   static void takeOver(CodeGenerator &from, ASTContext &ast) {
     generator = &from, context = &ast;
-    void *const *table = DefaultAbiTable + 2;
-    size_t slot = std::find(table, table + 8, DefaultComputeInfo) - table;
-    original = override(generator->CGM().getTargetCodeGenInfo().abi, slot, computeInfo);
+    require(DefaultAbiTable && DefaultComputeInfo, "clang lacks a symbol");
+    const CodeGen::TargetCodeGenInfo &target = generator->CGM().getTargetCodeGenInfo();
+    constexpr size_t Header = 2, Searched = 8;
+    void *const *table = DefaultAbiTable + Header;
+    size_t slot = std::find(table, table + Searched, DefaultComputeInfo) - table;
+    require(slot < Searched, "`DefaultABIInfo` has no `computeInfo`");
+    // AVR's class inherits the slots before that one, after its two destructors. So this shows that `abi` is the ABI.
+    require(target.abi && slot > 2 && (*static_cast<void ***>(target.abi))[slot - 1] == table[slot - 1], "`TargetCodeGenInfo` has another layout");
+    override<computeInfo>(target.abi, slot);
   }
 
   static void computeInfo(const void *self, CodeGen::CGFunctionInfo &function) {
     using CodeGen::ABIArgInfo;
-    original(self, function);
+    original<computeInfo>(self, function);
     for (auto &[type, info] : function.arguments()) {
       if (!isAggregate(type))
         continue;

@@ -109,7 +109,7 @@ struct Attributes : ParsedAttrInfo {
 };
 
 /// Takes the numbers of the vectors off `signal(1, 2)` and `interrupt(3)`, before clang counts the arguments.
-inline bool takeVectors(const ParsedAttrInfo *, Sema &sema, const ParsedAttr &attribute, const Decl *decl) {
+template <ParsedAttr::Kind> bool takeVectors(const ParsedAttrInfo *, Sema &sema, const ParsedAttr &attribute, const Decl *decl) {
   auto &function = *const_cast<Decl *>(decl);
   if (!isa<FunctionDecl>(function)) {
     refuse(sema.Context, attribute.getLoc(), "only a function can handle an interrupt");
@@ -128,9 +128,9 @@ inline bool takeVectors(const ParsedAttrInfo *, Sema &sema, const ParsedAttr &at
 }
 
 inline void allowVectors() {
-  for (const ParsedAttrInfo *info : ParsedAttrInfo::getAllBuiltin())
-    if (info->AttrKind == ParsedAttr::AT_AVRSignal || info->AttrKind == ParsedAttr::AT_Interrupt)
-      override(info, slotOf(&ParsedAttrInfo::diagAppertainsToDecl), takeVectors);
+  auto all = ParsedAttrInfo::getAllBuiltin();
+  override<takeVectors<ParsedAttr::AT_AVRSignal>>(all[ParsedAttr::AT_AVRSignal], &ParsedAttrInfo::diagAppertainsToDecl);
+  override<takeVectors<ParsedAttr::AT_Interrupt>>(all[ParsedAttr::AT_Interrupt], &ParsedAttrInfo::diagAppertainsToDecl);
 }
 
 } // namespace mi

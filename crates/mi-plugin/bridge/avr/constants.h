@@ -12,7 +12,6 @@ extern "C" [[gnu::visibility("hidden")]] bool mi_dialect_calculate(Text function
 /// Holds back clang's errors about initialisers that are not constant, until the calls in them are worked out.
 struct DeferredErrors {
   static constexpr unsigned Kinds[] = {diag::err_init_element_not_constant, diag::err_constexpr_var_requires_const_init};
-  static inline void (*original)(DiagnosticConsumer *, DiagnosticsEngine::Level, const Diagnostic &);
   /// Each error, with its notes.
   static inline std::vector<std::vector<StoredDiagnostic>> *held;
   static inline bool isHolding;
@@ -21,16 +20,16 @@ struct DeferredErrors {
     held = new std::remove_pointer_t<decltype(held)>;
     for (unsigned kind : Kinds)
       diagnostics.setSeverity(kind, diag::Severity::Remark, {});
-    original = override(diagnostics.getClient(), slotOf(&DiagnosticConsumer::HandleDiagnostic), handle);
+    override<handle>(diagnostics.getClient(), &DiagnosticConsumer::HandleDiagnostic);
   }
 
   static void handle(DiagnosticConsumer *self, DiagnosticsEngine::Level level, const Diagnostic &message) {
-    if (level != DiagnosticsEngine::Note && (isHolding = llvm::is_contained(Kinds, message.getID())))
+    if (level != DiagnosticsEngine::Note && (isHolding = level == DiagnosticsEngine::Remark && llvm::is_contained(Kinds, message.getID())))
       held->emplace_back();
     if (isHolding)
       held->back().emplace_back(level, message);
     else
-      original(self, level, message);
+      original<handle>(self, level, message);
   }
 
   static void withdraw(const SourceManager &sources, SourceRange range) {

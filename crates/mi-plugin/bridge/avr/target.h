@@ -17,8 +17,6 @@ inline bool hasBitIntType(const TargetInfo *) { return true; }
 
 /// clang takes a constraint only if it is one letter, and checks the range of a constant in dead code too.
 struct Constraints {
-  static inline bool (*original)(const TargetInfo *, const char *&, TargetInfo::ConstraintInfo &);
-
   /// The constraint at the start of `text` if it is a register, like `{r20}`, or a condition, like `@cclo`.
   static StringRef longForm(StringRef text) {
     if (text.starts_with("{r") && text.contains('}'))
@@ -34,7 +32,7 @@ struct Constraints {
     }
     const char letter[] = {*name, 0}, *alone = letter;
     TargetInfo::ConstraintInfo single(letter, "");
-    if (*name != 's' && !original(self, alone, single))
+    if (*name != 's' && !original<validate>(self, alone, single))
       return false;
     if (*name == 'Q')
       single.setAllowsMemory();
@@ -54,14 +52,12 @@ struct Constraints {
 
 /// A number in a list of clobbers is an index into these, and clang's own list ends at r25.
 struct RegisterNames {
-  static inline ArrayRef<const char *> (*original)(const TargetInfo *);
-
   static ArrayRef<const char *> get(const TargetInfo *self) {
     static const std::vector<const char *> &all = *[self] {
       auto *names = new std::vector<const char *>;
       for (int number = 0; number < 32; number++)
         names->push_back(strdup(("r" + Twine(number)).str().c_str()));
-      llvm::append_range(*names, original(self));
+      llvm::append_range(*names, original<get>(self));
       return names;
     }();
     return all;
@@ -69,11 +65,11 @@ struct RegisterNames {
 };
 
 inline void adapt(TargetInfo &target, bool hasWideLongDouble) {
-  override(&target, slotOf(&TargetInfo::isAddressSpaceSupersetOf), isSuperset);
-  override(&target, slotOf(&TargetInfo::hasBitIntType), hasBitIntType);
-  override(&target, slotOf(&TargetInfo::convertConstraint), Constraints::convert);
-  Constraints::original = override(&target, slotOf(&TargetInfo::validateAsmConstraint), Constraints::validate);
-  RegisterNames::original = override(&target, slotOf(&TargetInfo::getGCCRegNames), RegisterNames::get);
+  override<isSuperset>(&target, &TargetInfo::isAddressSpaceSupersetOf);
+  override<hasBitIntType>(&target, &TargetInfo::hasBitIntType);
+  override<Constraints::convert>(&target, &TargetInfo::convertConstraint);
+  override<Constraints::validate>(&target, &TargetInfo::validateAsmConstraint);
+  override<RegisterNames::get>(&target, &TargetInfo::getGCCRegNames);
   // A bit-field follows the one before it, whatever its type. One of width 0 moves on to the next byte.
   target.UseBitFieldTypeAlignment = false;
   target.UseZeroLengthBitfieldAlignment = true;

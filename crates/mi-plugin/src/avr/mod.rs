@@ -3,14 +3,17 @@
 pub mod dialect;
 pub mod mathematics;
 mod notes;
+mod observer;
 mod optimize;
 mod repair;
 
 use mi_core::target::Subtarget;
 use target_avr::{Avr, Device};
 
+use self::observer::Observer;
+use crate::Result;
 use crate::bridge::ir::{Module, Value};
-use crate::config;
+use crate::switches;
 
 /// Where in a compilation passes on IR can run. A host reaches only some of these.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -123,19 +126,19 @@ pub fn names() -> impl Iterator<Item = &'static str> + Clone {
 
 /// Whether any of this applies to a compilation for `triple`.
 pub fn is_on(triple: &str) -> bool {
-    triple.split('-').next() == Some("avr") && config::runs_all()
+    triple.split('-').next() == Some("avr") && switches::runs_all()
 }
 
 /// Sets LLVM up, before it builds a pipeline for AVR.
 pub fn prepare() {
-    if config::is_enabled(optimize::inlining::NAME) {
+    if switches::is_enabled(optimize::inlining::NAME) {
         optimize::inlining::prepare();
     }
 }
 
 /// Tells the inliner what the calls of `function` are worth.
 pub fn appraise(function: Value<'_>) {
-    if config::is_enabled(optimize::inlining::NAME) {
+    if switches::is_enabled(optimize::inlining::NAME) {
         optimize::inlining::appraise(function);
     }
 }
@@ -147,8 +150,15 @@ fn subtarget(cpu: &str) -> Subtarget {
         .expect("a default CPU")
 }
 
-pub fn run(point: Point, module: &mut Module<'_>, cpu: &str) {
-    let subtarget = subtarget(cpu);
-    let due = PASSES.iter().filter(|(name, points, _)| points.contains(&point) && config::is_enabled(name));
-    due.for_each(|(.., run)| run(module, Device(&subtarget)));
+pub fn run(point: Point, module: &mut Module<'_>, cpu: &str) -> Result<()> {
+    let (subtarget, observer) = (subtarget(cpu), Observer::new());
+    for (position, &(name, points, run)) in PASSES.iter().enumerate() {
+        if points.contains(&point) && switches::is_enabled(name) {
+            let before = observer.look(module);
+            run(module, Device(&subtarget));
+            module.settle();
+            observer.report(&format!("{point:?}-{position:02}"), name, before, module)?;
+        }
+    }
+    Ok(())
 }

@@ -2,7 +2,7 @@
 
 use std::ffi::c_char;
 
-use super::mirror::HostFunction;
+use super::host::{HostFunction, PassBuilder};
 use super::records::{Slice, Text};
 use super::unit::HostUnit;
 use super::{Machine, Mirror, Module, UnitMirror, host};
@@ -30,11 +30,6 @@ extern "C" fn mi_install_plugin() {
     unsafe { mi_install() };
     #[cfg(feature = "avr")]
     super::hooks::install();
-}
-
-super::foreign_types! {
-    /// LLVM's `PassBuilder`.
-    PassBuilder;
 }
 
 /// LLVM's `PassPluginLibraryInfo`.

@@ -2,7 +2,7 @@
 
 use mi_core::ir::{Function, StackKind};
 
-use super::mirror::HostFunction;
+use super::host::HostFunction;
 use super::records::{Slice, StackRecord};
 
 unsafe extern "C" {

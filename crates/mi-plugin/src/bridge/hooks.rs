@@ -4,7 +4,7 @@ use std::ffi::c_char;
 
 use llvm_sys::prelude::{LLVMModuleRef, LLVMValueRef};
 
-use super::entry::PassBuilder;
+use super::host::PassBuilder;
 use super::records::{Slice, Text};
 use super::{Machine, ir};
 use crate::avr::dialect::{self, Meaning};
@@ -43,18 +43,14 @@ extern "C" fn mi_ir_point(triple: Text<'_>, pass: Text<'_>, point: &mut Point) -
 
 #[unsafe(no_mangle)]
 extern "C" fn mi_mends_debug_information(triple: Text<'_>) -> bool {
-    avr::is_on(&triple.to_str()) && crate::config::is_enabled(avr::DEBUG_INFORMATION)
+    avr::is_on(&triple.to_str()) && crate::switches::is_enabled(avr::DEBUG_INFORMATION)
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn mi_run_ir(point: Point, module: LLVMModuleRef, machine: &Machine, cpu: Text<'_>) {
     // SAFETY: a pass has its module to itself.
     let mut module = unsafe { ir::Module::new(module, machine) };
-    let run = || {
-        avr::run(point, &mut module, &cpu.to_str());
-        Ok(())
-    };
-    if let Err(message) = catch_panic(run) {
+    if let Err(message) = catch_panic(|| avr::run(point, &mut module, &cpu.to_str())) {
         // The module may be half rewritten, which no later pass could take.
         eprintln!("error: mi-plugin: {message}");
         mi_give_up();
@@ -70,7 +66,7 @@ extern "C" fn mi_appraise(function: LLVMValueRef, module: LLVMModuleRef, machine
 
 #[unsafe(no_mangle)]
 extern "C" fn mi_dialect_open(triple: Text<'_>, cpu: Text<'_>, prelude: &mut Text<'static>) -> bool {
-    let is_on = avr::is_on(&triple.to_str()) && crate::config::is_enabled(dialect::NAME);
+    let is_on = avr::is_on(&triple.to_str()) && crate::switches::is_enabled(dialect::NAME);
     is_on.then(|| *prelude = dialect::prelude(&cpu.to_str()).leak().as_bytes().into()).is_some()
 }
 

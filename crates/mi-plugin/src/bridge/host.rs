@@ -14,6 +14,10 @@ use crate::Result;
 foreign_types! {
     /// LLVM's `TargetMachine`.
     Machine;
+    /// LLVM's `PassBuilder`.
+    PassBuilder;
+    /// C++'s `mi::Mirror`.
+    HostFunction;
 }
 
 /// What decides the layout of LLVM's classes.

@@ -138,7 +138,7 @@ fn add_blocks(function: &mut Function, handles: &mut Handles, body: &mut Body<'_
         let block = function.append_block();
         function.set_block_number(block, record.number);
         let ir_blocks = [record.ir_block, record.address_taken_as]
-            .map(|own| payload(function, handles, own, Pointee::IrBlock));
+            .map(|handle| payload(function, handles, handle, Pointee::IrBlock));
         let live_ins = body.live_ins.take(record.live_ins).iter();
         let info = function.block_mut(block);
         [info.ir_block, info.address_taken_as] = ir_blocks;

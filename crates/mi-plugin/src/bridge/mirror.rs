@@ -4,13 +4,12 @@ use mi_core::ir::Function;
 
 use super::export::Records;
 use super::handles::Handles;
+use super::host::HostFunction;
 use super::records::{Body, Code, Facts, Handle, Text};
 use super::{Subtargets, foreign_types, import};
 use crate::Result;
 
 foreign_types! {
-    /// C++'s `mi::Mirror`.
-    HostFunction;
     /// LLVM's `Module`.
     Module;
 }

@@ -2,7 +2,7 @@
 
 use mi_core::pass::{Linkage, Member, Section, Unit};
 
-use super::mirror::HostFunction;
+use super::host::HostFunction;
 use super::records::{AttributeRecord, LinkageRecord, Slice, Text};
 use super::{Mirror, Subtargets, foreign_types};
 use crate::Result;

@@ -78,7 +78,7 @@ fn macros_and_headers_are_avr_gccs(
 )]
 #[case(
     "struct __attribute__((scalar_storage_order(\"big-endian\"))) s { char a : 3; };
-    char get(void) { struct s own; own.a = 1; return *(char *)&own; }",
+    char get(void) { struct s local; local.a = 1; return *(char *)&local; }",
     "scalar_storage_order is not"
 )]
 #[case("#pragma scalar_storage_order big-endian\nstruct s { int a; };", "scalar_storage_order` is not")]

@@ -35,7 +35,7 @@ int main(void) {
 
 fn number_after(text: &str, start: &str) -> u32 {
     let rest = text.split_once(start).unwrap_or_else(|| panic!("{text}")).1;
-    rest.split(|own: char| !own.is_ascii_digit()).next().unwrap().parse().unwrap()
+    rest.split(|letter: char| !letter.is_ascii_digit()).next().unwrap().parse().unwrap()
 }
 
 #[rstest]

@@ -79,7 +79,7 @@ fn a_field_that_only_its_constructor_sets_is_a_constant(#[case] change: &str, #[
         static char answer(void) {{ GPIOR1 = GPIOR2 = 64; {change} return get(GPIOR0); }}"
     );
     assert_eq!(
-        listing("a.cpp", &source).lines().any(|own| own.contains("\tin\t") && own.contains("0x2a")),
+        listing("a.cpp", &source).lines().any(|line| line.contains("\tin\t") && line.contains("0x2a")),
         folds
     );
 }

@@ -21,12 +21,13 @@ pub fn run(module: &mut Module<'_>, _: Device<'_>) {
     let long = || {
         copies
             .iter()
-            .map(|own| own.operand(2).unsigned())
-            .filter(|own| own.is_none_or(|own| own >= FEWEST_BYTES))
+            .map(|copy| copy.operand(2).unsigned())
+            .filter(|number| number.is_none_or(|number| number >= FEWEST_BYTES))
     };
     let saves_routine =
-        long().count() <= MOST_COPIES && long().all(|own| own.is_some_and(|own| own <= MOST_ROUNDS));
-    for (call, is_copy) in fills.iter().map(|&own| (own, false)).chain(copies.iter().map(|&own| (own, true)))
+        long().count() <= MOST_COPIES && long().all(|bytes| bytes.is_some_and(|bytes| bytes <= MOST_ROUNDS));
+    for (call, is_copy) in
+        fills.iter().map(|&fill| (fill, false)).chain(copies.iter().map(|&copy| (copy, true)))
     {
         let (function, count) = (call.block().function(), call.operand(2).unsigned().unwrap_or(0));
         let step = if Goal::of(function) == Goal::Speed { UNROLLED } else { 1 };
@@ -65,7 +66,7 @@ pub fn walk<'m>(
     each: impl Fn(&Builder<'m>, &[Value<'m>], u64),
 ) -> Vec<Value<'m>> {
     let (out, byte) = (Builder::before(place), place.module().int(8));
-    let rounds = count.unsigned().map(|own| own / step).filter(|&own| own <= MOST_ROUNDS);
+    let rounds = count.unsigned().map(|number| number / step).filter(|&number| number <= MOST_ROUNDS);
     let end = rounds.is_none().then(|| out.offset(starts[0], count));
     let (head, rest) = (place.block(), Block::split_before(place));
     let body = rest.insert_before();
@@ -76,13 +77,13 @@ pub fn walk<'m>(
     }
     out.go_to(body);
     let firsts: Vec<Value<'m>> =
-        starts.iter().copied().chain(rounds.map(|own| byte.number(own as i64))).collect();
-    let phis: Vec<Value<'m>> = firsts.iter().map(|own| out.phi(own.ty())).collect();
+        starts.iter().copied().chain(rounds.map(|rounds| byte.number(rounds as i64))).collect();
+    let phis: Vec<Value<'m>> = firsts.iter().map(|first| out.phi(first.ty())).collect();
     let (pointers, counter) = phis.split_at(starts.len());
     (0..step).for_each(|offset| each(&out, pointers, offset));
     let mut nexts: Vec<Value<'m>> =
-        pointers.iter().map(|&own| out.offset(own, count.ty().number(step as i64))).collect();
-    nexts.extend(counter.iter().map(|&own| out.add(own, byte.number(-1))));
+        pointers.iter().map(|&pointer| out.offset(pointer, count.ty().number(step as i64))).collect();
+    nexts.extend(counter.iter().map(|&left| out.add(left, byte.number(-1))));
     for ((phi, first), &next) in phis.iter().zip(firsts).zip(&nexts) {
         phi.add_incoming(first, head);
         phi.add_incoming(next, body);

@@ -29,7 +29,7 @@ fn bytes(value: Value<'_>) -> f32 {
 
 /// The words of a call, with the moves of its arguments and of its result.
 pub fn call_words(call: Value<'_>) -> f32 {
-    let argument = |own: Value<'_>| own.ty().size() as f32 * if own.is_constant() { 1.0 } else { 0.5 };
+    let argument = |value: Value<'_>| value.ty().size() as f32 * if value.is_constant() { 1.0 } else { 0.5 };
     1.5 + call.arguments().into_iter().map(argument).sum::<f32>() + call.ty().size() as f32 / 4.0
 }
 
@@ -78,7 +78,7 @@ pub fn words(inst: Value<'_>) -> f32 {
             Some((_, name))
                 if ["llvm.lifetime", "llvm.assume", "llvm.experimental", "llvm.is.c", "llvm.sideeffect"]
                     .iter()
-                    .any(|own| name.starts_with(own)) =>
+                    .any(|start| name.starts_with(start)) =>
             {
                 0.0
             }

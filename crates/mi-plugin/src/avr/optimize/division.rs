@@ -8,7 +8,7 @@ use crate::bridge::ir::{Builder, Module, Predicate, Value};
 
 pub fn run(module: &mut Module<'_>, device: Device<'_>) {
     let multiplies = device.0.has(feature::MUL);
-    for function in module.definitions().filter(|own| !own.has_attribute("optnone")) {
+    for function in module.definitions().filter(|function| !function.has_attribute("optnone")) {
         let is_quick = Goal::of(function) == Goal::Speed && multiplies;
         for inst in function.instructions() {
             let out = || Builder::before(inst);
@@ -30,13 +30,13 @@ pub fn run(module: &mut Module<'_>, device: Device<'_>) {
 
 /// Whether, for speed, a division needs no routine.
 pub fn is_by_multiplication(division: Value<'_>, device: Device<'_>) -> bool {
-    device.0.has(feature::MUL) && division.operand(1).number().is_some_and(|own| own > 1)
+    device.0.has(feature::MUL) && division.operand(1).number().is_some_and(|number| number > 1)
 }
 
 /// The quotient and the divisor of `a - a / b * b`. libgcc's routines give the remainder for nothing.
 fn remainder(difference: Value<'_>) -> Option<(Value<'_>, Value<'_>)> {
-    let product =
-        Some(difference.operand(1)).filter(|own| own.has_opcode(LLVMMul) && own.ty().bits() <= Some(32))?;
+    let product = Some(difference.operand(1))
+        .filter(|product| product.has_opcode(LLVMMul) && product.ty().bits() <= Some(32))?;
     let (quotient, divisor) = (product.operand(0), product.operand(1));
     let divides = matches!(quotient.opcode(), Some(LLVMUDiv | LLVMSDiv))
         && quotient.operands().eq([difference.operand(0), divisor]);
@@ -111,8 +111,10 @@ fn upper_half<'m>(out: &Builder<'m>, value: Value<'m>, factor: u64) -> Value<'m>
             .convert(out.lshr(out.mul(out.convert(value, wide), wide.number(factor as i64)), bits), ty);
     }
     let low = |value: Value<'m>| out.and(value, ty.number(0xffff));
-    let ([a0, a1], [b0, b1]) =
-        ([low(value), out.lshr(value, 16)], [factor & 0xffff, factor >> 16].map(|own| ty.number(own as i64)));
+    let ([a0, a1], [b0, b1]) = (
+        [low(value), out.lshr(value, 16)],
+        [factor & 0xffff, factor >> 16].map(|half| ty.number(half as i64)),
+    );
     let first = out.add(out.mul(a1, b0), out.lshr(out.mul(a0, b0), 16));
     let second = out.add(out.mul(a0, b1), low(first));
     out.add(out.add(out.mul(a1, b1), out.lshr(first, 16)), out.lshr(second, 16))
@@ -122,12 +124,12 @@ fn upper_half<'m>(out: &Builder<'m>, value: Value<'m>, factor: u64) -> Value<'m>
 fn widening<'m>(out: &Builder<'m>, product: Value<'m>) -> Option<Value<'m>> {
     let fits = |factor: Value<'m>, extension, range: std::ops::Range<i64>| {
         factor.has_opcode(extension) && factor.operand(0).ty().size() <= 4
-            || factor.number().is_some_and(|own| range.contains(&own))
+            || factor.number().is_some_and(|number| range.contains(&number))
     };
     let routines = [("__umulsidi3", LLVMZExt, 0..1 << 32), ("__mulsidi3", LLVMSExt, -1 << 31..1 << 31)];
-    let (name, ..) = routines
-        .into_iter()
-        .find(|(_, extension, range)| product.operands().all(|own| fits(own, *extension, range.clone())))?;
+    let (name, ..) = routines.into_iter().find(|(_, extension, range)| {
+        product.operands().all(|operand| fits(operand, *extension, range.clone()))
+    })?;
     Some(out.call(
         name,
         product.ty(),

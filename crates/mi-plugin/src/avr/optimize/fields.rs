@@ -47,36 +47,39 @@ pub fn fold(module: &Module<'_>, main: Value<'_>) -> bool {
     let is_quiet = |inst: &Value<'_>| {
         !inst.is_volatile()
             && !inst.has_opcode(LLVMLoad)
-            && inst.callee().is_none_or(|own| {
-                own.name().starts_with("llvm.lifetime") || own.name().starts_with("llvm.memset")
+            && inst.callee().is_none_or(|callee| {
+                callee.name().starts_with("llvm.lifetime") || callee.name().starts_with("llvm.memset")
             })
     };
     let first: HashSet<Value<'_>> =
         main.blocks()[0].instructions().into_iter().take_while(is_quiet).collect();
     let mut is_changed = false;
-    for variable in module.variables().into_iter().filter(|own| own.is_local() && own.section().is_empty()) {
+    for variable in
+        module.variables().into_iter().filter(|variable| variable.is_local() && variable.section().is_empty())
+    {
         let mut accesses = Vec::new();
         if gather(variable, Route::START, &mut accesses).is_none() {
             continue;
         }
         let mut seen = HashSet::new();
-        for field in accesses.iter().filter(|own| own.is_exact && seen.insert(own.bytes.clone())) {
-            let overlaps =
-                |own: &&Access<'_>| own.bytes.start < field.bytes.end && field.bytes.start < own.bytes.end;
+        for field in accesses.iter().filter(|access| access.is_exact && seen.insert(access.bytes.clone())) {
+            let overlaps = |access: &&Access<'_>| {
+                access.bytes.start < field.bytes.end && field.bytes.start < access.bytes.end
+            };
             let all = || accesses.iter().filter(overlaps);
-            if !all().all(|own| own.is_exact && own.bytes == field.bytes) {
+            if !all().all(|access| access.is_exact && access.bytes == field.bytes) {
                 continue;
             }
             let (stores, loads): (Vec<_>, Vec<_>) =
-                all().map(|own| own.inst).partition(|own| own.has_opcode(LLVMStore));
+                all().map(|access| access.inst).partition(|inst| inst.has_opcode(LLVMStore));
             let value = match stores[..] {
                 [] => variable.initial_value(field.bytes.start, field.inst.ty()),
-                _ => stores.iter().find(|own| first.contains(own)).map(|own| own.operand(0)),
+                _ => stores.iter().find(|store| first.contains(store)).map(|store| store.operand(0)),
             };
             let is_only = |value: &Value<'_>| {
                 value.is_constant()
-                    && stores.iter().all(|own| own.operand(0) == *value)
-                    && loads.iter().all(|own| own.ty() == value.ty())
+                    && stores.iter().all(|store| store.operand(0) == *value)
+                    && loads.iter().all(|load| load.ty() == value.ty())
             };
             match value.filter(is_only) {
                 Some(value) => loads.into_iter().for_each(|load| load.replace(value)),

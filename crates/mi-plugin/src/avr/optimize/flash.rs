@@ -10,13 +10,18 @@ use crate::bridge::ir::{Builder, Module, Opcode, Value};
 /// Replaces the assembly of `pgm_read_byte` and its kin.
 pub fn read_plainly(module: &mut Module<'_>, _: Device<'_>) {
     let statement = |inst: Value<'_>| inst.callee().filter(|_| inst.has_opcode(Opcode::LLVMCall))?.assembly();
-    let statements: Vec<_> = module.instructions().filter_map(|own| Some((own, statement(own)?))).collect();
+    let statements: Vec<_> =
+        module.instructions().filter_map(|inst| Some((inst, statement(inst)?))).collect();
     let has = |word: &str| statements.iter().any(|(_, (text, ..))| text.to_lowercase().contains(word));
     if !has("lpm") || has("spm") || module.variables().into_iter().any(may_be_rewritten) {
         return;
     }
     // Another file may know that one of these changes.
-    module.variables().into_iter().filter(|own| own.is_declaration()).for_each(Value::forget_constancy);
+    module
+        .variables()
+        .into_iter()
+        .filter(|variable| variable.is_declaration())
+        .for_each(Value::forget_constancy);
     for (call, (text, constraints, _)) in statements {
         let (parts, arguments) = (call.ty().parts(), call.arguments());
         let is_plain =
@@ -105,6 +110,6 @@ fn steps(text: &str, bytes: u64) -> Option<i64> {
             .position(|end| ["Z", "${1:a}"].iter().any(|name| rest.strip_prefix(name) == Some(end)))
     };
     let steps: Vec<usize> = lines.iter().zip('A'..).map(step).collect::<Option<_>>()?;
-    (steps.len() as u64 == bytes && steps.split_last()?.1.iter().all(|&own| own == 1))
+    (steps.len() as u64 == bytes && steps.split_last()?.1.iter().all(|&step| step == 1))
         .then(|| steps.iter().sum::<usize>() as i64)
 }

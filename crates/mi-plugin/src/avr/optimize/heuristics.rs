@@ -48,10 +48,11 @@ pub fn run(module: &mut Module<'_>, device: Device<'_>) {
 
 /// Lets interrupt handlers keep what they have loaded, at the price of flash, since everything else waits for them.
 pub fn hasten_handlers(module: &mut Module<'_>, _: Device<'_>) {
-    let handlers = module.definitions().filter(|own| {
-        (own.has_attribute("signal") || own.has_attribute("interrupt")) && Goal::of(*own) < Goal::MinSize
+    let handlers = module.definitions().filter(|function| {
+        (function.has_attribute("signal") || function.has_attribute("interrupt"))
+            && Goal::of(*function) < Goal::MinSize
     });
-    for name in handlers.map(|own| own.name()).collect::<Vec<_>>() {
+    for name in handlers.map(|handler| handler.name()).collect::<Vec<_>>() {
         module.run_passes_on(Some(&name), "gvn<load-pre;memdep>");
     }
 }

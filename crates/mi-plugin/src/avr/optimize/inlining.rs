@@ -28,11 +28,11 @@ pub fn prepare() {
 /// Whether `pointer`, in `function`, is a parameter that becomes a local variable's address once `function` is
 /// inlined at its only call. The inliner works upwards, so it does not see that yet.
 fn is_inherited_local(pointer: Value<'_>, function: Value<'_>, depth: u8) -> bool {
-    let position = function.parameters().iter().position(|&own| own == pointer);
+    let position = function.parameters().iter().position(|&parameter| parameter == pointer);
     let (Some(position), &[call]) = (position, &function.calls()[..]) else { return false };
-    let is_local = |own: &Value<'_>| {
-        own.allocated_type().is_some()
-            || depth > 0 && is_inherited_local(*own, call.block().function(), depth - 1)
+    let is_local = |argument: &Value<'_>| {
+        argument.allocated_type().is_some()
+            || depth > 0 && is_inherited_local(*argument, call.block().function(), depth - 1)
     };
     function.is_local() && call.arguments().get(position).is_some_and(is_local)
 }
@@ -62,7 +62,7 @@ pub fn appraise(function: Value<'_>) {
         Some(Opcode::LLVMCall)
             if inst
                 .callee()
-                .is_some_and(|own| own.assembly().is_none() && !own.name().starts_with("llvm.")) =>
+                .is_some_and(|callee| callee.assembly().is_none() && !callee.name().starts_with("llvm.")) =>
         {
             CALL_PENALTY + INSTRUCTION * (1 + inst.arguments().len()) as f32
         }
@@ -75,7 +75,8 @@ pub fn appraise(function: Value<'_>) {
     // It compiles only where its callers' constants are in sight.
     let must_go = body.iter().any(|&inst| assembly::lacks_constant(inst) || delays::lacks_constant(inst));
     // A wrapper that asks whether its arguments are constants is meant to go, like avr-libc's `itoa`.
-    let asks = |inst: &Value<'_>| inst.callee().is_some_and(|own| own.name().starts_with("llvm.is.constant"));
+    let asks =
+        |inst: &Value<'_>| inst.callee().is_some_and(|callee| callee.name().starts_with("llvm.is.constant"));
     let must_go = must_go || size < LARGEST_WRAPPER && body.iter().any(asks);
     let has_frame = body.iter().any(|inst| inst.allocated_type().is_some());
     for call in calls {

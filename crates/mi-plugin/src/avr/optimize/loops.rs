@@ -63,13 +63,14 @@ pub fn loops(function: Value<'_>) -> Vec<Loop<'_>> {
         let before =
             |block| predecessors.get(&block).filter(|_| block != header).into_iter().flatten().copied();
         let members = closure(latches.iter().copied(), before);
-        let entries = predecessors[&header].iter().copied().filter(|own| !members.contains(own)).collect();
+        let entries =
+            predecessors[&header].iter().copied().filter(|block| !members.contains(block)).collect();
         let mut inside = Vec::from_iter(members.iter().copied());
-        inside.sort_by_key(|own| positions[own]);
+        inside.sort_by_key(|block| positions[block]);
         (!members.contains(&blocks[0])).then_some(Loop { header, blocks: inside, latches, entries, members })
     });
     let mut found: Vec<Loop<'_>> = found.collect();
-    found.sort_by_key(|own| std::cmp::Reverse(own.blocks.len()));
+    found.sort_by_key(|body| std::cmp::Reverse(body.blocks.len()));
     found
 }
 

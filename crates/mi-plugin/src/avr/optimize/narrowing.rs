@@ -6,7 +6,7 @@ use super::loops::loops;
 use crate::bridge::ir::{Block, Builder, Evolution, Module, Opcode, Value};
 
 pub fn run(module: &mut Module<'_>, _: Device<'_>) {
-    for function in module.definitions().filter(|own| !own.has_attribute("optnone")) {
+    for function in module.definitions().filter(|function| !function.has_attribute("optnone")) {
         narrow_counters(function).into_iter().for_each(|(inst, bits)| mask(inst, bits));
         function.instructions().into_iter().for_each(|inst| _ = narrow_index(inst));
     }
@@ -16,12 +16,12 @@ pub fn run(module: &mut Module<'_>, _: Device<'_>) {
 fn narrow_counters(function: Value<'_>) -> Vec<(Value<'_>, u32)> {
     let all = loops(function);
     let Some(evolution) = all.first().map(|_| Evolution::of(function)) else { return Vec::new() };
-    let blocks = function.blocks().into_iter().filter(|&block| all.iter().any(|own| own.contains(block)));
+    let blocks = function.blocks().into_iter().filter(|&block| all.iter().any(|other| other.contains(block)));
     let counters = blocks
         .flat_map(Block::instructions)
         .filter(|inst| matches!(inst.opcode(), Some(Opcode::LLVMPHI | Opcode::LLVMAdd)));
     let narrow = counters.filter_map(|inst| {
-        let width = inst.ty().bits().filter(|&own| own <= 64)?;
+        let width = inst.ty().bits().filter(|&bits| bits <= 64)?;
         Some((inst, evolution.bits(inst).max(1).next_multiple_of(8))).filter(|&(_, bits)| bits < width)
     });
     narrow.collect()
@@ -37,7 +37,7 @@ fn mask(inst: Value<'_>, bits: u32) {
 
 /// An index into a small array fits a byte, and its offset may too.
 fn narrow_index(element: Value<'_>) -> Option<()> {
-    let stride = element.stride().filter(|&own| own > 0 && element.is_in_bounds())?;
+    let stride = element.stride().filter(|&bytes| bytes > 0 && element.is_in_bounds())?;
     let (array, index) = (element.operand(0), element.operand(1));
     // Code that walks a section of several arrays counts on more than one.
     let size = array

@@ -18,20 +18,20 @@ const POINTERS: usize = 2;
 const REACH: i64 = 60;
 
 pub fn run(module: &mut Module<'_>, _: Device<'_>) {
-    for function in module.definitions().filter(|own| !own.has_attribute("optnone")) {
+    for function in module.definitions().filter(|function| !function.has_attribute("optnone")) {
         let all = loops(function);
         let Some(evolution) = all.first().map(|_| Evolution::of(function)) else { continue };
-        for own in &all {
-            sink_sums(own);
+        for body in &all {
+            sink_sums(body);
             let is_innermost =
-                all.iter().all(|other| other.header == own.header || !own.contains(other.header));
-            if let (&[entry], &[latch]) = (&own.entries[..], &own.latches[..])
+                all.iter().all(|other| other.header == body.header || !body.contains(other.header));
+            if let (&[entry], &[latch]) = (&body.entries[..], &body.latches[..])
                 && is_innermost
                 && entry.terminator().has_opcode(LLVMBr)
-                && own.header.instructions()[0].operands().len() == 2
-                && own.header.instructions()[0].has_opcode(LLVMPHI)
+                && body.header.instructions()[0].operands().len() == 2
+                && body.header.instructions()[0].has_opcode(LLVMPHI)
             {
-                Round { body: own, entry, latch, evolution: &evolution }.walk_arrays(Goal::of(function));
+                Round { body, entry, latch, evolution: &evolution }.walk_arrays(Goal::of(function));
             }
         }
     }
@@ -39,7 +39,8 @@ pub fn run(module: &mut Module<'_>, _: Device<'_>) {
 
 /// `pointer` without the constants that are added to it, and their sum.
 fn split_sums(pointer: Value<'_>) -> (Value<'_>, i64) {
-    let bytes = pointer.stride().and_then(|own| Some(pointer.operand(1).number()?.wrapping_mul(own as i64)));
+    let bytes =
+        pointer.stride().and_then(|stride| Some(pointer.operand(1).number()?.wrapping_mul(stride as i64)));
     bytes.map_or((pointer, 0), |bytes| {
         let (base, more) = split_sums(pointer.operand(0));
         (base, bytes.wrapping_add(more))
@@ -48,7 +49,7 @@ fn split_sums(pointer: Value<'_>) -> (Value<'_>, i64) {
 
 /// Which operand is the address, if `inst` is a load or a store.
 fn address_index(inst: Value<'_>) -> Option<usize> {
-    [LLVMLoad, LLVMStore].iter().position(|&own| inst.has_opcode(own))
+    [LLVMLoad, LLVMStore].iter().position(|&opcode| inst.has_opcode(opcode))
 }
 
 fn moved<'m>(out: &Builder<'m>, pointer: Value<'m>, bytes: i64) -> Value<'m> {
@@ -57,16 +58,16 @@ fn moved<'m>(out: &Builder<'m>, pointer: Value<'m>, bytes: i64) -> Value<'m> {
 
 /// Adds a constant to a pointer where that is needed, if the loop holds the pointer anyway.
 fn sink_sums(body: &Loop<'_>) {
-    let code: Vec<Value<'_>> = body.instructions().filter(|own| !own.has_opcode(LLVMPHI)).collect();
+    let code: Vec<Value<'_>> = body.instructions().filter(|inst| !inst.has_opcode(LLVMPHI)).collect();
     let outer: HashSet<Value<'_>> =
-        code.iter().flat_map(|own| own.operands()).filter(|&own| !body.defines(own)).collect();
-    let bases: Vec<Value<'_>> = outer.iter().map(|&own| split_sums(own).0).collect();
+        code.iter().flat_map(|inst| inst.operands()).filter(|&operand| !body.defines(operand)).collect();
+    let bases: Vec<Value<'_>> = outer.iter().map(|&pointer| split_sums(pointer).0).collect();
     for user in code {
-        for (index, sum) in user.operands().enumerate().filter(|(_, own)| outer.contains(own)) {
+        for (index, sum) in user.operands().enumerate().filter(|(_, operand)| outer.contains(operand)) {
             let (base, offset) = split_sums(sum);
             if base != sum
                 && sum.ty().space().is_some()
-                && bases.iter().filter(|&&own| own == base).count() > 1
+                && bases.iter().filter(|&&other| other == base).count() > 1
             {
                 user.set_operand(index, moved(&Builder::before(user), base, offset));
             }
@@ -101,14 +102,21 @@ impl<'m> Round<'_, 'm> {
             };
             let near = |array: &Array<'m>| {
                 let distance = self.evolution.distance(array.accesses[0].1, address)?;
-                array.accesses.iter().all(|&(.., own)| (own - distance).abs() <= REACH).then_some(distance)
+                array
+                    .accesses
+                    .iter()
+                    .all(|&(.., offset)| (offset - distance).abs() <= REACH)
+                    .then_some(distance)
             };
             match arrays.iter_mut().find_map(|array| Some((near(array)?, array))) {
                 Some((distance, array)) => array.accesses.push((access, address, distance)),
                 None => arrays.push(Array { step, accesses: vec![(access, address, 0)] }),
             }
         }
-        (arrays, others.iter().filter(|own| !own.is_constant() && own.allocated_type().is_none()).count())
+        (
+            arrays,
+            others.iter().filter(|other| !other.is_constant() && other.allocated_type().is_none()).count(),
+        )
     }
 
     // `for (i = 0; i < n; i++) a[i] = 0` => `for (i = 0, p = a; i < n; i++, p++) *p = 0`
@@ -132,9 +140,11 @@ impl<'m> Round<'_, 'm> {
             };
             let pointer = Builder::before(self.body.header.instructions()[0]).phi(first.ty());
             // Right after the last access, a step costs nothing.
-            let last =
-                accesses.iter().map(|&(access, ..)| access).rfind(|own| self.body.always_runs(own.block()));
-            let is_last = |own: &Value<'m>| accesses.iter().all(|(other, ..)| other.block() == own.block());
+            let last = accesses
+                .iter()
+                .map(|&(access, ..)| access)
+                .rfind(|access| self.body.always_runs(access.block()));
+            let is_last = |last: &Value<'m>| accesses.iter().all(|(other, ..)| other.block() == last.block());
             let out =
                 last.filter(is_last).map_or_else(|| Builder::before(self.latch.terminator()), Builder::after);
             pointer.add_incoming(first, self.entry);
@@ -151,7 +161,7 @@ impl<'m> Round<'_, 'm> {
 
     /// Whether only accesses and tests for the loop's end need `pointer`, which is `phi` plus a constant.
     fn is_only_accessed(&self, pointer: Value<'m>, phi: Value<'m>) -> bool {
-        pointer.users().into_iter().filter(|&own| own != phi).all(|user| match user.opcode() {
+        pointer.users().into_iter().filter(|&user| user != phi).all(|user| match user.opcode() {
             _ if !self.body.defines(user) => false,
             Some(LLVMLoad) => true,
             Some(LLVMStore) => user.operand(0) != pointer,
@@ -163,12 +173,12 @@ impl<'m> Round<'_, 'm> {
     /// The value from outside the loop that `test` compares for equality.
     fn end_of(&self, test: Value<'m>) -> Option<Value<'m>> {
         let is_equality = matches!(test.predicate()?, Predicate::LLVMIntEQ | Predicate::LLVMIntNE);
-        test.operands().find(|&own| is_equality && !self.body.defines(own))
+        test.operands().find(|&operand| is_equality && !self.body.defines(operand))
     }
 
     /// Lets the tests of `sum`, which is `old` plus a constant, go by `new`, which is `old + offset`.
     fn move_tests(&self, sum: Value<'m>, old: Value<'m>, new: Value<'m>, offset: i64) {
-        for user in sum.users().into_iter().filter(|&own| own != old) {
+        for user in sum.users().into_iter().filter(|&user| user != old) {
             if let Some((predicate, end)) = user.predicate().zip(self.end_of(user)) {
                 let (out, end) =
                     (Builder::before(user), moved(&Builder::before(self.entry.terminator()), end, offset));

@@ -24,7 +24,7 @@ const VIRTUAL_LOAD: &str = "llvm.type.checked.load";
 /// | `full-ram` | An earlier attempt has not fitted into RAM. |
 /// | `report` | The user wants to know what keeps a constant in RAM. |
 pub fn is_known(fact: &str) -> bool {
-    std::env::var("MI_PROGRAM").is_ok_and(|facts| facts.split(',').any(|own| own == fact))
+    std::env::var("MI_PROGRAM").is_ok_and(|facts| facts.split(',').any(|part| part == fact))
 }
 
 /// Drops the virtual functions that nothing calls, and makes the other virtual calls plain ones.
@@ -81,7 +81,7 @@ fn devirtualise(module: &mut Module<'_>) {
     let absent = module
         .functions()
         .into_iter()
-        .filter(|own| own.is_weak_declaration() && own.name().starts_with("_Z"));
+        .filter(|function| function.is_weak_declaration() && function.name().starts_with("_Z"));
     absent.for_each(|function| function.replace_uses(function.ty().number(0)));
     module.run_passes(DROP_UNUSED);
     if module.calls_of(VIRTUAL_LOAD).is_empty() {
@@ -104,10 +104,10 @@ pub fn close(module: &mut Module<'_>, _: Device<'_>) {
         return;
     }
     let is_alone = is_known("all-constructors")
-        && !module.definitions().any(|own| own.section().starts_with(".init"))
+        && !module.definitions().any(|function| function.section().starts_with(".init"))
         && !module.assembly().contains(".init");
     if let Some(main) = entry(module).filter(|_| is_alone) {
-        let first = main.blocks()[0].instructions().into_iter().find(|own| own.allocated_type().is_none());
+        let first = main.blocks()[0].instructions().into_iter().find(|inst| inst.allocated_type().is_none());
         for constructor in take(module, "ctors") {
             first.into_iter().for_each(|first| Builder::before(first).call_function(constructor));
         }
@@ -124,14 +124,15 @@ pub fn close(module: &mut Module<'_>, _: Device<'_>) {
 
 /// `main`, if only the start-up code calls it.
 fn entry<'m>(module: &'m Module<'_>) -> Option<Value<'m>> {
-    module.definitions().find(|own| own.name() == "main" && own.users().is_empty())
+    module.definitions().find(|function| function.name() == "main" && function.users().is_empty())
 }
 
 /// Marks the functions whose callers are all in sight, and may thus agree on a convention of their own.
 pub fn mark_private(module: &mut Module<'_>, _: Device<'_>) {
     let is_plain = |call: &Value<'_>| call.has_opcode(Opcode::LLVMCall);
-    for function in
-        module.definitions().filter(|own| own.is_local() && !module.assembly().contains(&own.name()))
+    for function in module
+        .definitions()
+        .filter(|function| function.is_local() && !module.assembly().contains(&function.name()))
     {
         if function.calls().into_iter().filter(is_plain).count() == function.users().len() {
             function.set_attribute(target_avr::PRIVATE, "");

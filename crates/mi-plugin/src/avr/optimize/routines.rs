@@ -15,7 +15,7 @@ const ROUTINES: [(u32, &str, &str); 2] =
 
 pub fn run(module: &mut Module<'_>, device: Device<'_>) {
     // Rust has no libgcc, and its own routine for 32 bits takes four times the flash of ours.
-    let is_rust = module.producers().iter().any(|own| own.starts_with("rustc"));
+    let is_rust = module.producers().iter().any(|producer| producer.starts_with("rustc"));
     let wants_routine = |inst: &Value<'_>| {
         let function = inst.block().function();
         matches!(inst.opcode(), Some(LLVMUDiv | LLVMSDiv | LLVMURem | LLVMSRem))
@@ -25,7 +25,7 @@ pub fn run(module: &mut Module<'_>, device: Device<'_>) {
             }
     };
     let widths: Vec<u32> =
-        module.instructions().filter(wants_routine).filter_map(|own| own.ty().bits()).collect();
+        module.instructions().filter(wants_routine).filter_map(|inst| inst.ty().bits()).collect();
     for (_, name, code) in ROUTINES.iter().filter(|(bits, ..)| widths.contains(bits) && device.has_movw()) {
         if module.functions().iter().all(|function| function.name() != *name) {
             define(module, name, code);

@@ -19,7 +19,7 @@ pub fn run(module: &mut Module<'_>, _: Device<'_>) {
             }
         }
     }
-    for function in module.definitions().filter(|own| !own.has_attribute("optnone")) {
+    for function in module.definitions().filter(|function| !function.has_attribute("optnone")) {
         // The fewest words that are worth the cycles of a loop.
         let gain = match Goal::of(function) {
             Goal::Speed => continue,
@@ -46,7 +46,7 @@ fn straight_words(opcode: Opcode, bytes: u32, bits: u32) -> u32 {
 
 fn shift_in_loop(inst: Value<'_>, opcode: Opcode, gain: u32) -> Option<()> {
     let (ty, count) = (inst.ty(), u32::try_from(inst.operand(1).unsigned()?).ok()?);
-    let width = ty.bits().filter(|own| own % 8 == 0 && count < *own)?;
+    let width = ty.bits().filter(|bits| bits % 8 == 0 && count < *bits)?;
     let (value, whole, bits) = (inst.operand(0), count / 8 * 8, count % 8);
     // Only bytes that are neither zero nor thrown away take part.
     let read = inst

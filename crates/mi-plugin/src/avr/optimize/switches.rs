@@ -15,7 +15,7 @@ const FEWEST_CASES: usize = 3;
 type Span<'m> = (u64, u64, Block<'m>);
 
 pub fn run(module: &mut Module<'_>, _: Device<'_>) {
-    for function in module.definitions().filter(|own| !own.has_attribute("optnone")) {
+    for function in module.definitions().filter(|function| !function.has_attribute("optnone")) {
         let most = match Goal::of(function) {
             Goal::Speed => 8,
             Goal::Size => 16,
@@ -76,7 +76,7 @@ fn lower<'m>(switch: Value<'m>, spans: &[Span<'m>], most: usize) {
     if spans.len() > most {
         let cases: Vec<(i64, Block<'m>)> = spans
             .iter()
-            .flat_map(|&(first, last, to)| (first..=last).map(move |own| (own as i64, to)))
+            .flat_map(|&(first, last, to)| (first..=last).map(move |case| (case as i64, to)))
             .collect();
         out.switch(value, otherwise, &cases);
         edges.extend(cases.iter().map(|&(_, to)| (last, to)));
@@ -94,7 +94,7 @@ fn lower<'m>(switch: Value<'m>, spans: &[Span<'m>], most: usize) {
     for (from, to) in edges {
         to.instructions()
             .into_iter()
-            .for_each(|phi| phi.incoming(old).into_iter().for_each(|own| phi.add_incoming(own, from)));
+            .for_each(|phi| phi.incoming(old).into_iter().for_each(|value| phi.add_incoming(value, from)));
     }
     targets.into_iter().for_each(|to| to.forget_predecessor(old));
     switch.erase();

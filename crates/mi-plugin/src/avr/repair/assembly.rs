@@ -95,7 +95,7 @@ fn parse<'m>(call: Value<'m>, constraints: &str) -> (Vec<Operand<'m>>, Vec<Strin
     let (mut results, mut arguments) =
         (call.ty().parts().into_iter(), call.arguments().into_iter().enumerate());
     let (clobbers, operands): (Vec<&str>, Vec<&str>) =
-        constraints.split_terminator(',').partition(|own| own.starts_with('~'));
+        constraints.split_terminator(',').partition(|part| part.starts_with('~'));
     let operand = |constraint: &str| {
         let letters = constraint.trim_start_matches(['=', '&', '*', '%', '!']);
         let has = |sign: char| constraint[..constraint.len() - letters.len()].contains(sign);
@@ -123,9 +123,9 @@ fn parse<'m>(call: Value<'m>, constraints: &str) -> (Vec<Operand<'m>>, Vec<Strin
 /// Whether `inst` is a statement with an operand that must be a constant, and is none yet.
 pub fn lacks_constant(inst: Value<'_>) -> bool {
     let Some((_, constraints, _)) = inst.callee().and_then(Value::assembly) else { return false };
-    parse(inst, &constraints).0.iter().any(|own| {
-        own.letters.chars().all(|letter| CONSTANT_LETTERS.contains(letter))
-            && own.argument.is_some_and(|value| !value.is_constant())
+    parse(inst, &constraints).0.iter().any(|operand| {
+        operand.letters.chars().all(|letter| CONSTANT_LETTERS.contains(letter))
+            && operand.argument.is_some_and(|value| !value.is_constant())
     })
 }
 
@@ -146,7 +146,7 @@ fn fits(letter: char, value: Value<'_>) -> bool {
         'O' => matches!(signed, Some(8 | 16 | 24)),
         _ => [('K', 2), ('L', 0), ('N', -1), ('P', 1)]
             .iter()
-            .any(|&(own, number)| own == letter && signed == Some(number)),
+            .any(|&(other, number)| other == letter && signed == Some(number)),
     }
 }
 
@@ -264,15 +264,16 @@ fn pin(
     let pointer = |letters: &str| {
         ["x", "y", "z"]
             .iter()
-            .position(|own| letters.eq_ignore_ascii_case(own))
+            .position(|name| letters.eq_ignore_ascii_case(name))
             .map(|index| 26 + 2 * index as u32)
     };
     let mut taken = clobbers
         .iter()
-        .filter_map(|own| named_register(&own[1..]))
+        .filter_map(|clobber| named_register(&clobber[1..]))
         .fold(0, |all, number| all | span(number, 1));
     taken |= if device.is_reduced() { span(0, 18) } else { 0 };
-    for (index, operand) in operands.iter_mut().enumerate().filter(|(_, own)| own.form == Form::Plain) {
+    for (index, operand) in operands.iter_mut().enumerate().filter(|(_, operand)| operand.form == Form::Plain)
+    {
         let (named, bytes) = (named_register(&operand.letters), operand.bytes());
         if let Some(first) = named.or(pointer(&operand.letters)) {
             if first + bytes > 32 {
@@ -292,7 +293,7 @@ fn pin(
         let (operand, bytes) = (&operands[index], operands[index].bytes());
         let is_numbered = numbered
             .iter()
-            .any(|&own| own == index || operands.get(own).and_then(Operand::tie) == Some(index));
+            .any(|&number| number == index || operands.get(number).and_then(Operand::tie) == Some(index));
         let class = WIDE_CLASSES
             .iter()
             .chain(&[('w', 24, 27), ('e', 26, 31), ('b', 30, 31)])
@@ -344,7 +345,7 @@ fn spell(mention: &Mention<'_>, operand: &Operand<'_>, device: Device<'_>) -> St
         // As data, a function is its word address.
         (Form::Plain, None) if is_constant && operand.argument.is_some_and(Value::is_function) => {
             let is_data =
-                ["lo8(", "hi8(", ".word"].iter().any(|own| mention.before.trim_end().ends_with(own));
+                ["lo8(", "hi8(", ".word"].iter().any(|opening| mention.before.trim_end().ends_with(opening));
             if is_data { format!("gs(${{{number}}})") } else { mention.of(number) }
         }
         _ => mention.of(number),
@@ -365,7 +366,10 @@ fn repair<'m>(
         numbered.extend((mention.modifier == Some('r')).then_some(mention.operand));
         String::new()
     });
-    operands.iter_mut().enumerate().for_each(|(index, own)| choose_form(own, mentioned.contains(&index)));
+    operands
+        .iter_mut()
+        .enumerate()
+        .for_each(|(index, operand)| choose_form(operand, mentioned.contains(&index)));
     for (index, class) in narrowed {
         let index = operands.get(index).and_then(Operand::tie).unwrap_or(index);
         if let Some(operand) =
@@ -379,7 +383,7 @@ fn repair<'m>(
 
     let (out, module) = (Builder::before(call), call.module());
     let (mut listed, mut results, mut arguments) = (Vec::<String>::new(), Vec::new(), Vec::new());
-    for operand in operands.iter_mut().filter(|own| own.is_output && own.has_register()) {
+    for operand in operands.iter_mut().filter(|operand| operand.is_output && operand.has_register()) {
         operand.number = listed.len();
         for (letters, _, ty) in operand.pieces(module) {
             listed.push(format!("={}{letters}", if operand.is_early { "&" } else { "" }));
@@ -417,16 +421,19 @@ fn repair<'m>(
         }
     }
     let text = rewrite(&template, |mention| {
-        operands.get(mention.operand).map_or(mention.of(mention.operand), |own| spell(mention, own, device))
+        operands
+            .get(mention.operand)
+            .map_or(mention.of(mention.operand), |operand| spell(mention, operand, device))
     });
-    let touches_memory = operands.iter().any(|own| own.is_indirect && !own.has_register());
+    let touches_memory = operands.iter().any(|operand| operand.is_indirect && !operand.has_register());
     clobbers.extend(touches_memory.then(|| "~{memory}".to_owned()).into_iter().chain(["~{sreg}".to_owned()]));
     listed.append(&mut clobbers);
     let (statement, result) =
         ((&*text, &*listed.join(","), is_volatile || touches_memory), module.tuple(&results));
 
-    let is_same_call =
-        result == call.ty() && arguments == call.arguments() && !operands.iter().any(|own| own.is_indirect);
+    let is_same_call = result == call.ty()
+        && arguments == call.arguments()
+        && !operands.iter().any(|operand| operand.is_indirect);
     if is_same_call {
         call.set_operand(call.operands().len() - 1, out.assembly_callee(statement, result, &arguments));
         return Ok(());
@@ -437,7 +444,7 @@ fn repair<'m>(
     let new = out.assembly(statement, result, &arguments);
     new.copy_metadata(call, "srcloc");
     let mut direct = Vec::new();
-    for operand in operands.iter().filter(|own| own.is_output && own.has_register()) {
+    for operand in operands.iter().filter(|operand| operand.is_output && operand.has_register()) {
         let whole = module.int(8 * operand.bytes());
         let pieces = operand.pieces(module).into_iter().zip(operand.number..);
         let pieces =

@@ -24,7 +24,7 @@ pub fn run(module: &mut Module<'_>, device: Device<'_>) {
         }
         copy.erase();
     }
-    for variable in module.variables().into_iter().filter(|own| own.ty().space() == Some(FLASH)) {
+    for variable in module.variables().into_iter().filter(|variable| variable.ty().space() == Some(FLASH)) {
         if variable.section().is_empty() && !variable.is_declaration() {
             variable.set_section(PROGRAM_MEMORY);
         }

@@ -10,8 +10,8 @@ use crate::bridge::ir::{Builder, Module, Value};
 
 pub fn run(module: &mut Module<'_>, _: Device<'_>) {
     for alias in module.aliases() {
-        let mut chain = std::iter::successors(Some(alias), |own| own.is_alias().then(|| own.operand(0)));
-        let Some(function) = chain.find(|own| own.is_function()) else { continue };
+        let mut chain = std::iter::successors(Some(alias), |link| link.is_alias().then(|| link.operand(0)));
+        let Some(function) = chain.find(|link| link.is_function()) else { continue };
         // With this first byte, a declaration has the same symbol as the alias.
         let declare = || {
             module.function(&format!("\x01{}", alias.name().trim_start_matches('\x01')), function.signature())
@@ -20,7 +20,9 @@ pub fn run(module: &mut Module<'_>, _: Device<'_>) {
             replace_operand(user, alias, if alias.is_local() { function } else { declare() });
         }
     }
-    for function in module.functions().into_iter().filter(|own| own.users().len() > own.calls().len()) {
+    for function in
+        module.functions().into_iter().filter(|function| function.users().len() > function.calls().len())
+    {
         for user in
             function.instruction_users().into_iter().filter(|&user| adds(user) && !is_for_assembly(user))
         {
@@ -31,7 +33,7 @@ pub fn run(module: &mut Module<'_>, _: Device<'_>) {
 }
 
 fn replace_operand<'m>(user: Value<'m>, old: Value<'m>, new: Value<'m>) {
-    let positions = user.operands().enumerate().filter(|&(_, own)| own == old);
+    let positions = user.operands().enumerate().filter(|&(_, operand)| operand == old);
     positions.for_each(|(index, _)| user.set_operand(index, new));
 }
 

@@ -54,10 +54,10 @@ pub fn run(module: &mut Module<'_>, _: Device<'_>) {
             // Phis count edges, so one that repeats gets a number that no label has.
             let targets: Vec<Block<'_>> = jump.operands().filter_map(Value::as_block).collect();
             let number = |index: usize| {
-                let own = labels
+                let known = labels
                     .iter()
                     .position(|label| *label == targets[index] && !targets[..index].contains(label));
-                own.unwrap_or(labels.len() + index) as i64 + 1
+                known.unwrap_or(labels.len() + index) as i64 + 1
             };
             let Some(&first) = targets.first() else { continue };
             let cases: Vec<(i64, Block<'_>)> =

@@ -45,7 +45,9 @@ pub fn run(module: &mut Module<'_>, device: Device<'_>) {
             }
         } else if let Some((name, arguments)) = mathematics(inst, double_is_float) {
             let (out, word) = (out(), module.int(16));
-            let narrow = |own| if Value::ty(own).bits().is_some() { out.convert(own, word) } else { own };
+            let narrow = |argument| {
+                if Value::ty(argument).bits().is_some() { out.convert(argument, word) } else { argument }
+            };
             inst.replace(out.call(&name, inst.ty(), &arguments.into_iter().map(narrow).collect::<Vec<_>>()));
         }
     }
@@ -110,14 +112,14 @@ fn mathematics(inst: Value<'_>, double_is_float: bool) -> Option<(String, Vec<Va
         let name = match inst.callee()?.name().strip_prefix("llvm.")?.split('.').next()? {
             "minnum" => "fmin",
             "maxnum" => "fmax",
-            name => MATHEMATICS.split(' ').find(|&own| own == name)?,
+            name => MATHEMATICS.split(' ').find(|&known| known == name)?,
         };
         (name, inst.arguments())
     };
     let is_wide = arguments[0].ty().is_double();
     let fits = (is_wide || double_is_float && arguments[0].ty().is_float())
         && inst.ty().bits().is_none_or(|bits| bits == 32)
-        && arguments.iter().all(|own| own.ty().bits().is_none_or(|bits| bits <= 16));
+        && arguments.iter().all(|argument| argument.ty().bits().is_none_or(|bits| bits <= 16));
     fits.then(|| (format!("{name}{}", if is_wide { "l" } else { "" }), arguments))
 }
 
@@ -153,7 +155,7 @@ fn multiply_signed<'m>(out: &Builder<'m>, call: Value<'m>, bits: u32) -> Value<'
     let is_negative = |value: Value<'m>| out.compare(Predicate::LLVMIntSLT, value, zero);
     let negate_if =
         |condition: Value<'m>, value: Value<'m>| out.select(condition, out.sub(zero, value), value);
-    let magnitudes = [a, b].map(|own| negate_if(is_negative(own), own));
+    let magnitudes = [a, b].map(|factor| negate_if(is_negative(factor), factor));
     let unsigned = out.call(&format!("llvm.umul.with.overflow.i{bits}"), call.ty(), &magnitudes);
     let (magnitude, differ) = (out.part(unsigned, 0), is_negative(out.xor(a, b)));
     let most = out.add(out.lshr(a.ty().number(-1), 1), out.convert(differ, a.ty()));

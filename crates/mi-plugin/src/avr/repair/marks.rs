@@ -47,8 +47,9 @@ pub fn run(module: &mut Module<'_>, _: Device<'_>) {
     if let Some(list) = annotations.filter(|_| !has_others) {
         list.erase();
     }
-    for handler in
-        module.definitions().filter(|own| own.has_attribute("signal") || own.has_attribute("interrupt"))
+    for handler in module
+        .definitions()
+        .filter(|function| function.has_attribute("signal") || function.has_attribute("interrupt"))
     {
         let name = handler.name();
         if !name.contains("__vector") && !numbered.contains(&handler) {

@@ -10,7 +10,7 @@ const CONSTRAINTS: &str = "={r18},={r22},{r22},{r18},~{r26},~{r27},~{r30},~{r31}
 
 pub fn run(module: &mut Module<'_>, device: Device<'_>) {
     for inst in
-        module.instructions().filter(|own| device.is_reduced() && matches!(own.ty().bits(), Some(17..=32)))
+        module.instructions().filter(|inst| device.is_reduced() && matches!(inst.ty().bits(), Some(17..=32)))
     {
         let Some(opcode @ (LLVMSDiv | LLVMSRem | LLVMUDiv | LLVMURem)) = inst.opcode() else { continue };
         let (out, long, is_signed) =

@@ -33,7 +33,7 @@ pub fn run(module: &mut Module<'_>, device: Device<'_>) {
         }
     }
     let mut empty: BTreeSet<String> = BTreeSet::new();
-    for variable in module.variables().into_iter().filter(|own| !own.is_declaration()) {
+    for variable in module.variables().into_iter().filter(|variable| !variable.is_declaration()) {
         let section = variable.section();
         if section == PROGRAM_MEMORY {
             variable.set_section(&format!("{section}.{}", variable.name()));

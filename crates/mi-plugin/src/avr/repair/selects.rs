@@ -31,14 +31,16 @@ pub fn run(module: &mut Module<'_>, _: Device<'_>) {
         let mut rest = function.instructions();
         while let Some(last) = rest.pop() {
             if is_choice(last) {
-                let joins = |own: &mut Value<'_>| {
-                    is_choice(*own) && own.operand(0) == last.operand(0) && own.block() == last.block()
+                let joins = |select: &mut Value<'_>| {
+                    is_choice(*select)
+                        && select.operand(0) == last.operand(0)
+                        && select.block() == last.block()
                 };
                 let mut group = vec![last];
-                while let Some(own) = rest
-                    .pop_if(|own| joins(own) && own.next() == group.last().copied() && !feeds(*own, &group))
-                {
-                    group.push(own);
+                while let Some(earlier) = rest.pop_if(|earlier| {
+                    joins(earlier) && earlier.next() == group.last().copied() && !feeds(*earlier, &group)
+                }) {
+                    group.push(earlier);
                 }
                 branch(&group);
             }
@@ -52,7 +54,7 @@ fn is_choice(inst: Value<'_>) -> bool {
 }
 
 fn feeds<'m>(value: Value<'m>, selects: &[Value<'m>]) -> bool {
-    selects.iter().any(|select| select.operands().any(|own| own == value))
+    selects.iter().any(|select| select.operands().any(|operand| operand == value))
 }
 
 /// Adds the instructions of `block` that only `value` needs to `work`, in their order.

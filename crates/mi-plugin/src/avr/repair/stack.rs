@@ -20,14 +20,14 @@ pub fn run(module: &mut Module<'_>, _: Device<'_>) {
     }
     for call in module.calls_of("llvm.frameaddress") {
         let entry = call.block().function().blocks()[0].instructions()[0];
-        let own = || Builder::before(entry).alloca(module.int(8), module.int(16).number(1));
-        answer(call, own);
+        let this_frame = || Builder::before(entry).alloca(module.int(8), module.int(16).number(1));
+        answer(call, this_frame);
     }
     for call in module.calls_of("llvm.returnaddress") {
         // The compiler that inlines a function gives it its caller's address, so any time will do for this.
-        let own =
+        let this_frame =
             || Builder::before(call).load(call.ty(), module.declare_variable(RETURN_ADDRESS, module.int(16)));
-        answer(call, own);
+        answer(call, this_frame);
     }
 }
 
@@ -45,9 +45,9 @@ pub fn drop_prefetches(module: &mut Module<'_>, _: Device<'_>) {
     module.calls_of("llvm.prefetch").into_iter().for_each(Value::erase);
 }
 
-/// Only a function's own frame can be found. GCC's manual allows null for the others.
-fn answer<'m>(call: Value<'m>, own: impl FnOnce() -> Value<'m>) {
-    let value = if call.operand(0).number() == Some(0) { own() } else { call.ty().number(0) };
+/// Only a function's this_frame frame can be found. GCC's manual allows null for the others.
+fn answer<'m>(call: Value<'m>, this_frame: impl FnOnce() -> Value<'m>) {
+    let value = if call.operand(0).number() == Some(0) { this_frame() } else { call.ty().number(0) };
     call.replace(Builder::before(call).convert(value, call.ty()));
 }
 

@@ -16,7 +16,9 @@ impl Mention<'_> {
 
     /// Which byte `A` to `H` select. Any other mention is of the first.
     pub fn byte(&self) -> u32 {
-        self.modifier.filter(|own| ('A'..='H').contains(own)).map_or(0, |own| own as u32 - 'A' as u32)
+        self.modifier
+            .filter(|letter| ('A'..='H').contains(letter))
+            .map_or(0, |letter| letter as u32 - 'A' as u32)
     }
 
     pub fn mnemonic(&self) -> String {
@@ -37,7 +39,7 @@ pub fn rewrite(template: &str, mut replace: impl FnMut(&Mention<'_>) -> String) 
         let (inside, length) = match rest.strip_prefix('{').and_then(|braced| braced.split_once('}')) {
             Some((inside, _)) => (inside, inside.len() + 2),
             None => rest
-                .find(|own: char| !own.is_ascii_digit())
+                .find(|letter: char| !letter.is_ascii_digit())
                 .map_or((rest, rest.len()), |end| (&rest[..end], end)),
         };
         let (number, modifier) = inside.split_once(':').unwrap_or((inside, ""));
@@ -63,7 +65,9 @@ mod tests {
 
     #[test]
     fn finds_mentions() {
-        let show = |own: &Mention<'_>| format!("<{} {} {}>", own.mnemonic(), own.operand, own.byte());
+        let show = |mention: &Mention<'_>| {
+            format!("<{} {} {}>", mention.mnemonic(), mention.operand, mention.byte())
+        };
         assert_eq!(
             rewrite("1: LDD $0,${12:C} $$ st X, $1\nout $3 ${:uid}", show),
             "1: LDD <ldd 0 0>,<ldd 12 2> $$ st X, <st 1 0>\nout <out 3 0> ${:uid}"

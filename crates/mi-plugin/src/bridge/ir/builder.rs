@@ -45,8 +45,8 @@ impl<'m> Builder<'m> {
 
     /// After `inst`, and after the other phis if it is one.
     pub fn after(inst: Value<'m>) -> Self {
-        let mut following = std::iter::successors(inst.next(), |own| own.next());
-        Self::before(following.find(|own| !own.has_opcode(Opcode::LLVMPHI)).expect("no terminator"))
+        let mut following = std::iter::successors(inst.next(), |inst| inst.next());
+        Self::before(following.find(|inst| !inst.has_opcode(Opcode::LLVMPHI)).expect("no terminator"))
     }
 
     /// Goes on at the end of `block`, with the same location.
@@ -174,8 +174,9 @@ impl<'m> Builder<'m> {
         assert!(a.ty().is_vector() && a.ty() == b.ty());
         (0..unsafe { LLVMGetVectorSize(a.ty().raw) }).fold(a.ty().poison(), |all, index| {
             let index = self.module.int(16).number(index.into()).raw;
-            let [a, b] = [a, b]
-                .map(|own| self.value(unsafe { LLVMBuildExtractElement(self.raw, own.raw, index, NAME) }));
+            let [a, b] = [a, b].map(|vector| {
+                self.value(unsafe { LLVMBuildExtractElement(self.raw, vector.raw, index, NAME) })
+            });
             self.value(unsafe { LLVMBuildInsertElement(self.raw, all.raw, lane(a, b).raw, index, NAME) })
         })
     }
@@ -212,7 +213,7 @@ impl<'m> Builder<'m> {
     }
 
     fn signature(result: Type<'m>, arguments: &[Value<'m>]) -> Type<'m> {
-        result.function(&arguments.iter().map(|own| own.ty()).collect::<Vec<_>>())
+        result.function(&arguments.iter().map(|argument| argument.ty()).collect::<Vec<_>>())
     }
 
     /// Another instruction that does the same as `inst`.
@@ -257,7 +258,7 @@ impl<'m> Builder<'m> {
     ) -> Value<'m> {
         let (signature, volatile) = (Self::signature(result, arguments).raw, is_volatile.into());
         let [(text, length), (constraints, count)] =
-            [text, constraints].map(|own| (own.as_ptr().cast(), own.len()));
+            [text, constraints].map(|string| (string.as_ptr().cast(), string.len()));
         self.value(unsafe {
             LLVMGetInlineAsm(
                 signature,

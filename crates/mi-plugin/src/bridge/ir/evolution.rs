@@ -28,7 +28,7 @@ impl<'m> Evolution<'m> {
         Self { raw: unsafe { mi_evolution_open(function.raw) }, function }
     }
 
-    fn own(&self, value: Value<'m>) -> LLVMValueRef {
+    fn checked(&self, value: Value<'m>) -> LLVMValueRef {
         assert!(value.ty().bits().or(value.ty().space()).is_some());
         assert!(value.opcode().is_none() || value.block().function() == self.function);
         value.raw
@@ -36,26 +36,29 @@ impl<'m> Evolution<'m> {
 
     /// The bits that an integer can need, read as unsigned.
     pub fn bits(&self, value: Value<'m>) -> u32 {
-        unsafe { mi_evolution_bits(self.raw, self.own(value)) }
+        unsafe { mi_evolution_bits(self.raw, self.checked(value)) }
     }
 
     /// The constant that each round of the loop at `header` adds to `value`.
     pub fn step(&self, value: Value<'m>, header: Block<'m>) -> Option<i64> {
-        Some(unsafe { mi_evolution_step(self.raw, self.own(value), header.raw()) }).filter(|&own| own != 0)
+        Some(unsafe { mi_evolution_step(self.raw, self.checked(value), header.raw()) })
+            .filter(|&count| count != 0)
     }
 
     /// How far `to` is after `from`, if that is a constant.
     pub fn distance(&self, from: Value<'m>, to: Value<'m>) -> Option<i64> {
         let mut bytes = 0;
         let is_known = from.ty() == to.ty()
-            && unsafe { mi_evolution_distance(self.raw, self.own(from), self.own(to), &mut bytes) };
+            && unsafe { mi_evolution_distance(self.raw, self.checked(from), self.checked(to), &mut bytes) };
         is_known.then_some(bytes)
     }
 
     /// Works out, at the end of `entry`, what a value with a [step](Self::step) is in the first round.
     pub fn first(&self, value: Value<'m>, entry: Block<'m>) -> Option<Value<'m>> {
         assert!(entry.function() == self.function);
-        value.module.value(unsafe { mi_evolution_first(self.raw, self.own(value), entry.terminator().raw) })
+        value
+            .module
+            .value(unsafe { mi_evolution_first(self.raw, self.checked(value), entry.terminator().raw) })
     }
 }
 

@@ -7,7 +7,7 @@ use llvm_sys::prelude::{LLVMModuleRef, LLVMTypeRef, LLVMValueRef};
 use llvm_sys::{LLVMAttributeFunctionIndex, LLVMLinkage};
 
 use super::super::records::{Slice, Text};
-use super::{Block, Module, Opcode, Type, Value, c_string};
+use super::{Block, Change, Module, Opcode, Type, Value, c_string};
 
 unsafe extern "C" {
     fn mi_only_override(load: LLVMValueRef) -> LLVMValueRef;
@@ -21,7 +21,6 @@ unsafe extern "C" {
     fn mi_move_variable_last(variable: LLVMValueRef);
     fn mi_set_variable_attribute(variable: LLVMValueRef, name: Text<'_>, value: Text<'_>);
     fn mi_attribute_number(global: LLVMValueRef, name: Text<'_>, number: &mut u32) -> bool;
-    fn mi_offset_uses(variable: LLVMValueRef, offset: LLVMValueRef);
     fn mi_copy_function(function: LLVMValueRef) -> LLVMValueRef;
     fn mi_pack_variable(variable: LLVMValueRef, kept: Slice<'_, [i64; 2]>) -> LLVMValueRef;
     fn mi_has_closed_slots(table: LLVMValueRef) -> bool;
@@ -107,7 +106,7 @@ impl<'m> Value<'m> {
     pub fn instruction_users(self) -> Vec<Self> {
         assert!(self.is_constant());
         unsafe { mi_expand_users(self.raw) };
-        self.users().into_iter().filter(|own| own.opcode().is_some()).collect()
+        self.users().into_iter().filter(|user| user.opcode().is_some()).collect()
     }
 
     pub fn is_variable(self) -> bool {
@@ -327,10 +326,10 @@ impl<'m> Value<'m> {
         unsafe { mi_move_variable_last(self.raw) }
     }
 
-    /// Adds `bytes` to each use of a variable's address.
+    /// Adds `bytes` to each use of a variable's address. It waits as [`Value::replace_uses`] does.
     pub fn offset_uses(self, bytes: i64) {
         assert!(self.is_variable() && self.ty().space() == Some(0));
-        unsafe { mi_offset_uses(self.raw, self.module.int(16).number(bytes).raw) }
+        self.module.postpone(self, Change::Offset(self.module.int(16).number(bytes).raw));
     }
 
     /// Gives a function, a variable or a call an attribute. Only a string attribute has a value.

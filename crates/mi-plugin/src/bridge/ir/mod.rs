@@ -16,6 +16,7 @@ use std::ffi::{CString, c_char};
 pub use builder::Builder;
 pub use evolution::Evolution;
 pub use llvm_sys::LLVMRealPredicate as RealPredicate;
+use llvm_sys::analysis::{LLVMVerifierFailureAction, LLVMVerifyModule};
 use llvm_sys::core::*;
 use llvm_sys::prelude::{LLVMContextRef, LLVMModuleRef, LLVMValueRef};
 use llvm_sys::transforms::pass_builder::{
@@ -31,6 +32,7 @@ use super::records::Text;
 unsafe extern "C" {
     fn mi_diagnose(at: LLVMValueRef, message: Text<'_>, is_error: bool);
     fn mi_clear_flag(module: LLVMModuleRef, name: Text<'_>);
+    fn mi_offset_uses(variable: LLVMValueRef, offset: LLVMValueRef);
     fn mi_drop_references(inst: LLVMValueRef);
     safe fn mi_set_default(option: Text<'_>, value: Text<'_>);
 }
@@ -40,6 +42,15 @@ pub struct Module<'h> {
     raw: LLVMModuleRef,
     machine: &'h Machine,
     erased: RefCell<Vec<LLVMValueRef>>,
+    /// What becomes of the uses of constants, once no handle is left.
+    postponed: RefCell<Vec<(LLVMValueRef, Change)>>,
+}
+
+#[derive(Clone, Copy)]
+enum Change {
+    Replace(LLVMValueRef),
+    /// This number is added.
+    Offset(LLVMValueRef),
 }
 
 /// Gives one of LLVM's options a value, unless the user has.
@@ -61,12 +72,22 @@ unsafe fn text(get: impl FnOnce(*mut usize) -> *const c_char) -> String {
     String::from_utf8_lossy(bytes).into_owned()
 }
 
+/// # Safety
+/// LLVM has made `message`, and nothing else frees it.
+unsafe fn take_message(message: *mut std::ffi::c_char) -> String {
+    unsafe {
+        let copy = std::ffi::CStr::from_ptr(message).to_string_lossy().into_owned();
+        LLVMDisposeMessage(message);
+        copy
+    }
+}
+
 // SAFETY, for all of this module: handles are alive, and each call checks the kinds that LLVM assumes.
 impl<'h> Module<'h> {
     /// # Safety
     /// `raw` is a module for `machine`, which nothing else uses meanwhile.
     pub(super) unsafe fn new(raw: LLVMModuleRef, machine: &'h Machine) -> Self {
-        Self { raw, machine, erased: RefCell::default() }
+        Self { raw, machine, erased: RefCell::default(), postponed: RefCell::default() }
     }
 
     fn context(&self) -> LLVMContextRef {
@@ -82,7 +103,8 @@ impl<'h> Module<'h> {
         first: LLVMValueRef,
         next: unsafe extern "C" fn(LLVMValueRef) -> LLVMValueRef,
     ) -> Vec<Value<'_>> {
-        std::iter::successors(self.value(first), |own| self.value(unsafe { next(own.raw) })).collect()
+        std::iter::successors(self.value(first), |previous| self.value(unsafe { next(previous.raw) }))
+            .collect()
     }
 
     /// Its functions, declarations included.
@@ -112,6 +134,27 @@ impl<'h> Module<'h> {
     pub fn calls_of(&self, prefix: &str) -> Vec<Value<'_>> {
         let callees = self.functions().into_iter().filter(|function| function.name().starts_with(prefix));
         callees.flat_map(Value::calls).collect()
+    }
+
+    /// The name of its source.
+    pub fn name(&self) -> String {
+        unsafe { text(|length| LLVMGetModuleIdentifier(self.raw, length)) }
+    }
+
+    pub fn print(&self) -> String {
+        unsafe { take_message(LLVMPrintModuleToString(self.raw)) }
+    }
+
+    /// What LLVM's verifier finds wrong with it.
+    pub fn verify(&self) -> Result<(), String> {
+        let mut message = std::ptr::null_mut();
+        unsafe {
+            let is_broken =
+                LLVMVerifyModule(self.raw, LLVMVerifierFailureAction::LLVMReturnStatusAction, &mut message)
+                    != 0;
+            let message = take_message(message);
+            if is_broken { Err(message) } else { Ok(()) }
+        }
     }
 
     /// The assembly outside all functions.
@@ -151,9 +194,9 @@ impl<'h> Module<'h> {
 
     /// The same for the function of this name, if one is given.
     pub fn run_passes_on(&mut self, function: Option<&str>, passes: &str) {
-        self.free_erased();
+        self.settle();
         let function = function.map(|name| {
-            self.definitions().find(|own| own.name() == name).expect("a function of the module").raw
+            self.definitions().find(|function| function.name() == name).expect("a function of the module").raw
         });
         unsafe {
             let options = LLVMCreatePassBuilderOptions();
@@ -167,7 +210,29 @@ impl<'h> Module<'h> {
         }
     }
 
-    fn free_erased(&mut self) {
+    /// # Panics
+    /// If an earlier change would free a constant that this one needs.
+    fn postpone(&self, old: Value<'_>, change: Change) {
+        let (Change::Replace(raw) | Change::Offset(raw)) = change;
+        assert!(old.is_variable() || old.is_function() || old.is_label_address());
+        assert!(old.with(raw).is_constant() && !self.is_made_of_changed(old.with(raw)));
+        self.postponed.borrow_mut().push((old.raw, change));
+    }
+
+    fn is_made_of_changed(&self, constant: Value<'_>) -> bool {
+        let is_changed = |part: Value<'_>| self.postponed.borrow().iter().any(|&(old, _)| old == part.raw);
+        let is_global = constant.is_variable() || constant.is_function() || constant.is_alias();
+        !is_global && constant.operands().any(|part| is_changed(part) || self.is_made_of_changed(part))
+    }
+
+    /// Carries out what has waited until no handle is left.
+    pub fn settle(&mut self) {
+        for (old, change) in self.postponed.take() {
+            match change {
+                Change::Replace(new) => unsafe { LLVMReplaceAllUsesWith(old, new) },
+                Change::Offset(bytes) => unsafe { mi_offset_uses(old, bytes) },
+            }
+        }
         for raw in self.erased.take() {
             unsafe {
                 if LLVMIsAGlobalVariable(raw).is_null() {
@@ -182,6 +247,6 @@ impl<'h> Module<'h> {
 
 impl Drop for Module<'_> {
     fn drop(&mut self) {
-        self.free_erased();
+        self.settle();
     }
 }

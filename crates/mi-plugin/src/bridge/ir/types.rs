@@ -20,7 +20,7 @@ impl PartialEq for Type<'_> {
 }
 
 fn raw_types(types: &[Type<'_>]) -> Vec<LLVMTypeRef> {
-    types.iter().map(|own| own.raw).collect()
+    types.iter().map(|ty| ty.raw).collect()
 }
 
 impl Module<'_> {

@@ -7,7 +7,8 @@ use llvm_sys::prelude::{LLVMBasicBlockRef, LLVMValueRef};
 use llvm_sys::{LLVMAtomicOrdering, LLVMTypeKind, LLVMValueKind};
 
 use super::{
-    Module, Opcode, Predicate, RealPredicate, Type, Update, c_string, mi_diagnose, mi_drop_references, text,
+    Change, Module, Opcode, Predicate, RealPredicate, Type, Update, c_string, mi_diagnose,
+    mi_drop_references, text,
 };
 
 /// An instruction, an argument, a constant or a global. Asking one kind for what only another has gives nothing.
@@ -42,6 +43,7 @@ impl<'m> Value<'m> {
     }
 
     pub(super) fn with(self, raw: LLVMValueRef) -> Self {
+        assert!(!raw.is_null(), "an erased instruction has no operands");
         Self { raw, ..self }
     }
 
@@ -70,7 +72,7 @@ impl<'m> Value<'m> {
         match () {
             _ if self.is(LLVMIsAConstantPointerNull) => Some(0),
             _ if self.is_constant() && self.operation() == Some(Opcode::LLVMIntToPtr) => {
-                self.operand(0).unsigned().map(|own| own as i64)
+                self.operand(0).unsigned().map(|number| number as i64)
             }
             _ if self.is(LLVMIsAConstantInt) && self.ty().bits()? <= 64 => {
                 Some(unsafe { LLVMConstIntGetSExtValue(self.raw) })
@@ -80,7 +82,7 @@ impl<'m> Value<'m> {
     }
 
     pub fn unsigned(self) -> Option<u64> {
-        self.number().map(|own| own as u64 & u64::MAX >> (64 - self.ty().bits().unwrap_or(16)))
+        self.number().map(|number| number as u64 & u64::MAX >> (64 - self.ty().bits().unwrap_or(16)))
     }
 
     /// The pointer that an instruction or a constant expression turns into this integer.
@@ -130,7 +132,7 @@ impl<'m> Value<'m> {
     pub fn is_filled_with(self, number: i64) -> bool {
         let mut elements = self.elements().peekable();
         match elements.peek() {
-            Some(_) => elements.all(|own| own.is_filled_with(number)),
+            Some(_) => elements.all(|element| element.is_filled_with(number)),
             None => self.number() == Some(number),
         }
     }
@@ -179,17 +181,22 @@ impl<'m> Value<'m> {
         if self.is_constant() && self.operands().len() == 0 && !self.is(LLVMIsAGlobalValue) {
             return Vec::new();
         }
-        let present = |own: llvm_sys::prelude::LLVMUseRef| (!own.is_null()).then_some(own);
-        let uses = std::iter::successors(present(unsafe { LLVMGetFirstUse(self.raw) }), |&own| {
-            present(unsafe { LLVMGetNextUse(own) })
+        let present = |found: llvm_sys::prelude::LLVMUseRef| (!found.is_null()).then_some(found);
+        let uses = std::iter::successors(present(unsafe { LLVMGetFirstUse(self.raw) }), |&previous| {
+            present(unsafe { LLVMGetNextUse(previous) })
         });
-        uses.map(|own| self.with(unsafe { LLVMGetUser(own) })).collect()
+        uses.map(|found| self.with(unsafe { LLVMGetUser(found) })).collect()
     }
 
-    /// Makes all that use it use `new`. Constants that do are made anew, so handles of those must not be kept.
+    /// Makes all that use it use `new`. For a constant, that waits until the pass ends or runs LLVM's, since it frees
+    /// the constants that are made of this one.
     pub fn replace_uses(self, new: Self) {
         assert!(self.ty() == new.ty());
-        unsafe { LLVMReplaceAllUsesWith(self.raw, new.raw) }
+        if self.is_constant() {
+            self.module.postpone(self, Change::Replace(new.raw));
+        } else {
+            unsafe { LLVMReplaceAllUsesWith(self.raw, new.raw) }
+        }
     }
 
     /// Takes an instruction or a variable out of the module. Whatever still uses it gets poison.

@@ -101,7 +101,7 @@ pub fn move_virtual_tables(module: &Module<'_>, device: Device<'_>) -> bool {
         .any(|call| Goal::of(call.block().function()) == Goal::Speed);
     let has_plain_reads =
         ["llvm.type.test", "llvm.public.type.test"].iter().any(|name| !module.calls_of(name).is_empty());
-    let moves = crate::config::is_enabled("avr-flash-constants")
+    let moves = crate::switches::is_enabled("avr-flash-constants")
         && tables.iter().all(|table| table.has_closed_slots())
         && !has_plain_reads
         && (!is_for_speed || is_known("full-ram"))
@@ -165,7 +165,7 @@ fn report(plan: &Plan<'_>) {
 
 fn carry_out(plan: &Plan<'_>) {
     let (tagged, uses): (HashSet<Value<'_>>, Vec<Use<'_>>) = (plan.tagged(), plan.uses().collect());
-    // The tags change the operands, so all else is decided first.
+    // The rewrites change the operands, so all is decided first.
     let steps: Vec<(Use<'_>, bool, bool)> =
         uses.iter().map(|found| (*found, tagged.contains(&found.pointer), plan.needs_tag(found))).collect();
     let mut formatted: Vec<Value<'_>> = Vec::new();

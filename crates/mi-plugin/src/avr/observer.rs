@@ -1,0 +1,67 @@
+//! `MI_STATS`, `MI_DUMP` and `MI_VERIFY` for the passes on IR.
+
+use std::collections::HashSet;
+use std::path::PathBuf;
+
+use crate::bridge::ir::Module;
+use crate::{Result, dump, switches};
+
+pub struct Observer {
+    counts: bool,
+    verifies: bool,
+    folder: Option<PathBuf>,
+}
+
+impl Observer {
+    pub fn new() -> Self {
+        let is_on = |name: &str| switches::value(name).is_some();
+        Self {
+            counts: is_on("MI_STATS"),
+            verifies: is_on("MI_VERIFY"),
+            folder: switches::value("MI_DUMP").map(PathBuf::from),
+        }
+    }
+
+    /// The module's text, if it is needed.
+    pub fn look(&self, module: &Module<'_>) -> Option<String> {
+        (self.counts || self.folder.is_some()).then(|| module.print())
+    }
+
+    /// Shows what `pass`, at `position` among the others, has made of `before`.
+    pub fn report(
+        &self,
+        position: &str,
+        pass: &str,
+        before: Option<String>,
+        module: &Module<'_>,
+    ) -> Result<()> {
+        if let Some((before, after)) = before.zip(self.look(module)).filter(|(before, after)| before != after)
+        {
+            if self.counts {
+                let [old, new]: [HashSet<&str>; 2] = [&before, &after].map(|text| text.lines().collect());
+                eprintln!(
+                    "{:8} {pass} - lines of IR added or removed",
+                    old.symmetric_difference(&new).count()
+                );
+            }
+            if let Some(folder) = &self.folder {
+                dump::write_file(
+                    folder,
+                    &module.name(),
+                    &format!("{position}.{pass}.before.ll"),
+                    before.as_bytes(),
+                )?;
+                dump::write_file(
+                    folder,
+                    &module.name(),
+                    &format!("{position}.{pass}.after.ll"),
+                    after.as_bytes(),
+                )?;
+            }
+        }
+        if self.verifies {
+            module.verify().map_err(|message| format!("pass `{pass}` has left broken IR: {message}"))?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,2 @@
+// options: -Os -S
+void clear(char *p) { __builtin_memset(p, 0, 20); }

@@ -1,0 +1,2 @@
+// options: -Os -S
+void pause(void) { __builtin_avr_delay_cycles(30); }

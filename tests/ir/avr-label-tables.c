@@ -1,0 +1,2 @@
+// options: -Os -S
+void restart(void) { goto *(void *)0; }

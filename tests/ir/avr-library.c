@@ -1,0 +1,2 @@
+// options: -Os -S
+int is_nan(float x) { return x != x; }

@@ -1,0 +1,2 @@
+// options: -Os -S
+__attribute__((OS_task)) void task(void) {}

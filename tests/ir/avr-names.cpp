@@ -1,0 +1,3 @@
+// options: -std=gnu++11 -Os -S
+void call(void (*)());
+void start() { call([] {}); }

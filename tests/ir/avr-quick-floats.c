@@ -1,0 +1,2 @@
+// options: -O2 -S
+float divide(float a, float b) { return a / b; }

@@ -1,0 +1,2 @@
+// options: -mmcu=attiny40 -Os -S
+long divide(long a, long b) { return a / b; }

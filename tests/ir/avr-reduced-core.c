@@ -1,0 +1,3 @@
+// options: -mmcu=attiny10 -Os -S
+char count;
+void step(void) { count++; }

@@ -1,0 +1,2 @@
+// options: -Os -S
+unsigned long down(unsigned long x) { return x >> 15; }

@@ -1,0 +1,2 @@
+// options: -Os -S
+int shift(_Bool *on, int x, int n) { return *on ? x << n : 0; }

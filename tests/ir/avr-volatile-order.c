@@ -1,0 +1,2 @@
+// options: -Os -S
+void put(volatile long *p, long x) { *p = x; }
