@@ -113,6 +113,11 @@ impl Device {
         self.has("__AVR_HAVE_ELPM__")
     }
 
+    /// Whether `lpm` can load any register.
+    pub fn reads_flash_in_place(&self) -> bool {
+        self.has("__AVR_HAVE_LPMX__")
+    }
+
     /// Whether data can be at or above 0x8000. By the data sheets, these parts have a bus for external memory.
     pub fn has_external_ram(&self) -> bool {
         const PARTS: &str = "at90s4414 at90s8515 at90c8534 atmega8515 atmega161 atmega162 atmega103 atmega64 atmega64a \

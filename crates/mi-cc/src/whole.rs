@@ -8,7 +8,7 @@ use mi_clang::bitcode::{Binding, Fate, Program, Summary, Symbol};
 use mi_clang::relay::Resolution;
 use object::{Object, ObjectSection, ObjectSymbol, SectionKind};
 
-use crate::command::Invocation;
+use crate::command::{Invocation, Language};
 use crate::device::Device;
 use crate::generate::{Generator, NO_CRC_TABLES};
 use crate::link::MEMORY_REPORT;
@@ -52,6 +52,8 @@ pub struct Survey {
     has_start_up: bool,
     /// The functions that it defines, which may stand in for those of avr-libc.
     defined: Vec<String>,
+    /// Whether it needs or has a `vfprintf`, or the user has chosen another of avr-libc's.
+    has_printing: bool,
 }
 
 impl Survey {
@@ -63,6 +65,7 @@ impl Survey {
             }
             self.has_classes |= name.starts_with("_Z");
             self.has_start_up |= name == "main";
+            self.has_printing |= name.contains("printf");
             self.has_gcc_bytecode |= name == "__gnu_lto_slim";
         }
         for section in file.sections() {
@@ -132,6 +135,8 @@ impl<'a> WholeProgram<'a> {
             // The linker does not count a weak definition, such as a default vector, as a reference.
             let weak = file.iter().flat_map(|file| file.symbols()).filter(ObjectSymbol::is_weak);
             self.overridden.extend(weak.filter_map(|symbol| symbol.name().ok().map(str::to_owned)));
+            self.survey.has_printing |=
+                path.file_name().is_some_and(|name| name.to_string_lossy().contains("printf"));
             let is_toolchains = self.device.libraries.iter().any(|folder| path.parent() == Some(folder));
             if let Some(file) = file.filter(|_| !is_toolchains) {
                 self.survey.look_into(&file);
@@ -194,6 +199,35 @@ impl<'a> WholeProgram<'a> {
         }
     }
 
+    /// Whether avr-libc's `vfprintf` is dropped if the bitcode stops calling it.
+    fn can_cut_printf(&self) -> bool {
+        let mut printers = self.claimed.iter().filter(|symbol| symbol.name.contains("printf")).peekable();
+        printers.peek().is_some()
+            && printers.all(|symbol| !symbol.binding.is_definition() && !symbol.name.starts_with('v'))
+            && !self.survey.has_printing
+            && !self.named.iter().any(|word| word.contains("printf"))
+            && !self.assumed.is_partial
+            && self.assumed.is_at_zero
+            && self.device.reads_flash_in_place()
+            && self
+                .words
+                .iter()
+                .rfind(|word| word.ends_with("gc-sections"))
+                .is_some_and(|word| !word.contains("no-"))
+    }
+
+    /// Adds our own `printf`, which the plug-in cuts to the program's formats. Gives the count of its symbols.
+    fn add_printf(&mut self) -> Result<usize> {
+        let source = Scratch::holding(include_bytes!("../share/printf.c"))?;
+        let mut clang = self.device.clang();
+        clang.args(self.device.language_options(Language::C("c"))).args(self.device.header_options()?);
+        // What decides the module's flags must agree with the program's.
+        clang.args(self.invocation.compiler.iter().filter(|word| word.ends_with("short-wchar")));
+        clang.args(["-O0", "-w", "-x", "c", &source.path()]);
+        let bitcode = Generator::new(self.invocation, self.device).run(&clang, &["-c", "-flto=full"])?;
+        Ok(self.modules.add("printf.c", &bitcode.read()?)?.symbols.len())
+    }
+
     /// Writes the one `object` of the link that makes `output`, and gives the warnings.
     pub fn compile(&mut self, resolutions: &[Resolution], output: &str, object: &Scratch) -> Result<String> {
         let symbols = self
@@ -202,8 +236,12 @@ impl<'a> WholeProgram<'a> {
             .zip(resolutions)
             .zip(&self.is_in_module)
             .filter(|&(_, &is_in_module)| is_in_module);
-        let fates: Vec<Fate> =
+        let mut fates: Vec<Fate> =
             symbols.map(|((symbol, &resolution), _)| self.fate(symbol, resolution)).collect();
+        if self.can_cut_printf() {
+            let symbols = self.add_printf()?;
+            fates.resize(fates.len() + symbols, Fate::Kept);
+        }
         let merged = Scratch::holding(&std::mem::take(&mut self.modules).merge(&fates)?)?;
 
         let invocation = self.invocation;

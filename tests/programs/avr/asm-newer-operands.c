@@ -22,4 +22,9 @@ int main(void) {
   __asm__("ldd %0, %D1\n ldd __tmp_reg__, %A2\n add %0, __tmp_reg__\n ldd __tmp_reg__, %B3\n add %0, __tmp_reg__"
           : "=&r"(byte) : "Q"(words[0]), "Q"(words[1]), "Q"(words[2]));
   if (byte != 0x1a) abort();
+
+  uint8_t a = small, b = large, c = 1;
+  __asm__("ldd %0, %1\n ldd __tmp_reg__, %2\n add %0, __tmp_reg__\n ldd __tmp_reg__, %3\n add %0, __tmp_reg__\n ld __tmp_reg__, Z\n add %0, __tmp_reg__"
+          : "=&r"(byte) : "Q"(a), "Q"(b), "Q"(c), "z"(&named), "x"(words) : "memory");
+  if (byte != 0x4e) abort();
 }

@@ -102,6 +102,10 @@ private:
         function->dropAttr<NakedAttr>();
         mark(*function, "naked");
       }
+    // C++11 has no `constexpr void` function, and gcc takes one in a template for a plain function.
+    if (Preprocessor &source = compiler.getPreprocessor(); token.is(tok::kw_constexpr) && !ast().getLangOpts().CPlusPlus14 &&
+        !source.isBacktrackEnabled() && source.LookAhead(0).is(tok::kw_void) && source.LookAhead(1).isOneOf(tok::identifier, tok::kw_operator))
+      token.setKind(tok::kw_inline);
     if (convertsText && !options.charsets.respell(compiler.getPreprocessor(), token))
       refuse(ast(), token.getLocation(), "this text cannot be converted from " + options.charsets.input + " to " + options.charsets.execution);
   }

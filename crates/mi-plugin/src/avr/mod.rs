@@ -81,6 +81,7 @@ const PASSES: &[IrPass] = &[
     ("avr-global-registers", &[Point::Generation], repair::registers::reserve),
     ("avr-tables", &[Point::Generation], optimize::constants::move_made_up),
     ("avr-flash-constants", &[Point::Generation], optimize::constants::move_written),
+    ("avr-cut-printf", &[Point::Generation], optimize::printf::run),
     ("avr-constructors", &[Point::Generation], repair::constructors::run),
     ("avr-delays", &[Point::Generation], repair::delays::run),
     ("avr-flash", &[Point::Generation], repair::flash::run),

@@ -1,5 +1,9 @@
 //! Constants stay in flash and unread bytes go, unless the program can tell.
 
+use proptest::prelude::*;
+use proptest::sample::select;
+use proptest::strategy::ValueTree;
+use proptest::test_runner::TestRunner;
 use rstest::rstest;
 
 use super::Project;
@@ -167,4 +171,65 @@ fn the_debugger_finds_what_has_moved() {
     let script = "$CC -Os -g -flto a.c -o a.elf; avr-gdb -batch -ex 'print NAME' -ex 'print port' a.elf";
     let log = Project::new(&[("a.c", source)]).shell(script).success();
     assert!(log.contains("\"in flash\"") && log.contains("spare = <optimized out>, list = \"abc\""), "{log}");
+}
+
+/// Whether the image has avr-libc's `vfprintf`.
+fn has_vfprintf(options: &str, body: &str) -> bool {
+    let (project, _) = build(
+        "atmega328p",
+        &format!("-Os -Wl,--gc-sections {options}"),
+        &format!("static void run() {{ {body} }}"),
+    );
+    project.shell("avr-nm a.elf").success().contains(" vfprintf\n")
+}
+
+#[rstest]
+#[ignore = "needs LLVM 22, avr-gcc and simavr"]
+fn a_cut_printf_prints_what_avr_libcs_does(#[values(2, 5, 12, 60)] count: usize) {
+    let numbers =
+        select(vec![0i64, 1, -1, 9, 10, 255, -32768, 32767, 65535, 1_000_000, -2_147_483_648, 0xdead_beef]);
+    let flags = proptest::sample::subsequence(vec!["-", "+", "0"], 0..3);
+    let field =
+        (select(b"diuoxXcsS".to_vec()), flags, select(vec!["", "", "1", "3", "12"]), any::<bool>(), numbers);
+    let mut body = String::new();
+    let fields = proptest::collection::vec(field, count..count + 1)
+        .new_tree(&mut TestRunner::deterministic())
+        .unwrap()
+        .current();
+    for (index, (conversion, mut flags, width, is_long, number)) in fields.into_iter().enumerate() {
+        let conversion = char::from(conversion);
+        flags.retain(|&flag| {
+            flag == "-" || "di".contains(conversion) || flag == "0" && "uoxX".contains(conversion)
+        });
+        let (modifier, argument) = match conversion {
+            'c' => ("", "'@' + one".to_owned()),
+            's' => (if is_long { ".2" } else { "" }, "buffer".to_owned()),
+            'S' => (if is_long { ".0" } else { "" }, "PSTR(\"flash\")".to_owned()),
+            _ => (
+                if is_long { "l" } else { "" },
+                format!("({}){number} + zero", if is_long { "long" } else { "int" }),
+            ),
+        };
+        let format = format!("\"[%{}{width}{modifier}{conversion}]%%\"", flags.concat());
+        body += &match index % 4 {
+            0 => format!("put('0' + printf({format}, {argument}), 0); put('\\n', 0);"),
+            1 => format!("fprintf_P(stdout, PSTR({format}), {argument});"),
+            2 => format!("{{ char text[20]; sprintf(text, {format}, {argument}); say(text); }}"),
+            _ => format!(
+                "{{ char text[8] = \"old\"; put('0' + snprintf(text, zero + {}, {format}, {argument}), 0); say(text); }}",
+                index % 7
+            ),
+        };
+    }
+    assert!(!has_vfprintf("", &body));
+}
+
+#[rstest]
+#[case::an_unknown_format("", r#"strcpy(buffer, "%d"); printf(buffer + zero, one);"#)]
+#[case::a_rare_conversion("", r#"printf("%#x", one);"#)]
+#[case::its_address("", r#"static int (*volatile print)(const char *, ...) = printf; print("%d", one);"#)]
+#[case::the_users_choice("-Wl,-u,vfprintf -lprintf_min", r#"printf("%4d", one);"#)]
+#[ignore = "needs LLVM 22, avr-gcc and simavr"]
+fn avr_libcs_printf_stays(#[case] options: &str, #[case] body: &str) {
+    assert!(has_vfprintf(options, body));
 }

@@ -14,6 +14,7 @@ pub mod inlining;
 pub mod loops;
 pub mod narrowing;
 pub mod pointers;
+pub mod printf;
 pub mod program;
 pub mod routines;
 pub mod shifts;

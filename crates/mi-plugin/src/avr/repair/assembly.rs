@@ -18,11 +18,14 @@ use crate::bridge::ir::{Builder, Module, Opcode, Type, Value};
 const WIDE_CLASSES: [(char, u32, u32); 4] = [('r', 2, 27), ('d', 16, 27), ('a', 16, 23), ('l', 2, 15)];
 const REGISTER_LETTERS: &str = "rdalwebxyzXYZtq";
 const CONSTANT_LETTERS: &str = "insIJKLMNOPR";
+/// The bytes that a pointer and its displacement reach.
+const REACH: i64 = 64;
 const MEMORY_LETTERS: &str = "moQ";
 
 pub fn run(module: &mut Module<'_>, device: Device<'_>) {
     for call in module.instructions() {
         let Some(statement) = call.callee().and_then(Value::assembly) else { continue };
+        gather_locals(call, &statement.1);
         if let Err(message) = repair(call, statement, device) {
             call.error(&message);
         }
@@ -192,9 +195,52 @@ fn needed_class(mention: &Mention<'_>) -> Option<&'static str> {
     }
 }
 
+/// Puts the local variables that are operands of class `Q` side by side, where one pointer reaches them all.
+fn gather_locals(call: Value<'_>, constraints: &str) {
+    let mut locals: Vec<(Value<'_>, i64)> = Vec::new();
+    for operand in parse(call, constraints)
+        .0
+        .iter()
+        .filter(|operand| operand.is_indirect && operand.letters.contains('Q'))
+    {
+        let Some(local) = operand.argument.map(|address| address.base_and_offset().0) else { continue };
+        let size = local
+            .allocated_type()
+            .filter(|_| local.alignment() == 1)
+            .and_then(|ty| Some(ty.size() * local.operand(0).unsigned()?));
+        if let Some(size) = size.filter(|_| locals.iter().all(|&(known, _)| known != local)) {
+            locals.push((local, size as i64));
+        }
+    }
+    if locals.len() < 2 {
+        return;
+    }
+    // The largest comes last, since only its start needs to be in reach.
+    locals.sort_by_key(|&(_, size)| size);
+    let (module, total) = (call.module(), locals.iter().map(|&(_, size)| size).sum());
+    let out = Builder::before(call.block().function().blocks()[0].instructions()[0]);
+    let (block, mut offset) = (out.alloca(module.int(8), module.int(16).number(total)), 0);
+    let places: Vec<Value<'_>> = locals
+        .iter()
+        .map(|&(_, size)| {
+            offset += size;
+            out.offset(block, module.int(16).number(offset - size))
+        })
+        .collect();
+    for ((local, _), place) in locals.into_iter().zip(places) {
+        for marker in local
+            .users()
+            .into_iter()
+            .filter(|user| user.callee().is_some_and(|callee| callee.name().starts_with("llvm.lifetime")))
+        {
+            marker.erase();
+        }
+        local.replace(place);
+    }
+}
+
 /// Lets operands in memory that lie close together share a pointer, since only Y and Z take a displacement.
 fn share_pointers<'m>(operands: &mut [Operand<'m>]) {
-    const REACH: i64 = 64;
     let place = |operand: &Operand<'m>| {
         operand.argument.filter(|_| operand.form == Form::Pointer).map(Value::base_and_offset)
     };

@@ -45,7 +45,7 @@ pub fn drop_prefetches(module: &mut Module<'_>, _: Device<'_>) {
     module.calls_of("llvm.prefetch").into_iter().for_each(Value::erase);
 }
 
-/// Only a function's this_frame frame can be found. GCC's manual allows null for the others.
+/// Only a function's own frame can be found. GCC's manual allows null for the others.
 fn answer<'m>(call: Value<'m>, this_frame: impl FnOnce() -> Value<'m>) {
     let value = if call.operand(0).number() == Some(0) { this_frame() } else { call.ty().number(0) };
     call.replace(Builder::before(call).convert(value, call.ty()));

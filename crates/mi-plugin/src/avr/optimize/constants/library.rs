@@ -1,5 +1,6 @@
 //! avr-libc's functions that have a twin for data in flash.
 
+use crate::avr::optimize::printf::PRINTERS;
 use crate::avr::optimize::program::is_known;
 use crate::bridge::ir::{Builder, Module, Predicate, Value};
 
@@ -12,8 +13,6 @@ const TWINS: [(&str, usize); 3] = [
     ),
     ("sprintf fprintf sscanf", 1),
 ];
-/// The functions that print, with the place of their format.
-const PRINTERS: [(&str, usize); 4] = [("printf", 0), ("sprintf", 1), ("fprintf", 1), ("snprintf", 2)];
 /// They give 0 for the same arguments in either order.
 const SYMMETRIC: [&str; 5] = ["memcmp", "strcmp", "strncmp", "strcasecmp", "strncasecmp"];
 

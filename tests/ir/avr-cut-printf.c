@@ -1,0 +1,3 @@
+// options: -Os -flto -Wl,--gc-sections
+#include <stdio.h>
+int main(void) { return printf("%c!", getchar()); }
