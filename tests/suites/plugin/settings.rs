@@ -36,7 +36,7 @@ fn the_driver_reads_dumps(#[case] board: Board, #[case] pass: &str) {
         let ending = format!(".{pass}.{side}.mir");
         assert!(files.iter().any(|file| file.to_str().unwrap().ends_with(&ending)), "{files:?}");
     }
-    for file in &files {
+    for file in files.iter().filter(|file| file.extension().unwrap() == "mir") {
         let read = run(driver().args(["-run-pass=none", "-o", "-"]).arg(file), "").success();
         assert!(read.contains("\nname:            crc8\n") && read.contains("\nname:            main\n"));
     }

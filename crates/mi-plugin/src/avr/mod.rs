@@ -79,8 +79,8 @@ const PASSES: &[IrPass] = &[
     ("avr-port-bits", &[Point::Generation], repair::port_bits::run),
     ("avr-names", &[Point::Generation], repair::names::run),
     ("avr-global-registers", &[Point::Generation], repair::registers::reserve),
-    ("avr-tables", &[Point::Generation], optimize::constants::move_made_up),
     ("avr-flash-constants", &[Point::Generation], optimize::constants::move_written),
+    ("avr-tables", &[Point::Generation], optimize::constants::move_made_up),
     ("avr-cut-printf", &[Point::Generation], optimize::printf::run),
     ("avr-constructors", &[Point::Generation], repair::constructors::run),
     ("avr-delays", &[Point::Generation], repair::delays::run),
@@ -152,7 +152,7 @@ fn subtarget(cpu: &str) -> Subtarget {
 }
 
 pub fn run(point: Point, module: &mut Module<'_>, cpu: &str) -> Result<()> {
-    let (subtarget, observer) = (subtarget(cpu), Observer::new());
+    let (subtarget, observer) = (subtarget(cpu), Observer::new(module));
     for (position, &(name, points, run)) in PASSES.iter().enumerate() {
         if points.contains(&point) && switches::is_enabled(name) {
             let before = observer.look(module);

@@ -13,11 +13,12 @@ pub struct Observer {
 }
 
 impl Observer {
-    pub fn new() -> Self {
+    pub fn new(module: &Module<'_>) -> Self {
         let is_on = |name: &str| switches::value(name).is_some();
         Self {
             counts: is_on("MI_STATS"),
-            verifies: is_on("MI_VERIFY"),
+            // clang can give the address of an alias a cast that is invalid until `avr-function-addresses` has run.
+            verifies: is_on("MI_VERIFY") && module.verify().is_ok(),
             folder: switches::value("MI_DUMP").map(PathBuf::from),
         }
     }

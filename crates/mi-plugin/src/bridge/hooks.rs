@@ -6,7 +6,7 @@ use llvm_sys::prelude::{LLVMModuleRef, LLVMValueRef};
 
 use super::host::PassBuilder;
 use super::records::{Slice, Text};
-use super::{Machine, ir};
+use super::{Machine, ir, is_built_in};
 use crate::avr::dialect::{self, Meaning};
 use crate::avr::{self, Point};
 use crate::pipeline::catch_panic;
@@ -53,7 +53,7 @@ extern "C" fn mi_run_ir(point: Point, module: LLVMModuleRef, machine: &Machine, 
     if let Err(message) = catch_panic(|| avr::run(point, &mut module, &cpu.to_str())) {
         // The module may be half rewritten, which no later pass could take.
         eprintln!("error: mi-plugin: {message}");
-        mi_give_up();
+        if is_built_in() { mi_give_up() } else { std::process::exit(1) }
     }
 }
 

@@ -38,6 +38,7 @@ fn build(device: &str, options: &str, source: &str) -> (Project, String) {
             "#include <stdio.h>\nint puts(const char *text) { while (*text) putchar(*text++ | 32); return 0; }",
         ),
     ]);
+    project.shell(&format!("PATH=$REAL_PATH avr-gcc -mmcu={device} -Os -c b.c")).success();
     let printed = |path: &str| {
         project
             .shell(&format!(
@@ -93,7 +94,7 @@ fn a_constant_stays_in_flash(#[case] source: &str, #[values("atmega328p", "atmeg
     r#"static void run() { char c; __asm__("ld %0, %a1" : "=r"(c) : "e"("MARK") : "memory"); put(c, 0); }"#
 )]
 #[case::no_twin("-Os", r#"static void run() { say(strchr("xMARK", 'L' + one)); }"#)]
-#[case::its_own_puts("-Os -fno-lto b.c -flto", r#"static void run() { puts("MARK"); }"#)]
+#[case::its_own_puts("-Os b.o", r#"static void run() { puts("MARK"); }"#)]
 #[case::a_renamed_puts("-Os -Wl,--defsym=puts=shout", r#"extern "C" __attribute__((used)) int shout(const char *p) { say(p); return 0; } static void run() { puts("MARK"); }"#)]
 #[case::beside_spm("-Os", r#"static void run() { if (zero) __asm__("spm"); say("MARK"); }"#)]
 #[case::a_hot_table("-O2", r#"const char TABLE[] = "MARK"; static void run() { put(TABLE[one], 0); }"#)]

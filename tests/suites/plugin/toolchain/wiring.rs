@@ -24,9 +24,9 @@ fn arduino_builds_with_us_until_we_are_removed() {
     let script = r#"export ARDUINO_DIRECTORIES_DATA=$PWD/data; platform=data/packages/mine/hardware/avr/1.0
         mkdir -p data/packages/mine/hardware/avr hardware/mine build; cp -rL /usr/share/arduino/hardware/arduino/avr $platform
         ln -s $PWD/$platform hardware/mine/avr; echo compiler.cpp.extra_flags=-DDECIMAL_DIG=9 | tee mine > $platform/platform.local.txt
-        mi-cc --arduino
+        mkdir blink; mv blink.ino blink; mi-cc --arduino
         PATH=$REAL_PATH arduino-builder -compile -hardware hardware -hardware /usr/share/arduino-builder -tools /usr/bin \
-          -fqbn mine:avr:uno -build-path "$PWD/build" blink.ino
+          -fqbn mine:avr:uno -build-path "$PWD/build" blink/blink.ino
         avr-strings -a build/blink.ino.elf | grep -q clang
         mi-cc --remove-arduino $platform; cmp mine $platform/platform.local.txt"#;
     project.shell(script).success();

@@ -23,8 +23,9 @@ const REACH: i64 = 64;
 const MEMORY_LETTERS: &str = "moQ";
 
 pub fn run(module: &mut Module<'_>, device: Device<'_>) {
-    for call in module.instructions() {
-        let Some(statement) = call.callee().and_then(Value::assembly) else { continue };
+    let statements: Vec<_> =
+        module.instructions().filter_map(|inst| Some((inst, inst.callee()?.assembly()?))).collect();
+    for (call, statement) in statements {
         gather_locals(call, &statement.1);
         if let Err(message) = repair(call, statement, device) {
             call.error(&message);
@@ -260,6 +261,18 @@ fn share_pointers<'m>(operands: &mut [Operand<'m>]) {
     }
 }
 
+/// The operand in memory that Y must point to for the length of the statement, because Z is taken.
+/// avr-gcc would reach it from the frame pointer, which Y may be here too.
+fn borrower_of_y(operands: &[Operand<'_>], clobbers: &[String]) -> Option<usize> {
+    let is_z = |constraint: &str| ["z", "Z", "b", "{r30}", "{r31}"].contains(&constraint);
+    let has_z = operands.iter().any(|operand| operand.has_register() && is_z(&operand.letters))
+        || clobbers.iter().any(|clobber| is_z(&clobber[1..]));
+    let has_y = operands.iter().any(|operand| operand.letters.eq_ignore_ascii_case("y"));
+    let pointers: Vec<usize> =
+        (0..operands.len()).filter(|&index| operands[index].form == Form::Pointer).collect();
+    pointers.first().copied().filter(|_| has_z && !has_y && pointers.len() == 1)
+}
+
 /// Makes each output such as `=@cclo` a register, and gives the instructions that set it.
 fn test_flags(operands: &mut [Operand<'_>]) -> String {
     let mut text = String::new();
@@ -427,6 +440,8 @@ fn repair<'m>(
     share_pointers(&mut operands);
     pin(&mut operands, &clobbers, &numbered, device)?;
 
+    let borrower = borrower_of_y(&operands, &clobbers).filter(|_| call.has_opcode(Opcode::LLVMCall));
+
     let (out, module) = (Builder::before(call), call.module());
     let (mut listed, mut results, mut arguments) = (Vec::<String>::new(), Vec::new(), Vec::new());
     for operand in operands.iter_mut().filter(|operand| operand.is_output && operand.has_register()) {
@@ -442,7 +457,8 @@ fn repair<'m>(
         match (operand.form, operand.argument) {
             (Form::Label, _) => listed.push("!i".to_owned()),
             (Form::Absolute | Form::Pointer, Some(address)) if output.is_none() => {
-                listed.push(if operand.form == Form::Absolute { "i" } else { "b" }.to_owned());
+                let class = if borrower == Some(index) { "r" } else { "b" };
+                listed.push(if operand.form == Form::Absolute { "i" } else { class }.to_owned());
                 arguments.push(address);
             }
             (Form::Plain | Form::Pinned(_), Some(argument)) if !operand.is_output => {
@@ -471,6 +487,13 @@ fn repair<'m>(
             .get(mention.operand)
             .map_or(mention.of(mention.operand), |operand| spell(mention, operand, device))
     });
+    let text = match borrower.map(|index| operands[index].number) {
+        Some(number) => format!(
+            "push r28\n\tpush r29\n\tmov r28, ${{{number}:A}}\n\tmov r29, ${{{number}:B}}\n\t{}\n\tpop r29\n\tpop r28",
+            text.replace(&format!("${{{number}:a}}"), "Y")
+        ),
+        None => text,
+    };
     let touches_memory = operands.iter().any(|operand| operand.is_indirect && !operand.has_register());
     clobbers.extend(touches_memory.then(|| "~{memory}".to_owned()).into_iter().chain(["~{sreg}".to_owned()]));
     listed.append(&mut clobbers);
