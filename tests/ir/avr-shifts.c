@@ -1,2 +1,2 @@
 // options: -Os -S
-unsigned long down(unsigned long x) { return x >> 15; }
+unsigned long turn(unsigned long x) { return x << 9 | x >> 23; }

@@ -57,10 +57,13 @@ fn changes(source: &Path, pass: &str) -> String {
         };
         let (old, new) = (read(&before), read(format!("{stem}.{pass}.after.ll").as_ref()));
         writeln!(changes, "@ {}", stem.rsplit('.').next().unwrap().split('-').next().unwrap()).unwrap();
-        for change in TextDiff::from_lines(&old, &new)
-            .iter_all_changes()
-            .filter(|change| change.tag() != ChangeTag::Equal)
-        {
+        let difference = TextDiff::from_lines(&old, &new);
+        let changed: Vec<_> =
+            difference.iter_all_changes().filter(|change| change.tag() != ChangeTag::Equal).collect();
+        // Of a long change, the functions and their calls say enough.
+        let is_shown =
+            |line: &str| changed.len() < 100 || line.starts_with("define") || line.contains("printf(");
+        for change in changed.iter().filter(|change| is_shown(change.value())) {
             writeln!(changes, "{}{}", change.tag(), change.value().trim_end()).unwrap();
         }
     }

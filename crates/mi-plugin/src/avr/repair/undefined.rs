@@ -30,19 +30,22 @@ pub fn run(module: &mut Module<'_>, _: Device<'_>) {
     }
 }
 
-/// Whether a pointer is worked out for later, by more than a step to the next element or to a field.
+/// Whether a pointer is only a step in a longer sum, or is moved back for later, as for an array that counts from 1.
 fn may_stray(address: Value<'_>) -> bool {
-    let is_access = |user: &Value<'_>| match user.opcode() {
-        Some(Opcode::LLVMLoad) => true,
-        Some(Opcode::LLVMStore) => user.operand(0) != address,
-        Some(Opcode::LLVMGetElementPtr) => user.operands().len() > 2 && !may_stray(*user),
-        _ => false,
+    let is_sum =
+        |value: &Value<'_>| value.has_opcode(Opcode::LLVMGetElementPtr) && value.operands().len() == 2;
+    let is_access = |user: &Value<'_>| {
+        user.has_opcode(Opcode::LLVMLoad) || user.has_opcode(Opcode::LLVMStore) && user.operand(0) != address
     };
-    let is_near = matches!(
-        address.operands().skip(1).map(Value::number).collect::<Vec<_>>()[..],
-        [Some(0 | 1)] | [Some(0), Some(0..), ..]
-    );
-    !is_near && !address.users().iter().all(is_access)
+    let goes_back = |index: Value<'_>| {
+        index.number().is_some_and(|step| step < 0)
+            || index.has_opcode(Opcode::LLVMSub) && index.operand(0).is_null()
+    };
+    let (users, moves) = (address.users(), address.operands().skip(1).any(|index| !index.is_null()));
+    let is_field =
+        address.operands().len() > 2 && address.operands().skip(1).all(|index| index.number() >= Some(0));
+    moves && !is_field && users.iter().any(is_sum)
+        || address.operands().skip(1).any(goes_back) && !users.iter().all(is_access)
 }
 
 /// The loop of a shift by a variable is right for any count. So the test is for constants, and then costs nothing.
