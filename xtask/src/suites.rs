@@ -82,7 +82,11 @@ pub const SUITES: &[Suite] = &[
         needs: &[Program("avr-gcc")],
         cargo: "test --test avr_image -- --ignored",
     },
-    Suite { name: "the plug-in's own tests", needs: &[LLVM_HEADERS], cargo: "test --package mi-plugin" },
+    Suite {
+        name: "the unit tests of the plug-in and mi-cc",
+        needs: &[LLVM_HEADERS, Program("avr-gcc")],
+        cargo: "test --package mi-plugin --package mi-cc -- --include-ignored",
+    },
     Suite {
         name: "the plug-in in its hosts",
         needs: &[

@@ -173,10 +173,10 @@ impl Unit<'_> {
         let mut gcc = self.gcc.command();
         gcc.args(self.invocation.original.iter().filter(|word| !(is_temporary && is_beside_output(word))));
         gcc.args(self.dependency_options()).args(self.early_stops());
-        gcc.args(["-fno-lto", if is_check || self.invocation.mode == Mode::Compile { "-S" } else { "-c" }]);
-        if self.invocation.wants_bitcode() {
+        gcc.arg(if is_check || self.invocation.mode == Mode::Compile { "-S" } else { "-c" });
+        if self.invocation.wants_bitcode() && !is_check {
             // With `-flto`, the link would have dropped what is unused, and would have seen the other files.
-            gcc.args(["-ffunction-sections", "-fno-whole-program"]);
+            gcc.args(["-fno-lto", "-ffunction-sections", "-fno-whole-program"]);
         }
         gcc.args(["-x", self.language.name(), self.path]);
         if output != "-" || self.invocation.mode >= Mode::Compile {

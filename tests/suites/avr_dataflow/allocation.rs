@@ -22,7 +22,7 @@ fn overwrite_promised(function: &mut Function) {
 
 fn withdraw_promise(function: &mut Function) {
     let ret = first(function, op::RET);
-    let (index, _) = function.reg_operands(ret).find(|(_, own)| own.reg == reg::R22).unwrap();
+    let (index, _) = function.reg_operands(ret).find(|(_, operand)| operand.reg == reg::R22).unwrap();
     function.remove_operand(ret, index);
 }
 

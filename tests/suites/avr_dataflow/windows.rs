@@ -44,7 +44,7 @@ fn trace(unit: &Unit, function: &Function, steps: &mut Vec<bool>) {
         if let Some(Operand::Address(address)) = function.operands(inst).first()
             && let AddressBase::Global(name) = address.base()
             && let Some(callee) =
-                unit.members().iter().find(|own| own.function.name == function.payload_text(name)[1..])
+                unit.members().iter().find(|member| member.function.name == function.payload_text(name)[1..])
         {
             trace(unit, &callee.function, steps);
         }

@@ -120,8 +120,11 @@ fn no_mutant_with_another_result_is_accepted(
                 let mut mutant = after.clone();
                 let what = mutate(&mut mutant, &mut random)?;
                 // A mutant that does not end is left to the tests of endless loops.
-                let differs =
-                    results(&mutant, arguments).zip(&right).find(|(own, right)| own != *right)?.0.is_some();
+                let differs = results(&mutant, arguments)
+                    .zip(&right)
+                    .find(|(found, right)| found != *right)?
+                    .0
+                    .is_some();
                 differs.then_some((mutant, what))
             });
             for (mutant, what) in mutants.take(20 * MUTANTS_PER_FUNCTION).flatten().take(MUTANTS_PER_FUNCTION)

@@ -67,7 +67,7 @@ proptest! {
         for reg in regs.into_iter().filter(|reg| reg.is_some()) {
             prop_assert!(function.references(reg).map(|found| found.operand.is_use()).is_sorted());
             let mut listed: Vec<_> = function.references(reg).map(|found| (found.inst, found.index)).collect();
-            let named = |inst| function.reg_operands(inst).filter(|(_, own)| own.reg == reg).map(move |(index, _)| (inst, index));
+            let named = |inst| function.reg_operands(inst).filter(|(_, operand)| operand.reg == reg).map(move |(index, _)| (inst, index));
             let mut expected: Vec<_> = function.insts(block).flat_map(named).collect();
             prop_assert_eq!(function.has_def(reg), function.defs(reg).next().is_some());
             listed.sort();

@@ -30,10 +30,10 @@ fn features(
 #[case::from_the_file("avr", "attiny10", "", "attiny10")]
 #[case::avr_takes_the_flag("avr", "attiny10", "atmega8", "atmega8")]
 #[case::others_keep_their_own("thumbv7m", "cortex-m4", "cortex-m3", "cortex-m4")]
-fn cpu(#[case] triple: &str, #[case] own: &str, #[case] flag: &str, #[case] expected: &str) {
+fn cpu(#[case] triple: &str, #[case] attribute: &str, #[case] flag: &str, #[case] expected: &str) {
     let text = format!(
         "--- |\n  target triple = \"{triple}\"\n  define void @f(i8 %a) #1 {{\n    ret void\n  }}\n  \
-         attributes #1 = {{ memory(read) optnone \"target-cpu\"=\"{own}\" }}\n...\n---\nname: f\n"
+         attributes #1 = {{ memory(read) optnone \"target-cpu\"=\"{attribute}\" }}\n...\n---\nname: f\n"
     );
     let function = reader().cpu(flag).read(&text).unwrap().functions.remove(0);
     assert_eq!(function.subtarget().cpu(), expected);

@@ -5,6 +5,7 @@ mod avr_programs;
 mod avr_promises;
 mod avr_size;
 mod bridge;
+mod costs;
 mod faults;
 mod hosts;
 mod ir_passes;

@@ -150,12 +150,12 @@ pub fn cases(cpu: Cpu) -> Vec<Case> {
         (FAR_FLASH, cpu.elpm),
     ];
     let (temporary, zero) = (cpu.temporary(), cpu.zero());
-    let own = [
+    let written = [
         ("<temporary pair>", format!("$r{zero}r{temporary}")),
         ("<temporary>", format!("$r{temporary}")),
         ("<low pair>", if cpu.reduced { "$r19r18" } else { "$r3r2" }.to_owned()),
     ];
-    let macros = MACROS.into_iter().chain(own.iter().map(|(name, text)| (*name, text.as_str())));
+    let macros = MACROS.into_iter().chain(written.iter().map(|(name, text)| (*name, text.as_str())));
     let patterns = groups.into_iter().filter(|&(_, wanted)| wanted).flat_map(|(patterns, _)| patterns);
     patterns
         .map(|&pattern| {

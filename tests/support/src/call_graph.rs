@@ -72,20 +72,23 @@ pub fn generate_at_most(seed: u64, functions: usize) -> String {
     let signatures: Vec<Signature> =
         (0..functions.min(3 + random.below(5))).map(|_| signature(random)).collect();
     let mut text = PRELUDE.to_owned();
-    signatures.iter().enumerate().for_each(|(index, own)| text += &format!("{};\n", own.declaration(index)));
-    for (index, own) in signatures.iter().enumerate() {
+    signatures
+        .iter()
+        .enumerate()
+        .for_each(|(index, signature)| text += &format!("{};\n", signature.declaration(index)));
+    for (index, signature) in signatures.iter().enumerate() {
         let mut body = format!(
             "  uint32_t h = {index};\n  uint8_t bytes[{}] = {{1, 2, 3, 4}};\n",
             4 + 30 * random.below(4) / 3 * random.below(4)
         );
         let mut scalars = vec!["h".to_owned(), "bytes[h & 3]".to_owned()];
-        for (number, &ty) in own.parameters.iter().enumerate() {
+        for (number, &ty) in signature.parameters.iter().enumerate() {
             body += &mix(&format!("p{number}"), ty);
             scalars.push(if ty < SCALARS { format!("p{number}") } else { format!("p{number}.b") });
         }
-        if !own.rest.is_empty() {
-            body += &format!("  va_list list;\n  va_start(list, p{});\n", own.parameters.len() - 1);
-            for (number, &ty) in own.rest.iter().enumerate() {
+        if !signature.rest.is_empty() {
+            body += &format!("  va_list list;\n  va_start(list, p{});\n", signature.parameters.len() - 1);
+            for (number, &ty) in signature.rest.iter().enumerate() {
                 body += &format!(
                     "  {0} v{number} = va_arg(list, {0});\n{1}",
                     TYPES[ty],
@@ -103,12 +106,12 @@ pub fn generate_at_most(seed: u64, functions: usize) -> String {
                 call(random, &signatures, callee, &scalars)
             );
         }
-        body += &format!("  return {};\n", value(random, own.result, &scalars));
+        body += &format!("  return {};\n", value(random, signature.result, &scalars));
         let attribute = ["", "__attribute__((noinline)) "][random.below(4).min(1)];
         text += &format!(
             "#if !defined PART || PART == {}\n{attribute}{} {{\n{body}}}\n#endif\n",
             index % 2,
-            own.declaration(index)
+            signature.declaration(index)
         );
     }
     let calls: String = (0..signatures.len())

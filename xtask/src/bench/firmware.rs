@@ -26,9 +26,9 @@ pub fn run(shell: &Shell, toolchain: &Path) -> Result<()> {
             let (wanted, theirs) = measure(shell, Compiler::Gcc, rival, name)?;
             ensure!(output == wanted, "{name} at {level} prints {output:?}, not {wanted:?}");
             print!("| {name} | `{level}` |");
-            for ((own, other), product) in ours.into_iter().zip(theirs).zip(&mut products) {
-                print!(" {own} / {other} |");
-                *product *= own.max(1) as f64 / other.max(1) as f64;
+            for ((figure, other), product) in ours.into_iter().zip(theirs).zip(&mut products) {
+                print!(" {figure} / {other} |");
+                *product *= figure.max(1) as f64 / other.max(1) as f64;
             }
             println!();
         }

@@ -70,7 +70,7 @@ impl<'p> Trial<'p> {
         let got = compiler
             .link(self.device, link_flags, &objects)
             .and_then(|image| firmware::run(self.device, &image, OUR_SECONDS));
-        match got.map(|own| own.output) {
+        match got.map(|run| run.output) {
             Ok(got) if got == *wanted => Ok(Verdict::SameOutput),
             // Unoptimised code keeps data that the reference has dropped, and may not fit the RAM.
             _ if level == "O0" && self.print_by_gcc("-O0") != self.wanted => Ok(Verdict::NoReference),

@@ -17,8 +17,10 @@ impl Pools {
         let operands = self.operands.add(&opcode.operands.iter().map(operand).collect::<Vec<_>>());
         let (implicit_defs, implicit_uses) =
             (self.numbers.add(&opcode.implicit_defs), self.numbers.add(&opcode.implicit_uses));
-        let predicate = opcode.operands.iter().position(|own| own.predicate).map_or(-1, |index| index as i8);
-        let is_constrained = opcode.operands.iter().any(|own| own.early_clobber || own.tied_to >= 0);
+        let predicate =
+            opcode.operands.iter().position(|operand| operand.predicate).map_or(-1, |index| index as i8);
+        let is_constrained =
+            opcode.operands.iter().any(|operand| operand.early_clobber || operand.tied_to >= 0);
         format!(
             "O({flags:#x},{target_flags:#x},{operands},{implicit_defs},{implicit_uses},{defs},{size},\
              {predicate},{is_constrained})"

@@ -58,3 +58,12 @@ fn the_real_compiler_says_which_warnings_are_errors(#[case] source: &str, #[case
         outcome.err
     );
 }
+
+/// megaTinyCore has such functions, which are an error only if the program uses them.
+#[test]
+#[ignore = "needs LLVM 22 and avr-gcc"]
+fn the_verdict_on_warnings_is_that_of_the_same_options() {
+    let source =
+        "void bad(void) __attribute__((error(\"no DAC\"))); void unused(int x) { if ((x == 1)) bad(); }";
+    Project::new(&[("a.c", source)]).shell("$CC -Os -flto -Wall -Werror -c a.c").success();
+}

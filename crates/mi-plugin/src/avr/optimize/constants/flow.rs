@@ -31,6 +31,9 @@ pub struct Use<'m> {
     pub index: usize,
 }
 
+/// A value, with all that it can come from.
+type Join<'m> = (Value<'m>, Vec<Value<'m>>);
+
 #[derive(Default)]
 pub struct Flow<'m> {
     pub uses: Vec<Use<'m>>,
@@ -87,12 +90,12 @@ impl<'m> Flow<'m> {
         pointer: Value<'m>,
         user: Value<'m>,
         index: usize,
-        tables: &mut HashMap<Value<'m>, Option<Vec<(Value<'m>, Vec<Value<'m>>)>>>,
+        tables: &mut HashMap<Value<'m>, Option<Vec<Join<'m>>>>,
     ) -> Result<Vec<Value<'m>>, Kind> {
         let is_difference = |inst: &Value<'_>| {
             inst.has_opcode(LLVMSub) && inst.operands().all(|side| side.converted_pointer().is_some())
         };
-        let reached: Vec<(Value<'m>, Vec<Value<'m>>)> = match user.opcode() {
+        let reached: Vec<Join<'m>> = match user.opcode() {
             _ if user.steps().is_some() => vec![(user, vec![pointer])],
             Some(LLVMPHI | LLVMSelect | LLVMFreeze) => {
                 vec![(user, user.operands().filter(|input| input.ty().space().is_some()).collect())]
