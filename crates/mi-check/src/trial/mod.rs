@@ -30,6 +30,8 @@ use crate::verdict::{Difference, Effort};
 /// The most runs, and the most steps of all runs together beyond thirty for each step of the program.
 const RUNS: u64 = 3000;
 const ALL_STEPS: usize = 1_500_000;
+/// The most steps that go into finding the inputs that a difference does not need.
+const MINIMISING_STEPS: usize = 300_000;
 /// The most steps of one run, beyond four for each step of the program. Two of the runs may take longer.
 const STEPS: usize = 20_000;
 const LONG_RUN: usize = 400_000;
@@ -196,6 +198,9 @@ impl<'p> Trial<'p> {
         let inputs = self.runners.iter().flat_map(|runner| &runner.inputs).map(|&(input, _)| input);
         let mut idle: Vec<Input> =
             inputs.filter(|input| matches!(input, Input::Slot(_) | Input::Memory(..))).collect();
+        // A long run reads thousands of bytes, and each takes three more runs. Those that are not tried count as needed.
+        let taken = (SLACK + 1) * steps - self.runners.iter().map(|runner| runner.steps_left).sum::<usize>();
+        idle.truncate(MINIMISING_STEPS / (3 * taken.max(1)));
         idle.retain(|&input| {
             [u128::MAX, 1, 0x5555_5555_5555_5555_aaaa_aaaa_aaaa_aaaa].into_iter().all(|bits| {
                 world.varied = Some((input, bits));
