@@ -28,7 +28,7 @@ pub fn build(shell: &Shell, options: &Options) -> Result<PathBuf> {
 
 /// Makes a toolchain in `folder`, and returns the line that puts it on `PATH`.
 pub fn install(shell: &Shell, folder: &Path, dev: bool) -> Result<String> {
-    let (cargo, profile) = (env!("CARGO"), (!dev).then_some("--profile=toolchain"));
+    let (cargo, profile) = (env!("CARGO"), (!dev).then_some("--profile=compiler"));
     Ok(cmd!(shell, "{cargo} run --quiet {profile...} --package mi-cc -- {folder}").quiet().read()?)
 }
 

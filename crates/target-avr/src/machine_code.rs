@@ -1,4 +1,4 @@
-//! Linked machine code: decoding it, and running it on the definitions in [`semantics`](crate::semantics).
+//! Linked machine code: decoding it, and running it on the definitions in [`semantics`].
 //!
 //! The encodings are those of the AVR Instruction Set Manual.
 //!
