@@ -201,6 +201,8 @@ impl<'p> Trial<'p> {
         // A long run reads thousands of bytes, and each takes three more runs. Those that are not tried count as needed.
         let taken = (SLACK + 1) * steps - self.runners.iter().map(|runner| runner.steps_left).sum::<usize>();
         idle.truncate(MINIMISING_STEPS / (3 * taken.max(1)));
+        // With another value a loop may not end. A run that differs just as before is about as long as before.
+        let steps = steps.min(2 * taken + 100);
         idle.retain(|&input| {
             [u128::MAX, 1, 0x5555_5555_5555_5555_aaaa_aaaa_aaaa_aaaa].into_iter().all(|bits| {
                 world.varied = Some((input, bits));
