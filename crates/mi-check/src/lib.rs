@@ -158,13 +158,14 @@ impl Checker {
         }
     }
 
-    /// Tries with selects in place of small branches, and then harder in both forms.
+    /// Tries with selects in place of small branches and with undefined reads settled, and then harder in both forms.
     fn prove_with_effort(
         &mut self,
         pair: &mut Pair<'_>,
         failure: proof::Failure,
     ) -> Result<Rigour, proof::Failure> {
-        let (mut others, mut has_changed) = (pair.programs.clone(), false);
+        let mut others = pair.programs.clone();
+        let mut has_changed = others[0].read_held_values();
         for (program, function) in others.iter_mut().zip(pair.functions) {
             has_changed |= flatten::flatten(program, &pair.shared.slots);
             prune::prune(program, function);

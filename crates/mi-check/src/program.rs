@@ -47,6 +47,7 @@ pub enum Action {
     Constant([u64; 2]),
     /// What a slot held at the start of the segment.
     Read(Slot),
+    /// May take what the register holds, which is one of the values that it can have.
     Undefined,
     Symbol(Symbol),
     Op(Op),
@@ -159,6 +160,19 @@ impl Program {
         self.steps.push(Step { action, width, inputs: inputs.into() });
         self.segments[segment].steps.push(id);
         id
+    }
+
+    /// Lets undefined reads see what their registers hold, and says whether there were any. A second function that
+    /// agrees with this one of the first function's behaviours is right.
+    pub fn read_held_values(&mut self) -> bool {
+        let mut has_changed = false;
+        for step in &mut self.steps {
+            if step.action == Action::Undefined && !step.inputs.is_empty() {
+                step.action = Action::Op(Op::Extract { low: 0, width: step.width });
+                has_changed = true;
+            }
+        }
+        has_changed
     }
 
     /// The steps that can matter.

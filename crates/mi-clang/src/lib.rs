@@ -10,6 +10,14 @@ pub mod relay;
 
 pub use compile::{Clang, PROGRAM};
 
+unsafe extern "C" {
+    safe static mi_built_in: bool;
+}
+
+/// Tells the plug-in that it needs no host. Its own reference is weak, which takes nothing from an archive.
+#[used]
+static BUILT_IN: &bool = &mi_built_in;
+
 /// `Slice` of `mi/slice.h`.
 #[repr(C)]
 struct Slice<T> {

@@ -37,6 +37,8 @@ pub(super) struct Interface<'f> {
     pub sets_float_control: bool,
     /// Whether the first function is generic, so that it has no instruction that traps.
     pub is_selecting: bool,
+    /// The physical slots that the second function reads with `undef`.
+    pub undef_reads: HashSet<Slot>,
     moves_for_calls: bool,
     /// How much higher the second function's stack pointer starts, so that the two frames coincide.
     stack_shift: i64,
@@ -153,6 +155,10 @@ impl<'f> Interface<'f> {
                 (awaits_clearing(before) || before.is_generic()) && awaits_clearing(after),
             ],
             is_selecting: before.is_generic(),
+            undef_reads: operands(after)
+                .filter(|it| it.is_use() && it.is_undef() && it.reg.is_physical())
+                .flat_map(|it| slots.of(it.reg).to_vec())
+                .collect(),
             sets_float_control: convention.float_control.is_some()
                 && functions.iter().any(|function| {
                     function.all_insts().any(|inst| {

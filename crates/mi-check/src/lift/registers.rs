@@ -100,6 +100,13 @@ impl<'t> Lifter<'_, 't> {
             other.is_use() && !other.is_undef() && self.shared.slots.of(other.reg).contains(&slot)
         }) {
             held
+        } else if self.side == 0 && !self.interface.undef_reads.contains(&slot) {
+            // Two reads see one value, so that it cancels out of `a - a`.
+            if self.is_read_twice(operand) {
+                held
+            } else {
+                self.tape.push(Action::Undefined, &[held], held.width())
+            }
         } else if self.is_read_twice(operand) {
             // The value is not known, but it cancels out of `a - a`.
             let name = self.shared.names.intern(Signature::plain("an undefined register"));

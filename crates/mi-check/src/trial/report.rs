@@ -105,7 +105,9 @@ impl Trial<'_> {
             };
             let entry = (name, value.to_string());
             let is_repeated = listed.contains(&entry) || side == 1 && matches!(input, Input::Answer(..));
-            listed.extend((!is_repeated).then_some(entry));
+            if !is_repeated {
+                listed.push(entry);
+            }
         }
         listed
     }
@@ -171,14 +173,16 @@ fn feeding<'v>(
     };
     let overlap =
         move |a: Reg, b: Reg| a == b || a.is_physical() && b.is_physical() && function.tables().overlap(a, b);
-    let mut wanted: Vec<Reg> = last.into_iter().flat_map(|inst| registers(inst, false)).collect();
+    let mut wanted: HashSet<Reg> = last.into_iter().flat_map(|inst| registers(inst, false)).collect();
     let end =
         values.iter().rposition(|&(inst, _)| Some(inst) == last).map_or(values.len(), |index| index + 1);
     values[..end].iter().rev().filter(move |&&(inst, _)| {
         let feeds = Some(inst) == last
             || registers(inst, true).any(|result| wanted.iter().any(|&reg| overlap(result, reg)));
         if feeds {
-            wanted.retain(|&reg| registers(inst, true).all(|result| result != reg));
+            for result in registers(inst, true) {
+                wanted.remove(&result);
+            }
             wanted.extend(registers(inst, false));
         }
         feeds

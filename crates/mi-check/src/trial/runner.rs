@@ -256,7 +256,8 @@ impl<'p> Runner<'p> {
     /// Gives `false` if no real program makes this access.
     fn touch(&self, world: &World<'_>, footprint: &mut Footprint, touch: Touch, inputs: &[Bits]) -> bool {
         let (address, selected) = (inputs[0], inputs.get(1).map_or(u128::MAX, |bytes| bytes.ones()));
-        let Some(start) = address.value() else { return true };
+        // No real run of the first function goes through an undefined address.
+        let Some(start) = address.value() else { return self.side == 1 };
         (0..touch.bytes)
             .filter(|byte| selected >> byte & 1 != 0)
             .map(|byte| start.wrapping_add(byte.into()) & mask(address.width()))

@@ -2,14 +2,14 @@
 
 #![allow(non_upper_case_globals, reason = "opcodes keep the names that LLVM gives them")]
 
-use mi_core::ir::Operand;
+use mi_core::ir::{Operand, RegOperand};
 use mi_core::semantics::{Access, Machine, Transfer, Value};
 
 use super::cpu::Cpu;
 use super::memory::Stepping;
 use crate::device::port::EIND;
 use crate::isa::flag::{C, H, I, N, S, T, Z};
-use crate::isa::register;
+use crate::isa::{Abi, Regs, register};
 use crate::op::*;
 use crate::{feature, reg};
 
@@ -142,7 +142,16 @@ impl<V: Value, M: Machine<Value = V> + ?Sized> Cpu<'_, M> {
                 self.write_port(port, value);
             }
             PUSHRr => {
-                let value = self.byte(0)?;
+                // A register that the caller relies on holds a value, although no list says that it is live.
+                let is_kept = |it: &RegOperand| {
+                    it.is_undef()
+                        && it.reg.is_physical()
+                        && Abi::of(self.function).preserved.intersects(Regs::of(it.reg))
+                };
+                let value = match self.register(0).filter(is_kept) {
+                    Some(source) => self.read(source.reg),
+                    None => self.byte(0)?,
+                };
                 self.push(value);
             }
             SPM | SPMZPi => {
