@@ -3,11 +3,14 @@
 use std::error::Error;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::process::{self, Command};
 use std::{env, fs};
 
+use rayon::ThreadPoolBuilder;
+use rayon::prelude::*;
+
 /// What a build script returns.
-pub type Result<T> = std::result::Result<T, Box<dyn Error>>;
+pub type Result<T> = std::result::Result<T, Box<dyn Error + Send + Sync>>;
 
 /// The headers that every bridge may include.
 const SHARED: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/include");
@@ -78,7 +81,7 @@ impl Bridge {
         mut self,
         name: &str,
         sources: &[PathBuf],
-        edit: impl Fn(&Path) -> Result<()>,
+        edit: impl Fn(&Path) -> Result<()> + Sync,
     ) -> Result<()> {
         let compiler = self.build.get_compiler();
         let version = self.include.join("llvm/Config/llvm-config.h");
@@ -89,19 +92,28 @@ impl Bridge {
             fs::read(header).map_err(|error| missing(header, &error))?.hash(&mut shared);
         }
         // LLVM's headers take seconds a file, so an object is named after its inputs and kept.
-        let out = PathBuf::from(env::var("OUT_DIR")?);
+        // Cargo gives check, clippy and test an `OUT_DIR` each. With `MI_OBJECTS` they share one folder.
+        let folder = PathBuf::from(env::var("MI_OBJECTS").or_else(|_| env::var("OUT_DIR"))?);
+        fs::create_dir_all(&folder)?;
+        let mut stale: Vec<(&PathBuf, PathBuf)> = Vec::new();
         for source in sources {
             let mut inputs = shared.clone();
             hash_with_headers(source, &mut inputs)?;
-            let object = out.join(format!("{:016x}.o", inputs.finish()));
+            let object = folder.join(format!("{:016x}.o", inputs.finish()));
+            self.build.object(&object);
             if !object.exists() {
-                let partial = out.join("partial.o");
+                stale.push((source, object));
+            }
+        }
+        let jobs = ThreadPoolBuilder::new().num_threads(env::var("NUM_JOBS")?.parse()?).build()?;
+        jobs.install(|| {
+            stale.par_iter().with_max_len(1).try_for_each(|(source, object)| -> Result<()> {
+                let partial = object.with_extension(format!("{}.o", process::id()));
                 run(compiler.to_command().args(["-I", SHARED, "-c"]).arg(source).arg("-o").arg(&partial))?;
                 edit(&partial)?;
-                fs::rename(partial, &object)?;
-            }
-            self.build.object(object);
-        }
+                Ok(fs::rename(partial, object)?)
+            })
+        })?;
         Ok(self.build.try_compile(name)?)
     }
 }

@@ -172,8 +172,12 @@ impl Device {
         };
         let mut options: Vec<&str> = [standard].into_iter().chain(KEYWORDS).collect();
         options.extend(DEFAULTS.split(' ').chain(if is_cxx { CXX_DEFAULTS } else { C_DEFAULTS }.split(' ')));
-        options.extend((version < 10 && !is_cxx).then_some("-fcommon"));
-        options.extend((self.number("__SIZEOF_DOUBLE__") == 8).then_some("-mdouble=64"));
+        if version < 10 && !is_cxx {
+            options.push("-fcommon");
+        }
+        if self.number("__SIZEOF_DOUBLE__") == 8 {
+            options.push("-mdouble=64");
+        }
         if self.number("__SIZEOF_LONG_DOUBLE__") == 8 {
             options.extend(["-Xclang", "-plugin-arg-mi", "-Xclang", "long-double-64"]);
         }

@@ -9,16 +9,6 @@ using namespace llvm;
 
 namespace mi {
 
-/// The member is constant, so it cannot be written. But a new one may take its place in an object that is not
-/// itself constant, and every name of the old one then means the new one ([basic.life], since P1971).
-static void stopTrackingParts(MachineRegisterInfo &registers) {
-  using Flag = decltype(MachineRegisterInfo::TracksSubRegLiveness);
-#pragma GCC diagnostic push
-#pragma GCC diagnostic ignored "-Winvalid-offsetof"
-  new (reinterpret_cast<char *>(&registers) + offsetof(MachineRegisterInfo, TracksSubRegLiveness)) Flag(false);
-#pragma GCC diagnostic pop
-}
-
 void Mirror::startApplying(const Body &body) {
   applyRegisters(body.vregs);
   // LLVM numbers blocks as they join the function, so they join in the order of their creation.
@@ -75,8 +65,6 @@ void Mirror::endApplying(Body body) {
     body.properties & bit ? function.getProperties().set(property) : function.getProperties().reset(property);
   function.getFrameInfo().setStackSize(body.stackSize);
   function.getFrameInfo().setOffsetAdjustment(body.offsetAdjustment);
-  if (body.properties & WholeRegistersBit)
-    stopTrackingParts(registers);
 }
 
 void Mirror::applyRegisters(Slice<VRegRecord> records) {

@@ -106,8 +106,6 @@ constexpr std::pair<Property, uint32_t> PropertyBits[] = {
     {Property::IsSSA, 1},          {Property::NoPHIs, 2},            {Property::NoVRegs, 4},
     {Property::TracksLiveness, 8}, {Property::TiedOpsRewritten, 16}, {Property::FailsVerification, 64}};
 constexpr uint32_t DebugInstrRefBit = 32;
-/// Turns the liveness of sub-registers off. It must come before LLVM computes live intervals.
-constexpr uint32_t WholeRegistersBit = 128;
 
 /// The members of a block in the order of the bits of `mi_core::ir::BlockFlags`.
 constexpr bool llvm::MachineBasicBlock::*BlockFlags[] = {

@@ -3,6 +3,7 @@
 
 #include "llvm/CodeGen/MachineFrameInfo.h"
 #include "llvm/CodeGen/TargetInstrInfo.h"
+#include "llvm/IR/DebugInfoMetadata.h"
 
 using namespace llvm;
 
@@ -36,6 +37,24 @@ static int64_t tiedPartner(const MachineOperand &operand) {
   if (operand.TiedTo < Far)
     return int64_t(operand.TiedTo) - 1;
   return operand.getParent()->findTiedOperandIdx(operand.getOperandNo());
+}
+
+/// The width of a variable or of a part of one, for `src/bridge/metadata.rs`.
+static int64_t describedBits(const MachineOperand &operand) {
+  const MDNode *node = operand.isMetadata() ? operand.getMetadata() : nullptr;
+  if (auto *variable = dyn_cast_or_null<DIVariable>(node))
+    return variable->getSizeInBits().value_or(0);
+  auto *expression = dyn_cast_or_null<DIExpression>(node);
+  if (expression && expression->isComplex())
+    return -1;
+  return expression && expression->isFragment() ? expression->getFragmentInfo()->SizeInBits : 0;
+}
+
+/// The expression for one byte of what `whole` describes.
+static MachineOperand describeByte(const MachineOperand &whole, unsigned byte) {
+  auto *expression = whole.isMetadata() ? dyn_cast<DIExpression>(whole.getMetadata()) : nullptr;
+  auto part = expression ? DIExpression::createFragmentExpression(expression, 8 * byte, 8) : std::nullopt;
+  return part ? MachineOperand::CreateMetadata(*part) : whole;
 }
 
 void Mirror::captureOperands(const MachineInstr &inst) {
@@ -85,7 +104,7 @@ OperandRecord Mirror::encodeReference(const MachineOperand &operand) {
   const MachineOperand *&handle = opaqueHandles[operand];
   if (!handle)
     handle = &opaque.emplace_front(operand);
-  return {Kind::Opaque, 0, 0, 0, 0, handle};
+  return {Kind::Opaque, 0, 0, 0, describedBits(operand), handle};
 }
 
 static StringRef externalName(const OperandRecord &record) {
@@ -132,14 +151,15 @@ MachineOperand Mirror::decode(const OperandRecord &record) {
   case Kind::Constant:
     return offset(MachineOperand::CreateCPI(record.index, 0, record.detail));
   case Kind::Opaque:
-    break;
+    if (record.index)
+      return describeByte(*pointer<MachineOperand>(record.handle), record.index - 1);
   }
   return *pointer<MachineOperand>(record.handle);
 }
 
 bool Mirror::same(const OperandRecord &old, const OperandRecord &wanted) const {
   if (old.kind != wanted.kind || old.flags != wanted.flags || old.detail != wanted.detail ||
-      old.index != wanted.index || old.value != wanted.value)
+      old.index != wanted.index || (old.value != wanted.value && old.kind != Kind::Opaque))
     return false;
   if (old.kind == Kind::External)
     return externalName(old) == externalName(wanted);

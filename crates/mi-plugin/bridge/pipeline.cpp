@@ -26,7 +26,7 @@ constexpr uint32_t OverUnit = 1u << 31;
 Pass *createUnitStage(Pipeline &pipeline, uint32_t number);
 
 // debug.cpp and ir.cpp, which only a build for AVR has.
-void addDebugStage(legacy::PassManagerBase &manager, const TargetMachine &machine, StringRef next);
+void widenDebugAddresses(const TargetMachine &machine, StringRef next);
 void addIrStage(legacy::PassManagerBase &manager, const TargetMachine &machine, StringRef next);
 
 // In `src/bridge`. A function that fails leaves a message in `error`.
@@ -97,7 +97,7 @@ public:
     StringRef name = info ? info->getPassArgument() : "";
 #ifdef MI_AVR
     addIrStage(manager, machine, name);
-    addDebugStage(manager, machine, name);
+    widenDebugAddresses(machine, name);
 #endif
     Slice<uint32_t> steps;
     mi_pipeline_meet(pipeline, name, steps);

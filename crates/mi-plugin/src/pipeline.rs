@@ -116,11 +116,9 @@ impl Pipeline {
             self.observers.check(function).map_err(|message| failure(name, &function.name, &message))?;
         }
         if let Some((checker, before)) = self.observers.checker.as_mut().zip(before) {
-            checker
-                .check_unit_pass(&pass, &before, unit)
-                .map_err(blame)?
-                .iter()
-                .for_each(|warning| warn(warning));
+            for warning in checker.check_unit_pass(&pass, &before, unit).map_err(blame)?.iter() {
+                warn(warning);
+            }
         }
         self.observers.dump_unit(position, name, "after", unit, host)
     }
@@ -165,7 +163,9 @@ impl Observers {
         if let Some((checker, before)) = self.checker.as_mut().zip(before) {
             let warning =
                 checker.check_pass(&pass, &before, sequence.current()).map_err(|error| error.message)?;
-            warning.iter().for_each(|warning| warn(warning));
+            if let Some(warning) = &warning {
+                warn(warning);
+            }
         }
         if let Some(dump) = &mut self.dump {
             mirror.export(sequence.current())?;
@@ -201,10 +201,10 @@ impl Observers {
 
 fn export_unit(pass: &str, unit: &Unit, host: &mut UnitMirror) -> Result<()> {
     host.declare_added(unit)?;
-    let mut pairs = unit.members().iter().map(|member| &member.function).zip(&mut host.mirrors);
-    pairs.try_for_each(|(function, mirror)| {
-        mirror.export(function).map_err(|message| failure(pass, &function.name, &message))
-    })
+    for (member, mirror) in unit.members().iter().zip(&mut host.mirrors) {
+        mirror.export(&member.function).map_err(|message| failure(pass, &member.function.name, &message))?;
+    }
+    Ok(())
 }
 
 fn last_name(passes: &[Numbered]) -> &'static str {

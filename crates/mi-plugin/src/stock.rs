@@ -56,6 +56,11 @@ pub fn passes() -> Vec<Stock> {
     let stock = stock.chain(
         target_avr::PIPELINE.iter().map(|row| Stock { placement: row.placement, stands_in: row.stands_in }),
     );
+    #[cfg(feature = "avr")]
+    let stock = stock.chain([Stock {
+        placement: Placement::before("finalize-isel", crate::avr::DEBUG_INFORMATION).on("avr"),
+        stands_in: false,
+    }]);
     stock.collect()
 }
 

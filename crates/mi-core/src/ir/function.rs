@@ -35,8 +35,6 @@ bitflags::bitflags! {
         const DEBUG_INSTR_REF = 1 << 5;
         /// The function is known not to pass the verifier.
         const FAILS_VERIFICATION = 1 << 6;
-        /// The allocator need not follow the parts of a register apart. MIR text does not carry this.
-        const WHOLE_REGISTERS = 1 << 7;
     }
 }
 

@@ -36,7 +36,7 @@ extern char DefaultComputeInfo[] asm("_ZNK5clang7CodeGen14DefaultABIInfo11comput
 namespace mi {
 using namespace clang;
 
-/// Whether a value is passed as its bytes, which LLVM would not do by itself.
+/// Whether clang would take a value apart.
 inline bool isAggregate(QualType type) {
   return type->isRecordType() || type->isAnyComplexType() || type->isMemberFunctionPointerType() || type->isBitIntType();
 }
@@ -47,7 +47,15 @@ inline bool hasOddInteger(llvm::Type *type) {
   return llvm::any_of(type->subtypes(), hasOddInteger);
 }
 
-/// Passes each aggregate as one value, and by address if C++ forbids a plain copy.
+/// `Argument` and `Passing` of `src/avr/convention.rs`.
+struct ArgumentFacts {
+  bool hasParts, isPinned, hasOddInteger;
+};
+enum class Passing : uint8_t { Unchanged, Whole, Bytes, Address };
+
+extern "C" [[gnu::visibility("hidden")]] Passing mi_dialect_passing(const ArgumentFacts &argument);
+
+/// Takes the place of clang's choice of how to pass arguments.
 struct Arguments {
   static inline CodeGenerator *generator;
   static inline ASTContext *context;
@@ -69,14 +77,20 @@ struct Arguments {
     using CodeGen::ABIArgInfo;
     original<computeInfo>(self, function);
     for (auto &[type, info] : function.arguments()) {
-      if (!isAggregate(type))
-        continue;
-      llvm::Type *whole = CodeGen::convertTypeForMemory(generator->CGM(), type);
-      if (hasOddInteger(whole))
-        whole = llvm::ArrayType::get(llvm::Type::getInt8Ty(whole->getContext()), context->getTypeSizeInChars(type).getQuantity());
       const RecordDecl *record = QualType(type)->getAsRecordDecl();
-      info = record && !record->canPassInRegisters() ? ABIArgInfo::getIndirect(CharUnits::One(), 0, /*ByVal=*/false)
-                                                     : ABIArgInfo::getDirect(whole, 0, nullptr, /*CanBeFlattened=*/false);
+      llvm::Type *whole = isAggregate(type) ? CodeGen::convertTypeForMemory(generator->CGM(), type) : nullptr;
+      switch (mi_dialect_passing({whole != nullptr, record && !record->canPassInRegisters(), whole && hasOddInteger(whole)})) {
+      case Passing::Unchanged:
+        break;
+      case Passing::Bytes:
+        whole = llvm::ArrayType::get(llvm::Type::getInt8Ty(whole->getContext()), context->getTypeSizeInChars(type).getQuantity());
+        [[fallthrough]];
+      case Passing::Whole:
+        info = ABIArgInfo::getDirect(whole, 0, nullptr, /*CanBeFlattened=*/false);
+        break;
+      case Passing::Address:
+        info = ABIArgInfo::getIndirect(CharUnits::One(), 0, /*ByVal=*/false);
+      }
     }
   }
 };

@@ -1,16 +1,12 @@
-// Makes AVR's debug information like avr-gcc's, which is what gdb reads:
-// - Addresses have four bytes. With LLVM's two, gdb looks for variables in flash, and misreads GNU's line tables.
-// - A variable is described byte by byte. gdb garbles a piece of two registers, and bytes may part ways.
+// Gives addresses in AVR's debug information four bytes, as avr-gcc does. With LLVM's two, gdb looks for variables in
+// flash, and misreads GNU's line tables.
 #include "mi/slice.h"
 
 #include "llvm/CodeGen/AsmPrinter.h"
 #include "llvm/CodeGen/AsmPrinterHandler.h"
 #include "llvm/CodeGen/DIE.h"
-#include "llvm/CodeGen/MachineFunctionPass.h"
 #include "llvm/CodeGen/MachineModuleInfo.h"
-#include "llvm/CodeGen/MachineRegisterInfo.h"
 #include "llvm/IR/DebugInfo.h"
-#include "llvm/IR/LegacyPassManager.h"
 #include "llvm/IR/Module.h"
 #include "llvm/MC/MCAsmInfo.h"
 #include "llvm/MC/MCStreamer.h"
@@ -77,55 +73,12 @@ AsmPrinter *createPrinter(TargetMachine &machine, std::unique_ptr<MCStreamer> &&
   return printer;
 }
 
-/// Splits each debug value that is all of a pair of registers.
-struct ByteValues : MachineFunctionPass {
-  static inline char ID;
-  ByteValues() : MachineFunctionPass(ID) {}
-
-  StringRef getPassName() const override { return "mi-plugin debug values by the byte"; }
-  void getAnalysisUsage(AnalysisUsage &usage) const override {
-    usage.setPreservesAll();
-    MachineFunctionPass::getAnalysisUsage(usage);
-  }
-
-  bool runOnMachineFunction(MachineFunction &function) override {
-    for (MachineBasicBlock &block : function)
-      for (MachineInstr &inst : make_early_inc_range(block))
-        if (inst.isNonListDebugValue() && !inst.isIndirectDebugValue() && inst.getDebugOperand(0).isReg())
-          split(inst, function);
-    return true;
-  }
-
-  static void split(MachineInstr &inst, MachineFunction &function) {
-    constexpr unsigned High = 1, Low = 2;
-    const TargetRegisterInfo &registers = *function.getSubtarget().getRegisterInfo();
-    const DIExpression *whole = inst.getDebugExpression();
-    Register pair = inst.getDebugOperand(0).getReg();
-    auto fragment = whole->getFragmentInfo();
-    auto bits = fragment ? fragment->SizeInBits : inst.getDebugVariable()->getSizeInBits();
-    if (!pair || inst.getDebugOperand(0).getSubReg() || whole->isComplex() || bits != 16 ||
-        registers.getRegSizeInBits(pair, function.getRegInfo()) != 16)
-      return;
-    for (auto [half, offset] : {std::pair(Low, 0), std::pair(High, 8)}) {
-      MachineInstr *piece = function.CloneMachineInstr(&inst);
-      inst.getParent()->insert(inst, piece);
-      piece->getDebugExpressionOp().setMetadata(*DIExpression::createFragmentExpression(whole, offset, 8));
-      if (pair.isVirtual())
-        piece->getDebugOperand(0).setSubReg(half);
-      else
-        piece->getDebugOperand(0).setReg(registers.getSubReg(pair, half));
-    }
-    inst.eraseFromParent();
-  }
-};
-
 } // namespace
 
-/// Adds what comes before LLVM's pass `next`.
-void addDebugStage(legacy::PassManagerBase &manager, const TargetMachine &machine, StringRef next) {
+/// Acts once LLVM has come to its pass `next`, and before it makes the printer.
+void widenDebugAddresses(const TargetMachine &machine, StringRef next) {
   if (next != "finalize-isel" || !mi_mends_debug_information(machine.getTargetTriple().str()))
     return;
-  manager.add(new ByteValues);
   // This holds for the whole process. LLVM hands out as constant what it has not made so.
   static std::once_flag once;
   Target &target = const_cast<Target &>(machine.getTarget());

@@ -1,5 +1,8 @@
 //! Work on AVR programs before they are machine code: on clang's syntax tree, and on LLVM IR.
 
+pub mod byte_order;
+pub mod convention;
+mod debug_values;
 pub mod dialect;
 pub mod mathematics;
 mod notes;
@@ -10,6 +13,7 @@ mod repair;
 use mi_core::target::Subtarget;
 use target_avr::{Avr, Device};
 
+pub use self::debug_values::DEBUG_INFORMATION;
 use self::observer::Observer;
 use crate::Result;
 use crate::bridge::ir::{Module, Value};
@@ -108,9 +112,6 @@ const PASSES: &[IrPass] = &[
     ("avr-function-addresses", &[Point::Selection], repair::functions::run),
 ];
 
-/// The name of what `bridge/avr/debug.cpp` does.
-pub const DEBUG_INFORMATION: &str = "avr-debug-information";
-
 /// The names that `MI_DISABLE` takes, besides those of machine passes.
 pub fn names() -> impl Iterator<Item = &'static str> + Clone {
     // Worked out while compiling, so that tests of the settings link without LLVM.
@@ -122,7 +123,7 @@ pub fn names() -> impl Iterator<Item = &'static str> + Clone {
         }
         names
     };
-    names.into_iter().chain([dialect::NAME, optimize::inlining::NAME, DEBUG_INFORMATION])
+    names.into_iter().chain([dialect::NAME, optimize::inlining::NAME])
 }
 
 /// Whether any of this applies to a compilation for `triple`.

@@ -97,9 +97,13 @@ impl<'f> Records<'f> {
             substitutions: Vec::new(),
             debug_phis: Vec::new(),
         };
-        function.blocks().for_each(|block| records.present[block.as_u32() as usize] = true);
+        for block in function.blocks() {
+            records.present[block.as_u32() as usize] = true;
+        }
         records.check_removed_blocks()?;
-        function.blocks().try_for_each(|block| records.add_block(block))?;
+        for block in function.blocks() {
+            records.add_block(block)?;
+        }
         records.add_registers()?;
         records.add_tables();
         Ok(records)
@@ -108,7 +112,9 @@ impl<'f> Records<'f> {
     /// By id: the instructions and the blocks that LLVM has once these records are applied.
     pub fn into_present(self) -> (Vec<bool>, Vec<bool>) {
         let mut insts = vec![true; self.function.inst_limit()];
-        self.removed_insts.iter().for_each(|&id| insts[id as usize] = false);
+        for &id in &self.removed_insts {
+            insts[id as usize] = false;
+        }
         (insts, self.present)
     }
 
@@ -284,7 +290,11 @@ impl<'f> Records<'f> {
             Operand::Stack(slot) if (slot.as_u32() as usize) < self.function.stack_objects().count() => {
                 (Kind::Stack, slot.as_u32(), 0)
             }
-            Operand::Opaque(payload) => (Kind::Opaque, 0, self.required_handle(payload, Pointee::Operand)?),
+            Operand::Opaque(payload) => (
+                Kind::Opaque,
+                super::metadata::byte_number(self.function, payload),
+                self.required_handle(payload, Pointee::Operand)?,
+            ),
             Operand::RegMask(mask)
                 if self.function.mask_words(mask).len() >= self.limits.registers.div_ceil(32) =>
             {
@@ -310,10 +320,9 @@ impl<'f> Records<'f> {
             AddressBase::Constant(number) => (Kind::Constant, number, 0),
             AddressBase::Block(block) => (Kind::Block, self.block_id(block)?, 0),
             AddressBase::JumpTable(table) => {
-                self.function
-                    .jump_table(table)
-                    .iter()
-                    .try_for_each(|&entry| self.block_id(entry).map(drop))?;
+                for &entry in self.function.jump_table(table).iter() {
+                    self.block_id(entry).map(drop)?;
+                }
                 (Kind::JumpTable, table.as_u32(), 0)
             }
             other => return Err(format!("LLVM cannot take the address {other:?}")),

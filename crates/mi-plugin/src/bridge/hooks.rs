@@ -1,12 +1,15 @@
 //! What `ir.cpp`, `debug.cpp` and `clang.cpp` call, for the work on AVR programs before they are machine code.
 
 use std::ffi::c_char;
+use std::mem::MaybeUninit;
 
 use llvm_sys::prelude::{LLVMModuleRef, LLVMValueRef};
 
 use super::host::PassBuilder;
 use super::records::{Slice, Text};
 use super::{Machine, ir, is_built_in};
+use crate::avr::byte_order::{self, Mention};
+use crate::avr::convention::{self, Argument, Passing};
 use crate::avr::dialect::{self, Meaning};
 use crate::avr::{self, Point};
 use crate::pipeline::catch_panic;
@@ -33,17 +36,24 @@ pub extern "C" fn register_ir_passes(builder: &PassBuilder) {
 
 /// Whether passes on IR come before LLVM's `pass`, and for which `point`.
 #[unsafe(no_mangle)]
-extern "C" fn mi_ir_point(triple: Text<'_>, pass: Text<'_>, point: &mut Point) -> bool {
+extern "C" fn mi_ir_point(triple: Text<'_>, pass: Text<'_>, point: &mut MaybeUninit<Point>) -> bool {
     let found = Point::before(&pass.to_str()).filter(|_| avr::is_on(&triple.to_str()));
     if found == Some(Point::Generation) {
         avr::prepare();
     }
-    found.map(|found| *point = found).is_some()
+    give(found, point)
+}
+
+/// Hands an `Option` to C++, which reads `out` if the result is true.
+fn give<T>(value: Option<T>, out: &mut MaybeUninit<T>) -> bool {
+    let Some(value) = value else { return false };
+    out.write(value);
+    true
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn mi_mends_debug_information(triple: Text<'_>) -> bool {
-    avr::is_on(&triple.to_str()) && crate::switches::is_enabled(avr::DEBUG_INFORMATION)
+    avr::is_on(&triple.to_str()) && crate::switches::is_enabled(avr::DEBUG_INFORMATION.name())
 }
 
 #[unsafe(no_mangle)]
@@ -61,19 +71,25 @@ extern "C" fn mi_run_ir(point: Point, module: LLVMModuleRef, machine: &Machine, 
 extern "C" fn mi_appraise(function: LLVMValueRef, module: LLVMModuleRef, machine: &Machine) {
     // SAFETY: only attributes of the function's calls change, which no analysis depends on.
     let module = unsafe { ir::Module::new(module, machine) };
-    module.value(function).into_iter().for_each(avr::appraise);
+    if let Some(function) = module.value(function) {
+        avr::appraise(function);
+    }
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn mi_dialect_open(triple: Text<'_>, cpu: Text<'_>, prelude: &mut Text<'static>) -> bool {
+extern "C" fn mi_dialect_open(
+    triple: Text<'_>,
+    cpu: Text<'_>,
+    prelude: &mut MaybeUninit<Text<'static>>,
+) -> bool {
     let is_on = avr::is_on(&triple.to_str()) && crate::switches::is_enabled(dialect::NAME);
-    is_on.then(|| *prelude = dialect::prelude(&cpu.to_str()).leak().as_bytes().into()).is_some()
+    give(is_on.then(|| dialect::prelude(&cpu.to_str()).leak().as_bytes().into()), prelude)
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn mi_dialect_attribute(
     name: Text<'_>,
-    meaning: &mut std::mem::MaybeUninit<Meaning>,
+    meaning: &mut MaybeUninit<Meaning>,
     detail: &mut Text<'static>,
 ) {
     let (found, text) = dialect::meaning(&name.to_str());
@@ -82,6 +98,20 @@ extern "C" fn mi_dialect_attribute(
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn mi_dialect_calculate(function: Text<'_>, arguments: Slice<'_, f64>, result: &mut f64) -> bool {
-    avr::mathematics::calculate(&function.to_str(), arguments.get()).map(|value| *result = value).is_some()
+extern "C" fn mi_dialect_calculate(
+    function: Text<'_>,
+    arguments: Slice<'_, f64>,
+    result: &mut MaybeUninit<f64>,
+) -> bool {
+    give(avr::mathematics::calculate(&function.to_str(), arguments.get()), result)
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn mi_dialect_passing(argument: &Argument) -> Passing {
+    convention::passing(*argument)
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn mi_dialect_sees_order(mentions: Slice<'_, Mention>, index: &mut MaybeUninit<usize>) -> bool {
+    give(byte_order::first_seen(mentions.get()), index)
 }

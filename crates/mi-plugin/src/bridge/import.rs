@@ -233,7 +233,14 @@ unsafe fn operand(function: &mut Function, handles: &mut Handles, record: &Opera
         Kind::Imm => return Operand::Imm(value),
         Kind::Block if detail == 0 => return Operand::Block(Block::from_u32(index)),
         Kind::Stack => return Operand::Stack(StackSlot::from_u32(index)),
-        Kind::Opaque => return Operand::Opaque(handles.give(function, "", handle, Pointee::Operand)),
+        Kind::Opaque => {
+            return Operand::Opaque(handles.give(
+                function,
+                &super::metadata::spell(value),
+                handle,
+                Pointee::Operand,
+            ));
+        }
         Kind::RegMask => {
             let words = unsafe { slice::from_raw_parts(handle as *const u32, index as usize) };
             return Operand::RegMask(function.intern_mask(words));

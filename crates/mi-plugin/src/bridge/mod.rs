@@ -18,6 +18,8 @@ mod import;
 pub mod ir;
 #[cfg(target_pointer_width = "64")]
 mod layouts;
+#[cfg_attr(not(feature = "avr"), allow(dead_code))]
+pub mod metadata;
 mod mirror;
 mod names;
 mod records;

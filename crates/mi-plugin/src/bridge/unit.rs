@@ -72,7 +72,9 @@ impl<'a> UnitMirror<'a> {
                 .push(Mirror::new(added.ok_or_else(|| format!("the module has a `{name}` already"))?));
         }
         if !unit.order().is_sorted() {
-            unit.order().iter().for_each(|&index| mi_unit_move_last(self.host, self.mirrors[index].host));
+            for &index in unit.order().iter() {
+                mi_unit_move_last(self.host, self.mirrors[index].host);
+            }
         }
         Ok(())
     }

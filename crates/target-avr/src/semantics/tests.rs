@@ -93,7 +93,9 @@ fn only_frame_markers_and_indirect_jumps_lack_a_definition() {
                 let inst = function.insert_inst(Position::End(block), opcode, &operands.collect::<Vec<_>>());
                 execute(&mut Effects::default(), &function, inst).is_some()
             });
-        missing.extend((!is_defined).then(|| tables.opcode_name(opcode)));
+        if !is_defined {
+            missing.push(tables.opcode_name(opcode));
+        }
     }
     assert_eq!(missing, ["ADJCALLSTACKDOWN", "ADJCALLSTACKUP", "EIJMP", "IJMP"]);
 }

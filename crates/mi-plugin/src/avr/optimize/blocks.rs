@@ -51,7 +51,9 @@ fn expand<'m>(call: Value<'m>, is_copy: bool, count: u64, step: u64) {
     };
     let pointers = &starts[..1 + usize::from(is_copy)];
     let ends = walk(call, pointers, word.number((count - count % step) as i64), step, write);
-    (0..count % step).for_each(|offset| write(&Builder::before(call), &ends, offset));
+    for offset in 0..count % step {
+        write(&Builder::before(call), &ends, offset);
+    }
     call.erase();
 }
 
@@ -80,7 +82,9 @@ pub fn walk<'m>(
         starts.iter().copied().chain(rounds.map(|rounds| byte.number(rounds as i64))).collect();
     let phis: Vec<Value<'m>> = firsts.iter().map(|first| out.phi(first.ty())).collect();
     let (pointers, counter) = phis.split_at(starts.len());
-    (0..step).for_each(|offset| each(&out, pointers, offset));
+    for offset in 0..step {
+        each(&out, pointers, offset);
+    }
     let mut nexts: Vec<Value<'m>> =
         pointers.iter().map(|&pointer| out.offset(pointer, count.ty().number(step as i64))).collect();
     nexts.extend(counter.iter().map(|&left| out.add(left, byte.number(-1))));

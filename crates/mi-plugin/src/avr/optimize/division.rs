@@ -23,7 +23,9 @@ pub fn run(module: &mut Module<'_>, device: Device<'_>) {
                 Some(LLVMMul) if multiplies && inst.ty().bits() == Some(64) => widening(&out(), inst),
                 _ => None,
             };
-            better.into_iter().for_each(|better| inst.replace(better));
+            if let Some(better) = better {
+                inst.replace(better);
+            }
         }
     }
 }

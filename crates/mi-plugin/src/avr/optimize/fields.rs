@@ -82,11 +82,17 @@ pub fn fold(module: &Module<'_>, main: Value<'_>) -> bool {
                     && loads.iter().all(|load| load.ty() == value.ty())
             };
             match value.filter(is_only) {
-                Some(value) => loads.into_iter().for_each(|load| load.replace(value)),
+                Some(value) => {
+                    for load in loads {
+                        load.replace(value);
+                    }
+                }
                 None if loads.is_empty() => {}
                 None => continue,
             }
-            stores.into_iter().for_each(Value::erase);
+            for store in stores {
+                store.erase();
+            }
             is_changed = true;
         }
     }

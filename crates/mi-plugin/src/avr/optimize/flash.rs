@@ -17,11 +17,9 @@ pub fn read_plainly(module: &mut Module<'_>, _: Device<'_>) {
         return;
     }
     // Another file may know that one of these changes.
-    module
-        .variables()
-        .into_iter()
-        .filter(|variable| variable.is_declaration())
-        .for_each(Value::forget_constancy);
+    for variable in module.variables().into_iter().filter(|variable| variable.is_declaration()) {
+        variable.forget_constancy();
+    }
     for (call, (text, constraints, _)) in statements {
         let (parts, arguments) = (call.ty().parts(), call.arguments());
         let is_plain =

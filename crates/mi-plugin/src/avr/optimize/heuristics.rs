@@ -40,10 +40,9 @@ pub fn run(module: &mut Module<'_>, device: Device<'_>) {
         set_default("disable-loop-idiom-hashrecognize", "true");
     }
     let is_for_size = module.definitions().any(|function| Goal::of(function) > Goal::Speed);
-    ALWAYS
-        .iter()
-        .chain(FOR_SIZE.iter().filter(|_| is_for_size))
-        .for_each(|(option, value)| set_default(option, value));
+    for (option, value) in ALWAYS.iter().chain(FOR_SIZE.iter().filter(|_| is_for_size)) {
+        set_default(option, value);
+    }
 }
 
 /// Lets interrupt handlers keep what they have loaded, at the price of flash, since everything else waits for them.

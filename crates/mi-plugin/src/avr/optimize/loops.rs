@@ -26,7 +26,9 @@ fn closure<'m, I: IntoIterator<Item = Block<'m>>>(
 ) -> HashSet<Block<'m>> {
     let (mut seen, mut work) = (HashSet::new(), Vec::from_iter(starts));
     while let Some(block) = work.pop() {
-        work.extend(seen.insert(block).then(|| next(block)).into_iter().flatten());
+        if seen.insert(block) {
+            work.extend(next(block));
+        }
     }
     seen
 }

@@ -19,3 +19,4 @@ pub mod program;
 pub mod routines;
 pub mod shifts;
 pub mod switches;
+mod virtuals;

@@ -7,8 +7,12 @@ use crate::bridge::ir::{Block, Builder, Evolution, Module, Opcode, Value};
 
 pub fn run(module: &mut Module<'_>, _: Device<'_>) {
     for function in module.definitions().filter(|function| !function.has_attribute("optnone")) {
-        narrow_counters(function).into_iter().for_each(|(inst, bits)| mask(inst, bits));
-        function.instructions().into_iter().for_each(|inst| _ = narrow_index(inst));
+        for (inst, bits) in narrow_counters(function) {
+            mask(inst, bits);
+        }
+        for inst in function.instructions() {
+            narrow_index(inst);
+        }
     }
 }
 

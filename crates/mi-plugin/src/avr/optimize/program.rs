@@ -2,12 +2,11 @@
 
 use target_avr::Device;
 
+use super::virtuals::{VIRTUAL_LOAD, devirtualise};
 use super::{constants, fields};
 use crate::avr::repair::constructors::take;
 use crate::avr::repair::flash::FLASH;
 use crate::bridge::ir::{Builder, Module, Opcode, Value};
-
-const VIRTUAL_LOAD: &str = "llvm.type.checked.load";
 
 /// Whether mi-cc vouches for `fact`. It takes each from the linker, or checks it on the image.
 ///
@@ -75,29 +74,6 @@ fn hide(module: &Module<'_>) {
     }
 }
 
-/// Calls a virtual function directly where only one class has it, and empties the slots that are then not read.
-fn devirtualise(module: &mut Module<'_>) {
-    const DROP_UNUSED: &str = "globaldce<vfe-linkage-unit-visibility>";
-    let absent = module
-        .functions()
-        .into_iter()
-        .filter(|function| function.is_weak_declaration() && function.name().starts_with("_Z"));
-    absent.for_each(|function| function.replace_uses(function.ty().number(0)));
-    module.run_passes(DROP_UNUSED);
-    if module.calls_of(VIRTUAL_LOAD).is_empty() {
-        return;
-    }
-    for load in module.calls_of(VIRTUAL_LOAD) {
-        let Some(function) = load.only_override() else { continue };
-        let calls = load.users().into_iter().flat_map(|part| part.calls());
-        calls.for_each(|call| call.set_callee(function));
-        let address = Builder::before(load).in_space(function, 0);
-        load.replace(Builder::before(load).tuple(load.ty(), &[address, load.ty().parts()[1].number(1)]));
-    }
-    module.run_passes(&format!("function(instsimplify,simplifycfg),{DROP_UNUSED}"));
-    module.variables().into_iter().for_each(Value::clear_unread_slots);
-}
-
 /// Once the optimiser has worked out what constructors it can, makes `main` call the others.
 pub fn close(module: &mut Module<'_>, _: Device<'_>) {
     if !is_known("linked") {
@@ -109,7 +85,9 @@ pub fn close(module: &mut Module<'_>, _: Device<'_>) {
     if let Some(main) = entry(module).filter(|_| is_alone) {
         let first = main.blocks()[0].instructions().into_iter().find(|inst| inst.allocated_type().is_none());
         for constructor in take(module, "ctors") {
-            first.into_iter().for_each(|first| Builder::before(first).call_function(constructor));
+            if let Some(first) = first {
+                Builder::before(first).call_function(constructor);
+            }
         }
     }
     // What was worked out may be constant now, which frees more.

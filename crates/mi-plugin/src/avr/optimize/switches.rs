@@ -22,7 +22,9 @@ pub fn run(module: &mut Module<'_>, _: Device<'_>) {
             Goal::MinSize => usize::MAX,
         };
         for switch in function.blocks().into_iter().map(Block::terminator) {
-            spans(switch).into_iter().for_each(|spans| lower(switch, &spans, most));
+            if let Some(spans) = spans(switch) {
+                lower(switch, &spans, most);
+            }
         }
     }
 }
@@ -92,11 +94,15 @@ fn lower<'m>(switch: Value<'m>, spans: &[Span<'m>], most: usize) {
     }
     edges.push((last, otherwise));
     for (from, to) in edges {
-        to.instructions()
-            .into_iter()
-            .for_each(|phi| phi.incoming(old).into_iter().for_each(|value| phi.add_incoming(value, from)));
+        for phi in to.instructions() {
+            if let Some(value) = phi.incoming(old) {
+                phi.add_incoming(value, from);
+            }
+        }
     }
-    targets.into_iter().for_each(|to| to.forget_predecessor(old));
+    for to in targets {
+        to.forget_predecessor(old);
+    }
     switch.erase();
     out.go_to(old);
     out.unreachable();

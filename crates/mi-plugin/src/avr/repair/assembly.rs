@@ -422,13 +422,14 @@ fn repair<'m>(
     rewrite(&template, |mention| {
         mentioned.push(mention.operand);
         narrowed.extend(needed_class(mention).map(|class| (mention.operand, class)));
-        numbered.extend((mention.modifier == Some('r')).then_some(mention.operand));
+        if mention.modifier == Some('r') {
+            numbered.push(mention.operand);
+        }
         String::new()
     });
-    operands
-        .iter_mut()
-        .enumerate()
-        .for_each(|(index, operand)| choose_form(operand, mentioned.contains(&index)));
+    for (index, operand) in operands.iter_mut().enumerate() {
+        choose_form(operand, mentioned.contains(&index));
+    }
     for (index, class) in narrowed {
         let index = operands.get(index).and_then(Operand::tie).unwrap_or(index);
         if let Some(operand) =
@@ -495,7 +496,10 @@ fn repair<'m>(
         None => text,
     };
     let touches_memory = operands.iter().any(|operand| operand.is_indirect && !operand.has_register());
-    clobbers.extend(touches_memory.then(|| "~{memory}".to_owned()).into_iter().chain(["~{sreg}".to_owned()]));
+    if touches_memory {
+        clobbers.push("~{memory}".to_owned());
+    }
+    clobbers.push("~{sreg}".to_owned());
     listed.append(&mut clobbers);
     let (statement, result) =
         ((&*text, &*listed.join(","), is_volatile || touches_memory), module.tuple(&results));

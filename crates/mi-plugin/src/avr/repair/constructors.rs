@@ -21,11 +21,12 @@ pub fn order_file(module: &mut Module<'_>, _: Device<'_>) {
     for list in
         ["llvm.global_ctors", "llvm.global_dtors"].into_iter().filter_map(|name| module.variable(name))
     {
+        let Some(table) = list.initializer() else { continue };
         let (mut entries, written): (Vec<Value<'_>>, Vec<Value<'_>>) =
-            list.initializer().into_iter().flat_map(Value::operands).partition(is_for_objects);
+            table.operands().partition(is_for_objects);
         if !written.is_empty() {
             entries.extend(written.into_iter().rev());
-            list.set_elements(&entries);
+            list.set_initializer(table.ty().aggregate(&entries));
         }
     }
 }

@@ -16,7 +16,9 @@ fn calls_of<'m>(module: &'m Module<'_>, builtin: &str) -> Vec<Value<'m>> {
 /// Keeps the optimiser from making one call of `if (slow) _delay_us(10); else _delay_us(1);`.
 pub fn keep_apart(module: &mut Module<'_>, _: Device<'_>) {
     let calls = BUILTINS.iter().flat_map(|(builtin, _)| calls_of(module, builtin));
-    calls.for_each(|call| call.set_attribute("nomerge", ""));
+    for call in calls {
+        call.set_attribute("nomerge", "");
+    }
 }
 
 /// Whether `inst` is a delay whose count is not known yet.
@@ -60,9 +62,13 @@ fn delay(cycles: u64) -> (String, usize) {
         (0..bytes)
             .map(|byte| if byte == 0 { "1: subi $0, 1".to_owned() } else { format!("sbci ${byte}, 0") }),
     );
-    lines.extend((bytes > 0).then(|| "brne 1b".to_owned()));
+    if bytes > 0 {
+        lines.push("brne 1b".to_owned());
+    }
     let rest = if bytes == 0 { cycles } else { (cycles + 1 - bytes) % (bytes + 2) };
     lines.extend((0..rest / 2).map(|_| "rjmp 2f\n2:".to_owned()));
-    lines.extend((rest % 2 == 1).then(|| "nop".to_owned()));
+    if rest % 2 == 1 {
+        lines.push("nop".to_owned());
+    }
     (lines.join("\n\t"), bytes as usize)
 }

@@ -53,7 +53,11 @@ pub fn copy_bytes<'m>(copy: Value<'m>, from: Value<'m>) {
         out.store(out.load(byte, from), to).volatile_if(is_volatile);
     };
     match count.unsigned() {
-        Some(count @ ..=MOST_UNROLLED) => (0..count).for_each(|offset| each(&out, &[to, from], offset)),
+        Some(count @ ..=MOST_UNROLLED) => {
+            for offset in 0..count {
+                each(&out, &[to, from], offset);
+            }
+        }
         _ => _ = walk(copy, &[to, from], count, 1, each),
     }
 }

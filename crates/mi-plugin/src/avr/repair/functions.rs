@@ -34,7 +34,9 @@ pub fn run(module: &mut Module<'_>, _: Device<'_>) {
 
 fn replace_operand<'m>(user: Value<'m>, old: Value<'m>, new: Value<'m>) {
     let positions = user.operands().enumerate().filter(|&(_, operand)| operand == old);
-    positions.for_each(|(index, _)| user.set_operand(index, new));
+    for (index, _) in positions {
+        user.set_operand(index, new);
+    }
 }
 
 fn is_cast(inst: Value<'_>) -> bool {

@@ -49,5 +49,7 @@ pub fn keep_named_symbols(module: &mut Module<'_>, _: Device<'_>) {
         false => format!(".set .Lnamed.{name}, {name}\n"),
     };
     let lines = names.iter().map(mention);
-    lines.filter(|line| !known.contains(line)).for_each(|line| module.append_assembly(&line));
+    for line in lines.filter(|line| !known.contains(line)) {
+        module.append_assembly(&line);
+    }
 }

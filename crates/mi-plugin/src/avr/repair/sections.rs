@@ -42,7 +42,7 @@ pub fn run(module: &mut Module<'_>, device: Device<'_>) {
         }
     }
     // The first mention of a section decides its type.
-    empty.iter().for_each(|name| {
+    for name in &empty {
         module.append_assembly(&format!(".pushsection {name:?},\"aw\",@nobits\n.popsection\n"))
-    });
+    }
 }

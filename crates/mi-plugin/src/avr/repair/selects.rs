@@ -82,7 +82,9 @@ fn gather<'m>(value: Value<'m>, block: Block<'m>, work: &mut Vec<Value<'m>>) {
         Some(LLVMFNeg | LLVMFAdd | LLVMFSub | LLVMFMul | LLVMFDiv | LLVMTrunc | LLVMZExt | LLVMSExt)
     ) || matches!(value.opcode(), Some(LLVMFPToSI | LLVMFPToUI | LLVMSIToFP | LLVMUIToFP));
     if is_pure && work.len() < MOST && value.block() == block && value.users().len() == 1 {
-        value.operands().for_each(|operand| gather(operand, block, work));
+        for operand in value.operands() {
+            gather(operand, block, work);
+        }
         work.push(value);
     }
 }
@@ -93,7 +95,9 @@ fn branch(selects: &[Value<'_>]) {
     let (out, head, condition) = (Builder::before(first), first.block(), first.operand(0));
     let [then, otherwise] = [1, 2].map(|side| {
         let mut work = Vec::new();
-        selects.iter().for_each(|select| gather(select.operand(side), head, &mut work));
+        for select in selects {
+            gather(select.operand(side), head, &mut work);
+        }
         work
     });
     let rest = Block::split_before(first);
@@ -104,7 +108,9 @@ fn branch(selects: &[Value<'_>]) {
             (!is_empty).then(|| {
                 let side = rest.insert_before();
                 out.go_to(side);
-                work.iter().for_each(|&inst| out.take(inst));
+                for &inst in work {
+                    out.take(inst);
+                }
                 out.jump(rest);
                 side
             })
@@ -114,9 +120,9 @@ fn branch(selects: &[Value<'_>]) {
     out.branch(condition, sides[0].unwrap_or(rest), sides[1].unwrap_or(rest));
     for &select in selects {
         let phi = Builder::before(rest.instructions()[0]).phi(select.ty());
-        (1..)
-            .zip(sides)
-            .for_each(|(index, side)| phi.add_incoming(select.operand(index), side.unwrap_or(head)));
+        for (index, side) in (1..).zip(sides) {
+            phi.add_incoming(select.operand(index), side.unwrap_or(head));
+        }
         select.replace(phi);
     }
 }

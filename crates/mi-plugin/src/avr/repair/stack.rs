@@ -13,9 +13,9 @@ pub fn run(module: &mut Module<'_>, _: Device<'_>) {
         // The selector's own temporaries then get no alignment to rely on.
         function.set_attribute("no-realign-stack", "");
         for inst in function.instructions() {
-            inst.allocated_type()
-                .into_iter()
-                .for_each(|element| place(inst, element, inst.block() == function.blocks()[0]));
+            if let Some(element) = inst.allocated_type() {
+                place(inst, element, inst.block() == function.blocks()[0]);
+            }
         }
     }
     for call in module.calls_of("llvm.frameaddress") {
@@ -42,7 +42,9 @@ pub fn widen_levels(module: &mut Module<'_>, _: Device<'_>) {
 
 /// The same goes for the arguments of a prefetch, of which AVR has no need.
 pub fn drop_prefetches(module: &mut Module<'_>, _: Device<'_>) {
-    module.calls_of("llvm.prefetch").into_iter().for_each(Value::erase);
+    for call in module.calls_of("llvm.prefetch") {
+        call.erase();
+    }
 }
 
 /// Only a function's own frame can be found. GCC's manual allows null for the others.
@@ -68,6 +70,8 @@ fn place<'m>(alloca: Value<'m>, element: Type<'m>, is_in_entry: bool) {
     // These take only an `alloca` itself.
     let is_marker =
         |user: &Value<'m>| user.callee().is_some_and(|callee| callee.name().starts_with("llvm.lifetime."));
-    alloca.users().into_iter().filter(is_marker).for_each(|marker| marker.set_operand(0, room));
+    for marker in alloca.users().into_iter().filter(is_marker) {
+        marker.set_operand(0, room);
+    }
     alloca.replace(start);
 }

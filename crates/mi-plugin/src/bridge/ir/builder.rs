@@ -302,9 +302,9 @@ impl<'m> Builder<'m> {
 
     pub fn switch(&self, value: Value<'m>, otherwise: Block<'m>, cases: &[(i64, Block<'m>)]) {
         let switch = unsafe { LLVMBuildSwitch(self.raw, value.raw, otherwise.raw(), cases.len() as u32) };
-        cases
-            .iter()
-            .for_each(|&(case, to)| unsafe { LLVMAddCase(switch, value.ty().number(case).raw, to.raw()) });
+        for &(case, to) in cases.iter() {
+            unsafe { LLVMAddCase(switch, value.ty().number(case).raw, to.raw()) };
+        }
     }
 }
 

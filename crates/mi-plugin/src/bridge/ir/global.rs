@@ -7,11 +7,9 @@ use llvm_sys::prelude::{LLVMModuleRef, LLVMTypeRef, LLVMValueRef};
 use llvm_sys::{LLVMAttributeFunctionIndex, LLVMLinkage};
 
 use super::super::records::{Slice, Text};
-use super::{Block, Change, Module, Opcode, Type, Value, c_string};
+use super::{Block, Change, Module, Type, Value, c_string};
 
 unsafe extern "C" {
-    fn mi_only_override(load: LLVMValueRef) -> LLVMValueRef;
-    fn mi_clear_unread_slots(table: LLVMValueRef);
     fn mi_read_constant(
         constant: LLVMValueRef,
         module: LLVMModuleRef,
@@ -23,7 +21,6 @@ unsafe extern "C" {
     fn mi_attribute_number(global: LLVMValueRef, name: Text<'_>, number: &mut u32) -> bool;
     fn mi_copy_function(function: LLVMValueRef) -> LLVMValueRef;
     fn mi_pack_variable(variable: LLVMValueRef, kept: Slice<'_, [i64; 2]>) -> LLVMValueRef;
-    fn mi_has_closed_slots(table: LLVMValueRef) -> bool;
     fn mi_expand_users(constant: LLVMValueRef);
     fn mi_copy_variable(variable: LLVMValueRef, space: u32) -> LLVMValueRef;
 }
@@ -178,22 +175,10 @@ impl<'m> Value<'m> {
         self.blocks().into_iter().flat_map(Block::instructions).collect()
     }
 
-    /// The one function that a call of `llvm.type.checked.load` can give, by the tables in the module.
-    pub fn only_override(self) -> Option<Self> {
-        assert!(self.has_opcode(Opcode::LLVMCall) && self.callee()?.name() == "llvm.type.checked.load");
-        self.module.value(unsafe { mi_only_override(self.raw) })
-    }
-
     /// What a variable starts with at `offset`, as a value of type `ty`.
     pub fn initial_value(self, offset: i64, ty: Type<'m>) -> Option<Self> {
         self.module
             .value(unsafe { mi_read_constant(self.initializer()?.raw, self.module.raw, ty.raw, offset) })
-    }
-
-    /// Takes the functions that no `llvm.type.checked.load` reads out of a variable, if it is a class's table.
-    pub fn clear_unread_slots(self) {
-        assert!(self.is_variable());
-        unsafe { mi_clear_unread_slots(self.raw) }
     }
 
     /// Makes a call go to `function`, which may be in another address space than its callee so far.
@@ -271,15 +256,10 @@ impl<'m> Value<'m> {
         unsafe { LLVMAddAlias2(self.module.raw, ty, space, self.raw, c_string(name).as_ptr()) };
     }
 
-    /// Gives a variable that is an array other elements, as many and of the same type.
-    pub fn set_elements(self, elements: &[Self]) {
-        let old: Vec<Self> = self.initializer().into_iter().flat_map(Self::operands).collect();
-        assert!(!old.is_empty() && old.len() == elements.len());
-        assert!(elements.iter().all(|element| element.is_constant() && element.ty() == old[0].ty()));
-        let mut raw: Vec<LLVMValueRef> = elements.iter().map(|element| element.raw).collect();
-        unsafe {
-            LLVMSetInitializer(self.raw, LLVMConstArray2(old[0].ty().raw, raw.as_mut_ptr(), raw.len() as u64))
-        }
+    /// Gives a variable another initial value of the same type.
+    pub fn set_initializer(self, value: Self) {
+        assert!(value.is_constant() && self.initializer().is_some_and(|old| old.ty() == value.ty()));
+        unsafe { LLVMSetInitializer(self.raw, value.raw) }
     }
 
     /// A copy of a function, which nothing calls yet.
@@ -295,9 +275,40 @@ impl<'m> Value<'m> {
         self.module.value(unsafe { mi_pack_variable(self.raw, kept[..].into()) })
     }
 
-    /// Whether only this module's `llvm.type.checked.load`s read the functions in a table of virtual functions.
-    pub fn has_closed_slots(self) -> bool {
-        self.is_variable() && unsafe { mi_has_closed_slots(self.raw) }
+    /// The operands of each node of one kind that is attached to a variable.
+    fn attachments(self, kind: &str) -> Vec<Vec<Self>> {
+        assert!(self.is_variable());
+        let (context, mut count) = (self.module.context(), 0);
+        unsafe {
+            let kind = LLVMGetMDKindIDInContext(context, kind.as_ptr().cast(), kind.len() as u32);
+            let entries = LLVMGlobalCopyAllMetadata(self.raw, &mut count);
+            let mut nodes = Vec::new();
+            for index in
+                (0..count as u32).filter(|&index| LLVMValueMetadataEntriesGetKind(entries, index) == kind)
+            {
+                let node = LLVMMetadataAsValue(context, LLVMValueMetadataEntriesGetMetadata(entries, index));
+                let mut operands = vec![std::ptr::null_mut(); LLVMGetMDNodeNumOperands(node) as usize];
+                LLVMGetMDNodeOperands(node, operands.as_mut_ptr());
+                nodes.push(operands.into_iter().filter_map(|raw| self.module.value(raw)).collect());
+            }
+            LLVMDisposeValueMetadataEntries(entries);
+            nodes
+        }
+    }
+
+    /// The offsets that objects point to in a table of virtual functions, each with a class that such an object has.
+    pub fn address_points(self) -> Vec<(i64, Self)> {
+        let nodes = self.attachments("type");
+        nodes.iter().filter_map(|node| Some((node.first()?.number()?, *node.get(1)?))).collect()
+    }
+
+    /// Whether clang has left open that code outside the link calls through a table of virtual functions.
+    pub fn has_public_calls(self) -> bool {
+        self.attachments("vcall_visibility")
+            .concat()
+            .first()
+            .and_then(|level| level.number())
+            .is_none_or(|level| level == 0)
     }
 
     /// The bytes before the first zero from where a pointer into a constant points.

@@ -130,6 +130,27 @@ impl<'m> Type<'m> {
         Value { raw: unsafe { LLVMConstReal(self.raw, value) }, module: self.module }
     }
 
+    /// The constant array or struct of this type that has `elements`.
+    pub fn aggregate(self, elements: &[Value<'m>]) -> Value<'m> {
+        assert!(elements.iter().all(|element| element.is_constant()));
+        let mut raw: Vec<_> = elements.iter().map(|element| element.raw).collect();
+        let types: Vec<Self> = elements.iter().map(|element| element.ty()).collect();
+        let raw = unsafe {
+            if LLVMGetTypeKind(self.raw) == LLVMArrayTypeKind {
+                let element = LLVMGetElementType(self.raw);
+                assert!(
+                    types.iter().all(|ty| ty.raw == element)
+                        && LLVMGetArrayLength2(self.raw) == raw.len() as u64
+                );
+                LLVMConstArray2(element, raw.as_mut_ptr(), raw.len() as u64)
+            } else {
+                assert!(LLVMGetTypeKind(self.raw) == LLVMStructTypeKind && self.parts() == types);
+                LLVMConstNamedStruct(self.raw, raw.as_mut_ptr(), raw.len() as u32)
+            }
+        };
+        Value { raw, module: self.module }
+    }
+
     pub fn poison(self) -> Value<'m> {
         Value { raw: unsafe { LLVMGetPoison(self.raw) }, module: self.module }
     }

@@ -138,7 +138,7 @@ impl<'m> Value<'m> {
     }
 
     /// The elements of a constant array or struct.
-    fn elements(self) -> impl Iterator<Item = Self> {
+    pub fn elements(self) -> impl Iterator<Item = Self> {
         let is_aggregate = self.is_constant()
             && unsafe {
                 matches!(

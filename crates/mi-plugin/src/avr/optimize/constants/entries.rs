@@ -98,7 +98,9 @@ pub fn loads(table: Value<'_>) -> Option<Vec<(Value<'_>, Vec<Value<'_>>)>> {
 /// Adds the offsets of the pointers to data in `part`, which lies at `offset`. Nothing is padded on AVR.
 fn find_addresses(part: Value<'_>, mut offset: i64, found: &mut Vec<i64>) {
     if part.ty().space().is_some() {
-        found.extend(part.underlying_object().is_variable().then_some(offset));
+        if part.underlying_object().is_variable() {
+            found.push(offset);
+        }
         return;
     }
     for element in part.operands() {

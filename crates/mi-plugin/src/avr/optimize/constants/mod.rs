@@ -20,6 +20,7 @@ use self::flow::{Kind, Use};
 use self::plan::Plan;
 use super::cost::Goal;
 use super::program::is_known;
+use super::virtuals;
 use crate::avr::repair::flash::{FLASH, copy_bytes};
 use crate::bridge::ir::{Block, Builder, Module, Opcode, Predicate, Value};
 
@@ -96,13 +97,13 @@ pub fn move_virtual_tables(module: &Module<'_>, device: Device<'_>) -> bool {
     let tables: Vec<Value<'_>> =
         module.variables().into_iter().filter(|variable| variable.name().starts_with("_ZTV")).collect();
     let is_for_speed = module
-        .calls_of("llvm.type.checked.load")
+        .calls_of(virtuals::VIRTUAL_LOAD)
         .iter()
         .any(|call| Goal::of(call.block().function()) == Goal::Speed);
     let has_plain_reads =
         ["llvm.type.test", "llvm.public.type.test"].iter().any(|name| !module.calls_of(name).is_empty());
     let moves = crate::switches::is_enabled("avr-flash-constants")
-        && tables.iter().all(|table| table.has_closed_slots())
+        && tables.iter().all(|&table| virtuals::is_closed(table))
         && !has_plain_reads
         && (!is_for_speed || is_known("full-ram"))
         && can_move_written(module, device);
