@@ -9,7 +9,7 @@ use std::{env, fs};
 
 use anyhow::{Context, Result, ensure};
 
-use crate::install::replace;
+use crate::tools::replace;
 
 const BEGIN: &str = "\n# Begin of mi-cc's recipes. `mi-cc --remove-arduino` takes them out.\n";
 const END: &str = "# End of mi-cc's recipes.\n";

@@ -4,9 +4,10 @@ use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use clap::Parser;
 
+use crate::tools::replace;
 use crate::{BINUTILS, COMPARER, COMPILERS, arduino, tools};
 
 /// The place of the plug-in for GNU's linker, in a toolchain's folder.
@@ -72,13 +73,4 @@ fn install(folder: &Path) -> Result<()> {
     }
     println!("export PATH={}:$PATH", shlex::try_quote(&std::path::absolute(bin)?.to_string_lossy())?);
     Ok(())
-}
-
-/// Makes a file under another name first, since a build may be running the old one.
-pub fn replace(path: &Path, make: impl FnOnce(&Path) -> std::io::Result<()>) -> Result<()> {
-    let new = path.with_added_extension(std::process::id().to_string());
-    let written = fs::create_dir_all(path.parent().unwrap_or(path))
-        .and_then(|()| make(&new))
-        .and_then(|()| fs::rename(&new, path));
-    written.with_context(|| format!("cannot write {}", path.display()))
 }

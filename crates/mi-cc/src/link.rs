@@ -18,9 +18,7 @@ use crate::gcc::Gcc;
 use crate::generate::Refused;
 use crate::install;
 use crate::tools::{self, Failed, Scratch};
-use crate::whole::{Assumptions, Survey, WholeProgram};
-
-pub const MEMORY_REPORT: &str = "--print-memory-usage";
+use crate::whole::{Assumptions, MEMORY_REPORT, Survey, WholeProgram};
 
 /// One run of the linker.
 struct Attempt {

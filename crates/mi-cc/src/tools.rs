@@ -99,3 +99,12 @@ pub fn has_succeeded(command: &Command, status: io::Result<ExitStatus>) -> Resul
     ensure!(status.code().is_some(), "{program} ended with {status}");
     Ok(status.success())
 }
+
+/// Makes a file under another name first, since a build may be running the old one.
+pub fn replace(path: &Path, make: impl FnOnce(&Path) -> io::Result<()>) -> Result<()> {
+    let new = path.with_added_extension(process::id().to_string());
+    let written = fs::create_dir_all(path.parent().unwrap_or(path))
+        .and_then(|()| make(&new))
+        .and_then(|()| fs::rename(&new, path));
+    written.with_context(|| format!("cannot write {}", path.display()))
+}

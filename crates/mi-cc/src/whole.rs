@@ -11,9 +11,11 @@ use object::{Object, ObjectSection, ObjectSymbol, SectionKind};
 use crate::command::{Invocation, Language};
 use crate::device::Device;
 use crate::generate::{Generator, NO_CRC_TABLES};
-use crate::link::MEMORY_REPORT;
 use crate::object_file;
 use crate::tools::{self, Scratch};
+
+/// The option that asks what uses the memory.
+pub const MEMORY_REPORT: &str = "--print-memory-usage";
 
 /// `ijmp`, `eijmp`, `icall` and `eicall`, as they are in memory.
 const INDIRECT_JUMPS: [[u8; 2]; 4] = [[0x09, 0x94], [0x19, 0x94], [0x09, 0x95], [0x19, 0x95]];

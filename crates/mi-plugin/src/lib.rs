@@ -16,6 +16,9 @@ mod avr;
 mod bridge;
 mod config;
 mod dump;
+#[cfg(not(test))]
+#[allow(unsafe_code)]
+mod entry;
 mod pipeline;
 mod placement;
 mod plan;

@@ -18,14 +18,13 @@ mod allocate;
 mod analysis;
 mod body;
 mod bytes;
-mod chip;
 #[rustfmt::skip]
 #[path = "generated/constants.rs"]
 mod constants;
 mod control;
-mod device;
 mod expand;
 mod frame;
+mod frequency;
 mod hooks;
 mod isa;
 pub mod machine_code;
@@ -42,13 +41,13 @@ mod target;
 
 pub use allocate::ALLOCATE;
 pub use bytes::RETURN_ADDRESS;
-pub use chip::DIRECT_VARIABLES;
 pub use constants::{class, feature, op, reg, sub};
 pub use control::{LAYOUT, MERGE_TAILS, TAIL_CALLS, THREAD_JUMPS};
-pub use device::Device;
 pub use expand::EXPAND_PSEUDO;
 pub use frame::{FRAME, TRIM_SAVES};
 pub use isa::PRIVATE;
+pub use isa::chip::DIRECT_VARIABLES;
+pub use isa::device::Device;
 pub use mi_core;
 pub use pipeline::{PIPELINE, Row};
 pub use program::{ORDER_FUNCTIONS, OUTLINE, SHARE_PROLOGUES, SHORT_CALLS};

@@ -16,11 +16,12 @@ use mi_core::ir::{Function, Operand, RegOperand};
 use mi_core::semantics::Machine;
 use mi_core::target::Subtarget;
 
-use crate::chip::Chip;
-use crate::device::Device;
-pub use crate::device::port;
+use crate::isa::chip::Chip;
+use crate::isa::device::Device;
+pub use crate::isa::device::port;
 pub use crate::isa::{Asm, Byte, Callee, Constant, Location, X, Y, Z, flag};
-use crate::isa::{Effects, Encoding, Regs, register};
+use crate::isa::{Encoding, Regs, register};
+use crate::semantics::Effects;
 use crate::{Avr, feature, op, reg, semantics};
 
 /// Where control goes after an instruction. Addresses are in bytes, and relative ones are not wrapped.

@@ -6,16 +6,10 @@ use mi_core::pass::Pass;
 use mi_core::semantics::Semantics;
 use mi_core::target::{Dialect, Hooks, Target};
 
-use crate::device::Device;
+use crate::isa::device::Device;
+use crate::isa::selector;
 use crate::tables::TABLES;
 use crate::{class, pipeline};
-
-/// LLVM's flags on an address operand, which select the byte that an instruction takes.
-pub(crate) mod selector {
-    pub const LOW: u16 = 1 << 1;
-    pub const HIGH: u16 = 1 << 2;
-    pub const NEGATED: u16 = 1 << 3;
-}
 
 static DIALECT: Dialect = Dialect::COMMON.one_cpu_per_module().operand_flags(&[
     ("avr-lo", selector::LOW),

@@ -1,9 +1,13 @@
 //! Work on AVR programs before they are machine code: on clang's syntax tree, and on LLVM IR.
 
+#![allow(clippy::mutable_key_type, reason = "values and blocks hash by their address")]
+
 pub mod byte_order;
 pub mod convention;
 mod debug_values;
 pub mod dialect;
+mod facts;
+mod loops;
 pub mod mathematics;
 mod notes;
 mod observer;

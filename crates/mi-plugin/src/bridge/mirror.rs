@@ -39,7 +39,7 @@ fn frame(function: &Function) -> (usize, usize) {
 }
 
 impl<'a> Mirror<'a> {
-    pub(super) fn new(host: &'a HostFunction) -> Self {
+    pub fn new(host: &'a HostFunction) -> Self {
         Self { host, frame: (0, 0), handles: Handles::default() }
     }
 

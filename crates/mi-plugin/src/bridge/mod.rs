@@ -5,14 +5,10 @@
 //! touch only what changed. Everything that `mi-core` does not model is a payload with a handle, and stays
 //! in LLVM's memory. The order of use lists and predecessor lists crosses too, since it steers later passes.
 
-#[cfg(not(test))]
-mod entry;
 mod export;
 mod frame;
 mod handles;
-#[cfg(all(feature = "avr", not(test)))]
-mod hooks;
-mod host;
+pub mod host;
 mod import;
 #[cfg(feature = "avr")]
 pub mod ir;
@@ -22,8 +18,8 @@ mod layouts;
 pub mod metadata;
 mod mirror;
 mod names;
-mod records;
-mod unit;
+pub mod records;
+pub mod unit;
 
 #[cfg(feature = "avr")]
 pub use host::is_built_in;

@@ -35,7 +35,7 @@ pub struct UnitMirror<'a> {
 }
 
 impl<'a> UnitMirror<'a> {
-    pub(super) fn new(host: &'a HostUnit) -> Self {
+    pub fn new(host: &'a HostUnit) -> Self {
         Self { host, mirrors: Vec::new() }
     }
 

@@ -13,7 +13,7 @@ use super::local::{Code, Lines};
 use super::moves::{Line, Storage};
 use super::webs::Web;
 use crate::bytes::{Addressing, Graph, Op, Port, Step, Value, flags, split_edge};
-use crate::device::Device;
+use crate::isa::device::Device;
 use crate::isa::{Byte, Regs, pair_register, register};
 use crate::op::*;
 use crate::reg;

@@ -6,8 +6,8 @@ use super::live_ranges::LiveRanges;
 use super::webs::Webs;
 use crate::body::Goal;
 use crate::bytes::Graph;
-use crate::device::Device;
 use crate::frame;
+use crate::isa::device::Device;
 use crate::isa::{Abi, Byte, Regs, Y, pair};
 
 /// What a first spill costs, as it takes a frame.

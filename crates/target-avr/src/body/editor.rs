@@ -9,8 +9,9 @@ use mi_core::pass::Context;
 use smallvec::SmallVec;
 
 use super::{At, BlockId, Body, Item, Note};
-use crate::analysis;
-use crate::isa::{Asm, Effects, Regs, Y, pair};
+use super::{liveness, windows, zero};
+use crate::isa::{Asm, Regs, Y, pair};
+use crate::semantics::Effects;
 use crate::tables::TABLES;
 
 /// A body, while one pass works on it.
@@ -84,14 +85,14 @@ impl<'a, 's> Editor<'a, 's> {
             if self.body.is_untidy {
                 self.body.tidy();
             }
-            analysis::mark_liveness(&mut self.body.blocks, &self.body.order);
+            liveness::mark_liveness(&mut self.body.blocks, &self.body.order);
             self.remove_dead_code();
             if !self.body.is_untidy {
                 break;
             }
         }
-        analysis::mark_zero(&mut self.body.blocks, &self.body.order, &self.body.abi);
-        analysis::mark_windows(&mut self.body.blocks);
+        zero::mark_zero(&mut self.body.blocks, &self.body.order, &self.body.abi);
+        windows::mark_windows(&mut self.body.blocks);
         self.body.is_stale = false;
     }
 

@@ -15,9 +15,12 @@
 mod editor;
 mod ending;
 mod graph;
+pub mod liveness;
 mod notes;
 mod read;
+mod windows;
 mod write;
+mod zero;
 
 use std::any::Any;
 use std::ops::Index;
@@ -31,9 +34,10 @@ pub use notes::{Note, Whereabouts};
 use smallvec::{SmallVec, smallvec};
 pub use write::{encode, listed_inputs, mark_jump};
 
-use crate::analysis::frequency;
-use crate::device::Device;
-use crate::isa::{Abi, Asm, Effects, Regs, byte, pair};
+use crate::frequency;
+use crate::isa::device::Device;
+use crate::isa::{Abi, Asm, Regs, byte, pair};
+use crate::semantics::Effects;
 
 /// A block, by its index in [`Body::blocks`]. The entry is 0.
 pub type BlockId = usize;

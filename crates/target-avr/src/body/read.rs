@@ -7,9 +7,10 @@ use mi_core::ir::{self, Function, Inst, InstFlags, Probability};
 use mi_core::pass::Context;
 
 use super::{Block, BlockId, Body, Exit, Goal, Item, Note};
-use crate::device::port;
-use crate::isa::{Abi, Asm, Effects, Regs, byte, most_bytes};
+use crate::isa::device::port;
+use crate::isa::{Abi, Asm, Regs, byte, most_bytes};
 use crate::op;
+use crate::semantics::Effects;
 
 /// An instruction that no body can hold, and why.
 type Refusal = (Inst, &'static str);
@@ -40,7 +41,7 @@ impl Body {
             body.link(block);
         }
         body.tidy();
-        crate::analysis::mark_windows(&mut body.blocks);
+        super::windows::mark_windows(&mut body.blocks);
         Some(body)
     }
 }

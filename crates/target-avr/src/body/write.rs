@@ -11,7 +11,7 @@ use smallvec::SmallVec;
 
 use super::ending::{Endings, Jump, Label};
 use super::{BlockId, Body, Exit, Item};
-use crate::device::Device;
+use crate::isa::device::Device;
 use crate::isa::{Asm, Callee, Regs, as_jump, unmarked};
 use crate::{op, reg};
 

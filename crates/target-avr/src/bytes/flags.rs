@@ -3,8 +3,9 @@
 use mi_core::ir::{Function, Inst};
 
 use super::graph::{Addressing, Op, Step};
-use crate::device::port;
-use crate::isa::{Asm, Regs, flag, flag_effects};
+use crate::isa::device::port;
+use crate::isa::{Asm, Regs, flag};
+use crate::semantics::flag_effects;
 use crate::{op, reg};
 
 pub const CARRY: Regs = Regs::flag(flag::C);

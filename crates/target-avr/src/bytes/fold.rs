@@ -12,12 +12,12 @@ use mi_core::semantics::{Bits, Value as _};
 use super::builder::factor_registers;
 use super::flags::{ARITHMETIC, CARRY, NEGATIVE, SIGN, ZERO};
 use super::graph::{Addressing, Graph, Node, Op, Port, Step, Value};
-use crate::device::Device;
+use crate::isa::device::Device;
+use crate::isa::selector::{HIGH, LOW};
 use crate::isa::{Asm, Regs, flag};
 use crate::op::*;
 use crate::reg;
 use crate::semantics::{KnownBits, unchanged_input};
-use crate::target::selector::{HIGH, LOW};
 
 /// Returns whether anything changed. The steps' live flags must be current.
 pub fn fold(graph: &mut Graph, function: &mut Function) -> bool {

@@ -12,11 +12,11 @@ use super::builder::Builder;
 use super::graph::{Addressing, DebugValue, Graph, Op, Port, Value, Word};
 use super::nodes;
 use super::variables::{Variable, Variables};
-use crate::chip::Chip;
-use crate::device::{Device, port};
+use crate::isa::chip::Chip;
+use crate::isa::device::{Device, port};
+use crate::isa::selector::{HIGH, LOW, NEGATED};
 use crate::isa::{Abi, Regs, Template, Z, byte, kept_by, pair, symbol_name};
 use crate::op::*;
-use crate::target::selector::{HIGH, LOW, NEGATED};
 use crate::{feature, frame, reg, sub};
 
 /// Loads of this symbol read the function's return address, low byte first.

@@ -8,7 +8,7 @@ use mi_core::ir::{Address, AddressBase, Cursor, Function, Operand, RegFlags, Reg
 use super::builder::Builder;
 use super::graph::{Graph, Op, Port, Step, Value};
 use crate::body::Goal;
-use crate::device::Device;
+use crate::isa::device::Device;
 use crate::isa::routines::{self, LEFT, MULSI3, RIGHT, Routine};
 use crate::isa::{Abi, Byte, byte, mask_keeping, register, set_clobbers};
 use crate::op::*;

@@ -4,7 +4,7 @@ use mi_core::analysis::postorder;
 use mi_core::ir::{Block, Cursor, Function, Inst, Operand, Position, Probability};
 
 use super::graph::Node;
-use crate::analysis::frequency;
+use crate::frequency;
 use crate::op;
 
 /// The nodes in reverse postorder. Blocks that cannot be reached are emptied.

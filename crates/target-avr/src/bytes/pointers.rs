@@ -8,8 +8,8 @@ use mi_core::ir::{AddressBase, Function};
 use super::flags::live_before;
 use super::graph::{Addressing, Graph, Op, Port, Step, Value, Word};
 use crate::isa::Regs;
+use crate::isa::selector::{LOW, NEGATED};
 use crate::op;
-use crate::target::selector::{LOW, NEGATED};
 
 /// The largest displacement of `ldd`.
 const REACH: i64 = 63;

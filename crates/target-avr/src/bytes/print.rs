@@ -12,8 +12,8 @@ use std::fmt;
 use mi_core::ir::{Function, Operand};
 
 use super::graph::{Addressing, Graph, Op, Port, Step, Value};
+use crate::isa::selector;
 use crate::isa::symbol_name;
-use crate::target::selector;
 
 pub struct Listing<'g> {
     pub graph: &'g Graph,

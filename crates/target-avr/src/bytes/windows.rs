@@ -7,7 +7,7 @@
 use mi_core::ir::Function;
 
 use super::graph::{Addressing, Graph, Op, Port, Step, Value};
-use crate::device::port;
+use crate::isa::device::port;
 
 /// What is written to CCP to unlock I/O registers, `spm`, and the self-programming of the reduced core.
 const SIGNATURES: [u8; 3] = [0xd8, 0x9d, 0xe7];

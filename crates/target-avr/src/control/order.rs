@@ -7,8 +7,8 @@ use std::ops::Range;
 
 use smallvec::SmallVec;
 
-use crate::analysis::frequency;
 use crate::body::{BlockId, Editor, Exit, Goal};
+use crate::frequency;
 use crate::isa::BRANCH_RANGE;
 
 /// The most orders that are tried, which keeps the time linear in the size of the function.

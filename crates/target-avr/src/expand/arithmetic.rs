@@ -4,7 +4,7 @@ use mi_core::ir::RegFlags;
 
 use super::emit::Emit;
 use super::operands::{Constant, Value, Word};
-use crate::target::selector;
+use crate::isa::selector;
 
 /// Has `body` combine `dst` with the bytes of `src`, low bytes first.
 ///

@@ -5,7 +5,7 @@ use mi_core::ir::RegFlags;
 use super::emit::Emit;
 use super::memory::refuse_overlap;
 use super::operands::{Value, Word};
-use crate::device::port;
+use crate::isa::device::port;
 use crate::{op, reg};
 
 pub fn load_byte(out: &mut Emit, dst: Value, from: Flash) {

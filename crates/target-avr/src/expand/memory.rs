@@ -6,7 +6,7 @@
 use super::arithmetic::{load_constant, subtract_constant};
 use super::emit::Emit;
 use super::operands::{Constant, Value, Word};
-use crate::device::{X, Y, Z};
+use crate::isa::device::{X, Y, Z};
 
 /// Moves `pointer` by `before`, runs `body`, and moves it by `after`.
 fn moving(out: &mut Emit, pointer: Word, (before, after): (i64, i64), body: impl FnOnce(&mut Emit)) {

@@ -5,7 +5,7 @@ use mi_core::ir::Operand;
 
 use super::emit::Emit;
 use super::operands::Value;
-use crate::device::INTERRUPT_BIT;
+use crate::isa::device::INTERRUPT_BIT;
 use crate::tables::TABLES;
 use crate::{class, op};
 

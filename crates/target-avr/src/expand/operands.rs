@@ -4,10 +4,10 @@ use mi_core::desc::{Reg, RegClass};
 use mi_core::ir::{Address, Operand, RegFlags, RegOperand};
 
 use crate::class;
-use crate::device::halves;
 use crate::isa::Regs;
+use crate::isa::device::halves;
+use crate::isa::selector;
 use crate::tables::TABLES;
-use crate::target::selector;
 
 /// Why a pseudo cannot be expanded. It completes a sentence that starts with the pseudo's name.
 pub(super) type Refusal = &'static str;

@@ -3,9 +3,10 @@
 use mi_core::analysis::LiveUnits;
 use mi_core::ir::{Block, Function, Inst, Operand};
 
-use crate::analysis::liveness::{self, Flow};
-use crate::device::Device;
-use crate::isa::{Effects, Regs};
+use crate::body::liveness::{self, Flow};
+use crate::isa::Regs;
+use crate::isa::device::Device;
+use crate::semantics::Effects;
 
 /// What is live after each instruction, by what operands declare. Live-in lists omit reserved registers.
 struct Declared<'f> {

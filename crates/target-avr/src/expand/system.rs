@@ -4,7 +4,7 @@ use super::emit::Emit;
 use super::memory::{self, in_write_order};
 use super::mnemonics::takes_immediates;
 use super::operands::{Value, Word};
-use crate::device::{INTERRUPT_BIT, port};
+use crate::isa::device::{INTERRUPT_BIT, port};
 
 /// The data address of `port` if `in` and `out` do not reach it, as for the high byte at the last port.
 fn beyond_io_space(out: &mut Emit, port: i64) -> Option<i64> {

@@ -8,7 +8,7 @@ use mi_core::analysis::{LiveUnits, UnitLiveness};
 use mi_core::desc::Reg;
 use mi_core::ir::{Block, Cursor, Function, Inst, InstFlags, Operand, Position, RegOperand};
 
-use crate::device::{Device, X, Y, Z, halves, port};
+use crate::isa::device::{Device, X, Y, Z, halves, port};
 use crate::op::*;
 use crate::reg;
 

@@ -9,7 +9,7 @@ use mi_core::pass::{Context, Error, Pass};
 
 use super::displacements::{add, add_changing_flags, reach_displacements, with_liveness};
 use super::layout::Frame;
-use crate::device::{INTERRUPT_BIT, Y, Z, halves, port};
+use crate::isa::device::{INTERRUPT_BIT, Y, Z, halves, port};
 use crate::isa::{Byte, register};
 use crate::op::*;
 use crate::{feature, reg};

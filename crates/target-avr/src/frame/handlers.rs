@@ -4,60 +4,10 @@
 //! push r0; in r0, SREG; push r0; push r1; clr r1; ...; pop r1; pop r0; out SREG, r0; pop r0; reti
 //! ```
 
-use super::prologue::Prologue;
-use crate::body::{At, Body, Editor, Item, Whereabouts};
-use crate::device::port;
-use crate::isa::Asm::{self, *};
+use super::prologue::{Layers, Prologue};
+use crate::body::{At, Editor, Item, Whereabouts};
+use crate::isa::Asm::*;
 use crate::isa::{Constant, Regs, byte};
-
-const SREG: u8 = port::SREG as u8;
-
-/// The code that saves and restores, from the outside in.
-#[derive(Default)]
-struct Layers {
-    /// r0 goes to the stack and back.
-    temporary: Vec<At>,
-    /// SREG goes to r0 and back.
-    flags: Vec<At>,
-    /// That copy goes to the stack and back.
-    copy: Vec<At>,
-    /// r1 goes to the stack and back.
-    zero: Vec<At>,
-}
-
-impl Layers {
-    fn find(body: &Body) -> Option<Self> {
-        let (temporary, zero, mut layers) = (body.abi.temporary, body.abi.zero, Self::default());
-        let entry = body.items_from((0, 0)).skip_while(|(_, item)| matches!(item.asm, Bset(_)));
-        let saves_zero =
-            layers.take(entry, [Push(temporary), In(temporary, SREG), Push(temporary), Push(zero)])?;
-        for (at, exit) in body.items().filter(|(_, item)| item.asm.is_exit()) {
-            let restore = [Pop(temporary), Out(SREG, temporary), Pop(temporary), Pop(zero)];
-            if exit.asm != Reti || layers.take(body.items_before(at), restore)? != saves_zero {
-                return None;
-            }
-        }
-        body.blocks[0].predecessors.is_empty().then_some(layers)
-    }
-
-    /// Adds the first of `items`, which must be `code`, and tells whether they include its last.
-    fn take<'a>(&mut self, items: impl Iterator<Item = (At, &'a Item)>, code: [Asm; 4]) -> Option<bool> {
-        let found: Vec<At> =
-            items.zip(code).map_while(|((at, item), asm)| (item.asm == asm).then_some(at)).collect();
-        let layers = [&mut self.temporary, &mut self.flags, &mut self.copy, &mut self.zero];
-        for (layer, &at) in layers.into_iter().zip(&found) {
-            layer.push(at);
-        }
-        (found.len() >= 3).then_some(found.len() == 4)
-    }
-
-    /// The other items, without returns.
-    fn rest<'a>(&'a self, body: &'a Body) -> impl Iterator<Item = &'a Item> + Clone {
-        let layers = [&self.temporary, &self.flags, &self.copy, &self.zero];
-        let is_layer = move |at: &At| layers.iter().any(|layer| layer.contains(at));
-        body.items().filter(move |(at, item)| item.asm != Reti && !is_layer(at)).map(|(_, item)| item)
-    }
-}
 
 pub fn run(editor: &mut Editor) {
     if !editor.abi.is_handler {

@@ -6,8 +6,8 @@ use hashbrown::HashMap;
 use mi_core::ir::{Function, Inst, Operand, StackKind, StackObject, StackSlot};
 use mi_core::pass::Error;
 
-use crate::chip::Chip;
-use crate::device::{self, Device, port};
+use crate::isa::chip::Chip;
+use crate::isa::device::{self, Device, port};
 use crate::isa::{Abi, Regs, X, Y, Z, is_call, is_task, kept_by, pair, waived};
 use crate::op::*;
 

@@ -20,7 +20,7 @@ pub use self::emit::{FRAME, list_live_ins};
 pub use self::layout::{
     MOST_BYTES, add_spill_slot, allow_for_return_address, has_frame, owed, return_address, written,
 };
-pub use self::prologue::Prologue;
+pub use self::prologue::{FrameCode, Prologue};
 pub use self::saves::Saves;
 use crate::body::body_pass;
 

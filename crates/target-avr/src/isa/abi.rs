@@ -5,8 +5,8 @@ use mi_core::ir::Function;
 use super::asm::Asm;
 use super::operands::Constant;
 use super::regs::{Byte, Regs, Y, byte, flag, pair};
-use crate::chip::Chip;
-use crate::device::{Device, port};
+use crate::isa::chip::Chip;
+use crate::isa::device::{Device, port};
 use crate::op;
 
 /// The attribute of a function that only direct calls in its own module reach.

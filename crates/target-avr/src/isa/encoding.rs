@@ -6,7 +6,7 @@ use mi_core::ir::{Block, Operand, RegFlags};
 use super::asm::{Asm, Callee, Location};
 use super::operands::{Encoding, Field, MOVING_POINTER, NUMBER, POINTER, READ, Reader, Role, UPDATE, WRITE};
 use super::regs::flag;
-use crate::device::Device;
+use crate::isa::device::Device;
 use crate::op::*;
 
 /// The flags that have branches of their own: the one that is taken if the flag is set, and the other.

@@ -7,7 +7,7 @@ use mi_core::ir::{
 };
 
 use crate::body::{Item, encode, mark_jump};
-use crate::device::Device;
+use crate::isa::device::Device;
 use crate::isa::{Asm, Callee, adopt};
 
 /// A function that is being written. It follows no calling convention, so it is `naked`.

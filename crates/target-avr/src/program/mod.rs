@@ -15,7 +15,7 @@ use mi_core::pass::{Context, Member, Pass, RunOnUnit, Section, Unit};
 use self::addresses::RELAXED_LINK;
 use self::short_calls::near_calls;
 use crate::body::{Body, Editor, Goal};
-use crate::device::Device;
+use crate::isa::device::Device;
 use crate::isa::is_handler;
 
 /// Puts functions in an order that keeps calls short.

@@ -16,7 +16,7 @@ use super::repeats::{self, Repeat};
 use super::text::{Role, Slot, Text};
 use super::{editor, read_for_size, shared_section};
 use crate::body::{Body, Editor, Goal, Item, listed_inputs};
-use crate::device::Device;
+use crate::isa::device::Device;
 use crate::isa::{Asm, JUMP_RANGE, Regs};
 
 pub const ROUNDS: PassOption = PassOption::number(

@@ -23,12 +23,12 @@ use super::addresses::{Addresses, function_bytes};
 use super::heat::{Heat, Heats};
 use super::helper::{Helper, entry, far_bytes};
 use super::{editor, read_for_size, shared_section};
-use crate::body::{At, BlockId, Body, Editor, Exit, Goal, Item, listed_inputs};
-use crate::chip::Chip;
-use crate::device::Device;
-use crate::frame::Prologue;
+use crate::body::{At, BlockId, Body, Editor, Goal, Item};
+use crate::frame::FrameCode;
 use crate::isa::Asm::{self, *};
 use crate::isa::Constant::Number;
+use crate::isa::chip::Chip;
+use crate::isa::device::Device;
 use crate::isa::{Abi, Byte, Callee, JUMP_RANGE, Regs, StackPointerCopies, X, Y, Z, byte, pair};
 use crate::{feature, op};
 
@@ -43,7 +43,7 @@ const LEAST_GAIN_FOR_SIZE: i64 = 10;
 fn push_order(clients: &[Client], saved: Regs) -> Vec<Byte> {
     let mut others: Vec<Byte> = (saved - pair(Y)).bytes().collect();
     others.sort_by_key(|&register| {
-        Reverse((clients.iter().filter(|client| client.saved.has(register)).count(), register))
+        Reverse((clients.iter().filter(|client| client.frame.saved.has(register)).count(), register))
     });
     [vec![Y + 1, Y], others].concat()
 }
@@ -52,92 +52,31 @@ fn set_of(registers: &[Byte]) -> Regs {
     registers.iter().copied().map(byte).collect()
 }
 
-/// Whether `items` has `code` at `start`.
-fn has_at(items: &[Item], start: usize, code: &[Asm]) -> bool {
-    items
-        .get(start..start + code.len())
-        .is_some_and(|items| items.iter().map(|item| item.asm).eq(code.iter().copied()))
-}
-
 /// A function that can use the routines. Each instruction of its frame code takes two bytes.
 struct Client {
     index: usize,
     body: Body,
-    saved: Regs,
+    frame: FrameCode,
     /// How many of the registers in the [`push_order`] it keeps.
     count: u8,
     /// How many of those may be ones that it does not save.
     most_extra: usize,
-    /// The number of its `push`es, and of the instructions that then copy the stack pointer to Y.
-    saves: usize,
-    /// How many of those `push`es only make room for variables.
-    room: u8,
-    /// The bytes of its variables, and where it writes the stack pointer that has room for them.
-    locals: Option<(u16, Range<usize>)>,
-    /// Each block that returns, with the write of the stack pointer if it has one just before its `pop`s.
-    epilogues: Vec<(BlockId, Range<usize>)>,
-    results: Regs,
 }
 
 impl Client {
-    /// A function that starts by saving registers, and restores them before each return.
     fn new(index: usize, body: Body, function: &Function, copies: &StackPointerCopies) -> Option<Self> {
-        let (frame, entry) = (Prologue::of(&body, function), &body.blocks[0].items);
-        let registers: Vec<Byte> = frame
-            .saves
-            .iter()
-            .map(|&(_, pushed)| pushed)
-            .take_while(|&pushed| pushed != body.abi.zero)
-            .collect();
-        let (saved, room) = (set_of(&registers), &frame.saves[registers.len()..]);
-        let is_plain = frame.saves.iter().enumerate().all(|(index, &(at, _))| at == (0, index))
-            && room.iter().all(|&(_, pushed)| pushed == body.abi.zero)
-            && saved.bytes().count() == registers.len()
-            && body.abi.callee_saved.contains(saved);
-        if !is_plain || registers.len() < 2 || !body.blocks[0].predecessors.is_empty() {
-            return None;
-        }
-        let reads_pointer = has_at(entry, frame.saves.len(), &copies.read);
-        let saves = frame.saves.len() + if reads_pointer { copies.read.len() } else { 0 };
-        let subtraction = match entry[saves..] {
-            [Item { asm: Adiw(Y, amount @ ..=0), .. }, ..] => Some((amount.unsigned_abs().into(), saves + 1)),
-            [Item { asm: Subi(Y, Number(low)), .. }, Item { asm: Sbci(high_byte, Number(high)), .. }, ..]
-                if high_byte == Y + 1 =>
-            {
-                Some((u16::from_le_bytes([low, high]), saves + 2))
-            }
-            _ => None,
-        };
-        let locals = subtraction.filter(|&(_, start)| reads_pointer && has_at(entry, start, &copies.write));
-        let locals = locals.map(|(bytes, start)| (bytes, start..start + copies.write.len()));
-
-        let restore: Vec<Asm> = registers.iter().rev().copied().map(Pop).chain([Ret]).collect();
-        let (mut epilogues, mut results) = (Vec::new(), Regs::NONE);
-        for block in body.layout().filter(|&block| body.blocks[block].exit == Exit::Leave) {
-            let items = &body.blocks[block].items;
-            // A call that does not return may end a function too.
-            let Some(last) = items.last().filter(|last| last.asm.is_exit()) else { continue };
-            let pops =
-                items.len().checked_sub(restore.len()).filter(|&start| has_at(items, start, &restore))?;
-            let release =
-                pops.checked_sub(copies.write.len()).filter(|&start| has_at(items, start, &copies.write));
-            epilogues.push((block, release.unwrap_or(pops)..pops));
-            results |= listed_inputs(function, last);
-        }
-
+        let frame = FrameCode::of(&body, function, copies)?;
         let arguments: Regs = function.arguments().iter().map(|&(reg, _)| Regs::of(reg)).collect();
-        let room = u8::try_from(room.len()).ok().filter(|&room| room < 64)?;
         let most_extra = if frame.has_fixed_depth { 0 } else { MOST_EXTRA };
-        let client =
-            Self { index, body, saved, count: 0, most_extra, saves, room, locals, epilogues, results };
-        (!(arguments | results).intersects(SCRATCH | pair(Y))).then_some(client)
+        let is_free = !(arguments | frame.results).intersects(SCRATCH | pair(Y));
+        is_free.then_some(Self { index, body, frame, count: 0, most_extra })
     }
 
     /// The client of routines that push in `order`, unless it would have to keep too much.
     fn fitted_to(self, order: &[Byte]) -> Option<Self> {
-        let count = (2..=order.len()).find(|&count| set_of(&order[..count]).contains(self.saved))?;
-        let extra = set_of(&order[..count]) - self.saved;
-        let fits = extra.bytes().count() <= self.most_extra && !extra.intersects(self.results);
+        let count = (2..=order.len()).find(|&count| set_of(&order[..count]).contains(self.frame.saved))?;
+        let extra = set_of(&order[..count]) - self.frame.saved;
+        let fits = extra.bytes().count() <= self.most_extra && !extra.intersects(self.frame.results);
         let client = Self { count: count as u8, ..self };
         let borders = client.writes().flat_map(|(block, write)| [(block, write.start), (block, write.end)]);
         let is_timed = |(block, index): At| {
@@ -152,26 +91,28 @@ impl Client {
 
     /// What r26 holds, and the number of instructions that the routine then stands for.
     fn prologue(&self) -> (u8, usize) {
-        let whole = self.locals.as_ref().and_then(|(bytes, write)| {
-            Some(((self.count + self.room).checked_add((*bytes).try_into().ok()?)?, write.end))
+        let whole = self.frame.locals.as_ref().and_then(|(bytes, write)| {
+            Some(((self.count + self.frame.room).checked_add((*bytes).try_into().ok()?)?, write.end))
         });
-        whole.unwrap_or((self.count + self.room, self.saves))
+        whole.unwrap_or((self.count + self.frame.room, self.frame.saves))
     }
 
     /// The writes of the stack pointer that are not part of the [prologue](Self::prologue).
     fn writes(&self) -> impl Iterator<Item = (BlockId, Range<usize>)> {
         let apart = self
+            .frame
             .locals
             .iter()
             .filter(|(_, write)| write.end > self.prologue().1)
             .map(|(_, write)| (0, write.clone()));
-        apart.chain(self.epilogues.iter().cloned())
+        apart.chain(self.frame.epilogues.iter().cloned())
     }
 
     /// The bytes saved if a call takes `call` bytes, if they are worth it.
     fn gain(&self, call: i64) -> Option<i64> {
         let saving = |instructions: usize| 2 * instructions as i64 - call;
         let restores = self
+            .frame
             .epilogues
             .iter()
             .map(|(block, release)| saving(self.body.blocks[*block].items.len() - release.end));
@@ -255,7 +196,7 @@ pub fn run(unit: &mut Unit, context: &mut Context<'_>) {
         for call in calls {
             call.make(&mut editor);
         }
-        editor.grow_frame(i64::from(client.count) - client.saved.bytes().count() as i64);
+        editor.grow_frame(i64::from(client.count) - client.frame.saved.bytes().count() as i64);
         editor.context.count("prologues shared");
         client.body.write(unit.function_mut(client.index));
     }
@@ -368,13 +309,13 @@ impl Routines {
                 asm: Call(to(&self.save, self.set_stack)),
             });
         }
-        for &(block, ref release) in &client.epilogues {
+        for &(block, ref release) in &client.frame.epilogues {
             let asm = Jump(to(&self.restore, 2 * (self.pushed.len() as i64 - i64::from(client.count))));
             calls.push(Replacement {
                 block,
                 range: release.end..client.body.blocks[block].items.len(),
                 argument: None,
-                listed: client.results,
+                listed: client.frame.results,
                 asm,
             });
         }

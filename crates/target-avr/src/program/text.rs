@@ -9,8 +9,8 @@ use super::heat::{Heat, Heats};
 use super::repeats::BREAK;
 use crate::analysis::Loops;
 use crate::body::{At, Body, Goal, Item};
-use crate::device::port;
 use crate::frame::Prologue;
+use crate::isa::device::port;
 use crate::isa::{Asm, Callee, Location, Regs};
 
 /// What an instruction allows of a sequence that holds it.

@@ -5,7 +5,7 @@
 use mi_core::ir::{Function, Inst};
 use mi_core::pass::{Context, Error, Pass};
 
-use crate::chip::Chip;
+use crate::isa::chip::Chip;
 use crate::op;
 
 /// Uses `icall` and `ijmp` on devices without EIND.

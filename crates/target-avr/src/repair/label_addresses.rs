@@ -6,7 +6,7 @@
 use mi_core::ir::{Address, AddressBase, Cursor, Function, Inst, Operand, RegOperand};
 use mi_core::pass::{Context, Error, Pass};
 
-use crate::target::selector;
+use crate::isa::selector;
 use crate::{feature, op};
 
 /// Makes `ldi` load the word address of a label.

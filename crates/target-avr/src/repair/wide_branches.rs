@@ -8,7 +8,7 @@ use mi_core::desc::{Opcode, Reg};
 use mi_core::ir::{Block, Function, Inst, Operand, Position, Properties};
 use mi_core::pass::{Context, Error, Pass};
 
-use crate::device::Device;
+use crate::isa::device::Device;
 use crate::op::*;
 use crate::reg;
 

@@ -4,10 +4,10 @@ use mi_core::desc::{Feature, Opcode, Reg};
 use mi_core::ir::{Address, Function, Inst, Operand, RegOperand};
 use mi_core::semantics::{Machine, Value};
 
-use crate::chip::Chip;
-use crate::device::Device;
+use crate::isa::chip::Chip;
+use crate::isa::device::Device;
+use crate::isa::selector::{HIGH, LOW, NEGATED};
 use crate::op;
-use crate::target::selector::{HIGH, LOW, NEGATED};
 
 pub(super) struct Cpu<'a, M: ?Sized> {
     pub machine: &'a mut M,

@@ -8,11 +8,12 @@ use mi_core::ir::{
     AddressBase, Cursor, Function, Inst, InstFlags, MemOperand, Operand, Position, Properties, RegOperand,
 };
 
-use crate::chip::Chip;
-use crate::device::{Device, Y};
+use crate::isa::chip::Chip;
+use crate::isa::device::{Device, Y};
 use crate::isa::{
-    Abi, Asm, Byte, Callee, Effects, Regs, StackPointerCopies, Z, adopt, as_jump, byte, most_bytes, register,
+    Abi, Asm, Byte, Callee, Regs, StackPointerCopies, Z, adopt, as_jump, byte, most_bytes, register,
 };
+use crate::semantics::Effects;
 use crate::{op, reg};
 
 /// The most instructions that a way through a helper has.

@@ -4,7 +4,7 @@ use mi_core::desc::{Opcode, Reg};
 use mi_core::ir::{Function, Operand, RegOperand};
 use mi_core::semantics::{Access, Bits, Machine, Transfer, Value};
 
-use crate::device::Device;
+use crate::isa::device::Device;
 use crate::isa::{Asm, Regs};
 
 /// The known bits of every register and flag. The default knows nothing.

@@ -7,7 +7,7 @@ use std::ops::Range;
 use mi_core::desc::{Feature, Opcode};
 use mi_core::ir::{Function, Operand};
 
-use crate::device::Device;
+use crate::isa::device::Device;
 use crate::op::*;
 use crate::{class, feature, reg};
 

@@ -3,7 +3,7 @@
 use mi_core::ir::{Function, Inst, RegOperand};
 use mi_core::semantics::{Machine, Transfer, Value};
 
-use crate::device::Device;
+use crate::isa::device::Device;
 use crate::isa::routines::{self, Factor, LEFT, MULSI3, RIGHT};
 use crate::isa::{Asm, Byte, Regs, X, Z, byte, flag, kept_by, pair, register};
 use crate::{feature, reg};

@@ -4,7 +4,7 @@ use mi_core::ir::MemFlags;
 use mi_core::semantics::{Access, Machine, Value};
 
 use super::cpu::Cpu;
-use crate::device::port::{RAMPZ, SPH, SPL, SREG};
+use crate::isa::device::port::{RAMPZ, SPH, SPL, SREG};
 use crate::isa::flag;
 use crate::{feature, op, reg};
 

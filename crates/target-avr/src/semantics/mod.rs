@@ -10,6 +10,7 @@
 
 mod alu;
 mod cpu;
+mod effects;
 mod helpers;
 mod known;
 mod legal;
@@ -20,6 +21,7 @@ mod real;
 #[cfg(test)]
 mod tests;
 
+pub(crate) use effects::{Effects, flag_effects};
 pub use known::KnownBits;
 pub(crate) use known::unchanged_input;
 pub(crate) use legal::is_encodable;
@@ -27,7 +29,7 @@ use mi_core::desc::{Opcode, RegSet};
 use mi_core::ir::{Function, Inst, InstFlags, Operand, RegOperand};
 use mi_core::semantics::{Convention, Expr, Machine, Semantics, Value};
 
-use crate::device::{Device, port};
+use crate::isa::device::{Device, port};
 use crate::isa::{Abi, PRIVATE, flag, is_handler, is_task, register, waived};
 use crate::{Avr, op, reg};
 

@@ -7,7 +7,7 @@ use mi_core::semantics::{Machine, Value};
 
 use super::cpu::Cpu;
 use super::memory::Stepping;
-use crate::device::port::RAMPZ;
+use crate::isa::device::port::RAMPZ;
 use crate::isa::flag::{self, C, H, N, S, T, Z};
 use crate::op::*;
 use crate::reg;

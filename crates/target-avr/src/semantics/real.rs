@@ -7,7 +7,7 @@ use mi_core::semantics::{Access, Machine, Transfer, Value};
 
 use super::cpu::Cpu;
 use super::memory::Stepping;
-use crate::device::port::EIND;
+use crate::isa::device::port::EIND;
 use crate::isa::flag::{C, H, I, N, S, T, Z};
 use crate::isa::{Abi, Regs, register};
 use crate::op::*;

@@ -6,8 +6,9 @@ use rstest::rstest;
 
 use super::*;
 use crate::isa::flag::*;
-use crate::isa::{Asm, Constant, Effects, Regs};
+use crate::isa::{Asm, Constant, Regs};
 use crate::reg::*;
+use crate::semantics::Effects;
 
 fn single(opcode: Opcode, operands: &[Operand]) -> (Function, Inst) {
     let mut function = Function::new("f", Subtarget::new(&Avr, "avr", "atmega2560", "").unwrap());

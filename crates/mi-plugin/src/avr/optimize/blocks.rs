@@ -5,12 +5,11 @@
 use target_avr::Device;
 
 use super::cost::Goal;
-use crate::bridge::ir::{Block, Builder, Module, Predicate, Value};
+use crate::avr::loops::{MOST_ROUNDS, walk};
+use crate::bridge::ir::{Builder, Module, Value};
 
 /// LLVM writes fewer bytes out by itself.
 const FEWEST_BYTES: u64 = 9;
-/// A byte counts so many rounds.
-const MOST_ROUNDS: u64 = 256;
 /// The bytes of one round, for speed.
 const UNROLLED: u64 = 4;
 /// A copy in place is two words longer than a call, so with more copies the routine pays.
@@ -55,45 +54,4 @@ fn expand<'m>(call: Value<'m>, is_copy: bool, count: u64, step: u64) {
         write(&Builder::before(call), &ends, offset);
     }
     call.erase();
-}
-
-/// Writes a loop before `place` that moves `starts` over `count` bytes, `step` at a time, and gives where they end.
-///
-/// `each` writes the code for one byte, at an offset from the pointers. A constant count must not be zero.
-pub fn walk<'m>(
-    place: Value<'m>,
-    starts: &[Value<'m>],
-    count: Value<'m>,
-    step: u64,
-    each: impl Fn(&Builder<'m>, &[Value<'m>], u64),
-) -> Vec<Value<'m>> {
-    let (out, byte) = (Builder::before(place), place.module().int(8));
-    let rounds = count.unsigned().map(|number| number / step).filter(|&number| number <= MOST_ROUNDS);
-    let end = rounds.is_none().then(|| out.offset(starts[0], count));
-    let (head, rest) = (place.block(), Block::split_before(place));
-    let body = rest.insert_before();
-    out.go_to(head);
-    match count.unsigned() {
-        Some(_) => out.jump(body),
-        None => out.branch(out.compare(Predicate::LLVMIntEQ, count, count.ty().number(0)), rest, body),
-    }
-    out.go_to(body);
-    let firsts: Vec<Value<'m>> =
-        starts.iter().copied().chain(rounds.map(|rounds| byte.number(rounds as i64))).collect();
-    let phis: Vec<Value<'m>> = firsts.iter().map(|first| out.phi(first.ty())).collect();
-    let (pointers, counter) = phis.split_at(starts.len());
-    for offset in 0..step {
-        each(&out, pointers, offset);
-    }
-    let mut nexts: Vec<Value<'m>> =
-        pointers.iter().map(|&pointer| out.offset(pointer, count.ty().number(step as i64))).collect();
-    nexts.extend(counter.iter().map(|&left| out.add(left, byte.number(-1))));
-    for ((phi, first), &next) in phis.iter().zip(firsts).zip(&nexts) {
-        phi.add_incoming(first, head);
-        phi.add_incoming(next, body);
-    }
-    let (tested, last) = end.map_or_else(|| (nexts[starts.len()], byte.number(0)), |end| (nexts[0], end));
-    out.branch(out.compare(Predicate::LLVMIntEQ, tested, last), rest, body);
-    nexts.truncate(starts.len());
-    nexts
 }

@@ -10,7 +10,7 @@ use std::ops::Range;
 
 use target_avr::Device;
 
-use super::program::is_known;
+use crate::avr::facts::is_known;
 use crate::bridge::ir::Opcode::*;
 use crate::bridge::ir::{Builder, Module, Value};
 

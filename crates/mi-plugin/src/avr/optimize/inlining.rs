@@ -5,7 +5,7 @@
 //! by the words that an instruction of its callee takes on average.
 
 use super::cost::{Goal, call_words, words};
-use super::loops::is_in_loop;
+use crate::avr::loops::is_in_loop;
 use crate::avr::repair::{assembly, delays};
 use crate::bridge::ir::{Opcode, Value, set_default};
 

@@ -1,7 +1,5 @@
 //! Decisions on IR that suit an 8-bit machine.
 
-#![allow(clippy::mutable_key_type, reason = "values and blocks hash by their address")]
-
 pub mod blocks;
 pub mod constants;
 mod cost;
@@ -11,7 +9,6 @@ pub mod flash;
 pub mod floats;
 pub mod heuristics;
 pub mod inlining;
-pub mod loops;
 pub mod narrowing;
 pub mod pointers;
 pub mod printf;

@@ -2,7 +2,7 @@
 
 use target_avr::Device;
 
-use super::loops::loops;
+use crate::avr::loops::loops;
 use crate::bridge::ir::{Block, Builder, Evolution, Module, Opcode, Value};
 
 pub fn run(module: &mut Module<'_>, _: Device<'_>) {

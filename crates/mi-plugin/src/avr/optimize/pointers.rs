@@ -8,7 +8,7 @@ use std::collections::HashSet;
 use target_avr::Device;
 
 use super::cost::Goal;
-use super::loops::{Loop, loops};
+use crate::avr::loops::{Loop, loops};
 use crate::bridge::ir::Opcode::*;
 use crate::bridge::ir::{Block, Builder, Evolution, Module, Predicate, Value};
 

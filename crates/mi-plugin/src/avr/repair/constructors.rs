@@ -5,7 +5,7 @@
 
 use target_avr::Device;
 
-use crate::avr::optimize::program::is_known;
+use crate::avr::facts::is_known;
 use crate::bridge::ir::{Module, Value};
 
 /// Puts a file's `__attribute__((constructor))` functions after its C++ objects, and the last one first, as avr-gcc

@@ -6,7 +6,7 @@
 use target_avr::{Device, feature};
 
 use super::sections::PROGRAM_MEMORY;
-use crate::avr::optimize::blocks::walk;
+use crate::avr::loops::walk;
 use crate::bridge::ir::{Builder, Module, Value};
 
 /// The address space of functions and of `__flash`.

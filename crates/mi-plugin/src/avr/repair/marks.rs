@@ -5,7 +5,7 @@
 use target_avr::Device;
 
 use super::order;
-use crate::avr::optimize::program::is_known;
+use crate::avr::facts::is_known;
 use crate::bridge::ir::{Module, Value};
 
 /// Marks a naked function with C statements, until [`naked`](super::naked) takes it up.

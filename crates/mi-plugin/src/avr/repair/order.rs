@@ -8,7 +8,7 @@ use std::cmp::Reverse;
 
 use target_avr::Device;
 
-use crate::avr::optimize::program::is_known;
+use crate::avr::facts::is_known;
 use crate::bridge::ir::{Module, Value};
 
 /// The attribute with a variable's place in its file, or a function's place in the whole program.

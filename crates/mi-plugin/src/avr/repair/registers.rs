@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 
 use target_avr::Device;
 
+use crate::avr::loops::successors;
 use crate::avr::notes;
-use crate::avr::optimize::loops::successors;
 use crate::bridge::ir::{Builder, Module, Opcode, Type, Value};
 
 /// The attribute that lists the registers which the code of a function leaves alone.

@@ -6,7 +6,7 @@
 
 use target_avr::Device;
 
-use crate::avr::optimize::program::is_known;
+use crate::avr::facts::is_known;
 use crate::bridge::ir::{Builder, Module, Opcode, Predicate, Value};
 
 pub fn run(module: &mut Module<'_>, _: Device<'_>) {

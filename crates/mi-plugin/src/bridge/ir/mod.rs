@@ -86,7 +86,7 @@ unsafe fn take_message(message: *mut std::ffi::c_char) -> String {
 impl<'h> Module<'h> {
     /// # Safety
     /// `raw` is a module for `machine`, which nothing else uses meanwhile.
-    pub(super) unsafe fn new(raw: LLVMModuleRef, machine: &'h Machine) -> Self {
+    pub unsafe fn new(raw: LLVMModuleRef, machine: &'h Machine) -> Self {
         Self { raw, machine, erased: RefCell::default(), postponed: RefCell::default() }
     }
 
@@ -94,7 +94,14 @@ impl<'h> Module<'h> {
         unsafe { LLVMGetModuleContext(self.raw) }
     }
 
-    pub(super) fn value(&self, raw: LLVMValueRef) -> Option<Value<'_>> {
+    /// # Safety
+    ///
+    /// `raw` is null or a value of this module.
+    pub unsafe fn adopt(&self, raw: LLVMValueRef) -> Option<Value<'_>> {
+        self.value(raw)
+    }
+
+    fn value(&self, raw: LLVMValueRef) -> Option<Value<'_>> {
         (!raw.is_null()).then_some(Value { raw, module: self })
     }
 

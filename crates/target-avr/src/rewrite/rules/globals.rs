@@ -10,8 +10,8 @@ use smallvec::SmallVec;
 
 use crate::analysis::Loops;
 use crate::body::{At, BlockId, Body, Editor, Goal, Item};
+use crate::isa::selector;
 use crate::isa::{Asm, Byte, Constant, Location, Y, Z, pair};
-use crate::target::selector;
 
 const LEAST_ACCESSES: usize = 3;
 /// How many instructions are searched for the accesses of one group.

@@ -1,7 +1,7 @@
 //! avr-libc's functions that have a twin for data in flash.
 
+use crate::avr::facts::is_known;
 use crate::avr::optimize::printf::PRINTERS;
-use crate::avr::optimize::program::is_known;
 use crate::bridge::ir::{Builder, Module, Predicate, Value};
 
 /// Each function, with the argument that its twin `NAME_P` reads from flash.

@@ -19,8 +19,8 @@ use target_avr::{Device, feature};
 use self::flow::{Kind, Use};
 use self::plan::Plan;
 use super::cost::Goal;
-use super::program::is_known;
 use super::virtuals;
+use crate::avr::facts::is_known;
 use crate::avr::repair::flash::{FLASH, copy_bytes};
 use crate::bridge::ir::{Block, Builder, Module, Opcode, Predicate, Value};
 

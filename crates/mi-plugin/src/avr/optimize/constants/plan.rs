@@ -3,9 +3,9 @@
 use std::collections::HashSet;
 
 use super::flow::{Flow, Kind, Use};
+use crate::avr::facts::is_known;
+use crate::avr::loops::loops;
 use crate::avr::optimize::cost::{Goal, words};
-use crate::avr::optimize::loops::loops;
-use crate::avr::optimize::program::is_known;
 use crate::bridge::ir::{Opcode, Value};
 
 /// How many calls deep functions are copied.

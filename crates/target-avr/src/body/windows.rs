@@ -5,8 +5,8 @@
 //! the halves of the stack pointer have the same shape. Nothing tells a device from other volatile memory,
 //! since the linker may place a symbol anywhere, so every volatile store opens a window.
 
-use crate::body::{At, Block, Item};
-use crate::device::port;
+use super::{At, Block, Item};
+use crate::isa::device::port;
 use crate::isa::{Asm, flag};
 
 /// The most instructions that a window holds, the access that closes it included.

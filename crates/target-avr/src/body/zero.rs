@@ -2,7 +2,7 @@
 //!
 //! Only `clr` counts: a product that is known to be zero may turn out not to be needed.
 
-use crate::body::{Block, BlockId};
+use super::{Block, BlockId};
 use crate::isa::{Abi, Asm};
 
 /// Sets [`has_zero`](crate::body::Item::has_zero) on each item.

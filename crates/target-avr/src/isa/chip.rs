@@ -5,8 +5,8 @@
 
 use mi_core::ir::Function;
 
-use crate::device::Device;
 use crate::feature;
+use crate::isa::device::Device;
 use crate::isa::{Regs, byte};
 
 /// The attribute that lists, with commas, the variables that the reduced core's `lds` and `sts` reach.

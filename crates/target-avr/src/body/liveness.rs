@@ -4,7 +4,7 @@
 //! flag of an interrupt handler: a place that is not live is free to use. What only dead instructions read
 //! is not live.
 
-use crate::body::{Block, BlockId};
+use super::{Block, BlockId};
 use crate::isa::Regs;
 
 /// Blocks that liveness flows backwards through.

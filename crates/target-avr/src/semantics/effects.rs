@@ -1,5 +1,7 @@
 //! What an instruction reads and writes: by its definition, with the calling convention added.
 
+#![allow(non_upper_case_globals, reason = "opcodes keep the names that LLVM gives them")]
+
 use std::sync::LazyLock;
 
 use mi_core::desc::Opcode;
@@ -7,14 +9,12 @@ use mi_core::ir::{Function, Inst, InstFlags, MemFlags, Operand, RegOperand};
 use mi_core::semantics::{Access, Machine, Op, Transfer, Value};
 use mi_core::target::Subtarget;
 
-use super::abi::Abi;
-use super::asm::Asm;
-use super::assembly::Template;
-use super::regs::{Byte, Regs, Z, byte, flag, pair, register};
-use crate::device::port;
+use super::execute_encoded;
+use crate::isa::device::port;
+use crate::isa::{Abi, Asm, Byte, Regs, Template, Z, byte, flag, pair, register};
 use crate::op::*;
 use crate::tables::TABLES;
-use crate::{Avr, reg, semantics};
+use crate::{Avr, reg};
 
 /// The two instructions with which compiled code keeps the flags in the temporary register.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -105,7 +105,7 @@ impl Effects {
         is_observed: bool,
     ) -> Self {
         let mut effects = Self::default();
-        if semantics::execute_encoded(&mut effects, function, opcode, operands).is_none() {
+        if execute_encoded(&mut effects, function, opcode, operands).is_none() {
             return Self::UNKNOWN;
         }
         effects.is_barrier |= !matches!(asm, Asm::Push(_) | Asm::Pop(_))
@@ -235,7 +235,7 @@ pub fn flag_effects(opcode: Opcode) -> (Regs, Regs) {
                 operand.class().map_or(Operand::Imm(0), |_| RegOperand::read(reg).into())
             });
             let mut effects = Effects::default();
-            semantics::execute_encoded(&mut effects, &function, opcode, &operands.collect::<Vec<_>>());
+            execute_encoded(&mut effects, &function, opcode, &operands.collect::<Vec<_>>());
             (effects.reads & Regs::FLAGS, effects.writes & Regs::FLAGS)
         };
         TABLES.opcodes().filter(|&opcode| opcode >= ADCRdRr).map(of).collect()

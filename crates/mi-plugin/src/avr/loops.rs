@@ -1,8 +1,11 @@
-//! The loops of a function.
+//! Finds the loops of a function, and writes new ones.
 
 use std::collections::{HashMap, HashSet};
 
-use crate::bridge::ir::{Block, Value};
+use crate::bridge::ir::{Block, Builder, Predicate, Value};
+
+/// A byte counts so many rounds.
+pub const MOST_ROUNDS: u64 = 256;
 
 /// A loop with one way in.
 pub struct Loop<'m> {
@@ -95,4 +98,45 @@ impl<'m> Loop<'m> {
         let onward = |from| successors(from).filter(move |&to| from != block && self.contains(to));
         !closure(onward(self.header), onward).contains(&self.header)
     }
+}
+
+/// Writes a loop before `place` that moves `starts` over `count` bytes, `step` at a time, and gives where they end.
+///
+/// `each` writes the code for one byte, at an offset from the pointers. A constant count must not be zero.
+pub fn walk<'m>(
+    place: Value<'m>,
+    starts: &[Value<'m>],
+    count: Value<'m>,
+    step: u64,
+    each: impl Fn(&Builder<'m>, &[Value<'m>], u64),
+) -> Vec<Value<'m>> {
+    let (out, byte) = (Builder::before(place), place.module().int(8));
+    let rounds = count.unsigned().map(|number| number / step).filter(|&number| number <= MOST_ROUNDS);
+    let end = rounds.is_none().then(|| out.offset(starts[0], count));
+    let (head, rest) = (place.block(), Block::split_before(place));
+    let body = rest.insert_before();
+    out.go_to(head);
+    match count.unsigned() {
+        Some(_) => out.jump(body),
+        None => out.branch(out.compare(Predicate::LLVMIntEQ, count, count.ty().number(0)), rest, body),
+    }
+    out.go_to(body);
+    let firsts: Vec<Value<'m>> =
+        starts.iter().copied().chain(rounds.map(|rounds| byte.number(rounds as i64))).collect();
+    let phis: Vec<Value<'m>> = firsts.iter().map(|first| out.phi(first.ty())).collect();
+    let (pointers, counter) = phis.split_at(starts.len());
+    for offset in 0..step {
+        each(&out, pointers, offset);
+    }
+    let mut nexts: Vec<Value<'m>> =
+        pointers.iter().map(|&pointer| out.offset(pointer, count.ty().number(step as i64))).collect();
+    nexts.extend(counter.iter().map(|&left| out.add(left, byte.number(-1))));
+    for ((phi, first), &next) in phis.iter().zip(firsts).zip(&nexts) {
+        phi.add_incoming(first, head);
+        phi.add_incoming(next, body);
+    }
+    let (tested, last) = end.map_or_else(|| (nexts[starts.len()], byte.number(0)), |end| (nexts[0], end));
+    out.branch(out.compare(Predicate::LLVMIntEQ, tested, last), rest, body);
+    nexts.truncate(starts.len());
+    nexts
 }

@@ -1,12 +1,15 @@
-//! What the host calls. Nothing here unwinds: a failure comes back as a message, which C++ reports.
+//! The bridge's way in: what the host calls. Nothing here unwinds: a failure comes back as a message, which C++ reports.
+
+#[cfg(feature = "avr")]
+mod avr;
 
 use std::ffi::c_char;
 
-use super::host::{HostFunction, PassBuilder};
-use super::records::{Slice, Text};
-use super::unit::HostUnit;
-use super::{Machine, Mirror, Module, UnitMirror, host};
 use crate::Result;
+use crate::bridge::host::{HostFunction, PassBuilder};
+use crate::bridge::records::{Slice, Text};
+use crate::bridge::unit::HostUnit;
+use crate::bridge::{Machine, Mirror, Module, UnitMirror, host};
 use crate::pipeline::{Pipeline, catch_panic};
 use crate::plan::Addition;
 
@@ -29,7 +32,7 @@ extern "C" fn mi_install_plugin() {
     // SAFETY: the host's classes have the layout of the headers.
     unsafe { mi_install() };
     #[cfg(feature = "avr")]
-    super::hooks::install();
+    avr::install();
 }
 
 /// LLVM's `PassPluginLibraryInfo`.
@@ -46,7 +49,7 @@ struct PluginInfo {
 #[unsafe(no_mangle)]
 extern "C" fn llvmGetPassPluginInfo() -> PluginInfo {
     #[cfg(feature = "avr")]
-    use super::hooks::register_ir_passes;
+    use avr::register_ir_passes;
     #[cfg(not(feature = "avr"))]
     extern "C" fn register_ir_passes(_: &PassBuilder) {}
     PluginInfo {

@@ -5,13 +5,13 @@ use std::mem::MaybeUninit;
 
 use llvm_sys::prelude::{LLVMModuleRef, LLVMValueRef};
 
-use super::host::PassBuilder;
-use super::records::{Slice, Text};
-use super::{Machine, ir, is_built_in};
 use crate::avr::byte_order::{self, Mention};
 use crate::avr::convention::{self, Argument, Passing};
 use crate::avr::dialect::{self, Meaning};
 use crate::avr::{self, Point};
+use crate::bridge::host::PassBuilder;
+use crate::bridge::records::{Slice, Text};
+use crate::bridge::{Machine, ir, is_built_in};
 use crate::pipeline::catch_panic;
 
 unsafe extern "C" {
@@ -71,7 +71,8 @@ extern "C" fn mi_run_ir(point: Point, module: LLVMModuleRef, machine: &Machine, 
 extern "C" fn mi_appraise(function: LLVMValueRef, module: LLVMModuleRef, machine: &Machine) {
     // SAFETY: only attributes of the function's calls change, which no analysis depends on.
     let module = unsafe { ir::Module::new(module, machine) };
-    if let Some(function) = module.value(function) {
+    // SAFETY: C++ gives a function with its own module.
+    if let Some(function) = unsafe { module.adopt(function) } {
         avr::appraise(function);
     }
 }
