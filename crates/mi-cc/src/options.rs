@@ -211,7 +211,7 @@ const TABLE: &[(Action, &str)] = &[
         "-fada-spec-* -fgnat-* -fdebug-cpp -fdeps-* -fgimple -fself-test=* -fsearch-include-path*",
     ),
     (Refuse(ONLY_GCC), "-fbuilding-libgcc -fhelp* -ftarget-help -fversion -version -fuse-ld=* -fxref -frepo"),
-    (Refuse(ONLY_GCC), "-fleading-underscore -mnon-bit-addressable-registers-mask=*"),
+    (Refuse(ONLY_GCC), "--output-pch* -fleading-underscore -mnon-bit-addressable-registers-mask=*"),
     (
         Refuse("clang has no such dialect"),
         "-fabi-* -fall-virtual -fallow-parameterless-variadic-functions -falt-external-templates",
@@ -260,7 +260,11 @@ const LONG_FORMS: &str = "--output=-o --language=-x --compile=-c --assemble=-S -
     --for-linker=-Xlinker --for-assembler=-Xassembler --all-warnings=-Wall --extra-warnings=-Wextra --no-warnings=-w \
     --optimize=-O --debug=-g --static=-static --comments=-C --trigraphs=-trigraphs --no-line-commands=-P \
     --dependencies=-M --user-dependencies=-MM --write-dependencies=-MD --write-user-dependencies=-MMD \
-    --no-standard-includes=-nostdinc --no-standard-libraries=-nostdlib --trace-includes=-H";
+    --no-standard-includes=-nostdinc --no-standard-libraries=-nostdlib --trace-includes=-H --assert=-A \
+    --comments-in-macros=-CC --dump=-d --dumpbase=-dumpbase --dumpdir=-dumpdir --include-barrier=-I- \
+    --include-prefix=-iprefix --include-with-prefix=-iwithprefix --include-with-prefix-after=-iwithprefix \
+    --include-with-prefix-before=-iwithprefixbefore --print-missing-file-dependencies=-MG \
+    --traditional-cpp=-traditional-cpp";
 
 /// What gcc takes an option with two dashes for, unless the table has it as it is.
 pub fn short_form(option: &str) -> Option<String> {
