@@ -33,6 +33,38 @@ static u32 next(void) {
   return state >> (state >> 27);
 }
 
+// Not inlined, since vectors may have to be switched on first.
+__attribute__((noinline)) static void run(void) {
+  for (int round = 0; round < 300; round++) {
+    for (int i = 0; i < 80; i++) words[i] = next(), halves[i] = next(), halves[80 + i] = next();
+    float floats[] = {(int)next() % 999, (int)next() % 999, (int)next() % 99, (int)next() % 99};
+    union { float real; u32 bits; } weight = {weights(floats[2], floats[3], floats)};
+    hash = hash * 31 + weight.bits + branches(next(), next(), words);
+    sums(words + 8, halves, round % 72 - 2);
+    clamp(halves + 80, halves, round % 72 - 2);
+    for (int i = 0; i < 80; i++) hash = hash * 31 + words[i] + halves[80 + i];
+  }
+}
+
+#if __ARM_FEATURE_MVE
+// Only QEMU's whole boards have MVE, so this runs bare and prints by semihosting.
+static void host(long operation, const void *argument) {
+  register long r0 __asm__("r0") = operation;
+  register const void *r1 __asm__("r1") = argument;
+  __asm__ volatile("bkpt 0xab" : "+r"(r0) : "r"(r1) : "memory");
+}
+
+void _start(void) {
+  *(volatile long *)0xE000ED88 |= 15 << 20; // CPACR: FPU and MVE
+  *(volatile long *)0xE000ED14 |= 1 << 19;  // CCR: low-overhead branches
+  __asm__ volatile("dsb\n isb" ::: "memory");
+  run();
+  for (int i = 0; i < 4; i++) host(3, (char *)&hash + i);
+  host(0x18, (void *)0x20026);
+}
+
+__attribute__((section(".vectors"), used)) const void *const vectors[] = {(void *)0x21400000, _start};
+#else
 static void system_call(long x86, long arm, long aarch64, long a, long b, long c) {
 #if __x86_64__
   __asm__ volatile("syscall" : "+a"(x86) : "D"(a), "S"(b), "d"(c) : "rcx", "r11", "memory");
@@ -49,16 +81,9 @@ static void system_call(long x86, long arm, long aarch64, long a, long b, long c
 __attribute__((force_align_arg_pointer))
 #endif
 void _start(void) {
-  for (int round = 0; round < 300; round++) {
-    for (int i = 0; i < 80; i++) words[i] = next(), halves[i] = next(), halves[80 + i] = next();
-    float floats[] = {(int)next() % 999, (int)next() % 999, (int)next() % 99, (int)next() % 99};
-    union { float real; u32 bits; } weight = {weights(floats[2], floats[3], floats)};
-    hash = hash * 31 + weight.bits + branches(next(), next(), words);
-    sums(words + 8, halves, round % 72 - 2);
-    clamp(halves + 80, halves, round % 72 - 2);
-    for (int i = 0; i < 80; i++) hash = hash * 31 + words[i] + halves[80 + i];
-  }
+  run();
   system_call(1, 4, 64, 1, (long)&hash, sizeof hash);
   system_call(60, 1, 93, 0, 0, 0);
 }
+#endif
 #endif

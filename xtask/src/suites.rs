@@ -68,7 +68,15 @@ pub const SUITES: &[Suite] = &[
     },
     Suite {
         name: "the checker with z3, simavr and mutants",
-        needs: &[Llvm("clang"), Llvm("llc"), Program("z3"), Program("simavr"), Program("avr-gcc")],
+        needs: &[
+            Llvm("clang"),
+            Llvm("llc"),
+            Program("z3"),
+            Program("simavr"),
+            Program("avr-gcc"),
+            Program("qemu-arm"),
+            Program("qemu-system-arm"),
+        ],
         cargo: "test --test checker -- --ignored",
     },
     Suite {

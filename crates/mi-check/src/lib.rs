@@ -34,6 +34,7 @@ mod proof;
 mod prune;
 mod random;
 mod regions;
+mod scalable;
 mod slots;
 mod solver;
 mod spelling;
@@ -96,11 +97,24 @@ impl Checker {
         if before.target().name() != after.target().name() {
             return Verdict::Unknown("the two functions are for different targets".to_owned());
         }
-        let frames = Frames::new(functions);
+        let is_scalable = functions.iter().any(|it| it.target().semantics().has_scalable_vectors(it));
+        if !is_scalable {
+            return self.check_as_written(functions, irs, self.effort);
+        }
+        match self.check_as_written(functions, irs, Effort::Quick) {
+            Verdict::Proved => Verdict::Proved,
+            _ => scalable::by_lengths(functions, self.effort, |scaled, effort| {
+                self.check_as_written(scaled, irs, effort)
+            }),
+        }
+    }
+
+    fn check_as_written(&mut self, functions: [&Function; 2], irs: [&Ir<'_>; 2], effort: Effort) -> Verdict {
+        let (before, frames) = (functions[0], Frames::new(functions));
         if let Some(fault) = frames.fault().or_else(|| less_aligned_constant(functions)) {
             return Verdict::Differs(Box::new(fault));
         }
-        let verdict = self.compare(spellers(functions, &frames, irs));
+        let verdict = self.compare(spellers(functions, &frames, irs), effort);
         let doubt = frames.misalignment().map(str::to_owned).or_else(|| new_encoding_fault(functions));
         match (irs[0].first_changed(irs[1], globals(before)), doubt, verdict) {
             (.., verdict @ Verdict::Differs(_)) => verdict,
@@ -110,7 +124,7 @@ impl Checker {
         }
     }
 
-    fn compare(&mut self, spellers: [Speller<'_>; 2]) -> Verdict {
+    fn compare(&mut self, spellers: [Speller<'_>; 2], effort: Effort) -> Verdict {
         if changes::are_identical(spellers) && spellers[0].frames.stage != frame::Stage::BeingLaidOut {
             return Verdict::Proved;
         }
@@ -128,7 +142,7 @@ impl Checker {
             {
                 return Verdict::Differs(difference);
             }
-            proof = self.prove_with_effort(&mut pair, failure);
+            proof = self.prove_with_effort(&mut pair, failure, effort);
         }
         if let (Ok(_), Some(trespass)) = (&proof, &pair.trespass) {
             return Verdict::Unknown(trespass.clone());
@@ -139,7 +153,7 @@ impl Checker {
         if self.solver.is_overdue() {
             return Verdict::Unknown(OVERDUE.to_owned());
         }
-        if let (Err(failure), Effort::Quick) = (&proof, self.effort) {
+        if let (Err(failure), Effort::Quick) = (&proof, effort) {
             return Verdict::Unknown(failure.reason.clone());
         }
         let suspects = proof.as_ref().err().map(|failure| failure.suspects.as_slice());
@@ -163,6 +177,7 @@ impl Checker {
         &mut self,
         pair: &mut Pair<'_>,
         failure: proof::Failure,
+        effort: Effort,
     ) -> Result<Rigour, proof::Failure> {
         let mut others = pair.programs.clone();
         let mut has_changed = others[0].read_held_values();
@@ -180,7 +195,7 @@ impl Checker {
         if let Some(rigour) = flattened(pair, &mut |pair| proof::prove_plainly(pair, &mut self.solver)) {
             return Ok(rigour);
         }
-        if self.effort == Effort::Quick {
+        if effort == Effort::Quick {
             return Err(failure);
         }
         let outcome = proof::prove_with_effort(pair, &mut self.solver);

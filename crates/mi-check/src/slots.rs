@@ -75,6 +75,7 @@ pub struct Slots {
     slots: PrimaryMap<Slot, SlotInfo>,
     flag_names: &'static [&'static str],
     narrows_registers: bool,
+    scalable_widths: Vec<(Reg, u32)>,
     stack_pointer: Reg,
     flags: Vec<Slot>,
     /// The slots of physical registers and flags.
@@ -97,6 +98,7 @@ impl Slots {
                     .collect(),
                 stack_pointer: convention.stack_pointer,
                 narrows_registers: convention.narrows_registers,
+                scalable_widths: convention.scalable_widths.clone(),
                 flag_names: convention.flags,
                 flags: Vec::new(),
                 physical: Vec::new(),
@@ -157,7 +159,11 @@ impl Slots {
         let mut layout: Vec<Slot> =
             children.iter().flat_map(|&(_, child)| self.layout(child).to_vec()).collect();
         let width = self.declared_width(reg);
-        if children.is_empty() {
+        if let Some(&(_, width)) = self.scalable_widths.iter().find(|&&(other, _)| other == reg) {
+            for low in (0..width).step_by(MAX_WIDTH as usize) {
+                layout.push(self.add(width - low, Holder::Physical(reg)));
+            }
+        } else if children.is_empty() {
             for unit in tables.units(reg) {
                 let known = self.units.get(&unit).copied();
                 let slot =

@@ -19,7 +19,8 @@ pub enum Effort {
 pub enum Verdict {
     /// It is the same for all inputs.
     Proved,
-    /// The proof holds but for some equalities, which z3 could not settle and no sample has broken.
+    /// The proof holds but for some equalities, which z3 could not settle and no sample has broken. Or it holds
+    /// for the three shortest lengths of scalable vectors.
     Tested,
     /// Some input tells the two apart.
     Differs(Box<Difference>),

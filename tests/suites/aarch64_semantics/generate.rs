@@ -9,7 +9,7 @@ use proptest::prelude::Rng;
 use proptest::test_runner::{RngAlgorithm, TestRng};
 use target_aarch64::{class, op, reg};
 
-use crate::machine::{ADDRESS, FLAGS, INDEX, MEMORY, State, Step, step};
+use crate::machine::{ADDRESS, FLAGS, INDEX, INDICES, MEMORY, PREDICATES, State, Step, VECTORS, step};
 
 /// LLVM's operand type for the target of a branch.
 const PC_RELATIVE: u8 = 4;
@@ -19,12 +19,13 @@ const PAGE_OFFSET: u16 = 0x22;
 
 /// Only loads and stores use X8 and X9: as base and index.
 #[rustfmt::skip]
-const REGISTERS: [Reg; 44] = [
+const REGISTERS: [Reg; 52] = [
     reg::X0, reg::X1, reg::X2, reg::X3, reg::X4, reg::X5, reg::X6, reg::X7, reg::XZR,
     reg::W0, reg::W1, reg::W2, reg::W3, reg::W4, reg::W5, reg::W6, reg::W7, reg::WZR,
     reg::B0, reg::B1, reg::B2, reg::B3, reg::H0, reg::H1, reg::H2, reg::H3, reg::S0, reg::S1, reg::S2, reg::S3,
     reg::D0, reg::D1, reg::D2, reg::D3, reg::Q0, reg::Q1, reg::Q2, reg::Q3,
     reg::D0_D1, reg::D1_D2_D3, reg::D0_D1_D2_D3, reg::Q2_Q3, reg::Q0_Q1_Q2, reg::Q0_Q1_Q2_Q3,
+    reg::Z0, reg::Z1, reg::Z2, reg::Z3, reg::P0, reg::P1, reg::P2, reg::P3,
 ];
 
 pub struct Random(TestRng);
@@ -46,18 +47,34 @@ impl Random {
     fn word(&mut self) -> u64 {
         let edge = self.pick(&[0, 1u64 << 7, 1 << 15, 1 << 31, 1 << 32, 1 << 63]).wrapping_sub(self.below(2));
         let (any, short) = (self.0.next_u64(), self.0.next_u64() >> self.below(64));
-        // Floats that are near enough to each other, and to integers, for every bit to count.
-        let moderate = (any % 2000) as f64 / 7.0 - 50.0;
-        let singles =
-            u64::from((moderate as f32).to_bits()) << 32 | u64::from((moderate as f32 / 3.0).to_bits());
-        self.pick(&[edge, edge, any, any, short, moderate.to_bits(), singles])
+        let [double, singles] = self.floats();
+        self.pick(&[edge, edge, any, any, short, double, singles])
+    }
+
+    /// A double and two singles, near enough to each other, and to integers, for every bit to count.
+    fn floats(&mut self) -> [u64; 2] {
+        let moderate = self.below(2000) as f64 / 7.0 - self.pick(&[50.0, 0.0]);
+        let single = moderate as f32;
+        [moderate.to_bits(), u64::from(single.to_bits()) << 32 | u64::from((single / 3.0).to_bits())]
     }
 
     pub fn state(&mut self) -> State {
-        let mut words: [u64; 64] = std::array::from_fn(|_| self.word());
+        let mut words: [u64; 128] = std::array::from_fn(|_| self.word());
         // Equal inputs would be rare otherwise.
         words[self.below(8) as usize] = words[self.below(8) as usize];
-        words[8] = ADDRESS + MEMORY as u64 + 160;
+        words[8] = ADDRESS + MEMORY as u64 + 256;
+        if let kind @ (0 | 1) = self.below(4) as usize {
+            words[VECTORS / 8..MEMORY / 8].fill_with(|| self.floats()[kind]);
+        }
+        words[PREDICATES / 8] = self.pick(&[u64::MAX, 0, words[PREDICATES / 8]]);
+        let (indices, base) = (&mut words[INDICES.start / 8..INDICES.end / 8], ADDRESS + MEMORY as u64);
+        match self.below(6) {
+            0 => indices.fill_with(|| self.below(32)),
+            1 => indices.fill_with(|| self.below(32) << 32 | self.below(32)),
+            2 => indices.fill_with(|| base + self.below(32)),
+            3 => indices.fill_with(|| (base + self.below(32)) << 32 | (base + self.below(32))),
+            _ => {}
+        }
         words[INDEX / 8] = self.below(16).wrapping_sub(8) ^ self.pick(&[0, 0, 0x1234 << 32]);
         words[FLAGS / 8] = self.below(16);
         words.map(u64::to_le_bytes).as_flattened().try_into().unwrap()
@@ -99,7 +116,7 @@ impl Random {
         let choices: &[Reg] = match class {
             class::GPR64sp if is_access => &[reg::X8],
             class::GPR64 if follows_base && tables.opcode_name(opcode).ends_with("_POST") => &[reg::XZR],
-            _ if follows_base => &[reg::X9, reg::W9],
+            _ if follows_base => &[reg::X9, reg::W9, reg::Z3],
             _ => &REGISTERS,
         };
         let fitting: Vec<Reg> =
@@ -117,7 +134,10 @@ impl Random {
         opcode: Opcode,
         state: State,
     ) -> Option<(Inst, Step)> {
-        for _ in 0..400 {
+        // Other operands seldom help where the state has NaNs.
+        let mut patience = 6;
+        let has_numbers = function.tables().desc(opcode).operands().any(|operand| operand.class().is_none());
+        for _ in 0..if has_numbers { 400 } else { 40 } {
             let mut operands = Vec::new();
             for desc in function.tables().desc(opcode).operands() {
                 operands.push(self.operand(function, opcode, desc, &operands)?);
@@ -127,8 +147,13 @@ impl Random {
                 .operands(operands)
                 .finish();
             match step(function, inst, state) {
-                Some(step) => return Some((inst, step)),
-                None => function.remove_inst(inst),
+                Some(step) if !step.is_open => return Some((inst, step)),
+                Some(_) => patience -= 1,
+                None => {}
+            }
+            function.remove_inst(inst);
+            if patience == 0 {
+                break;
             }
         }
         None

@@ -4,17 +4,20 @@ use std::ops::Range;
 
 use mi_core::desc::Reg;
 use mi_core::ir::{Function, Inst, Operand, RegOperand};
-use mi_core::semantics::{Access, Expr, Float, Machine, Transfer, Value, lanes};
+use mi_core::semantics::{Access, Expr, Float, Machine, Transfer, Value};
 use mi_core::target::Target;
 use mi_tests::numbers::Numbers;
 use target_aarch64::AArch64;
 
-/// X0 to X9, the flags, Q0 to Q3, and memory.
-pub type State = [u8; 512];
+/// X0 to X9, the flags, P0 to P3, Z0 to Z3, and memory. Vectors and predicates have room for 512 bits.
+pub type State = [u8; 1024];
 pub const INDEX: usize = 72;
 pub const FLAGS: usize = 80;
-const VECTORS: usize = 96;
-pub const MEMORY: usize = 160;
+pub const PREDICATES: usize = 96;
+pub const VECTORS: usize = 128;
+/// Z3, which often holds indices for gathers.
+pub const INDICES: Range<usize> = 320..MEMORY;
+pub const MEMORY: usize = 384;
 
 /// Where the linker puts the state, as the symbol `state`. Both parts of the address are worth testing.
 pub const ADDRESS: u64 = 0x100_0020;
@@ -24,29 +27,36 @@ pub struct Step {
     pub state: State,
     /// Whether it is a branch, and was taken.
     pub jumped: Option<bool>,
+    /// Whether it has computed something that the definitions leave open, such as a NaN.
+    pub is_open: bool,
 }
 
 /// Runs `inst`, unless it has no definition or reaches outside the state's memory.
 pub fn step(function: &Function, inst: Inst, state: State) -> Option<Step> {
     let numbers = Numbers::default();
-    let mut cpu = Cpu { numbers: &numbers, step: Step { state, jumped: None }, faulted: false };
+    let scale = function.vector_scale()? as usize;
+    let mut cpu =
+        Cpu { numbers: &numbers, scale, step: Step { state, jumped: None, is_open: false }, faulted: false };
     AArch64.semantics().execute(&mut cpu, function, inst)?;
     (!cpu.faulted).then_some(cpu.step)
 }
 
 struct Cpu<'b> {
     numbers: &'b Numbers,
+    scale: usize,
     step: Step,
     faulted: bool,
 }
 
 /// The bytes of the state that hold `reg`, and for a zero register only their number.
-fn place(reg: Reg) -> Range<usize> {
+fn place(reg: Reg, scale: usize) -> Range<usize> {
     let tables = AArch64.tables();
     let (start, stride, size) = match &tables.register_name(reg)[..1] {
         "w" => (0, 8, 4),
         "x" => (0, 8, 8),
-        letter => (VECTORS, 16, 1 << "bhsdq".find(letter).unwrap()),
+        "p" => (PREDICATES, 8, 2 * scale),
+        "z" => (VECTORS, 64, 16 * scale),
+        letter => (VECTORS, 64, 1 << "bhsdq".find(letter).unwrap()),
     };
     let start = start + stride * usize::from(tables.encoding(reg));
     start..start + size
@@ -60,7 +70,10 @@ fn members(tuple: Reg) -> impl Iterator<Item = Reg> {
 
 impl<'b> Cpu<'b> {
     fn fetch(&self, place: Range<usize>) -> Expr<'b> {
-        let bytes = &self.step.state[place];
+        self.number(&self.step.state[place])
+    }
+
+    fn number(&self, bytes: &[u8]) -> Expr<'b> {
         self.numbers
             .expr(8 * bytes.len() as u32, bytes.iter().rfold(0, |high, &byte| high << 8 | u128::from(byte)))
     }
@@ -68,6 +81,13 @@ impl<'b> Cpu<'b> {
     fn put(&mut self, place: Range<usize>, value: Expr<'b>) {
         assert_eq!(value.width() as usize, 8 * place.len());
         self.step.state[place.clone()].copy_from_slice(&self.numbers.get(value).to_le_bytes()[..place.len()]);
+    }
+
+    fn clear_above(&mut self, reg: Reg) {
+        let Range { start, end } = place(reg, self.scale);
+        if start >= VECTORS {
+            self.step.state[end..start + 16 * self.scale].fill(0);
+        }
     }
 
     fn memory(&mut self, address: Expr<'b>, width: u32) -> Range<usize> {
@@ -83,23 +103,26 @@ impl<'b> Machine for Cpu<'b> {
 
     fn float(&mut self, operation: Float, inputs: &[Expr<'b>], width: u32) -> Expr<'b> {
         let result = self.numbers.float(operation, inputs, width);
-        self.faulted |= result.is_none();
+        self.step.is_open |= result.is_none();
         result.unwrap_or(self.numbers.expr(width, 0))
     }
 
     fn read_wide(&mut self, operand: RegOperand) -> Vec<Expr<'b>> {
-        let members: Vec<Expr> = members(operand.reg).map(|reg| self.read(RegOperand::read(reg))).collect();
-        let per_piece = (128 / members[0].width()) as usize;
-        members.chunks(per_piece).filter_map(|piece| lanes::join(piece.iter().copied())).collect()
+        let bytes: Vec<u8> =
+            members(operand.reg).flat_map(|reg| &self.step.state[place(reg, self.scale)]).copied().collect();
+        bytes.chunks(16).map(|piece| self.number(piece)).collect()
     }
 
     fn write_wide(&mut self, operand: RegOperand, pieces: &[Expr<'b>]) {
-        let width = 8 * place(members(operand.reg).next().unwrap()).len() as u32;
-        for (reg, value) in
-            members(operand.reg).zip(pieces.iter().flat_map(|&piece| lanes::split(piece, width)))
-        {
-            let start = place(reg).start;
-            self.put(start..start + 16, value.zero_extend(128));
+        let numbers = self.numbers;
+        let mut bytes = pieces
+            .iter()
+            .flat_map(|&it| numbers.get(it).to_le_bytes().into_iter().take(it.width() as usize / 8));
+        for reg in members(operand.reg) {
+            for (byte, value) in place(reg, self.scale).zip(&mut bytes) {
+                self.step.state[byte] = value;
+            }
+            self.clear_above(reg);
         }
     }
 
@@ -108,7 +131,7 @@ impl<'b> Machine for Cpu<'b> {
     }
 
     fn undefined(&mut self, _width: u32) -> Expr<'b> {
-        panic!("no definition leaves bits undefined");
+        panic!("no definition of a real instruction leaves bits undefined");
     }
 
     fn symbol(&mut self, operand: Operand, width: u32) -> Expr<'b> {
@@ -118,18 +141,19 @@ impl<'b> Machine for Cpu<'b> {
 
     /// There is no value to compare.
     fn uninterpreted(&mut self, _name: &'static str, _inputs: &[Expr<'b>], width: u32) -> Expr<'b> {
-        self.faulted = true;
+        self.step.is_open = true;
         self.constant(width, 0)
     }
 
     fn read(&mut self, operand: RegOperand) -> Expr<'b> {
-        let value = self.fetch(place(operand.reg));
+        let value = self.fetch(place(operand.reg, self.scale));
         if AArch64.tables().is_constant(operand.reg) { value.like(0) } else { value }
     }
 
     fn write(&mut self, operand: RegOperand, value: Expr<'b>) {
         if !AArch64.tables().is_constant(operand.reg) {
-            self.put(place(operand.reg), value);
+            self.put(place(operand.reg, self.scale), value);
+            self.clear_above(operand.reg);
         }
     }
 

@@ -6,19 +6,19 @@ mod verdicts;
 
 use std::fmt::Write;
 use std::process::Command;
+use std::sync::LazyLock;
 
 use mi_core::desc::{Opcode, Traits};
 use mi_core::ir::{Function, Probability};
 use mi_core::target::Target;
 use mi_core::text::Reader;
 use mi_tests::{llvm, run};
-use target_aarch64::AArch64;
+use rstest::rstest;
+use target_aarch64::{AArch64, reg};
 
 use crate::generate::Random;
-use crate::machine::{ADDRESS, INDEX, State, step};
+use crate::machine::{ADDRESS, INDEX, INDICES, MEMORY, State, VECTORS, step};
 
-const DEFINED_OPCODES: usize = 1323;
-const SEQUENCES_PER_OPCODE: usize = 12;
 const LONGEST_SEQUENCE: usize = 4;
 
 /// A sequence goes into the first block. The second shows whether a branch was taken.
@@ -39,16 +39,46 @@ struct Case {
     after: State,
 }
 
-fn frame() -> Function {
-    Reader::new(&AArch64).triple("aarch64").read(FRAME).unwrap().functions.remove(0)
+fn frame(scale: u32) -> Function {
+    let mut frame = Reader::new(&AArch64).triple("aarch64").read(FRAME).unwrap().functions.remove(0);
+    frame.set_vector_scale(scale);
+    frame
 }
 
-fn defined_opcodes(random: &mut Random) -> Vec<Opcode> {
-    let (frame, mut state) = (frame(), random.state());
-    // Every form of load and store stays in memory with this index.
-    state[INDEX..INDEX + 8].fill(0);
-    let opcodes = AArch64.tables().opcodes().filter(|opcode| !opcode.is_shared());
-    opcodes.filter(|&opcode| random.instruction(&mut frame.clone(), opcode, state).is_some()).collect()
+/// The opcodes that have definitions.
+static DEFINED: LazyLock<Vec<Opcode>> = LazyLock::new(|| {
+    let (mut random, frame, tables) = (Random::seeded(), frame(2), AArch64.tables());
+    // Every form of load and store stays in memory with these indices, and 1.0 is a float in either size.
+    let mut numbers = random.state();
+    numbers[VECTORS..MEMORY].copy_from_slice(&1f32.to_le_bytes().repeat(64));
+    numbers[INDEX..INDEX + 8].fill(0);
+    numbers[INDICES].fill(0);
+    let (mut addresses, base) = (numbers, ADDRESS + MEMORY as u64);
+    addresses[VECTORS..MEMORY].copy_from_slice(
+        [[base; 16], [base << 32 | base; 16]]
+            .map(|words| words.map(u64::to_le_bytes))
+            .as_flattened()
+            .as_flattened(),
+    );
+    let is_defined = |&opcode: &Opcode| {
+        let name = tables.opcode_name(opcode);
+        let state = if (name.starts_with("GLD") || name.starts_with("SST")) && name.ends_with("_IMM") {
+            addresses
+        } else {
+            numbers
+        };
+        // SVE's pseudos take only some choices of registers. Audits hold them against their expansions.
+        !(opcode.is_shared() || name.ends_with("_UNDEF") || name.ends_with("_ZERO"))
+            && random.instruction(&mut frame.clone(), opcode, state).is_some()
+    };
+    tables.opcodes().filter(is_defined).collect()
+});
+
+fn is_sve(opcode: Opcode) -> bool {
+    let (tables, desc) = (AArch64.tables(), AArch64.tables().desc(opcode));
+    let mut classes = desc.operands().filter_map(|operand| operand.class());
+    desc.implicit_uses().any(|implied| implied == reg::VG)
+        || classes.any(|class| tables.class_contains(class, reg::Z0) || tables.class_contains(class, reg::P0))
 }
 
 /// A few random instructions, then one with `last`, whose effects nothing hides.
@@ -73,7 +103,7 @@ fn case(random: &mut Random, frame: &Function, straight: &[Opcode], last: Opcode
     Some(Case { function, before, after: end.state })
 }
 
-fn emulate(cases: &[Case]) -> Vec<u8> {
+fn emulate(cases: &[Case], scale: u32) -> Vec<u8> {
     let (mut mir, mut harness) = (String::new(), include_str!("harness.s").to_owned());
     for (number, Case { function, before, .. }) in cases.iter().enumerate() {
         write!(
@@ -91,7 +121,7 @@ fn emulate(cases: &[Case]) -> Vec<u8> {
     for (tool, flags, input) in [
         (
             "llc",
-            "-mtriple=aarch64 -mattr=+fullfp16 -O0 -start-before=aarch64-expand-pseudo -x mir -filetype=obj -o code.o",
+            "-mtriple=aarch64 -mattr=+fullfp16,+sve2 -O0 -start-before=aarch64-expand-pseudo -x mir -filetype=obj -o code.o",
             &*mir,
         ),
         ("llvm-mc", "-triple=aarch64 -filetype=obj -o harness.o", &harness),
@@ -99,31 +129,46 @@ fn emulate(cases: &[Case]) -> Vec<u8> {
     ] {
         run(llvm(tool).current_dir(&folder).args(flags.split(' ')), input).success();
     }
-    let output = Command::new("qemu-aarch64").arg(folder.path().join("program")).output().unwrap();
+    let output = Command::new("qemu-aarch64")
+        .args(["-cpu", &format!("max,sve-default-vector-length={}", 16 * scale)])
+        .arg(folder.path().join("program"))
+        .output()
+        .unwrap();
     let finished = output.stdout.len() / size_of::<State>();
     assert!(output.status.success(), "QEMU stops at\n{}", cases[finished].function.display_body());
     output.stdout
 }
 
-#[test]
+/// NEON runs on the shortest vectors, since QEMU 7 does not clear the rest of a longer one after `uaddw`.
+#[rstest]
+#[case::scalars_and_neon(1, false, 1331, 12)]
+#[case::sve_of_128_bits(1, true, 876, 1)]
+#[case::sve_of_256_bits(2, true, 876, 2)]
+#[case::sve_of_512_bits(4, true, 876, 1)]
 #[ignore = "needs llc, llvm-mc, ld.lld and qemu-aarch64"]
-fn random_sequences_end_as_in_qemu() {
-    let (mut random, frame) = (Random::seeded(), frame());
-    let opcodes = defined_opcodes(&mut random);
+fn random_sequences_end_as_in_qemu(
+    #[case] scale: u32,
+    #[case] wants_sve: bool,
+    #[case] defined: usize,
+    #[case] sequences: usize,
+) {
+    let (mut random, frame) = (Random::seeded(), frame(scale));
+    let opcodes: Vec<Opcode> =
+        DEFINED.iter().copied().filter(|&opcode| is_sve(opcode) == wants_sve).collect();
     let straight: Vec<Opcode> =
         opcodes.iter().copied().filter(|&opcode| !AArch64.tables().desc(opcode).is(Traits::BRANCH)).collect();
     let mut cases = Vec::new();
     for &last in &opcodes {
         let attempts = std::iter::repeat_with(|| case(&mut random, &frame, &straight, last));
-        cases.extend(attempts.take(100 * SEQUENCES_PER_OPCODE).flatten().take(SEQUENCES_PER_OPCODE));
+        cases.extend(attempts.take(100 * sequences).flatten().take(sequences));
     }
 
-    let emulated = emulate(&cases);
+    let emulated = emulate(&cases, scale);
     assert_eq!(emulated.len(), cases.len() * size_of::<State>());
-    for (case, emulated) in cases.iter().zip(emulated.as_chunks::<512>().0) {
+    for (case, emulated) in cases.iter().zip(emulated.as_chunks::<1024>().0) {
         let word = |state: &State, index: usize| u64::from_le_bytes(state.as_chunks().0[index]);
-        if let Some(index) = (0..64).find(|&index| word(&case.after, index) != word(emulated, index)) {
-            let inputs: Vec<u64> = (0..20).map(|index| word(&case.before, index)).collect();
+        if let Some(index) = (0..128).find(|&index| word(&case.after, index) != word(emulated, index)) {
+            let inputs: Vec<u64> = (0..48).map(|index| word(&case.before, index)).collect();
             panic!(
                 "word {index} is {:#x} by the definitions and {:#x} in QEMU, from {inputs:#x?} and\n{}",
                 word(&case.after, index),
@@ -132,9 +177,5 @@ fn random_sequences_end_as_in_qemu() {
             );
         }
     }
-    assert_eq!(
-        cases.len(),
-        DEFINED_OPCODES * SEQUENCES_PER_OPCODE,
-        "some definition was not found or not run"
-    );
+    assert_eq!(cases.len(), defined * sequences, "some definition was not found or not run");
 }

@@ -1,4 +1,4 @@
-//! Mutants of compiled functions that the checker proves, run beside the originals on the CPU or in QEMU.
+//! Mutants of compiled functions that the checker accepts, run beside the originals on the CPU or in QEMU.
 //!
 //! No definition of ours says what they should do, so this finds what the definitions have overlooked.
 
@@ -11,8 +11,8 @@ use proptest::prelude::Rng;
 use proptest::test_runner::{RngAlgorithm, TestRng};
 use rstest::rstest;
 
-/// `MI_MUTANTS` asks for more.
-const MUTANTS: usize = 50;
+const BOARD: &str = "qemu-system-arm -M mps3-an547 -nodefaults -display none -chardev stdio,id=out \
+    -semihosting-config enable=on,chardev=out -kernel";
 
 /// One instruction deleted, swapped with the next, or with one number or register changed.
 fn mutate(lines: &[&str], places: &[usize], random: &mut TestRng) -> String {
@@ -35,25 +35,46 @@ fn mutate(lines: &[&str], places: &[usize], random: &mut TestRng) -> String {
     mutant.join("\n") + "\n"
 }
 
+/// The pass after which the code is mutated. MVE's loops take their final form late.
+fn last_pass(qemu: &str) -> &'static str {
+    if qemu == BOARD { "arm-low-overhead-loops" } else { "livedebugvalues" }
+}
+
 /// What the program prints with this code, unless llc refuses it.
-fn behaviour(folder: &Path, mir: &str, qemu: &[&str]) -> Option<Vec<u8>> {
+fn behaviour(folder: &Path, mir: &str, qemu: &str) -> Option<Vec<u8>> {
     let tool = |name: &str, flags: &str, input: &str| {
         run(llvm(name).current_dir(folder).args(flags.split(' ')), input)
     };
-    if tool("llc", "-x mir -start-before=livedebugvalues -filetype=obj -o code.o", mir).status != Some(0) {
+    if tool("llc", &format!("-x mir -start-after={} -filetype=obj -o code.o", last_pass(qemu)), mir).status
+        != Some(0)
+    {
         return None;
     }
-    tool("ld.lld", "main.o code.o -o program", "").success();
-    let output = Command::new("timeout").arg("10").args(qemu).arg(folder.join("program")).output().unwrap();
+    let layout =
+        if qemu == BOARD { " --nmagic --image-base=0 --section-start=.vectors=0 -Ttext=0x1000" } else { "" };
+    tool("ld.lld", &format!("main.o code.o -o program{layout}"), "").success();
+    let output = Command::new("timeout")
+        .arg("10")
+        .args(qemu.split_whitespace())
+        .arg(folder.join("program"))
+        .output()
+        .unwrap();
     Some(output.stdout)
 }
 
+/// `MI_MUTANTS` asks for more mutants.
 #[rstest]
-#[case::x86("--target=x86_64-linux-gnu -march=x86-64-v3", &[])]
-#[case::aarch64("--target=aarch64-linux-gnu", &["qemu-aarch64"])]
-#[case::thumb2("--target=thumbv7em-none-eabihf -mcpu=cortex-m4", &["qemu-arm", "-cpu", "max"])]
+#[case::x86("--target=x86_64-linux-gnu -march=x86-64-v3", "", 50)]
+#[case::aarch64("--target=aarch64-linux-gnu", "qemu-aarch64", 50)]
+#[case::sve(
+    "--target=aarch64-linux-gnu -mcpu=neoverse-v1",
+    "qemu-aarch64 -cpu max,sve-default-vector-length=128",
+    12
+)]
+#[case::thumb2("--target=thumbv7em-none-eabihf -mcpu=cortex-m4", "qemu-arm -cpu max", 50)]
+#[case::mve("--target=thumbv8.1m.main-none-eabihf -mcpu=cortex-m55", BOARD, 50)]
 #[ignore = "needs clang, llc, ld.lld, z3, QEMU and a CPU with AVX2"]
-fn a_proved_mutant_behaves_as_the_original(#[case] target: &str, #[case] qemu: &[&str]) {
+fn a_proved_mutant_behaves_as_the_original(#[case] target: &str, #[case] qemu: &str, #[case] mutants: usize) {
     let (folder, source) =
         (tempfile::tempdir().unwrap(), workspace_root().join("tests/programs/differential.c"));
     let clang = |flags: &str| {
@@ -68,7 +89,7 @@ fn a_proved_mutant_behaves_as_the_original(#[case] target: &str, #[case] qemu: &
     };
     clang("-O1 -DMAIN -c -o main.o");
     let ir = clang("-O2 -fno-unroll-loops -S -emit-llvm -o -");
-    let mir = run(llvm("llc").arg("-stop-before=livedebugvalues"), &ir).success();
+    let mir = run(llvm("llc").arg(format!("-stop-after={}", last_pass(qemu))), &ir).success();
     fs::write(folder.path().join("before.mir"), &mir).unwrap();
     let expected = behaviour(folder.path(), &mir, qemu).unwrap();
     assert_eq!(expected.len(), 4);
@@ -83,13 +104,13 @@ fn a_proved_mutant_behaves_as_the_original(#[case] target: &str, #[case] qemu: &
     };
     let places: Vec<usize> = (0..lines.len()).filter(is_instruction).collect();
     let (mut random, mut compared) = (TestRng::from_seed(RngAlgorithm::ChaCha, &[25; 32]), 0);
-    for _ in 0..std::env::var("MI_MUTANTS").map_or(MUTANTS, |count| count.parse().unwrap()) {
+    for _ in 0..std::env::var("MI_MUTANTS").map_or(mutants, |count| count.parse().unwrap()) {
         let mutant = mutate(&lines, &places, &mut random);
         let verdict = run(
             driver().current_dir(&folder).args(["check", "--no-solver", "-j1", "before.mir", "-"]),
             &mutant,
         );
-        if let Some(found) = (verdict.out.contains(" 0 tested, 0 differs, 0 unknown") && mutant != mir)
+        if let Some(found) = (verdict.out.contains(" 0 differs, 0 unknown") && mutant != mir)
             .then(|| behaviour(folder.path(), &mutant, qemu))
             .flatten()
         {

@@ -18,8 +18,8 @@ pub struct Dump {
     pub direct_flag_mask: u16,
     pub direct_flags: Vec<OperandFlag>,
     pub bitmask_flags: Vec<OperandFlag>,
-    pub itineraries: Option<Vec<super::itineraries::Itinerary>>,
-    pub x86: Option<super::x86::Hooks>,
+    pub itineraries: Option<Vec<Itinerary>>,
+    pub x86: Option<Hooks>,
 }
 
 #[derive(Deserialize)]
@@ -99,4 +99,33 @@ pub struct Cpu {
 pub struct OperandFlag {
     pub name: String,
     pub value: u16,
+}
+
+#[derive(Deserialize)]
+pub struct Itinerary {
+    pub cpu: String,
+    pub latencies: Vec<u8>,
+}
+
+#[derive(Deserialize)]
+pub struct Hooks {
+    pub commutes: Vec<Commute>,
+    pub unfolds: Vec<Unfold>,
+    pub blends: Vec<(u16, u16)>,
+}
+
+#[derive(Deserialize)]
+pub struct Commute {
+    pub opcode: usize,
+    pub operands: Vec<u8>,
+    pub swapped: Vec<u16>,
+    pub plain: bool,
+}
+
+#[derive(Deserialize)]
+pub struct Unfold {
+    pub opcode: u16,
+    pub operation: u16,
+    pub index: u8,
+    pub loads: [u16; 8],
 }

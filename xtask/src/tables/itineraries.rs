@@ -1,14 +1,7 @@
 //! Renders the latency of each Arm opcode on the CPUs that have an itinerary.
 
-use serde::Deserialize;
-
+use super::dump::Itinerary;
 use super::source::array;
-
-#[derive(Deserialize)]
-pub struct Itinerary {
-    cpu: String,
-    latencies: Vec<u8>,
-}
 
 /// One table for each distinct itinerary, and the function that picks a CPU's.
 pub fn render(itineraries: &[Itinerary]) -> String {

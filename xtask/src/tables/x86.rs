@@ -1,32 +1,7 @@
 //! Renders how x86 commutes, unfolds and converts its tied instructions. Rows are sorted by opcode.
 
-use serde::Deserialize;
-
-use super::dump::Opcode;
+use super::dump::{Commute, Hooks, Opcode};
 use super::source::array;
-
-#[derive(Deserialize)]
-pub struct Hooks {
-    commutes: Vec<Commute>,
-    unfolds: Vec<Unfold>,
-    blends: Vec<(u16, u16)>,
-}
-
-#[derive(Deserialize)]
-struct Commute {
-    opcode: usize,
-    operands: Vec<u8>,
-    swapped: Vec<u16>,
-    plain: bool,
-}
-
-#[derive(Deserialize)]
-struct Unfold {
-    opcode: u16,
-    operation: u16,
-    index: u8,
-    loads: [u16; 8],
-}
 
 fn commute_row(row: &Commute, opcodes: &[Opcode]) -> String {
     let mask: u8 = row.operands.iter().map(|index| 1 << index).sum();

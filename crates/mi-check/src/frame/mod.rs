@@ -5,11 +5,10 @@
 //! out, every address is a distance from the stack pointer on entry. Across that pass, the first function
 //! borrows the layout of the second, which must give each object its size, its alignment and room of its own.
 //!
-//! Variables stay in memory, where callees can see them. Spill slots and saved registers [become slots](spills).
+//! Variables stay in memory, where callees can see them. The lifter makes slots of spills and of saved registers.
 
 mod faults;
 mod sharing;
-pub mod spills;
 
 use std::ops::Range;
 
@@ -31,7 +30,7 @@ pub enum Stage {
 }
 
 pub struct Frames<'f> {
-    functions: [&'f Function; 2],
+    pub functions: [&'f Function; 2],
     convention: Convention,
     pub stage: Stage,
     /// For each object of each side, the one that stands for it on the other side.
@@ -122,7 +121,7 @@ impl<'f> Frames<'f> {
     }
 
     /// The bytes of a laid-out object, counted from the stack pointer on entry.
-    fn extent(&self, object: &StackObject) -> Range<i64> {
+    pub fn extent(&self, object: &StackObject) -> Range<i64> {
         let start = self.convention.frame_origin.saturating_add(object.offset);
         start..start.saturating_add_unsigned(object.size)
     }
@@ -169,7 +168,7 @@ impl<'f> Frames<'f> {
     }
 }
 
-fn overlap(first: &Range<i64>, second: &Range<i64>) -> bool {
+pub fn overlap(first: &Range<i64>, second: &Range<i64>) -> bool {
     first.start < second.end && second.start < first.end
 }
 

@@ -148,6 +148,10 @@ impl<'t> Machine for Lifter<'_, 't> {
         self.leaf(Action::Undefined, &[], width)
     }
 
+    fn unspecified(&mut self, likely: Expr<'t>) -> Expr<'t> {
+        self.leaf(Action::Undefined, &[likely], likely.width())
+    }
+
     fn symbol(&mut self, operand: Operand, width: u32) -> Expr<'t> {
         let (place, offset) = self.speller.place(operand);
         self.address_of(place, offset, width)

@@ -9,6 +9,7 @@ mod machine;
 mod opaque;
 mod registers;
 mod shared_opcodes;
+mod spills;
 mod tape;
 
 use cranelift_entity::{PrimaryMap, SecondaryMap};
@@ -18,8 +19,8 @@ use mi_core::ir::{Block, Function, Inst, RegOperand};
 use mi_core::semantics::{Expr, Semantics, Transfer};
 
 use self::interface::Interface;
+use self::spills::Promotion;
 use self::tape::Tape;
-use crate::frame::spills::{self, Promotion};
 use crate::generic;
 use crate::interner::Interner;
 use crate::names::{Atlas, Object, Symbol};

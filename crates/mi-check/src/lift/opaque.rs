@@ -46,7 +46,8 @@ impl<'t> Lifter<'_, 't> {
             signature.is_movable = !traits.intersects(Traits::SIDE_EFFECTS | Traits::CALL | Traits::RETURN)
                 && !self.is_ordered(inst)
                 && !function.is_position(inst)
-                && !function.is_inline_asm(inst);
+                && !(function.is_inline_asm(inst)
+                    && (self.interrupt_flag().is_some() || self.may_mask_interrupts(inst)));
             let token = if is_call {
                 if is_return {
                     self.release_frame()?;
@@ -146,7 +147,12 @@ impl<'t> Lifter<'_, 't> {
                 || may_trap
                 || self.is_ordered(inst)
                 || function.is_position(inst))
-            || function.is_inline_asm(inst)
+            || function.is_inline_asm(inst) && !self.is_pure_assembly(inst, traits)
+    }
+
+    /// Assembly that is not volatile only computes its results, so passes move, merge and drop it.
+    fn is_pure_assembly(&self, inst: Inst, traits: Traits) -> bool {
+        self.function.opcode(inst) == op::INLINEASM && self.leaves_memory_alone(inst, traits)
     }
 
     /// The fixed part of `inst`, and the values of its inputs but for the implicit physical ones.

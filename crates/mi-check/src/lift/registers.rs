@@ -1,5 +1,6 @@
 //! Reading and writing slots and registers.
 
+use mi_core::desc::{Reg, Traits};
 use mi_core::ir::RegOperand;
 use mi_core::op;
 use mi_core::semantics::{Expr, MAX_WIDTH, Value};
@@ -172,7 +173,8 @@ impl<'t> Lifter<'_, 't> {
                 return Ok(Fields::new());
             }
             let (whole, low) = (self.fields(RegOperand::def(part.reg))?, self.chunk_widths(part)?[0]);
-            let mut above: Fields = whole.into_iter().take(if low == MAX_WIDTH { 4 } else { 1 }).collect();
+            let mut above: Fields =
+                whole.into_iter().take(if self.is_one_register(part.reg) { usize::MAX } else { 1 }).collect();
             above[0] = Field { low, width: above[0].width.saturating_sub(low), ..above[0] };
             above.retain(|field| field.width > 0);
             return Ok(above);
@@ -197,6 +199,18 @@ impl<'t> Lifter<'_, 't> {
             above.extend(rest.map(|&slot| Field { slot, low: 0, width: slots[slot].width }));
         }
         Ok(above)
+    }
+
+    /// Whether a virtual register of several slots is one wide vector, and no tuple. A target that narrows registers has no tuples.
+    pub(super) fn is_one_register(&self, reg: Reg) -> bool {
+        let (function, tables) = (self.function, self.function.tables());
+        let member = function.class(reg).and_then(|class| tables.members(class).next());
+        self.shared.convention.narrows_registers
+            || member.zip(self.inst).is_some_and(|(whole, inst)| {
+                tables
+                    .sub_registers(whole)
+                    .all(|part| self.semantics.cleared_vector(function, inst, part) == Some(whole))
+            })
     }
 
     pub(super) fn move_into(&mut self, operand: RegOperand, value: &[Expr<'t>]) -> Result<(), Refusal> {
@@ -235,13 +249,27 @@ impl<'t> Lifter<'_, 't> {
     /// Whether the bits above `operand`, in the register that will hold it, are sure to be zero.
     pub(super) fn upper_bits_clear(&mut self, operand: RegOperand) -> Expr<'t> {
         if operand.is_undef() || !operand.reg.is_virtual() {
-            return self.tape.number(1, 0);
+            return self.tape.number(1, (!operand.is_undef() && self.is_fixed_result(operand.reg)).into());
         }
         match (self.upper_bits_slot(operand), self.fields_above(operand).as_deref()) {
             (Some(slot), _) if !operand.sub.is_some() => self.get(slot),
             (_, Ok(&[above])) => self.get(above.slot).bits(above.low, above.width).is_zero(),
             _ => self.tape.number(1, 0),
         }
+    }
+
+    /// Whether the physical `reg` holds what a real instruction has left there, as x86's divisions do.
+    fn is_fixed_result(&self, reg: Reg) -> bool {
+        let function = self.function;
+        let mut earlier = self
+            .inst
+            .filter(|_| self.tracks_upper_bits)
+            .into_iter()
+            .flat_map(|inst| function.insts_before(inst));
+        earlier.find(|&inst| function.writes_reg(inst, reg)).is_some_and(|writer| {
+            !function.desc(writer).is(Traits::CALL | Traits::PSEUDO)
+                && function.desc(writer).implicit_defs().any(|implied| implied == reg)
+        })
     }
 
     pub(super) fn note_upper_bits(&mut self, operand: RegOperand, are_clear: Expr<'t>) {

@@ -117,8 +117,8 @@ impl<'t> Lifter<'_, 't> {
         if target.reg.is_virtual() && self.semantics.clears_above(target.sub) {
             let whole = self.fields(RegOperand::def(target.reg))?;
             let old = self.get(whole[0].slot);
-            // In a tuple, the rest is other registers. A target that narrows registers has no tuples.
-            let is_one = whole.len() == 1 || self.shared.convention.narrows_registers;
+            // In a tuple, the rest is other registers.
+            let is_one = whole.len() == 1 || self.is_one_register(target.reg);
             if is_one && (target.is_undef() || self.tape.is_undefined(old)) {
                 for field in whole {
                     let rest = upper_bits_clear

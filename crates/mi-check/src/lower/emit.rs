@@ -2,6 +2,21 @@
 
 use std::fmt::{self, Display, Write};
 
+use super::syntax::Attributes;
+
+/// The flags that generic MIR spells as the IR does.
+const FLAGS: [&str; 13] = [
+    "nnan", "ninf", "nsz", "arcp", "contract", "afn", "reassoc", "nuw", "nsw", "exact", "nneg", "disjoint",
+    "samesign",
+];
+
+/// The generic opcode of that name, after its flags.
+pub fn generic(name: &str, flags: &Attributes<'_>) -> String {
+    let is_fast = |index: usize| flags.has("fast") && index < 7;
+    let kept = FLAGS.iter().enumerate().filter(|&(index, flag)| flags.has(flag) || is_fast(index));
+    kept.map(|(_, flag)| format!("{flag} ")).collect::<String>() + "G_" + &name.to_uppercase()
+}
+
 /// A virtual register of at most 128 bits.
 #[derive(Clone, Copy)]
 pub struct Scalar {

@@ -2,22 +2,9 @@
 
 use super::abi::Family;
 use super::calls::{Argument, Call};
-use super::emit::Scalar;
+use super::emit::{Scalar, generic};
 use super::syntax::{Attributes, Type, Words};
 use super::{Lowerer, Poison, Result, Value};
-
-/// The flags that generic MIR spells as the IR does.
-const FLAGS: [&str; 13] = [
-    "nnan", "ninf", "nsz", "arcp", "contract", "afn", "reassoc", "nuw", "nsw", "exact", "nneg", "disjoint",
-    "samesign",
-];
-
-/// The generic opcode of that name, after its flags.
-pub(super) fn generic(name: &str, flags: &Attributes<'_>) -> String {
-    let is_fast = |index: usize| flags.has("fast") && index < 7;
-    let kept = FLAGS.iter().enumerate().filter(|&(index, flag)| flags.has(flag) || is_fast(index));
-    kept.map(|(_, flag)| format!("{flag} ")).collect::<String>() + "G_" + &name.to_uppercase()
-}
 
 impl<'a> Lowerer<'a> {
     pub(super) fn instruction(&mut self, mut words: Words<'a>) -> Result<Value> {

@@ -1,8 +1,7 @@
 //! The common intrinsics, and those of Arm's hardware loops and predicates.
 
 use super::calls::Argument;
-use super::emit::Scalar;
-use super::instructions::generic;
+use super::emit::{Scalar, generic};
 use super::syntax::{Attributes, Type};
 use super::{Lowerer, Result, Value};
 

@@ -17,8 +17,8 @@ use mi_core::semantics::{Bits, MAX_WIDTH, Value};
 
 use self::footprint::Footprint;
 use self::report::Mismatch;
-use self::runner::{Halt, Input, Runner};
-use self::world::{Map, World};
+use self::runner::{Halt, Runner};
+use self::world::{Input, Map, World};
 use crate::frame::Stage;
 use crate::names::{Label, Name};
 use crate::program::{Action, Pair, Space, StepId, join_halves};

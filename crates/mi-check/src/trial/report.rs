@@ -6,8 +6,8 @@ use mi_core::ir::{Function, Inst};
 use mi_core::semantics::{Bits, MAX_WIDTH, Value};
 
 use super::Trial;
-use super::runner::{Halt, Input, Trace};
-use super::world::World;
+use super::runner::{Halt, Trace};
+use super::world::{Input, World};
 use crate::names::{Label, Object};
 use crate::program::Space;
 use crate::slots::Slot;

@@ -9,8 +9,8 @@ use mi_core::semantics::{Bits, Value, mask};
 use smallvec::SmallVec;
 
 use super::footprint::Footprint;
-use super::world::World;
-use crate::names::{Name, Symbol};
+use super::world::{Input, World};
+use crate::names::Name;
 use crate::program::{Action, Exit, Pair, Program, SegmentId, Space, Step, StepId, Touch, join_halves};
 use crate::random::{mix, mix_wide};
 use crate::regions::Region;
@@ -28,16 +28,6 @@ pub enum Halt<'p> {
     /// It has run off the end of the code, or has broken a promise.
     Unreachable,
     OutOfSteps,
-}
-
-/// Something that a run took from its world.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Input {
-    Slot(Slot),
-    Symbol(Symbol),
-    Memory(Space, u128),
-    /// A part of the answer to the event that this instruction caused.
-    Answer(Inst, u32),
 }
 
 /// The bytes that a run has stored, each with the instruction that did it.

@@ -1,9 +1,9 @@
 //! The inputs of one run: registers, addresses, memory and the answers to events, all drawn from a seed.
 
 use cranelift_entity::{EntityRef, SecondaryMap};
+use mi_core::ir::Inst;
 use mi_core::semantics::{Bits, Value, mask};
 
-use super::runner::Input;
 use crate::frame::Stage;
 use crate::names::{Object, Symbol};
 use crate::program::{Pair, Space};
@@ -15,6 +15,16 @@ const MARGIN: u128 = 0x400;
 const ARGUMENTS: u128 = 0x100;
 /// The objects of an open frame start at multiples of this.
 const ALIGNMENT: u128 = 64;
+
+/// Something that a run took from its world.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Input {
+    Slot(Slot),
+    Symbol(Symbol),
+    Memory(Space, u128),
+    /// A part of the answer to the event that this instruction caused.
+    Answer(Inst, u32),
+}
 
 pub struct World<'a> {
     seed: u64,

@@ -59,6 +59,11 @@ pub trait Machine {
     /// A value that nothing may rely on.
     fn undefined(&mut self, width: u32) -> Self::Value;
 
+    /// The same, where later passes are expected to make it `likely`.
+    fn unspecified(&mut self, likely: Self::Value) -> Self::Value {
+        self.undefined(likely.width())
+    }
+
     /// The value of an [`Operand::Address`] with its offset, or of an [`Operand::Stack`]. Target flags are
     /// the definition's to interpret: a symbol with other flags is another symbol.
     ///

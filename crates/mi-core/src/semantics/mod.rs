@@ -107,6 +107,16 @@ pub trait Semantics: Sync {
         None
     }
 
+    /// Whether what `function` does hangs on the length of the CPU's vectors.
+    fn has_scalable_vectors(&self, _function: &Function) -> bool {
+        false
+    }
+
+    /// A copy of `function` with that [`Function::vector_scale`], and with its frame as it is at that length.
+    fn at_vector_scale(&self, function: &Function, _scale: u32) -> Function {
+        function.clone()
+    }
+
     /// The instructions of `function` that a CPU would not run as their operands say.
     ///
     /// `earlier` is the function before the last rewrite, which tells what must be in place by now.
@@ -161,6 +171,8 @@ pub struct Convention {
     pub red_zone: u32,
     /// Whether a class can be narrower than its registers, and then means their low bits.
     pub narrows_registers: bool,
+    /// The registers without parts whose widths the tables cannot give, with those widths.
+    pub scalable_widths: Vec<(Reg, u32)>,
     /// How many bytes the prologue pushes to save registers.
     pub saved_bytes: u32,
     /// Whether the stack pointer moves only to save and restore registers, so that no callee depends on it.

@@ -57,6 +57,8 @@ pub(crate) struct Header {
     pub(super) target_info: Vec<(String, String)>,
     /// Whether llc wrote it, so that a key that has its default means what it says.
     pub(super) is_from_llc: bool,
+    /// See [`Function::vector_scale`]. No text has it.
+    vector_scale: Option<u32>,
 }
 
 impl Function {
@@ -100,6 +102,29 @@ impl Function {
     pub fn is_on_plain_stack(&self, slot: StackSlot) -> bool {
         let entry = self.stack_object(slot).entry;
         entry.is_none_or(|entry| self.header.stack[entry as usize].get("stack-id").is_none())
+    }
+
+    /// Whether the prologue saves a register in `slot`.
+    pub fn saves_register(&self, slot: StackSlot) -> bool {
+        let entry = self.stack_object(slot).entry;
+        entry.is_some_and(|entry| self.header.stack[entry as usize].get("callee-saved-register").is_some())
+    }
+
+    /// LLVM's `vscale`, if the function is taken at one length of scalable vectors: their bits over 128.
+    pub fn vector_scale(&self) -> Option<u32> {
+        self.header.vector_scale
+    }
+
+    /// Sets [`Function::vector_scale`], and makes ordinary objects of the scalable ones. Their offsets stay.
+    pub fn set_vector_scale(&mut self, scale: u32) {
+        self.header.vector_scale = Some(scale);
+        for slot in self.stack_objects().map(|(slot, _)| slot).collect::<Vec<_>>() {
+            let entry = self.stack_object(slot).entry;
+            if entry.and_then(|entry| self.header.stack[entry as usize].take("stack-id")).is_some() {
+                let object = self.stack_object_mut(slot);
+                object.size = object.size.saturating_mul(scale.into());
+            }
+        }
     }
 
     /// Where `slot` lies in the block of locals, which some targets lay out before the rest of the frame.

@@ -33,6 +33,11 @@ pub(super) fn field(operand: Operand, range: Range<u32>) -> Option<u32> {
     operand.as_imm()?.try_into().ok().filter(|value| range.contains(value))
 }
 
+/// The registers of one kind from `first` to `last`.
+pub(super) fn registers(first: Reg, last: Reg) -> impl Iterator<Item = Reg> {
+    (first.index()..=last.index()).map(|index| Reg::physical(index as u16))
+}
+
 impl<V: Value, M: Machine<Value = V> + ?Sized> Cpu<'_, M> {
     pub fn number(&mut self, bits: u32, value: impl Into<i128>) -> V {
         self.machine.constant(bits, value.into() as u128)

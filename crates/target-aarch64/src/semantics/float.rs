@@ -20,7 +20,7 @@ pub(super) fn execute<V: Value, M: Machine<Value = V> + ?Sized>(
     name: &str,
     operands: &[Operand],
 ) -> Option<()> {
-    if !name.starts_with('F') && !name.contains("CVTF") {
+    if !name.starts_with('F') && !name.contains("CVTF") || name.contains('_') {
         return None;
     }
     let name = name.trim_end_matches(['r', 'i']);

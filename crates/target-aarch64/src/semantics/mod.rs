@@ -1,7 +1,7 @@
-//! What AArch64 instructions mean: integer code, scalar floating point and NEON.
+//! What AArch64 instructions mean: integer code, scalar floating point, NEON and SVE.
 //!
 //! The definitions follow the Arm Architecture Reference Manual. An instruction has no definition when an immediate
-//! is one that no encoding has. Any instruction without one, as most of SVE, is an uninterpreted function.
+//! is one that no encoding has. Any instruction without one is an uninterpreted function.
 //!
 //! A machine result clears the rest of its register, and a copy does not. So removing a zero extension that is needed
 //! comes out as `differs`.
@@ -36,14 +36,14 @@ use mi_core::semantics::{
     Access, Convention, EncodingFault, Expr, Machine, Semantics, Value, stores_under_monitor,
 };
 
-use self::cpu::Cpu;
+use self::cpu::{Cpu, registers};
 use crate::{class, op, reg, sub};
 
-/// What a callee must keep under the base procedure call standard, with the link register.
+/// The general registers that a callee must keep, with the link register.
 #[rustfmt::skip]
-const PRESERVED: [Reg; 21] = [
+const PRESERVED: [Reg; 13] = [
     reg::X19, reg::X20, reg::X21, reg::X22, reg::X23, reg::X24, reg::X25, reg::X26, reg::X27, reg::X28,
-    reg::FP, reg::LR, reg::SP, reg::D8, reg::D9, reg::D10, reg::D11, reg::D12, reg::D13, reg::D14, reg::D15,
+    reg::FP, reg::LR, reg::SP,
 ];
 
 /// The stack pointer is always a multiple of this.
@@ -104,6 +104,14 @@ impl Semantics for Definitions {
             .find(|&whole| function.tables().class_contains(class::ZPR, whole))
     }
 
+    fn has_scalable_vectors(&self, function: &Function) -> bool {
+        sve::is_scalable(function)
+    }
+
+    fn at_vector_scale(&self, function: &Function, scale: u32) -> Function {
+        sve::at_scale(function, scale)
+    }
+
     fn encoding_faults(&self, function: &Function, _earlier: &Function) -> Vec<EncodingFault> {
         let mut faults = stores_under_monitor(function, &["LDX", "LDAX"], &["STX", "STLX"]);
         let unordered = function.all_insts().filter(|&inst| fails_to_acquire(function, inst));
@@ -133,13 +141,14 @@ impl Semantics for Definitions {
         convention.interrupt_words = &["msr"];
         convention.stack_alignment = STACK_ALIGNMENT;
         let platform = function.reserved_registers().contains(reg::X18).then_some(reg::X18);
-        convention.preserved =
-            has_base_convention(function).then(|| PRESERVED.into_iter().chain(platform).collect());
+        convention.preserved = preserved_vectors(function)
+            .map(|vectors| PRESERVED.into_iter().chain(platform).chain(vectors).collect());
+        convention.scalable_widths = sve::register_widths(function);
         convention
     }
 
     fn clears_above(&self, index: SubReg) -> bool {
-        matches!(index, sub::sub_32 | sub::bsub | sub::hsub | sub::ssub | sub::dsub)
+        matches!(index, sub::sub_32 | sub::bsub | sub::hsub | sub::ssub | sub::dsub | sub::zsub)
     }
 }
 
@@ -221,18 +230,30 @@ fn fails_to_acquire(function: &Function, inst: Inst) -> bool {
         && function.reg_operand(inst, 0).is_some_and(|result| matches!(result.reg, reg::WZR | reg::XZR))
 }
 
-/// Other conventions keep more registers, and so does any function that takes or returns SVE values.
-fn has_base_convention(function: &Function) -> bool {
-    let tables = function.tables();
-    let is_convention = |name: &str| name != "fastcc" && name.ends_with("cc") || name.ends_with("_pcs");
+/// The vectors and predicates that a callee must keep, if the convention is one of the procedure call standard's.
+fn preserved_vectors(function: &Function) -> Option<Vec<Reg>> {
+    let (tables, attributes) = (function.tables(), &function.attributes);
+    if attributes
+        .iter()
+        .any(|(name, _)| name != "fastcc" && name.ends_with("cc") || name.starts_with("aarch64_sme"))
+    {
+        return None;
+    }
     let is_scalable =
         |reg: Reg| [class::ZPR, class::PPR].into_iter().any(|class| tables.class_contains(class, reg));
     let arguments =
         function.entry().into_iter().flat_map(|entry| &function.block(entry).live_ins).map(|live| live.reg);
-    let returns = function.all_insts().filter(|&inst| function.desc(inst).is(Traits::RETURN));
-    let results = returns.flat_map(|inst| function.reg_operands(inst)).map(|(_, operand)| operand.reg);
-    !function.attributes.iter().any(|(name, _)| is_convention(name))
-        && !arguments.chain(results).any(is_scalable)
+    let is_return =
+        |&inst: &Inst| function.desc(inst).is(Traits::RETURN) && !function.desc(inst).is(Traits::CALL);
+    let results = function.all_insts().filter(is_return).flat_map(|inst| function.reg_operands(inst));
+    let passes_scalable = arguments.chain(results.map(|(_, operand)| operand.reg)).any(is_scalable);
+    Some(if passes_scalable || attributes.has("aarch64_sve_vector_pcs") {
+        registers(reg::Z8, reg::Z23).chain(registers(reg::P4, reg::P15)).collect()
+    } else if attributes.has("aarch64_vector_pcs") {
+        registers(reg::Q8, reg::Q23).collect()
+    } else {
+        registers(reg::D8, reg::D15).collect()
+    })
 }
 
 /// Runs `inst`. Each family answers `None`, before it does anything, for the opcodes of the others.

@@ -88,7 +88,8 @@ impl<'a> IrSection<'a> {
 
     pub fn signature(&self, function: &str) -> Option<Signature<'a>> {
         let &(text, name_end) = self.functions.get(function)?;
-        let is_convention = |word: &&str| word.ends_with("cc") && !word.starts_with('@');
+        let is_convention =
+            |word: &&str| (word.ends_with("cc") || word.ends_with("_pcs")) && !word.starts_with('@');
         let convention = tokens(&text[..name_end]).take_while(|&word| word != "@").find(is_convention);
         let mut words = tokens(&text[name_end..]);
         let mut depth = 0;
@@ -104,20 +105,34 @@ impl<'a> IrSection<'a> {
         Some(Signature { convention: convention.unwrap_or_default(), attributes })
     }
 
-    /// Each attribute's name and value, with groups spelt out.
+    /// Each attribute's name and value, with groups spelt out. The value of `name(a,b)` is `a,b`.
     pub fn attribute_pairs(&self, signature: Signature<'a>) -> Vec<(&'a str, &'a str)> {
-        let words = tokens(signature.convention).chain(tokens(signature.attributes));
-        let spelt_out = words
-            .flat_map(|word| tokens(self.groups.get(word).unwrap_or(&word)).take_while(|&word| word != "}"));
-        let (mut words, mut pairs, mut depth) = (spelt_out.peekable(), Vec::new(), 0);
+        let mut pairs = Vec::new();
+        self.add_attributes(signature.convention, &mut pairs, true);
+        self.add_attributes(signature.attributes, &mut pairs, true);
+        pairs
+    }
+
+    fn add_attributes(&self, text: &'a str, pairs: &mut Vec<(&'a str, &'a str)>, has_groups: bool) {
+        let (mut words, mut depth, mut start) =
+            (tokens(text).take_while(|&word| word != "}").peekable(), 0, 0);
         while let Some(word) = words.next() {
             depth += i32::from(word == "(") - i32::from(word == ")");
-            if depth == 0 && word != ")" {
-                let value = words.next_if_eq(&"=").and_then(|_| words.next()).unwrap_or_default();
-                pairs.push((word.trim_matches('"'), value.trim_matches('"')));
+            match (word, depth) {
+                ("(", 1) => start = offset_in(text, word) + 1,
+                (")", 0) if let Some((_, value)) = pairs.last_mut() => {
+                    *value = &text[start..offset_in(text, word)]
+                }
+                (_, 0) if let Some(group) = self.groups.get(word).filter(|_| has_groups) => {
+                    self.add_attributes(group, pairs, false);
+                }
+                (_, 0) => {
+                    let value = words.next_if_eq(&"=").and_then(|_| words.next()).unwrap_or_default();
+                    pairs.push((word.trim_matches('"'), value.trim_matches('"')));
+                }
+                _ => {}
             }
         }
-        pairs
     }
 
     /// The section's lines, indented as llc indents them.

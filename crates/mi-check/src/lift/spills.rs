@@ -12,7 +12,7 @@ use hashbrown::{HashMap, HashSet};
 use mi_core::ir::{Function, Inst, InstFlags, Operand, StackKind};
 use mi_core::semantics::Op;
 
-use super::{Frames, Stage, overlap};
+use crate::frame::{Frames, Stage, overlap};
 use crate::ir::names;
 use crate::names::{Object, Symbol, lies_within};
 use crate::program::{
