@@ -262,7 +262,10 @@ impl Unit<'_> {
         if generator.device.has_far_flash() {
             clang.args(NO_CRC_TABLES);
         }
-        let text = generator.assembly(&clang, &self.beside("su"))?;
+        let (text, usage) = generator.assembly(&clang)?;
+        if let Some(usage) = usage {
+            tools::deliver(&self.beside("su"), usage.as_bytes())?;
+        }
         if invocation.mode == Mode::Compile {
             return tools::deliver(&self.output, &text.read()?);
         }

@@ -80,8 +80,8 @@ impl<'a> Generator<'a> {
         Ok(output)
     }
 
-    /// The assembly. The sizes of the frames go to the file `usage` if they are asked for.
-    pub fn assembly(&mut self, clang: &Clang, usage: &str) -> Result<Scratch> {
+    /// The assembly, and the sizes of the frames if they are asked for.
+    pub fn assembly(&mut self, clang: &Clang) -> Result<(Scratch, Option<String>)> {
         let mut clang = clang.clone();
         if self.invocation.machine.iter().any(|word| word == "-mrelax") {
             clang.setting("MI_OPTIONS", "avr-relaxed-link");
@@ -89,7 +89,7 @@ impl<'a> Generator<'a> {
         let limit: Option<u64> = self.invocation.value("-Wstack-usage=").and_then(|limit| limit.parse().ok());
         let wants_usage = self.invocation.has("-fstack-usage");
         if !wants_usage && limit.is_none() {
-            return self.run(&clang, &["-S"]);
+            return Ok((self.run(&clang, &["-S"])?, None));
         }
         let frames = Scratch::new()?;
         let text = self.run(&clang, &["-S", "-Xclang", "-stack-usage-file", "-Xclang", &frames.path()])?;
@@ -109,10 +109,7 @@ impl<'a> Generator<'a> {
                 writeln!(self.warnings, "{function}: warning: stack usage {amount} [-Wstack-usage=]")?;
             }
         }
-        if wants_usage {
-            tools::deliver(usage, report.as_bytes())?;
-        }
-        Ok(text)
+        Ok((text, wants_usage.then_some(report)))
     }
 
     /// Assembles `text` to the file `object`.

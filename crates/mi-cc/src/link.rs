@@ -10,7 +10,7 @@ use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result, ensure};
 use mi_clang::relay::{Relay, Request};
-use object::{Object, ObjectSection};
+use object::{Object, ObjectSection, ObjectSymbol};
 
 use crate::command::Invocation;
 use crate::device::Device;
@@ -18,7 +18,7 @@ use crate::gcc::Gcc;
 use crate::generate::Refused;
 use crate::install;
 use crate::tools::{self, Failed, Scratch};
-use crate::whole::{Assumptions, MEMORY_REPORT, Survey, WholeProgram};
+use crate::whole::{Assumptions, Compiled, MEMORY_REPORT, Survey, WholeProgram};
 
 /// One run of the linker.
 struct Attempt {
@@ -28,7 +28,12 @@ struct Attempt {
     printed: Vec<u8>,
     /// Its warnings and errors, and the compiler's.
     messages: String,
+    compiled: Option<Compiled>,
 }
+
+/// libgcc's start-up routines, each with the bounds of what it fills.
+const FILLERS: [(&str, [&str; 2]); 2] =
+    [("__do_copy_data", ["__data_start", "__data_end"]), ("__do_clear_bss", ["__bss_start", "__bss_end"])];
 
 /// Links `inputs`, which are the files and the options for the link in their order.
 ///
@@ -50,15 +55,11 @@ pub fn run(gcc: &Gcc, invocation: &Invocation, inputs: &[String], objects: &[(Sc
         let device = Device::ask(gcc, invocation)?;
         let mut assumed = Assumptions { is_partial, is_at_zero: !is_partial, is_ram_full: false };
         loop {
-            let attempt = link(
-                linker(),
-                Some(WholeProgram::new(invocation, &device, &words, assumed)),
-                output,
-                is_verbose,
-            )?;
+            let program = || Some(WholeProgram::new(invocation, &device, &words, assumed));
+            let attempt = link(linker(), program(), None, output, is_verbose)?;
             if !attempt.survey.has_bitcode {
                 return if attempt.survey.has_gcc_bytecode {
-                    link(linker(), None, output, is_verbose)
+                    link(linker(), None, None, output, is_verbose)
                 } else {
                     Ok(attempt)
                 };
@@ -66,6 +67,14 @@ pub fn run(gcc: &Gcc, invocation: &Invocation, inputs: &[String], objects: &[(Sc
                 assumed.is_at_zero = false;
             } else if !attempt.is_done && !assumed.is_ram_full && attempt.messages.contains("data'") {
                 assumed.is_ram_full = true;
+            } else if let idle @ [_, ..] = &idle_fillers(output)[..]
+                && attempt.is_done
+                && !is_partial
+                && !attempt.survey.has_start_up
+            {
+                let mut linker = linker();
+                linker.args(idle.iter().map(|name| format!("-Wl,--defsym={name}=0")));
+                return link(linker, program(), attempt.compiled, output, is_verbose);
             } else {
                 return Ok(attempt);
             }
@@ -75,7 +84,7 @@ pub fn run(gcc: &Gcc, invocation: &Invocation, inputs: &[String], objects: &[(Sc
     let would_fail =
         !is_partial && !words.iter().any(|word| word.contains("unresolved") || word.contains("noinhibit"));
     let plain = (would_fail && !invocation.wants_bitcode())
-        .then(|| link(linker(), None, output, is_verbose))
+        .then(|| link(linker(), None, None, output, is_verbose))
         .transpose()?;
     let mut last = plain.filter(|plain| plain.is_done).map_or_else(whole, Ok)?;
     for (object, source) in objects {
@@ -104,10 +113,23 @@ fn starts_at_zero(image: &str) -> bool {
     fs::read(image).ok().and_then(address) == Some(0)
 }
 
-/// Runs the linker, with the relay if there is a `program` to take its bitcode.
+/// The start-up routines in `image` that have nothing to do. A library's object asks for them even if it is dropped.
+fn idle_fillers(image: &str) -> Vec<&'static str> {
+    let bytes = fs::read(image).unwrap_or_default();
+    let Ok(file) = object::File::parse(&*bytes) else { return Vec::new() };
+    let address = |name: &str| file.symbol_by_name(name).map(|symbol| symbol.address());
+    let is_idle = |&(routine, bounds): &(&str, [&str; 2])| {
+        let [start, end] = bounds.map(address);
+        address(routine) > Some(0) && start.is_some() && start == end
+    };
+    FILLERS.into_iter().filter(is_idle).map(|(routine, _)| routine).collect()
+}
+
+/// Runs the linker, with the relay if there is a `program` to take its bitcode. That may be `compiled` already.
 fn link(
     mut linker: Command,
     program: Option<WholeProgram<'_>>,
+    mut compiled: Option<Compiled>,
     output: &str,
     is_verbose: bool,
 ) -> Result<Attempt> {
@@ -120,6 +142,7 @@ fn link(
             survey: Survey::default(),
             printed: out.read()?,
             messages: err.text()?,
+            compiled,
         });
     };
     let (relay, socket) = Relay::new()?;
@@ -135,23 +158,29 @@ fn link(
     let child = linker.stdin(socket).spawn();
     // The relay sees the linker's end only once the command has let go of the socket.
     linker.stdin(Stdio::null());
-    let object = Scratch::new()?;
-    let served = serve(relay, &mut program, &object, output);
+    let served = serve(relay, &mut program, &mut compiled, output);
     let is_done = tools::has_succeeded(&linker, child.and_then(|mut child| child.wait()))?;
-    let warnings = served.map_err(|error| match error.downcast::<Refused>() {
+    served.map_err(|error| match error.downcast::<Refused>() {
         Ok(refused) => {
             eprint!("{refused}");
             Failed.into()
         }
         Err(error) => error,
     })?;
-    let messages = warnings + &err.text()?.replace(&object.path(), "the whole program");
-    Ok(Attempt { is_done, survey: program.survey, printed: out.read()?, messages })
+    let mut messages = err.text()?;
+    if let Some(Compiled { object, warnings, .. }) = &compiled {
+        messages = warnings.clone() + &messages.replace(&object.path(), "the whole program");
+    }
+    Ok(Attempt { is_done, survey: program.survey, printed: out.read()?, messages, compiled })
 }
 
-/// Answers the linker until it ends, and gives the compiler's warnings.
-fn serve(mut relay: Relay, program: &mut WholeProgram<'_>, object: &Scratch, output: &str) -> Result<String> {
-    let mut warnings = String::new();
+/// Answers the linker until it ends.
+fn serve(
+    mut relay: Relay,
+    program: &mut WholeProgram<'_>,
+    compiled: &mut Option<Compiled>,
+    output: &str,
+) -> Result<()> {
     while let Some(request) = relay.request()? {
         match request {
             Request::File { path, offset, size } => {
@@ -161,10 +190,13 @@ fn serve(mut relay: Relay, program: &mut WholeProgram<'_>, object: &Scratch, out
                 relay.claim(program.load(&path, &bytes)?)?;
             }
             Request::Resolved(resolutions) => {
-                warnings = program.compile(&resolutions, output, object)?;
-                relay.supply(&object.path())?;
+                let compiled = match compiled {
+                    Some(compiled) => compiled,
+                    None => compiled.insert(program.compile(&resolutions, output)?),
+                };
+                relay.supply(&compiled.object.path())?;
             }
         }
     }
-    Ok(warnings)
+    Ok(())
 }

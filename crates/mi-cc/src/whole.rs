@@ -4,6 +4,7 @@ use std::collections::HashSet;
 use std::path::Path;
 
 use anyhow::{Context, Result};
+use mi_clang::Clang;
 use mi_clang::bitcode::{Binding, Fate, Program, Summary, Symbol};
 use mi_clang::relay::Resolution;
 use object::{Object, ObjectSection, ObjectSymbol, SectionKind};
@@ -31,6 +32,15 @@ fn may_be_of_library(name: &str) -> bool {
         || ["str", "__str", "mem", "put", "fput", "fwrite"].iter().any(|start| name.starts_with(start))
 }
 
+/// Whether `name` is a variable of avr-libc's heap, or a bound that the user may set.
+fn is_heap_variable(name: &str) -> bool {
+    name.starts_with("__malloc_") || ["__brkval", "__flp", "__heap_end"].contains(&name)
+}
+
+fn is_heap_routine(name: &str) -> bool {
+    ["malloc", "free", "realloc"].contains(&name)
+}
+
 /// What is taken for granted in one attempt at a link.
 #[derive(Clone, Copy)]
 pub struct Assumptions {
@@ -51,11 +61,13 @@ pub struct Survey {
     /// Whether a user's machine code may define a class, or call a virtual function.
     has_classes: bool,
     /// Whether it may run between the constructors and `main`, or enter `main` itself.
-    has_start_up: bool,
+    pub has_start_up: bool,
     /// The functions that it defines, which may stand in for those of avr-libc.
     defined: Vec<String>,
     /// Whether it needs or has a `vfprintf`, or the user has chosen another of avr-libc's.
     has_printing: bool,
+    /// Whether any machine code uses the heap or has one, other than avr-libc's own `malloc` and `realloc`.
+    has_heap: bool,
 }
 
 impl Survey {
@@ -140,6 +152,16 @@ impl<'a> WholeProgram<'a> {
             self.survey.has_printing |=
                 path.file_name().is_some_and(|name| name.to_string_lossy().contains("printf"));
             let is_toolchains = self.device.libraries.iter().any(|folder| path.parent() == Some(folder));
+            let names = |wanted: fn(&object::Symbol<'_, '_>) -> bool| {
+                let symbols = file.iter().flat_map(|file| file.symbols()).filter(wanted);
+                symbols.filter_map(|symbol| symbol.name().ok())
+            };
+            let is_heap = is_toolchains && names(|symbol| !symbol.is_undefined()).any(is_heap_routine);
+            // The start-up code has the default of `__heap_end`.
+            let mut mentions = names(if is_toolchains { |symbol| symbol.is_undefined() } else { |_| true });
+            self.survey.has_heap |=
+                !is_heap && mentions.any(|name| is_heap_routine(name) || is_heap_variable(name));
+            drop(mentions);
             if let Some(file) = file.filter(|_| !is_toolchains) {
                 self.survey.look_into(&file);
             }
@@ -211,11 +233,28 @@ impl<'a> WholeProgram<'a> {
             && !self.assumed.is_partial
             && self.assumed.is_at_zero
             && self.device.reads_flash_in_place()
-            && self
-                .words
-                .iter()
-                .rfind(|word| word.ends_with("gc-sections"))
-                .is_some_and(|word| !word.contains("no-"))
+            && self.drops_unused_sections()
+    }
+
+    fn drops_unused_sections(&self) -> bool {
+        self.words
+            .iter()
+            .rfind(|word| word.ends_with("gc-sections"))
+            .is_some_and(|word| !word.contains("no-"))
+    }
+
+    /// Whether avr-libc's heap is dropped if the bitcode stops calling it.
+    fn has_private_heap(&self) -> bool {
+        let is_claimed = self.claimed.iter().any(|symbol| {
+            is_heap_variable(&symbol.name)
+                || is_heap_routine(&symbol.name) && symbol.binding != Binding::Undefined
+        });
+        let is_named = self.named.iter().any(|word| is_heap_variable(word) || is_heap_routine(word));
+        !is_claimed
+            && !is_named
+            && !self.survey.has_heap
+            && !self.assumed.is_partial
+            && self.drops_unused_sections()
     }
 
     /// Adds our own `printf`, which the plug-in cuts to the program's formats. Gives the count of its symbols.
@@ -230,8 +269,8 @@ impl<'a> WholeProgram<'a> {
         Ok(self.modules.add("printf.c", &bitcode.read()?)?.symbols.len())
     }
 
-    /// Writes the one `object` of the link that makes `output`, and gives the warnings.
-    pub fn compile(&mut self, resolutions: &[Resolution], output: &str, object: &Scratch) -> Result<String> {
+    /// Compiles the one object of the link that makes `output`.
+    pub fn compile(&mut self, resolutions: &[Resolution], output: &str) -> Result<Compiled> {
         let symbols = self
             .claimed
             .iter()
@@ -271,12 +310,14 @@ impl<'a> WholeProgram<'a> {
                     .iter()
                     .any(|start| option.starts_with(start))
         };
+        let has_usual_layout = !self.words.iter().any(|word| is_script(word));
         let facts = [
             ("linked", true),
             ("all-classes", !self.assumed.is_partial && !self.survey.has_classes),
             ("all-constructors", !self.assumed.is_partial && !has_start_up),
             ("text-at-zero", self.assumed.is_at_zero),
-            ("usual-layout", !self.words.iter().any(|word| is_script(word))),
+            ("usual-layout", has_usual_layout),
+            ("private-heap", has_usual_layout && self.has_private_heap()),
             ("low-ram", !self.device.has_external_ram()),
             ("full-ram", self.assumed.is_ram_full),
             ("report", self.words.iter().any(|word| word == MEMORY_REPORT)),
@@ -301,12 +342,41 @@ impl<'a> WholeProgram<'a> {
             true => tools::deliver(&beside(extension), &file.read()?),
             false => Ok(()),
         };
-        let mut generator = Generator::new(invocation, self.device);
         save("whole.bc", &merged)?;
-        let text = generator.assembly(&clang, &beside("su"))?;
-        save("whole.s", &text)?;
-        generator.assemble(&text, &object.path())?;
-        save("whole.o", object)?;
-        Ok(generator.warnings)
+        let generate = |clang: &Clang| -> Result<Compiled> {
+            let (mut generator, object) = (Generator::new(invocation, self.device), Scratch::new()?);
+            let (text, usage) = generator.assembly(clang)?;
+            generator.assemble(&text, &object.path())?;
+            Ok(Compiled { flash: flash_bytes(&object)?, object, text, usage, warnings: generator.warnings })
+        };
+        let mut compiled = generate(&clang)?;
+        if invocation.level() == Some("-Oz") {
+            clang.args(["-Os"]);
+            clang.setting("MI_PROGRAM", "rotate-loops");
+            compiled = std::cmp::min_by_key(compiled, generate(&clang)?, |compiled| compiled.flash);
+        }
+        if let Some(usage) = &compiled.usage {
+            tools::deliver(&beside("su"), usage.as_bytes())?;
+        }
+        save("whole.s", &compiled.text)?;
+        save("whole.o", &compiled.object)?;
+        Ok(compiled)
     }
+}
+
+/// The one object that the bitcode has become.
+pub struct Compiled {
+    pub object: Scratch,
+    pub warnings: String,
+    text: Scratch,
+    usage: Option<String>,
+    flash: u64,
+}
+
+/// The bytes of `object` that a device holds, before the linker relaxes them.
+fn flash_bytes(object: &Scratch) -> Result<u64> {
+    let bytes = object.read()?;
+    let file = object::File::parse(&*bytes)?;
+    let is_held = |kind| matches!(kind, SectionKind::Text | SectionKind::Data | SectionKind::ReadOnlyData);
+    Ok(file.sections().filter(|section| is_held(section.kind())).map(|section| section.size()).sum())
 }

@@ -31,8 +31,8 @@ Evolution *mi_evolution_open(Function &function) { return new Evolution(function
 
 void mi_evolution_close(Evolution *self) { delete self; }
 
-uint32_t mi_evolution_bits(Evolution &self, Value &value) {
-  return self.scalars.getUnsignedRangeMax(self.scalars.getSCEV(&value)).getActiveBits();
+uint64_t mi_evolution_maximum(Evolution &self, Value &value) {
+  return self.scalars.getUnsignedRangeMax(self.scalars.getSCEV(&value)).getLimitedValue();
 }
 
 int64_t mi_evolution_step(Evolution &self, Value &value, BasicBlock &header) {
@@ -53,7 +53,12 @@ bool mi_evolution_distance(Evolution &self, Value &from, Value &to, int64_t &byt
 Value *mi_evolution_first(Evolution &self, Value &value, Instruction &before) {
   const SCEVAddRecExpr *recurrence = self.recurrence(value);
   SCEVExpander expander(self.scalars, "first", /*PreserveLCSSA=*/false);
-  if (!recurrence || !expander.isSafeToExpandAt(recurrence->getStart(), &before))
+  auto isIrregular = [](const SCEV *part) {
+    auto *outer = dyn_cast<SCEVAddRecExpr>(part);
+    return outer && !outer->getLoop()->isLoopSimplifyForm();
+  };
+  if (!recurrence || SCEVExprContains(recurrence->getStart(), isIrregular) ||
+      !expander.isSafeToExpandAt(recurrence->getStart(), &before))
     return nullptr;
   // An outer loop's share is then added up round by round, and not multiplied.
   expander.disableCanonicalMode();

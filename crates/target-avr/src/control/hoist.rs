@@ -4,13 +4,16 @@ use super::tails::movable;
 use crate::body::{At, BlockId, Body, Editor, Exit, Goal};
 use crate::isa::Asm;
 
-pub fn run(editor: &mut Editor) {
+pub fn share_starts(editor: &mut Editor) {
     for (block, arms) in forks(editor) {
         while common_start(editor, block, arms).is_some_and(|copies| editor.unify(&copies, editor.end(block)))
         {
             editor.context.count("instructions shared");
         }
     }
+}
+
+pub fn run_arms_ahead(editor: &mut Editor) {
     for (block, arms) in forks(editor) {
         let Some(arm) = harmless_arm(editor, block, arms) else { continue };
         if (0..editor.blocks[arm].items.len()).all(|index| editor.unify(&[(arm, index)], editor.end(block))) {

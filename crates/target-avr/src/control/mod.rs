@@ -21,14 +21,16 @@ pub const THREAD_JUMPS: Pass =
         compares::run(editor);
     });
 
-/// Keeps one copy of what several blocks end with, or both arms of a branch start with. For size only.
+/// Keeps one copy of what several blocks end with, or both arms of a branch start with. For speed, it only runs a
+/// short arm ahead of its test.
 pub const MERGE_TAILS: Pass =
     body_pass!("avr-merge-tails", "Share the common ends and starts of blocks", |editor| {
+        editor.keep_branches_in_range();
         if editor.goal > Goal::Speed {
-            editor.keep_branches_in_range();
             tails::run(editor);
-            hoist::run(editor);
+            hoist::share_starts(editor);
         }
+        hoist::run_arms_ahead(editor);
     });
 
 /// Turns a call before a return into a jump.

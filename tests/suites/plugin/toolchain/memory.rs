@@ -30,7 +30,7 @@ int main() {
 
 /// What the program prints, which is what avr-gcc's build prints, and the initial bytes of its RAM.
 #[track_caller]
-fn build(device: &str, options: &str, source: &str) -> (Project, String) {
+pub fn build(device: &str, options: &str, source: &str) -> (Project, String) {
     let project = Project::new(&[
         ("a.cpp", &(PRELUDE.to_owned() + source)),
         (

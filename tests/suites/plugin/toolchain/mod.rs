@@ -4,6 +4,7 @@ mod commands;
 mod debugger;
 mod dialect;
 mod fallback;
+mod heap;
 mod layout;
 mod memory;
 mod ports;

@@ -155,3 +155,33 @@ fn starts_and_links_as_separate_files_do(#[case] body: &str, #[case] option: &st
         .success();
     assert!(project.simulate().contains(&format!("={printed}.")), "{}", project.simulate());
 }
+
+#[test]
+#[ignore = "needs LLVM 22 and avr-gcc"]
+fn start_up_code_with_nothing_to_do_is_dropped() {
+    let source = "#include <stdlib.h>\nvolatile char flag; long unused(void) { return random(); }
+        int main(void) { return flag + USES; }";
+    let project = Project::new(&[("a.c", source)]);
+    let routines = |uses: &str| {
+        let build = format!("$CC -Os -flto -Wl,--gc-sections '-DUSES={uses}' a.c");
+        project.shell(&format!("{build}; avr-nm a.out | sed -n 's/.* T __do_//p'")).success()
+    };
+    assert_eq!(routines("0"), "clear_bss\n");
+    assert_eq!(routines("unused()"), "clear_bss\ncopy_data\n");
+}
+
+#[test]
+#[ignore = "needs LLVM 22 and avr-gcc"]
+fn the_smallest_level_is_no_larger_where_rotation_pays() {
+    let source = "volatile unsigned long clock; __attribute__((noinline)) static unsigned long now(void) { return clock; }
+        int main(void) {
+          unsigned long left = 1000, start = now();
+          while (left > 0) while (left > 0 && now() - start >= 1000) left--, start += 1000;
+        }";
+    let project = Project::new(&[("a.c", source)]);
+    let flash = |level: &str| -> u32 {
+        let size = project.shell(&format!("$CC {level} -flto a.c; avr-size a.out | tail -1")).success();
+        size.split_whitespace().next().unwrap().parse().unwrap()
+    };
+    assert!(flash("-Oz") <= flash("-Os"));
+}

@@ -2,6 +2,7 @@
 	clr r26
 	clr r27
 	ldi r21, 16
+.if QUICK
 	cp r25, r22
 	cpc r1, r23
 	brsh 1f
@@ -10,6 +11,7 @@
 	mov r25, r24
 	clr r24
 	ldi r21, 8
+.endif
 1:	lsl r24
 	rol r25
 	rol r26

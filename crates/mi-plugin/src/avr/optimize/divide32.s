@@ -5,6 +5,7 @@
 	clr r26
 	clr r27
 	movw r30, r26
+.if QUICK
 ; Bytes of the quotient that are zero take one round each.
 1:	cp r25, r18
 	cpc r26, r19
@@ -43,6 +44,7 @@
 5:	dec r1
 	brne 3b
 	rjmp 8f
+.endif
 6:	lsl r22
 	rol r23
 	rol r24

@@ -17,6 +17,8 @@ const ROUTINES: [(Opcode, &str, &str, &str); 4] = [
     (LLVMFMul, "__mulsf3", "__quick_mulsf3", include_str!("float_multiply.s")),
     (LLVMFDiv, "__divsf3", "__quick_divsf3", include_str!("float_divide.s")),
 ];
+/// Multiplies by adding to the exponent.
+const SCALE: &str = "__quick_scalesf3";
 
 pub fn run(module: &mut Module<'_>, device: Device<'_>) {
     // Parts without `jmp` have no flash to spare.
@@ -43,18 +45,28 @@ pub fn run(module: &mut Module<'_>, device: Device<'_>) {
     {
         return;
     }
-    let mut used = Vec::new();
+    let mut used: Vec<&str> = Vec::new();
     for inst in module.instructions() {
         if let Some(&(opcode, _, name, _)) = ROUTINES.iter().find(|&&(opcode, ..)| inst.has_opcode(opcode))
             && wants_speed(&inst)
         {
+            let name = if opcode == LLVMFMul && is_scale(inst.operand(1)) { SCALE } else { name };
             inst.replace(Builder::before(inst).call(name, inst.ty(), &[inst.operand(0), inst.operand(1)]));
-            used.push(opcode);
+            used.push(name);
         }
     }
     for (opcode, _, name, code) in ROUTINES {
-        if used.contains(&opcode) || opcode == LLVMFAdd && used.contains(&LLVMFSub) {
+        if used.contains(&name) || opcode == LLVMFAdd && used.contains(&ROUTINES[0].2) {
             define(module, name, code);
         }
     }
+    if used.contains(&SCALE) {
+        define(module, SCALE, include_str!("float_scale.s"));
+    }
+}
+
+/// Whether `factor` is a power of two that [`SCALE`] takes.
+fn is_scale(factor: Value<'_>) -> bool {
+    let bits = factor.float().map_or(0, |factor| factor.abs().to_bits());
+    bits.trailing_zeros() >= 23 && (64..=190).contains(&(bits >> 23))
 }

@@ -5,6 +5,7 @@
 use target_avr::{Device, feature};
 
 use super::cost::Goal;
+use crate::avr::facts::is_known;
 use crate::bridge::ir::{Module, set_default};
 
 const ALWAYS: &[(&str, &str)] = &[
@@ -15,23 +16,33 @@ const ALWAYS: &[(&str, &str)] = &[
     // `ldi` is as cheap as the move that would fetch a hoisted constant.
     ("disable-constant-hoisting", "true"),
     ("disable-machine-licm", "true"),
-    ("disable-machine-cse", "true"),
     // A loop's final value in closed form takes a multiplication or a division.
     ("replexitval", "never"),
+    // A value that is made later keeps its operands alive for longer, and those are often wider.
+    ("instcombine-code-sinking", "false"),
     // LLVM counts a step of a pointer as an instruction, and a wide one as a single register.
     ("lsr-insns-cost", "false"),
-    // Each instruction that is copied to save a jump is several here.
-    ("jump-threading-threshold", "1"),
+    // A counter of one byte stays one. `avr-indices` adds a word where a pointer can come of it.
+    ("indvars-widen-indvars", "false"),
     // Any other order may put a computation between the two writes of a timed sequence.
     ("pre-RA-sched", "source"),
 ];
 
 const FOR_SIZE: &[(&str, &str)] = &[
+    // Each instruction that is copied to save a jump is several here.
+    ("jump-threading-threshold", "1"),
+    // A value that is kept for a second use takes more code than making it again.
+    ("disable-machine-cse", "true"),
     ("enable-gvn-memdep", "false"),
     ("rotation-max-header-size", "5"),
     // A select becomes a branch again. For speed, LLVM needs selects to find the loops that work out a CRC.
     ("phi-node-folding-threshold", "1"),
     ("two-entry-phi-node-folding-threshold", "2"),
+];
+
+const FOR_SPEED: &[(&str, &str)] = &[
+    // LLVM would share a loop's test with the test before the loop, and so repeat a compare in each round.
+    ("enable-tail-merge", "false"),
 ];
 
 pub fn run(module: &mut Module<'_>, device: Device<'_>) {
@@ -40,7 +51,7 @@ pub fn run(module: &mut Module<'_>, device: Device<'_>) {
         set_default("disable-loop-idiom-hashrecognize", "true");
     }
     let is_for_size = module.definitions().any(|function| Goal::of(function) > Goal::Speed);
-    for (option, value) in ALWAYS.iter().chain(FOR_SIZE.iter().filter(|_| is_for_size)) {
+    for (option, value) in ALWAYS.iter().chain(if is_for_size { FOR_SIZE } else { FOR_SPEED }) {
         set_default(option, value);
     }
 }
@@ -53,5 +64,25 @@ pub fn hasten_handlers(module: &mut Module<'_>, _: Device<'_>) {
     });
     for name in handlers.map(|handler| handler.name()).collect::<Vec<_>>() {
         module.run_passes_on(Some(&name), "gvn<load-pre;memdep>");
+    }
+}
+
+/// Marks a function that has lost `minsize` for the time being.
+const SUSPENDED: &str = "avr-minsize";
+
+/// At `-Oz` LLVM rotates no loop, and so misses what follows from that. mi-cc tries it both ways.
+pub fn suspend_minsize(module: &mut Module<'_>, _: Device<'_>) {
+    for function in module.definitions() {
+        if is_known("rotate-loops") && function.has_attribute("minsize") {
+            function.remove_attribute("minsize");
+            function.set_attribute(SUSPENDED, "");
+        }
+    }
+}
+
+pub fn resume_minsize(module: &mut Module<'_>, _: Device<'_>) {
+    for function in module.definitions().filter(|function| function.has_attribute(SUSPENDED)) {
+        function.remove_attribute(SUSPENDED);
+        function.set_attribute("minsize", "");
     }
 }

@@ -89,7 +89,7 @@ pub fn appraise(function: Value<'_>) {
             (Goal::Speed, true) => 60.0,
             (Goal::Speed, false) => 15.0,
             (_, true) => 2.0,
-            (_, false) => 0.0,
+            (_, false) => -2.0,
         };
         let saved = CALL_PENALTY + INSTRUCTION * (1 + call.arguments().len()) as f32;
         // A variable whose address goes nowhere else moves to registers, here and in the caller.

@@ -26,7 +26,8 @@ fn narrow_counters(function: Value<'_>) -> Vec<(Value<'_>, u32)> {
         .filter(|inst| matches!(inst.opcode(), Some(Opcode::LLVMPHI | Opcode::LLVMAdd)));
     let narrow = counters.filter_map(|inst| {
         let width = inst.ty().bits().filter(|&bits| bits <= 64)?;
-        Some((inst, evolution.bits(inst).max(1).next_multiple_of(8))).filter(|&(_, bits)| bits < width)
+        Some((inst, (evolution.maximum(inst).max(1).ilog2() + 1).next_multiple_of(8)))
+            .filter(|&(_, bits)| bits < width)
     });
     narrow.collect()
 }

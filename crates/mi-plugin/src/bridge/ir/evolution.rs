@@ -10,7 +10,7 @@ struct Raw([u8; 0]);
 unsafe extern "C" {
     fn mi_evolution_open(function: LLVMValueRef) -> *mut Raw;
     fn mi_evolution_close(raw: *mut Raw);
-    fn mi_evolution_bits(raw: *mut Raw, value: LLVMValueRef) -> u32;
+    fn mi_evolution_maximum(raw: *mut Raw, value: LLVMValueRef) -> u64;
     fn mi_evolution_step(raw: *mut Raw, value: LLVMValueRef, header: LLVMBasicBlockRef) -> i64;
     fn mi_evolution_distance(raw: *mut Raw, from: LLVMValueRef, to: LLVMValueRef, bytes: &mut i64) -> bool;
     fn mi_evolution_first(raw: *mut Raw, value: LLVMValueRef, before: LLVMValueRef) -> LLVMValueRef;
@@ -34,9 +34,9 @@ impl<'m> Evolution<'m> {
         value.raw
     }
 
-    /// The bits that an integer can need, read as unsigned.
-    pub fn bits(&self, value: Value<'m>) -> u32 {
-        unsafe { mi_evolution_bits(self.raw, self.checked(value)) }
+    /// The most that an integer of up to 64 bits can be, read as unsigned.
+    pub fn maximum(&self, value: Value<'m>) -> u64 {
+        unsafe { mi_evolution_maximum(self.raw, self.checked(value)) }
     }
 
     /// The constant that each round of the loop at `header` adds to `value`.

@@ -85,6 +85,12 @@ impl<'m> Value<'m> {
         self.number().map(|number| number as u64 & u64::MAX >> (64 - self.ty().bits().unwrap_or(16)))
     }
 
+    /// The value of a constant `float`.
+    pub fn float(self) -> Option<f32> {
+        let is_number = self.ty().is_float() && !unsafe { LLVMIsAConstantFP(self.raw) }.is_null();
+        is_number.then(|| unsafe { LLVMConstRealGetDouble(self.raw, &mut 0) } as f32)
+    }
+
     /// The pointer that an instruction or a constant expression turns into this integer.
     pub fn converted_pointer(self) -> Option<Self> {
         (self.operation() == Some(Opcode::LLVMPtrToInt)).then(|| self.operand(0))
