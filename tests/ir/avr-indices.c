@@ -1,7 +1,6 @@
 // options: -Os -S
-long sorted[40];
-unsigned char room_for(long value, unsigned char at) {
-  do sorted[at] = sorted[at - 1];
-  while (sorted[at--] > value);
-  return at;
+long sorted[40] = {0};
+void insert(long value, unsigned char at) {
+  for (; at && sorted[at - 1] < value; at--) sorted[at] = sorted[at - 1];
+  sorted[at] = value;
 }

@@ -39,6 +39,7 @@ mod slots;
 mod solver;
 mod spelling;
 mod terms;
+mod translation;
 mod trial;
 mod unit;
 mod verdict;
@@ -53,11 +54,11 @@ use mi_core::semantics::Bits;
 
 use crate::frame::Frames;
 pub use crate::ir::Ir;
-pub use crate::lower::{Lowered, Poison};
 use crate::program::Pair;
 use crate::proof::Rigour;
 use crate::solver::Solver;
 use crate::spelling::Speller;
+pub use crate::translation::{Compared, Translation};
 use crate::trial::Finding;
 pub use crate::verdict::{Difference, Effort, Outcome, Run, Verdict};
 

@@ -28,12 +28,17 @@ impl Limits {
     }
 }
 
-pub fn check(functions: [&Function; 2], irs: [&Ir<'_>; 2], limits: Limits) -> Verdict {
-    let check = |checker: &mut Checker| {
+/// Gives `work` this thread's checker, set to `limits`.
+pub fn within<T>(limits: Limits, work: impl FnOnce(&mut Checker) -> T) -> T {
+    let limited = |checker: &mut Checker| {
         checker.limit(limits.effort, limits.deadline);
-        checker.check_with_ir(functions, irs)
+        work(checker)
     };
-    if limits.has_solver { CHECKER.with_borrow_mut(check) } else { check(&mut Checker::without_solver()) }
+    if limits.has_solver { CHECKER.with_borrow_mut(limited) } else { limited(&mut Checker::without_solver()) }
+}
+
+pub fn check(functions: [&Function; 2], irs: [&Ir<'_>; 2], limits: Limits) -> Verdict {
+    within(limits, |checker| checker.check_with_ir(functions, irs))
 }
 
 /// Fails if `pass` has changed what a function does, and warns if that is unknown.

@@ -46,7 +46,7 @@ pub fn write_file(folder: &Path, module: &str, ending: &str, text: &[u8]) -> Res
 }
 
 /// LLVM has no names for AVR's `lo8` and `hi8`. They are put in from our own spelling of each such operand.
-fn with_named_flags(function: &Function, printed: &str) -> String {
+pub fn with_named_flags(function: &Function, printed: &str) -> String {
     const START: &str = "target-flags(";
     const LOST: &str = "target-flags(<unknown>)";
     let has_flags = |operand: &Operand| matches!(operand, Operand::Address(address) if address.flags != 0);

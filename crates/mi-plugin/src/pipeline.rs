@@ -10,7 +10,7 @@ use mi_core::verify;
 
 use crate::bridge::{Machine, Mirror, Module, Subtargets, UnitMirror, is_host_pass};
 use crate::config::{Available, Config};
-use crate::dump::Dump;
+use crate::dump::{Dump, with_named_flags};
 use crate::plan::Plan;
 use crate::{Result, placement, stock};
 
@@ -43,7 +43,12 @@ impl Pipeline {
             plan: Plan::new(placements, is_host_pass)?,
             subtargets: Subtargets::new(target, triple),
             settings,
-            observers: Observers { verify, checker: check.then(Checker::new), dump: dump.map(Dump::new) },
+            observers: Observers {
+                verify,
+                checker: check.then(Checker::new),
+                dump: dump.map(Dump::new),
+                selected: None,
+            },
             stats: stats.then(Report::default),
         }))
     }
@@ -132,6 +137,13 @@ impl Pipeline {
             let table = format!("mi-plugin: statistics for {name}\n{}", lines.collect::<String>());
             std::io::stderr().write_all(table.as_bytes()).ok();
         }
+        #[cfg(feature = "avr")]
+        if let Some((checker, (cpu, functions))) =
+            self.observers.checker.as_mut().zip(self.observers.selected.take())
+        {
+            let file = String::from_utf8_lossy(&module.print()).into_owned() + &functions;
+            crate::avr::check::check_selection(checker, &file, &cpu)?;
+        }
         self.observers.dump.take().map_or(Ok(()), |dump| dump.write(name, &module.print()))
     }
 }
@@ -141,6 +153,8 @@ struct Observers {
     verify: bool,
     checker: Option<Checker>,
     dump: Option<Dump>,
+    /// The CPU, and the functions as selection has left them, if that is checked.
+    selected: Option<(String, String)>,
 }
 
 impl Observers {
@@ -154,6 +168,12 @@ impl Observers {
     ) -> Result<()> {
         if let Some(dump) = &mut self.dump {
             dump.add(position, pass.name(), "before", sequence.current(), &mirror.print());
+        }
+        if self.checker.is_some() && pass.name() == stock::AFTER_SELECTION {
+            let function = sequence.current();
+            let (_, text) =
+                self.selected.get_or_insert_with(|| (function.subtarget().cpu().into(), String::new()));
+            *text += &with_named_flags(function, &String::from_utf8_lossy(&mirror.print()));
         }
         let before = self.checker.as_ref().map(|_| sequence.current().clone());
         sequence.run(&pass, context).map_err(|error| error.message)?;

@@ -34,6 +34,9 @@ pub const PHI_ANALYSES: &[&str] = &["livevars", "machine-loops"];
 /// The two halves of our register allocation for AVR. Neither works with LLVM's other half.
 pub const ALLOCATION: &[&str] = &["avr-allocate", "avr-frame"];
 
+/// The first of our passes to see what instruction selection has made for AVR.
+pub const AFTER_SELECTION: &str = "avr-wide-branches";
+
 /// One of the plug-in's own passes.
 #[derive(Clone, Copy)]
 pub struct Stock {

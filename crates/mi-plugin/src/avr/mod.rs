@@ -3,6 +3,7 @@
 #![allow(clippy::mutable_key_type, reason = "values and blocks hash by their address")]
 
 pub mod byte_order;
+pub mod check;
 pub mod convention;
 mod debug_values;
 pub mod dialect;
@@ -163,7 +164,7 @@ fn subtarget(cpu: &str) -> Subtarget {
 }
 
 pub fn run(point: Point, module: &mut Module<'_>, cpu: &str) -> Result<()> {
-    let (subtarget, observer) = (subtarget(cpu), Observer::new(module));
+    let (subtarget, observer) = (subtarget(cpu), Observer::new(module, cpu));
     for (position, &(name, points, run)) in PASSES.iter().enumerate() {
         if points.contains(&point) && switches::is_enabled(name) {
             let before = observer.look(module);

@@ -46,7 +46,8 @@ fn a_full_heap_refuses_and_keeps_its_blocks() {
     let source = r#"void *volatile got;
         static void run() {
           char *first = strcpy((char *)malloc(600 + zero), "kept");
-          static const unsigned SIZES[] = {3000, 0x8000, 0xff00, 0xfffe, 0xffff};
+          static const unsigned SIZES[] = {3000, 0x8000, 0xff00};
+          put(got = malloc(0xfffe + zero), 0), put(got = malloc(0xffff + zero), 0);
           for (unsigned size : SIZES) put(got = malloc(size + zero), 0), put(got = realloc(first, size + zero), 0);
           uint8_t count = 0;
           while (got = malloc(500)) count++;

@@ -9,9 +9,10 @@ use crate::avr::loops::{Loop, loops};
 use crate::bridge::ir::Opcode::*;
 use crate::bridge::ir::{Builder, Module, Value};
 
-/// The most that may be added to the byte, and the most elements. A byte that has wrapped is then past the end.
+/// The most elements that may be added to the byte and then to the address, and the most that the array may have.
+/// A byte that has wrapped is then past the end.
 const FARTHEST: u64 = 8;
-const MOST_ELEMENTS: u64 = 255 - FARTHEST;
+const MOST_ELEMENTS: u64 = 255 - 2 * FARTHEST;
 
 pub fn run(module: &mut Module<'_>, _: Device<'_>) {
     let is_wanted =
@@ -31,9 +32,23 @@ fn split_sum(value: Value<'_>) -> (Value<'_>, i64) {
     constant.map_or((value, 0), |constant| (value.operand(0), constant))
 }
 
+/// The loads and stores that are at most `reach` bytes from `pointer`, if those are all that it is used for.
+fn accesses(pointer: Value<'_>, reach: u64) -> Option<Vec<Value<'_>>> {
+    let mut found: Vec<Value<'_>> = Vec::new();
+    for user in pointer.users() {
+        if user.has_opcode(LLVMLoad) || user.has_opcode(LLVMStore) && user.operand(0) != pointer {
+            found.push(user);
+        } else {
+            let distance = user.stride()?.checked_mul(user.operand(1).number()?.unsigned_abs())?;
+            found.extend(accesses(user, reach.checked_sub(distance)?)?);
+        }
+    }
+    Some(found)
+}
+
 /// If each round accesses `element`, of a small array, at `byte` plus a constant, that constant.
 fn offset_from<'m>(byte: Value<'m>, element: Value<'m>, body: &Loop<'m>) -> Option<i64> {
-    let stride = element.stride().filter(|&bytes| bytes > 0 && element.is_in_bounds())?;
+    let stride = element.stride().filter(|&bytes| bytes > 0)?;
     let (array, (index, offset)) = (element.operand(0), split_sum(element.operand(1)));
     // Code that walks a section of several arrays counts on more than one.
     let is_small = array.certain_size().is_some_and(|size| size > stride && size / stride <= MOST_ELEMENTS)
@@ -42,13 +57,9 @@ fn offset_from<'m>(byte: Value<'m>, element: Value<'m>, body: &Loop<'m>) -> Opti
         && index.operand(0) == byte
         && index.ty().bits() == Some(16)
         && offset.unsigned_abs() <= FARTHEST;
-    let is_access = |user: &Value<'m>| {
-        user.has_opcode(LLVMLoad) || user.has_opcode(LLVMStore) && user.operand(0) != element
-    };
     let is_walked = || {
-        let users = element.users();
-        users.iter().all(is_access)
-            && users.iter().any(|user| body.defines(*user) && body.always_runs(user.block()))
+        let found = accesses(element, FARTHEST * stride).unwrap_or_default();
+        found.iter().any(|&access| body.defines(access) && body.always_runs(access.block()))
     };
     (is_small && is_near && is_walked()).then_some(offset)
 }
