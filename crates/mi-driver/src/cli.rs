@@ -11,6 +11,7 @@ use crate::check::CheckFlags;
 use crate::flags::RunFlags;
 use crate::reduce::ReduceFlags;
 use crate::registry::Registry;
+use crate::tables::dump::DumpFlags;
 use crate::view::ViewFlags;
 
 /// What the user asked for.
@@ -20,6 +21,7 @@ pub enum Invocation {
     Check(CheckFlags),
     Audit(AuditFlags),
     Reduce(ReduceFlags),
+    Tables(DumpFlags),
     ListPasses,
     /// Print this script for a shell.
     Completions(Vec<u8>),
@@ -47,6 +49,7 @@ enum Tool {
     Check(CheckFlags),
     Audit(AuditFlags),
     Reduce(ReduceFlags),
+    Tables(DumpFlags),
     /// Write a page that shows what each pass does, or how two files differ
     View(Box<ViewFlags>),
 }
@@ -58,7 +61,7 @@ pub fn parse(registry: &Registry, arguments: Vec<OsString>) -> Invocation {
     // Setting up all commands takes a twentieth of a typical run, so a plain run tries its own flags first.
     if arguments
         .get(1)
-        .is_some_and(|first| !["check", "audit", "reduce", "view"].iter().any(|tool| first == tool))
+        .is_some_and(|first| !["check", "audit", "reduce", "tables", "view"].iter().any(|tool| first == tool))
     {
         let plain = Command::new("mi-driver").args_override_self(true).disable_help_flag(true);
         let command = complete(RunFlags::augment_args(plain));
@@ -76,6 +79,7 @@ pub fn parse(registry: &Registry, arguments: Vec<OsString>) -> Invocation {
         Cli { tool: Some(Tool::Check(flags)), .. } => Invocation::Check(flags),
         Cli { tool: Some(Tool::Audit(flags)), .. } => Invocation::Audit(flags),
         Cli { tool: Some(Tool::Reduce(flags)), .. } => Invocation::Reduce(flags),
+        Cli { tool: Some(Tool::Tables(flags)), .. } => Invocation::Tables(flags),
         Cli { tool: Some(Tool::View(mut flags)), .. } => {
             flags.run.settings.remarks = true;
             flags.run =

@@ -11,6 +11,7 @@ use mi_core::target::Target;
 use mi_core::text::Reader;
 use regex_lite::Regex;
 
+use crate::tables::{self, Loaded};
 use crate::targets;
 
 /// The flags that choose the target. What they leave open comes from the file.
@@ -29,6 +30,9 @@ pub struct TargetFlags {
     /// Features to turn on or off, as in +mve,-fp64
     #[arg(long, value_name = "FEATURES", allow_hyphen_values = true, action = ArgAction::Append)]
     mattr: Vec<String>,
+    /// The opcodes of another LLVM, from `mi-driver tables`
+    #[arg(long, value_name = "FILE", value_parser = tables::load)]
+    pub tables: Option<Loaded>,
 }
 
 impl TargetFlags {
@@ -57,7 +61,7 @@ impl TargetFlags {
         })
     }
 
-    /// The flags, as they are written.
+    /// The flags that llc has too, as they are written.
     pub fn spelt(&self) -> Vec<String> {
         let single = [("mtriple", &self.mtriple), ("march", &self.march), ("mcpu", &self.mcpu)];
         let given =
@@ -67,7 +71,7 @@ impl TargetFlags {
 
     /// A reader for all targets that are built in.
     pub fn reader(&self) -> Reader {
-        Reader::for_targets(targets::ENABLED)
+        Reader::for_targets(self.tables.as_ref().map_or(targets::ENABLED, |loaded| &loaded.targets))
             .explain_missing_target(targets::explain_missing)
             .triple(self.mtriple.as_deref().unwrap_or_default())
             .architecture(self.march.as_deref().unwrap_or_default())

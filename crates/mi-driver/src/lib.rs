@@ -28,6 +28,7 @@ mod reduce;
 mod registry;
 mod run;
 mod statistics;
+mod tables;
 mod targets;
 mod trace;
 mod verdicts;
@@ -81,6 +82,7 @@ impl Driver {
             Invocation::Run(flags) => run::run(registry, &flags),
             Invocation::View(flags) => view::view(registry, &flags),
             Invocation::Completions(script) => files::write(None, &script),
+            Invocation::Tables(flags) => tables::dump::run(&flags),
             Invocation::ListPasses => files::write(None, registry.listing().as_bytes()),
             Invocation::Check(flags) => return verdicts::exit_status(check::run(&flags)),
             Invocation::Audit(flags) => return verdicts::exit_status(audit::run(&flags)),

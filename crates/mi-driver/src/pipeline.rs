@@ -53,7 +53,11 @@ impl<'f> Pipeline<'f> {
             .iter()
             .chain(&flags.trace.print_after)
             .try_for_each(|name| registry.find(name).map(drop))?;
-        Ok(Self { flags, passes: names.map(|name| registry.find(name)).collect::<Result<_, _>>()? })
+        let passes: Vec<Entry> = names.map(|name| registry.find(name)).collect::<Result<_, _>>()?;
+        if flags.target.tables.is_some() && !passes.is_empty() {
+            return Err(Failure::new("the passes know only LLVM 22's opcodes, and cannot run with `--tables`"));
+        }
+        Ok(Self { flags, passes })
     }
 
     /// The same pipeline; or, if it is empty, one whose only pass does nothing, so that a watcher sees each function.

@@ -65,6 +65,11 @@ pub fn respell(tables: &'static Tables, version: u32, line: String) -> String {
     }
 }
 
+/// Whether [`respell`] turns the opcode that `version` calls `name` into one of ours.
+pub fn is_respelt(tables: &'static Tables, version: u32, name: &str) -> bool {
+    respell(tables, version, name.to_owned()) != name
+}
+
 /// The first word after the results that is no flag. Flags have no capital letter.
 fn opcode(line: &str) -> Option<&str> {
     let code = line.split(['"', '@', '&', '(']).next()?.find(" = ").map_or(line, |end| &line[end + 3..]);

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::fmt::Display;
 use std::hash::Hash;
 
-use mi_core::desc::raw::name_hash;
+use mi_core::desc::raw::index_names;
 
 const WIDTH: usize = 110;
 
@@ -45,19 +45,7 @@ impl<T: Clone + Eq + Hash> Pool<T> {
 /// A `mi_core::desc::raw::Names`: the names end to end, and an open-addressed index into them.
 pub fn names<T: AsRef<str>>(names: impl IntoIterator<Item = T>) -> String {
     let names: Vec<T> = names.into_iter().collect();
-    let mut slots: Vec<usize> = vec![0; (2 * names.len() + 1).next_power_of_two()];
-    let (mut text, mut bounds) = (String::new(), vec![0]);
-    for (index, name) in names.iter().map(T::as_ref).enumerate() {
-        text += name;
-        bounds.push(text.len());
-        let mut slot = name_hash(name.as_bytes()) % slots.len();
-        while slots[slot] != 0 {
-            slot = (slot + 1) % slots.len();
-        }
-        slots[slot] = index + 1;
-    }
-    // So that every name can be read as part of a chunk of fixed size.
-    text += &"_".repeat(32);
+    let (text, bounds, slots) = index_names(&names);
     let lines: Vec<_> = text.as_bytes().chunks(WIDTH).map(String::from_utf8_lossy).collect();
     format!(
         "Names {{ text: \"\\\n{}\", bounds: {}, slots: {} }}",

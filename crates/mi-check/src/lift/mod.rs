@@ -198,7 +198,7 @@ impl Lifter<'_, '_> {
     fn lift_by_definition(&mut self, inst: Inst) -> Result<(), Refusal> {
         self.begin(inst);
         let (semantics, function, start) = (self.semantics, self.function, self.tape.len());
-        if self.may_trap(inst) {
+        if self.may_trap(inst) || function.tables().is_foreign(function.opcode(inst)) {
             return self.opaque(inst);
         }
         self.tape.rejected.set(false);

@@ -17,6 +17,11 @@ impl Tables {
         (0..self.raw.classes.len() as u16).map(RegClass::new)
     }
 
+    /// The class that MIR calls `name`.
+    pub fn find_class(&self, name: &str) -> Option<RegClass> {
+        self.raw.class_names.find(name).map(RegClass::new)
+    }
+
     /// The name of `class` in MIR.
     #[inline]
     pub fn class_name(&self, class: RegClass) -> &'static str {

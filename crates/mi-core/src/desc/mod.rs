@@ -4,6 +4,7 @@
 //! numbers. Target crates have a named constant for each.
 
 mod class;
+mod foreign;
 mod hash;
 mod ids;
 pub(crate) mod names;
@@ -11,6 +12,7 @@ mod opcode;
 pub mod raw;
 mod register;
 
+pub use foreign::{ForeignOpcode, ForeignOperand};
 pub use ids::{Feature, LaneMask, Opcode, Reg, RegClass, RegUnit, SubReg, VReg};
 pub use opcode::{InstDesc, OperandDesc, Traits};
 pub use register::RegSet;
@@ -18,12 +20,14 @@ pub use register::RegSet;
 /// The tables of one target, as dumped from LLVM.
 pub struct Tables {
     pub(crate) raw: raw::RawTables,
+    /// How many opcodes were generated.
+    native_opcodes: usize,
 }
 
 impl Tables {
     /// The tables that `cargo xtask gen-targets` has generated.
     pub const fn new(raw: raw::RawTables) -> Self {
-        Self { raw }
+        Self { native_opcodes: raw.opcodes.len(), raw }
     }
 
     /// The names that `-mcpu` takes.

@@ -3,7 +3,7 @@
 //! Rows hold offsets into shared pools and no pointers, so they compile quickly and cost nothing at
 //! start-up. Rows are tuples to keep the generated source short.
 
-pub use super::hash::name_hash;
+use super::hash::name_hash;
 
 /// A run of a pool: the start above the low ten bits, which hold the length.
 pub type List = u32;
@@ -20,9 +20,11 @@ pub(crate) fn length(list: List) -> usize {
 
 /// Traits, target flags, operands, implicit definitions, implicit uses, definition count, size; the index of
 /// the first predicate operand or -1, and whether any operand is tied or early-clobber.
+#[derive(Clone, Copy)]
 pub struct OpcodeRow(pub u64, pub u64, pub List, pub List, pub List, pub u8, pub u8, pub i8, pub bool);
 
 /// Class or -1; LLVM's operand type; predicate, optional-def and early-clobber bits; tie or -1.
+#[derive(Clone, Copy)]
 pub struct OperandRow(pub i16, pub u8, pub u8, pub i8);
 
 /// Units, sub-registers, their indices, super-registers, encoding; reserved, allocatable and constant bits.
@@ -41,8 +43,25 @@ pub struct Names {
     pub text: &'static str,
     /// Where each name starts, and where the last one ends.
     pub bounds: &'static [u32],
-    /// The index, by [`name_hash`].
+    /// The index, by the hashes of the names.
     pub slots: &'static [u16],
+}
+
+/// The text, the bounds and the slots of [`Names`].
+pub fn index_names<T: AsRef<str>>(names: &[T]) -> (String, Vec<u32>, Vec<u16>) {
+    let mut slots = vec![0; (2 * names.len() + 1).next_power_of_two()];
+    let (mut text, mut bounds) = (String::new(), vec![0]);
+    for (index, name) in names.iter().map(T::as_ref).enumerate() {
+        text += name;
+        bounds.push(text.len() as u32);
+        let mut slot = name_hash(name.as_bytes()) % slots.len();
+        while slots[slot] != 0 {
+            slot = (slot + 1) % slots.len();
+        }
+        slots[slot] = index as u16 + 1;
+    }
+    // So that every name can be read as part of a chunk of fixed size.
+    (text + &"_".repeat(32), bounds, slots)
 }
 
 /// All tables of one target. A row and its name have the same position.

@@ -31,6 +31,7 @@ use self::translate::Translator;
 use crate::failure::{self, Failure};
 use crate::flags::TargetFlags;
 use crate::llc::Llc;
+use crate::tables::{self, Loaded};
 use crate::verdicts::{self, Format, Progress, Status, VerdictFlags};
 use crate::view::{self, History};
 use crate::{excerpt, files, parallel};
@@ -51,6 +52,9 @@ pub struct AuditFlags {
     /// The llc to run [default: llc-22, or else llc]
     #[arg(long, value_name = "PATH")]
     llc: Option<PathBuf>,
+    /// The opcodes of that llc, from `mi-driver tables`
+    #[arg(long, value_name = "FILE", value_parser = tables::load)]
+    tables: Option<Loaded>,
     /// The clang for C and C++ [default: that of llc's version]
     #[arg(long, value_name = "PATH")]
     clang: Option<PathBuf>,
@@ -113,6 +117,9 @@ struct Change<'a> {
 pub fn run(flags: &AuditFlags) -> Result<Status, Failure> {
     let (options, start) = (&flags.verdicts, Instant::now());
     let llc = Llc::find(flags.llc.as_deref())?;
+    if let Some(Loaded { path, version, .. }) = flags.tables.as_ref().filter(|it| it.version != llc.version) {
+        return Err(Failure::new(format!("{} is of LLVM {version}, but llc is of LLVM {}", path.display(), llc.version)));
+    }
     let is_source = source::is_source(&flags.input) || flags.compile_commands.is_some();
     let compile = || {
         source::compile(
@@ -137,6 +144,7 @@ pub fn run(flags: &AuditFlags) -> Result<Status, Failure> {
         Failure::new(format!("cannot read the MIR that llc prints: {}", error.message()))
     };
     let mut target = TargetFlags::of_llc(&llc_flags);
+    target.tables.clone_from(&flags.tables);
     let laid_out = target.reader().open(&printed.mir).map_err(unreadable)?;
     if let Some(cpu) = target.follow_llc(laid_out.target()) {
         failure::warn(&format!(
