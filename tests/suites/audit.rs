@@ -255,6 +255,7 @@ fn audit_source(name: &str, source: &str, flags: &str) -> (TempDir, Outcome) {
 )]
 #[case::avx2("x.c", VECTOR_LOOP, "--target=x86_64-linux-gnu -march=x86-64-v3", "x86-isel")]
 #[case::neon("x.c", FLOAT_LOOP, "--target=aarch64-linux-gnu", "aarch64-isel")]
+#[case::sve("x.c", FLOAT_LOOP, "--target=aarch64-linux-gnu -mcpu=neoverse-v1", "aarch64-expand-pseudo")]
 #[case::avr("x.c", VECTOR_LOOP, "--target=avr -mmcu=atmega328p", "avr-isel")]
 #[case::call_in_cleanup("x.cpp", CLEANUP, "--target=x86_64-linux-gnu", "peephole-opt")]
 #[ignore = "needs clang, llc and z3"]
@@ -449,4 +450,42 @@ fn loaded_tables_give_new_opcodes_their_effects(#[case] before: &str, #[case] af
     assert!(tool("-run-pass=livevars --tables=tables.json before.mir").err.contains("cannot run with `--tables`"));
     let outcome = tool("check --tables=before.mir before.mir after.mir");
     assert!(outcome.status == Some(2) && outcome.err.contains("line 1"), "{outcome:?}");
+}
+
+#[rstest]
+#[case::load_above_acquire(
+    "int f(int *flag, int *p) { int a = p[1], ready = __atomic_load_n(flag, __ATOMIC_ACQUIRE); return ready ? a + p[0] : a - p[0]; }",
+    "--target=thumbv8m.main-none-eabi -mcpu=cortex-m33",
+    &["arm-prera-ldst-opt"]
+)]
+#[case::volatile_vector_split(
+    "typedef char pair __attribute__((vector_size(2))); void f(volatile pair *p, pair *q) { *p = q[0] + q[1]; }",
+    "--target=aarch64-linux-gnu",
+    &[]
+)]
+#[ignore = "needs clang, llc and z3"]
+fn only_real_faults_differ(#[case] source: &str, #[case] flags: &str, #[case] guilty: &[&str]) {
+    let rows = rows(&audit_source("x.c", source, &format!("--format=json -- -O2 {flags}")).1);
+    let found: Vec<&Value> = rows.iter().filter(|row| row["verdict"] == "differs").map(|row| &row["pass"]).collect();
+    assert!(!rows.is_empty() && found == guilty, "{rows:#?}");
+}
+
+/// LLVM merges the first three loads through a new base, which it puts in a register that is still needed.
+#[test]
+#[ignore = "needs llc and z3"]
+fn a_reduction_keeps_the_guilty_instruction() {
+    let load = |d: u32, base: u32, words: u32| format!("    $d{d} = VLDRD {}$r{base}, {words}, 14, $noreg :: (load (s64))\n", if words == 46 { "killed " } else { "" });
+    let loads = [(17, 2, 34), (18, 2, 36), (19, 2, 38), (20, 1, 0), (21, 1, 2), (22, 1, 4), (23, 1, 6)];
+    let more = [(17, 2, 42), (18, 2, 44), (19, 2, 46), (20, 1, 8), (21, 1, 10), (22, 1, 12)];
+    let code: String = loads.into_iter().chain(more).map(|(d, base, words)| load(d, base, words)).collect();
+    let text = format!(
+        "---\nname: f\ntracksRegLiveness: true\nbody: |\n  bb.0:\n    liveins: $r0, $r1, $r2, $d27\n    $d27 = VNEGD $d27, 14, $noreg\n{code}    VSTRD killed $d27, killed $r0, 40, 14, $noreg :: (store (s64))\n    BX_RET 14, $noreg\n"
+    );
+    let (folder, target) = (tempfile::tempdir().unwrap(), "-mtriple=armv7-linux-gnueabihf");
+    let after = run(llvm("llc").args([target, "-x=mir", "-run-pass=arm-ldst-opt"]), &text).success();
+    fs::write(folder.path().join("before.mir"), text).unwrap();
+    let mut reduce = driver();
+    reduce.current_dir(&folder).args(["reduce", target, "--pass=arm-ldst-opt", "before.mir", "-", "--llc"]);
+    let report = run(reduce.arg(llvm("llc").get_program()), &after).success();
+    assert!(report.contains("$r2 = ADDri") && !report.contains("VNEGD"), "{report}");
 }

@@ -72,6 +72,9 @@ pub struct Atlas {
 pub struct Name(u32);
 entity_impl!(Name);
 
+/// The number of the result that stands for the address of an access without a definition.
+pub const ADDRESS: u32 = 3 << 28;
+
 /// What an input of an event is, for reports.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Label {

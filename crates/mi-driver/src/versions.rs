@@ -23,6 +23,8 @@ const RENAMED_PASSES: [(u32, &str, &str); 1] = [(23, "prologepilog", "prolog-epi
 const IDLE_KEYS: [&str; 1] = ["framePointerPolicy"];
 /// Flags of instructions that later versions have added, and that only inform other passes.
 const IDLE_FLAGS: [&str; 1] = [" lr-split "];
+/// Opcodes that later versions describe with more effects than they have gained.
+const REDESCRIBED: [&str; 4] = ["BCLRs", "BSETs", "SLEEP", "WDR"];
 /// What later versions append to the names of x86's opcodes, for an immediate or a register that was always there.
 const ADDED_SUFFIXES: [&str; 3] = ["i", "r", "rm"];
 
@@ -65,9 +67,9 @@ pub fn respell(tables: &'static Tables, version: u32, line: String) -> String {
     }
 }
 
-/// Whether [`respell`] turns the opcode that `version` calls `name` into one of ours.
-pub fn is_respelt(tables: &'static Tables, version: u32, name: &str) -> bool {
-    respell(tables, version, name.to_owned()) != name
+/// Whether the opcode that `version` calls `name` is known to be one of ours, whatever its tables say.
+pub fn is_accounted_for(tables: &'static Tables, version: u32, name: &str) -> bool {
+    respell(tables, version, name.to_owned()) != name || REDESCRIBED.contains(&name)
 }
 
 /// The first word after the results that is no flag. Flags have no capital letter.

@@ -10,14 +10,13 @@ use super::effects::Inputs;
 use super::registers::Chunks;
 use super::{Lifter, Refusal};
 use crate::generic;
-use crate::names::{Label, Name, Signature};
+use crate::names::{ADDRESS, Label, Name, Signature};
 use crate::program::{Action, Exit};
 use crate::slots::{Slot, TOKEN_WIDTH};
 
 /// The numbers of an instruction's results. Those below these belong to the slots of physical registers.
 const FIRST_OPERAND: u32 = 1 << 28;
 const FIRST_CHOICE: u32 = 2 << 28;
-const ADDRESS: u32 = 3 << 28;
 
 const TAKES_ADDRESS: Refusal = "takes the address of a block";
 
@@ -43,8 +42,11 @@ impl<'t> Lifter<'_, 't> {
             self.show(slots, &mut inputs);
         }
         let source = if is_call || self.is_event(inst, traits) {
-            signature.is_movable = !traits.intersects(Traits::SIDE_EFFECTS | Traits::CALL | Traits::RETURN)
-                && !self.is_ordered(inst)
+            // The tables credit much arithmetic with side effects for want of a pattern, and each version other.
+            let may_only_compute =
+                function.desc(inst).def_count() > 0 && !traits.intersects(Traits::MAY_LOAD | Traits::MAY_STORE);
+            signature.is_movable = (may_only_compute || !traits.contains(Traits::SIDE_EFFECTS) && !self.is_ordered(inst))
+                && !traits.intersects(Traits::CALL | Traits::RETURN)
                 && !function.is_position(inst)
                 && !(function.is_inline_asm(inst)
                     && (self.interrupt_flag().is_some() || self.may_mask_interrupts(inst)));

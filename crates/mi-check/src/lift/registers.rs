@@ -220,7 +220,10 @@ impl<'t> Lifter<'_, 't> {
         if self.function.tables().is_constant(operand.reg) {
             return Ok(());
         }
-        if operand.sub.is_some() && operand.is_undef() && operand.reg.is_virtual() {
+        // Two results may be parts of one register, and both say that the rest is undefined.
+        let earlier = self.results.iter().rev().take_while(|&&(_, inst, _)| Some(inst) == self.inst);
+        let is_first = || earlier.clone().all(|(.., other)| other.reg != operand.reg);
+        if operand.sub.is_some() && operand.is_undef() && operand.reg.is_virtual() && is_first() {
             self.undefine(RegOperand::def(operand.reg))?;
         }
         self.results.extend(self.inst.map(|inst| (value[0].id(), inst, operand)));

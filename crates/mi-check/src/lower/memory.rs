@@ -71,8 +71,9 @@ impl<'a> Lowerer<'a> {
         &mut self,
         flags: &Attributes<'_>,
         words: &mut Words<'a>,
-        bits: u32,
+        kind: &Type,
     ) -> Result<(Scalar, Manner)> {
+        let bits = self.bits_in_memory(kind)?;
         words.expect(",")?;
         words.expect("ptr")?;
         let name = words.peek();
@@ -90,6 +91,7 @@ impl<'a> Lowerer<'a> {
         if manner.is_volatile
             && (bits > self.abi.layout.pointer_bits
                 || !bits.is_power_of_two()
+                || matches!(kind, Type::Vector(..))
                 || self.abi.family == Family::Avr)
         {
             self.doubt = Some("the target may have to split a volatile access");
@@ -135,7 +137,7 @@ impl<'a> Lowerer<'a> {
     ) -> Result<Value> {
         let kind = self.kind(words)?;
         let bits = self.bits_in_memory(&kind)?;
-        let (address, manner) = self.address(flags, words, bits)?;
+        let (address, manner) = self.address(flags, words, &kind)?;
         let pieces = self.load(address, bits, &manner);
         Ok(self.out.regroup(&pieces, self.abi.layout.width(&kind)))
     }
@@ -146,7 +148,7 @@ impl<'a> Lowerer<'a> {
         words: &mut Words<'a>,
     ) -> Result<Value> {
         let (kind, value) = self.operand(words)?;
-        let (address, manner) = self.address(flags, words, self.bits_in_memory(&kind)?)?;
+        let (address, manner) = self.address(flags, words, &kind)?;
         self.store(address, &value, &manner);
         Ok(Value::new())
     }

@@ -54,6 +54,11 @@ impl Footprint {
         !is_mixed && !known.recent.iter().any(clashes)
     }
 
+    /// The bytes that the first side has used since the last call.
+    pub fn recent(&self) -> impl Iterator<Item = u128> {
+        self.first.iter().filter(|(_, known)| known.calls == self.calls).map(|(&address, _)| address)
+    }
+
     pub fn note_second(&mut self, address: u128, touch: Touch) {
         if !self.allows(address, touch) {
             self.early.push((address, touch));

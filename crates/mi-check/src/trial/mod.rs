@@ -6,6 +6,7 @@
 mod footprint;
 mod report;
 mod runner;
+mod threads;
 mod world;
 
 use std::time::Instant;
@@ -18,6 +19,7 @@ use mi_core::semantics::{Bits, MAX_WIDTH, Value};
 use self::footprint::Footprint;
 use self::report::Mismatch;
 use self::runner::{Halt, Runner};
+use self::threads::Ordering;
 use self::world::{Input, Map, World};
 use crate::frame::Stage;
 use crate::names::{Label, Name};
@@ -223,7 +225,7 @@ impl<'p> Trial<'p> {
         let name = replaced.chain(after.difference(before)).min().map(|&(name, _)| name).or(self.moved);
         // Where only the first side computes, its result may be one that a pass has folded.
         let floats = self.runners[0].has_guessed_float.filter(|_| before.difference(after).next().is_some());
-        let name = name.or(floats)?;
+        let name = name.or(floats).or(self.runners[0].has_guessed_address)?;
         let signature = &self.pair.shared.names[name];
         let what = signature
             .opcode
@@ -253,6 +255,10 @@ impl<'p> Trial<'p> {
                     self.compare_event(world, name, [before, after], &positions, [first, second])?;
                     if names[name].is_call {
                         self.footprint.note_call();
+                    }
+                    let ordering = Ordering::of(self.pair.functions[0], first);
+                    for (runner, inst) in self.runners.iter_mut().zip([first, second]) {
+                        runner.synchronise(world, &self.footprint, ordering, inst);
                     }
                     token = mix(token, 1);
                     self.runners[0].answer(before, first, token);
@@ -349,7 +355,12 @@ impl<'p> Trial<'p> {
         for (label, values) in inputs() {
             let outcome = match label {
                 Label::Slot(Slot::MEMORY) => self.compare_memory(world, Space::Data, |address| {
-                    !is_unread(address) || self.runners[0].data.contains_key(&address)
+                    let is_stored = self.runners[0].data.contains_key(&address);
+                    match Ordering::of(self.pair.functions[0], insts[0]) {
+                        Ordering::Relaxed => false,
+                        Ordering::Acquire => !is_stored && !is_unread(address),
+                        Ordering::Full => is_stored || !is_unread(address),
+                    }
                 }),
                 Label::Slot(Slot::ARGUMENTS) => {
                     self.compare_memory(world, Space::Stack, |address| self.runners[0].is_pushed(address))

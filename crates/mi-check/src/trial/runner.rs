@@ -9,8 +9,9 @@ use mi_core::semantics::{Bits, Value, mask};
 use smallvec::SmallVec;
 
 use super::footprint::Footprint;
+use super::threads::Ordering;
 use super::world::{Input, World};
-use crate::names::Name;
+use crate::names::{ADDRESS, Name};
 use crate::program::{Action, Exit, Pair, Program, SegmentId, Space, Step, StepId, Touch, join_halves};
 use crate::random::{mix, mix_wide};
 use crate::regions::Region;
@@ -18,6 +19,9 @@ use crate::slots::{Holder, Slot, TOKEN_WIDTH};
 
 /// How many inputs a report lists, unless they are registers.
 const LISTED: usize = 40;
+
+/// How far an access may lie from the pointer that it is taken to come from.
+const FARTHEST_OFFSET: u128 = 1024;
 
 #[derive(Clone, Copy)]
 pub enum Halt<'p> {
@@ -63,6 +67,12 @@ pub struct Runner<'p> {
     pub applied: HashSet<(Name, u64)>,
     /// Floating-point arithmetic for which it has made up a result.
     pub has_guessed_float: Option<Name>,
+    /// An instruction without a definition whose made-up result it has used as an address.
+    pub has_guessed_address: Option<Name>,
+    /// The latest such results.
+    guesses: BTreeMap<Name, u128>,
+    /// How the last event orders memory.
+    ordering: Ordering,
     pub trace: Option<Trace>,
 }
 
@@ -90,6 +100,9 @@ impl<'p> Runner<'p> {
             last_branch: None,
             applied: HashSet::new(),
             has_guessed_float: None,
+            has_guessed_address: None,
+            guesses: BTreeMap::new(),
+            ordering: Ordering::Full,
             trace: None,
         }
     }
@@ -126,6 +139,18 @@ impl<'p> Runner<'p> {
 
     pub fn inputs_of(&self, step: StepId) -> SmallVec<[Bits; 4]> {
         self.program.step(step).inputs.iter().map(|&input| self.results[input as usize]).collect()
+    }
+
+    /// Notes how the event of `inst` orders memory. What the first side has used stays as it is across an acquire.
+    pub fn synchronise(&mut self, world: &World<'_>, footprint: &Footprint, ordering: Ordering, inst: Inst) {
+        self.ordering = ordering;
+        if ordering == Ordering::Acquire {
+            let width = self.pair.shared.slots.pointer_bits();
+            for address in footprint.recent() {
+                let value = self.background(world, Space::Data, address, width);
+                self.data.entry(address).or_insert((value, inst));
+            }
+        }
     }
 
     /// Gets past the event at which it has halted.
@@ -225,6 +250,7 @@ impl<'p> Runner<'p> {
             Action::Store(space, inst) => {
                 let (address, value) = (inputs[0].value().ok_or(Halt::Undefined(inst))?, inputs[2]);
                 self.address_width = inputs[0].width();
+                self.note_address(address);
                 let stored = if space == Space::Stack { &mut self.stack } else { &mut self.data };
                 for byte in 0..value.width() / 8 {
                     stored.insert(
@@ -236,8 +262,12 @@ impl<'p> Runner<'p> {
             }
             Action::Event(name, inst) => return Err(Halt::Event(name, id, inst)),
             Action::Clobber => {
-                self.epoch = inputs[0].ones() as u64;
-                self.data.retain(|&address, _| world.is_on_stack(address));
+                if self.ordering != Ordering::Relaxed {
+                    self.epoch = inputs[0].ones() as u64;
+                }
+                if self.ordering == Ordering::Full {
+                    self.data.retain(|&address, _| world.is_on_stack(address));
+                }
                 inputs[0]
             }
         })
@@ -288,6 +318,10 @@ impl<'p> Runner<'p> {
             Some((inst, event)) if *step.inputs == [event] => self.note(Input::Answer(inst, part), value),
             _ => {
                 self.applied.insert((name, key));
+                let shared = &self.pair.shared;
+                if shared.names[name].opcode.is_some() && step.width == shared.slots.pointer_bits() && part != ADDRESS {
+                    self.guesses.insert(name, value.ones());
+                }
                 value
             }
         }
@@ -302,6 +336,7 @@ impl<'p> Runner<'p> {
         is_invariant: impl Fn(u128) -> bool,
     ) -> Bits {
         let Some(start) = address.value() else { return Bits::unknown(width) };
+        self.note_address(start);
         Bits::from_lanes(width / 8, |byte| {
             let place = start.wrapping_add(byte.into()) & mask(address.width());
             let stored = match space {
@@ -319,6 +354,12 @@ impl<'p> Runner<'p> {
                     .note(Input::Memory(space, place), self.background(world, space, place, address.width())),
             }
         })
+    }
+
+    /// A pointer that such an instruction has moved on may point where no real one could.
+    fn note_address(&mut self, address: u128) {
+        let guess = self.guesses.iter().find(|(_, guess)| guess.abs_diff(address) < FARTHEST_OFFSET);
+        self.has_guessed_address = self.has_guessed_address.or(guess.map(|(&name, _)| name));
     }
 
     fn note(&mut self, input: Input, value: Bits) -> Bits {

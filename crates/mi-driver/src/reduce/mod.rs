@@ -158,11 +158,11 @@ fn write_test(
     for (path, file) in pair.iter().zip(&reduced.files) {
         files::write(Some(path), file.text.as_bytes())?;
     }
-    let body = input.rfind("\nbody:").map_or("", |start| &input[start..]);
-    files::write(
-        None,
-        format!("{}:{body}{}: {}\n", path.display(), function.name, reduced.verdict).as_bytes(),
-    )?;
+    let [before, after] =
+        [&input, &reduced.files[1].text].map(|text| text.rfind("\nbody:").map_or("", |start| &text[start..]));
+    let (name, pass) = (&function.name, rerun.pass);
+    let report = format!("{}:{before}After {pass}:{after}{name}: {}\n", path.display(), reduced.verdict);
+    files::write(None, report.as_bytes())?;
     Ok(true)
 }
 

@@ -74,7 +74,7 @@ pub fn load(path: &str) -> Result<Loaded, String> {
 
 fn extended(tables: &'static Tables, version: u32, opcodes: &[Opcode]) -> Result<&'static Tables, String> {
     let (mut foreign, mut unreadable) = (Vec::new(), Vec::new());
-    for opcode in opcodes.iter().filter(|opcode| !versions::is_respelt(tables, version, &opcode.name)) {
+    for opcode in opcodes.iter().filter(|opcode| !versions::is_accounted_for(tables, version, &opcode.name)) {
         let native = tables.find_opcode(&opcode.name);
         let lengths = [opcode.operands.len(), opcode.implicit_defs.len(), opcode.implicit_uses.len()];
         let is_sound = usize::from(opcode.defs) <= opcode.operands.len()
