@@ -228,6 +228,10 @@ const VECTOR_LOOP: &str =
     "void add(int *restrict d, const int *a, int n) { for (int i = 0; i < n; i++) d[i] = a[i] + 1; }";
 const FLOAT_LOOP: &str = "void scale(float *restrict to, const float *from, float gain, int count) {
     for (int i = 0; i < count; i++) to[i] += from[i] * gain; }";
+const OVERLAPPING_LOOP: &str =
+    "void add(int *d, const int *a, const int *b, int n) { for (int i = 0; i < n; i++) d[i] = a[i] + b[i]; }";
+const SIGNS: &str =
+    "__attribute__((aarch64_vector_pcs)) float f(float a, float b) { return __builtin_copysignf(a, b); }";
 const CLEANUP: &str = "struct Guard { ~Guard(); }; struct Shape { virtual int area(); };
     int measure(Shape *s) { Guard g; return s->area(); }";
 
@@ -256,6 +260,8 @@ fn audit_source(name: &str, source: &str, flags: &str) -> (TempDir, Outcome) {
 #[case::avx2("x.c", VECTOR_LOOP, "--target=x86_64-linux-gnu -march=x86-64-v3", "x86-isel")]
 #[case::neon("x.c", FLOAT_LOOP, "--target=aarch64-linux-gnu", "aarch64-isel")]
 #[case::sve("x.c", FLOAT_LOOP, "--target=aarch64-linux-gnu -mcpu=neoverse-v1", "aarch64-expand-pseudo")]
+#[case::overlap_test("x.c", OVERLAPPING_LOOP, "--target=aarch64-linux-gnu", "aarch64-isel")]
+#[case::vector_convention("x.c", SIGNS, "--target=aarch64-linux-gnu", "aarch64-isel")]
 #[case::avr("x.c", VECTOR_LOOP, "--target=avr -mmcu=atmega328p", "avr-isel")]
 #[case::call_in_cleanup("x.cpp", CLEANUP, "--target=x86_64-linux-gnu", "peephole-opt")]
 #[ignore = "needs clang, llc and z3"]
@@ -425,7 +431,11 @@ fn the_tables_of_llvm_22_are_ours() {
 #[case("NEWSTR $w0, $w1", "", "unknown")]
 #[case("$w0 = ADDWrr $w0, $w1", "$w0 = ADDWrr $w1, $w0", "proved")]
 #[case("$w0 = SUBWrr $w0, $w0, implicit $nzcv", "$w0 = MOVZWi 0, 0", "unknown")]
-fn loaded_tables_give_new_opcodes_their_effects(#[case] before: &str, #[case] after: &str, #[case] verdict: &str) {
+fn loaded_tables_give_new_opcodes_their_effects(
+    #[case] before: &str,
+    #[case] after: &str,
+    #[case] verdict: &str,
+) {
     let opcode = |name: &str, defs: usize, traits: &[&str], uses: &[&str]| {
         let operands = vec![serde_json::json!({ "class": "gpr32" }); 2 + defs];
         serde_json::json!({ "name": name, "defs": defs, "traits": traits, "operands": operands, "implicit_defs": [], "implicit_uses": uses })
@@ -447,7 +457,9 @@ fn loaded_tables_give_new_opcodes_their_effects(#[case] before: &str, #[case] af
     let tool = |line: &str| run(driver().current_dir(&folder).args(line.split(' ')), "");
     let outcome = tool("check -mtriple=aarch64 --tables=tables.json before.mir after.mir");
     assert!(outcome.out.starts_with(&format!("f: {verdict}")), "{outcome:?}");
-    assert!(tool("-run-pass=livevars --tables=tables.json before.mir").err.contains("cannot run with `--tables`"));
+    assert!(
+        tool("-run-pass=livevars --tables=tables.json before.mir").err.contains("cannot run with `--tables`")
+    );
     let outcome = tool("check --tables=before.mir before.mir after.mir");
     assert!(outcome.status == Some(2) && outcome.err.contains("line 1"), "{outcome:?}");
 }
@@ -466,7 +478,8 @@ fn loaded_tables_give_new_opcodes_their_effects(#[case] before: &str, #[case] af
 #[ignore = "needs clang, llc and z3"]
 fn only_real_faults_differ(#[case] source: &str, #[case] flags: &str, #[case] guilty: &[&str]) {
     let rows = rows(&audit_source("x.c", source, &format!("--format=json -- -O2 {flags}")).1);
-    let found: Vec<&Value> = rows.iter().filter(|row| row["verdict"] == "differs").map(|row| &row["pass"]).collect();
+    let found: Vec<&Value> =
+        rows.iter().filter(|row| row["verdict"] == "differs").map(|row| &row["pass"]).collect();
     assert!(!rows.is_empty() && found == guilty, "{rows:#?}");
 }
 
@@ -474,7 +487,12 @@ fn only_real_faults_differ(#[case] source: &str, #[case] flags: &str, #[case] gu
 #[test]
 #[ignore = "needs llc and z3"]
 fn a_reduction_keeps_the_guilty_instruction() {
-    let load = |d: u32, base: u32, words: u32| format!("    $d{d} = VLDRD {}$r{base}, {words}, 14, $noreg :: (load (s64))\n", if words == 46 { "killed " } else { "" });
+    let load = |d: u32, base: u32, words: u32| {
+        format!(
+            "    $d{d} = VLDRD {}$r{base}, {words}, 14, $noreg :: (load (s64))\n",
+            if words == 46 { "killed " } else { "" }
+        )
+    };
     let loads = [(17, 2, 34), (18, 2, 36), (19, 2, 38), (20, 1, 0), (21, 1, 2), (22, 1, 4), (23, 1, 6)];
     let more = [(17, 2, 42), (18, 2, 44), (19, 2, 46), (20, 1, 8), (21, 1, 10), (22, 1, 12)];
     let code: String = loads.into_iter().chain(more).map(|(d, base, words)| load(d, base, words)).collect();

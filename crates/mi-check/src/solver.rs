@@ -32,15 +32,22 @@ pub struct Solver {
     pub deadline: Option<Instant>,
     process: Option<(Child, BufReader<ChildStdout>)>,
     answers: HashMap<String, Answer>,
+    /// For questions that were left undecided: whether no sample satisfied them. Each attempt at a proof asks again.
+    pub sampled: HashMap<String, bool>,
 }
 
 impl Solver {
     pub fn z3() -> Self {
-        Self { deadline: None, may_start: true, spent: 0, hurry: 1, process: None, answers: HashMap::new() }
+        Self::new(true)
     }
 
     pub fn absent() -> Self {
-        Self { deadline: None, may_start: false, spent: 0, hurry: 1, process: None, answers: HashMap::new() }
+        Self::new(false)
+    }
+
+    fn new(may_start: bool) -> Self {
+        let (answers, sampled) = Default::default();
+        Self { deadline: None, may_start, spent: 0, hurry: 1, process: None, answers, sampled }
     }
 
     pub fn is_overdue(&self) -> bool {

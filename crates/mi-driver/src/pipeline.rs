@@ -55,7 +55,9 @@ impl<'f> Pipeline<'f> {
             .try_for_each(|name| registry.find(name).map(drop))?;
         let passes: Vec<Entry> = names.map(|name| registry.find(name)).collect::<Result<_, _>>()?;
         if flags.target.tables.is_some() && !passes.is_empty() {
-            return Err(Failure::new("the passes know only LLVM 22's opcodes, and cannot run with `--tables`"));
+            return Err(Failure::new(
+                "the passes know only LLVM 22's opcodes, and cannot run with `--tables`",
+            ));
         }
         Ok(Self { flags, passes })
     }

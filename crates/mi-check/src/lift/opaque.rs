@@ -43,9 +43,10 @@ impl<'t> Lifter<'_, 't> {
         }
         let source = if is_call || self.is_event(inst, traits) {
             // The tables credit much arithmetic with side effects for want of a pattern, and each version other.
-            let may_only_compute =
-                function.desc(inst).def_count() > 0 && !traits.intersects(Traits::MAY_LOAD | Traits::MAY_STORE);
-            signature.is_movable = (may_only_compute || !traits.contains(Traits::SIDE_EFFECTS) && !self.is_ordered(inst))
+            let may_only_compute = function.desc(inst).def_count() > 0
+                && !traits.intersects(Traits::MAY_LOAD | Traits::MAY_STORE);
+            signature.is_movable = (may_only_compute
+                || !traits.contains(Traits::SIDE_EFFECTS) && !self.is_ordered(inst))
                 && !traits.intersects(Traits::CALL | Traits::RETURN)
                 && !function.is_position(inst)
                 && !(function.is_inline_asm(inst)

@@ -57,7 +57,7 @@ impl<'a> Lowerer<'a> {
             .map(|attribute| attribute.0)
             .find(|name| name.ends_with("cc") || name.ends_with("_pcs"));
         let is_hard_float = match convention {
-            None => self.selected.subtarget().triple().ends_with("hf"),
+            None | Some("aarch64_vector_pcs") => self.selected.subtarget().triple().ends_with("hf"),
             Some("fastcc") => self.selected.subtarget().triple().ends_with("hf") || self.uses_opcode("VMOV"),
             Some("arm_aapcs_vfpcc") => true,
             Some("arm_aapcscc") => false,

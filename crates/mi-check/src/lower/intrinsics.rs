@@ -178,6 +178,12 @@ impl Lowerer<'_> {
                 });
                 self.out.apply("G_SUB", &[greater, less])
             }
+            ("copysign", &[size, sign]) => {
+                let top = 1 << (size.width - 1);
+                let parts =
+                    [self.out.apply_to("G_AND", size, top - 1), self.out.apply_to("G_AND", sign, top)];
+                self.out.apply("G_OR", &parts)
+            }
             ("sqrt", [_]) => self.out.apply("G_FSQRT", inputs),
             ("sadd.sat" | "uadd.sat" | "ssub.sat" | "usub.sat", [_, _]) => {
                 self.out.apply(&generic(&name.replace('.', ""), flags), inputs)

@@ -290,6 +290,10 @@ impl<'a> Proof<'a> {
                 [Halt::Return(slots, inst), Halt::Return(given, _)] => {
                     return self.compare_results(slots, given, inst);
                 }
+                // Selection makes two branches of one on `a || b`. Fixing `a` settles both sides, as fixing the whole would not.
+                [Halt::Branch(whole, ..), Halt::Branch(part, ..)] if self.is_joined_into(part, whole) => {
+                    return self.split(path, part, halts);
+                }
                 [Halt::Branch(condition, ..), _] | [_, Halt::Branch(condition, ..)] => {
                     return self.split(path, condition, halts);
                 }
@@ -305,6 +309,14 @@ impl<'a> Proof<'a> {
 
     fn positions(&self, before: Name, after: Name) -> Option<Vec<usize>> {
         self.pair.shared.names[before].positions_in(&self.pair.shared.names[after])
+    }
+
+    /// Whether `whole` is a conjunction or a disjunction, and `part` may be one of its conditions, which are older.
+    fn is_joined_into(&self, part: Term, whole: Term) -> bool {
+        let terms = &self.ground.terms;
+        let [part, whole] =
+            [part, whole].map(|term| terms.as_op(Op::Not, term).map_or(term, |[inner]| inner));
+        terms[whole].kind == Kind::Op(Op::And) && (part < whole || terms[part].kind != Kind::Op(Op::And))
     }
 
     /// Whether a branch only guards one instruction, and should make cases.

@@ -207,11 +207,13 @@ impl<'s> Oracle<'s> {
         for depth in [0, 2, 6, u32::MAX] {
             let query = Query::new(terms, roots, depth, LARGEST_EQUALITY);
             if query.sample(0..FIRST_SAMPLES).is_none() {
-                match self.solver.ask(query.script(), &[]) {
+                let (script, survives) =
+                    (query.script(), || query.sample(FIRST_SAMPLES..ALL_SAMPLES).is_none());
+                match self.solver.ask(script.clone(), &[]) {
                     Answer::Impossible => return true,
                     // Samples that missed a difference in a narrow view say nothing about a wide one.
                     Answer::Undecided if has_rare_difference => return false,
-                    Answer::Undecided if query.sample(FIRST_SAMPLES..ALL_SAMPLES).is_none() => {
+                    Answer::Undecided if *self.solver.sampled.entry(script).or_insert_with(survives) => {
                         self.rigour = Rigour::Sampled;
                         return true;
                     }

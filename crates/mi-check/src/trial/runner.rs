@@ -319,7 +319,10 @@ impl<'p> Runner<'p> {
             _ => {
                 self.applied.insert((name, key));
                 let shared = &self.pair.shared;
-                if shared.names[name].opcode.is_some() && step.width == shared.slots.pointer_bits() && part != ADDRESS {
+                if shared.names[name].opcode.is_some()
+                    && step.width == shared.slots.pointer_bits()
+                    && part != ADDRESS
+                {
                     self.guesses.insert(name, value.ones());
                 }
                 value

@@ -39,7 +39,8 @@ impl Tables {
     /// The opcodes in `hidden`, and those whose names are taken, keep their numbers but can no longer be read.
     pub fn with_foreign_opcodes(&self, foreign: &[ForeignOpcode], hidden: &[Opcode]) -> &'static Self {
         let mut names: Vec<String> = self.raw.opcode_names.iter().map(str::to_owned).collect();
-        for opcode in foreign.iter().filter_map(|it| self.find_opcode(&it.name)).chain(hidden.iter().copied()) {
+        for opcode in foreign.iter().filter_map(|it| self.find_opcode(&it.name)).chain(hidden.iter().copied())
+        {
             names[opcode.index()].insert_str(0, "hidden ");
         }
         let (mut rows, mut operands, mut numbers) =
@@ -48,9 +49,20 @@ impl Tables {
             let [defs, uses] = [&opcode.implicit_defs, &opcode.implicit_uses]
                 .map(|regs| append(&mut numbers, regs.iter().map(|reg| reg.index() as u16)));
             let explicit = append(&mut operands, opcode.operands.iter().map(ForeignOperand::row));
-            let predicate = opcode.operands.iter().position(|it| it.is_predicate).map_or(-1, |index| index as i8);
+            let predicate =
+                opcode.operands.iter().position(|it| it.is_predicate).map_or(-1, |index| index as i8);
             let has_ties = opcode.operands.iter().any(|it| it.tied_to.is_some());
-            rows.push(OpcodeRow(opcode.traits.bits(), 0, explicit, defs, uses, opcode.def_count, 0, predicate, has_ties));
+            rows.push(OpcodeRow(
+                opcode.traits.bits(),
+                0,
+                explicit,
+                defs,
+                uses,
+                opcode.def_count,
+                0,
+                predicate,
+                has_ties,
+            ));
             names.push(opcode.name.clone());
         }
         let (text, bounds, slots) = raw::index_names(&names);
@@ -73,7 +85,12 @@ impl Tables {
 impl ForeignOperand {
     fn row(&self) -> OperandRow {
         let flags = u8::from(self.is_predicate) | u8::from(self.is_optional_def) << 1;
-        OperandRow(self.class.map_or(-1, |class| class.index() as i16), 0, flags, self.tied_to.map_or(-1, u8::cast_signed))
+        OperandRow(
+            self.class.map_or(-1, |class| class.index() as i16),
+            0,
+            flags,
+            self.tied_to.map_or(-1, u8::cast_signed),
+        )
     }
 }
 

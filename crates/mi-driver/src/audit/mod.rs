@@ -118,7 +118,11 @@ pub fn run(flags: &AuditFlags) -> Result<Status, Failure> {
     let (options, start) = (&flags.verdicts, Instant::now());
     let llc = Llc::find(flags.llc.as_deref())?;
     if let Some(Loaded { path, version, .. }) = flags.tables.as_ref().filter(|it| it.version != llc.version) {
-        return Err(Failure::new(format!("{} is of LLVM {version}, but llc is of LLVM {}", path.display(), llc.version)));
+        return Err(Failure::new(format!(
+            "{} is of LLVM {version}, but llc is of LLVM {}",
+            path.display(),
+            llc.version
+        )));
     }
     let is_source = source::is_source(&flags.input) || flags.compile_commands.is_some();
     let compile = || {

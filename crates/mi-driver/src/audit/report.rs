@@ -71,8 +71,12 @@ pub fn unchecked(changes: &[Change<'_>], outcomes: &[Outcome], stages: &[Stage])
 
 pub fn finding(target: &TargetFlags, change: &Change<'_>, verdict: &Verdict, saved: &[PathBuf; 2]) -> String {
     let tables = target.tables.iter().map(|loaded| format!("--tables={}", loaded.path.display()));
-    let words: Vec<String> =
-        target.spelt().into_iter().chain(tables).chain(saved.iter().map(|path| path.display().to_string())).collect();
+    let words: Vec<String> = target
+        .spelt()
+        .into_iter()
+        .chain(tables)
+        .chain(saved.iter().map(|path| path.display().to_string()))
+        .collect();
     let quoted = |word: &String| {
         let is_plain =
             word.chars().all(|letter| letter.is_ascii_alphanumeric() || "+,-./=_".contains(letter));

@@ -12,7 +12,9 @@ const DUMPER: &str = include_str!("dumper.cpp");
 
 /// Write the opcodes of your own LLVM to a file, for `--tables`
 #[derive(Args)]
-#[command(after_help = "It needs LLVM's headers and libraries. CXX names the compiler, and LDFLAGS adds to the link.")]
+#[command(
+    after_help = "It needs LLVM's headers and libraries. CXX names the compiler, and LDFLAGS adds to the link."
+)]
 pub struct DumpFlags {
     /// The llvm-config of that LLVM
     #[arg(long, value_name = "PATH", default_value = "llvm-config")]
@@ -26,7 +28,8 @@ pub fn run(flags: &DumpFlags) -> Result<(), Failure> {
     let config = |options: &[&str]| output(Command::new(&flags.llvm_config).args(options));
     let (compile, libraries) = (config(&["--cxxflags"])?, config(&["--libdir"])?);
     let link = config(&["--ldflags", "--libs", "--system-libs", "all-targets"])?;
-    let folder = tempfile::tempdir().map_err(|error| Failure::new(format!("cannot make a folder: {error}")))?;
+    let folder =
+        tempfile::tempdir().map_err(|error| Failure::new(format!("cannot make a folder: {error}")))?;
     let (source, dumper) = (folder.path().join("dumper.cpp"), folder.path().join("dumper"));
     files::write(Some(&source), DUMPER.as_bytes())?;
     let mut compiler = Command::new(std::env::var_os("CXX").unwrap_or("c++".into()));

@@ -17,7 +17,8 @@ use serde::Deserialize;
 use crate::{targets, versions};
 
 /// What a definition would overlook if an opcode gained it.
-const EFFECTS: Traits = Traits::MAY_LOAD.union(Traits::MAY_STORE).union(Traits::CALL).union(Traits::BRANCH).union(Traits::RETURN);
+const EFFECTS: Traits =
+    Traits::MAY_LOAD.union(Traits::MAY_STORE).union(Traits::CALL).union(Traits::BRANCH).union(Traits::RETURN);
 
 /// Bounds that keep the tables' numbers in their fields.
 const MOST_OPCODES: usize = 40_000;
@@ -78,12 +79,18 @@ fn extended(tables: &'static Tables, version: u32, opcodes: &[Opcode]) -> Result
         let native = tables.find_opcode(&opcode.name);
         let lengths = [opcode.operands.len(), opcode.implicit_defs.len(), opcode.implicit_uses.len()];
         let is_sound = usize::from(opcode.defs) <= opcode.operands.len()
-            && opcode.operands.iter().filter_map(|it| it.tied_to).all(|tie| usize::from(tie) < opcode.operands.len());
+            && opcode
+                .operands
+                .iter()
+                .filter_map(|it| it.tied_to)
+                .all(|tie| usize::from(tie) < opcode.operands.len());
         if !is_sound {
             return Err(format!("the operands of {} do not fit together", opcode.name));
         }
         match opcode.resolved(tables).filter(|_| lengths.iter().all(|&length| length <= MOST_OPERANDS)) {
-            Some(resolved) if native.is_some_and(|it| opcode.has_form(&resolved, tables.desc(it))) => continue,
+            Some(resolved) if native.is_some_and(|it| opcode.has_form(&resolved, tables.desc(it))) => {
+                continue;
+            }
             Some(resolved) => foreign.push(resolved),
             None => unreadable.extend(native),
         }
@@ -98,7 +105,9 @@ fn extended(tables: &'static Tables, version: u32, opcodes: &[Opcode]) -> Result
 impl Opcode {
     /// With our numbers, unless it implies a register that LLVM 22 lacks.
     fn resolved(&self, tables: &Tables) -> Option<ForeignOpcode> {
-        let registers = |names: &[String]| names.iter().map(|name| tables.find_register(name)).collect::<Option<Vec<Reg>>>();
+        let registers = |names: &[String]| {
+            names.iter().map(|name| tables.find_register(name)).collect::<Option<Vec<Reg>>>()
+        };
         let operand = |operand: &Operand| ForeignOperand {
             class: operand.class.as_ref().and_then(|name| tables.find_class(name)),
             tied_to: operand.tied_to,
