@@ -119,6 +119,7 @@ const PASSES: &[IrPass] = &[
     ("avr-selects", &[Point::Selection], repair::selects::run),
     ("avr-assembly", &[Point::Selection], repair::assembly::run),
     ("avr-volatile-order", &[Point::Selection], repair::volatiles::run),
+    ("avr-long-blocks", &[Point::Selection], optimize::long_blocks::run),
     ("avr-reduced-core", &[Point::Selection], repair::reduced::run),
     ("avr-function-addresses", &[Point::Selection], repair::functions::run),
 ];

@@ -18,6 +18,11 @@ const CALL_PENALTY: f32 = 25.0;
 /// The words that a function takes besides its body.
 const ENTRY_AND_EXIT: f32 = 3.0;
 const LARGEST_WRAPPER: f32 = 30.0;
+/// The attribute that has the length of the longest chain of calls that may have been inlined into a function.
+const DEPTH: &str = "avr-inline-depth";
+/// LLVM optimises a body anew in each caller. So a chain ends at a function that is both this deep and this large.
+const DEEPEST: u32 = 24;
+const LARGEST_DEEP: f32 = 200.0;
 const ANY_COST: i32 = 1 << 24;
 
 pub fn prepare() {
@@ -79,12 +84,18 @@ pub fn appraise(function: Value<'_>) {
         |inst: &Value<'_>| inst.callee().is_some_and(|callee| callee.name().starts_with("llvm.is.constant"));
     let must_go = must_go || size < LARGEST_WRAPPER && body.iter().any(asks);
     let has_frame = body.iter().any(|inst| inst.allocated_type().is_some());
+    let depth = function.attribute_number(DEPTH).unwrap_or(0);
+    let ends_chain = depth >= DEEPEST && size > LARGEST_DEEP && !function.has_attribute("alwaysinline");
     for call in calls {
+        let caller = call.block().function();
+        if !ends_chain && depth >= caller.attribute_number(DEPTH).unwrap_or(0) {
+            caller.set_attribute(DEPTH, &(depth + 1).to_string());
+        }
         // A naked function has no frame to take the callee's variables into.
-        if has_frame && !must_go && call.block().function().has_attribute("naked") {
+        if !must_go && (ends_chain || has_frame && caller.has_attribute("naked")) {
             call.set_attribute("noinline", "");
         }
-        let goal = Goal::of(call.block().function());
+        let goal = Goal::of(caller);
         let allowance = match (goal, goal < Goal::MinSize && is_in_loop(call.block())) {
             (Goal::Speed, true) => 60.0,
             (Goal::Speed, false) => 15.0,
@@ -95,7 +106,7 @@ pub fn appraise(function: Value<'_>) {
         // A variable whose address goes nowhere else moves to registers, here and in the caller.
         let pairs = call.arguments().into_iter().zip(function.parameters());
         let promoted =
-            pairs.filter(|&(argument, _)| is_inherited_local(argument, call.block().function(), 3));
+            pairs.filter(|&(argument, _)| is_inherited_local(argument, caller, 3));
         let freed: f32 = promoted.filter_map(|(_, parameter)| access_words(parameter)).sum();
         let threshold = (call_words(call) + share + allowance + 2.0 * freed) * charge_per_word - saved;
         let threshold = if must_go { ANY_COST } else { threshold as i32 + 1 };

@@ -12,6 +12,7 @@ pub mod heap;
 pub mod heuristics;
 pub mod indices;
 pub mod inlining;
+pub mod long_blocks;
 pub mod narrowing;
 pub mod pointers;
 pub mod printf;
