@@ -301,11 +301,14 @@ impl Search<'_> {
     /// Finds `bundle` its best homes, for which others may move. Returns whether it got other ones.
     fn improve(&mut self, bundle: &[Web]) -> bool {
         let old = self.unassign(bundle);
+        let old_cost = if old[0] == UNASSIGNED { f32::INFINITY } else { self.cost(bundle, old) };
+        let least = |&web: &Web| self.costs[web].by_home.iter().copied().fold(f32::INFINITY, f32::min);
+        if old_cost < bundle.iter().map(least).sum::<f32>() + NOISE {
+            self.assign(bundle, old);
+            return false;
+        }
         let (mut best, mut cost) = self.best_free(bundle);
-        if old[0] != UNASSIGNED
-            && let old_cost = self.cost(bundle, old)
-            && old_cost < cost + NOISE
-        {
+        if old_cost < cost + NOISE {
             (best, cost) = (old, old_cost);
         }
         let is_spilled = best[..bundle.len()].contains(&MEMORY);

@@ -179,6 +179,15 @@ impl LocalAllocator<'_> {
             let walking = if walks && first == X { self.walking_cost(port) } else { 0.0 };
             walking + if port.is_word() { cost / WORD_DISCOUNT } else { cost }
         };
+        // Every other choice costs at least this.
+        let away = AWAY * if result.is_some() { 1.0 } else { INPUT_SHARE }
+            / if port.is_word() { WORD_DISCOUNT } else { 1.0 };
+        if let Some(home) =
+            preferences[0].home.filter(|&home| port.regs.has(home) && open.contains(port.span(home)))
+            && cost(home) < away
+        {
+            return Some(home);
+        }
         cheapest(firsts.map(|first| (first, cost(first)))).map(|(first, _)| first)
     }
 

@@ -120,7 +120,8 @@ impl Allocation {
         let ranges = LiveRanges::new(&graph);
         // After `longjmp`, a slot must still hold what it held at `setjmp`.
         let webs = Webs::new(&graph, &ranges, !function.exposes_returns_twice());
-        let mut has_frame = spills || graph.steps().any(Step::needs_frame);
+        let is_crowded = || webs.most_live(&ranges) > Abi::of(function).allocatable.count();
+        let mut has_frame = spills || graph.steps().any(Step::needs_frame) || is_crowded();
         loop {
             let problem = Problem::new(function, &graph, &ranges, &webs, has_frame);
             let assignment = Assignment::new(&problem, &Costs::new(&problem));

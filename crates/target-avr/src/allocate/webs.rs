@@ -19,6 +19,21 @@ pub struct Webs {
 }
 
 impl Webs {
+    /// The most webs that are live at one position.
+    pub fn most_live(&self, ranges: &LiveRanges) -> u32 {
+        let mut changes: Vec<i32> = vec![0; ranges.length() + 1];
+        for span in self.spans.iter().flatten() {
+            changes[*span.start() as usize] += 1;
+            changes[*span.end() as usize + 1] -= 1;
+        }
+        let (mut live, mut most) = (0, 0);
+        for change in changes {
+            live += change;
+            most = most.max(live);
+        }
+        most as u32
+    }
+
     /// With `joins` off, each value is a web of its own.
     pub fn new(graph: &Graph, ranges: &LiveRanges, joins: bool) -> Self {
         let count = graph.value_count();

@@ -1,9 +1,8 @@
-//! Saving fewer registers, and better ones.
+//! Saving only the registers that the code uses.
 
 use super::prologue::Prologue;
-use crate::analysis::Loops;
-use crate::body::{Editor, Goal, Whereabouts};
-use crate::isa::{Asm, Byte, Regs, X, Y, Z, byte, pair};
+use crate::body::Editor;
+use crate::isa::{Asm, Regs, byte};
 
 pub struct Saves {
     prologue: Prologue,
@@ -37,7 +36,7 @@ impl Saves {
     }
 
     /// The saves that could go if nothing used their registers.
-    pub fn removable(&self) -> Regs {
+    fn removable(&self) -> Regs {
         (self.saved - self.pinned).only_if(!self.prologue.has_fixed_depth)
     }
 
@@ -51,38 +50,5 @@ impl Saves {
             debug_assert!(is_removed);
         }
         editor.grow_frame(-(unused.bytes().count() as i64));
-    }
-
-    /// If Y is idle, it takes the place of the saved pair that is most often copied to a pointer.
-    pub fn claim_y(&self, editor: &mut Editor, loops: &Loops) {
-        if (self.used | self.saved).intersects(pair(Y)) {
-            return;
-        }
-        let mut scores = [0u64; 32];
-        for ((block, _), item) in editor.items() {
-            if let Asm::Movw(X | Z, low) | Asm::Movw(low, X | Z) = item.asm {
-                let weight =
-                    if editor.goal == Goal::Speed { 1 << (2 * loops.depth(block).min(8)) } else { 1 };
-                scores[usize::from(low)] += weight;
-            }
-        }
-        let renamable = (self.saved & editor.abi.callee_saved) - self.pinned;
-        let mut pairs = renamable.bytes().filter(|&low| low % 2 == 0 && renamable.has(low + 1));
-        let best = pairs.clone().max_by_key(|&low| scores[usize::from(low)]);
-        let (Some(best), Some(lowest)) = (best, pairs.next()) else { return };
-        // The saved registers stay a run that ends at the top, which a shared prologue needs.
-        let rename = |register: Byte| match register & !1 {
-            low if low == best => Y + register % 2,
-            low if low == lowest => best + register % 2,
-            _ => register,
-        };
-        if !editor.items().all(|(_, item)| item.asm.renamed(rename).is_encodable()) {
-            return;
-        }
-        editor.context.count("pairs moved to Y");
-        editor.rename(
-            |_, asm| asm.renamed(rename),
-            |_, _, note| note.relocate(Regs::BYTES, |register| Whereabouts::Register(rename(register))),
-        );
     }
 }

@@ -269,10 +269,6 @@ impl Groups {
         self.segments[segment as usize].register
     }
 
-    pub fn segments(&self) -> Range<Segment> {
-        0..self.segments.len() as Segment
-    }
-
     /// The registers for `segment` that the instructions of its group can encode. A pinned group has none.
     pub fn allowed(&mut self, segment: Segment) -> Regs {
         let root = self.root(segment);

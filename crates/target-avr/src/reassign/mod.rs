@@ -1,6 +1,6 @@
-//! `avr-reassign`: gives values other registers, so that moves and saves vanish.
+//! `avr-reassign`: coalesces the copies that are left once pseudos are expanded and the code is simplified.
 //!
-//! It finds the copies that the passes since allocation have made needless, and the registers that they have freed.
+//! The allocator's homes hold for whole webs. This pass sees the real instructions, and may move any stretch of a value.
 //! No step here adds an instruction.
 
 mod groups;
@@ -14,7 +14,7 @@ use crate::body::{At, Editor, body_pass};
 use crate::frame::Saves;
 use crate::isa::Asm::*;
 use crate::isa::{Byte, Constant, Regs, X, Y, byte, pair};
-use crate::rewrite::{self, Changes, Site, changes};
+use crate::rewrite::Site;
 
 /// `avr-reassign`, which gives values other registers.
 pub const REASSIGN: Pass =
@@ -24,16 +24,14 @@ pub const REASSIGN: Pass =
 const MOST_EVICTIONS: usize = 3;
 
 fn run(editor: &mut Editor) {
-    rewrite::apply(editor, &[("operands commuted", commute)]);
     for block in editor.walk() {
         for index in (0..editor.blocks[block].items.len()).rev() {
             sink_constant(editor, (block, index));
         }
     }
     let loops = Loops::new(editor);
-    Saves::find(editor).claim_y(editor, &loops);
-
-    let (saves, mut groups) = (Saves::find(editor), Groups::new(editor));
+    editor.walk();
+    let mut groups = Groups::new(editor);
     let mut copies = groups.copies().to_vec();
     copies.sort_by_key(|copy| std::cmp::Reverse(loops.depth(copy.block)));
     let mut tried = HashSet::new();
@@ -42,31 +40,8 @@ fn run(editor: &mut Editor) {
             coalesce(&mut groups, copy.target, copy.source);
         }
     }
-    let mut vacated = Regs::NONE;
-    for saved in saves.removable().bytes() {
-        vacated |= byte(saved).only_if(vacate(&mut groups, saved, vacated));
-    }
     groups.apply(editor);
     Saves::find(editor).release_unused(editor);
-}
-
-/// `mov d, s; add d, x` => `add x, s; mov d, x`, where `x` dies and `s` does not, since that move can vanish
-fn commute(site: &Site<'_>) -> Option<Changes> {
-    if let Mov(target, source) = site.item.asm
-        && let Some([(next, item)]) = site.next()
-        && let Add(result, other)
-        | Adc(result, other)
-        | And(result, other)
-        | Or(result, other)
-        | Eor(result, other) = item.asm
-        && result == target
-        && !(item.live | byte(target) | byte(source) | site.body.abi.reserved()).has(other)
-        && (source <= 1 || item.live.has(source))
-    {
-        let commuted = item.asm.renamed(|register| if register == target { other } else { source });
-        return changes([(site.at, commuted), (next, Mov(target, other))]);
-    }
-    None
 }
 
 /// Moves the load of a constant after the comparison that follows it, whose inputs may want its register.
@@ -124,7 +99,7 @@ fn meet_elsewhere(groups: &mut Groups, target: Segment, source: Segment) -> bool
     })
 }
 
-/// Moves the groups that keep `own` from `register` elsewhere, but for that of `partner`.
+/// Moves the groups that keep `segment` from `register` elsewhere, but for that of `partner`.
 fn evict_for(groups: &mut Groups, segment: Segment, register: Byte, partner: Segment) -> bool {
     if !groups.allowed(segment).has(register) {
         return false;
@@ -142,17 +117,6 @@ fn try_move(groups: &mut Groups, segment: Segment, wanted: Regs) -> bool {
     let Some(register) = preferred(groups.vacant(segment, wanted)) else { return false };
     groups.move_to(segment, register);
     true
-}
-
-/// Moves everything out of the saved register `saved`, but into none of `banned`.
-fn vacate(groups: &mut Groups, saved: Byte, banned: Regs) -> bool {
-    groups.attempt(|groups| {
-        groups.segments().all(|segment| {
-            groups.register(segment) != saved
-                || groups.allowed(segment).is_empty()
-                || try_move(groups, segment, !banned)
-        })
-    })
 }
 
 /// Registers that need no saving come first, pointers last among them. Saved ones are taken from the top.

@@ -105,8 +105,7 @@ pub fn appraise(function: Value<'_>) {
         let saved = CALL_PENALTY + INSTRUCTION * (1 + call.arguments().len()) as f32;
         // A variable whose address goes nowhere else moves to registers, here and in the caller.
         let pairs = call.arguments().into_iter().zip(function.parameters());
-        let promoted =
-            pairs.filter(|&(argument, _)| is_inherited_local(argument, caller, 3));
+        let promoted = pairs.filter(|&(argument, _)| is_inherited_local(argument, caller, 3));
         let freed: f32 = promoted.filter_map(|(_, parameter)| access_words(parameter)).sum();
         let threshold = (call_words(call) + share + allowance + 2.0 * freed) * charge_per_word - saved;
         let threshold = if must_go { ANY_COST } else { threshold as i32 + 1 };

@@ -34,7 +34,8 @@ fn starts<'m>(code: &[Value<'m>]) -> Vec<Value<'m>> {
             starts.push(inst);
             start = position;
         }
-        last_use = inst.users().iter().filter_map(|user| positions.get(user)).copied().fold(last_use, usize::max);
+        last_use =
+            inst.users().iter().filter_map(|user| positions.get(user)).copied().fold(last_use, usize::max);
     }
     starts
 }
