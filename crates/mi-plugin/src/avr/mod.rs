@@ -84,6 +84,7 @@ const PASSES: &[IrPass] = &[
     ("avr-flash-reads", &[Point::Inlined], optimize::flash::expose_tables),
     ("avr-whole-program", &[Point::Inlined], optimize::program::close),
     ("avr-pack-variables", &[Point::Optimized], optimize::fields::pack),
+    ("avr-narrow-variables", &[Point::Optimized], optimize::fields::narrow),
     ("avr-heuristics", &[Point::Optimized], optimize::heuristics::resume_minsize),
     ("avr-heuristics", &[Point::Optimized], optimize::heuristics::hasten_handlers),
     ("avr-flash-reads", &[Point::Generation], optimize::flash::expose_all),

@@ -19,7 +19,7 @@ const JUMP: i64 = 1024;
 const FORBIDDEN: i64 = 1 << 44;
 
 #[derive(Clone, Copy)]
-struct Node {
+struct BlockShape {
     bytes: i64,
     exit: Exit,
     /// A skip has no range to speak of.
@@ -32,7 +32,7 @@ struct Node {
 
 struct Search {
     /// By block.
-    nodes: Vec<Node>,
+    nodes: Vec<BlockShape>,
     /// By block: the offset in the order that was priced last.
     starts: Vec<i64>,
 }
@@ -58,7 +58,7 @@ pub fn run(editor: &mut Editor) {
         let chance = current.exit.targets().get(side).map_or(0.0, |&to| current.chance_of(to));
         ((frequencies[block] * worth).min(most) * chance * JUMP as f32) as i64
     };
-    let nodes = editor.blocks.iter().enumerate().map(|(block, current)| Node {
+    let nodes = editor.blocks.iter().enumerate().map(|(block, current)| BlockShape {
         bytes: i64::from(current.padding) + current.bytes(),
         exit: current.exit,
         skips: current.test().is_some_and(|test| test.asm.is_skip()),

@@ -18,7 +18,7 @@ const TRIALS: usize = 600;
 
 /// A place in a function, or in the library, which counts as a function that stays last.
 #[derive(Clone, Copy)]
-struct Place {
+struct CodeOffset {
     function: usize,
     offset: i64,
 }
@@ -27,7 +27,7 @@ struct Layout {
     /// By function.
     bytes: Vec<i64>,
     order: Vec<usize>,
-    calls: Vec<[Place; 2]>,
+    calls: Vec<[CodeOffset; 2]>,
 }
 
 pub fn run(unit: &mut Unit, context: &mut Context<'_>) {
@@ -56,8 +56,8 @@ pub fn run(unit: &mut Unit, context: &mut Context<'_>) {
                 let (callee, start) =
                     target.function.map_or((library, end), |callee| (callee, spans[callee].start));
                 calls.push([
-                    Place { function: caller, offset: offset + 2 - spans[caller].start },
-                    Place { function: callee, offset: target.offset - start },
+                    CodeOffset { function: caller, offset: offset + 2 - spans[caller].start },
+                    CodeOffset { function: callee, offset: target.offset - start },
                 ]);
             }
         });
@@ -124,7 +124,7 @@ impl Layout {
             }
         };
         let (bytes, reach) = (self.bytes[function], *JUMP_RANGE.end());
-        let address = |place: Place| starts[positions[place.function]] + place.offset;
+        let address = |place: CodeOffset| starts[positions[place.function]] + place.offset;
         for &[from, to] in &self.calls {
             if from.function == function || to.function == function {
                 let (here, other) = if from.function == function { (from, to) } else { (to, from) };
@@ -165,8 +165,9 @@ mod tests {
                 .map(|&member| layout.bytes[member])
                 .sum::<i64>()
         };
-        let distance =
-            |[from, to]: &[Place; 2]| start(from.function) + from.offset - start(to.function) - to.offset;
+        let distance = |[from, to]: &[CodeOffset; 2]| {
+            start(from.function) + from.offset - start(to.function) - to.offset
+        };
         layout.calls.iter().filter(|call| distance(call).abs() <= *JUMP_RANGE.end()).count()
     }
 
@@ -179,7 +180,7 @@ mod tests {
             moved in 0..7usize,
         ) {
             let calls = calls.into_iter().filter(|(from, _, to)| from != to).map(|(from, offset, to)| {
-                [Place { function: from, offset: offset % bytes[from] }, Place { function: to, offset: 0 }]
+                [CodeOffset { function: from, offset: offset % bytes[from] }, CodeOffset { function: to, offset: 0 }]
             });
             let mut layout = Layout { calls: calls.collect(), bytes, order: (0..8).collect() };
             let counts = (0..7).map(|position| {

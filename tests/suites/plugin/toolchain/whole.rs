@@ -185,3 +185,16 @@ fn the_smallest_level_is_no_larger_where_rotation_pays() {
     };
     assert!(flash("-Oz") <= flash("-Os"));
 }
+
+#[test]
+#[ignore = "needs LLVM 22 and avr-gcc"]
+fn a_long_chain_of_calls_is_inlined_in_pieces() {
+    let link = |n: u32| format!("static int f{n}(int x) {{ v = x; return f{}(x + {n}) ^ v; }}\n", n - 1);
+    let chain: String = (1..200).map(link).collect();
+    let source = format!(
+        "volatile int v; static int f0(int x) {{ return x; }}\n{chain}int main(void) {{ return f199(v); }}"
+    );
+    let pieces =
+        Project::new(&[("a.c", &source)]).shell("$CC -Os -c a.c; avr-nm a.o | grep -c ' t f'").success();
+    assert!((3..10).contains(&pieces.trim().parse().unwrap()), "{pieces}");
+}

@@ -241,7 +241,9 @@ impl<'a> Parser<'a, '_> {
         if self.lexer.peek() == b'<' {
             self.lexer.skip_brackets(b'<', b'>')?;
         } else {
-            let _ = self.lexer.eat_prefix("!") || self.lexer.eat_prefix("@");
+            if !self.lexer.eat_prefix("!") {
+                self.lexer.eat_prefix("@");
+            }
             if self.lexer.peek() == b'{' {
                 self.lexer.skip_brackets(b'{', b'}')?;
             } else {

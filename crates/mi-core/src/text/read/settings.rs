@@ -67,7 +67,7 @@ impl Reader {
         Self { explain_missing, ..self }
     }
 
-    /// The target and the triple for `file`, which has the triple `own`.
+    /// The target and the triple for `file`, which has the triple `stated`.
     pub(super) fn select(&self, file: &str, stated: Option<&str>) -> Result<(&'static dyn Target, String)> {
         let given = Some(self.triple.as_str()).filter(|triple| !triple.is_empty());
         let only = if let [only] = self.targets[..] { Some(only.default_triple()) } else { None };

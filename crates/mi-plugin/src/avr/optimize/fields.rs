@@ -3,43 +3,17 @@
 //! LLVM gives up on a whole object once an array in it is indexed, so each use of Arduino's `Serial` loads the
 //! addresses of its registers, and a sketch that only prints has a buffer for what it receives.
 //!
-//! Both passes take only a local variable in no section, whose address goes nowhere but into its own accesses.
+//! These passes take only a local variable in no section, whose address goes nowhere but into its own accesses.
 
 use std::collections::HashSet;
 use std::ops::Range;
 
 use target_avr::Device;
 
+use super::accesses::{self, Access, Field, overlap, width};
 use crate::avr::facts::is_known;
 use crate::bridge::ir::Opcode::*;
 use crate::bridge::ir::{Builder, Module, Value};
-
-/// An instruction that reads or writes a variable.
-struct Access<'m> {
-    inst: Value<'m>,
-    /// The bytes that it may touch.
-    bytes: Range<i64>,
-    /// Whether it is a plain load or store of just those.
-    is_exact: bool,
-    /// Whether it writes the variable, and does nothing else.
-    is_write: bool,
-    route: Route<'m>,
-}
-
-/// How an address comes from a variable.
-#[derive(Clone, Copy)]
-struct Route<'m> {
-    /// The least that it can be.
-    offset: i64,
-    /// The first step by an index, and the offset that this starts from.
-    indexing: Option<(Value<'m>, i64)>,
-    /// Whether it has steps by more than one index.
-    is_nested: bool,
-}
-
-impl Route<'_> {
-    const START: Self = Self { offset: 0, indexing: None, is_nested: false };
-}
 
 /// Returns whether anything changed. No code may run before `main`, and none may call it.
 pub fn fold(module: &Module<'_>, main: Value<'_>) -> bool {
@@ -57,23 +31,10 @@ pub fn fold(module: &Module<'_>, main: Value<'_>) -> bool {
     for variable in
         module.variables().into_iter().filter(|variable| variable.is_local() && variable.section().is_empty())
     {
-        let mut accesses = Vec::new();
-        if gather(variable, Route::START, &mut accesses).is_none() {
-            continue;
-        }
-        let mut seen = HashSet::new();
-        for field in accesses.iter().filter(|access| access.is_exact && seen.insert(access.bytes.clone())) {
-            let overlaps = |access: &&Access<'_>| {
-                access.bytes.start < field.bytes.end && field.bytes.start < access.bytes.end
-            };
-            let all = || accesses.iter().filter(overlaps);
-            if !all().all(|access| access.is_exact && access.bytes == field.bytes) {
-                continue;
-            }
-            let (stores, loads): (Vec<_>, Vec<_>) =
-                all().map(|access| access.inst).partition(|inst| inst.has_opcode(LLVMStore));
+        let Some(accesses) = accesses::of(variable) else { continue };
+        for Field { offset, stores, loads } in accesses::fields(&accesses) {
             let value = match stores[..] {
-                [] => variable.initial_value(field.bytes.start, field.inst.ty()),
+                [] => variable.initial_value(offset, loads[0].ty()),
                 _ => stores.iter().find(|store| first.contains(store)).map(|store| store.operand(0)),
             };
             let is_only = |value: &Value<'_>| {
@@ -99,6 +60,52 @@ pub fn fold(module: &Module<'_>, main: Value<'_>) -> bool {
     is_changed
 }
 
+/// Reads and writes only the low byte of a field whose others stay zero, such as an `int` that holds a state.
+///
+/// The field keeps its size, so a debugger prints it as before.
+pub fn narrow(module: &mut Module<'_>, _: Device<'_>) {
+    let byte = module.int(8);
+    for variable in
+        module.variables().into_iter().filter(|variable| variable.is_local() && variable.section().is_empty())
+    {
+        let Some(accesses) = accesses::of(variable) else { continue };
+        for Field { offset, stores, loads } in accesses::fields(&accesses) {
+            let Some(ty) =
+                loads.first().map(|load| load.ty()).filter(|ty| matches!(ty.bits(), Some(16 | 32)))
+            else {
+                continue;
+            };
+            let is_small =
+                |value: Value<'_>| value.ty() == ty && fits_byte(value, &mut loads.iter().copied().collect());
+            if loads.iter().all(|load| load.ty() == ty)
+                && variable.initial_value(offset, ty).is_some_and(is_small)
+                && stores.iter().all(|store| is_small(store.operand(0)))
+            {
+                for load in loads {
+                    let out = Builder::before(load);
+                    load.replace(out.convert(out.load(byte, load.operand(0)), ty));
+                }
+                for store in stores {
+                    let out = Builder::before(store);
+                    out.store(out.convert(store.operand(0), byte), store.operand(1));
+                    store.erase();
+                }
+            }
+        }
+    }
+}
+
+/// Whether `value` fits a byte if those that are `assumed` do.
+fn fits_byte<'m>(value: Value<'m>, assumed: &mut HashSet<Value<'m>>) -> bool {
+    const MOST_CHOICES: usize = 200;
+    if value.possible_ones() <= 0xff || !assumed.insert(value) {
+        return true;
+    }
+    let is_choice = matches!(value.opcode(), Some(LLVMPHI | LLVMSelect)) && assumed.len() < MOST_CHOICES;
+    is_choice
+        && value.operands().filter(|input| input.ty() == value.ty()).all(|input| fits_byte(input, assumed))
+}
+
 /// Takes the bytes that nothing reads out of each variable, and drops the writes to them.
 pub fn pack(module: &mut Module<'_>, _: Device<'_>) {
     if !is_known("linked") {
@@ -110,8 +117,7 @@ pub fn pack(module: &mut Module<'_>, _: Device<'_>) {
             && variable.section().is_empty()
             && !variable.is_read_only()
             && variable.alignment() <= 1;
-        let mut accesses = Vec::new();
-        if is_plain && gather(variable, Route::START, &mut accesses).is_some() {
+        if is_plain && let Some(accesses) = accesses::of(variable) {
             has_dropped |= pack_variable(variable, accesses).unwrap_or(false);
         }
     }
@@ -166,10 +172,6 @@ fn pack_variable<'m>(variable: Value<'m>, accesses: Vec<Access<'m>>) -> Option<b
     Some(!dead.is_empty())
 }
 
-fn overlap(a: &Range<i64>, b: &Range<i64>) -> bool {
-    a.start < b.end && b.start < a.end
-}
-
 /// The same bytes as ranges that are in order and apart.
 fn join(ranges: impl Iterator<Item = Range<i64>>) -> Vec<Range<i64>> {
     let mut sorted: Vec<Range<i64>> = ranges.collect();
@@ -219,42 +221,4 @@ fn largest_index<'m>(variable: Value<'m>, index: Value<'m>, all: &[Access<'m>]) 
         })
     };
     stored().unwrap_or(u64::MAX) & index.possible_ones()
-}
-
-/// The bytes that a load, a store or an operation on a block moves.
-fn width(inst: Value<'_>) -> Option<u64> {
-    match inst.opcode()? {
-        LLVMLoad => Some(inst.ty().size()),
-        LLVMStore => Some(inst.operand(0).ty().size()),
-        _ => inst.operand(2).unsigned(),
-    }
-}
-
-/// Adds the accesses through `pointer`. Gives nothing if the address is put to another use.
-fn gather<'m>(pointer: Value<'m>, route: Route<'m>, found: &mut Vec<Access<'m>>) -> Option<()> {
-    let Route { offset, indexing, .. } = route;
-    for inst in pointer.users() {
-        let is_single = inst.has_opcode(LLVMLoad) || inst.has_opcode(LLVMStore) && inst.operand(0) != pointer;
-        let is_block = inst.callee().is_some_and(|callee| callee.name().starts_with("llvm.mem"));
-        if is_single || is_block {
-            let end = width(inst)
-                .filter(|_| indexing.is_none())
-                .map_or(i64::MAX, |size| offset.saturating_add_unsigned(size));
-            let is_exact = indexing.is_none() && is_single && !inst.is_volatile() && !inst.is_atomic();
-            let is_write = inst.has_opcode(LLVMStore)
-                || is_block && inst.operand(1) != pointer && inst.operand(3).is_null();
-            found.push(Access { inst, bytes: offset..end, is_exact, is_write, route });
-            continue;
-        }
-        let stride = inst.stride()? as i64;
-        let next = match inst.operand(1).number() {
-            Some(index) => Route { offset: offset + index * stride, ..route },
-            None if inst.only_ascends() => {
-                Route { offset, indexing: indexing.or(Some((inst, offset))), is_nested: indexing.is_some() }
-            }
-            None => return None,
-        };
-        gather(inst, next, found)?;
-    }
-    Some(())
 }

@@ -1,5 +1,6 @@
 //! Decisions on IR that suit an 8-bit machine.
 
+mod accesses;
 pub mod blocks;
 pub mod constants;
 mod cost;
