@@ -507,3 +507,22 @@ fn a_reduction_keeps_the_guilty_instruction() {
     let report = run(reduce.arg(llvm("llc").get_program()), &after).success();
     assert!(report.contains("$r2 = ADDri") && !report.contains("VNEGD"), "{report}");
 }
+
+/// No step of the chain can simply go, since the next one reads it.
+#[test]
+fn a_long_chain_is_reduced_to_its_wrong_step() {
+    let file = |first: &str| {
+        let steps: String = (2..300)
+            .map(|step| format!("    %{}:gpr32 = EXTRWrri %{step}, %{step}, 7\n", step + 1))
+            .collect();
+        format!(
+            "---\nname: f\nbody: |\n  bb.0:\n    %0:gpr32 = COPY $w0\n    %1:gpr32 = COPY $w1\n    %2:gpr32 = {first} %0, %1\n{steps}    $w0 = COPY %300\n    RET_ReallyLR implicit $w0\n"
+        )
+    };
+    let folder = tempfile::tempdir().unwrap();
+    fs::write(folder.path().join("before.mir"), file("EORWrr")).unwrap();
+    let mut reduce = driver();
+    reduce.current_dir(&folder).args(["reduce", "-mtriple=aarch64", "before.mir", "-"]);
+    let report = run(&mut reduce, &file("ORRWrr")).success();
+    assert!(report.contains("from 303 instructions to 5:") && report.contains("= ORRWrr"), "{report}");
+}

@@ -1,7 +1,7 @@
 //! Finding llc, and running it.
 
 use std::ffi::OsString;
-use std::io::ErrorKind;
+use std::io::{self, ErrorKind, Read, Seek};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output, Stdio};
 
@@ -70,16 +70,18 @@ impl Llc {
 
     /// Runs it on `input`, and fails unless it succeeds.
     pub fn run(&self, flags: &[OsString], extra: &[&str], input: &Path) -> Result<Output, Failure> {
-        let outcome = Command::new(&self.path)
-            .args(flags)
-            .args(extra)
-            .arg("--")
-            .arg(input)
-            .stdin(Stdio::null())
-            .output();
+        // llc writes its dumps a word at a time. Through a pipe, each would wake this process.
+        let run = || {
+            let mut log = tempfile::tempfile()?;
+            let mut command = Command::new(&self.path);
+            command.args(flags).args(extra).arg("--").arg(input).stdin(Stdio::null());
+            let mut output = command.stderr(log.try_clone()?).output()?;
+            log.rewind()?;
+            log.read_to_end(&mut output.stderr)?;
+            io::Result::Ok(output)
+        };
         succeeded(
-            outcome
-                .map_err(|error| Failure::new(format!("cannot start {}: {error}", self.path.display())))?,
+            run().map_err(|error| Failure::new(format!("cannot run {}: {error}", self.path.display())))?,
         )
     }
 

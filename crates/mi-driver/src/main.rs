@@ -2,7 +2,7 @@
 
 use std::process::ExitCode;
 
-/// It backs memory with huge pages. With the system's allocator, page faults take a third of a run.
+/// It is built without huge pages. On a virtual machine their first touch can take longer than the whole run.
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 

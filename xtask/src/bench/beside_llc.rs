@@ -10,7 +10,7 @@ use super::machines::{AARCH64, ARM, AVR, Machine, X86};
 use super::{PREP, pass_milliseconds};
 use crate::tools::{llvm, target_dir};
 
-const ROUNDS: usize = 7;
+const ROUNDS: usize = 20;
 
 const ROWS: [(&Machine, &str); 7] = [
     (&AVR, "avr-expand-pseudo"),
@@ -25,15 +25,16 @@ const ROWS: [(&Machine, &str); 7] = [
 /// One tool's figures on one file.
 struct Figures {
     process_ms: f64,
+    slowest_ms: f64,
     passes_ms: f64,
     peak_mb: f64,
 }
 
 pub fn run(shell: &Shell, driver: &Path) -> Result<()> {
     println!(
-        "| Pass | CPU | MB | llc, ms | Ours, ms | Ratio | llc's passes, ms | Our passes, ms | llc, MB | Ours, MB |"
+        "| Pass | CPU | MB | llc, ms | Ours, ms | Slowest, ms | Ratio | llc's passes, ms | Our passes, ms | llc, MB | Ours, MB |"
     );
-    println!("|---|---|--:|--:|--:|--:|--:|--:|--:|--:|");
+    println!("|---|---|--:|--:|--:|--:|--:|--:|--:|--:|--:|");
     for (machine, passes) in ROWS {
         let input = input(shell, machine, passes)?;
         let mut flags = vec![format!("-mtriple={}", machine.triple), format!("-mcpu={}", machine.cpu)];
@@ -41,12 +42,13 @@ pub fn run(shell: &Shell, driver: &Path) -> Result<()> {
         let theirs = measure(shell, &llvm("llc"), &flags, llc_pass_milliseconds)?;
         let ours = measure(shell, driver, &flags, pass_milliseconds)?;
         println!(
-            "| {} | {} | {:.1} | {:.0} | {:.1} | {:.1} | {:.1} | {:.1} | {:.0} | {:.0} |",
+            "| {} | {} | {:.1} | {:.0} | {:.1} | {:.1} | {:.1} | {:.1} | {:.1} | {:.0} | {:.0} |",
             if passes == PREP { "regalloc-prep" } else { passes },
             machine.cpu,
             input.metadata()?.len() as f64 / 1e6,
             theirs.process_ms,
             ours.process_ms,
+            ours.slowest_ms,
             theirs.process_ms / ours.process_ms,
             theirs.passes_ms,
             ours.passes_ms,
@@ -69,23 +71,24 @@ fn input(shell: &Shell, machine: &Machine, passes: &str) -> Result<PathBuf> {
     Ok(path)
 }
 
-fn median(mut measure: impl FnMut() -> Result<f64>) -> Result<f64> {
+/// The median and the greatest of several measurements.
+fn spread(mut measure: impl FnMut() -> Result<f64>) -> Result<[f64; 2]> {
     let mut rounds: Vec<f64> = (0..ROUNDS).map(|_| measure()).collect::<Result<_>>()?;
     rounds.sort_by(f64::total_cmp);
-    Ok(rounds[ROUNDS / 2])
+    Ok([rounds[ROUNDS / 2], rounds[ROUNDS - 1]])
 }
 
 fn measure(shell: &Shell, tool: &Path, flags: &[String], pass_time: fn(&str) -> f64) -> Result<Figures> {
     let pinned = || cmd!(shell, "taskset -c 0 {tool} {flags...}").quiet();
-    let process_ms = median(|| {
+    let [process_ms, slowest_ms] = spread(|| {
         let start = Instant::now();
         pinned().run()?;
         Ok(start.elapsed().as_secs_f64() * 1e3)
     })?;
-    let passes_ms = median(|| Ok(pass_time(&pinned().arg("-time-passes").read_stderr()?)))?;
+    let [passes_ms, _] = spread(|| Ok(pass_time(&pinned().arg("-time-passes").read_stderr()?)))?;
     let peak_kb: f64 =
         cmd!(shell, "/usr/bin/time -f %M taskset -c 0 {tool} {flags...}").quiet().read_stderr()?.parse()?;
-    Ok(Figures { process_ms, passes_ms, peak_mb: peak_kb / 1024.0 })
+    Ok(Figures { process_ms, slowest_ms, passes_ms, peak_mb: peak_kb / 1024.0 })
 }
 
 /// The wall time in the first table of `llc -time-passes`, less printing and other work that no pass asked for.

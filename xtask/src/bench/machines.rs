@@ -31,8 +31,14 @@ pub const AARCH64: Machine =
     Machine { triple: "aarch64-linux-gnu", cpu: "generic", clang: "-fno-pic", library: "image" };
 pub const X86: Machine =
     Machine { triple: "x86_64-linux-gnu", cpu: "x86-64", clang: "-fno-pic", library: "image" };
+pub const AVX2: Machine = Machine {
+    triple: "x86_64-linux-gnu",
+    cpu: "x86-64-v3",
+    clang: "-fno-pic -march=x86-64-v3",
+    library: "dxt",
+};
 
-pub const ALL: [&Machine; 4] = [&AARCH64, &X86, &ARM, &AVR];
+pub const ALL: [&Machine; 5] = [&AARCH64, &X86, &AVX2, &ARM, &AVR];
 
 impl Machine {
     /// The file with the LLVM IR of its library, made once.

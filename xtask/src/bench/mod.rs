@@ -6,6 +6,7 @@ mod file_size;
 mod firmware;
 mod machines;
 mod scaling;
+mod tools;
 
 use std::env;
 use std::path::PathBuf;
@@ -31,6 +32,8 @@ pub enum Benchmark {
     Firmware,
     /// The checker on each pass of llc on real code: its verdicts and its time.
     Checker,
+    /// `check`, `view`, `reduce` and `audit` on small input, and on ten times as much.
+    Tools,
 }
 
 /// Runs one benchmark, or all.
@@ -54,6 +57,9 @@ pub fn run(shell: &Shell, only: Option<Benchmark>) -> Result<()> {
     }
     if wanted(Benchmark::Checker) {
         checker::run(shell, &driver)?;
+    }
+    if wanted(Benchmark::Tools) {
+        tools::run(shell, &driver)?;
     }
     Ok(())
 }

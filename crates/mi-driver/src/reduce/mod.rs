@@ -10,7 +10,7 @@ use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use clap::Args;
-use mi_check::{Difference, Verdict};
+use mi_check::{Difference, Effort, Verdict};
 use mi_core::analysis::postorder;
 use mi_core::desc::Traits;
 use mi_core::ir::{
@@ -29,6 +29,9 @@ use crate::flags::TargetFlags;
 use crate::llc::Llc;
 use crate::verdicts::Status;
 use crate::{checker, excerpt, versions};
+
+/// From this many groups on, a run is also tried with operands or inputs in place of the results that are still used.
+const SHORTEST_CUT: usize = 4;
 
 /// Shrink two functions that differ to the instructions that a bug report needs
 #[derive(Args)]
@@ -59,6 +62,8 @@ struct Reducer<'s, 'a> {
     functions: [Function; 2],
     /// What the difference must keep.
     symptom: Symptom,
+    /// What it takes to show the difference. Most steps lose it, and a full search for it is slow.
+    limits: Limits,
 }
 
 /// What differs, without its numbers; the opcodes that it comes from; and which of the values are defined.
@@ -172,7 +177,18 @@ fn first_that_differs<'s, 'a>(sides: &'s Sides<'a>, wanted: &[String]) -> Result
             (indices, sides.verdict(indices, true)?)
         {
             let functions = [sides.read(0, before)?, sides.read(1, after)?];
-            return Ok(Reducer { sides, symptom: symptom(functions.each_ref(), &difference), functions });
+            let quick = Limits { effort: Effort::Quick, ..Limits::none(true) };
+            let (difference, limits) = match checker::check(functions.each_ref(), sides.irs.each_ref(), quick)
+            {
+                Verdict::Differs(difference) => (difference, quick),
+                _ => (difference, Limits::none(true)),
+            };
+            return Ok(Reducer {
+                sides,
+                symptom: symptom(functions.each_ref(), &difference),
+                functions,
+                limits,
+            });
         }
     }
     Err(Failure::new("no function differs, so there is nothing to reduce")
@@ -182,7 +198,7 @@ fn first_that_differs<'s, 'a>(sides: &'s Sides<'a>, wanted: &[String]) -> Result
 impl Reducer<'_, '_> {
     /// Tries ever shorter runs of groups, then simpler definitions. Tells whether anything has gone.
     fn shrink(&mut self) -> bool {
-        let (mut groups, mut has_shrunk) = (groups::align(&self.functions), false);
+        let (mut groups, size) = (groups::align(&self.functions), self.functions[0].all_insts().count());
         let mut length = groups.len().div_ceil(2);
         while length > 0 {
             for start in (0..groups.len()).step_by(length).rev() {
@@ -192,13 +208,24 @@ impl Reducer<'_, '_> {
                         function.remove_inst(inst);
                     }
                 };
-                if self.attempt(remove) {
+                let cut_out = |side: usize, function: &mut Function| {
+                    for &inst in groups[run.clone()].iter().flat_map(|group| &group[side]).rev() {
+                        let result =
+                            function.reg_operand(inst, 0).filter(|it| it.is_def() && it.reg.is_virtual());
+                        match result.filter(|it| function.uses(it.reg).next().is_some()) {
+                            Some(_) if can_pass_on(function, inst, 1) => pass_on(function, inst, 1),
+                            Some(_) => make_input(function, inst),
+                            None => function.remove_inst(inst),
+                        }
+                    }
+                };
+                if self.attempt(remove) || run.len() >= SHORTEST_CUT && self.attempt(cut_out) {
                     groups.drain(run);
-                    has_shrunk = true;
                 }
             }
             length /= 2;
         }
+        let mut has_shrunk = self.functions[0].all_insts().count() < size;
         for group in groups.iter().rev().filter(|group| self.can_be_input(group)).collect::<Vec<_>>() {
             let passes_on = |reducer: &mut Self, index: usize| {
                 (0..2).all(|side| can_pass_on(&reducer.functions[side], group[side][0], index))
@@ -222,7 +249,7 @@ impl Reducer<'_, '_> {
             edit(side, function);
         }
         let keeps_symptom = functions.iter().all(|function| verify::structure(function).is_ok())
-            && match checker::check(functions.each_ref(), self.sides.irs.each_ref(), Limits::none(true)) {
+            && match checker::check(functions.each_ref(), self.sides.irs.each_ref(), self.limits) {
                 Verdict::Differs(difference) => symptom(functions.each_ref(), &difference) == self.symptom,
                 _ => false,
             };
