@@ -6,7 +6,7 @@
 //! A machine result clears the rest of its register, and a copy does not. So removing a zero extension that is needed
 //! comes out as `differs`.
 //!
-//! The suite `aarch64_semantics` runs 12 seeded sequences for each of the opcodes, by the definitions and in
+//! The suite `aarch64_semantics` runs seeded sequences for each of the opcodes, by the definitions and in
 //! `qemu-aarch64`, and compares registers, flags and memory:
 //!
 //! ```sh
