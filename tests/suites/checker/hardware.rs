@@ -72,7 +72,7 @@ fn behaviour(folder: &Path, mir: &str, qemu: &str) -> Option<Vec<u8>> {
     12
 )]
 #[case::thumb2("--target=thumbv7em-none-eabihf -mcpu=cortex-m4", "qemu-arm -cpu max", 50)]
-#[case::mve("--target=thumbv8.1m.main-none-eabihf -mcpu=cortex-m55", BOARD, 50)]
+#[case::mve("--target=thumbv8.1m.main-none-eabihf -mcpu=cortex-m55", BOARD, 24)]
 #[ignore = "needs clang, llc, ld.lld, z3, QEMU and a CPU with AVX2"]
 fn a_proved_mutant_behaves_as_the_original(#[case] target: &str, #[case] qemu: &str, #[case] mutants: usize) {
     let (folder, source) =

@@ -208,18 +208,14 @@ impl Reducer<'_, '_> {
                         function.remove_inst(inst);
                     }
                 };
-                let cut_out = |side: usize, function: &mut Function| {
-                    for &inst in groups[run.clone()].iter().flat_map(|group| &group[side]).rev() {
-                        let result =
-                            function.reg_operand(inst, 0).filter(|it| it.is_def() && it.reg.is_virtual());
-                        match result.filter(|it| function.uses(it.reg).next().is_some()) {
-                            Some(_) if can_pass_on(function, inst, 1) => pass_on(function, inst, 1),
-                            Some(_) => make_input(function, inst),
-                            None => function.remove_inst(inst),
-                        }
+                let steady: Vec<&Group> =
+                    groups[run.clone()].iter().filter(|it| self.is_steady(it)).collect();
+                let cut = |side: usize, function: &mut Function| {
+                    for group in steady.iter().rev() {
+                        cut_out(function, group[side][0]);
                     }
                 };
-                if self.attempt(remove) || run.len() >= SHORTEST_CUT && self.attempt(cut_out) {
+                if self.attempt(remove) || steady.len() >= SHORTEST_CUT && self.attempt(cut) {
                     groups.drain(run);
                 }
             }
@@ -257,6 +253,19 @@ impl Reducer<'_, '_> {
             self.functions = functions;
         }
         keeps_symptom
+    }
+
+    /// Whether the rewrite has left `group` as it was, and its virtual registers mean the same wherever it stands.
+    fn is_steady(&self, [before, after]: &Group) -> bool {
+        let (&[before], &[after]) = (before.as_slice(), after.as_slice()) else { return false };
+        self.functions[0].opcode(before) == self.functions[1].opcode(after)
+            && self.functions.iter().zip([before, after]).all(|(function, inst)| {
+                !function.is_phi(inst)
+                    && !function.has_trait(inst, Traits::TERMINATOR)
+                    && function
+                        .reg_operands(inst)
+                        .all(|(_, it)| it.reg.is_virtual() && function.unique_def(it.reg).is_some())
+            })
     }
 
     /// Whether `group` is one computation of a virtual register, which might as well be an input.
@@ -306,6 +315,16 @@ fn pass_on(function: &mut Function, inst: Inst, index: usize) {
     if let Some((result, source)) = function.reg_operand(inst, 0).zip(function.reg_operand(inst, index)) {
         function.remove_inst(inst);
         function.replace_reg(result.reg, source.reg);
+    }
+}
+
+/// Removes `inst`. What reads its result gets its first operand, or else an input.
+fn cut_out(function: &mut Function, inst: Inst) {
+    let result = function.reg_operand(inst, 0).filter(|it| it.is_def());
+    match result.filter(|it| function.uses(it.reg).next().is_some()) {
+        Some(_) if can_pass_on(function, inst, 1) => pass_on(function, inst, 1),
+        Some(_) => make_input(function, inst),
+        None => function.remove_inst(inst),
     }
 }
 
