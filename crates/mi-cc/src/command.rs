@@ -7,6 +7,9 @@ use anyhow::{Context, Result, ensure};
 
 use crate::options::{Action, look_up, short_form};
 
+/// The option that asks what uses the memory.
+pub const MEMORY_REPORT: &str = "--print-memory-usage";
+
 /// Response files may name others, but not for ever.
 const DEEPEST_RESPONSE_FILE: usize = 16;
 

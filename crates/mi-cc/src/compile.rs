@@ -11,6 +11,7 @@ use mi_clang::bitcode::Program;
 
 use crate::command::{Invocation, Language, Mode};
 use crate::device::Device;
+use crate::eeprom::Recipe;
 use crate::gcc::Gcc;
 use crate::generate::{Generator, NO_CRC_TABLES, Refused};
 use crate::object_file;
@@ -245,17 +246,20 @@ impl Unit<'_> {
 
     fn generate(&self, generator: &mut Generator<'_>, mut clang: Clang) -> Result<()> {
         let invocation = self.invocation;
-        let mut bitcode = None;
+        let mut sections: Vec<(&str, Scratch)> = Vec::new();
         if invocation.mode > Mode::Compile && invocation.wants_bitcode() {
             let module = self.bitcode(generator, clang.clone())?;
-            let bytes = module.read()?;
-            let summary = Program::default().add(self.path, &bytes)?;
+            let summary = Program::default().add(self.path, &module.read()?)?;
+            sections.push((object_file::BITCODE_SECTION, module));
+            if self.input.is_none() {
+                let recipe = serde_json::to_vec(&Recipe::new(invocation, self.language, self.path)?)?;
+                sections.push((object_file::RECIPE_SECTION, Scratch::holding(&recipe)?));
+            }
             if !invocation.wants_fat_objects() && !object_file::needs_code(&summary) {
-                let object = object_file::slim(&bytes, &summary.symbols, generator.device.architecture())?;
+                let object = object_file::slim(&sections, &summary.symbols, generator.device.architecture())?;
                 return tools::deliver(&self.output, &object);
             }
             clang.args(["-w"]);
-            bitcode = Some(module);
         } else if invocation.switch("whole-program") == Some(true) {
             clang.setting("MI_PROGRAM", "one-file");
         }
@@ -272,13 +276,8 @@ impl Unit<'_> {
         if invocation.has("-save-temps") {
             tools::deliver(&self.beside("s"), &text.read()?)?;
         }
-        if let Some(module) = &bitcode {
-            writeln!(
-                &text.0,
-                ".section {},\"e\"\n.incbin \"{}\"",
-                object_file::BITCODE_SECTION,
-                module.path()
-            )?;
+        for (name, contents) in &sections {
+            writeln!(&text.0, ".section {name},\"e\"\n.incbin \"{}\"", contents.path())?;
         }
         generator.assemble(&text, &self.output).map_err(|error| {
             // With line tables, the errors name the lines of the source.

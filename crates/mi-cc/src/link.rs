@@ -12,13 +12,14 @@ use anyhow::{Context, Result, ensure};
 use mi_clang::relay::{Relay, Request};
 use object::{Object, ObjectSection, ObjectSymbol};
 
-use crate::command::Invocation;
+use crate::command::{Invocation, MEMORY_REPORT};
 use crate::device::Device;
+use crate::eeprom::RealLink;
 use crate::gcc::Gcc;
 use crate::generate::Refused;
 use crate::install;
 use crate::tools::{self, Failed, Scratch};
-use crate::whole::{Assumptions, Compiled, MEMORY_REPORT, Survey, WholeProgram};
+use crate::whole::{Assumptions, Compiled, Survey, WholeProgram};
 
 /// One run of the linker.
 struct Attempt {
@@ -55,7 +56,8 @@ pub fn run(gcc: &Gcc, invocation: &Invocation, inputs: &[String], objects: &[(Sc
         let device = Device::ask(gcc, invocation)?;
         let mut assumed = Assumptions { is_partial, is_at_zero: !is_partial, is_ram_full: false };
         loop {
-            let program = || Some(WholeProgram::new(invocation, &device, &words, assumed));
+            let program =
+                || Some(WholeProgram::new(RealLink { gcc, invocation, inputs }, &device, &words, assumed));
             let attempt = link(linker(), program(), None, output, is_verbose)?;
             if !attempt.survey.has_bitcode {
                 return if attempt.survey.has_gcc_bytecode {

@@ -4,6 +4,7 @@ mod arduino;
 mod command;
 mod compile;
 mod device;
+mod eeprom;
 mod gcc;
 mod generate;
 mod install;

@@ -11,8 +11,13 @@ use object::{
     SymbolFlags, SymbolKind, SymbolScope, elf,
 };
 
+use crate::tools::Scratch;
+
 /// The section that holds the bitcode.
 pub const BITCODE_SECTION: &str = ".llvm.lto";
+
+/// The section that says how the real compiler would make the object.
+pub const RECIPE_SECTION: &str = ".mi.recipe";
 
 /// What the stubs of a slim object refer to, and nothing defines.
 const MISSING: &str = "this object was compiled with -flto, and needs mi-cc to link it";
@@ -40,8 +45,8 @@ pub fn needs_code(summary: &Summary) -> bool {
     !summary.assembly.trim().is_empty() || summary.symbols.iter().any(may_be_needed_late)
 }
 
-/// A slim object for the family of cores with the number `architecture`.
-pub fn slim(bitcode: &[u8], symbols: &[Symbol], architecture: u32) -> Result<Vec<u8>> {
+/// A slim object with these `sections`, for the family of cores with the number `architecture`.
+pub fn slim(sections: &[(&str, Scratch)], symbols: &[Symbol], architecture: u32) -> Result<Vec<u8>> {
     let mut file = write::Object::new(BinaryFormat::Elf, Architecture::Avr, Endianness::Little);
     file.flags = FileFlags::Elf { os_abi: 0, abi_version: 0, e_flags: architecture };
     let entry = |name: &str, section: SymbolSection| write::Symbol {
@@ -77,7 +82,9 @@ pub fn slim(bitcode: &[u8], symbols: &[Symbol], architecture: u32) -> Result<Vec
             ..entry(&symbol.name, section)
         });
     }
-    let section = file.add_section(Vec::new(), BITCODE_SECTION.into(), SectionKind::Other);
-    file.append_section_data(section, bitcode, 1);
+    for (name, contents) in sections {
+        let section = file.add_section(Vec::new(), name.as_bytes().into(), SectionKind::Other);
+        file.append_section_data(section, &contents.read()?, 1);
+    }
     Ok(file.write()?)
 }

@@ -1,22 +1,20 @@
 //! The whole program: the bitcode of one link, what the other objects may do to it, and its one object.
 
 use std::collections::HashSet;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 use mi_clang::Clang;
 use mi_clang::bitcode::{Binding, Fate, Program, Summary, Symbol};
 use mi_clang::relay::Resolution;
 use object::{Object, ObjectSection, ObjectSymbol, SectionKind};
 
-use crate::command::{Invocation, Language};
+use crate::command::{Language, MEMORY_REPORT};
 use crate::device::Device;
+use crate::eeprom::{RealLink, Recipe};
 use crate::generate::{Generator, NO_CRC_TABLES};
 use crate::object_file;
 use crate::tools::{self, Scratch};
-
-/// The option that asks what uses the memory.
-pub const MEMORY_REPORT: &str = "--print-memory-usage";
 
 /// `ijmp`, `eijmp`, `icall` and `eicall`, as they are in memory.
 const INDIRECT_JUMPS: [[u8; 2]; 4] = [[0x09, 0x94], [0x19, 0x94], [0x09, 0x95], [0x19, 0x95]];
@@ -93,7 +91,7 @@ impl Survey {
 
 pub struct WholeProgram<'a> {
     pub survey: Survey,
-    invocation: &'a Invocation,
+    link: RealLink<'a>,
     device: &'a Device,
     assumed: Assumptions,
     /// The words that the linker itself gets.
@@ -105,18 +103,17 @@ pub struct WholeProgram<'a> {
     /// The weak symbols of machine code.
     overridden: HashSet<String>,
     modules: Program,
+    /// The file of each module, with its recipe.
+    files: Vec<(PathBuf, Option<Recipe>)>,
+    /// How many variables they have in EEPROM that the real compiler may reorder.
+    eeprom_variables: usize,
     /// What the linker has been told, each with whether it is one of a module's own symbols.
     claimed: Vec<Symbol>,
     is_in_module: Vec<bool>,
 }
 
 impl<'a> WholeProgram<'a> {
-    pub fn new(
-        invocation: &'a Invocation,
-        device: &'a Device,
-        words: &'a [String],
-        assumed: Assumptions,
-    ) -> Self {
+    pub fn new(link: RealLink<'a>, device: &'a Device, words: &'a [String], assumed: Assumptions) -> Self {
         let mut wrapped = HashSet::new();
         for (index, word) in words.iter().enumerate() {
             match word.trim_start_matches('-').strip_prefix("wrap").filter(|_| word.starts_with('-')) {
@@ -129,7 +126,9 @@ impl<'a> WholeProgram<'a> {
         let (survey, overridden, modules, claimed, is_in_module) = Default::default();
         Self {
             survey,
-            invocation,
+            link,
+            files: Vec::new(),
+            eeprom_variables: 0,
             device,
             assumed,
             words,
@@ -171,8 +170,12 @@ impl<'a> WholeProgram<'a> {
         // Bitcode that is not ours may call virtual functions without saying so.
         self.survey.has_classes |= file.is_none();
         let name = path.display().to_string();
-        let Summary { symbols, named, assembly } =
+        let Summary { symbols, named, assembly, eeprom_variables } =
             self.modules.add(&name, bitcode).with_context(|| format!("{name} is damaged"))?;
+        let recipe =
+            file.as_ref().and_then(|file| file.section_by_name(object_file::RECIPE_SECTION)?.data().ok());
+        self.files.push((path.to_owned(), recipe.and_then(|recipe| serde_json::from_slice(recipe).ok())));
+        self.eeprom_variables += eeprom_variables;
         let words: HashSet<&str> = symbol_words(&assembly).collect();
         // The symbols of assembly outside functions are among those of the machine code.
         let in_code = file.iter().flat_map(|file| file.symbols()).filter(ObjectSymbol::is_global).filter_map(
@@ -263,10 +266,25 @@ impl<'a> WholeProgram<'a> {
         let mut clang = self.device.clang();
         clang.args(self.device.language_options(Language::C("c"))).args(self.device.header_options()?);
         // What decides the module's flags must agree with the program's.
-        clang.args(self.invocation.compiler.iter().filter(|word| word.ends_with("short-wchar")));
+        clang.args(self.link.invocation.compiler.iter().filter(|word| word.ends_with("short-wchar")));
         clang.args(["-O0", "-w", "-x", "c", &source.path()]);
-        let bitcode = Generator::new(self.invocation, self.device).run(&clang, &["-c", "-flto=full"])?;
+        let bitcode = Generator::new(self.link.invocation, self.device).run(&clang, &["-c", "-flto=full"])?;
         Ok(self.modules.add("printf.c", &bitcode.read()?)?.symbols.len())
+    }
+
+    /// Tells the plug-in the real compiler's order of EEPROM. An error says why that may not be followed.
+    fn order_eeprom(&self, clang: &mut Clang) -> Result<()> {
+        if self.eeprom_variables < 2 || self.assumed.is_partial {
+            return Ok(());
+        }
+        let order = self.link.eeprom_order(&self.files)?;
+        clang.setting("MI_EEPROM", &order.join(","));
+        let mut seen: HashSet<&String> = HashSet::new();
+        let twin =
+            order.iter().find(|variable| !seen.insert(variable)).and_then(|twin| twin.split('=').next());
+        twin.map_or(Ok(()), |name| {
+            bail!("two `static` variables are called `{name}` and start alike; rename one")
+        })
     }
 
     /// Compiles the one object of the link that makes `output`.
@@ -285,7 +303,7 @@ impl<'a> WholeProgram<'a> {
         }
         let merged = Scratch::holding(&std::mem::take(&mut self.modules).merge(&fates)?)?;
 
-        let invocation = self.invocation;
+        let invocation = self.link.invocation;
         let mut clang = self.device.clang();
         if self.device.has_far_flash() && !self.assumed.is_at_zero {
             clang.args(NO_CRC_TABLES);
@@ -337,6 +355,10 @@ impl<'a> WholeProgram<'a> {
             clang.setting("MI_PROGRAM", &format!("replaces-{name}"));
         }
 
+        let doubt = self.order_eeprom(&mut clang).err();
+        let doubt = doubt
+            .map_or(String::new(), |why| format!("warning: the order of EEPROM is only estimated: {why}\n"));
+
         let beside = |extension: &str| Path::new(output).with_extension(extension).display().to_string();
         let save = |extension: &str, file: &Scratch| match invocation.has("-save-temps") {
             true => tools::deliver(&beside(extension), &file.read()?),
@@ -347,7 +369,13 @@ impl<'a> WholeProgram<'a> {
             let (mut generator, object) = (Generator::new(invocation, self.device), Scratch::new()?);
             let (text, usage) = generator.assembly(clang)?;
             generator.assemble(&text, &object.path())?;
-            Ok(Compiled { flash: flash_bytes(&object)?, object, text, usage, warnings: generator.warnings })
+            Ok(Compiled {
+                flash: flash_bytes(&object)?,
+                object,
+                text,
+                usage,
+                warnings: doubt.clone() + &generator.warnings,
+            })
         };
         let mut compiled = generate(&clang)?;
         if invocation.level() == Some("-Oz") {

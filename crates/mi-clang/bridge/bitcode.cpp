@@ -115,7 +115,7 @@ Program *mi_program_new() {
 
 void mi_program_error(const Program &program, Text &error) { error = program.error; }
 
-bool mi_program_add(Program &program, Text name, Text bitcode, Slice<SymbolRecord> &records, Text &assembly) {
+bool mi_program_add(Program &program, Text name, Text bitcode, Slice<SymbolRecord> &records, Text &assembly, size_t &eepromVariables) {
   auto buffer = MemoryBuffer::getMemBufferCopy({bitcode.data, bitcode.size}, StringRef(name.data, name.size));
   auto module = getOwningLazyBitcodeModule(std::move(buffer), program.context, /*ShouldLazyLoadMetadata=*/true);
   if (!module)
@@ -136,6 +136,9 @@ bool mi_program_add(Program &program, Text name, Text bitcode, Slice<SymbolRecor
                                isFunction && runtime.getSupportedLibcallImpl(symbol) != RTLIB::Unsupported,
                                isFunction && library.getLibFunc(symbol, known)});
   }
+  eepromVariables = count_if((*module)->globals(), [](GlobalVariable &variable) {
+    return variable.getSection().starts_with(".eeprom") && !variable.isDeclaration() && !variable.hasAttribute("avr-no-reorder");
+  });
   records = program.records, assembly = (*module)->getModuleInlineAsm();
   program.modules.push_back(std::move(*module));
   return true;

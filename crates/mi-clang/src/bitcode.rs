@@ -83,6 +83,8 @@ pub struct Summary {
     pub named: Vec<String>,
     /// Its assembly outside functions, without comments.
     pub assembly: String,
+    /// How many variables it has in EEPROM, other than those that keep their place.
+    pub eeprom_variables: usize,
 }
 
 #[repr(C)]
@@ -104,6 +106,7 @@ unsafe extern "C" {
         bitcode: Slice<u8>,
         records: &mut Slice<SymbolRecord>,
         assembly: &mut Slice<u8>,
+        eeprom_variables: &mut usize,
     ) -> bool;
     fn mi_program_merge(program: *mut c_void, fates: Slice<Fate>, bitcode: &mut Slice<u8>) -> bool;
 }
@@ -122,11 +125,12 @@ impl Program {
         if self.handle.is_null() {
             self.handle = mi_program_new();
         }
-        let (mut records, mut assembly) = (Slice::empty(), Slice::empty());
+        let (mut records, mut assembly, mut eeprom_variables) = (Slice::empty(), Slice::empty(), 0);
         let (name, bitcode) = (Slice::new(name.as_bytes()), Slice::new(bitcode));
         // SAFETY: C++ copies the arguments, and its results last until the next call.
         unsafe {
-            if !mi_program_add(self.handle, name, bitcode, &mut records, &mut assembly) {
+            if !mi_program_add(self.handle, name, bitcode, &mut records, &mut assembly, &mut eeprom_variables)
+            {
                 return Err(self.error());
             }
             self.symbol_count += records.size;
@@ -145,6 +149,7 @@ impl Program {
                 symbols: records.get().iter().map(symbol).collect(),
                 named: named.map(str::to_owned).collect(),
                 assembly: code.collect(),
+                eeprom_variables,
             })
         }
     }

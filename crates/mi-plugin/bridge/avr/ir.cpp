@@ -14,6 +14,7 @@
 #include "llvm/Support/KnownBits.h"
 #include "llvm/Support/Process.h"
 #include "llvm/Target/TargetMachine.h"
+#include "llvm/Transforms/Utils/ModuleUtils.h"
 
 #include <numeric>
 
@@ -123,6 +124,8 @@ void mi_diagnose(Value &at, Text message, bool isError) {
   else
     at.getContext().diagnose(DiagnosticInfoUnsupported(function, text, inst ? inst->getDebugLoc() : DebugLoc(), severity));
 }
+
+void mi_keep(GlobalValue &global) { appendToCompilerUsed(*global.getParent(), &global); }
 
 void mi_clear_flag(Module &module, Text name) {
   module.setModuleFlag(Module::Error, StringRef(name.data, name.size), uint32_t(0));

@@ -87,7 +87,9 @@ fn eeprom_has_avr_gccs_order(
         "-Os",
         "-O2 -fdata-sections",
         "-Os -fno-toplevel-reorder",
-        "-Os -flto -fno-toplevel-reorder"
+        "-Os -flto -fno-toplevel-reorder",
+        "-Os -flto",
+        "-O2 -flto -Wl,--gc-sections"
     )]
     options: &str,
 ) {
@@ -95,12 +97,41 @@ fn eeprom_has_avr_gccs_order(
     assert!(order.split(' ').count() >= 8, "{order}");
 }
 
-/// The order is that of avr-gcc 16.2, which 5.4 does not share.
 #[test]
 #[ignore = "needs LLVM 22 and avr-gcc"]
-fn a_whole_program_orders_its_eeprom_by_use() {
-    let order = Project::new(&[("a.c", FIRST), ("b.c", SECOND)]).shell(&eeprom_order("-Os -flto")).success();
-    assert_eq!(order, "e_third e_second e_shared e_early e_mode e_local e_private e_tentative\n");
+fn objects_from_other_folders_and_archives_have_avr_gccs_order() {
+    let script = "mkdir -p sub; (cd sub; $CC -Os -flto -MMD -Wa,-a=b.lst -c ../b.c; rm -f b.a; avr-gcc-ar rcs b.a b.o)
+        $CC -Os -flto -c a.c; cp sub/b.d old.d; $CC -Os -flto a.o sub/b.a -Wl,-Map=a.map -o a.elf; cmp sub/b.d old.d
+        grep -q e_shared a.map; avr-objcopy -O ihex -j .eeprom a.elf a.eep; cat a.eep";
+    assert!(same_with_both(&Project::new(&[("a.c", FIRST), ("b.c", SECOND)]), script).len() > 40);
+}
+
+#[rstest]
+#[case::other_bytes(2, false)]
+#[case::the_same_bytes(1, true)]
+#[ignore = "needs LLVM 22 and avr-gcc"]
+fn static_variables_of_one_name_are_told_apart_by_their_bytes(#[case] second: u8, #[case] warns: bool) {
+    let file = |name: &str, value: u8, call: &str| {
+        format!(
+            "#include <avr/eeprom.h>\nstatic uint8_t EEMEM mode = {value}; int b(void);
+            int {name}(void) {{ return {call} + eeprom_read_byte(&mode); }}"
+        )
+    };
+    let project = Project::new(&[("a.c", &file("main", 1, "b()")), ("b.c", &file("b", second, "0"))]);
+    let script = "$CC -Os -flto a.c b.c -o a.elf; avr-objcopy -O ihex -j .eeprom a.elf a.eep; cat a.eep";
+    same_with_both(&project, script);
+    assert_eq!(project.shell(script).err.contains("two `static` variables are called `mode`"), warns);
+}
+
+/// The estimate is the order of avr-gcc 16.2, which 5.4 does not share.
+#[test]
+#[ignore = "needs LLVM 22 and avr-gcc"]
+fn without_its_sources_a_program_gets_an_estimate_and_a_warning() {
+    let project = Project::new(&[("a.c", FIRST), ("b.c", SECOND)]);
+    project.shell("$CC -fno-common -Os -flto -c a.c b.c; rm b.c").success();
+    let outcome = project.shell(&eeprom_order("-Os -flto").replace("a.c b.c", "a.o b.o"));
+    assert!(outcome.err.contains("the order of EEPROM is only estimated"), "{}", outcome.err);
+    assert_eq!(outcome.success(), "e_third e_second e_shared e_early e_mode e_local e_private e_tentative\n");
 }
 
 /// Release 01deda5 put these in the order of the source.

@@ -3,6 +3,7 @@
 //! Within a file, avr-gcc writes the variables of a section from the last to the first. Those that keep their order,
 //! as all do at `-O0` and with `-fno-toplevel-reorder`, come before them. With `-flto` it writes them backwards from
 //! the order in which the functions that it has not inlined name them. That depends on its inliner, which we estimate.
+//! For EEPROM, mi-cc has the real compiler build the program too, and gives its variables by address in `MI_EEPROM`.
 
 use std::cmp::Reverse;
 
@@ -10,6 +11,7 @@ use target_avr::Device;
 
 use crate::avr::facts::is_known;
 use crate::bridge::ir::{Module, Value};
+use crate::switches;
 
 /// The attribute with a variable's place in its file, or a function's place in the whole program.
 pub const NUMBER: &str = "avr-order";
@@ -64,11 +66,36 @@ pub fn number_whole_program(module: &mut Module<'_>, _: Device<'_>) {
         next += 1;
     }
     walk.meet(variables.clone());
+    follow_real_order(&mut walk.met);
     for (number, variable) in walk.met.into_iter().enumerate() {
         if variables.contains(&variable) && variable.attribute_number(KEPT).is_none() {
             variable.set_attribute(NUMBER, &number.to_string());
         }
     }
+}
+
+/// Puts the variables that the real compiler has in EEPROM where they are written first, in its order.
+fn follow_real_order(met: &mut Vec<Value<'_>>) {
+    let mut placed: Vec<Value<'_>> = Vec::new();
+    for entry in switches::items(&switches::value("MI_EEPROM").unwrap_or_default()) {
+        let [stem, size, bytes] = entry.split('=').collect::<Vec<_>>()[..] else { continue };
+        // clang calls a `static` variable `function.name` or `name.3`.
+        let has_name = |variable: &Value<'_>| {
+            variable.section().starts_with(".eeprom")
+                && variable.name().split('.').rfind(|part| part.parse::<u32>().is_err()) == Some(stem)
+        };
+        let starts_alike = |variable: &Value<'_>| {
+            let byte_at = |offset: i64| variable.initial_value(offset, variable.module().int(8))?.unsigned();
+            variable.certain_size() == size.parse().ok()
+                && bytes.split(' ').zip(0..).all(|(byte, offset)| byte_at(offset) == byte.parse().ok())
+        };
+        let exact = met.iter().rposition(|variable| has_name(variable) && starts_alike(variable));
+        if let Some(index) = exact.or_else(|| met.iter().rposition(has_name)) {
+            met[index].keep();
+            placed.push(met.remove(index));
+        }
+    }
+    met.extend(placed.into_iter().rev());
 }
 
 /// The functions and variables that an instruction or a constant names.

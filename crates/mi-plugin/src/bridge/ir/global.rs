@@ -10,6 +10,7 @@ use super::super::records::{Slice, Text};
 use super::{Block, Change, Module, Type, Value, c_string};
 
 unsafe extern "C" {
+    fn mi_keep(global: LLVMValueRef);
     fn mi_read_constant(
         constant: LLVMValueRef,
         module: LLVMModuleRef,
@@ -235,6 +236,12 @@ impl<'m> Value<'m> {
             (kind, true) => unsafe { LLVMRemoveEnumAttributeAtIndex(self.raw, index, kind) },
             (kind, false) => unsafe { LLVMRemoveCallSiteEnumAttribute(self.raw, index, kind) },
         }
+    }
+
+    /// Keeps a variable in the output, whether or not anything names it.
+    pub fn keep(self) {
+        assert!(self.is_variable());
+        unsafe { mi_keep(self.raw) }
     }
 
     pub fn rename(self, name: &str) {
