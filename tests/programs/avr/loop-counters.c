@@ -10,6 +10,9 @@ int main(void) {
   for (uint8_t row = 0; row < 9; row++)
     for (uint8_t i = row; i < 30; i++)
       if (i & 1 && i % 7 != i % seven) abort();
+  uint16_t rounds = 0;
+  for (uint8_t i = 0; i < (volatile uint16_t){seven}; i++) rounds += whole[i] + 1;
+  if (rounds != 7) abort();
   uint8_t wrapping = 200;
   for (uint16_t round = 0; round < 300; round++, wrapping++)
     if (wrapping % 7 != wrapping % seven) abort();

@@ -7,7 +7,7 @@
 
 use std::collections::HashMap;
 
-use target_avr::machine_code::{Asm, Flow, Instruction, Z, flag, port};
+use target_avr::machine_code::{Asm, Constant, Flow, Instruction, Z, flag, port};
 
 use super::state::{Byte, State};
 use crate::Image;
@@ -291,10 +291,27 @@ impl Walk<'_, '_> {
         self.summary.kept = Some(self.summary.kept.unwrap_or(u32::MAX) & state.kept());
     }
 
+    /// Whether the `ijmp` at `address` goes into a row of `rjmp`s right after it, as for a `switch`.
+    fn starts_jump_table(&self, address: u32) -> bool {
+        let before = |bytes: u32| Some(self.image.instruction(address.checked_sub(bytes)?)?.asm);
+        let [low, high] = (((address + 2) / 2) as u16).wrapping_neg().to_le_bytes().map(Constant::Number);
+        [before(4), before(2)] == [Some(Asm::Subi(Z, low)), Some(Asm::Sbci(Z + 1, high))]
+    }
+
     fn jump_indirectly(&mut self, state: State) {
         match (state.number(Z), state.get(Z)) {
             (Some(words), _) => self.jump(state, self.image.wrapped(2 * words as u32)),
             (_, Byte::Return(to)) => self.return_to(state, to, false),
+            _ if self.starts_jump_table(state.address) => {
+                let entries =
+                    (state.address + 2..).step_by(2).map_while(|at| match self.image.instruction(at)? {
+                        Instruction { flow: Flow::Jump(_), bytes: 2, .. } => Some(at),
+                        _ => None,
+                    });
+                for entry in entries.collect::<Vec<u32>>() {
+                    self.go_to(state.clone(), entry);
+                }
+            }
             _ => {
                 self.doubt(&state, "jumps through a pointer");
                 self.leave(state, false);

@@ -8,6 +8,7 @@ use crate::Result;
 
 /// The passes on IR that leave what a function does, and what it calls, as it is.
 pub const CHECKED: &[&str] = &[
+    "avr-counters",
     "avr-divisions",
     "avr-float-tests",
     "avr-narrow",

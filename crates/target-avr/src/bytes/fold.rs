@@ -5,9 +5,11 @@
 
 #![allow(non_upper_case_globals, reason = "opcodes keep the names that LLVM gives them")]
 
+use hashbrown::HashMap;
 use mi_core::desc::Opcode;
 use mi_core::ir::{Function, Operand, RegOperand};
 use mi_core::semantics::{Bits, Value as _};
+use smallvec::SmallVec;
 
 use super::builder::factor_registers;
 use super::flags::{ARITHMETIC, CARRY, NEGATIVE, SIGN, ZERO};
@@ -33,6 +35,7 @@ pub fn fold(graph: &mut Graph, function: &mut Function) -> bool {
     folder.remove_trivial_phis(graph);
     for index in 0..graph.nodes.len() {
         let mut steps = std::mem::take(&mut graph.nodes[index].steps);
+        folder.merge_equal_phis(&mut graph.nodes[index]);
         folder.merge_bits(&graph.nodes[index]);
         folder.state.forget(Regs::FLAGS);
         for step in &mut steps {
@@ -102,6 +105,21 @@ impl Folder {
             }
             self.has_changed |= has_removed;
         }
+    }
+
+    /// Keeps one of the phis of `node` that have the same inputs, as LLVM's loop for a shift has.
+    fn merge_equal_phis(&mut self, node: &mut Node) {
+        if node.phis.len() < 2 {
+            return;
+        }
+        let mut seen: HashMap<SmallVec<[Value; 4]>, Value> = HashMap::new();
+        node.phis.retain(|phi| {
+            let inputs: SmallVec<[Value; 4]> = phi.inputs.iter().map(|&value| self.resolve(value)).collect();
+            let first = *seen.entry(inputs).or_insert(phi.result);
+            self.aliases[phi.result.index()] = first;
+            self.has_changed |= first != phi.result;
+            first == phi.result
+        });
     }
 
     fn merge_bits(&mut self, node: &Node) {

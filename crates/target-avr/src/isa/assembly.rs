@@ -14,6 +14,9 @@ const WRITERS: &str = "adc add adiw and andi asr bld cbr clr com dec elpm eor in
 const EXCHANGES: &str = "lac las lat xch";
 /// Those that run code which is not in the text, or that change sixteen registers.
 const OPAQUE: &str = "call des eicall icall rcall";
+/// The start of the assembly that jumps to the entry in Z of a row of `rjmp`s, which follows it.
+pub const JUMP_TABLE: &str = "subi r30, lo8(-(pm(1f)))\n\tsbci r31, hi8(-(pm(1f)))\n\tijmp\n1:";
+
 /// Those that do not come back.
 const EXITS: &str = "eijmp ijmp jmp ret reti";
 /// The rest. Any other word may be a macro.
@@ -104,7 +107,8 @@ impl Template {
     pub fn most_bytes(&self) -> u16 {
         let is_instruction =
             |word: &str| [WRITERS, EXCHANGES, OPAQUE, EXITS, READERS].iter().any(|list| is_among(list, word));
-        let sizes = self.statements().map(|(word, _)| if is_instruction(word) { 4 } else { UNBOUNDED });
+        let bytes = if self.is_jump_table() { 2 } else { 4 };
+        let sizes = self.statements().map(|(word, _)| if is_instruction(word) { bytes } else { UNBOUNDED });
         sizes.fold(0, u16::saturating_add).min(UNBOUNDED)
     }
 
@@ -113,16 +117,23 @@ impl Template {
         self.0.starts_with("ldi $0, ") && self.statements().count() == 1
     }
 
+    /// Whether it is the plug-in's jump into a row of `rjmp`s, which stays in its function and writes only Z.
+    fn is_jump_table(&self) -> bool {
+        self.0.starts_with(JUMP_TABLE)
+    }
+
     /// Whether it may return from its function, which then has no `ret` that LLVM knows of.
     pub fn may_return(&self) -> bool {
-        self.statements().any(|(word, _)| is_among(EXITS, word))
+        !self.is_jump_table() && self.statements().any(|(word, _)| is_among(EXITS, word))
     }
 
     /// Whether it may change a register that is none of its operands.
     pub fn may_change_others(&self) -> bool {
         let overwritten = self.overwritten();
         let transfers = |word: &str| is_among(OPAQUE, word) || is_among(EXITS, word);
-        !(overwritten.registers - pair(0)).is_empty() || self.statements().any(|(word, _)| transfers(word))
+        !self.is_jump_table()
+            && (!(overwritten.registers - pair(0)).is_empty()
+                || self.statements().any(|(word, _)| transfers(word)))
     }
 
     /// What its instructions may write.

@@ -108,3 +108,21 @@ fn stack_usage_counts_shared_prologues() {
     let usage = fs::read_to_string(project.0.path().join("a.su")).unwrap();
     assert!(number_after(&usage, ":a\t") >= 20 + 12, "{usage}");
 }
+
+#[test]
+#[ignore = "needs LLVM 22 and avr-gcc"]
+fn the_bound_follows_each_entry_of_a_jump_table() {
+    let cases: String =
+        (0..20).map(|n| format!("case {n}: port = {n}, port = {}; break;\n", 3 * n)).collect();
+    let source = format!(
+        "volatile char port; __attribute__((noinline)) static void deep(void) {{ volatile char room[100]; room[port] = 1; }}
+        int main(void) {{ switch (port) {{ {cases} case 20: deep(); }} return port; }}"
+    );
+    let outcome = Project::new(&[("a.c", &source)])
+        .shell("$CC -O2 -flto --print-memory-usage a.c; avr-objdump -d a.out");
+    let report = format!("{}{}", outcome.out, outcome.err);
+    assert!(
+        report.contains("ijmp") && report.contains("at most 10") && report.contains("main > deep"),
+        "{report}"
+    );
+}

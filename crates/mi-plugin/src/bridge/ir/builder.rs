@@ -288,6 +288,38 @@ impl<'m> Builder<'m> {
         )
     }
 
+    /// Ends the block with assembly that reads `input`, and goes to one of `labels` or on to `next`.
+    pub fn assembly_jump(
+        &self,
+        text: &str,
+        constraint: &str,
+        input: Value<'m>,
+        next: Block<'m>,
+        labels: &[Block<'m>],
+    ) {
+        let (constraints, nothing) =
+            (constraint.to_owned() + &",!i".repeat(labels.len()), self.module.tuple(&[]));
+        let callee = self.assembly_callee((text, &constraints, true), nothing, &[input]);
+        let mut labels: Vec<_> = labels.iter().map(|label| label.raw()).collect();
+        let (signature, count) = (Self::signature(nothing, &[input]).raw, labels.len() as u32);
+        let (arguments, bundles) = (&mut { input.raw }, std::ptr::null_mut());
+        unsafe {
+            LLVMBuildCallBr(
+                self.raw,
+                signature,
+                callee.raw,
+                next.raw(),
+                labels.as_mut_ptr(),
+                count,
+                arguments,
+                1,
+                bundles,
+                0,
+                NAME,
+            )
+        };
+    }
+
     pub fn unreachable(&self) {
         unsafe { LLVMBuildUnreachable(self.raw) };
     }
