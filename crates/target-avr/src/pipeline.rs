@@ -70,6 +70,8 @@ pub const PIPELINE: &[Row] = &[
     row(Placement::after(RELAXATION, MERGE_TAILS)),
     row(Placement::after(RELAXATION, TAIL_CALLS)),
     row(Placement::after(RELAXATION, LAYOUT)),
+    // A skip needs neither the register nor the flags of the test that it replaces.
+    row(Placement::after(RELAXATION, TRIM_SAVES)),
     row(Placement::after(RELAXATION, ORDER_FUNCTIONS)),
     row(Placement::after(RELAXATION, SHARE_PROLOGUES)),
     row(Placement::after(RELAXATION, OUTLINE)),

@@ -125,6 +125,11 @@ void mi_diagnose(Value &at, Text message, bool isError) {
     at.getContext().diagnose(DiagnosticInfoUnsupported(function, text, inst ? inst->getDebugLoc() : DebugLoc(), severity));
 }
 
+Value *mi_fold(Value &value, const Module &module) {
+  auto *expression = dyn_cast<ConstantExpr>(&value);
+  return expression ? ConstantFoldConstant(expression, module.getDataLayout()) : &value;
+}
+
 void mi_keep(GlobalValue &global) { appendToCompilerUsed(*global.getParent(), &global); }
 
 void mi_clear_flag(Module &module, Text name) {

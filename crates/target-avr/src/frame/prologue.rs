@@ -150,26 +150,26 @@ impl Layers {
     pub fn find(body: &Body) -> Option<Self> {
         let (temporary, zero, mut layers) = (body.abi.temporary, body.abi.zero, Self::default());
         let entry = body.items_from((0, 0)).skip_while(|(_, item)| matches!(item.asm, Bset(_)));
-        let saves_zero =
+        let depth =
             layers.take(entry, [Push(temporary), In(temporary, SREG), Push(temporary), Push(zero)])?;
         for (at, exit) in body.items().filter(|(_, item)| item.asm.is_exit()) {
             let restore = [Pop(temporary), Out(SREG, temporary), Pop(temporary), Pop(zero)];
-            if exit.asm != Reti || layers.take(body.items_before(at), restore)? != saves_zero {
+            if exit.asm != Reti || layers.take(body.items_before(at), restore)? != depth {
                 return None;
             }
         }
         body.blocks[0].predecessors.is_empty().then_some(layers)
     }
 
-    /// Adds the first of `items`, which must be `code`, and tells whether they include its last.
-    fn take<'a>(&mut self, items: impl Iterator<Item = (At, &'a Item)>, code: [Asm; 4]) -> Option<bool> {
+    /// Adds the first of `items`, which must be `code`, and tells how many they are.
+    fn take<'a>(&mut self, items: impl Iterator<Item = (At, &'a Item)>, code: [Asm; 4]) -> Option<usize> {
         let found: Vec<At> =
             items.zip(code).map_while(|((at, item), asm)| (item.asm == asm).then_some(at)).collect();
         let layers = [&mut self.temporary, &mut self.flags, &mut self.copy, &mut self.zero];
         for (layer, &at) in layers.into_iter().zip(&found) {
             layer.push(at);
         }
-        (found.len() >= 3).then_some(found.len() == 4)
+        Some(found.len()).filter(|&count| count >= 2)
     }
 
     /// The other items, without returns.

@@ -15,7 +15,7 @@ const EXCHANGES: &str = "lac las lat xch";
 /// Those that run code which is not in the text, or that change sixteen registers.
 const OPAQUE: &str = "call des eicall icall rcall";
 /// The start of the assembly that jumps to the entry in Z of a row of `rjmp`s, which follows it.
-pub const JUMP_TABLE: &str = "subi r30, lo8(-(pm(1f)))\n\tsbci r31, hi8(-(pm(1f)))\n\tijmp\n1:";
+pub const JUMP_TABLE: &str = "subi r30, pm_lo8(-(1f))\n\tsbci r31, pm_hi8(-(1f))\n\tijmp\n1:";
 
 /// Those that do not come back.
 const EXITS: &str = "eijmp ijmp jmp ret reti";

@@ -127,3 +127,11 @@ fn leaves_no_temporary_files_when_it_is_killed() {
         exec 3> pipe.h; kill -9 $!; wait; ls -A tmp; test ! -e a.o";
     assert_eq!(Project::new(&[]).shell(script).success(), "");
 }
+
+#[test]
+#[ignore = "needs LLVM 22 and avr-gcc"]
+fn for_size_a_word_is_divided_by_one_call_outside_loops() {
+    let source = "volatile unsigned tens, ones; void split(unsigned x) { tens = x / 10, ones = x % 10; }";
+    let text = Project::new(&[("a.c", source)]).shell("$CC -Os -S a.c -o -").success();
+    assert!(text.matches("call\t__udivmodhi4").count() == 1 && !text.contains("mul"), "{text}");
+}

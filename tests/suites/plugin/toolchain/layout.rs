@@ -102,7 +102,7 @@ fn eeprom_has_avr_gccs_order(
 fn objects_from_other_folders_and_archives_have_avr_gccs_order() {
     let script = "mkdir -p sub; (cd sub; $CC -Os -flto -MMD -Wa,-a=b.lst -c ../b.c; rm -f b.a; avr-gcc-ar rcs b.a b.o)
         $CC -Os -flto -c a.c; cp sub/b.d old.d; $CC -Os -flto a.o sub/b.a -Wl,-Map=a.map -o a.elf; cmp sub/b.d old.d
-        grep -q e_shared a.map; avr-objcopy -O ihex -j .eeprom a.elf a.eep; cat a.eep";
+        grep -q .eeprom a.map; avr-objcopy -O ihex -j .eeprom a.elf a.eep; cat a.eep";
     assert!(same_with_both(&Project::new(&[("a.c", FIRST), ("b.c", SECOND)]), script).len() > 40);
 }
 

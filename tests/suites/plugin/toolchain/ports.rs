@@ -16,6 +16,16 @@ static inline void set(uint8_t value) { PORTB = value; }
 #[rstest]
 #[case::arms("if (x) PORTB |= 1; else PORTB &= ~1;", 2)]
 #[case::cases("switch (x) { case 0: PORTB |= 1; break; case 1: PORTB |= 2; break; default: PORTB |= 8; }", 3)]
+#[case::old_macros("if (x) _SFR_BYTE(PORTB) |= 1; else _SFR_BYTE(PORTB) &= ~1;", 2)]
+#[case::by_number(
+    "if (x) _SFR_IO8(_SFR_IO_ADDR(PORTB) - 1) |= 1; else _SFR_IO8(_SFR_IO_ADDR(PORTB) - 1) &= ~1;",
+    2
+)]
+#[case::neighbour("if (x) *(&PORTB - 1) |= 1; else *(&PORTB - 1) &= ~1;", 2)]
+#[case::from_a_table(
+    "static volatile uint8_t *const t[] = {&DDRB, &PORTB}; if (x) *t[1] |= 1; else *t[1] &= ~1;",
+    2
+)]
 #[case::helper("put(&PORTB, 4, x); put(&DDRB, 2, x & 1);", 4)]
 #[case::accessors("if (x) set(get() | 1); else set(get() & ~1);", 2)]
 #[case::temporary("uint8_t t = PORTB; t |= 16; PORTB = t;", 1)]
@@ -39,12 +49,24 @@ fn has_sbi_and_cbi_alone(
 
 #[rstest]
 #[ignore = "needs LLVM 22 and avr-gcc"]
-fn no_branch_comes_between_the_writes_of_a_timed_sequence(#[values("-O2", "-Os")] level: &str) {
+fn no_branch_comes_between_the_writes_of_a_timed_sequence(
+    #[values("-O2", "-Os")] level: &str,
+    #[values("GPIOR1", "_SFR_BYTE(GPIOR1)")] register: &str,
+) {
     let source = "#include <avr/io.h>
         static inline void divide(uint8_t by) { CCP = 0xd8; CLKPR = by; }
         void slow(void), fast(void);
         void f(uint8_t x) { if (x < 9) divide(2), slow(); else divide(1), fast(); }";
-    let text =
-        Project::new(&[("a.c", source)]).shell(&format!("$CC -DCCP=GPIOR1 {level} -S a.c -o -")).success();
+    let text = Project::new(&[("a.c", source)])
+        .shell(&format!("$CC '-DCCP={register}' {level} -S a.c -o -"))
+        .success();
     assert_eq!(text.lines().filter(|line| line.contains("out\t42")).count(), 2, "{text}");
+}
+
+#[test]
+#[ignore = "needs LLVM 22 and avr-gcc"]
+fn a_handler_that_only_tests_and_sets_bits_saves_nothing() {
+    let source = "#include <avr/interrupt.h>\nISR(INT0_vect) { if (PIND & 4) PORTB |= 2; else PORTB &= ~2; }";
+    let text = Project::new(&[("a.c", source)]).shell("$CC -Os -S a.c -o -").success();
+    assert!(text.contains("reti") && !text.contains("push"), "{text}");
 }

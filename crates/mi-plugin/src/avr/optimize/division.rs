@@ -1,10 +1,13 @@
 //! Divisions, and products that are wider than their factors.
 
+use std::collections::HashMap;
+
 use target_avr::{Device, feature};
 
 use super::cost::Goal;
+use crate::avr::loops::is_in_loop;
 use crate::bridge::ir::Opcode::*;
-use crate::bridge::ir::{Builder, Module, Predicate, Value};
+use crate::bridge::ir::{Block, Builder, Module, Predicate, Value};
 
 pub fn run(module: &mut Module<'_>, device: Device<'_>) {
     let multiplies = device.0.has(feature::MUL);
@@ -27,6 +30,29 @@ pub fn run(module: &mut Module<'_>, device: Device<'_>) {
                 inst.replace(better);
             }
         }
+        if Goal::of(function) == Goal::Size {
+            call_outside_loops(function);
+        }
+    }
+}
+
+/// At `-Os` LLVM divides a word by a constant with a product, which takes twice the flash of a call.
+fn call_outside_loops(function: Value<'_>) {
+    let is_by_product = |inst: &Value<'_>| {
+        matches!(inst.opcode(), Some(LLVMUDiv | LLVMSDiv | LLVMURem | LLVMSRem))
+            && inst.ty().bits() == Some(16)
+            && inst.operand(1).number().is_some_and(|divisor| !divisor.unsigned_abs().is_power_of_two())
+    };
+    let divisions: Vec<Value<'_>> = function.instructions().into_iter().filter(is_by_product).collect();
+    if divisions.is_empty() || function.calls().into_iter().any(|call| is_in_loop(call.block())) {
+        return;
+    }
+    // A quotient and its remainder must have one divisor to share a call.
+    let mut hidden: HashMap<(Block<'_>, Value<'_>), Value<'_>> = HashMap::new();
+    for inst in divisions.into_iter().filter(|inst| !is_in_loop(inst.block())) {
+        let hide = || Builder::before(inst).assembly(("", "=r,0", false), inst.ty(), &[inst.operand(1)]);
+        let divisor = *hidden.entry((inst.block(), inst.operand(1))).or_insert_with(hide);
+        inst.set_operand(1, divisor);
     }
 }
 

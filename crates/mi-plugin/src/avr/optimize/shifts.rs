@@ -20,6 +20,9 @@ pub fn run(module: &mut Module<'_>, _: Device<'_>) {
         }
     }
     for function in module.definitions().filter(|function| !function.has_attribute("optnone")) {
+        for inst in function.instructions() {
+            overshoot(inst);
+        }
         // The fewest words that are worth the cycles of a loop.
         let gain = match Goal::of(function) {
             Goal::Speed => continue,
@@ -32,6 +35,24 @@ pub fn run(module: &mut Module<'_>, _: Device<'_>) {
             }
         }
     }
+}
+
+/// `x >> 7` of a word => the upper bytes of `x << 1`, where LLVM would swap nibbles and then shift three times
+fn overshoot(inst: Value<'_>) -> Option<()> {
+    let is_word = inst.has_opcode(LLVMLShr) && inst.ty().bits() == Some(16);
+    let count = is_word.then(|| inst.operand(1).unsigned())?.filter(|count| (6..8).contains(count))?;
+    let (out, value) = (Builder::before(inst), inst.operand(0));
+    if value.possible_ones() <= 0xff {
+        return None;
+    }
+    // Sums, since LLVM would join two shifts again.
+    let mut wide = out.convert(value, inst.module().int(32));
+    for _ in count..8 {
+        wide = out.freeze(wide);
+        wide = out.add(wide, wide);
+    }
+    inst.replace(out.convert(out.lshr(wide, 8), inst.ty()));
+    Some(())
 }
 
 /// The words in which LLVM shifts `bytes` by fewer than 8 bits.

@@ -8,6 +8,7 @@ use super::Value;
 unsafe extern "C" {
     fn mi_strip_offsets(pointer: LLVMValueRef, module: LLVMModuleRef, offset: &mut i64) -> LLVMValueRef;
     fn mi_steps(value: LLVMValueRef, module: LLVMModuleRef, offset: &mut i64, stride: &mut u64) -> bool;
+    fn mi_fold(value: LLVMValueRef, module: LLVMModuleRef) -> LLVMValueRef;
     fn mi_underlying_object(pointer: LLVMValueRef) -> LLVMValueRef;
     fn mi_possible_ones(value: LLVMValueRef, module: LLVMModuleRef) -> u64;
 }
@@ -22,7 +23,9 @@ impl Value<'_> {
 
     /// The address that a pointer holds, if it is a number.
     pub fn fixed_address(self) -> Option<i64> {
-        let (base, offset) = self.base_and_offset();
+        // clang leaves the casts of `_SFR_BYTE(PORTB)` unfolded.
+        let (base, offset) =
+            Self { raw: unsafe { mi_fold(self.raw, self.module.raw) }, ..self }.base_and_offset();
         Some(if base.is_null() { 0 } else { base.converted_integer()?.unsigned()? as i64 } + offset)
     }
 
