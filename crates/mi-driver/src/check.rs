@@ -10,8 +10,9 @@ use mi_core::text::Source;
 use mi_core::verify;
 
 use crate::failure::Failure;
-use crate::files::{self, Input};
+use crate::files::Input;
 use crate::flags::TargetFlags;
+use crate::output;
 use crate::verdicts::{self, Format, Progress, Status, VerdictFlags};
 use crate::{checker, parallel, versions};
 
@@ -146,6 +147,6 @@ pub fn run(flags: &CheckFlags) -> Result<Status, Failure> {
             named.map(|(name, verdict)| format!("{}\n", verdicts::object(name, verdict))).collect()
         }
     };
-    files::write(None, text.as_bytes())?;
+    output::write(None, text.as_bytes())?;
     Ok(Status::of(&all))
 }

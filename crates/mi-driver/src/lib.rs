@@ -22,6 +22,7 @@ mod failure;
 mod files;
 mod flags;
 mod llc;
+mod output;
 mod parallel;
 mod pipeline;
 mod reduce;
@@ -81,9 +82,9 @@ impl Driver {
         let outcome = match cli::parse(registry, arguments.into_iter().map(Into::into).collect()) {
             Invocation::Run(flags) => run::run(registry, &flags),
             Invocation::View(flags) => view::view(registry, &flags),
-            Invocation::Completions(script) => files::write(None, &script),
+            Invocation::Completions(script) => output::write(None, &script),
             Invocation::Tables(flags) => tables::dump::run(&flags),
-            Invocation::ListPasses => files::write(None, registry.listing().as_bytes()),
+            Invocation::ListPasses => output::write(None, registry.listing().as_bytes()),
             Invocation::Check(flags) => return verdicts::exit_status(check::run(&flags)),
             Invocation::Audit(flags) => return verdicts::exit_status(audit::run(&flags)),
             Invocation::Reduce(flags) => return verdicts::exit_status(reduce::run(&flags)),

@@ -1,7 +1,7 @@
 //! The main job: read, run the passes and print, one function at a time.
 
-use std::num::NonZeroUsize;
-use std::ops::Range;
+use std::borrow::Cow;
+use std::io::{self, Write};
 use std::time::{Duration, Instant};
 
 use mi_core::ir::Function;
@@ -9,68 +9,50 @@ use mi_core::pass::Report;
 use mi_core::text::{Source, Style};
 
 use crate::failure::{self, Failure};
-use crate::files::{self, Input};
+use crate::files::Input;
 use crate::flags::RunFlags;
+use crate::output::Output;
 use crate::pipeline::{Pipeline, Watch};
 use crate::registry::Registry;
 use crate::trace::Tracer;
 use crate::{parallel, statistics};
 
-/// Printed MIR, with what it took to make it.
+/// What a run has counted, and where its time went.
 #[derive(Default)]
-pub struct Output {
-    /// The text, in pieces.
-    pieces: Vec<Vec<u8>>,
-    /// The last function. Nothing can fail after it, so it is printed straight to the output.
-    last: Option<Function>,
+pub struct Costs {
     report: Report,
     reading: Duration,
     printing: Duration,
 }
 
-impl Output {
-    /// Where to print a function that had `length` bytes, as the first of `unread` bytes of functions.
-    fn room(&mut self, length: usize, unread: usize) -> &mut Vec<u8> {
-        const PIECE: usize = 1 << 20;
-        let with_growth = |length: usize| length + length / 3;
-        if self.pieces.last().is_none_or(|piece| piece.capacity() - piece.len() < with_growth(length)) {
-            // Unused room costs nothing after a huge function, but between small ones it fills pages.
-            let capacity = if length > PIECE { 3 * length } else { with_growth(unread.min(PIECE)) };
-            self.pieces.push(Vec::with_capacity(capacity));
-        }
-        self.pieces.last_mut().expect("there is a piece with room")
+impl Costs {
+    fn merge(&mut self, other: Self) {
+        self.report.merge(other.report);
+        self.reading += other.reading;
+        self.printing += other.printing;
     }
 }
 
-/// Nothing is written until every function has succeeded.
+/// Nobody sees any output until every function has succeeded.
 pub fn run(registry: &Registry, flags: &RunFlags) -> Result<(), Failure> {
     let start = Instant::now();
     let (pipeline, input) = (Pipeline::new(registry, flags)?, Input::read(&flags.input)?);
     let mut tracer = Tracer::new(&flags.trace, &input);
     let job = Job::new(flags, &pipeline, &input)?;
-    for complaint in job.unmatched_filter().iter() {
-        failure::warn(complaint);
+    if let Some(complaint) = job.unmatched_filter() {
+        failure::warn(&complaint);
     }
-    let (ir_section, output) = job.run(if flags.trace.is_on() { Some(&mut tracer) } else { None })?;
-    let mut pieces =
-        ir_section.iter().map(|piece| piece.as_bytes()).chain(output.pieces.iter().map(Vec::as_slice));
-    let writing = Instant::now();
-    files::write_with(flags.output.as_deref(), |out| {
-        pieces.try_for_each(|piece| out.write_all(piece))?;
-        output.last.iter().try_for_each(|function| function.stream_mir(out, job.style()))
-    })?;
-    let printing = output.printing + writing.elapsed();
+    let mut output = Output::create(flags.output.as_deref())?;
+    let costs = job.run(if flags.trace.is_on() { Some(&mut tracer) } else { None }, Some(&mut output))?;
+    output.finish()?;
     if flags.stats {
-        failure::note(&statistics::counts(&output.report));
+        failure::note(&statistics::counts(&costs.report));
     }
     if flags.time_passes {
-        failure::note(&statistics::times(&output.report, output.reading, printing, start.elapsed()));
+        failure::note(&statistics::times(&costs.report, costs.reading, costs.printing, start.elapsed()));
     }
     Ok(())
 }
-
-/// The pieces of the IR section, and all that follows it.
-type Printed<'a> = (Vec<std::borrow::Cow<'a, str>>, Output);
 
 /// A pipeline with a file that it can run on.
 pub struct Job<'a> {
@@ -91,31 +73,35 @@ impl<'a> Job<'a> {
     }
 
     /// A watcher sees the functions in the order of the file, so with one there is only one thread.
-    pub fn run(&self, watch: Watch<'_, '_>) -> Result<Printed<'a>, Failure> {
+    pub fn run(&self, mut watch: Watch<'_, '_>, output: Option<&mut Output>) -> Result<Costs, Failure> {
         if self.pipeline.needs_unit() {
-            return self.run_on_unit(watch);
+            return self.run_on_unit(watch, output);
         }
-        let count = self.source.function_count();
-        let threads = parallel::thread_count(count, self.flags.jobs);
-        // Functions that share their buffers fill fewer pages.
-        let outputs = if watch.is_some() || threads == 1 {
-            vec![self.run_on_functions(0..count, watch)?]
-        } else {
-            parallel::for_each(count, NonZeroUsize::new(threads), |index| {
-                self.run_on_functions(index..index + 1, None)
-            })?
+        let (count, mut costs) = (self.source.function_count(), Costs::default());
+        let mut file = PrintedFile::start(self, output)?;
+        if watch.is_some() || parallel::thread_count(count, self.flags.jobs) == 1 {
+            for index in 0..count {
+                let function = self.transform(index, watch.as_deref_mut(), &mut costs)?;
+                let start = Instant::now();
+                file.add(function.name.clone(), |out| function.stream_mir(out, self.style()))?;
+                costs.printing += start.elapsed();
+            }
+            return Ok(costs);
+        }
+        let work = |index: usize| {
+            let mut costs = Costs::default();
+            let function = self.transform(index, None, &mut costs)?;
+            let (start, mut text) = (Instant::now(), Vec::with_capacity(2 * self.source.span(index).len()));
+            function.write_mir(&mut text, self.style());
+            costs.printing = start.elapsed();
+            Ok((function.name, text, costs))
         };
-        let names: Vec<&str> = outputs.iter().flat_map(|(names, _)| names).map(String::as_str).collect();
-        let ir_section = self.source.ir_section(&names).map_err(|error| self.input.unreadable(&error))?;
-        let mut whole = Output::default();
-        for (_, output) in outputs {
-            whole.pieces.extend(output.pieces);
-            whole.last = output.last;
-            whole.report.merge(output.report);
-            whole.reading += output.reading;
-            whole.printing += output.printing;
-        }
-        Ok((ir_section.into(), whole))
+        parallel::in_order(count, self.flags.jobs, work, |outcome: Result<_, Failure>| {
+            let (name, text, more) = outcome?;
+            costs.merge(more);
+            file.add(name, |out| out.write_all(&text))
+        })?;
+        Ok(costs)
     }
 
     /// Says so if `-filter-print-funcs` names a function that the file lacks.
@@ -131,37 +117,18 @@ impl<'a> Job<'a> {
         if self.flags.simplify_mir { Style::Simplified } else { Style::Full }
     }
 
-    /// The names of the functions, and their text after the passes.
-    fn run_on_functions(
-        &self,
-        indices: Range<usize>,
-        mut watch: Watch<'_, '_>,
-    ) -> Result<(Vec<String>, Output), Failure> {
-        let Self { input, source, .. } = self;
-        let (mut names, mut output) = (Vec::new(), Output::default());
-        let mut unread: usize = indices.clone().map(|index| source.span(index).len()).sum();
-        for index in indices {
-            let start = Instant::now();
-            let mut function = source.function(index).map_err(|error| input.unreadable(&error))?;
-            output.reading += start.elapsed();
-            let outcome = self.pipeline.run(&mut function, watch.as_deref_mut());
-            output.report.merge(outcome.map_err(|error| input.refused(source, index, &function, &error))?);
-            names.push(function.name.clone());
-            if index + 1 == source.function_count() {
-                output.last = Some(function);
-                break;
-            }
-            let start = Instant::now();
-            let length = source.span(index).len();
-            function.write_mir(output.room(length, unread), self.style());
-            unread -= length;
-            output.printing += start.elapsed();
-        }
-        Ok((names, output))
+    /// The function at `index`, after the passes.
+    fn transform(&self, index: usize, watch: Watch<'_, '_>, costs: &mut Costs) -> Result<Function, Failure> {
+        let (Self { input, source, .. }, start) = (self, Instant::now());
+        let mut function = source.function(index).map_err(|error| input.unreadable(&error))?;
+        costs.reading += start.elapsed();
+        let outcome = self.pipeline.run(&mut function, watch);
+        costs.report.merge(outcome.map_err(|error| input.refused(source, index, &function, &error))?);
+        Ok(function)
     }
 
     /// The slower way, which holds all functions in memory.
-    fn run_on_unit(&self, watch: Watch<'_, '_>) -> Result<Printed<'a>, Failure> {
+    fn run_on_unit(&self, watch: Watch<'_, '_>, output: Option<&mut Output>) -> Result<Costs, Failure> {
         let Self { flags, input, source, .. } = self;
         let start = Instant::now();
         let read = |index| source.function(index).map_err(|error| input.unreadable(&error));
@@ -171,14 +138,71 @@ impl<'a> Job<'a> {
         let report = self.pipeline.run_on_unit(&mut unit, watch).map_err(|(index, error)| {
             input.refused(source, index.min(unit.originals() - 1), &unit.members()[index].function, &error)
         })?;
-        let (start, mut text) = (Instant::now(), Vec::new());
+        let start = Instant::now();
         let ir_section = source.ir_section_of(&unit).map_err(|error| input.unreadable(&error))?;
-        for &index in unit.order().iter() {
-            unit.members()[index].function.write_mir(&mut text, self.style());
+        if let Some(output) = output {
+            output.write(|out| out.write_all(ir_section.as_bytes()))?;
+            for &index in unit.order() {
+                output.write(|out| unit.members()[index].function.stream_mir(out, self.style()))?;
+            }
         }
-        Ok((
-            vec![ir_section.into()],
-            Output { pieces: vec![text], last: None, report, reading, printing: start.elapsed() },
-        ))
+        Ok(Costs { report, reading, printing: start.elapsed() })
+    }
+}
+
+/// Puts the IR section and the functions together, with as little in memory as the output allows.
+struct PrintedFile<'r, 'a> {
+    job: &'r Job<'a>,
+    output: Option<&'r mut Output>,
+    names: Vec<String>,
+    /// The functions so far, if they must wait: a later one may fail, or the IR section must name them all.
+    held: Option<Vec<u8>>,
+}
+
+impl<'r, 'a> PrintedFile<'r, 'a> {
+    fn start(job: &'r Job<'a>, output: Option<&'r mut Output>) -> Result<Self, Failure> {
+        let is_private = output.as_ref().is_none_or(|output| output.is_private());
+        let must_wait = (!is_private || job.source.ir_text().is_empty()) && job.source.function_count() > 0;
+        // Room that stays unused costs nothing.
+        let held = must_wait.then(|| Vec::with_capacity(2 * job.input.text.len()));
+        let mut file = Self { job, output, names: Vec::new(), held };
+        if !must_wait {
+            for piece in file.ir_section()? {
+                file.write(|out| out.write_all(piece.as_bytes()))?;
+            }
+        }
+        Ok(file)
+    }
+
+    /// Adds the next function. Nothing can fail after the last, so that one never waits.
+    fn add(
+        &mut self,
+        name: String,
+        print: impl FnOnce(&mut dyn Write) -> io::Result<()>,
+    ) -> Result<(), Failure> {
+        self.names.push(name);
+        if self.names.len() == self.job.source.function_count() {
+            let ir_section = self.ir_section()?;
+            if let Some(held) = self.held.take() {
+                for piece in ir_section.iter().map(|piece| piece.as_bytes()).chain([held.as_slice()]) {
+                    self.write(|out| out.write_all(piece))?;
+                }
+            }
+        }
+        self.write(print)
+    }
+
+    /// Fails if two functions have one name.
+    fn ir_section(&self) -> Result<[Cow<'a, str>; 3], Failure> {
+        let names: Vec<&str> = self.names.iter().map(String::as_str).collect();
+        self.job.source.ir_section(&names).map_err(|error| self.job.input.unreadable(&error))
+    }
+
+    fn write(&mut self, fill: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<(), Failure> {
+        match (&mut self.output, &mut self.held) {
+            (None, _) => Ok(()),
+            (Some(output), Some(held)) => output.write(|_| fill(held)),
+            (Some(output), None) => output.write(fill),
+        }
     }
 }

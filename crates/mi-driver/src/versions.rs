@@ -102,7 +102,7 @@ pub fn adapt(input: &mut Input, reader: &Reader) -> bool {
     if lines.iter().map(|line| line.as_ref()).eq(functions.lines()) {
         return false;
     }
-    input.text = format!("{ir}{}\n", lines.join("\n"));
+    input.text = format!("{ir}{}\n", lines.join("\n")).into();
     while let Some((key, start)) = unknown_key(&input.text, reader) {
         failure::warn(&format!(
             "{}: passing over the key `{key}`, which LLVM {NATIVE} does not have",
@@ -120,7 +120,7 @@ pub fn adapt(input: &mut Input, reader: &Reader) -> bool {
         if kept == input.text {
             break;
         }
-        input.text = kept;
+        input.text = kept.into();
     }
     true
 }

@@ -34,7 +34,7 @@ use crate::llc::Llc;
 use crate::tables::{self, Loaded};
 use crate::verdicts::{self, Format, Progress, Status, VerdictFlags};
 use crate::view::{self, History};
-use crate::{excerpt, files, parallel};
+use crate::{excerpt, output, parallel};
 
 /// Passes on IR that give loops other variables, which no proof of ours follows.
 const LOOP_REBUILDERS: [&str; 4] =
@@ -268,7 +268,7 @@ fn judge_and_report(
     let is_text = matches!(flags.verdicts.format, Format::Text);
     let print = |text: &str| {
         progress.clear();
-        files::write(None, text.as_bytes())
+        output::write(None, text.as_bytes())
     };
     if is_text {
         print(&table.heading())?;
@@ -333,7 +333,7 @@ fn save(
         let file = excerpt::file(ir, change.function, &format!("---\n{document}...\n"));
         let heading =
             if change.stage == Stage::Machine { format!("# pass: {}\n", change.pass) } else { String::new() };
-        files::write(Some(path), (heading + &file).as_bytes())?;
+        output::write(Some(path), (heading + &file).as_bytes())?;
     }
     Ok(paths)
 }

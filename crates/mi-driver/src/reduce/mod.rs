@@ -24,9 +24,10 @@ use self::rerun::Rerun;
 use crate::check::{Sides, read_both};
 use crate::checker::Limits;
 use crate::failure::{self, Failure};
-use crate::files::{self, Input};
+use crate::files::Input;
 use crate::flags::TargetFlags;
 use crate::llc::Llc;
+use crate::output;
 use crate::verdicts::Status;
 use crate::{checker, excerpt, versions};
 
@@ -132,7 +133,7 @@ pub fn run(flags: &ReduceFlags) -> Result<Status, Failure> {
     paths
         .iter()
         .zip(&outputs)
-        .try_for_each(|(path, output)| files::write(Some(path), output.text.as_bytes()))?;
+        .try_for_each(|(path, output)| output::write(Some(path), output.text.as_bytes()))?;
     let ([before, after], [first, second]) = (size(&reducer), &reducer.functions);
     let verdict = checker::check([first, second], sides.irs.each_ref(), Limits::none(true));
     let report = format!(
@@ -143,7 +144,7 @@ pub fn run(flags: &ReduceFlags) -> Result<Status, Failure> {
         second.display_body(),
         first.name
     );
-    files::write(None, report.as_bytes()).map(|()| Status::Success)
+    output::write(None, report.as_bytes()).map(|()| Status::Success)
 }
 
 /// Reduces `function` with the pass, and writes a test for llc and the pair. Gives `false` if the pass is right on it.
@@ -159,15 +160,15 @@ fn write_test(
         format!("{}: {}", function.name, reduced.verdict).lines().map(|line| format!("# {line}\n")).collect();
     let input = versions::for_llc(rerun.llc.version, &reduced.files[0].text);
     let test = format!("# RUN: llc {} -o - %s\n#\n{comments}{input}", rerun.flags(function).join(" "));
-    files::write(Some(path), test.as_bytes())?;
+    output::write(Some(path), test.as_bytes())?;
     for (path, file) in pair.iter().zip(&reduced.files) {
-        files::write(Some(path), file.text.as_bytes())?;
+        output::write(Some(path), file.text.as_bytes())?;
     }
     let [before, after] =
-        [&input, &reduced.files[1].text].map(|text| text.rfind("\nbody:").map_or("", |start| &text[start..]));
+        [input.as_str(), &reduced.files[1].text].map(|text| text.rfind("\nbody:").map_or("", |start| &text[start..]));
     let (name, pass) = (&function.name, rerun.pass);
     let report = format!("{}:{before}After {pass}:{after}{name}: {}\n", path.display(), reduced.verdict);
-    files::write(None, report.as_bytes())?;
+    output::write(None, report.as_bytes())?;
     Ok(true)
 }
 
@@ -293,7 +294,7 @@ fn print(function: &Function, ir: &str, path: &Path, style: Style) -> Input {
         !is_listing
     });
     let text = excerpt::file(ir, &function.name, &lines.collect::<String>());
-    Input { name: path.display().to_string(), text }
+    Input { name: path.display().to_string(), text: text.into() }
 }
 
 /// Whether the operand at `index` can take the place of the result of `inst`.

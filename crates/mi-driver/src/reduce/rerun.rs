@@ -12,9 +12,10 @@ use mi_core::verify;
 use super::{Symptom, can_pass_on, pass_on, print, symptom, tidy_blocks};
 use crate::check::Sides;
 use crate::failure::Failure;
-use crate::files::{self, Input};
+use crate::files::Input;
 use crate::flags::TargetFlags;
 use crate::llc::Llc;
+use crate::output;
 use crate::versions;
 
 pub struct Rerun<'a> {
@@ -51,14 +52,14 @@ impl Rerun<'_> {
             .suffix(".mir")
             .tempfile()
             .map_err(|error| Failure::new(format!("cannot make a file for llc: {error}")))?;
-        files::write(Some(file.path()), versions::for_llc(self.llc.version, &input.text).as_bytes())?;
+        output::write(Some(file.path()), versions::for_llc(self.llc.version, &input.text).as_bytes())?;
         let flags: Vec<OsString> = self.flags(&function).into_iter().map(OsString::from).collect();
         let Ok(output) = self.llc.run(&flags, &["-o", "-"], file.path()) else { return Ok(None) };
         let mut files = [
             input,
             Input {
                 name: "llc's output".to_owned(),
-                text: String::from_utf8_lossy(&output.stdout).into_owned(),
+                text: String::from_utf8_lossy(&output.stdout).into_owned().into(),
             },
         ];
         versions::adapt(&mut files[1], &self.target.reader());

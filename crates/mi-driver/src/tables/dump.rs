@@ -6,7 +6,7 @@ use std::process::{Command, Stdio};
 use clap::Args;
 
 use crate::failure::Failure;
-use crate::{files, targets};
+use crate::{output, targets};
 
 const DUMPER: &str = include_str!("dumper.cpp");
 
@@ -31,13 +31,13 @@ pub fn run(flags: &DumpFlags) -> Result<(), Failure> {
     let folder =
         tempfile::tempdir().map_err(|error| Failure::new(format!("cannot make a folder: {error}")))?;
     let (source, dumper) = (folder.path().join("dumper.cpp"), folder.path().join("dumper"));
-    files::write(Some(&source), DUMPER.as_bytes())?;
+    output::write(Some(&source), DUMPER.as_bytes())?;
     let mut compiler = Command::new(std::env::var_os("CXX").unwrap_or("c++".into()));
     compiler.args(compile.split_whitespace()).args(["-O0", "-w", "-o"]).args([&dumper, &source]);
     compiler.args(link.split_whitespace()).arg(format!("-Wl,-rpath,{}", libraries.trim()));
     output(compiler.args(std::env::var("LDFLAGS").unwrap_or_default().split_whitespace()))?;
     let names = targets::ENABLED.iter().flat_map(|target| [target.name(), target.default_triple()]);
-    files::write(flags.output.as_deref(), output(Command::new(dumper).args(names))?.as_bytes())
+    output::write(flags.output.as_deref(), output(Command::new(dumper).args(names))?.as_bytes())
 }
 
 fn output(command: &mut Command) -> Result<String, Failure> {

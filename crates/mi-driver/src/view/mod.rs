@@ -20,8 +20,9 @@ use serde::Serialize;
 pub use self::history::History;
 use crate::check::{Sides, read_both};
 use crate::failure::Failure;
-use crate::files::{self, Input};
+use crate::files::Input;
 use crate::flags::{RunFlags, TraceFlags};
+use crate::output;
 use crate::pipeline::{PassRun, Pipeline, Watcher};
 use crate::registry::Registry;
 use crate::run::Job;
@@ -87,7 +88,7 @@ pub fn view(registry: &Registry, ViewFlags { run: flags, after }: &ViewFlags) ->
     let mut recorder = Recorder { filter: &flags.trace, histories: Vec::new(), positions: HashMap::new() };
     let job = Job::new(flags, &pipeline, &input)?;
     job.unmatched_filter().map(Failure::new).map_or(Ok(()), Err)?;
-    job.run(Some(&mut recorder))?;
+    job.run(Some(&mut recorder), None)?;
     write_page(flags.output.as_deref(), &input.name, &recorder.histories)
 }
 
@@ -129,7 +130,7 @@ pub fn write_page(output: Option<&Path>, title: &str, histories: &[History]) -> 
         data = data,
         script = include_str!("page.js"),
     );
-    files::write(output, page.as_bytes())
+    output::write(output, page.as_bytes())
 }
 
 /// `value` as JSON in an element of its own. Without `<`, nothing in it can end the element.

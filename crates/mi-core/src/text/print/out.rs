@@ -20,7 +20,7 @@ const BATCH: usize = 1024;
 const PIECE: usize = 64;
 
 /// How much text is kept before it goes to a sink. Lines can only be repeated from what is kept.
-const WINDOW: usize = 1 << 20;
+const WINDOW: usize = 1 << 17;
 
 /// Takes the text in pieces.
 pub type Sink<'a> = &'a mut dyn FnMut(&[u8]);
