@@ -186,14 +186,14 @@ impl Emit<'_, '_> {
 
     /// Whether SREG is read after the pseudo.
     pub fn flags_are_live(&mut self) -> bool {
-        self.surroundings.live_after(self.function, self.pseudo).intersects(Regs::FLAGS)
+        self.surroundings.is_live_after(self.function, self.pseudo, Regs::FLAGS)
     }
 
     /// Whether the temporary register can be overwritten.
     pub fn temporary_is_free(&mut self) -> bool {
         let temporary = Regs::of(self.device.temporary());
         !self.busy.intersects(temporary)
-            && !self.surroundings.live_after(self.function, self.pseudo).intersects(temporary)
+            && !self.surroundings.is_live_after(self.function, self.pseudo, temporary)
     }
 }
 

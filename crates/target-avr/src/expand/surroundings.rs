@@ -2,11 +2,15 @@
 
 use mi_core::analysis::LiveUnits;
 use mi_core::ir::{Block, Function, Inst, Operand};
+use smallvec::{SmallVec, smallvec};
 
 use crate::body::liveness::{self, Flow};
 use crate::isa::Regs;
 use crate::isa::device::Device;
 use crate::semantics::Effects;
+
+/// How many instructions are looked at before liveness is worked out for the whole function.
+const LOOKAHEAD: usize = 200;
 
 /// What is live after each instruction, by what operands declare. Live-in lists omit reserved registers.
 struct Declared<'f> {
@@ -47,6 +51,44 @@ impl Flow for Declared<'_> {
             self.effects(inst).live_before(live)
         })
     }
+}
+
+/// Whether any of `regs` is live after `inst`, if the next few instructions on each path tell.
+fn look_ahead(function: &Function, inst: Inst, regs: Regs) -> Option<bool> {
+    let temporary = Device(function.subtarget()).temporary_byte();
+    let mut paths: SmallVec<[(Block, Option<Inst>); 8]> =
+        smallvec![(function.block_of(inst), function.next_inst(inst))];
+    let mut entered: SmallVec<[Block; 16]> = SmallVec::new();
+    for _ in 0..LOOKAHEAD {
+        match paths.pop() {
+            None => return Some(false),
+            Some((block, Some(next))) => {
+                if !function.is_debug(next) {
+                    let effects = Effects::declared(function, temporary, next);
+                    if effects.live_before(Regs::NONE).intersects(regs) {
+                        return Some(true);
+                    }
+                    // A copy of SREG is live if its destination is.
+                    if effects.live_before(!regs).intersects(regs) {
+                        return None;
+                    }
+                    if !effects.live_before(regs).intersects(regs) {
+                        continue;
+                    }
+                }
+                paths.push((block, function.next_inst(next)));
+            }
+            Some((block, None)) => {
+                for successor in function.successors(block) {
+                    if !entered.contains(&successor) {
+                        entered.push(successor);
+                        paths.push((successor, function.first_inst(successor)));
+                    }
+                }
+            }
+        }
+    }
+    None
 }
 
 /// The registers that hold a value after `last`, or on entry to `block` if there is no such instruction.
@@ -93,10 +135,16 @@ impl Surroundings {
         std::mem::take(&mut self.was_asked)
     }
 
-    /// What is live after `pseudo`.
-    pub fn live_after(&mut self, function: &Function, pseudo: Inst) -> Regs {
+    /// Whether any of `regs` is live after `pseudo`.
+    pub fn is_live_after(&mut self, function: &Function, pseudo: Inst, regs: Regs) -> bool {
         self.was_asked = true;
-        self.live_after.get_or_insert_with(|| Declared::live_after_each(function))[pseudo.as_u32() as usize]
+        if self.live_after.is_none()
+            && let Some(is_live) = look_ahead(function, pseudo, regs)
+        {
+            return is_live;
+        }
+        let live_after = self.live_after.get_or_insert_with(|| Declared::live_after_each(function));
+        live_after[pseudo.as_u32() as usize].intersects(regs)
     }
 
     /// The bytes that hold a value before `pseudo`, as the verifier sees it.
