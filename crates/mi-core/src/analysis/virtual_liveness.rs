@@ -1,8 +1,8 @@
 //! Which virtual registers are live at the edges of blocks, in SSA form or out of it.
 //!
-//! Registers are taken in groups of 64, each a bit of one word. One scan finds what each block does to each
-//! group. Each group is then followed upwards from the blocks that need it, so the time grows with the size
-//! of the answer. A PHI reads its input at the end of the matching predecessor. Parts are not told apart.
+//! The registers that cross an edge are taken in groups of 64, each a bit of one word. One scan finds what each
+//! block does to each group. Each group is then followed upwards from the blocks that need it, so the time grows
+//! with the size of the answer. A PHI reads its input at the end of the matching predecessor. Parts are not told apart.
 
 use std::ops::Range;
 
@@ -13,16 +13,56 @@ use crate::bit_set;
 use crate::desc::{Reg, VReg};
 use crate::ir::{Block, Function, RegFlags};
 
-/// The group of `reg`, and its bit there.
-#[inline]
-fn locate(reg: Reg) -> (usize, u64) {
-    (reg.index() / 64, 1 << (reg.index() % 64))
+/// A dense numbering of the registers, in which those that cross an edge come first, in rising order.
+#[derive(Clone, Default)]
+struct Ranks {
+    by_register: Vec<u32>,
+    crossing: Vec<Reg>,
+}
+
+impl Ranks {
+    fn new(function: &Function, accesses: &Accesses) -> Self {
+        const CROSSES: u32 = u32::MAX;
+        // At first each entry is one more than the block that last wrote the register.
+        let mut by_register: Vec<u32> = vec![0; function.vregs().len()];
+        for (block, accesses) in accesses.by_block() {
+            let here = block.as_u32() + 1;
+            for operand in accesses.iter().map(|access| access.operand) {
+                let entry = &mut by_register[operand.reg.index()];
+                let crosses = (*entry == CROSSES) | operand.reads() & (*entry != here);
+                let written = if operand.is_def() { here } else { *entry };
+                *entry = if crosses { CROSSES } else { written };
+            }
+        }
+        for (reg, _) in &accesses.phi_inputs {
+            by_register[reg.index()] = CROSSES;
+        }
+        let (mut crossing, mut first_local) = (Vec::with_capacity(by_register.len()), by_register.len());
+        for (index, entry) in by_register.iter_mut().enumerate() {
+            if *entry == CROSSES {
+                *entry = crossing.len() as u32;
+                crossing.push(VReg::new(index).into());
+            } else {
+                first_local -= 1;
+                *entry = first_local as u32;
+            }
+        }
+        Self { by_register, crossing }
+    }
+
+    /// The group of `reg`, and its bit there.
+    #[inline]
+    fn locate(&self, reg: Reg) -> (usize, u64) {
+        let rank = self.by_register[reg.index()] as usize;
+        (rank / 64, 1 << (rank % 64))
+    }
 }
 
 /// The members of one group that are live at the edges of one block.
 #[derive(Clone, Copy, Default)]
 struct Live {
-    group: usize,
+    group: u32,
+    block: u32,
     on_entry: u64,
     into_successor: u64,
     into_phi: u64,
@@ -41,10 +81,13 @@ impl Live {
 /// The virtual registers that are live into and out of each block.
 #[derive(Clone, Default)]
 pub struct VirtualLiveness {
-    /// Where each block's part of `groups` starts, and then where the last one ends.
-    starts: Vec<usize>,
-    /// For each block in turn, the groups with a live member, in rising order.
-    groups: Vec<Live>,
+    ranks: Ranks,
+    /// Each group at each block where it has a live member.
+    found: Vec<Live>,
+    /// The indices of `found`, by block and then by group.
+    order: Vec<u32>,
+    /// Where each block's part of `order` starts, and then where the last one ends.
+    starts: Vec<u32>,
 }
 
 impl VirtualLiveness {
@@ -60,11 +103,11 @@ impl VirtualLiveness {
         // A group's word counts while its entry names the block being walked, so nothing needs clearing.
         let mut live: Vec<(Option<Block>, u64)> = vec![(None, 0); function.vregs().len().div_ceil(64)];
         for (block, accesses) in accesses.by_block() {
-            for at in liveness.at(block).iter() {
-                live[at.group] = (Some(block), at.on_exit());
+            for at in liveness.at(block).iter().map(|&index| liveness.found[index as usize]) {
+                live[at.group as usize] = (Some(block), at.on_exit());
             }
             for access in accesses.iter().rev() {
-                let (operand, (group, bit)) = (access.operand, locate(access.operand.reg));
+                let (operand, (group, bit)) = (access.operand, liveness.ranks.locate(access.operand.reg));
                 let after = if live[group].0 == Some(block) { live[group].1 } else { 0 };
                 let ended = if access.kind == Kind::Ending { bit } else { 0 };
                 live[group] = (Some(block), after & !ended | if operand.reads() { bit } else { 0 });
@@ -79,48 +122,53 @@ impl VirtualLiveness {
     }
 
     fn of(function: &Function, accesses: &Accesses) -> Self {
-        let (events, mut flood) = (Events::of(function, accesses), Flood::new(function));
-        let mut found: Vec<(Block, Live)> = Vec::with_capacity(4 * function.block_limit());
+        let ranks = Ranks::new(function, accesses);
+        let (events, mut flood) = (Events::of(function, accesses, &ranks), Flood::new(function));
+        // Room that stays unused costs nothing, unlike growing.
+        let mut found: Vec<Live> = Vec::with_capacity(events.latest.len().min(16) * function.block_limit());
+        let mut starts: Vec<u32> = vec![0; function.block_limit() + 1];
         for group in 0..events.latest.len() {
             flood.follow(function, events.about(group), |block, live| {
-                found.push((block, Live { group, ..live }))
+                found.push(Live { group: group as u32, block: block.as_u32(), ..live });
+                starts[block.index()] += 1;
             });
         }
         // A counting sort, which keeps the groups of a block in order.
-        let mut starts: Vec<usize> = vec![0; function.block_limit() + 1];
-        for (block, _) in found.iter() {
-            starts[block.index()] += 1;
-        }
         for index in 1..starts.len() {
             starts[index] += starts[index - 1];
         }
-        let mut groups = vec![Live::default(); found.len()];
-        for (block, live) in found.into_iter().rev() {
-            starts[block.index()] -= 1;
-            groups[starts[block.index()]] = live;
+        let mut order: Vec<u32> = vec![0; found.len()];
+        for (index, live) in found.iter().enumerate().rev() {
+            let start = &mut starts[live.block as usize];
+            *start -= 1;
+            order[*start as usize] = index as u32;
         }
-        Self { starts, groups }
+        Self { ranks, found, order, starts }
     }
 
-    /// A block that is newer than the analysis has nothing live.
+    /// The part of `order` for `block`. A block that is newer than the analysis has nothing live.
     #[inline]
-    fn at(&self, block: Block) -> &[Live] {
+    fn at(&self, block: Block) -> &[u32] {
         let bounds = self.starts.get(block.index()..block.index() + 2);
-        bounds.map_or(&[], |bounds| &self.groups[bounds[0]..bounds[1]])
+        bounds.map_or(&[], |bounds| &self.order[bounds[0] as usize..bounds[1] as usize])
     }
 
     fn list(&self, block: Block, word: fn(&Live) -> u64) -> impl Iterator<Item = Reg> {
-        self.at(block).iter().flat_map(move |live| {
+        self.at(block).iter().flat_map(move |&index| {
+            let live = &self.found[index as usize];
             let members = bit_set::members([word(live) as u32, (word(live) >> 32) as u32]);
-            members.map(|member| VReg::new(64 * live.group + member).into())
+            members.map(|member| self.ranks.crossing[64 * live.group as usize + member])
         })
     }
 
     #[inline]
     fn has(&self, reg: Reg, block: Block, word: fn(&Live) -> u64) -> bool {
-        let (groups, (group, bit)) = (self.at(block), locate(reg));
-        let found = groups.binary_search_by_key(&group, |live| live.group);
-        reg.is_virtual() && found.is_ok_and(|index| word(&groups[index]) & bit != 0)
+        if !reg.is_virtual() || reg.index() >= self.ranks.by_register.len() {
+            return false;
+        }
+        let (indices, (group, bit)) = (self.at(block), self.ranks.locate(reg));
+        let place = indices.binary_search_by_key(&group, |&index| self.found[index as usize].group as usize);
+        place.is_ok_and(|place| word(&self.found[indices[place] as usize]) & bit != 0)
     }
 
     /// The registers that are live on entry to `block`, in rising order. Its PHIs' results are not.
@@ -169,33 +217,35 @@ struct Events {
 }
 
 impl Events {
-    fn of(function: &Function, accesses: &Accesses) -> Self {
-        let latest = vec![u32::MAX; function.vregs().len().div_ceil(64)];
+    fn of(function: &Function, accesses: &Accesses, ranks: &Ranks) -> Self {
+        let latest = vec![u32::MAX; ranks.crossing.len().div_ceil(64)];
         let mut events = Self { all: Vec::with_capacity(4 * function.block_limit()), latest };
         for (block, accesses) in accesses.by_block() {
             for operand in accesses.iter().map(|access| access.operand) {
-                let (event, bit) = events.open(operand.reg, block);
-                event.needs |= if operand.reads() { bit & !event.writes } else { 0 };
-                event.writes |= if operand.is_def() { bit } else { 0 };
+                let (group, bit) = ranks.locate(operand.reg);
+                if group < events.latest.len() {
+                    let event = events.open(group, block);
+                    event.needs |= if operand.reads() { bit & !event.writes } else { 0 };
+                    event.writes |= if operand.is_def() { bit } else { 0 };
+                }
             }
         }
         for &(reg, from) in &accesses.phi_inputs {
-            let (event, bit) = events.open(reg, from);
-            event.passes_to_phi |= bit;
+            let (group, bit) = ranks.locate(reg);
+            events.open(group, from).passes_to_phi |= bit;
         }
         events
     }
 
-    /// The latest event for the group of `reg`, which is made to be about `block`, and the bit of `reg`.
+    /// The latest event for `group`, which is made to be about `block`.
     #[inline]
-    fn open(&mut self, reg: Reg, block: Block) -> (&mut Event, u64) {
-        let (group, bit) = locate(reg);
+    fn open(&mut self, group: usize, block: Block) -> &mut Event {
         let latest = &mut self.latest[group];
         if self.all.get(*latest as usize).is_none_or(|event| event.block != block) {
             let previous = std::mem::replace(latest, self.all.len() as u32);
             self.all.push(Event { block, previous, needs: 0, writes: 0, passes_to_phi: 0 });
         }
-        (&mut self.all[*latest as usize], bit)
+        &mut self.all[*latest as usize]
     }
 
     fn about(&self, group: usize) -> impl Iterator<Item = &Event> + Clone {

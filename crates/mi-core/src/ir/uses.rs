@@ -49,14 +49,20 @@ pub(super) struct UseLists {
     /// Physical registers, then virtual ones.
     heads: Vec<Head>,
     physical_count: usize,
+    /// Whether an operand that has joined defines a part of a virtual register.
+    has_defined_part: bool,
 }
 
 impl UseLists {
     fn new(function: &Function) -> Self {
         let physical_count = function.tables().register_count();
         let links = Vec::with_capacity(function.operands.capacity());
-        let mut lists =
-            Self { links, heads: vec![EMPTY; physical_count + function.vregs().len()], physical_count };
+        let mut lists = Self {
+            links,
+            heads: vec![EMPTY; physical_count + function.vregs().len()],
+            physical_count,
+            has_defined_part: false,
+        };
         lists.links.resize(function.link_count as usize, UNLISTED);
         for (inst, data) in function.insts.iter().filter(|(_, data)| !data.removed) {
             for (link, &operand) in
@@ -93,6 +99,7 @@ impl UseLists {
         let (list, joining) = (self.head_index(operand.reg), link as u32);
         let head = &mut self.heads[list];
         head.def_count += u32::from(operand.is_def());
+        self.has_defined_part |= operand.sub.is_some() & operand.is_def() & operand.reg.is_virtual();
         let (previous, next) = if head.first == END {
             head.first = joining;
             (joining, END)
@@ -206,10 +213,7 @@ impl Function {
             return true;
         }
         let lists = self.lists();
-        let defines_part =
-            |operand: RegOperand| operand.sub.is_some() & operand.is_def() & operand.reg.is_virtual();
-        lists.heads[lists.physical_count..].iter().all(|head| head.def_count <= 1)
-            && !self.operands.iter().any(|operand| operand.as_reg().is_some_and(defines_part))
+        lists.heads[lists.physical_count..].iter().all(|head| head.def_count <= 1) && !lists.has_defined_part
     }
 
     /// The instruction that writes the virtual register `reg`, if exactly one does.

@@ -164,8 +164,8 @@ fn write_test(
     for (path, file) in pair.iter().zip(&reduced.files) {
         output::write(Some(path), file.text.as_bytes())?;
     }
-    let [before, after] =
-        [input.as_str(), &reduced.files[1].text].map(|text| text.rfind("\nbody:").map_or("", |start| &text[start..]));
+    let [before, after] = [input.as_str(), &reduced.files[1].text]
+        .map(|text| text.rfind("\nbody:").map_or("", |start| &text[start..]));
     let (name, pass) = (&function.name, rerun.pass);
     let report = format!("{}:{before}After {pass}:{after}{name}: {}\n", path.display(), reduced.verdict);
     output::write(None, report.as_bytes())?;

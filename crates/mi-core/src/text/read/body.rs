@@ -166,7 +166,7 @@ impl<'a, 's> Parser<'a, 's> {
     }
 
     fn live_in(&mut self, block: Block) -> Result<()> {
-        let reg = self.physical_register()?;
+        let reg = self.plain_live_in().map_or_else(|| self.physical_register(), Ok)?;
         self.lexer.skip_spaces();
         let lanes = if self.lexer.eat(b':') { self.lexer.unsigned()? } else { LaneMask::MAX };
         self.scope.function.block_mut(block).live_ins.push(LiveIn { reg, lanes });

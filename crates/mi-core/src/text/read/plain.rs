@@ -67,6 +67,16 @@ impl<'a> Parser<'a, '_> {
         })
     }
 
+    /// Takes a register of a live-in list, if it has no lanes.
+    #[inline]
+    pub fn plain_live_in(&mut self) -> Option<Reg> {
+        let (number, rest) = self.tables.raw.register_names.take(self.lexer.rest().strip_prefix(b"$")?)?;
+        let reg =
+            Some(Reg::physical(number)).filter(|reg| reg.is_some() && matches!(rest, [b',' | b'\n', ..]))?;
+        self.lexer.move_to(rest);
+        Some(reg)
+    }
+
     /// Takes plain operands with the commas after them. `role` is [`RegFlags::DEF`] before the `=`.
     ///
     /// Tells whether the list has ended, with an operand that no comma follows.
