@@ -110,6 +110,31 @@ fn threads_change_nothing(#[case] input: String) {
 }
 
 #[test]
+fn a_large_file_gives_what_standard_input_gives() {
+    let (file, input) =
+        (tempfile::NamedTempFile::new().unwrap(), many_functions() + &"# more\n".repeat(20_000));
+    let flags = format!("{EXPAND} {}", file.path().display());
+    fs::write(&file, &input).unwrap();
+    assert_eq!(run(&flags, ""), run(EXPAND, &input));
+    fs::write(&file, [input.as_bytes(), &[0xff]].concat()).unwrap();
+    let (status, out, err) = run(&flags, "");
+    assert!(status == Some(1) && out.is_empty() && err.contains("cannot read"), "{err}");
+}
+
+/// With an IR section, each function is written as soon as it is done.
+#[rstest]
+fn a_late_failure_leaves_no_output(#[values("-j1", "-j2")] jobs: &str, #[values("g", "f")] last: &str) {
+    let function = |name: &str, code: &str| format!("---\nname: {name}\nbody: |\n  bb.0:\n    {code}\n...\n");
+    let ir = "--- |\n  declare void @f()\n  declare void @g()\n...\n".to_owned();
+    let input = ir + &function("f", "RET") + &function(last, if last == "f" { "RET" } else { "NONSENSE" });
+    let folder = tempfile::tempdir().unwrap();
+    for output in ["-".into(), folder.path().join("out.mir")] {
+        let (status, out, _) = run(&format!("{EXPAND} {jobs} -o {}", output.display()), &input);
+        assert_eq!((status, out.len(), fs::read_dir(&folder).unwrap().count()), (Some(1), 0, 0));
+    }
+}
+
+#[test]
 fn a_closed_pipe_is_quiet() {
     let mut child = start(EXPAND, &many_functions());
     drop(child.stdout.take());
