@@ -120,6 +120,27 @@ fn a_counterexample_stands_beside_the_instructions() {
     assert_eq!(probe(&page, include_str!("counterexample.js")), expected);
 }
 
+#[test]
+#[ignore = "needs chromium"]
+fn an_instruction_stands_beside_its_form_before_allocation() {
+    let side =
+        |code: &str| format!("name: f\nbody: |\n  bb.0:\n    {}\n    RET\n", code.replace("; ", "\n    "));
+    let before = tempfile::NamedTempFile::new().unwrap();
+    fs::write(&before, side("%0:ld8 = COPY $r24; %1:ld8 = LDIRdK 7; %2:ld8 = COPY %1; STSKRr 256, %2"))
+        .unwrap();
+    let after = side("$r25 = LDIRdK 7; STSKRr 256, $r25");
+    let page = run(driver().args(["view", "-mtriple=avr"]).arg(before.path()).arg("-"), &after).success();
+    let expected = json!([
+        ["bb.0:", "bb.0:"],
+        ["%0:ld8 = COPY $r24", ""],
+        ["%1:ld8 = LDIRdK 7", "$r25 = LDIRdK 7"],
+        ["%2:ld8 = COPY %1", ""],
+        ["STSKRr 256, %2", "STSKRr 256, $r25"],
+        ["RET", "RET"],
+    ]);
+    assert_eq!(probe(&page, include_str!("pairs.js")), expected);
+}
+
 /// Sixty blocks in a ladder, through five passes of which only the first changes anything.
 #[rstest::rstest]
 #[case::wide(1400, "#99", "This file has no function 99.")]

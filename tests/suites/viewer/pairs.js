@@ -1,0 +1,2 @@
+// Reads what stands side by side.
+report(all(".row").map((row) => texts([...row.querySelectorAll(".cell")])));
