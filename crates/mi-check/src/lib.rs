@@ -94,6 +94,13 @@ impl Checker {
     /// As [`Checker::check`], with the IR that each function came with. That tells which accesses a pass may
     /// reorder, and whether it has changed a global.
     pub fn check_with_ir(&mut self, functions: [&Function; 2], irs: [&Ir<'_>; 2]) -> Verdict {
+        // Selection rewrites products and quotients, which z3 settles at once or not at all.
+        self.solver.start_afresh(functions[0].is_generic());
+        self.check_again(functions, irs)
+    }
+
+    /// Checks one form of a change, with what the solver has left from the others.
+    fn check_again(&mut self, functions: [&Function; 2], irs: [&Ir<'_>; 2]) -> Verdict {
         let [before, after] = functions;
         if before.target().name() != after.target().name() {
             return Verdict::Unknown("the two functions are for different targets".to_owned());

@@ -14,6 +14,8 @@ const TIME_LIMIT: Duration = Duration::from_secs(5);
 const FUNCTION_LIMIT: u64 = 10_000_000;
 /// What a hurried question gets one part in.
 const HURRY: u64 = 5;
+/// Each hurried question that stays open halves the limits of the later ones, down to this part.
+const GREATEST_HURRY: u64 = 8 * HURRY;
 
 #[derive(Clone)]
 pub enum Answer {
@@ -31,7 +33,8 @@ pub struct Solver {
     /// When all work is given up.
     pub deadline: Option<Instant>,
     process: Option<(Child, BufReader<ChildStdout>)>,
-    answers: HashMap<String, Answer>,
+    /// Each with the hurry that it was given in.
+    answers: HashMap<String, (Answer, u64)>,
     /// For questions that were left undecided: whether no sample satisfied them. Each attempt at a proof asks again.
     pub sampled: HashMap<String, bool>,
 }
@@ -54,18 +57,31 @@ impl Solver {
         self.deadline.is_some_and(|deadline| Instant::now() >= deadline)
     }
 
-    /// Turns to another function. If it `is_hurried`, each question is given up sooner.
+    /// Turns to another change. If it `is_hurried`, each question is given up sooner.
     pub fn start_afresh(&mut self, is_hurried: bool) {
         (self.spent, self.hurry) = (0, if is_hurried { HURRY } else { 1 });
     }
 
+    /// Allows another proof of the same change as much work as the first had.
+    pub fn start_again(&mut self) {
+        self.spent = 0;
+    }
+
     /// Whether the assertions of `script` can hold. `constants` are among those that it declares.
     pub fn ask(&mut self, script: String, constants: &[String]) -> Answer {
-        match self.answers.get(&script) {
-            Some(Answer::Possible(values)) if values.len() < constants.len() => {}
-            Some(answer) => return answer.clone(),
-            None => {}
+        let answer = match self.answers.get(&script) {
+            Some((Answer::Possible(values), _)) if values.len() < constants.len() => None,
+            Some((Answer::Undecided, hurry)) if *hurry > self.hurry => None,
+            known => known.map(|(answer, _)| answer.clone()),
+        };
+        let answer = answer.unwrap_or_else(|| self.ask_anew(script, constants));
+        if matches!(answer, Answer::Undecided) && self.hurry > 1 {
+            self.hurry = GREATEST_HURRY.min(2 * self.hurry);
         }
+        answer
+    }
+
+    fn ask_anew(&mut self, script: String, constants: &[String]) -> Answer {
         if !self.may_start || self.is_overdue() || self.spent >= FUNCTION_LIMIT {
             return Answer::Undecided;
         }
@@ -77,7 +93,7 @@ impl Solver {
             Answer::Undecided
         });
         log::debug!("z3 took {:?} over {} bytes", start.elapsed(), script.len());
-        self.answers.insert(script, answer.clone());
+        self.answers.insert(script, (answer.clone(), self.hurry));
         answer
     }
 

@@ -48,6 +48,7 @@ impl Checker {
             .map(|&poison| Lowered::new(ir, &definition, &selected, poison))
             .collect::<Result<_, _>>()?;
         forms.dedup();
+        self.solver.start_afresh(true);
         let effort = self.effort;
         let quick = forms.iter().filter(|_| forms.len() > 1).map(|form| (form, Effort::Quick));
         let mut compared = Err(String::new());
@@ -69,6 +70,7 @@ impl Checker {
         let [before, after] =
             definitions.map(|text| Lowered::new(translation.ir, text, &selected, Poison::Literal));
         let (before, after) = (before?, after?);
+        self.solver.start_afresh(true);
         self.check_documents(translation, [&before, &after].map(|form| translation.named(form)), &before)
     }
 
@@ -81,7 +83,7 @@ impl Checker {
         let [before, after] =
             documents.each_ref().map(|document| translation.read(document, "its generic form"));
         let functions = [&before?, &after?];
-        Ok((first.temper(self.check_with_ir(functions, [translation.ir; 2]), functions), documents))
+        Ok((first.temper(self.check_again(functions, [translation.ir; 2]), functions), documents))
     }
 }
 

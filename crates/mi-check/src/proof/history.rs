@@ -156,6 +156,16 @@ impl History {
         })
     }
 
+    /// The condition that the path was last split on. Those of its parts come before it.
+    pub fn latest_case(&self) -> Option<Term> {
+        self.back_from(self.trail).take_while(|_| self.has_cases()).find_map(|at| {
+            match self.entries[at].fact {
+                Fact::Condition { term, is_case: true, .. } => Some(term),
+                _ => None,
+            }
+        })
+    }
+
     pub fn note_call(&mut self) {
         self.add(Key::Call, Fact::Call);
     }

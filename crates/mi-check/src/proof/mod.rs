@@ -12,6 +12,7 @@
 //! A load may fault, so the second side may only load what the first uses too. One that comes early is a
 //! *debt*, which must be paid before the next call, return or trap, and before the next round of a loop.
 
+mod extremes;
 mod facts;
 mod history;
 mod meeting;
@@ -29,6 +30,7 @@ use mi_core::semantics::{Op, mask};
 use self::history::History;
 use self::meeting::{Arrival, Meeting};
 use self::oracle::Oracle;
+use self::query::Query;
 use self::walker::{Debt, Ground, Halt, Walker};
 use crate::names::Name;
 use crate::program::{Pair, Program, SegmentId, StepId};
@@ -46,6 +48,8 @@ const LONGEST_TRAIL: usize = 64;
 const MOST_CASES: u32 = 12;
 /// How many tests for equality may fail in place of one such condition.
 const CASE_WEIGHT: u32 = 8;
+/// How many terms of a condition are looked into, to see what it tests.
+const LARGEST_TEST: usize = 100;
 /// How many terms and steps a proof may make and run for each step of the two programs, and at least.
 const WORK_PER_STEP: usize = 150;
 const LEAST_WORK: usize = 1_000_000;
@@ -89,8 +93,7 @@ impl Tactic {
 
 /// The proof that settles most rewrites.
 pub fn prove_plainly(pair: &Pair<'_>, solver: &mut Solver) -> Result<Rigour, Failure> {
-    // Selection rewrites products and quotients, which z3 settles at once or not at all.
-    solver.start_afresh(pair.splits_accesses);
+    solver.start_again();
     attempt(pair, solver, Tactic::Plain)
 }
 
@@ -294,6 +297,12 @@ impl<'a> Proof<'a> {
                 [Halt::Branch(whole, ..), Halt::Branch(part, ..)] if self.is_joined_into(part, whole) => {
                     return self.split(path, part, halts);
                 }
+                // A switch becomes a tree of tests, which the second side may still be in when the first has left it.
+                [Halt::Branch(first, ..), Halt::Branch(second, ..)]
+                    if self.continues_case(second) && !self.continues_case(first) =>
+                {
+                    return self.split(path, second, halts);
+                }
                 [Halt::Branch(condition, ..), _] | [_, Halt::Branch(condition, ..)] => {
                     return self.split(path, condition, halts);
                 }
@@ -317,6 +326,16 @@ impl<'a> Proof<'a> {
         let [part, whole] =
             [part, whole].map(|term| terms.as_op(Op::Not, term).map_or(term, |[inner]| inner));
         terms[whole].kind == Kind::Op(Op::And) && (part < whole || terms[part].kind != Kind::Op(Op::And))
+    }
+
+    /// Whether `condition` only tests what the latest case has tested.
+    fn continues_case(&self, condition: Term) -> bool {
+        let Ground { terms, history, .. } = &self.ground;
+        let leaves = |term: Term| Query::new(terms, [term; 2], u32::MAX, LARGEST_TEST).variables().0;
+        history
+            .latest_case()
+            .map(leaves)
+            .is_some_and(|tested| leaves(condition).iter().all(|leaf| tested.contains(leaf)))
     }
 
     /// Whether a branch only guards one instruction, and should make cases.

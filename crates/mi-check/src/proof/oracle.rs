@@ -5,10 +5,11 @@ use std::collections::BTreeSet;
 use hashbrown::HashMap;
 use mi_core::semantics::Op;
 
-use super::Rigour;
 use super::polynomial::{self, Polynomial};
 use super::query::Query;
+use super::{Rigour, extremes};
 use crate::names::Atlas;
+use crate::random::mix_wide;
 use crate::solver::{Answer, Solver};
 use crate::terms::{Kind, Term, Terms};
 
@@ -27,13 +28,15 @@ pub struct Oracle<'s> {
     pub solver: &'s mut Solver,
     atlas: &'s Atlas,
     answers: HashMap<(Term, Term), bool>,
+    /// For a term that has been shown to equal an older one: that one.
+    twins: HashMap<Term, Term>,
     /// The weakest ground that any answer rests on.
     pub rigour: Rigour,
 }
 
 impl<'s> Oracle<'s> {
     pub fn new(solver: &'s mut Solver, atlas: &'s Atlas) -> Self {
-        Self { solver, atlas, answers: HashMap::new(), rigour: Rigour::Proved }
+        Self { solver, atlas, answers: HashMap::new(), twins: HashMap::new(), rigour: Rigour::Proved }
     }
 
     /// Whether `after` always has a value that `before` may have.
@@ -59,12 +62,29 @@ impl<'s> Oracle<'s> {
             return false;
         }
         let answer = depth > 0
-            && (self.agree_in_parts(terms, before, after, depth - 1)
+            && (self.agree_as_extremes(terms, before, after, depth - 1)
+                || self.agree_in_parts(terms, before, after, depth - 1)
                 || self.agree_in_bytes(terms, before, after, depth - 1)
                 || self.agree_as_polynomials(terms, before, after, depth - 1))
-            || self.solve(terms, before, after);
+            || self.solve(terms, before, after, depth);
         self.answers.insert((before, after), answer);
+        if answer && !terms[before].is_tainted && !terms[after].is_tainted {
+            self.twins.insert(before.max(after), before.min(after));
+        }
         answer
+    }
+
+    fn agree_as_extremes(&mut self, terms: &mut Terms, before: Term, after: Term, depth: u32) -> bool {
+        let Some((pick, first)) = extremes::candidates(terms, before) else { return false };
+        let Some((_, second)) = extremes::candidates(terms, after).filter(|other| other.0 == pick) else {
+            return false;
+        };
+        let mut is_among = |value: Term, others: &[Term]| {
+            others.contains(&value)
+                || others.iter().any(|&other| self.agree_within(terms, value, other, depth))
+        };
+        first.iter().all(|&value| is_among(value, &second))
+            && second.iter().all(|&value| is_among(value, &first))
     }
 
     /// Atoms that are left over are first replaced with others that they agree with.
@@ -157,6 +177,13 @@ impl<'s> Oracle<'s> {
         } else {
             return false;
         };
+        // A choice by the opposite condition has its arms the other way round.
+        if terms[before].kind == Kind::Op(Op::Select) && terms[pairs[0].0].sample != terms[pairs[0].1].sample
+        {
+            (pairs[0].1, pairs[1].1, pairs[2].1) = (terms.not(pairs[0].1), pairs[2].1, pairs[1].1);
+            // The arms go first, so that the conditions can count on what they have in common.
+            pairs.reverse();
+        }
         let may_agree = |&(before, after): &(Term, Term)| {
             terms[before].is_tainted || terms[before].sample == terms[after].sample
         };
@@ -164,17 +191,47 @@ impl<'s> Oracle<'s> {
             terms[before].kind,
             Kind::Op(Op::And | Op::Xor | Op::Add | Op::Carry | Op::Mul) | Kind::Lesser
         );
-        if commutes && !pairs[..2].iter().all(may_agree) {
-            (pairs[0].1, pairs[1].1) = (pairs[1].1, pairs[0].1);
+        if commutes {
+            // The samples of single bits are often equal by chance.
+            let likeness = |a: Term, b: Term| (may_agree(&(a, b)), a == b, terms[a].kind == terms[b].kind);
+            let count = if terms[before].kind == Kind::Op(Op::And) { pairs.len() } else { 2 };
+            for index in 0..count {
+                let likest =
+                    (index..count).rev().max_by_key(|&other| likeness(pairs[index].0, pairs[other].1));
+                let other = likest.unwrap_or(index);
+                (pairs[index].1, pairs[other].1) = (pairs[other].1, pairs[index].1);
+            }
+            if count == 2 && !pairs[..2].iter().all(may_agree) {
+                (pairs[0].1, pairs[1].1) = (pairs[1].1, pairs[0].1);
+            }
         }
         pairs.iter().all(may_agree)
             && pairs.into_iter().all(|(before, after)| self.agree_within(terms, before, after, depth))
     }
 
-    fn solve(&mut self, terms: &Terms, before: Term, after: Term) -> bool {
+    fn solve(&mut self, terms: &mut Terms, before: Term, after: Term, depth: u32) -> bool {
         // What is not computed can only be equal through its inputs, which have been compared.
         let is_computed = terms[before].kind.is_computed() || terms[after].kind.is_computed();
-        is_computed && terms[before].sample == terms[after].sample && self.are_equal(terms, before, after)
+        if !is_computed || terms[before].sample != terms[after].sample {
+            return false;
+        }
+        // With what is known to be equal in common, the question is small, and is often one that was asked before.
+        let parts = Query::new(terms, [before, after], 0, LARGEST_EQUALITY).terms();
+        let mut leaves: HashMap<(Kind, u64), Term> = HashMap::new();
+        for &part in parts.iter().filter(|_| depth > 0) {
+            let node = &terms[part];
+            if !node.kind.is_computed() && !node.is_tainted && !node.inputs.is_empty() {
+                let inputs = node.inputs.iter().fold(0, |key, &input| mix_wide(key, terms[input].sample));
+                let older = *leaves.entry((node.kind, inputs)).or_insert(part);
+                self.agree_within(terms, older, part, depth / 2);
+            }
+        }
+        match terms.with_twins([before, after], &parts, &self.twins) {
+            [first, second] if depth > 0 && [first, second] != [before, after] => {
+                self.agree_within(terms, first, second, depth / 2)
+            }
+            _ => self.are_equal(terms, before, after),
+        }
     }
 
     /// Values for the leaves of `condition` that make it hold, if any were found. `None` means that none do.

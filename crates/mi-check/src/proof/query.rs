@@ -62,6 +62,11 @@ impl<'t> Query<'t> {
         line.inputs.is_empty() && !matches!(self.terms[line.term].kind, Kind::Constant(_))
     }
 
+    /// Its terms, each after its inputs.
+    pub fn terms(&self) -> Vec<Term> {
+        self.lines.iter().map(|line| line.term).collect()
+    }
+
     /// The free variables, with their names in the script.
     pub fn variables(&self) -> (Vec<Term>, Vec<String>) {
         let variables = self.lines.iter().enumerate().filter(|(_, line)| self.is_variable(line));
