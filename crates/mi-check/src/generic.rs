@@ -51,6 +51,9 @@ pub fn execute<'b>(
     let ordering = accesses(function, inst)
         .flat_map(|access| access.split(' '))
         .find(|word| ["acquire", "release", "acq_rel", "seq_cst"].contains(word));
+    if name.starts_with("ATOMIC") && function.subtarget().architecture() == "x86_64" {
+        return generic.locked_update(name);
+    }
     match (name, ordering) {
         (_, None) => {}
         // Every load of x86 acquires, and every store releases.
@@ -297,6 +300,20 @@ impl<'a, 'b> Generic<'a, 'b> {
             (_, &[a, b]) => binary(name)?(a, b),
             _ => return None,
         })
+    }
+
+    /// An atomic update on x86, where each orders everything, and where a failed exchange stores the old value.
+    fn locked_update(&mut self, name: &str) -> Option<()> {
+        let (address, operand) = (self.get(1)?, self.get(2)?);
+        self.machine.event("a locked update", &[]);
+        let old = self.machine.load(Access::Data, address, operand.width());
+        let new = match name {
+            "ATOMIC_CMPXCHG" => old.equals(operand).select(self.get(3)?, old),
+            "ATOMICRMW_XCHG" => operand,
+            _ => binary(name.strip_prefix("ATOMICRMW_")?)?(old, operand),
+        };
+        self.machine.store(Access::Data, address, new);
+        self.set(0, old)
     }
 
     /// The intrinsics that [lowering](crate::lower) leaves. A mask has a bit for each byte.

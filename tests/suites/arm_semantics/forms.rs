@@ -139,7 +139,12 @@ pub const MVE: &[Form] = &[
 ];
 
 pub const MVE_LANES: &[Form] = &[
-    ("MVE_V*", "ABDs8 ABDu16 QADDs8 QADDu16 QADD_qr_s32 QSUBs16 QSUBu32 MULHs32 MULHu8", "r r"),
+    ("MVE_V*", "QABSs8 QABSs32 QNEGs16", "r"),
+    (
+        "MVE_V*",
+        "ABDs8 ABDu16 MAXAs8 MINAs32 QADDs8 QADDu16 QADD_qr_s32 QSUBs16 QSUBu32 MULHs32 MULHu8",
+        "r r",
+    ),
     ("MVE_V*", "SHL_by_vecs8 SHL_by_vecu32 SHL_qrs16 SHL_qru32 MULLBs8 MULLTu16 MULLTs32", "r r"),
     ("MVE_VMOVNi*", "16bh 16th 32bh 32th", "r r"),
     ("MVE_V*", "MLA_qr_i8 MLA_qr_i32 MLAS_qr_i16", "r r r"),

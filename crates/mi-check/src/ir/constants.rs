@@ -67,8 +67,12 @@ pub fn float(word: &str, size: usize) -> Option<u128> {
     };
     if size == 8 {
         Some(double.to_bits().into())
+    } else if double.is_nan() {
+        // A cast need not keep the payload, which LLVM writes at the top of the double's.
+        let bits = u128::from(double.to_bits());
+        Some(bits >> 63 << 31 | bits >> 29 & 0x7fff_ffff)
     } else {
-        (!double.is_nan()).then(|| (double as f32).to_bits().into())
+        Some((double as f32).to_bits().into())
     }
 }
 

@@ -231,9 +231,13 @@ impl<'t> Lifter<'_, 't> {
         }
         for (index, operand) in results().filter(|(_, it)| !it.is_implicit()) {
             let parts = self.chunk_widths(operand)?.into_iter().zip(FIRST_OPERAND + 256 * index as u32..);
-            let chunks: Chunks<'t> = parts
+            let mut chunks: Chunks<'t> = parts
                 .map(|(width, part)| self.result(source, part, self.operand_width(inst, index, width)))
                 .collect();
+            if let ([only], Some(bits)) = (chunks.as_mut_slice(), self.semantics.loaded_bits(function, inst))
+            {
+                *only = only.zero_extend(bits).zero_extend(only.width());
+            }
             self.write_register(operand, &chunks)?;
             if function.opcode(inst).is_shared() {
                 self.note_upper_bits(operand, self.tape.number(1, 0));

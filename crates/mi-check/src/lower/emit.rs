@@ -2,6 +2,8 @@
 
 use std::fmt::{self, Display, Write};
 
+use hashbrown::HashMap;
+
 use super::syntax::Attributes;
 
 /// The flags that generic MIR spells as the IR does.
@@ -34,6 +36,7 @@ impl Display for Scalar {
 pub struct Emitter {
     pub text: String,
     registers: u32,
+    constants: HashMap<u32, i128>,
 }
 
 impl Emitter {
@@ -65,7 +68,15 @@ impl Emitter {
 
     pub fn constant(&mut self, width: u32, value: i128) -> Scalar {
         let spare = i128::BITS - width;
-        self.compute(width, format_args!("G_CONSTANT i{width} {}", value << spare >> spare))
+        let value = value << spare >> spare;
+        let result = self.compute(width, format_args!("G_CONSTANT i{width} {value}"));
+        self.constants.insert(result.number, value);
+        result
+    }
+
+    /// The signed value of a constant.
+    pub fn value(&self, scalar: Scalar) -> Option<i128> {
+        self.constants.get(&scalar.number).copied()
     }
 
     pub fn undefined(&mut self, width: u32) -> Scalar {

@@ -3,6 +3,7 @@
 use super::abi::Family;
 use super::calls::{Argument, Call};
 use super::emit::{Scalar, generic};
+use super::intrinsics::{Intrinsic, without_types};
 use super::syntax::{Attributes, Type, Words};
 use super::{Lowerer, Poison, Result, Value};
 
@@ -30,7 +31,9 @@ impl<'a> Lowerer<'a> {
             "load" => return self.load_instruction(flags, words),
             "store" => return self.store_instruction(flags, words),
             "getelementptr" => return self.element_address(words),
-            "fence" | "atomicrmw" | "cmpxchg" | "landingpad" | "va_arg" | "musttail" => {
+            "fence" => return self.fence(flags),
+            "atomicrmw" | "cmpxchg" => return self.atomic_update(opcode, flags, words),
+            "landingpad" | "va_arg" | "musttail" => {
                 return Err(format!("`{opcode}` has no definition"));
             }
             _ => {}
@@ -79,6 +82,9 @@ impl<'a> Lowerer<'a> {
             _ => {
                 words.expect(",")?;
                 let second = self.value(words, &kind)?;
+                if opcode == "fcmp" && first.len() > 1 && self.abi.family == Family::Arm {
+                    self.doubt = Some("Arm's vectors take subnormal numbers for zeros");
+                }
                 first
                     .into_iter()
                     .zip(second)
@@ -166,34 +172,26 @@ impl<'a> Lowerer<'a> {
                     self.out.resize("G_SEXT", lane, width)
                 }
                 "sitofp" | "uitofp" => {
-                    let is_narrow = lane.width < 32 && opcode == "uitofp" || flags.has("nneg");
-                    let wide = self.out.resize(
-                        if opcode == "sitofp" { "G_SEXT" } else { "G_ZEXT" },
-                        lane,
-                        lane.width.max(32),
-                    );
+                    // x86 only converts signed integers, so it takes an unsigned one at a greater width.
+                    let as_signed =
+                        self.lacks_unsigned_conversions() && (lane.width <= 32 || flags.has("nneg"));
+                    let is_widened =
+                        as_signed && opcode == "uitofp" && lane.width == 32 && !flags.has("nneg");
+                    let extension = if opcode == "sitofp" { "G_SEXT" } else { "G_ZEXT" };
+                    let wide =
+                        self.out.resize(extension, lane, if is_widened { 64 } else { lane.width.max(32) });
                     self.doubt = self.doubt.or(flags.has("nneg").then_some("a conversion may be poison"));
-                    self.out.compute(
-                        width,
-                        format_args!(
-                            "{} {wide}",
-                            if opcode == "sitofp" || is_narrow && self.abi.family == Family::X86 {
-                                "G_SITOFP"
-                            } else {
-                                "G_UITOFP"
-                            }
-                        ),
-                    )
+                    let conversion = if opcode == "sitofp" || as_signed { "G_SITOFP" } else { "G_UITOFP" };
+                    self.out.compute(width, format_args!("{conversion} {wide}"))
                 }
                 "fptosi" | "fptoui" => {
                     self.doubt = Some("a conversion may be poison");
-                    let wide = self.out.compute(
-                        width.max(32),
-                        format_args!(
-                            "{} {lane}",
-                            if opcode == "fptosi" || width < 32 { "G_FPTOSI" } else { "G_FPTOUI" }
-                        ),
-                    );
+                    let (conversion, bits) = match width {
+                        _ if opcode == "fptosi" || width < 32 => ("G_FPTOSI", width.max(32)),
+                        32 if self.lacks_unsigned_conversions() => ("G_FPTOSI", 64),
+                        _ => ("G_FPTOUI", width),
+                    };
+                    let wide = self.out.compute(bits, format_args!("{conversion} {lane}"));
                     self.out.resize("G_ZEXT", wide, width)
                 }
                 "trunc" | "zext" | "sext" | "fpext" | "fptrunc" => {
@@ -203,6 +201,30 @@ impl<'a> Lowerer<'a> {
             });
         }
         Ok(lanes)
+    }
+
+    fn lacks_unsigned_conversions(&self) -> bool {
+        self.abi.family == Family::X86 && !self.uses_opcode("USI")
+    }
+
+    /// The result of the routine that the selected code calls for this division, if it does.
+    fn divide_by_routine(&mut self, opcode: &str, a: Scalar, b: Scalar) -> Result<Option<Scalar>> {
+        let (is_signed, is_remainder) = (opcode.starts_with('s'), opcode.ends_with("rem"));
+        let (sign, size) = (if is_signed { "" } else { "u" }, if a.width == 64 { 'l' } else { 'i' });
+        let names = ["div", "divmod"].map(|stem| format!("__aeabi_{sign}{size}{stem}"));
+        let fitting = &[names[0].as_str(), &names[1]][usize::from(is_remainder)..];
+        let is_shift = self.out.value(b).is_some_and(|divisor| divisor.unsigned_abs().is_power_of_two());
+        let Some(name) = self.routine(fitting).filter(|_| matches!(a.width, 32 | 64) && !is_shift) else {
+            return Ok(None);
+        };
+        self.doubt = Some("a routine for division may be called at another point");
+        let kind = Type::Integer(a.width);
+        let results = Type::Struct {
+            fields: vec![kind.clone(); 1 + usize::from(name.ends_with("mod"))],
+            is_packed: false,
+        };
+        let arguments = [a, b].map(|input| Argument::plain(kind.clone(), vec![input]));
+        Ok(Some(self.call_routine(name, results, &arguments)?[usize::from(is_remainder)]))
     }
 
     /// The routine that the selected code calls for arithmetic on `from` bits with a result of `to` bits, if any.
@@ -226,6 +248,14 @@ impl<'a> Lowerer<'a> {
             ("fptoui", 32, 32) => &["__fixunssfsi", "__aeabi_f2uiz"],
             ("fptosi", 64, 32) => &["__fixdfsi", "__aeabi_d2iz"],
             ("fptoui", 64, 32) => &["__fixunsdfsi", "__aeabi_d2uiz"],
+            ("sitofp", 64, 32) => &["__floatdisf", "__aeabi_l2f"],
+            ("uitofp", 64, 32) => &["__floatundisf", "__aeabi_ul2f"],
+            ("sitofp", 64, 64) => &["__floatdidf", "__aeabi_l2d"],
+            ("uitofp", 64, 64) => &["__floatundidf", "__aeabi_ul2d"],
+            ("fptosi", 32, 64) => &["__fixsfdi", "__aeabi_f2lz"],
+            ("fptoui", 32, 64) => &["__fixunssfdi", "__aeabi_f2ulz"],
+            ("fptosi", 64, 64) => &["__fixdfdi", "__aeabi_d2lz"],
+            ("fptoui", 64, 64) => &["__fixunsdfdi", "__aeabi_d2ulz"],
             _ => return None,
         })
     }
@@ -244,6 +274,11 @@ impl<'a> Lowerer<'a> {
                 kind.clone(),
                 &[a, b].map(|input| Argument::plain(kind.clone(), vec![input])),
             )?[0]);
+        }
+        if matches!(opcode, "sdiv" | "udiv" | "srem" | "urem")
+            && let Some(result) = self.divide_by_routine(opcode, a, b)?
+        {
+            return Ok(result);
         }
         let predicate = flags.0.last().map_or("", |flag| flag.0);
         Ok(match opcode {
@@ -318,10 +353,17 @@ impl<'a> Lowerer<'a> {
         let Some(intrinsic) = name.strip_prefix("@llvm.") else {
             return self.call(&Call { text, result, attributes: flags.clone(), is_variadic }, &arguments);
         };
-        if let name @ ("memcpy" | "memmove" | "memset") = super::intrinsics::without_types(intrinsic) {
+        let name = without_types(intrinsic);
+        if matches!(name, "memcpy" | "memmove" | "memset") {
             return self.block_operation(name, &arguments, &texts, words.0).map(|()| Value::new());
         }
-        let value = self.intrinsic(intrinsic, flags, &result, &arguments, &texts)?;
+        let value = self.intrinsic(&Intrinsic {
+            name,
+            flags,
+            result: &result,
+            arguments: &arguments,
+            texts: &texts,
+        })?;
         self.assume_attributes(&value, flags)?;
         Ok(value)
     }

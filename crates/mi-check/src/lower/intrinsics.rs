@@ -1,9 +1,40 @@
-//! The common intrinsics, and those of Arm's hardware loops and predicates.
+//! The common intrinsics, those of hardware loops, and a few of AArch64's.
 
+use super::abi::Family;
 use super::calls::Argument;
 use super::emit::{Scalar, generic};
+use super::native::names;
 use super::syntax::{Attributes, Type};
-use super::{Lowerer, Result, Value};
+use super::{Error, Lowerer, Result, Value};
+
+const OPEN_EXTREME: &str = "the sign of a zero and the kind of a NaN are left open";
+
+/// The intrinsics that round to a whole number, each with Arm's letter and x86's immediate for that way.
+const ROUNDINGS: [(&str, &str, Option<u8>); 7] = [
+    ("roundeven", "N", Some(8)),
+    ("floor", "M", Some(9)),
+    ("ceil", "P", Some(10)),
+    ("trunc", "Z", Some(11)),
+    ("rint", "X", Some(4)),
+    ("nearbyint", "I", Some(12)),
+    ("round", "A", None),
+];
+
+/// The other intrinsics on floats that the C library has under their own names.
+#[rustfmt::skip]
+const MATHEMATICS: &[&str] = &[
+    "sqrt", "fma", "sin", "cos", "tan", "asin", "acos", "atan", "atan2", "sinh", "cosh", "tanh", "exp", "exp2", "exp10",
+    "log", "log2", "log10", "pow",
+];
+
+/// What the opcodes of all targets call a float of this width.
+fn size_letter(float: Scalar) -> char {
+    match float.width {
+        16 => 'H',
+        32 => 'S',
+        _ => 'D',
+    }
+}
 
 /// `name` without the types that it is overloaded on.
 pub(super) fn without_types(mut name: &str) -> &str {
@@ -20,18 +51,35 @@ pub(super) fn without_types(mut name: &str) -> &str {
     name
 }
 
+/// A call of an intrinsic.
+pub(super) struct Intrinsic<'a> {
+    /// After `llvm.`, and without the types.
+    pub name: &'a str,
+    pub flags: &'a Attributes<'a>,
+    pub result: &'a Type,
+    pub arguments: &'a [Argument<'a>],
+    /// The first word of each argument.
+    pub texts: &'a [&'a str],
+}
+
+impl Intrinsic<'_> {
+    pub fn inputs(&self) -> Vec<&[Scalar]> {
+        self.arguments.iter().map(|argument| argument.value.as_slice()).collect()
+    }
+
+    /// The argument at `index`, which must be a constant.
+    pub fn number(&self, index: usize) -> Result<u32> {
+        self.texts.get(index).and_then(|text| text.parse().ok()).ok_or_else(|| self.undefined())
+    }
+
+    pub fn undefined(&self) -> Error {
+        format!("`llvm.{}` has no definition", self.name)
+    }
+}
+
 impl Lowerer<'_> {
-    /// `texts` has the first word of each argument.
-    pub(super) fn intrinsic(
-        &mut self,
-        name: &str,
-        flags: &Attributes<'_>,
-        result: &Type,
-        arguments: &[Argument<'_>],
-        texts: &[&str],
-    ) -> Result<Value> {
-        let (name, inputs): (_, Vec<&[Scalar]>) =
-            (without_types(name), arguments.iter().map(|argument| argument.value.as_slice()).collect());
+    pub(super) fn intrinsic(&mut self, call: &Intrinsic<'_>) -> Result<Value> {
+        let (&Intrinsic { name, flags, result, texts, .. }, inputs) = (call, call.inputs());
         let count = self.abi.layout.scalars(result)?.len();
         Ok(match (name, inputs.as_slice()) {
             ("assume", &[&[condition]]) => {
@@ -55,17 +103,13 @@ impl Lowerer<'_> {
                 (0..count).map(|lane| self.out.select(mask[lane], loaded[lane], inactive[lane])).collect()
             }
             ("masked.store", &[value, &[address], .., mask]) => self.masked(address, mask, value, true)?,
-            ("arm.mve.vctp8" | "arm.mve.vctp16" | "arm.mve.vctp32" | "arm.mve.vctp64", &[&[elements]]) => {
-                (0..count as i128).map(|lane| self.out.compare_to("ugt", elements, lane)).collect()
+            _ if let Some(name) = name.strip_prefix("arm.") => self.arm_intrinsic(name, call)?,
+            ("maxnum" | "minnum", [first, _]) if self.abi.family == Family::Arm && first.len() > 1 => {
+                self.doubt = Some(OPEN_EXTREME);
+                self.mve_intrinsic(&name[..3], call)?
             }
-            ("arm.mve.pred.i2v", &[&[bits]]) => {
-                self.doubt = Some("a predicate may split a lane");
-                (0..count as u32).map(|lane| self.out.extract(bits, lane * 16 / count as u32, 1)).collect()
-            }
-            ("arm.mve.pred.v2i", &[lanes]) => {
-                let bits: Value = lanes.iter().flat_map(|&lane| vec![lane; 16 / lanes.len()]).collect();
-                let bits = self.out.regroup(&bits, 16)[0];
-                vec![self.out.resize("G_ZEXT", bits, 32)]
+            ("vector.reduce.fadd" | "vector.reduce.fmul", &[&[start], lanes]) => {
+                vec![self.reduce_floats(&name["vector.reduce.".len()..], call, start, lanes)?]
             }
             ("aarch64.neon.uaddlv" | "aarch64.neon.saddlv", &[lanes]) => {
                 let (extension, width) =
@@ -105,27 +149,13 @@ impl Lowerer<'_> {
             (_, &[&[a], &[b]]) if let Some(operation) = name.strip_suffix(".with.overflow") => {
                 self.with_overflow(operation, a, b)
             }
-            _ if let Some(operation @ ("add" | "sub" | "mul" | "and" | "eor" | "orr")) =
-                name.strip_prefix("arm.mve.").and_then(|rest| rest.strip_suffix(".predicated"))
-                && let &[a, b, mask, inactive] = inputs.as_slice()
-                && !matches!(result.lane(), Type::Float(_)) =>
-            {
-                let lane = |lane: usize| {
-                    let active = self.out.apply(
-                        &generic(&operation.replace("eor", "xor").replace("orr", "or"), flags),
-                        &[a[lane], b[lane]],
-                    );
-                    self.out.select(mask[lane], active, inactive[lane])
-                };
-                (0..count).map(lane).collect()
-            }
             _ if count == 0 || inputs.iter().any(|input| input.is_empty()) => {
-                return Err(format!("`llvm.{name}` has no definition"));
+                return Err(call.undefined());
             }
             _ => {
                 let lane = |lane: usize| {
                     let inputs: Value = inputs.iter().map(|input| input[lane % input.len()]).collect();
-                    self.intrinsic_lane(name, flags, result, &inputs, texts)
+                    self.intrinsic_lane(call, &inputs)
                 };
                 (0..count).map(lane).collect::<Result<_>>()?
             }
@@ -143,14 +173,47 @@ impl Lowerer<'_> {
         vec![value, self.out.compare("ne", extended, exact)]
     }
 
-    fn intrinsic_lane(
+    /// With `reassoc` any order is right, so this takes the one that the target's code has.
+    fn reduce_floats(
         &mut self,
-        name: &str,
-        flags: &Attributes<'_>,
-        result: &Type,
-        inputs: &[Scalar],
-        texts: &[&str],
+        opcode: &str,
+        call: &Intrinsic<'_>,
+        start: Scalar,
+        lanes: &[Scalar],
     ) -> Result<Scalar> {
+        let (flags, mut lanes) = (call.flags, lanes.to_vec());
+        let is_free = (flags.has("reassoc") || flags.has("fast")) && lanes.len().is_power_of_two();
+        while is_free && lanes.len() > 1 {
+            self.doubt = Some("a reduction may take its lanes in any order");
+            let half = lanes.len() / 2;
+            let pair = |index: usize| {
+                let [a, b] = if self.abi.family == Family::X86 {
+                    [index, index + half]
+                } else {
+                    [2 * index, 2 * index + 1]
+                };
+                self.binary(opcode, flags, call.result, lanes[a], lanes[b])
+            };
+            lanes = (0..half).map(pair).collect::<Result<_>>()?;
+        }
+        let neutral = if opcode == "fadd" { "-0.000000e+00" } else { "1.000000e+00" };
+        if call.texts[0] != neutral {
+            lanes.insert(0, start);
+        }
+        lanes[1..].iter().try_fold(lanes[0], |sum, &lane| self.binary(opcode, flags, call.result, sum, lane))
+    }
+
+    /// The function of the C library that the selected code calls for the intrinsic `name`, if it does.
+    fn math_routine(&self, name: &str, width: u32) -> Option<String> {
+        let is_known = MATHEMATICS.contains(&name) || ROUNDINGS.iter().any(|row| row.0 == name);
+        // On AVR a double is a float.
+        let spellings = [format!("{name}{}", if width == 32 { "f" } else { "" }), name.to_owned()];
+        let count = if self.abi.family == Family::Avr { 2 } else { 1 };
+        spellings.into_iter().take(count).find(|routine| is_known && self.routine(&[routine]).is_some())
+    }
+
+    fn intrinsic_lane(&mut self, call: &Intrinsic<'_>, inputs: &[Scalar]) -> Result<Scalar> {
+        let &Intrinsic { name, flags, result, texts, .. } = call;
         Ok(match (name, inputs) {
             ("abs" | "ctlz" | "cttz", &[value, _]) => {
                 if texts[1] == "true" {
@@ -184,6 +247,43 @@ impl Lowerer<'_> {
                     [self.out.apply_to("G_AND", size, top - 1), self.out.apply_to("G_AND", sign, top)];
                 self.out.apply("G_OR", &parts)
             }
+            ("maxnum" | "minnum", &[a, _]) if matches!(self.abi.family, Family::Arm | Family::AArch64) => {
+                let (operation, size) = (name[..3].to_uppercase(), size_letter(a));
+                let opcode = match self.abi.family {
+                    Family::Arm => format!("VFP_V{operation}NM{size}"),
+                    _ => format!("F{operation}NM{size}rr"),
+                };
+                self.doubt = Some(OPEN_EXTREME);
+                self.native(&opcode, &[a.width], &names(inputs), None)?[0]
+            }
+            _ if let Some(routine) = self.math_routine(name, self.abi.layout.width(result)) => {
+                let argument = |&input: &Scalar| Argument::plain(result.lane().clone(), vec![input]);
+                self.doubt = Some("a routine of the C library may be called at another point");
+                self.call_routine(
+                    &routine,
+                    result.lane().clone(),
+                    &inputs.iter().map(argument).collect::<Vec<_>>(),
+                )?[0]
+            }
+            (_, &[value]) if let Some(&(_, letter, mode)) = ROUNDINGS.iter().find(|row| row.0 == name) => {
+                let size = size_letter(value);
+                let (opcode, inputs) = match (self.abi.family, mode) {
+                    (Family::AArch64, _) => (format!("FRINT{letter}{size}r"), names(inputs)),
+                    (Family::Arm, _) => (format!("VRINT{}{size}", letter.replace('I', "R")), names(inputs)),
+                    (Family::X86, Some(mode)) if self.uses_opcode("VROUNDS") => {
+                        let merged = self.out.undefined(value.width);
+                        (
+                            format!("VROUNDS{size}ri"),
+                            vec![merged.to_string(), value.to_string(), mode.to_string()],
+                        )
+                    }
+                    (Family::X86, Some(mode)) => {
+                        (format!("ROUNDS{size}ri"), vec![value.to_string(), mode.to_string()])
+                    }
+                    _ => return Err(call.undefined()),
+                };
+                self.native(&opcode, &[value.width], &inputs, None)?[0]
+            }
             ("sqrt", [_]) => self.out.apply("G_FSQRT", inputs),
             ("sadd.sat" | "uadd.sat" | "ssub.sat" | "usub.sat", [_, _]) => {
                 self.out.apply(&generic(&name.replace('.', ""), flags), inputs)
@@ -191,7 +291,7 @@ impl Lowerer<'_> {
             ("smin" | "smax" | "umin" | "umax", [_, _])
             | ("bswap" | "bitreverse" | "ctpop" | "fabs", [_])
             | ("fshl" | "fshr" | "fma", [_, _, _]) => self.out.apply(&generic(name, flags), inputs),
-            _ => return Err(format!("`llvm.{name}` has no definition")),
+            _ => return Err(call.undefined()),
         })
     }
 }

@@ -3,6 +3,7 @@
 use mi_core::semantics::MAX_WIDTH;
 
 use super::abi::Family;
+use super::atomics::Atomic;
 use super::calls::Argument;
 use super::emit::Scalar;
 use super::syntax::{Attributes, Type, Words};
@@ -82,11 +83,7 @@ impl<'a> Lowerer<'a> {
             Manner { is_volatile: flags.has("volatile"), ..Manner::default() },
         );
         if flags.has("atomic") {
-            // The other targets order their accesses with fences, or by turning interrupts off.
-            if !matches!(self.abi.family, Family::AArch64 | Family::X86) || words.peek() == "syncscope" {
-                return Err("an atomic access has no definition on this target".to_owned());
-            }
-            manner.ordering = format!(" {}", words.take());
+            manner.ordering = words.attributes().0.last().map_or("", |ordering| ordering.0).to_owned();
         }
         if manner.is_volatile
             && (bits > self.abi.layout.pointer_bits
@@ -138,7 +135,10 @@ impl<'a> Lowerer<'a> {
         let kind = self.kind(words)?;
         let bits = self.bits_in_memory(&kind)?;
         let (address, manner) = self.address(flags, words, &kind)?;
-        let pieces = self.load(address, bits, &manner);
+        let pieces = match self.special_atomic(address, bits, &manner, false) {
+            Some(atomic) => vec![self.atomic_load(atomic)?],
+            None => self.load(address, bits, &manner),
+        };
         Ok(self.out.regroup(&pieces, self.abi.layout.width(&kind)))
     }
 
@@ -149,8 +149,40 @@ impl<'a> Lowerer<'a> {
     ) -> Result<Value> {
         let (kind, value) = self.operand(words)?;
         let (address, manner) = self.address(flags, words, &kind)?;
-        self.store(address, &value, &manner);
+        let bits = self.bits_in_memory(&kind)?;
+        match self.special_atomic(address, bits, &manner, true) {
+            Some(atomic) => {
+                let whole = self.out.regroup(&value, bits)[0];
+                self.atomic_store(atomic, whole)?;
+            }
+            None => self.store(address, &value, &manner),
+        }
         Ok(Value::new())
+    }
+
+    /// The access, if it is an atomic one that needs an instruction of the target.
+    fn special_atomic<'m>(
+        &self,
+        address: Scalar,
+        bits: u32,
+        manner: &'m Manner,
+        is_store: bool,
+    ) -> Option<Atomic<'m>> {
+        let ordering = manner.ordering.as_str();
+        (!ordering.is_empty() && !self.has_generic_access(ordering, is_store)).then_some(Atomic {
+            address,
+            bits,
+            ordering,
+        })
+    }
+
+    /// Loads at most [`MAX_WIDTH`] bits, of which nothing else is known.
+    pub(super) fn load_plainly(&mut self, address: Scalar, bits: u32) -> Scalar {
+        self.load(address, bits, &Manner::default())[0]
+    }
+
+    pub(super) fn store_plainly(&mut self, address: Scalar, value: &[Scalar]) {
+        self.store(address, value, &Manner::default());
     }
 
     /// The most bits of one access.
@@ -194,7 +226,7 @@ impl<'a> Lowerer<'a> {
     pub(super) fn store_interleaved(&mut self, address: Scalar, vectors: &[&[Scalar]]) {
         let lanes: Value =
             (0..vectors[0].len()).flat_map(|lane| vectors.iter().map(move |vector| vector[lane])).collect();
-        self.store(address, &lanes, &Manner::default());
+        self.store_plainly(address, &lanes);
     }
 
     /// Stores the lanes of `value` that `mask` selects, or loads those and takes the others from `value`.
@@ -304,8 +336,9 @@ impl Manner {
             _ => " into",
         };
         format!(
-            "({}{direction}{} (s{width}){preposition}{})",
+            "({}{direction}{}{} (s{width}){preposition}{})",
             if self.is_volatile { "volatile " } else { "" },
+            if self.ordering.is_empty() { "" } else { " " },
             self.ordering,
             self.place
         )

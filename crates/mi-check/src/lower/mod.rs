@@ -10,11 +10,14 @@
 //! side, because a run that meets poison or undefined behaviour is dropped.
 
 mod abi;
+mod arm;
+mod atomics;
 mod calls;
 mod emit;
 mod instructions;
 mod intrinsics;
 mod memory;
+mod native;
 mod syntax;
 
 use std::collections::BTreeMap;
@@ -222,17 +225,11 @@ impl<'a> Lowerer<'a> {
             let ((_, last), others) = block.instructions.split_last().ok_or("a block is empty")?;
             for &(name, words) in others {
                 let value = match words.peek() {
-                    "phi" => phis[name]
-                        .results
-                        .iter()
-                        .map(|&held| {
-                            self.out.resize(
-                                "G_ZEXT",
-                                held,
-                                self.abi.layout.width(&phis[name].kind).min(held.width),
-                            )
-                        })
-                        .collect(),
+                    "phi" => {
+                        let (Phi { results, kind, .. }, layout) = (&phis[name], self.abi.layout);
+                        let held = results.iter().zip(layout.scalars(kind)?);
+                        held.map(|(&held, width)| self.out.resize("G_ZEXT", held, width)).collect()
+                    }
                     "alloca" if number > 0 => {
                         return Err("an `alloca` outside the entry has no definition".to_owned());
                     }
@@ -270,9 +267,6 @@ impl<'a> Lowerer<'a> {
             for &(name, mut inputs) in instructions.iter().filter(|(_, words)| words.peek() == "phi") {
                 inputs.attributes();
                 let kind = self.kind(&mut inputs)?;
-                if kind.is_aggregate() {
-                    return Err("a `phi` of an aggregate has no definition".to_owned());
-                }
                 let results: Value = self
                     .abi
                     .layout
@@ -315,7 +309,7 @@ impl<'a> Lowerer<'a> {
                 .position(|block| Some(block.label.as_str()) == label)
                 .ok_or_else(|| "a label is missing".to_owned())
         };
-        let (start, mut branches) = (words, Vec::new());
+        let (start, mut branches) = (words, Vec::<(Scalar, usize)>::new());
         let otherwise = match words.take() {
             "unreachable" => {
                 let never = self.out.constant(1, 0);
@@ -342,7 +336,12 @@ impl<'a> Lowerer<'a> {
                 words.expect("[")?;
                 while !words.eat("]") {
                     let case = self.scalar(&mut words)?;
-                    branches.push((self.out.compare("eq", tested, case), target(&mut words)?));
+                    let (is_case, block) = (self.out.compare("eq", tested, case), target(&mut words)?);
+                    // One branch for each block, or the cases would make it a point where paths meet.
+                    match branches.iter_mut().find(|branch| branch.1 == block) {
+                        Some((earlier, _)) => *earlier = self.out.apply("G_OR", &[*earlier, is_case]),
+                        None => branches.push((is_case, block)),
+                    }
                 }
                 otherwise
             }

@@ -94,6 +94,11 @@ pub trait Semantics: Sync {
         false
     }
 
+    /// How many bits an instruction without a definition loads into its result, if it puts zeros above them.
+    fn loaded_bits(&self, _function: &Function, _inst: Inst) -> Option<u32> {
+        None
+    }
+
     /// Whether a real instruction that writes the part `index` of a register clears the rest of it.
     ///
     /// Where it does, `SUBREG_TO_REG`, and an insertion into an undefined register, give zeros above a value

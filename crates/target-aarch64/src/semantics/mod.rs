@@ -49,6 +49,10 @@ const PRESERVED: [Reg; 13] = [
 /// The stack pointer is always a multiple of this.
 const STACK_ALIGNMENT: u64 = 16;
 
+/// How the names of the atomic updates start.
+const UPDATES: [&str; 9] =
+    ["SWP", "LDADD", "LDCLR", "LDEOR", "LDSET", "LDSMAX", "LDSMIN", "LDUMAX", "LDUMIN"];
+
 /// The definitions, for the checker.
 pub(crate) struct Definitions;
 
@@ -95,6 +99,19 @@ impl Semantics for Definitions {
                 .equals(mark)
                 .select(target.lane(32, 0), machine.uninterpreted("a jump beside its table", &[target], 32)),
         )
+    }
+
+    fn loaded_bits(&self, function: &Function, inst: Inst) -> Option<u32> {
+        let name = function.tables().opcode_name(function.opcode(inst));
+        let suffix = UPDATES
+            .iter()
+            .chain(&["CAS", "LDAR", "LDXR", "LDAXR"])
+            .find_map(|start| name.strip_prefix(start))?;
+        match suffix.trim_start_matches(['A', 'L']) {
+            "B" => Some(8),
+            "H" => Some(16),
+            _ => None,
+        }
     }
 
     fn cleared_vector(&self, function: &Function, _inst: Inst, part: Reg) -> Option<Reg> {
@@ -222,8 +239,6 @@ fn reads_thread_pointer(function: &Function, inst: Inst) -> bool {
 
 /// Whether `inst` is an atomic update that should order later accesses, and that does not count as a load.
 fn fails_to_acquire(function: &Function, inst: Inst) -> bool {
-    const UPDATES: [&str; 9] =
-        ["SWP", "LDADD", "LDCLR", "LDEOR", "LDSET", "LDSMAX", "LDSMIN", "LDUMAX", "LDUMIN"];
     let name = function.tables().opcode_name(function.opcode(inst));
     let Some(suffix) = UPDATES.iter().find_map(|update| name.strip_prefix(update)) else { return false };
     suffix.starts_with('A')

@@ -120,6 +120,16 @@ impl Semantics for Arm {
         convention
     }
 
+    fn loaded_bits(&self, function: &Function, inst: Inst) -> Option<u32> {
+        // With a condition, the result may keep its old value.
+        match function.tables().opcode_name(function.opcode(inst)).trim_start_matches("t2") {
+            _ if step::has_condition(function, inst) => None,
+            "LDAB" | "LDAEXB" | "LDREXB" => Some(8),
+            "LDAH" | "LDAEXH" | "LDREXH" => Some(16),
+            _ => None,
+        }
+    }
+
     fn commuting_operands(&self, function: &Function, inst: Inst) -> Option<(usize, usize)> {
         matches!(function.opcode(inst), op::AESD | op::AESE).then_some((1, 2))
     }

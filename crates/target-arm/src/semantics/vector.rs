@@ -21,10 +21,9 @@ const BITS: u32 = 8 * BYTES;
 
 /// Operations whose lanes do not mix, beyond those that have a definition.
 const LANEWISE: &[&str] = &[
-    "ABD", "BRSR", "CLS", "CVT", "HADD", "HSUB", "MAXA", "MINA", "MAXNM", "MINNM", "QABS", "QNEG", "QDMLAH",
-    "QDMLASH", "QDMULH", "QRDMLAH", "QRDMLASH", "QRDMULH", "QRSHL", "QSHL", "QSHLU", "RHADD", "RINT",
-    "RMULH", "RSHL", "RSHR", "SLI", "SRI", "QMOVN", "QMOVUN", "QRSHRN", "QRSHRUN", "QSHRN", "QSHRUN",
-    "RSHRN",
+    "ABD", "BRSR", "CLS", "CVT", "HADD", "HSUB", "MAXNM", "MINNM", "QDMLAH", "QDMLASH", "QDMULH", "QRDMLAH",
+    "QRDMLASH", "QRDMULH", "QRSHL", "QSHL", "QSHLU", "RHADD", "RINT", "RMULH", "RSHL", "RSHR", "SLI", "SRI",
+    "QMOVN", "QMOVUN", "QRSHRN", "QRSHRUN", "QSHRN", "QSHRUN", "RSHRN",
 ];
 /// Operations whose lanes mix only with a neighbour.
 const PAIRWISE: &[&str] =
@@ -244,6 +243,7 @@ fn integer_lane<V: Value>(name: Name, inputs: &[V], amount: Option<u32>) -> Opti
     let half = |wide: V| wide.lane(width, name.is_top().into());
     let narrowed =
         |old: V, new: V| old.with_bits(u32::from(name.is_top()) * width / 2, new.bits(0, width / 2));
+    let saturated_negation = |a: V| sign.saturating(a.like(0), a, |zero, a| zero - a);
     Some(match (name.operation, inputs) {
         ("DUP", &[a]) => a,
         ("NEG", &[a]) => -a,
@@ -254,6 +254,10 @@ fn integer_lane<V: Value>(name: Name, inputs: &[V], amount: Option<u32>) -> Opti
         ("MUL", &[a, b]) => a * b,
         ("MIN", &[a, b]) => sign.min(a, b),
         ("MAX", &[a, b]) => sign.max(a, b),
+        ("MINA", &[a, b]) => Sign::Unsigned.min(a, lanes::absolute(b)),
+        ("MAXA", &[a, b]) => Sign::Unsigned.max(a, lanes::absolute(b)),
+        ("QNEG", &[a]) => saturated_negation(a),
+        ("QABS", &[a]) => a.sign().select(saturated_negation(a), a),
         ("ABD", &[a, b]) => sign.distance(a, b),
         ("QADD", &[a, b]) => sign.saturating(a, b, |a, b| a + b),
         ("QSUB", &[a, b]) => sign.saturating(a, b, |a, b| a - b),

@@ -1,8 +1,8 @@
 //! Integer instructions. LLVM names them by operation, width and kinds of operands, as in `ADD32mi8`.
 
 use mi_core::desc::Reg;
-use mi_core::ir::RegOperand;
-use mi_core::semantics::{Expr, Value};
+use mi_core::ir::{MemFlags, Operand, RegOperand};
+use mi_core::semantics::{Access, Expr, Value};
 
 use super::cpu::Flag::{Carry, Overflow, Parity, Sign, Zero};
 use super::cpu::{Cpu, Input};
@@ -20,6 +20,11 @@ pub(super) fn execute(cpu: &mut Cpu) -> Option<()> {
         MOV32r_1 => cpu.number(32, -1),
         MOV32ImmSExti8 => cpu.get(0, 32)?,
         MOV64ImmSExti8 => cpu.get(0, 64)?,
+        MOV32ri | MOV32ri64 if let Some(whole) = address_result(cpu) => {
+            let address = cpu.get(0, 64)?;
+            cpu.machine.write(whole, address);
+            return Some(());
+        }
         MOV32ri64 => cpu.get(0, 32)?.zero_extend(64),
         SETCCr | SETCCm => cpu.condition()?.zero_extend(8),
         SETB_C32r => cpu.flag(Carry).fill(32),
@@ -38,8 +43,65 @@ pub(super) fn execute(cpu: &mut Cpu) -> Option<()> {
     cpu.put(value)
 }
 
+/// The 64-bit register that a move of a symbol fills. The linker refuses a symbol that does not fit 32 bits.
+fn address_result(cpu: &Cpu) -> Option<RegOperand> {
+    let (tables, result) = (cpu.function.tables(), cpu.function.reg_operand(cpu.inst, 0)?);
+    match cpu.inputs.first()? {
+        Input::Operand(Operand::Address(address)) if address.flags == 0 && cpu.opcode == MOV32ri64 => {
+            Some(result)
+        }
+        Input::Operand(Operand::Address(address)) if address.flags == 0 && result.reg.is_physical() => {
+            tables.super_registers(result.reg).next().map(RegOperand::def)
+        }
+        _ => None,
+    }
+}
+
 fn by_name(cpu: &mut Cpu) -> Option<()> {
     let name = cpu.function.tables().opcode_name(cpu.opcode);
+    let is_locked = ["LOCK_", "LXADD", "LCMPXCHG", "XCHG"].iter().any(|start| name.starts_with(start));
+    if is_locked { locked_update(cpu, name) } else { operate(cpu, name) }
+}
+
+/// An atomic update. Only its memory operand keeps other accesses from passing it.
+fn locked_update(cpu: &mut Cpu, name: &str) -> Option<()> {
+    let &[access] = cpu.function.memory(cpu.inst) else { return None };
+    let width = 8 * u32::try_from(cpu.function.access_size(access)?).ok()?;
+    let &(_, accumulator, _) =
+        ACCUMULATORS.iter().find(|row| row.0 == width && access.flags.contains(MemFlags::ORDERED))?;
+    cpu.machine.event("a locked update", &[]);
+    if let Some(name) = name.strip_prefix("LOCK_") {
+        return operate(cpu, name);
+    }
+    let (operation, form) = name.split_once(&width.to_string())?;
+    let (memory, register) = if operation == "LCMPXCHG" { (0, 1) } else { (1, 0) };
+    let Input::Memory(reference) = *cpu.inputs.get(memory)? else { return None };
+    let (address, operand) = (cpu.address(reference, 64)?, cpu.get(register, width)?);
+    let old = cpu.machine.load(Access::Data, address, width);
+    let new = match (operation, form) {
+        ("XCHG", "rm") => operand,
+        ("LXADD", "") => binary(cpu, "ADD", old, operand),
+        ("LCMPXCHG", "") => {
+            let expected = cpu.machine.read(RegOperand::read(accumulator));
+            binary(cpu, "CMP", expected, old);
+            let succeeds = old.equals(expected);
+            cpu.machine.store(Access::Data, address, succeeds.select(operand, old));
+            // A success does not write the accumulator, and so clears nothing above EAX.
+            let upper = cpu.machine.read(RegOperand::read(reg::RAX)).lane(32, 1);
+            let (result, value) = match width {
+                32 => (reg::RAX, succeeds.select(upper, upper.like(0)).concat(old)),
+                _ => (accumulator, old),
+            };
+            cpu.machine.write(RegOperand::def(result), value);
+            return Some(());
+        }
+        _ => return None,
+    };
+    cpu.machine.store(Access::Data, address, new);
+    cpu.put(old)
+}
+
+fn operate(cpu: &mut Cpu, name: &str) -> Option<()> {
     let (name, variant) = name.split_once('_').unwrap_or((name, ""));
     let (operation, rest) = name.split_at(name.find(|letter: char| letter.is_ascii_digit())?);
     let (width, form) = rest.split_at(rest.find(['r', 'm'])?);
@@ -210,15 +272,18 @@ fn long_product(cpu: &mut Cpu, width: u32, is_signed: bool) -> Option<()> {
 
 fn quotient(cpu: &mut Cpu, width: u32, is_signed: bool) -> Option<()> {
     let &(_, low, high) = ACCUMULATORS.iter().find(|row| row.0 == width)?;
-    let dividend = cpu.machine.read(RegOperand::read(high)).concat(cpu.machine.read(RegOperand::read(low)));
+    let [upper, lower] = [high, low].map(|half| cpu.machine.read(RegOperand::read(half)));
     let extend = if is_signed { Expr::sign_extend } else { Expr::zero_extend };
-    let divisor = extend(cpu.get(0, width)?, 2 * width);
-    let whole = if is_signed { dividend.divide_signed_or_zero(divisor) } else { dividend.divide(divisor) };
-    let quotient = whole.bits(0, width);
+    let divide = if is_signed { Expr::divide_signed_or_zero } else { Expr::divide_or_zero };
+    let (dividend, divisor) = (upper.concat(lower), cpu.get(0, width)?);
+    let whole = divide(dividend, extend(divisor, 2 * width));
+    // Compiled code only extends the lower half, and z3 cannot see that the two widths then agree.
+    let is_extended = dividend.equals(extend(lower, 2 * width));
+    let quotient = is_extended.select(divide(lower, divisor), whole.bits(0, width));
     cpu.machine.event("a division, which may trap", &[]);
     cpu.machine.assume(!divisor.is_zero() & whole.equals(extend(quotient, 2 * width)));
     cpu.machine.write(RegOperand::def(low), quotient);
-    cpu.machine.write(RegOperand::def(high), dividend.bits(0, width) - quotient * divisor.bits(0, width));
+    cpu.machine.write(RegOperand::def(high), lower - quotient * divisor);
     Some(())
 }
 

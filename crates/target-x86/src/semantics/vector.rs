@@ -71,6 +71,16 @@ fn integer_result<'b>(cpu: &mut Cpu<'_, 'b>, Name { operation, bits, .. }: Name)
     let count = cpu.byte().map(|byte| byte as u32);
     match (operation, count) {
         ("PABS", _) => unary(cpu, &lanes::absolute),
+        ("PHMINPOSU", _) => {
+            let mut lanes = (0..).zip(cpu.lanes(0, bits, width)?);
+            let first = lanes.next()?.1;
+            let (mut least, mut place) = (first, first.like(0));
+            for (index, lane) in lanes {
+                place = lane.is_below(least).select(lane.like(index), place);
+                least = Sign::Unsigned.min(least, lane);
+            }
+            Some([least, place].into_iter().chain([least.like(0); 6]).collect())
+        }
         ("PSLL", Some(count)) => unary(cpu, &|lane| lane.shl(count)),
         ("PSRL", Some(count)) => unary(cpu, &|lane| lane.lshr(count)),
         ("PSRA", Some(count)) => unary(cpu, &|lane| lane.ashr(count)),

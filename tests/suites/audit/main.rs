@@ -1,5 +1,7 @@
 //! `mi-driver audit` and `reduce` on real runs of llc, and GlobalISel's MIR.
 
+mod selection;
+
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
@@ -325,44 +327,14 @@ define void @pair(ptr %slot, float %gain, i32 %id) {
 
 #[rstest]
 #[case("", 0, "Not checked: 1 of 1 changes by instruction selection")]
-#[case("--strict", 3, "`fence` has no definition")]
+#[case("--strict", 3, "`asm` has no definition")]
 #[case("--stage=machine", 0, "Not checked: instruction selection.")]
 #[case("--time-limit=0", 3, "the time limit was reached")]
 #[ignore = "needs llc and z3"]
 fn the_summary_says_what_was_not_checked(#[case] flags: &str, #[case] status: i32, #[case] words: &str) {
-    let ir = "target triple = \"aarch64\"\ndefine void @f() {\n  fence seq_cst\n  ret void\n}";
+    let ir = "target triple = \"aarch64\"\ndefine void @f() {\n  call void asm sideeffect \"nop\", \"\"()\n  ret void\n}";
     let (_, outcome) = audit_source("x.ll", ir, flags);
     assert!(outcome.status == Some(status) && outcome.out.contains(words), "{outcome:?}");
-}
-
-/// llc with a selector that emits one thing in place of another.
-const FAULTY_SELECTOR: &str = "#!/bin/sh\nLLC \"$@\" 2> dump.$$ || exit\nsed 's/RIGHT/WRONG/' dump.$$ >&2\n";
-
-/// Each mutant of the selected code changes what the function does, and so must be refuted.
-#[rstest]
-#[case("--target=aarch64-linux-gnu", "", &[("EORWrr", "ORRWrr"), ("LDRSHWui", "LDRHHui"), ("FSUBSrr", "FADDSrr"), ("STRBBui", "STRHHui")])]
-#[case("--target=thumbv7em-none-eabihf", "", &[("t2EORrr", "t2ORRrr"), ("t2LDRSHi12", "t2LDRHi12"), ("VSUBS", "VADDS"), ("t2STRBi12", "t2STRHi12")])]
-#[case("--target=x86_64-linux-gnu", "", &[("XOR32rr", "OR32rr"), ("MOVSX32rm16", "MOVZX32rm16"), ("SUBSSrr", "ADDSSrr")])]
-#[case("--target=avr -mmcu=atmega328p", "-mcpu=atmega328p", &[("EORWRdRr", "ORWRdRr"), ("STPtrRr %\\([0-9]*\\):\\([a-z]*\\),", "STDPtrQRr %\\1:\\2, 1,")])]
-#[ignore = "needs clang, llc and z3"]
-fn wrong_selection_is_never_accepted(
-    #[case] clang: &str,
-    #[case] flags: &str,
-    #[case] faults: &[(&str, &str)],
-) {
-    let source = "int mix(short *p, int a) { return *p ^ a; } float less(float a, float b) { return a - b; }
-        void put(char *p, char c) { *p = c; }";
-    let folder = compiled(source, &format!("{clang} -O2"));
-    let flags = format!("--stage=selection --strict -- {flags}");
-    audit(&folder, &flags).success();
-    for (right, wrong) in faults {
-        let faulty = folder.path().join("faulty-llc");
-        let script = FAULTY_SELECTOR.replace("LLC", llvm("llc").get_program().to_str().unwrap());
-        fs::write(&faulty, script.replace("RIGHT", right).replace("WRONG", wrong)).unwrap();
-        fs::set_permissions(&faulty, fs::Permissions::from_mode(0o755)).unwrap();
-        let outcome = audit_with(&faulty, &folder, &flags);
-        assert_eq!(outcome.status, Some(1), "{right}: {}{}", outcome.out, outcome.err);
-    }
 }
 
 /// The reduction keeps what LLVM gets wrong, since llc makes the second function at each step.
@@ -506,6 +478,28 @@ fn a_reduction_keeps_the_guilty_instruction() {
     reduce.current_dir(&folder).args(["reduce", target, "--pass=arm-ldst-opt", "before.mir", "-", "--llc"]);
     let report = run(reduce.arg(llvm("llc").get_program()), &after).success();
     assert!(report.contains("$r2 = ADDri") && !report.contains("VNEGD"), "{report}");
+}
+
+/// To reach a far slot LLVM moves Y, and keeps SREG in r0 meanwhile.
+#[rstest]
+#[case("$r0", "f: differs")]
+#[case("$r18", "f: proved")]
+#[ignore = "needs llc and z3"]
+fn a_far_spill_of_r0_is_refuted(#[case] spilled: &str, #[case] verdict: &str) {
+    let text = format!(
+        "---\nname: f\ntracksRegLiveness: true\nstack:\n  - {{ id: 0, type: spill-slot, size: 1 }}\n  - {{ id: 1, size: 100 }}
+  - {{ id: 2, type: variable-sized }}
+machineFunctionInfo: {{}}\nbody: |\n  bb.0:\n    liveins: $r24\n    {spilled} = MOVRdRr $r24
+    STDPtrQRr %stack.0, 0, {spilled} :: (store (s8) into %stack.0)\n    STDPtrQRr %stack.1, 0, $r24 :: (store (s8) into %stack.1)
+    $r24 = LDDRdPtrQ %stack.0, 0 :: (load (s8) from %stack.0)\n    RET implicit $r24\n"
+    );
+    let target = ["-mtriple=avr", "-mcpu=atmega2560"];
+    let llc = |pass: &str| run(llvm("llc").args(target).args(["-x=mir", "-run-pass", pass]), &text).success();
+    let before = tempfile::NamedTempFile::new().unwrap();
+    fs::write(&before, llc("none")).unwrap();
+    let after = llc("prologepilog");
+    let outcome = run(driver().arg("check").args(target).arg(before.path()).arg("-"), &after);
+    assert!(outcome.out.starts_with(verdict), "{outcome:?}\n{after}");
 }
 
 /// No step of the chain can simply go, since the next one reads it.

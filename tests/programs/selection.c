@@ -1,0 +1,48 @@
+// What instruction selection turns into something that looks quite different. Each function is proved on each target.
+#include <stdint.h>
+
+void put(const char *text);
+void mark(int which);
+
+uint8_t load_ordered(uint8_t *p) { return __atomic_load_n(p, __ATOMIC_SEQ_CST) + __atomic_load_n(p, __ATOMIC_RELAXED); }
+unsigned load_widened(uint8_t *p) { return __atomic_load_n(p, __ATOMIC_ACQUIRE) + 300u; }
+void store_ordered(uint8_t *p, uint8_t v) { __atomic_store_n(p, v, __ATOMIC_SEQ_CST); }
+void publish(int *data, uint8_t *flag) { *data = 7; __atomic_store_n(flag, 1, __ATOMIC_RELEASE); }
+uint8_t take_away(uint8_t *p, uint8_t v) { return __atomic_fetch_sub(p, v, __ATOMIC_ACQ_REL); }
+void keep_bits(uint8_t *p, uint8_t v) { __atomic_fetch_and(p, v, __ATOMIC_RELEASE); }
+uint8_t swap(uint8_t *p, uint8_t v) { return __atomic_exchange_n(p, v, __ATOMIC_ACQUIRE); }
+void fences(int *p) { p[0] = 1; __atomic_thread_fence(__ATOMIC_SEQ_CST); p[1] = 2; __atomic_thread_fence(__ATOMIC_ACQUIRE); }
+void greet(void) { put("hello"); put("again"); }
+
+#ifndef __AVR__
+int replace(int *p, int old, int new) { return __atomic_compare_exchange_n(p, &old, new, 0, __ATOMIC_SEQ_CST, __ATOMIC_RELAXED); }
+float mean(float sum, unsigned count) { return sum / count; }
+float down(float x) { return __builtin_floorf(x); }
+int64_t ratio(int64_t a, int64_t b) { return a / b; }
+
+void choose(int kind, const int *p) {
+  switch (kind) {
+  case 10: if (p[0] > 0) mark(1); break;
+  case 200: if (p[1] > 1) put(0); break;
+  case 3000: if (p[2] > 2) mark(p[3]); break;
+  case 40000: if (p[4] > 3) mark(4), mark(5); break;
+  case 500000: if (p[5] > 4) mark(kind), put(0); break;
+  }
+}
+#endif
+
+#ifdef __ARM_FEATURE_DSP
+#include <arm_acle.h>
+int filter(int a, int b, int sum) { return __ssat(__smlad(__qadd16(a, b), b, sum), 16); }
+int clamp(int a) { return __usat(a, 7); }
+#endif
+
+#ifdef __ARM_FEATURE_MVE
+#include <arm_mve.h>
+int64_t dot(int16x8_t a, int16x8_t b, int64_t sum, unsigned n) { return vmlaldavaq_p(sum, a, b, vctp16q(n)); }
+int32_t power(int8x16_t a) { return vmladavq(a, a); }
+int8_t peak(int8x16_t a, uint8x16_t b, unsigned n) { return vmaxvq((uint8_t)0, vmaxaq_m(b, a, vctp8q(n))); }
+uint32x4_t indices(unsigned start) { return vidupq_n_u32(start, 2); }
+int32x4_t pick(const int32_t *p, uint32x4_t at) { return vldrwq_gather_shifted_offset(p, at); }
+int32x4_t smaller(int32x4_t a, int32x4_t b, unsigned n) { return vminq_m(a, a, b, vctp32q(n)); }
+#endif
