@@ -39,7 +39,7 @@ pub(super) struct Payloads {
 impl Payloads {
     pub fn reserve(&mut self, count: usize) {
         self.entries.reserve(count);
-        self.text.reserve(24 * count);
+        self.text.reserve(96 * count);
     }
 }
 

@@ -1,6 +1,6 @@
 //! A function's virtual registers, reserved registers and register masks.
 
-use cranelift_entity::{EntityRef, PrimaryMap};
+use cranelift_entity::{EntityRef, PrimaryMap, SecondaryMap};
 
 use super::{Function, Payload, Properties, RegMask};
 use crate::bit_set;
@@ -15,9 +15,9 @@ pub struct Hint {
     pub reg: Reg,
 }
 
+/// What few virtual registers have.
 #[derive(Clone, Copy, Default)]
-struct VirtualRegister {
-    class: Option<RegClass>,
+struct Details {
     /// Its bank and its type, which GlobalISel gives it before it has a class.
     bank: Option<u16>,
     type_name: Option<Payload>,
@@ -27,7 +27,8 @@ struct VirtualRegister {
 
 #[derive(Clone, Default)]
 pub(super) struct Registers {
-    virtuals: PrimaryMap<VReg, VirtualRegister>,
+    classes: PrimaryMap<VReg, Option<RegClass>>,
+    details: SecondaryMap<VReg, Details>,
     has_names: bool,
     has_types: bool,
     arguments: Vec<(Reg, Reg)>,
@@ -44,49 +45,46 @@ impl Function {
         if let Some(lists) = self.use_lists.get_mut() {
             lists.add_virtual_register();
         }
-        self.registers
-            .virtuals
-            .push(VirtualRegister { class: class.into(), ..VirtualRegister::default() })
-            .into()
+        self.registers.classes.push(class.into()).into()
     }
 
     pub(crate) fn reserve_vregs(&mut self, count: usize) {
-        self.registers.virtuals.reserve(count);
+        self.registers.classes.reserve(count);
     }
 
     /// All virtual registers, unused ones included, in the order of creation.
     pub fn vregs(&self) -> impl ExactSizeIterator<Item = Reg> + DoubleEndedIterator + use<> {
-        self.registers.virtuals.keys().map(Reg::from)
+        self.registers.classes.keys().map(Reg::from)
     }
 
     #[inline]
-    fn virtual_register(&self, reg: Reg) -> Option<&VirtualRegister> {
-        self.registers.virtuals.get(reg.vreg()?)
+    fn details(&self, reg: Reg) -> Option<&Details> {
+        self.registers.details.get(reg.vreg()?)
     }
 
-    fn virtual_register_mut(&mut self, reg: Reg) -> &mut VirtualRegister {
-        &mut self.registers.virtuals[reg.vreg().expect("a virtual register")]
+    fn details_mut(&mut self, reg: Reg) -> &mut Details {
+        &mut self.registers.details[reg.vreg().expect("a virtual register")]
     }
 
     /// The class of a virtual register. A physical register has none.
     #[inline]
     pub fn class(&self, reg: Reg) -> Option<RegClass> {
-        self.virtual_register(reg)?.class
+        *self.registers.classes.get(reg.vreg()?)?
     }
 
     /// Sets the class of the virtual register `reg`.
     pub fn set_class(&mut self, reg: Reg, class: RegClass) {
-        self.virtual_register_mut(reg).class = Some(class);
+        self.registers.classes[reg.vreg().expect("a virtual register")] = Some(class);
     }
 
     /// The type that GlobalISel has given to a virtual register, as MIR spells it: `s32`, `p0` or `<4 x s16>`.
     pub fn register_type(&self, reg: Reg) -> Option<&str> {
-        Some(self.payload_text(self.virtual_register(reg)?.type_name?))
+        Some(self.payload_text(self.details(reg)?.type_name?))
     }
 
     /// Sets [`Function::register_type`].
     pub fn set_register_type(&mut self, reg: Reg, name: &str) {
-        self.virtual_register_mut(reg).type_name = Some(self.intern(name, 0));
+        self.details_mut(reg).type_name = Some(self.intern(name, 0));
         self.registers.has_types = true;
     }
 
@@ -113,36 +111,36 @@ impl Function {
     /// The allocation hint of a virtual register.
     #[inline]
     pub fn hint(&self, reg: Reg) -> Hint {
-        self.virtual_register(reg).map(|data| data.hint).unwrap_or_default()
+        self.details(reg).map(|data| data.hint).unwrap_or_default()
     }
 
     /// Sets the allocation hint of the virtual register `reg`.
     pub fn set_hint(&mut self, reg: Reg, hint: Hint) {
-        self.virtual_register_mut(reg).hint = hint;
+        self.details_mut(reg).hint = hint;
     }
 
     #[inline]
     pub(crate) fn vreg_name(&self, reg: Reg) -> Option<&str> {
-        self.registers.has_names.then(|| Some(self.payload_text(self.virtual_register(reg)?.name?)))?
+        self.registers.has_names.then(|| Some(self.payload_text(self.details(reg)?.name?)))?
     }
 
     pub(crate) fn set_vreg_name(&mut self, reg: Reg, name: &str) {
         self.registers.has_names = true;
-        self.virtual_register_mut(reg).name = Some(self.add_payload(name, 0));
+        self.details_mut(reg).name = Some(self.add_payload(name, 0));
     }
 
     /// What MIR text has after the colon of `reg`.
     #[inline]
     pub(crate) fn class_or_bank_name(&self, reg: Reg) -> &'static str {
-        match self.virtual_register(reg) {
-            Some(&VirtualRegister { class: Some(class), .. }) => self.tables().class_name(class),
-            Some(&VirtualRegister { bank: Some(bank), .. }) => self.tables().raw.bank_names.get(bank.into()),
+        match (self.class(reg), self.details(reg).and_then(|details| details.bank)) {
+            (Some(class), _) => self.tables().class_name(class),
+            (_, Some(bank)) => self.tables().raw.bank_names.get(bank.into()),
             _ => "_",
         }
     }
 
     pub(crate) fn set_bank(&mut self, reg: Reg, bank: u16) {
-        self.virtual_register_mut(reg).bank = Some(bank);
+        self.details_mut(reg).bank = Some(bank);
     }
 
     /// The physical registers that arguments arrive in, each with its virtual register or `$noreg`.

@@ -57,12 +57,10 @@ impl UseLists {
     fn new(function: &Function) -> Self {
         let physical_count = function.tables().register_count();
         let links = Vec::with_capacity(function.operands.capacity());
-        let mut lists = Self {
-            links,
-            heads: vec![EMPTY; physical_count + function.vregs().len()],
-            physical_count,
-            has_defined_part: false,
-        };
+        // Room that stays unused costs nothing, unlike growing.
+        let mut heads = Vec::with_capacity(physical_count + 2 * function.vregs().len());
+        heads.resize(physical_count + function.vregs().len(), EMPTY);
+        let mut lists = Self { links, heads, physical_count, has_defined_part: false };
         lists.links.resize(function.link_count as usize, UNLISTED);
         for (inst, data) in function.insts.iter().filter(|(_, data)| !data.removed) {
             for (link, &operand) in

@@ -44,10 +44,10 @@ impl<'a, 's> Parser<'a, 's> {
     }
 
     pub fn body(&mut self) -> Result<()> {
-        // Enough for passes to add to, and little more: even unused room fills huge pages.
+        // Enough for passes to add to.
         let lines = memchr::memchr_iter(b'\n', self.lexer.rest()).count().min(self.lexer.rest().len() / 24);
-        let growth = if self.scope.function.vregs().len() == 0 { 3 } else { 2 };
-        self.scope.function.reserve(growth * lines, 7 * lines);
+        let growth = if self.scope.function.vregs().len() == 0 { 4 } else { 3 };
+        self.scope.function.reserve(growth * lines, 9 * lines);
         let block_count = (lines / 6).min(1024);
         self.scope.reserve_blocks(block_count);
         self.repeats = Repeats::new(&self.scope.function, lines);

@@ -42,14 +42,14 @@ pub struct Scope {
     pub is_old: bool,
     blocks: NumberMap<Block>,
     /// For each block without a label so far, where it was first mentioned.
-    pub unlabelled: Vec<Option<usize>>,
+    pub unlabelled: Vec<Option<u32>>,
     vregs: NumberMap<Reg>,
     /// Up to this number a register keeps its own, and those below it wait in `skipped_vregs` for their mention.
     pub largest_kept_vreg: usize,
     skipped_vregs: HashMap<u32, Reg>,
     named_vregs: HashMap<String, Reg>,
     /// For each virtual register without a class so far, where it was first mentioned.
-    pub unclassed: Vec<Option<usize>>,
+    pub unclassed: Vec<Option<u32>>,
     pub stack: NumberMap<StackSlot>,
     pub fixed_stack: NumberMap<StackSlot>,
     pub constants: NumberMap<()>,
@@ -88,7 +88,7 @@ impl Scope {
     #[inline]
     pub fn block(&mut self, number: u32, offset: usize) -> Block {
         *self.blocks.entry(number).get_or_insert_with(|| {
-            self.unlabelled.push(Some(offset));
+            self.unlabelled.push(Some(offset as u32));
             self.function.append_block()
         })
     }
@@ -117,7 +117,7 @@ impl Scope {
             self.unclassed.push(None);
             self.function.create_vreg(None)
         });
-        self.unclassed[reg.index()] = Some(offset);
+        self.unclassed[reg.index()] = Some(offset as u32);
         *self.vregs.entry(number).insert(reg)
     }
 
@@ -137,7 +137,7 @@ impl Scope {
     /// The register `%name`, mentioned at `offset`.
     pub fn named_vreg(&mut self, name: &str, offset: usize) -> Reg {
         *self.named_vregs.entry_ref(name).or_insert_with(|| {
-            self.unclassed.push(Some(offset));
+            self.unclassed.push(Some(offset as u32));
             let reg = self.function.create_vreg(None);
             self.function.set_vreg_name(reg, name);
             reg
@@ -166,11 +166,11 @@ impl Scope {
     /// Checks that everything that was mentioned was also declared.
     pub fn check_complete(&self) -> Result<()> {
         if let Some(&offset) = self.unlabelled.iter().flatten().min() {
-            return Err(Error::at(offset, 4, "no block has this number"));
+            return Err(Error::at(offset as usize, 4, "no block has this number"));
         }
         self.unclassed.iter().flatten().next().map_or(Ok(()), |&offset| {
             let help = "write it after the register, as in `%0:CLASS`, or list it under `registers:`";
-            Err(Error::at(offset, 2, "this virtual register has no class").with_help(help))
+            Err(Error::at(offset as usize, 2, "this virtual register has no class").with_help(help))
         })
     }
 }

@@ -85,7 +85,7 @@ impl Scope {
         for offset in
             self.unlabelled[mentions.0..].iter_mut().chain(&mut self.unclassed[mentions.1..]).flatten()
         {
-            *offset = node.offset;
+            *offset = node.offset as u32;
         }
         value.map_err(|error| error.placed(node.offset..node.offset + text.len()))
     }
