@@ -13,6 +13,12 @@ void keep_bits(uint8_t *p, uint8_t v) { __atomic_fetch_and(p, v, __ATOMIC_RELEAS
 uint8_t swap(uint8_t *p, uint8_t v) { return __atomic_exchange_n(p, v, __ATOMIC_ACQUIRE); }
 void fences(int *p) { p[0] = 1; __atomic_thread_fence(__ATOMIC_SEQ_CST); p[1] = 2; __atomic_thread_fence(__ATOMIC_ACQUIRE); }
 void greet(void) { put("hello"); put("again"); }
+int digit(int a, int b) { return a % b; }
+uint32_t share(uint32_t a, uint32_t b) { return a / b; }
+void order(double a, double b) { if (a < b) mark(1); }
+void other(double a, double b) { if (a != b) mark(2); }
+double blend(double a, double b, int *p) { double c = a * b; *p = 1; return (a - b) / c; }
+void visit(void (**handlers)(int)) { handlers[1](5); }
 
 #ifndef __AVR__
 int replace(int *p, int old, int new) { return __atomic_compare_exchange_n(p, &old, new, 0, __ATOMIC_SEQ_CST, __ATOMIC_RELAXED); }

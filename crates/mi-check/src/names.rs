@@ -74,6 +74,8 @@ entity_impl!(Name);
 
 /// The number of the result that stands for the address of an access without a definition.
 pub const ADDRESS: u32 = 3 << 28;
+/// The function that gives the parts of what an event or a routine does.
+pub const OUTCOME: &str = "outcome";
 
 /// What an input of an event is, for reports.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]

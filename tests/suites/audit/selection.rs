@@ -71,7 +71,12 @@ fn wrong_selection_is_never_accepted(
     ("dot", "DAVas16", "DAVau16"),
     ("peak", "VMAXAs8", "VMINAs8"),
 ])]
-#[case::avr("--target=avr -mmcu=atmega328p", "-mcpu=atmega328p", &[("take_away", "LoadSub8", "LoadAdd8")])]
+#[case::avr("--target=avr -mmcu=atmega2560", "-mcpu=atmega2560", &[
+    ("visit", "LDIWRdK 5", "LDIWRdK 6"),
+    ("take_away", "LoadSub8", "LoadAdd8"),
+    ("digit", "__divmodhi4", "__udivmodhi4"),
+    ("order", "__ltsf2", "__lesf2"),
+])]
 #[ignore = "needs clang, llc and z3"]
 fn atomics_and_intrinsics_are_proved_unless_wrong(
     #[case] clang: &str,

@@ -6,7 +6,8 @@ use mi_core::ir::{Inst, Operand, RegOperand};
 use mi_core::semantics::{Expr, Value};
 
 use super::{Lifter, Refusal};
-use crate::names::{Label, Signature};
+use crate::lower::calls_arithmetic;
+use crate::names::{Label, OUTCOME, Signature};
 use crate::program::{Action, Exit};
 use crate::slots::{Holder, Slot, TOKEN_WIDTH};
 
@@ -28,7 +29,7 @@ impl<'t> Lifter<'_, 't> {
 
     /// One numbered part of what the world does in answer to an event.
     pub(super) fn outcome(&mut self, token: Expr<'t>, part: u32, width: u32) -> Expr<'t> {
-        let name = self.shared.names.intern(Signature::plain("outcome"));
+        let name = self.shared.names.intern(Signature::plain(OUTCOME));
         self.tape.push(Action::Apply(name, part), &[token], width)
     }
 
@@ -73,10 +74,13 @@ impl<'t> Lifter<'_, 't> {
         let stack_pointer = self.shared.convention.stack_pointer;
         let operands =
             || function.reg_operands(inst).map(|(_, operand)| operand).filter(|it| it.reg != stack_pointer);
-        let passed = operands()
-            .filter(|it| it.is_implicit() && it.is_use() && it.reg != status)
-            .filter(|it| !it.is_undef() || side == 1)
-            .map(|operand| operand.reg);
+        // AVR's indirect calls have their arguments among the explicit operands.
+        let listed = function.desc(inst).operands().len();
+        let passed = function
+            .reg_operands(inst)
+            .filter(|&(index, it)| (it.is_implicit() || index >= listed) && it.is_use())
+            .filter(|(_, it)| it.reg != status && it.reg != stack_pointer && (!it.is_undef() || side == 1))
+            .map(|(_, operand)| operand.reg);
         let undefined = self.slots_of(operands().filter(|it| it.is_use() && it.is_undef()).map(|it| it.reg));
         let defined = self.slots_of(operands().filter(|it| it.is_use() && !it.is_undef()).map(|it| it.reg));
         let passed = self.slots_of(
@@ -114,7 +118,18 @@ impl<'t> Lifter<'_, 't> {
         }
 
         signature.is_call = true;
-        let token = self.emit_with_memory(signature, inputs);
+        let token = if self.interface.is_selecting && calls_arithmetic(function, inst) {
+            // Selection moves, merges and drops these like the operations that they stand for.
+            let stack = self.slots_of([stack_pointer].into_iter());
+            inputs.retain(|(label, _)| !matches!(label, Label::Slot(it) if stack.contains(it) || *it == Slot::ARGUMENTS));
+            let (name, values): (_, Vec<Expr<'t>>) = (
+                Signature::plain("a routine of the compiler's library"),
+                inputs.into_iter().map(|it| it.1).collect(),
+            );
+            self.tape.push(Action::Apply(self.shared.names.intern(name), 0), &values, TOKEN_WIDTH)
+        } else {
+            self.emit_with_memory(signature, inputs)
+        };
         self.clobber(clobbered, token);
         self.clear_zero_register()?;
         Ok(token)

@@ -10,7 +10,7 @@ use super::effects::Inputs;
 use super::registers::Chunks;
 use super::{Lifter, Refusal};
 use crate::generic;
-use crate::names::{ADDRESS, Label, Name, Signature};
+use crate::names::{ADDRESS, Label, Name, OUTCOME, Signature};
 use crate::program::{Action, Exit};
 use crate::slots::{Slot, TOKEN_WIDTH};
 
@@ -61,7 +61,7 @@ impl<'t> Lifter<'_, 't> {
             } else {
                 self.emit_with_memory(signature, inputs)
             };
-            Source { name: self.shared.names.intern(Signature::plain("outcome")), inputs: vec![token] }
+            Source { name: self.shared.names.intern(Signature::plain(OUTCOME)), inputs: vec![token] }
         } else {
             let values;
             (signature.inputs, values) = inputs.into_iter().unzip();

@@ -207,59 +207,6 @@ impl<'a> Lowerer<'a> {
         self.abi.family == Family::X86 && !self.uses_opcode("USI")
     }
 
-    /// The result of the routine that the selected code calls for this division, if it does.
-    fn divide_by_routine(&mut self, opcode: &str, a: Scalar, b: Scalar) -> Result<Option<Scalar>> {
-        let (is_signed, is_remainder) = (opcode.starts_with('s'), opcode.ends_with("rem"));
-        let (sign, size) = (if is_signed { "" } else { "u" }, if a.width == 64 { 'l' } else { 'i' });
-        let names = ["div", "divmod"].map(|stem| format!("__aeabi_{sign}{size}{stem}"));
-        let fitting = &[names[0].as_str(), &names[1]][usize::from(is_remainder)..];
-        let is_shift = self.out.value(b).is_some_and(|divisor| divisor.unsigned_abs().is_power_of_two());
-        let Some(name) = self.routine(fitting).filter(|_| matches!(a.width, 32 | 64) && !is_shift) else {
-            return Ok(None);
-        };
-        self.doubt = Some("a routine for division may be called at another point");
-        let kind = Type::Integer(a.width);
-        let results = Type::Struct {
-            fields: vec![kind.clone(); 1 + usize::from(name.ends_with("mod"))],
-            is_packed: false,
-        };
-        let arguments = [a, b].map(|input| Argument::plain(kind.clone(), vec![input]));
-        Ok(Some(self.call_routine(name, results, &arguments)?[usize::from(is_remainder)]))
-    }
-
-    /// The routine that the selected code calls for arithmetic on `from` bits with a result of `to` bits, if any.
-    fn float_routine(&self, opcode: &str, from: u32, to: u32) -> Option<&'static str> {
-        self.routine(match (opcode, from, to) {
-            ("fadd", 32, _) => &["__addsf3", "__aeabi_fadd"],
-            ("fsub", 32, _) => &["__subsf3", "__aeabi_fsub"],
-            ("fmul", 32, _) => &["__mulsf3", "__aeabi_fmul"],
-            ("fdiv", 32, _) => &["__divsf3", "__aeabi_fdiv"],
-            ("fadd", 64, _) => &["__adddf3", "__aeabi_dadd"],
-            ("fsub", 64, _) => &["__subdf3", "__aeabi_dsub"],
-            ("fmul", 64, _) => &["__muldf3", "__aeabi_dmul"],
-            ("fdiv", 64, _) => &["__divdf3", "__aeabi_ddiv"],
-            ("fpext", 32, 64) => &["__extendsfdf2", "__aeabi_f2d"],
-            ("fptrunc", 64, 32) => &["__truncdfsf2", "__aeabi_d2f"],
-            ("sitofp", 32, 32) => &["__floatsisf", "__aeabi_i2f"],
-            ("uitofp", 32, 32) => &["__floatunsisf", "__aeabi_ui2f"],
-            ("sitofp", 32, 64) => &["__floatsidf", "__aeabi_i2d"],
-            ("uitofp", 32, 64) => &["__floatunsidf", "__aeabi_ui2d"],
-            ("fptosi", 32, 32) => &["__fixsfsi", "__aeabi_f2iz"],
-            ("fptoui", 32, 32) => &["__fixunssfsi", "__aeabi_f2uiz"],
-            ("fptosi", 64, 32) => &["__fixdfsi", "__aeabi_d2iz"],
-            ("fptoui", 64, 32) => &["__fixunsdfsi", "__aeabi_d2uiz"],
-            ("sitofp", 64, 32) => &["__floatdisf", "__aeabi_l2f"],
-            ("uitofp", 64, 32) => &["__floatundisf", "__aeabi_ul2f"],
-            ("sitofp", 64, 64) => &["__floatdidf", "__aeabi_l2d"],
-            ("uitofp", 64, 64) => &["__floatundidf", "__aeabi_ul2d"],
-            ("fptosi", 32, 64) => &["__fixsfdi", "__aeabi_f2lz"],
-            ("fptoui", 32, 64) => &["__fixunssfdi", "__aeabi_f2ulz"],
-            ("fptosi", 64, 64) => &["__fixdfdi", "__aeabi_d2lz"],
-            ("fptoui", 64, 64) => &["__fixunsdfdi", "__aeabi_d2ulz"],
-            _ => return None,
-        })
-    }
-
     pub(super) fn binary(
         &mut self,
         opcode: &str,
@@ -275,12 +222,15 @@ impl<'a> Lowerer<'a> {
                 &[a, b].map(|input| Argument::plain(kind.clone(), vec![input])),
             )?[0]);
         }
-        if matches!(opcode, "sdiv" | "udiv" | "srem" | "urem")
-            && let Some(result) = self.divide_by_routine(opcode, a, b)?
-        {
+        let predicate = flags.0.last().map_or("", |flag| flag.0);
+        let by_routine = match opcode {
+            "sdiv" | "udiv" | "srem" | "urem" => self.divide_by_routine(opcode, a, b)?,
+            "fcmp" => self.compare_by_routine(predicate, a, b)?,
+            _ => None,
+        };
+        if let Some(result) = by_routine {
             return Ok(result);
         }
-        let predicate = flags.0.last().map_or("", |flag| flag.0);
         Ok(match opcode {
             "icmp" => {
                 self.out.compute(1, format_args!("{} intpred({predicate}), {a}, {b}", generic(opcode, flags)))
@@ -331,7 +281,10 @@ impl<'a> Lowerer<'a> {
         let text = if name.starts_with('@') {
             self.abi.direct_call.replace("{}", words.take())
         } else {
-            self.abi.indirect_call.replace("{}", &self.value(words, &Type::Pointer)?[0].to_string())
+            let call =
+                self.abi.indirect_call.replace("{}", &self.value(words, &Type::Pointer)?[0].to_string());
+            // An AVR with more than 128 KB of flash takes the top of the address from EIND.
+            if self.uses_opcode("EICALL") { call.replace("ICALL", "EICALL") } else { call }
         };
         if ["@llvm.lifetime", "@llvm.experimental.noalias", "@llvm.dbg"]
             .iter()
@@ -353,6 +306,9 @@ impl<'a> Lowerer<'a> {
         let Some(intrinsic) = name.strip_prefix("@llvm.") else {
             return self.call(&Call { text, result, attributes: flags.clone(), is_variadic }, &arguments);
         };
+        if intrinsic.split('.').any(|word| word == "p1") {
+            return Err("an access to program memory has no definition".to_owned());
+        }
         let name = without_types(intrinsic);
         if matches!(name, "memcpy" | "memmove" | "memset") {
             return self.block_operation(name, &arguments, &texts, words.0).map(|()| Value::new());

@@ -18,6 +18,7 @@ mod instructions;
 mod intrinsics;
 mod memory;
 mod native;
+mod routines;
 mod syntax;
 
 use std::collections::BTreeMap;
@@ -30,6 +31,7 @@ use mi_core::ir::{AddressBase, Function, Operand};
 use self::abi::Abi;
 use self::calls::Argument;
 use self::emit::{Emitter, Scalar};
+pub use self::routines::calls_arithmetic;
 use self::syntax::{Attributes, Type, Words};
 use crate::ir::{Ir, constants};
 use crate::verdict::Verdict;

@@ -169,8 +169,10 @@ impl Type {
         if is_packed {
             words.expect(">")?;
         }
-        if words.peek() == "addrspace" {
-            return Err(words.unexpected());
+        // AVR's pointers to code are values like any other. Nothing is loaded or stored through them.
+        let space = *words;
+        if words.eat("addrspace") && words.bracketed() != "1" {
+            return Err(space.unexpected());
         }
         Ok(parsed)
     }

@@ -22,7 +22,7 @@ use self::runner::{Halt, Runner};
 use self::threads::Ordering;
 use self::world::{Input, Map, World};
 use crate::frame::Stage;
-use crate::names::{Label, Name};
+use crate::names::{Label, Name, OUTCOME};
 use crate::program::{Action, Pair, Space, StepId, join_halves};
 use crate::proof::Suspect;
 use crate::random::mix;
@@ -222,7 +222,10 @@ impl<'p> Trial<'p> {
     fn guesswork(&self, guessed: &HashSet<Name>) -> Option<String> {
         let [before, after] = self.runners.each_ref().map(|runner| &runner.applied);
         let replaced = before.iter().chain(after).filter(|(name, _)| guessed.contains(name));
-        let name = replaced.chain(after.difference(before)).min().map(|&(name, _)| name).or(self.moved);
+        let suspects = replaced.chain(after.difference(before)).map(|&(name, _)| name);
+        // A routine says more than one of its results.
+        let name =
+            suspects.min_by_key(|&name| (self.pair.shared.names[name].text == OUTCOME, name)).or(self.moved);
         // Where only the first side computes, its result may be one that a pass has folded.
         let floats = self.runners[0].has_guessed_float.filter(|_| before.difference(after).next().is_some());
         let name = name.or(floats).or(self.runners[0].has_guessed_address)?;
