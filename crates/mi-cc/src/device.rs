@@ -25,12 +25,7 @@ const SHARED_MACROS: &str = "__AVR __WITH_ __HAVE_ __NO_INTERRUPTS __INT24 __UIN
     __LDBL_ __SIZEOF_LONG_DOUBLE";
 
 /// avr-gcc's keywords that clang lacks.
-const KEYWORDS: [&str; 4] = [
-    "-D__int24=_BitInt(24)",
-    "-D__uint24=unsigned _BitInt(24)",
-    "-D__flashx=_Pragma(\"GCC error \\\"__flashx is not supported\\\"\")",
-    "-D__memx=_Pragma(\"GCC error \\\"__memx is not supported; use __flash, or pgm_read_byte_far\\\"\")",
-];
+const KEYWORDS: [&str; 2] = ["-D__int24=_BitInt(24)", "-D__uint24=unsigned _BitInt(24)"];
 
 /// What avr-gcc accepts with at most a warning, or does without being asked.
 const DEFAULTS: &str = "-fno-delete-null-pointer-checks -fno-finite-loops -fno-math-errno \
@@ -184,7 +179,7 @@ impl Device {
 
         let is_shared = |name: &str| {
             SHARED_MACROS.split(' ').any(|start| name.starts_with(start))
-                || name.starts_with("__FLASH") && name != "__FLASHX" && !is_cxx
+                || (name.starts_with("__FLASH") || name == "__MEMX" || name.ends_with("FLASH_SEGMENT")) && !is_cxx
                 || name
                     .strip_prefix("__BUILTIN_AVR_")
                     .is_some_and(|rest| BUILTINS.split(' ').any(|known| known == rest))

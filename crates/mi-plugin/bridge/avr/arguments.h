@@ -2,6 +2,7 @@
 #pragma once
 
 #include "mi/override.h"
+#include "target.h"
 
 #include "clang/AST/ASTContext.h"
 #include "clang/AST/Expr.h"
@@ -36,15 +37,16 @@ extern char DefaultComputeInfo[] asm("_ZNK5clang7CodeGen14DefaultABIInfo11comput
 namespace mi {
 using namespace clang;
 
-/// Whether clang would take a value apart.
+/// Whether clang would take a value apart, or widen it.
 inline bool isAggregate(QualType type) {
-  return type->isRecordType() || type->isAnyComplexType() || type->isMemberFunctionPointerType() || type->isBitIntType();
+  return type->isRecordType() || type->isAnyComplexType() || type->isMemberFunctionPointerType() || type->isBitIntType() ||
+         (type->isPointerType() && isFar(type->getPointeeType().getAddressSpace()));
 }
 
 inline bool hasOddInteger(llvm::Type *type) {
   if (type->isIntegerTy())
     return !llvm::isPowerOf2_32(type->getIntegerBitWidth());
-  return llvm::any_of(type->subtypes(), hasOddInteger);
+  return type->isPointerTy() ? isFar(type->getPointerAddressSpace()) : llvm::any_of(type->subtypes(), hasOddInteger);
 }
 
 /// `Argument` and `Passing` of `src/avr/convention.rs`.

@@ -73,7 +73,9 @@ inline void apply(StringRef name, Decl &decl, SourceLocation location, const Par
   case Meaning::Address:
     if (std::optional<uint64_t> address = numberOf(ast, *written, 0); address && variable && !variable->isStaticLocal())
       mark(decl, "address=" + Twine(*address));
-    else if (name != "io" || !variable || !variable->hasExternalStorage())
+    else if (name != "address" && variable && variable->hasExternalStorage())
+      mark(decl, name);
+    else
       refuse(ast, location, view(detail));
     return;
   case Meaning::Level:

@@ -122,6 +122,7 @@ private:
     if (backend == consumers.end())
       llvm::reportFatalInternalError("mi-plugin: clang's code generator cannot be found");
     generator = reinterpret_cast<BackendConsumer *>(backend->get())->getCodeGenerator();
+    allowFarPointers(*generator->GetModule());
     Arguments::takeOver(*generator, ast());
     for (const std::string &name : options.fixedRegisters)
       note("fixed " + name + " 1");
@@ -155,6 +156,8 @@ private:
       return note("fixed " + label->getLabel() + " " + Twine(ast().getTypeSizeInChars(variable.getType()).getQuantity()));
     if (std::optional<StringRef> address = findMark(variable, "address="); address && generator)
       return note("address " + generator->GetMangledName(&variable) + " " + *address);
+    if (findMark(variable, "io_low") && generator)
+      return note("io_low " + generator->GetMangledName(&variable) + " 1");
     inheritSection(variable);
     // A local variable's initialiser is a child of its statement.
     if (variable.hasInit() && !variable.isLocalVarDecl() && !variable.getInit()->isInstantiationDependent() && visited.insert(variable.getInit()).second)
@@ -267,7 +270,7 @@ struct Action : PluginASTAction {
     generation.EnableNoundefAttrs = generation.StrictReturn = false;
 
     for (unsigned message : {unsigned(diag::err_asm_tying_incompatible_types), unsigned(diag::warn_invalid_asm_cast_lvalue),
-                             unsigned(diag::err_section_conflict), unsigned(diag::err_indirect_goto_without_addrlabel)})
+                             unsigned(diag::ext_constexpr_function_never_constant_expr), unsigned(diag::err_section_conflict), unsigned(diag::err_indirect_goto_without_addrlabel)})
       compiler.getDiagnostics().setSeverity(message, diag::Severity::Ignored, {});
     DeferredErrors::start(compiler.getDiagnostics());
     if (!options.charsets.areDefault() && !options.charsets.extendAscii())

@@ -47,13 +47,39 @@ struct DeferredErrors {
   }
 };
 
-inline Expr *calculate(ASTContext &ast, CallExpr &call) {
+inline bool isMathematical(const CallExpr &call) { return call.getBuiltinCallee() && call.getType()->isRealType(); }
+
+/// A call of a `constexpr` function that is being worked out, with constants for its arguments.
+struct Frame {
+  const FunctionDecl *function = nullptr;
+  SmallVector<const Expr *> arguments;
+
+  bool evaluate(ASTContext &ast, const Expr &expression, APValue &value) const {
+    if (function)
+      return expression.EvaluateWithSubstitution(value, ast, function, arguments);
+    Expr::EvalResult result;
+    bool isKnown = expression.EvaluateAsRValue(result, ast) && !result.HasSideEffects;
+    return value = result.Val, isKnown;
+  }
+
+  /// The value of `expression` as a literal, if it is a number that is known.
+  Expr *literal(ASTContext &ast, const Expr &expression) const {
+    APValue value;
+    if (!expression.isPRValue() || !evaluate(ast, expression, value))
+      return nullptr;
+    if (value.isInt())
+      return IntegerLiteral::Create(ast, value.getInt(), expression.getType(), expression.getExprLoc());
+    return value.isFloat() ? FloatingLiteral::Create(ast, value.getFloat(), false, expression.getType(), expression.getExprLoc()) : nullptr;
+  }
+};
+
+inline Expr *calculate(ASTContext &ast, CallExpr &call, const Frame &frame) {
   SmallVector<double> arguments;
   for (Expr *argument : call.arguments()) {
-    Expr::EvalResult value;
-    if (!argument->EvaluateAsRValue(value, ast) || value.HasSideEffects || !(value.Val.isFloat() || value.Val.isInt()))
+    APValue value;
+    if (!frame.evaluate(ast, *argument, value) || !(value.isFloat() || value.isInt()))
       return nullptr;
-    arguments.push_back(value.Val.isFloat() ? value.Val.getFloat().convertToDouble() : value.Val.getInt().getExtValue());
+    arguments.push_back(value.isFloat() ? value.getFloat().convertToDouble() : value.getInt().getExtValue());
   }
   double result;
   if (!mi_dialect_calculate(call.getDirectCallee()->getName(), arguments, result))
@@ -67,18 +93,43 @@ inline Expr *calculate(ASTContext &ast, CallExpr &call) {
   return FloatingLiteral::Create(ast, value, !isInexact, type, call.getExprLoc());
 }
 
-/// Whether it has replaced any call.
-inline bool foldCalls(ASTContext &ast, Stmt *&statement) {
+/// The places where calls have become their values, each with its call.
+using Folded = SmallVector<std::pair<Stmt **, Stmt *>>;
+
+inline void foldCalls(ASTContext &ast, Stmt *&statement, const Frame &frame, Folded &folded);
+
+/// The value of a call of a `constexpr` function that needs <math.h>. Its body must be one `return` that changes nothing.
+inline Expr *expand(ASTContext &ast, CallExpr &call, const Frame &caller) {
+  FunctionDecl *callee = call.getDirectCallee() ? call.getDirectCallee()->getDefinition() : nullptr;
+  auto *body = dyn_cast_or_null<CompoundStmt>(callee && callee->isConstexpr() ? callee->getBody() : nullptr);
+  auto *result = dyn_cast_or_null<ReturnStmt>(body && body->size() == 1 ? body->body_front() : nullptr);
+  if (!result || !result->getRetValue() || result->getRetValue()->HasSideEffects(ast, /*IncludePossibleEffects=*/false) ||
+      !call.getType()->isRealType() || call.getNumArgs() != callee->getNumParams() || caller.literal(ast, call))
+    return nullptr;
+  Frame frame{callee, {}};
+  for (Expr *argument : call.arguments())
+    if (!frame.arguments.emplace_back(caller.literal(ast, *argument)))
+      return nullptr;
+  // For now the body has the values of this one call in it, so no recursion may run it.
+  ConstexprSpecKind kind = callee->getConstexprKind();
+  callee->setConstexprKind(ConstexprSpecKind::Unspecified);
+  Folded folded;
+  foldCalls(ast, *result->children().begin(), frame, folded);
+  Expr *value = frame.literal(ast, *result->getRetValue());
+  for (auto [place, original] : llvm::reverse(folded))
+    *place = original;
+  callee->setConstexprKind(kind);
+  return value;
+}
+
+inline void foldCalls(ASTContext &ast, Stmt *&statement, const Frame &frame, Folded &folded) {
   if (!statement || isa<LambdaExpr, UnaryExprOrTypeTraitExpr>(statement))
-    return false;
-  bool hasChanged = false;
+    return;
   for (Stmt *&child : statement->children())
-    hasChanged |= foldCalls(ast, child);
+    foldCalls(ast, child, frame, folded);
   auto *call = dyn_cast<CallExpr>(statement);
-  Expr *value = call && call->getBuiltinCallee() && call->getType()->isRealType() ? calculate(ast, *call) : nullptr;
-  if (value)
-    statement = value;
-  return hasChanged || value;
+  if (Expr *value = !call ? nullptr : isMathematical(*call) ? calculate(ast, *call, frame) : expand(ast, *call, frame))
+    folded.emplace_back(&statement, std::exchange(statement, value));
 }
 
 /// Folds what it can. A variable in program memory must then be constant, since start-up code cannot store it.
@@ -88,7 +139,9 @@ inline void foldInitialiser(ASTContext &ast, VarDecl &variable) {
     return;
   SourceRange written = variable.getSourceRange();
   bool needsValue = ast.getLangOpts().CPlusPlus || variable.isConstexpr(), isReference = variable.getType()->isReferenceType();
-  if (foldCalls(ast, *variable.getInitAddress())) {
+  Folded folded;
+  foldCalls(ast, *variable.getInitAddress(), {}, folded);
+  if (!folded.empty()) {
     EvaluatedStmt *known = variable.ensureEvaluatedStmt();
     known->WasEvaluated = known->CheckedForICEInit = known->CheckedForSideEffects = false;
     SmallVector<PartialDiagnosticAt> notes;

@@ -1,9 +1,15 @@
 // Calls Rust's passes on LLVM IR from both pass managers, and supplies what LLVM's C interface lacks.
+#include "far_pointers.h"
+#include "mi/override.h"
 #include "mi/slice.h"
 
 #include "llvm/Analysis/ConstantFolding.h"
+#include "llvm/Analysis/Utils/Local.h"
 #include "llvm/Analysis/ValueTracking.h"
+#include "llvm/CodeGen/TargetLowering.h"
+#include "llvm/CodeGen/TargetSubtargetInfo.h"
 #include "llvm/IR/DiagnosticInfo.h"
+#include "llvm/IR/IRBuilder.h"
 #include "llvm/IR/LegacyPassManager.h"
 #include "llvm/IR/Module.h"
 #include "llvm/IR/Operator.h"
@@ -35,7 +41,21 @@ void mi_run_ir(Point point, Module &module, const TargetMachine &machine, Text c
 
 namespace {
 
+/// Selection has no type of 24 bits.
+MVT pointerType(const TargetLowering *, const DataLayout &layout, uint32_t space) {
+  return isFar(space) ? MVT::i32 : MVT::getIntegerVT(layout.getPointerSizeInBits(space));
+}
+
+MVT storedPointerType(const TargetLowering *self, const DataLayout &layout, uint32_t space) { return pointerType(self, layout, space); }
+
 void runIr(Point point, Module &module, const TargetMachine &machine) {
+  if ((point == Point::Start || point == Point::Generation) && !module.empty()) {
+    const TargetLowering *lowering = machine.getSubtargetImpl(*module.begin())->getTargetLowering();
+    override<pointerType>(lowering, &TargetLowering::getPointerTy);
+    override<storedPointerType>(lowering, &TargetLowering::getPointerMemTy);
+  }
+  if (point == Point::Start || point == Point::Generation)
+    allowFarPointers(module);
   mi_run_ir(point, module, machine, machine.getTargetCPU());
 }
 
@@ -141,7 +161,7 @@ Constant *mi_read_constant(Constant &constant, Module &module, Type &type, int64
 }
 
 void mi_expand_users(Constant &constant) {
-  convertUsersOfConstantsToInstructions(&constant, nullptr, /*RemoveDeadConstants=*/false);
+  convertUsersOfConstantsToInstructions(&constant, nullptr, /*RemoveDeadConstants=*/false, /*IncludeSelf=*/isa<ConstantExpr>(constant));
 }
 
 Value *mi_strip_offsets(Value &pointer, Module &module, int64_t &offset) {
@@ -163,6 +183,11 @@ bool mi_steps(Value &value, Module &module, int64_t &offset, uint64_t &stride) {
   return true;
 }
 
+Value *mi_write_offset(GetElementPtrInst &address) {
+  IRBuilder<> builder(&address);
+  return emitGEPOffset(&builder, address.getDataLayout(), &address);
+}
+
 Value *mi_underlying_object(Value &pointer) { return getUnderlyingObject(&pointer); }
 
 uint64_t mi_possible_ones(Value &value, Module &module) { return computeKnownBits(&value, module.getDataLayout()).getMaxValue().getLimitedValue(); }
@@ -172,6 +197,8 @@ void mi_move_variable_last(GlobalVariable &variable) {
   module.removeGlobalVariable(&variable);
   module.insertGlobalVariable(&variable);
 }
+
+void mi_replace_initializer(GlobalVariable &variable, Constant &value) { variable.replaceInitializer(&value); }
 
 void mi_set_variable_attribute(GlobalVariable &variable, Text name, Text value) {
   variable.addAttribute(StringRef(name.data, name.size), StringRef(value.data, value.size));

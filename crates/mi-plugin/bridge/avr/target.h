@@ -1,6 +1,7 @@
 // Makes clang's description of AVR agree with avr-gcc's: types, address spaces and the constraints of assembly.
 #pragma once
 
+#include "far_pointers.h"
 #include "mi/override.h"
 
 #include "clang/Basic/TargetInfo.h"
@@ -8,10 +9,14 @@
 namespace mi {
 using namespace clang;
 
-/// Lets a pointer into program memory stand where a plain one is asked for.
+inline bool isFar(LangAS space) { return isTargetAddressSpace(space) && isFar(toTargetAddressSpace(space)); }
+
+/// Lets a pointer into program memory stand where a plain one is asked for, and any pointer for a far one.
 inline bool isSuperset(const TargetInfo *, LangAS to, LangAS from) {
-  return to == from || (to == LangAS::Default && isTargetAddressSpace(from));
+  return to == from || (to == LangAS::Default && isTargetAddressSpace(from)) || isFar(to);
 }
+
+inline uint64_t pointerWidth(const TargetInfo *self, LangAS space) { return isFar(space) ? FarBits : original<pointerWidth>(self, space); }
 
 inline bool hasBitIntType(const TargetInfo *) { return true; }
 
@@ -66,6 +71,7 @@ struct RegisterNames {
 
 inline void adapt(TargetInfo &target, bool hasWideLongDouble) {
   override<isSuperset>(&target, &TargetInfo::isAddressSpaceSupersetOf);
+  override<pointerWidth>(&target, &TargetInfo::getPointerWidthV);
   override<hasBitIntType>(&target, &TargetInfo::hasBitIntType);
   override<Constraints::convert>(&target, &TargetInfo::convertConstraint);
   override<Constraints::validate>(&target, &TargetInfo::validateAsmConstraint);

@@ -27,6 +27,15 @@ BUILTIN unsigned char __builtin_avr_insert_bits(unsigned long __m, unsigned char
 
 BUILTIN unsigned char __builtin_avr_mask1(unsigned char __m, unsigned char __n) { return __builtin_rotateleft8(__m, __n); }
 
+/* Named address spaces are for C alone. The pass avr-far-pointers has their numbers too. */
+#ifndef __cplusplus
+#define __flashx __attribute__((__address_space__(24)))
+#define __memx __attribute__((__address_space__(25)))
+BUILTIN signed char __builtin_avr_flash_segment(const __attribute__((__address_space__(25))) void *__p) {
+  return (unsigned long)__p >> 23 ? -1 : (signed char)((unsigned long)__p >> 16);
+}
+#endif
+
 void __builtin_exit(int) __asm__("exit") __attribute__((__noreturn__));
 
 /* The pass avr-delays writes these out, once their counts are constants. */

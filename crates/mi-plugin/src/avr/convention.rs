@@ -4,7 +4,7 @@
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct Argument {
-    /// Whether it is a record, a complex number, a pointer to a member function or a `_BitInt`.
+    /// Whether it is a record, a complex number, a far pointer, a pointer to a member function or a `_BitInt`.
     pub has_parts: bool,
     /// Whether C++ forbids a copy of its bytes, as with a copy constructor or a destructor.
     pub is_pinned: bool,

@@ -36,7 +36,7 @@ pub enum Meaning {
     Hint,
     /// It is an error.
     Refused,
-    /// It gives a variable a fixed address. Without one it is an error, but for `extern` with `io`.
+    /// It gives a variable a fixed address. Without one it is an error, but for `extern` with `io` or `io_low`.
     Address,
     /// It turns the optimiser off if it names the level 0.
     Level,

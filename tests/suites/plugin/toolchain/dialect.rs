@@ -64,7 +64,7 @@ fn macros_and_headers_are_avr_gccs(
 }
 
 #[rstest]
-#[case("extern volatile char port __attribute__((io_low));", "need a constant address")]
+#[case("volatile char port __attribute__((io_low));", "need a constant address")]
 #[case("int f(void); int x = f();", "not a compile-time constant")]
 #[case("int f(void); int *x = (int[]){f()};", "not a compile-time constant")]
 #[case("int f(void); int g(void) { static int x = f(); return x; }", "not a compile-time constant")]
@@ -82,11 +82,21 @@ fn macros_and_headers_are_avr_gccs(
     "scalar_storage_order is not"
 )]
 #[case("#pragma scalar_storage_order big-endian\nstruct s { int a; };", "scalar_storage_order` is not")]
-#[case("const __memx char *text;", "__memx is not supported")]
+#[case("void put(__memx char *text) { *text = 1; }", "program memory cannot be written")]
 #[case("register char flags __asm__(\"r24\"); char get(void) { return flags; }", "cannot be set aside")]
 #[ignore = "needs LLVM 22 and avr-gcc"]
 fn refuses_by_name(#[case] source: &str, #[case] message: &str) {
     assert_fails_with(&Project::new(&[("a.c", source)]).shell("$CC -Os -c a.c"), message);
+}
+
+#[test]
+#[ignore = "needs LLVM 22 and avr-gcc"]
+fn a_low_port_of_another_file_gets_sbi_and_cbi() {
+    let user = "extern volatile char port __attribute__((io_low));
+        void set(char on) { if (on) port |= 4; else port &= ~4; }";
+    let project = Project::new(&[("a.c", user), ("b.c", "volatile char port __attribute__((io_low(0x25))); int main(void) {}")]);
+    let code = project.shell("$CC -Os a.c b.c; avr-objdump -d a.out").success();
+    assert!(code.contains("sbi\t0x05, 2") && code.contains("cbi\t0x05, 2"), "{code}");
 }
 
 #[rstest]

@@ -7,6 +7,7 @@ pub mod assembly;
 pub mod atomics;
 pub mod constructors;
 pub mod delays;
+pub mod far_pointers;
 pub mod flash;
 pub mod functions;
 pub mod labels;

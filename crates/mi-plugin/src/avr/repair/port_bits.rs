@@ -6,6 +6,7 @@
 
 use target_avr::Device;
 
+use super::addresses::LOW_REGISTER;
 use crate::bridge::ir::{Block, Builder, Module, Opcode, Predicate, Value};
 
 /// It has no code, and costs the inliner nothing.
@@ -23,6 +24,7 @@ fn is_step(value: Value<'_>) -> bool {
 
 fn is_low_register(address: Value<'_>, device: Device<'_>) -> bool {
     address.fixed_address().is_some_and(|address| (0..LOW_REGISTERS).contains(&(address - device.io_base())))
+        || address.attribute_number(LOW_REGISTER).is_some()
 }
 
 /// The volatile read of a byte that `value` is made of, if that byte is or may become a low I/O register.
@@ -112,6 +114,27 @@ pub fn run(module: &mut Module<'_>, device: Device<'_>) {
     for call in module.calls_of(FENCE) {
         call.erase();
     }
+    for port in module.variables().into_iter().filter(|&variable| is_low_register(variable, device)) {
+        for write in port.users().into_iter().filter(|user| user.has_opcode(Opcode::LLVMStore)) {
+            write_named_bit(write, port, device);
+        }
+    }
+}
+
+/// Makes `sbi` or `cbi` of a change to `port`, which selection does only where it knows the address.
+fn write_named_bit<'m>(write: Value<'m>, port: Value<'m>, device: Device<'_>) -> Option<()> {
+    let (read, change) = (movable_read(write, device).filter(|_| write.operand(1) == port)?, write.operand(0));
+    let mask = change.operands().next_back()?.unsigned().filter(|_| change.operand(0) == read)? as u8;
+    let (mnemonic, bit) = match change.opcode()? {
+        Opcode::LLVMOr if mask.is_power_of_two() => ("sbi", mask.ilog2()),
+        Opcode::LLVMAnd if (!mask).is_power_of_two() => ("cbi", (!mask).ilog2()),
+        _ => return None,
+    };
+    let text = format!("{mnemonic} $0-{}, {bit}", device.io_base());
+    Builder::before(write).assembly((&text, "i", true), write.module().tuple(&[]), &[port]);
+    write.erase();
+    read.erase();
+    Some(())
 }
 
 /// For each bit of `value`, whether it is that bit of `read`. Also gives `value` as it would be if `read` were 0.
@@ -137,17 +160,21 @@ fn trace<'m>(
     }
 }
 
-/// Replaces `port = port & ~bit | value`, where `value` is 0 or `bit`.
-fn write_bit(write: Value<'_>, device: Device<'_>) -> Option<()> {
+/// The read of the register that `write` changes, if it serves nothing else and can move to the write.
+fn movable_read<'m>(write: Value<'m>, device: Device<'_>) -> Option<Value<'m>> {
     let (value, port) = (write.operand(0), write.operand(1));
     let read = source(value, MOST_STEPS, device)
         .filter(|read| read.operand(0) == port && read.users().len() == 1)?;
-    // The read moves to the write, so nothing between them may be an access or a call.
+    // Nothing between them may be an access or a call.
     let is_plain = |inst: Value<'_>| !inst.is_volatile() && (inst.callee().is_none() || is_fence(inst));
     let mut between = std::iter::successors(read.next(), |inst| inst.next());
-    between
-        .find(|&inst| inst == write || !is_plain(inst))
-        .filter(|&inst| inst == write && value.users().len() == 1)?;
+    let next = between.find(|&inst| inst == write || !is_plain(inst))?;
+    (next == write && value.users().len() == 1).then_some(read)
+}
+
+/// Replaces `port = port & ~bit | value`, where `value` is 0 or `bit`.
+fn write_bit(write: Value<'_>, device: Device<'_>) -> Option<()> {
+    let (value, port, read) = (write.operand(0), write.operand(1), movable_read(write, device)?);
     let out = Builder::before(write);
     let (kept, rest) = trace(&out, value, read, device)?;
     let (bit, byte) = (!kept & 0xff, value.ty());

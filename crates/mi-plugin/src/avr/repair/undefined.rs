@@ -3,6 +3,8 @@
 //! - `value << count` is 0 for a count past the width, also once inlining has made the count a constant.
 //! - `*(table + letter - 'a')` passes the end of its array on the way to an element.
 //! - A `bool` that holds 0xff, as one from blank EEPROM does, is true.
+//! - `red * level / 255` wraps round in an `int` before it is divided. Only where avr-gcc too takes it that nothing
+//!   overflows, as in `x * 100 / 10`, does LLVM keep that licence.
 
 use target_avr::Device;
 
@@ -25,9 +27,59 @@ pub fn run(module: &mut Module<'_>, _: Device<'_>) {
                 read_bool(inst)
             }
             Some(Opcode::LLVMGetElementPtr) if may_stray(inst) => inst.allow_out_of_bounds(),
+            _ if is_arithmetic(inst) && !inst.users().into_iter().all(|user| counts_on_no_overflow(user, inst)) => {
+                for term in terms(inst) {
+                    term.allow_overflow();
+                }
+            }
             _ => {}
         }
     }
+}
+
+fn is_arithmetic(value: Value<'_>) -> bool {
+    matches!(value.opcode(), Some(Opcode::LLVMAdd | Opcode::LLVMSub | Opcode::LLVMMul))
+}
+
+/// The sums, differences and products that make up one expression, which ends in `last`.
+fn terms(last: Value<'_>) -> Vec<Value<'_>> {
+    let (mut terms, mut next) = (vec![last], 0);
+    while let Some(&term) = terms.get(next) {
+        terms.extend(term.operands().filter(|&part| is_arithmetic(part) && part.users().len() == 1));
+        next += 1;
+    }
+    terms
+}
+
+/// Whether avr-gcc simplifies `user` as if its operand `value` could not overflow.
+fn counts_on_no_overflow<'m>(user: Value<'m>, value: Value<'m>) -> bool {
+    let is_product = |term: &Value<'_>| term.has_opcode(Opcode::LLVMMul);
+    match user.opcode() {
+        // The end of the expression decides.
+        _ if is_arithmetic(user) => true,
+        // `long area = width * height;`
+        Some(Opcode::LLVMSExt | Opcode::LLVMGetElementPtr) => true,
+        // `now - due < 0` and `i + 1 < n`
+        Some(Opcode::LLVMICmp) => user.operand(1).is_null() || !terms(value).iter().any(is_product),
+        Some(Opcode::LLVMStore) if user.operand(1).allocated_type().is_some() => {
+            let (old, variable) = (value.operand(0), user.operand(1));
+            let is_read = |inst: &Value<'_>| inst.has_opcode(Opcode::LLVMLoad) && inst.operand(0) == variable;
+            // `i += 2`, by which a loop is bounded.
+            let is_step = !is_product(&value) && value.operand(1).is_constant() && is_read(&old);
+            let readers = || variable.users().into_iter().filter(is_read).flat_map(Value::users);
+            is_step || terms(value).iter().any(is_product) && readers().any(|reader| cancels(reader, value))
+        }
+        _ => cancels(user, value),
+    }
+}
+
+/// Whether avr-gcc does without the `division` of `value`, as in `x * 100 / 10`, or shifts, as in `a * b / 256`.
+fn cancels(division: Value<'_>, value: Value<'_>) -> bool {
+    let is_division = matches!(division.opcode(), Some(Opcode::LLVMSDiv | Opcode::LLVMSRem));
+    let Some(divisor) = is_division.then(|| division.operand(1).number()).flatten() else { return false };
+    let factor = value.operands().find_map(Value::number).filter(|_| value.has_opcode(Opcode::LLVMMul));
+    divisor.unsigned_abs().is_power_of_two()
+        || factor.is_some_and(|factor| factor.checked_rem(divisor) == Some(0) || divisor.checked_rem(factor) == Some(0))
 }
 
 /// Whether a pointer is only a step in a longer sum, or is moved back for later, as for an array that counts from 1.

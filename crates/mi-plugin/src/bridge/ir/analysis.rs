@@ -9,11 +9,18 @@ unsafe extern "C" {
     fn mi_strip_offsets(pointer: LLVMValueRef, module: LLVMModuleRef, offset: &mut i64) -> LLVMValueRef;
     fn mi_steps(value: LLVMValueRef, module: LLVMModuleRef, offset: &mut i64, stride: &mut u64) -> bool;
     fn mi_fold(value: LLVMValueRef, module: LLVMModuleRef) -> LLVMValueRef;
+    fn mi_write_offset(address: LLVMValueRef) -> LLVMValueRef;
     fn mi_underlying_object(pointer: LLVMValueRef) -> LLVMValueRef;
     fn mi_possible_ones(value: LLVMValueRef, module: LLVMModuleRef) -> u64;
 }
 
 impl Value<'_> {
+    /// Writes, before a `getelementptr`, the bytes that it adds.
+    pub fn write_offset(self) -> Self {
+        assert!(self.has_opcode(super::Opcode::LLVMGetElementPtr));
+        self.with(unsafe { mi_write_offset(self.raw) })
+    }
+
     /// A pointer as another one and a constant number of bytes.
     pub fn base_and_offset(self) -> (Self, i64) {
         assert!(self.ty().space().is_some());

@@ -20,6 +20,7 @@ unsafe extern "C" {
     fn mi_move_variable_last(variable: LLVMValueRef);
     fn mi_set_variable_attribute(variable: LLVMValueRef, name: Text<'_>, value: Text<'_>);
     fn mi_attribute_number(global: LLVMValueRef, name: Text<'_>, number: &mut u32) -> bool;
+    fn mi_replace_initializer(variable: LLVMValueRef, value: LLVMValueRef);
     fn mi_copy_function(function: LLVMValueRef) -> LLVMValueRef;
     fn mi_pack_variable(variable: LLVMValueRef, kept: Slice<'_, [i64; 2]>) -> LLVMValueRef;
     fn mi_expand_users(constant: LLVMValueRef);
@@ -62,6 +63,14 @@ impl Module<'_> {
         }
     }
 
+    /// The constant that has these `parts` in a row, with no gaps.
+    pub fn record<'m>(&'m self, parts: &[Value<'m>]) -> Value<'m> {
+        assert!(parts.iter().all(|part| part.is_constant()));
+        let mut raw: Vec<LLVMValueRef> = parts.iter().map(|part| part.raw).collect();
+        let raw = unsafe { LLVMConstStructInContext(self.context(), raw.as_mut_ptr(), raw.len() as u32, 1) };
+        Value { raw, module: self }
+    }
+
     /// A new private constant that holds `text` and a zero.
     pub fn add_string(&self, text: &[u8]) -> Value<'_> {
         unsafe {
@@ -101,6 +110,7 @@ impl<'m> Value<'m> {
     }
 
     /// The instructions that use a constant, once the expressions between them have become instructions too.
+    /// So does the constant, if it is an expression.
     pub fn instruction_users(self) -> Vec<Self> {
         assert!(self.is_constant());
         unsafe { mi_expand_users(self.raw) };
@@ -263,10 +273,17 @@ impl<'m> Value<'m> {
         unsafe { LLVMAddAlias2(self.module.raw, ty, space, self.raw, c_string(name).as_ptr()) };
     }
 
-    /// Gives a variable another initial value of the same type.
+    /// Gives a variable another initial value of the same size.
     pub fn set_initializer(self, value: Self) {
-        assert!(value.is_constant() && self.initializer().is_some_and(|old| old.ty() == value.ty()));
-        unsafe { LLVMSetInitializer(self.raw, value.raw) }
+        assert!(value.is_constant() && self.initializer().is_some_and(|old| old.ty().size() == value.ty().size()));
+        unsafe { mi_replace_initializer(self.raw, value.raw) }
+    }
+
+    /// The address of a variable, with `bytes` added, as a constant of the integer type `ty`.
+    pub fn address_plus(self, bytes: i64, ty: Type<'m>) -> Self {
+        assert!(self.is_variable() && ty.bits().is_some());
+        let (byte, mut index) = (self.module.int(8).raw, self.module.int(16).number(bytes).raw);
+        self.with(unsafe { LLVMConstPtrToInt(LLVMConstGEP2(byte, self.raw, &mut index, 1), ty.raw) })
     }
 
     /// A copy of a function, which nothing calls yet.

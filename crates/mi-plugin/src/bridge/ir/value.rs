@@ -130,7 +130,7 @@ impl<'m> Value<'m> {
     }
 
     /// The opcode of an instruction or of a constant expression.
-    fn operation(self) -> Option<Opcode> {
+    pub fn operation(self) -> Option<Opcode> {
         self.opcode().or(self.is(LLVMIsAConstantExpr).then(|| unsafe { LLVMGetConstOpcode(self.raw) }))
     }
 
@@ -362,6 +362,12 @@ impl<'m> Value<'m> {
     pub fn allow_out_of_bounds(self) {
         assert!(self.has_opcode(Opcode::LLVMGetElementPtr));
         unsafe { LLVMGEPSetNoWrapFlags(self.raw, 0) }
+    }
+
+    /// Lets a sum, a difference or a product of signed numbers wrap round.
+    pub fn allow_overflow(self) {
+        assert!(matches!(self.opcode(), Some(Opcode::LLVMAdd | Opcode::LLVMSub | Opcode::LLVMMul)));
+        unsafe { LLVMSetNSW(self.raw, 0) }
     }
 
     /// Whether it is a `getelementptr inbounds`.
