@@ -108,6 +108,16 @@ impl Device {
         self.has("__AVR_HAVE_ELPM__")
     }
 
+    /// Whether RAMPZ must be zero for accesses to data.
+    pub fn has_banked_data(&self) -> bool {
+        self.has("__AVR_HAVE_RAMPD__")
+    }
+
+    /// Whether `.rodata` is copied to RAM, as the device does not see its flash among the data.
+    pub fn has_constants_in_ram(&self) -> bool {
+        !self.has("__AVR_PM_BASE_ADDRESS__") && self.macros.get("__AVR_RODATA_IN_RAM__").is_none_or(|value| value != "0")
+    }
+
     /// Whether `lpm` can load any register.
     pub fn reads_flash_in_place(&self) -> bool {
         self.has("__AVR_HAVE_LPMX__")

@@ -10,13 +10,13 @@ use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result, ensure};
 use mi_clang::relay::{Relay, Request};
-use object::{Object, ObjectSection, ObjectSymbol};
+use object::{Object, ObjectSection};
 
 use crate::command::{Invocation, MEMORY_REPORT};
 use crate::device::Device;
 use crate::eeprom::RealLink;
 use crate::gcc::Gcc;
-use crate::generate::Refused;
+use crate::generate::{Generator, Refused};
 use crate::install;
 use crate::tools::{self, Failed, Scratch};
 use crate::whole::{Assumptions, Compiled, Survey, WholeProgram};
@@ -31,10 +31,6 @@ struct Attempt {
     messages: String,
     compiled: Option<Compiled>,
 }
-
-/// libgcc's start-up routines, each with the bounds of what it fills.
-const FILLERS: [(&str, [&str; 2]); 2] =
-    [("__do_copy_data", ["__data_start", "__data_end"]), ("__do_clear_bss", ["__bss_start", "__bss_end"])];
 
 /// Links `inputs`, which are the files and the options for the link in their order.
 ///
@@ -58,7 +54,7 @@ pub fn run(gcc: &Gcc, invocation: &Invocation, inputs: &[String], objects: &[(Sc
         loop {
             let program =
                 || Some(WholeProgram::new(RealLink { gcc, invocation, inputs }, &device, &words, assumed));
-            let attempt = link(linker(), program(), None, output, is_verbose)?;
+            let mut attempt = link(linker(), program(), None, output, is_verbose)?;
             if !attempt.survey.has_bitcode {
                 return if attempt.survey.has_gcc_bytecode {
                     link(linker(), None, None, output, is_verbose)
@@ -69,14 +65,10 @@ pub fn run(gcc: &Gcc, invocation: &Invocation, inputs: &[String], objects: &[(Sc
                 assumed.is_at_zero = false;
             } else if !attempt.is_done && !assumed.is_ram_full && attempt.messages.contains("data'") {
                 assumed.is_ram_full = true;
-            } else if let idle @ [_, ..] = &idle_fillers(output)[..]
-                && attempt.is_done
-                && !is_partial
-                && !attempt.survey.has_start_up
+            } else if let Some(mut compiled) = attempt.compiled.take().filter(|_| attempt.is_done)
+                && compiled.refit_start_up(output, Generator::new(invocation, &device))?
             {
-                let mut linker = linker();
-                linker.args(idle.iter().map(|name| format!("-Wl,--defsym={name}=0")));
-                return link(linker, program(), attempt.compiled, output, is_verbose);
+                return link(linker(), program(), Some(compiled), output, is_verbose);
             } else {
                 return Ok(attempt);
             }
@@ -113,18 +105,6 @@ fn starts_at_zero(image: &str) -> bool {
     let address =
         |bytes: Vec<u8>| Some(object::File::parse(&*bytes).ok()?.section_by_name(".text")?.address());
     fs::read(image).ok().and_then(address) == Some(0)
-}
-
-/// The start-up routines in `image` that have nothing to do. A library's object asks for them even if it is dropped.
-fn idle_fillers(image: &str) -> Vec<&'static str> {
-    let bytes = fs::read(image).unwrap_or_default();
-    let Ok(file) = object::File::parse(&*bytes) else { return Vec::new() };
-    let address = |name: &str| file.symbol_by_name(name).map(|symbol| symbol.address());
-    let is_idle = |&(routine, bounds): &(&str, [&str; 2])| {
-        let [start, end] = bounds.map(address);
-        address(routine) > Some(0) && start.is_some() && start == end
-    };
-    FILLERS.into_iter().filter(is_idle).map(|(routine, _)| routine).collect()
 }
 
 /// Runs the linker, with the relay if there is a `program` to take its bitcode. That may be `compiled` already.
@@ -196,7 +176,7 @@ fn serve(
                     Some(compiled) => compiled,
                     None => compiled.insert(program.compile(&resolutions, output)?),
                 };
-                relay.supply(&compiled.object.path())?;
+                relay.supply(&compiled.objects())?;
             }
         }
     }

@@ -14,6 +14,7 @@ use crate::device::Device;
 use crate::eeprom::{RealLink, Recipe};
 use crate::generate::{Generator, NO_CRC_TABLES};
 use crate::object_file;
+use crate::start_up::{self, Layout, StartUp};
 use crate::tools::{self, Scratch};
 
 /// `ijmp`, `eijmp`, `icall` and `eicall`, as they are in memory.
@@ -110,6 +111,8 @@ pub struct WholeProgram<'a> {
     /// What the linker has been told, each with whether it is one of a module's own symbols.
     claimed: Vec<Symbol>,
     is_in_module: Vec<bool>,
+    /// Whether one of libgcc's start-up routines has been claimed, so that ours take their place.
+    has_claimed_start_up: bool,
 }
 
 impl<'a> WholeProgram<'a> {
@@ -138,6 +141,7 @@ impl<'a> WholeProgram<'a> {
             modules,
             claimed,
             is_in_module,
+            has_claimed_start_up: false,
         }
     }
 
@@ -161,6 +165,16 @@ impl<'a> WholeProgram<'a> {
             self.survey.has_heap |=
                 !is_heap && mentions.any(|name| is_heap_routine(name) || is_heap_variable(name));
             drop(mentions);
+            let routine = names(|symbol| !symbol.is_undefined()).find(|name| start_up::ROUTINES.contains(name));
+            if let Some(name) = routine.map(str::to_owned) {
+                if is_toolchains && self.may_replace_start_up() {
+                    self.has_claimed_start_up = true;
+                    self.claimed.push(Symbol::new(&name, Binding::Defined));
+                    self.is_in_module.push(false);
+                    return Ok(Some(&self.claimed[self.claimed.len() - 1..]));
+                }
+                self.survey.defined.push(name);
+            }
             if let Some(file) = file.filter(|_| !is_toolchains) {
                 self.survey.look_into(&file);
             }
@@ -237,6 +251,30 @@ impl<'a> WholeProgram<'a> {
             && self.assumed.is_at_zero
             && self.device.reads_flash_in_place()
             && self.drops_unused_sections()
+    }
+
+    /// Whether the linker's own script places the sections.
+    fn has_usual_layout(&self) -> bool {
+        let is_script = |word: &str| {
+            let option = word.trim_start_matches('-');
+            let is_address = ["Ttext", "Tdata", "Tbss"].iter().any(|start| option.starts_with(start));
+            word.starts_with('-')
+                && !is_address
+                && ["T", "dT", "R", "just-symbols", "script", "default-script"]
+                    .iter()
+                    .any(|start| option.starts_with(start))
+        };
+        !self.words.iter().any(|word| is_script(word))
+    }
+
+    /// Whether our [`start_up`] code can do the work of libgcc's, which the user has not touched.
+    fn may_replace_start_up(&self) -> bool {
+        let is_named = |name: &str| self.named.contains(name) || self.survey.defined.iter().any(|defined| defined == name);
+        self.survey.has_bitcode
+            && !self.assumed.is_partial
+            && self.device.reads_flash_in_place()
+            && self.has_usual_layout()
+            && !start_up::ROUTINES.into_iter().any(is_named)
     }
 
     fn drops_unused_sections(&self) -> bool {
@@ -319,16 +357,7 @@ impl<'a> WholeProgram<'a> {
         ]);
         let has_start_up =
             self.survey.has_start_up || self.wrapped.contains("main") || self.named.contains("main");
-        let is_script = |word: &str| {
-            let option = word.trim_start_matches('-');
-            let is_address = ["Ttext", "Tdata", "Tbss"].iter().any(|start| option.starts_with(start));
-            word.starts_with('-')
-                && !is_address
-                && ["T", "dT", "R", "just-symbols", "script", "default-script"]
-                    .iter()
-                    .any(|start| option.starts_with(start))
-        };
-        let has_usual_layout = !self.words.iter().any(|word| is_script(word));
+        let has_usual_layout = self.has_usual_layout();
         let facts = [
             ("linked", true),
             ("all-classes", !self.assumed.is_partial && !self.survey.has_classes),
@@ -374,6 +403,7 @@ impl<'a> WholeProgram<'a> {
                 object,
                 text,
                 usage,
+                start_up: None,
                 warnings: doubt.clone() + &generator.warnings,
             })
         };
@@ -382,6 +412,12 @@ impl<'a> WholeProgram<'a> {
             clang.args(["-Os"]);
             clang.setting("MI_PROGRAM", "rotate-loops");
             compiled = std::cmp::min_by_key(compiled, generate(&clang)?, |compiled| compiled.flash);
+        }
+        let has_libgcc = !self.link.inputs.iter().any(|word| word == "-nostdlib" || word == "-nodefaultlibs");
+        let is_routine = |symbol: &Symbol| symbol.binding.is_definition() && start_up::ROUTINES.contains(&&*symbol.name);
+        if self.has_claimed_start_up || has_libgcc && self.may_replace_start_up() && !self.claimed.iter().any(is_routine) {
+            let layout = Layout::guess(&object::File::parse(&*compiled.object.read()?)?, compiled.flash, self.device);
+            compiled.start_up = Some(StartUp::new(layout, Generator::new(invocation, self.device))?);
         }
         if let Some(usage) = &compiled.usage {
             tools::deliver(&beside("su"), usage.as_bytes())?;
@@ -399,6 +435,27 @@ pub struct Compiled {
     text: Scratch,
     usage: Option<String>,
     flash: u64,
+    start_up: Option<StartUp>,
+}
+
+impl Compiled {
+    /// The paths of the objects that the linker gets.
+    pub fn objects(&self) -> Vec<String> {
+        [&self.object].into_iter().chain(self.start_up.as_ref().map(|code| &code.object)).map(Scratch::path).collect()
+    }
+
+    /// Makes the start-up code anew if it does not suit the linked `image`, and says whether it has.
+    pub fn refit_start_up(&mut self, image: &str, generator: Generator<'_>) -> Result<bool> {
+        // An output such as `/dev/null` has no layout.
+        let found = std::fs::read(image).ok().and_then(|bytes| Layout::of(&object::File::parse(&*bytes).ok()?, generator.device));
+        match (&mut self.start_up, found) {
+            (Some(code), Some(layout)) if !code.layout.serves(layout) => {
+                *code = StartUp::new(layout, generator)?;
+                Ok(true)
+            }
+            _ => Ok(false),
+        }
+    }
 }
 
 /// The bytes of `object` that a device holds, before the linker relaxes them.

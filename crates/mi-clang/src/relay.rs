@@ -97,9 +97,9 @@ impl Relay {
         self.socket.get_mut().write_all(&message)
     }
 
-    /// Gives the object that replaces the claimed files.
-    pub fn supply(&mut self, object: &str) -> io::Result<()> {
-        write!(self.socket.get_mut(), "{object}\0")
+    /// Gives the objects that replace the claimed files.
+    pub fn supply(&mut self, objects: &[String]) -> io::Result<()> {
+        write!(self.socket.get_mut(), "{}\0\0", objects.join("\0"))
     }
 
     fn field(&mut self) -> io::Result<Vec<u8>> {

@@ -24,7 +24,8 @@ int main(void) {
   if (dimmed != -100) abort();
 #ifdef __OPTIMIZE__
   volatile uint8_t scaled = level * level / 256;
-  if (scaled != 156 || level * 200 / 100 != 400) abort();
+  volatile int doubled = level * 200 / 100;
+  if (scaled != 156 || doubled != 400) abort();
 #endif
   int late = now - due;
   last = late;

@@ -80,7 +80,10 @@ Status finish() {
       fprintf(out, "%d%c", claim->symbols[index].resolution, 0);
   }
   fflush(out);
-  return addInputFile(readText());
+  for (const char *object; *(object = readText());)
+    if (addInputFile(object) != Ok)
+      return Error;
+  return Ok;
 }
 
 } // namespace

@@ -1,4 +1,4 @@
-// Copies functions, and takes variables apart.
+// Copies functions, takes variables apart, and puts them together.
 #include "mi/slice.h"
 
 #include "llvm/BinaryFormat/Dwarf.h"
@@ -51,6 +51,19 @@ extern "C" {
 Function *mi_copy_function(Function &function) {
   ValueToValueMapTy values;
   return CloneFunction(&function, values);
+}
+
+GlobalVariable *mi_gather_variables(Slice<GlobalVariable *> members, Constant &value) {
+  auto *all = new GlobalVariable(*members.data[0]->getParent(), value.getType(), false, GlobalValue::PrivateLinkage, &value, ".Lgathered");
+  all->setAlignment(Align(1));
+  uint64_t offset = 0;
+  for (GlobalVariable *member : members) {
+    all->copyMetadata(member, offset);
+    Constant *address = ConstantExpr::getInBoundsGetElementPtr(Type::getInt8Ty(value.getContext()), all, ConstantInt::get(Type::getInt16Ty(value.getContext()), offset));
+    GlobalAlias::create(member->getValueType(), 0, member->getLinkage(), "", address, all->getParent())->takeName(member);
+    offset += all->getDataLayout().getTypeAllocSize(member->getValueType());
+  }
+  return all;
 }
 
 GlobalVariable *mi_pack_variable(GlobalVariable &old, Slice<Range> kept) {

@@ -4,6 +4,7 @@
 #include "mi/slice.h"
 
 #include "llvm/Analysis/ConstantFolding.h"
+#include "llvm/Analysis/InstructionSimplify.h"
 #include "llvm/Analysis/Utils/Local.h"
 #include "llvm/Analysis/ValueTracking.h"
 #include "llvm/CodeGen/TargetLowering.h"
@@ -20,6 +21,7 @@
 #include "llvm/Support/KnownBits.h"
 #include "llvm/Support/Process.h"
 #include "llvm/Target/TargetMachine.h"
+#include "llvm/Transforms/Utils/LoopRotationUtils.h"
 #include "llvm/Transforms/Utils/ModuleUtils.h"
 
 #include <numeric>
@@ -35,6 +37,7 @@ enum class Point : uint8_t { Start, Simplified, Inlined, Optimized, Generation, 
 extern "C" {
 bool mi_ir_point(Text triple, Text pass, Point &point);
 void mi_appraise(Function &function, Module &module, const TargetMachine &machine);
+bool mi_should_rotate(BasicBlock &header, BasicBlock &entry, Module &module, const TargetMachine &machine);
 void mi_run_ir(Point point, Module &module, const TargetMachine &machine, Text cpu);
 }
 #pragma GCC visibility pop
@@ -80,6 +83,19 @@ struct Appraisal : PassInfoMixin<Appraisal> {
   }
 };
 
+/// Rotates the loops that `src/avr/optimize/rotation.rs` picks.
+struct Rotation : PassInfoMixin<Rotation> {
+  const TargetMachine &machine;
+
+  PreservedAnalyses run(Loop &loop, LoopAnalysisManager &, LoopStandardAnalysisResults &known, LPMUpdater &) {
+    BasicBlock *header = loop.getHeader(), *entry = loop.getLoopPreheader();
+    bool isRotated = entry && mi_should_rotate(*header, *entry, *header->getModule(), machine) &&
+                     LoopRotation(&loop, &known.LI, &known.TTI, &known.AC, &known.DT, &known.SE, nullptr, getBestSimplifyQuery(known, header->getDataLayout()),
+                                  /*RotationOnly=*/true, /*Threshold=*/~0u, /*IsUtilMode=*/false);
+    return isRotated ? getLoopPassPreservedAnalyses() : PreservedAnalyses::all();
+  }
+};
+
 struct LegacyIrStage : ModulePass {
   static inline char ID;
   Point point;
@@ -117,6 +133,10 @@ void mi_add_ir_stages(PassBuilder &builder) {
   builder.registerPipelineStartEPCallback(at(Point::Start));
   builder.registerPipelineEarlySimplificationEPCallback(at(Point::Simplified));
   builder.registerFullLinkTimeOptimizationEarlyEPCallback(at(Point::Simplified));
+  builder.registerPeepholeEPCallback([machine = builder.TM](FunctionPassManager &manager, OptimizationLevel level) {
+    if (level.isOptimizingForSize())
+      manager.addPass(createFunctionToLoopPassAdaptor(Rotation{{}, *machine}));
+  });
   builder.registerOptimizerEarlyEPCallback(at(Point::Inlined));
   builder.registerCGSCCOptimizerLateEPCallback([machine = builder.TM](CGSCCPassManager &manager, OptimizationLevel) {
     manager.addPass(createCGSCCToFunctionPassAdaptor(Appraisal{{}, *machine}));

@@ -21,7 +21,7 @@ use target_avr::{Avr, Device};
 pub use self::debug_values::DEBUG_INFORMATION;
 use self::observer::Observer;
 use crate::Result;
-use crate::bridge::ir::{Module, Value};
+use crate::bridge::ir::{Block, Module, Value};
 use crate::switches;
 
 /// Where in a compilation passes on IR can run. A host reaches only some of these.
@@ -110,6 +110,7 @@ const PASSES: &[IrPass] = &[
     ("avr-quick-routines", &[Point::Generation], optimize::routines::run),
     ("avr-quick-floats", &[Point::Generation], optimize::floats::run),
     ("avr-float-tests", &[Point::Generation], optimize::float_tests::run),
+    ("avr-gather-variables", &[Point::Generation], optimize::gathering::run),
     ("avr-far-pointers", &[Point::Selection], repair::far_pointers::lower),
     ("avr-pointers", &[Point::Selection], optimize::pointers::run),
     ("avr-counters", &[Point::Selection], optimize::counters::run),
@@ -160,6 +161,11 @@ pub fn appraise(function: Value<'_>) {
     if switches::is_enabled(optimize::inlining::NAME) {
         optimize::inlining::appraise(function);
     }
+}
+
+/// Whether the loop that `entry` leads into at `header` is to be tested at its end.
+pub fn should_rotate(header: Block<'_>, entry: Block<'_>) -> bool {
+    switches::is_enabled("avr-heuristics") && optimize::rotation::is_free(header, entry)
 }
 
 /// The core of `cpu`, or LLVM's default if it does not know the name.

@@ -13,6 +13,7 @@
 //! without a frame. Stack arguments are pushed, so they need no pointer.
 
 mod assignment;
+mod base;
 mod calls;
 mod choices;
 mod comparable;
@@ -33,6 +34,7 @@ use mi_core::ir::{Function, Properties};
 use mi_core::pass::{Context, Error, Pass, Unit};
 
 use self::assignment::Assignment;
+use self::base::Base;
 use self::calls::Calls;
 use self::costs::Costs;
 use self::live_ranges::LiveRanges;
@@ -83,10 +85,13 @@ fn allocate(function: &mut Function, context: &mut Context<'_>) -> Result<(), Er
         context.count("functions with live ranges split at loops");
         allocation = split;
     }
-    let Allocation { graph, ranges, webs, code, .. } = allocation;
+    let Allocation { graph, ranges, webs, code, base, .. } = allocation;
     let slots = slots::assign(function, &graph, &ranges, &webs, code.spilled_webs());
     context.add("bytes spilled", slots.len() as u64);
     emit::emit(function, &graph, code, &slots);
+    if let Some(base) = base {
+        base.claim(function);
+    }
     function.properties |= Properties::NO_VREGS;
     frame::allow_for_return_address(function);
     frame::reach_displacements(function, None);
@@ -110,6 +115,7 @@ struct Allocation {
     assignment: Assignment,
     code: Code,
     has_frame: bool,
+    base: Option<Base>,
     /// What the code costs, by the prices of its goal.
     cost: f32,
 }
@@ -127,8 +133,8 @@ impl Allocation {
             let assignment = Assignment::new(&problem, &Costs::new(&problem));
             let code = local::allocate(&problem, &assignment)?;
             if has_frame || code.spilled_webs().is_empty() {
-                let cost = code.cost(&problem);
-                return Ok(Self { graph, ranges, webs, assignment, code, has_frame, cost });
+                let (cost, base) = (code.cost(&problem), problem.base);
+                return Ok(Self { graph, ranges, webs, assignment, code, has_frame, base, cost });
             }
             has_frame = true;
         }

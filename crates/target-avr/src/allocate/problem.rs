@@ -2,6 +2,7 @@
 
 use mi_core::ir::Function;
 
+use super::base::Base;
 use super::live_ranges::LiveRanges;
 use super::webs::Webs;
 use crate::body::Goal;
@@ -64,6 +65,8 @@ pub struct Problem<'f> {
     pub saved: Regs,
     /// Those that the code changes anyway.
     pub clobbered: Regs,
+    /// The pointer that is best left free.
+    pub base: Option<Base>,
     pub prices: Prices,
     /// What the use of memory costs beyond its loads and stores.
     pub frame_cost: f32,
@@ -99,6 +102,7 @@ impl<'f> Problem<'f> {
                 frame::owed(function, &abi)
             },
             clobbered,
+            base: Base::choose(function, graph, has_frame),
             prices: Prices::of(graph.goal),
             frame_cost: if has_frame { 0.0 } else { FRAME_COST },
             has_movw: device.has_movw(),
@@ -110,6 +114,9 @@ impl<'f> Problem<'f> {
     pub fn first_use(&self, register: Byte) -> f32 {
         if self.clobbered.has(register) {
             return 0.0;
+        }
+        if let Some(base) = self.base.filter(|base| pair(base.pointer).has(register)) {
+            return base.gain;
         }
         let cost = if self.saved.has(register) { 2.0 * self.prices.access(1.0) } else { CLOBBER_COST };
         cost + DISTANCE_COST * f32::from(register.abs_diff(24))

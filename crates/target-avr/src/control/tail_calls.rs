@@ -2,9 +2,11 @@
 //!
 //! Neither form has a frame to release, so the callee can take no argument on the stack.
 
+use mi_core::ir::{RegFlags, RegOperand};
+
 use crate::body::{BlockId, Editor, Exit, Goal};
 use crate::frame::Prologue;
-use crate::isa::Asm;
+use crate::isa::{Asm, Regs};
 
 /// For size, a longer epilogue is better shared.
 const MOST_POPS_FOR_SIZE: usize = 2;
@@ -38,15 +40,18 @@ fn form(editor: &mut Editor, block: BlockId, most_pops: usize) -> Option<()> {
     let are_free = pops.iter().all(
         |pop| matches!(pop.asm, Asm::Pop(popped) if !(call.effects.reads | call.effects.writes).has(popped)),
     );
-    // A jump could not say that it keeps a result of this function alive.
-    let passes_result_by = !(call.effects.writes | editor.abi.preserved).contains(call.live);
-    if !matches!(call.asm, Asm::Call(_)) || pops.len() > most_pops || !are_free || passes_result_by {
+    if !matches!(call.asm, Asm::Call(_)) || pops.len() > most_pops || !are_free {
         return None;
     }
+    // The jump reads what this function returns, or has promised to keep, and the callee leaves alone.
+    let passed_by = (call.live - call.effects.writes - editor.abi.preserved) & Regs::BYTES;
     let mut jump = call.as_jump();
-    jump.effects.reads |= editor.abi.preserved;
+    jump.effects.reads |= editor.abi.preserved | passed_by;
     let (items, end) = ([pops, &[jump]].concat(), current.items.len());
     editor.splice(block, index..end, &items).then(|| {
+        for register in passed_by.registers() {
+            editor.function.push_operand(jump.origin, RegOperand::read(register).with(RegFlags::IMPLICIT));
+        }
         editor.keep_branches_in_range();
         editor.leave(block);
         editor.note((block, index + items.len() - 1), "tail calls formed");

@@ -40,9 +40,14 @@ impl Saves {
         (self.saved - self.pinned).only_if(!self.prologue.has_fixed_depth)
     }
 
-    /// `push r16; ...; pop r16` => nothing, where the code between leaves r16 alone
-    pub fn release_unused(&self, editor: &mut Editor) {
-        let unused = self.removable() - self.used;
+    /// The registers that are saved for nothing.
+    pub fn unused(&self) -> Regs {
+        self.removable() - self.used
+    }
+
+    /// `push r16; ...; pop r16` => nothing, where the code between leaves r16 alone, unless it is to be `kept`
+    pub fn release_unused(&self, editor: &mut Editor, kept: Regs) {
+        let unused = self.unused() - kept;
         for &(at, _) in
             self.prologue.saves.iter().chain(&self.prologue.restores).filter(|&&(_, saved)| unused.has(saved))
         {

@@ -25,6 +25,9 @@ pub const ROUNDS: PassOption = PassOption::number(
     "How often the outliner runs; N rounds nest up to 2^N - 1 return addresses",
 );
 
+/// About how many jumps take as long as a call and its return.
+const JUMPS_IN_A_CALL: i64 = 4;
+
 /// How a helper is entered and left.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Form {
@@ -297,8 +300,12 @@ impl Planner<'_> {
                 && self.addresses.region(member) == region
                 && JUMP_RANGE.contains(&(offset - site + if offset > site { added } else { 0 }));
             let far = far_bytes(Device(self.unit.members()[member].function.subtarget()));
-            let is_jumped_to = self.slots[start + length - 1].role == Role::Exit;
-            let slowdown = if is_jumped_to { 0 } else { self.slots[start].heat.bytes_for_a_call() };
+            let slowdown = match self.slots[start + length - 1].role {
+                Role::Exit => 0,
+                // The callee returns for the helper, which so adds only a jump.
+                Role::Call => self.slots[start].heat.bytes_for_a_call() / JUMPS_IN_A_CALL,
+                Role::Plain | Role::Stack => self.slots[start].heat.bytes_for_a_call(),
+            };
             self.bytes(start, length) - slowdown - if is_near { 2 } else { far }
         };
         let gains = |&start: &usize| saving(start) > 0 && !self.is_helper(start, length);

@@ -13,7 +13,7 @@ use crate::analysis::Loops;
 use crate::body::{At, Editor, body_pass};
 use crate::frame::Saves;
 use crate::isa::Asm::*;
-use crate::isa::{Byte, Constant, Regs, X, Y, byte, pair};
+use crate::isa::{Byte, Constant, Regs, X, Y, Z, byte, pair};
 use crate::rewrite::Site;
 
 /// `avr-reassign`, which gives values other registers.
@@ -41,7 +41,8 @@ fn run(editor: &mut Editor) {
         }
     }
     groups.apply(editor);
-    Saves::find(editor).release_unused(editor);
+    // `avr-share-addresses` may yet want a pointer.
+    Saves::find(editor).release_unused(editor, pair(Y) | pair(Z));
 }
 
 /// Moves the load of a constant after the comparison that follows it, whose inputs may want its register.

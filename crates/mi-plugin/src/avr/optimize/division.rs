@@ -30,26 +30,28 @@ pub fn run(module: &mut Module<'_>, device: Device<'_>) {
                 inst.replace(better);
             }
         }
-        if Goal::of(function) == Goal::Size {
-            call_outside_loops(function);
+        if Goal::of(function) == Goal::Size || !multiplies {
+            call_routine(function, multiplies);
         }
     }
 }
 
-/// At `-Os` LLVM divides a word by a constant with a product, which takes twice the flash of a call.
-fn call_outside_loops(function: Value<'_>) {
+/// LLVM divides a word by a constant with a product, which takes twice the flash of a call. At `-Os` that only pays in
+/// a loop, and without a multiplier it is slower too.
+fn call_routine(function: Value<'_>, multiplies: bool) {
     let is_by_product = |inst: &Value<'_>| {
         matches!(inst.opcode(), Some(LLVMUDiv | LLVMSDiv | LLVMURem | LLVMSRem))
             && inst.ty().bits() == Some(16)
             && inst.operand(1).number().is_some_and(|divisor| !divisor.unsigned_abs().is_power_of_two())
     };
     let divisions: Vec<Value<'_>> = function.instructions().into_iter().filter(is_by_product).collect();
-    if divisions.is_empty() || function.calls().into_iter().any(|call| is_in_loop(call.block())) {
+    let is_hot = |inst: &Value<'_>| multiplies && is_in_loop(inst.block());
+    if divisions.is_empty() || function.calls().iter().any(is_hot) {
         return;
     }
     // A quotient and its remainder must have one divisor to share a call.
     let mut hidden: HashMap<(Block<'_>, Value<'_>), Value<'_>> = HashMap::new();
-    for inst in divisions.into_iter().filter(|inst| !is_in_loop(inst.block())) {
+    for inst in divisions.into_iter().filter(|inst| !is_hot(inst)) {
         let hide = || Builder::before(inst).assembly(("", "=r,0", false), inst.ty(), &[inst.operand(1)]);
         let divisor = *hidden.entry((inst.block(), inst.operand(1))).or_insert_with(hide);
         inst.set_operand(1, divisor);

@@ -34,7 +34,8 @@ const FOR_SIZE: &[(&str, &str)] = &[
     // A value that is kept for a second use takes more code than making it again.
     ("disable-machine-cse", "true"),
     ("enable-gvn-memdep", "false"),
-    ("rotation-max-header-size", "5"),
+    // `rotation.rs` chooses.
+    ("rotation-max-header-size", "0"),
     // A select becomes a branch again. For speed, LLVM needs selects to find the loops that work out a CRC.
     ("phi-node-folding-threshold", "1"),
     ("two-entry-phi-node-folding-threshold", "2"),

@@ -22,6 +22,7 @@ unsafe extern "C" {
     fn mi_attribute_number(global: LLVMValueRef, name: Text<'_>, number: &mut u32) -> bool;
     fn mi_replace_initializer(variable: LLVMValueRef, value: LLVMValueRef);
     fn mi_copy_function(function: LLVMValueRef) -> LLVMValueRef;
+    fn mi_gather_variables(members: Slice<'_, LLVMValueRef>, value: LLVMValueRef) -> LLVMValueRef;
     fn mi_pack_variable(variable: LLVMValueRef, kept: Slice<'_, [i64; 2]>) -> LLVMValueRef;
     fn mi_expand_users(constant: LLVMValueRef);
     fn mi_copy_variable(variable: LLVMValueRef, space: u32) -> LLVMValueRef;
@@ -69,6 +70,18 @@ impl Module<'_> {
         let mut raw: Vec<LLVMValueRef> = parts.iter().map(|part| part.raw).collect();
         let raw = unsafe { LLVMConstStructInContext(self.context(), raw.as_mut_ptr(), raw.len() as u32, 1) };
         Value { raw, module: self }
+    }
+
+    /// Replaces local variables by the parts of a new one, in this order. Each part gets the symbol of its variable.
+    pub fn gather(&self, members: &[Value<'_>]) {
+        assert!(!members.is_empty() && members.iter().all(|member| member.is_local() && member.ty().space() == Some(0)));
+        let values: Vec<Value<'_>> = members.iter().map(|member| member.initializer().expect("a variable")).collect();
+        let raw: Vec<LLVMValueRef> = members.iter().map(|member| member.raw).collect();
+        let (all, mut offset) = (unsafe { mi_gather_variables(raw[..].into(), self.record(&values).raw) }, 0);
+        for (member, value) in members.iter().zip(values) {
+            member.replace(member.with(all).plus(offset));
+            offset += value.ty().size() as i64;
+        }
     }
 
     /// A new private constant that holds `text` and a zero.
@@ -282,8 +295,13 @@ impl<'m> Value<'m> {
     /// The address of a variable, with `bytes` added, as a constant of the integer type `ty`.
     pub fn address_plus(self, bytes: i64, ty: Type<'m>) -> Self {
         assert!(self.is_variable() && ty.bits().is_some());
+        self.with(unsafe { LLVMConstPtrToInt(self.plus(bytes).raw, ty.raw) })
+    }
+
+    /// A constant pointer with `bytes` added.
+    fn plus(self, bytes: i64) -> Self {
         let (byte, mut index) = (self.module.int(8).raw, self.module.int(16).number(bytes).raw);
-        self.with(unsafe { LLVMConstPtrToInt(LLVMConstGEP2(byte, self.raw, &mut index, 1), ty.raw) })
+        self.with(unsafe { LLVMConstGEP2(byte, self.raw, &mut index, 1) })
     }
 
     /// A copy of a function, which nothing calls yet.

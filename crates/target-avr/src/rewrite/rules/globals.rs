@@ -10,12 +10,17 @@ use smallvec::SmallVec;
 
 use crate::analysis::Loops;
 use crate::body::{At, BlockId, Body, Editor, Goal, Item};
+use crate::frame::Saves;
 use crate::isa::selector;
 use crate::isa::{Asm, Byte, Constant, Location, Y, Z, pair};
 
 const LEAST_ACCESSES: usize = 3;
+/// The fewest that are worth the saves of a pointer that nothing else uses.
+const LEAST_FOR_SAVES: usize = 7;
+/// At `-Os`, the fewest that are worth a handler's time. Everything else waits while it runs.
+const LEAST_IN_HANDLER: usize = 12;
 /// How many instructions are searched for the accesses of one group.
-const FURTHEST: usize = 256;
+const FURTHEST: usize = 1024;
 /// Each round serves the groups that the round before cut short.
 const ROUNDS: usize = 3;
 /// Below this address lie the stack pointer and SREG, which are only recognised by it.
@@ -35,16 +40,22 @@ struct Group {
 
 /// `lds r24, g; lds r25, g+1; sts g+4, r22` => `ldi r30, lo8(g); ldi r31, hi8(g); ld r24, Z; ldd r25, Z+1; std Z+4, r22`
 pub fn run(editor: &mut Editor) {
-    // Everything else waits while a handler runs.
-    let least = if editor.abi.is_handler { Goal::MinSize } else { Goal::Size };
-    if editor.goal < least || editor.device().is_reduced() {
+    if editor.goal < Goal::Size || editor.device().is_reduced() {
+        return;
+    }
+    if editor.items().filter(|&(at, _)| accessed(editor, at).is_some()).count() < LEAST_ACCESSES {
         return;
     }
     // Debuggers find the frame through Y.
     let has_frame = editor.function.stack_objects().any(|(_, object)| object.size > 0 && !object.fixed);
     for pointer in [Y, Z].into_iter().skip(has_frame.into()) {
         for _ in 0..ROUNDS {
-            if !share(editor, pointer) {
+            let least = match () {
+                _ if editor.abi.is_handler && editor.goal == Goal::Size => LEAST_IN_HANDLER,
+                _ if Saves::find(editor).unused().contains(pair(pointer)) => LEAST_FOR_SAVES,
+                _ => LEAST_ACCESSES,
+            };
+            if !share(editor, pointer, least) {
                 break;
             }
         }
@@ -80,9 +91,10 @@ fn accessed(body: &Body, at: At) -> Option<(Option<Address>, i64)> {
 }
 
 /// Serves as many groups as do not overlap, and tells whether any were left over.
-fn share(editor: &mut Editor, pointer: Byte) -> bool {
+fn share(editor: &mut Editor, pointer: Byte, least: usize) -> bool {
     let (order, loops) = (editor.walk(), &Loops::new(editor));
     let (body, mut groups, mut served) = (&**editor, Vec::new(), HashSet::new());
+    let mut passed = vec![false; body.blocks.len()];
     let is_tight = loops.tight_blocks(body);
     for block in order.into_iter().filter(|&block| body.goal == Goal::MinSize || !is_tight[block]) {
         // A group that starts within another would be a part of that.
@@ -92,7 +104,9 @@ fn share(editor: &mut Editor, pointer: Byte) -> bool {
                 groups.push(group);
             }
         }
+        groups.extend(Group::after(body, loops, block, pointer, &mut passed));
     }
+    groups.retain(|group| group.accesses.len() >= least);
     groups.sort_by_key(|group| std::cmp::Reverse(group.accesses.len()));
     let (count, mut taken) = (groups.len(), HashSet::new());
     groups.retain(|group| {
@@ -117,10 +131,6 @@ impl Group {
     fn at(body: &Body, loops: &Loops, at: At, pointer: Byte, served: &HashSet<At>) -> Option<Self> {
         let (symbol, first) = accessed(body, at)
             .filter(|_| !body[at].live.intersects(pair(pointer)) && !served.contains(&at))?;
-        // The pointer is loaded before the timed window that the access may lie in.
-        let mut free =
-            body.items_before((at.0, at.1 + 1)).take_while(|(_, item)| !item.touches(pair(pointer)));
-        let (start, _) = free.find(|(_, item)| item.window == 0)?;
         let mut accesses = Vec::new();
         for_each_reached(body, loops, at, pointer, |at| {
             let is_near = |&(accessed_symbol, offset): &(Option<Address>, i64)| {
@@ -128,11 +138,40 @@ impl Group {
             };
             accesses.extend(accessed(body, at).filter(is_near).map(|(_, offset)| (at, offset)));
         });
+        Self::best(body, at, pointer, symbol, accesses)
+    }
+
+    /// The largest group that the end of `block` leads to, as where each arm of a branch has a few accesses.
+    ///
+    /// A block that such a search has `passed` would only find a part of the same.
+    fn after(body: &Body, loops: &Loops, block: BlockId, pointer: Byte, passed: &mut [bool]) -> Option<Self> {
+        let (start, last) = body.items_from((block, 0)).last().filter(|_| !passed[block])?;
+        if last.live.intersects(pair(pointer)) || last.touches(pair(pointer)) {
+            return None;
+        }
+        let mut by_symbol: Vec<(Option<Address>, Vec<(At, i64)>)> = Vec::new();
+        for_each_reached(body, loops, start, pointer, |at| {
+            passed[at.0] |= at.0 != block && at.1 + 1 == body.blocks[at.0].items.len();
+            if let Some((symbol, offset)) = accessed(body, at) {
+                match by_symbol.iter_mut().find(|(known, _)| *known == symbol) {
+                    Some((_, accesses)) => accesses.push((at, offset)),
+                    None => by_symbol.push((symbol, vec![(at, offset)])),
+                }
+            }
+        });
+        let groups = by_symbol.into_iter().filter_map(|(symbol, accesses)| Self::best(body, start, pointer, symbol, accesses));
+        groups.max_by_key(|group| group.accesses.len())
+    }
+
+    /// The most of `accesses` that one pointer reaches, which is loaded before `at`.
+    fn best(body: &Body, at: At, pointer: Byte, symbol: Option<Address>, mut accesses: Vec<(At, i64)>) -> Option<Self> {
+        // That is before the timed window that `at` may lie in.
+        let mut free =
+            body.items_before((at.0, at.1 + 1)).take_while(|(_, item)| !item.touches(pair(pointer)));
+        let (start, _) = free.find(|(_, item)| item.window == 0)?;
         accesses.sort_by_key(|&(_, offset)| offset);
         let end = |lowest: usize| accesses.partition_point(|&(_, offset)| offset < accesses[lowest].1 + 64);
-        let ranges = (0..accesses.len())
-            .take_while(|&lowest| accesses[lowest].1 <= first)
-            .map(|lowest| lowest..end(lowest));
+        let ranges = (0..accesses.len()).map(|lowest| lowest..end(lowest));
         let best = ranges.max_by_key(|range| range.len()).filter(|range| range.len() >= LEAST_ACCESSES)?;
         Some(Self { start, symbol, accesses: accesses[best].to_vec() })
     }
