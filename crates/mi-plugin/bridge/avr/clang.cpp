@@ -22,6 +22,7 @@
 namespace mi {
 
 extern "C" [[gnu::visibility("hidden")]] bool mi_dialect_open(Text triple, Text cpu, Text &prelude);
+extern "C" [[gnu::visibility("hidden")]] bool mi_dialect_is_used(Text section, bool keepsOrder);
 
 namespace {
 
@@ -137,6 +138,8 @@ private:
   void visit(Decl *decl) {
     if (decl->isInvalidDecl() || (decl->isTemplated() && !isa<NamespaceDecl>(decl)))
       return;
+    if (auto *section = decl->getAttr<SectionAttr>(); section && mi_dialect_is_used(section->getName(), options.keepsOrder))
+      decl->addAttr(UsedAttr::CreateImplicit(ast()));
     if (isa<LinkageSpecDecl, NamespaceDecl>(decl)) {
       for (Decl *inner : cast<DeclContext>(decl)->decls())
         visit(inner);

@@ -78,6 +78,14 @@ pub fn meaning(name: &str) -> (Meaning, &'static str) {
     found.map_or((Meaning::Hint, ""), |&(_, meaning, detail)| (meaning, detail))
 }
 
+/// Whether avr-gcc keeps what lies in `section` although nothing names it.
+///
+/// Start-up and exit run through `.init0` to `.fini9`. Where it `keeps_order`, as at `-O0`, it drops nothing.
+pub fn is_used(section: &str, keeps_order: bool) -> bool {
+    let step = section.strip_prefix(".init").or(section.strip_prefix(".fini"));
+    matches!(step.map(str::as_bytes), Some([b'0'..=b'9'])) || keeps_order && !section.starts_with(".progmem")
+}
+
 /// The text that comes before each source file.
 pub fn prelude(cpu: &str) -> String {
     let subtarget = super::subtarget(cpu);

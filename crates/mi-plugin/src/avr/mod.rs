@@ -90,6 +90,7 @@ const PASSES: &[IrPass] = &[
     ("avr-flash-reads", &[Point::Generation], optimize::flash::expose_all),
     ("avr-port-bits", &[Point::Generation], repair::port_bits::run),
     ("avr-names", &[Point::Generation], repair::names::run),
+    ("avr-names", &[Point::Generation], repair::names::define_ports),
     ("avr-global-registers", &[Point::Generation], repair::registers::reserve),
     ("avr-flash-constants", &[Point::Generation], optimize::constants::move_written),
     ("avr-tables", &[Point::Generation], optimize::constants::move_made_up),

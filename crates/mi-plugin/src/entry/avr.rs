@@ -87,6 +87,11 @@ extern "C" fn mi_should_rotate(header: LLVMValueRef, entry: LLVMValueRef, module
 }
 
 #[unsafe(no_mangle)]
+extern "C" fn mi_dialect_is_used(section: Text<'_>, keeps_order: bool) -> bool {
+    avr::dialect::is_used(&section.to_str(), keeps_order)
+}
+
+#[unsafe(no_mangle)]
 extern "C" fn mi_dialect_open(
     triple: Text<'_>,
     cpu: Text<'_>,

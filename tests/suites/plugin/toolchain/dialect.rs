@@ -91,6 +91,16 @@ fn refuses_by_name(#[case] source: &str, #[case] message: &str) {
 
 #[test]
 #[ignore = "needs LLVM 22 and avr-gcc"]
+fn assembly_knows_the_ports_of_an_xmega_by_name() {
+    let source = r#"int main(void) { __asm__("out __CCP__, r2\n out __RAMPD__, r3\n out __RAMPX__, r4\n out __RAMPY__, r5"); }"#;
+    let code = Project::new(&[("a.c", source)]).shell("avr-gcc -mmcu=atxmega128a1 -Os a.c; avr-objdump -d a.out").success();
+    for wanted in ["0x34, r2", "0x38, r3", "0x39, r4", "0x3a, r5"] {
+        assert!(code.contains(wanted), "{code}");
+    }
+}
+
+#[test]
+#[ignore = "needs LLVM 22 and avr-gcc"]
 fn a_low_port_of_another_file_gets_sbi_and_cbi() {
     let user = "extern volatile char port __attribute__((io_low));
         void set(char on) { if (on) port |= 4; else port &= ~4; }";
