@@ -71,6 +71,8 @@ inline void apply(StringRef name, Decl &decl, SourceLocation location, const Par
   case Meaning::Hint: return;
   case Meaning::Refused: return refuse(ast, location, view(detail));
   case Meaning::Address:
+    if (variable)
+      variable->setType(ast.getVolatileType(variable->getType()));
     if (std::optional<uint64_t> address = numberOf(ast, *written, 0); address && variable && !variable->isStaticLocal())
       mark(decl, "address=" + Twine(*address));
     else if (name != "address" && variable && variable->hasExternalStorage())
@@ -117,13 +119,12 @@ template <ParsedAttr::Kind> bool takeVectors(const ParsedAttrInfo *, Sema &sema,
     refuse(sema.Context, attribute.getLoc(), "only a function can handle an interrupt");
     return false;
   }
+  function.addAttr(UsedAttr::CreateImplicit(sema.Context));
   for (unsigned index = 0; index < attribute.getNumArgs(); index++) {
-    if (std::optional<uint64_t> number = numberOf(sema.Context, attribute, index); number > 0u) {
+    if (std::optional<uint64_t> number = numberOf(sema.Context, attribute, index); number > 0u)
       mark(function, "vector=" + Twine(*number));
-      function.addAttr(UsedAttr::CreateImplicit(sema.Context));
-    } else {
+    else
       refuse(sema.Context, attribute.getLoc(), "the number of a vector must be a constant above 0");
-    }
   }
   const_cast<ParsedAttr &>(attribute).NumArgs = 0;
   return true;
