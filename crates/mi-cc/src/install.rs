@@ -8,15 +8,18 @@ use anyhow::Result;
 use clap::Parser;
 
 use crate::tools::replace;
-use crate::{BINUTILS, COMPARER, COMPILERS, arduino, tools};
+use crate::{BINUTILS, COMPARER, COMPILERS, DEBUGGER, arduino, tools};
 
 /// The place of the plug-in for GNU's linker, in a toolchain's folder.
 pub const RELAY: &str = "lib/relay.so";
 /// The place of the headers that come before the real compiler's.
 pub const HEADERS: &str = "include";
+/// The place of the script by which gdb finds its way through shared prologues.
+pub const UNWINDER: &str = "unwinder.py";
 
 /// The files of a toolchain, besides its programs.
-const FILES: [(&str, &[u8]); 4] = [
+const FILES: [(&str, &[u8]); 5] = [
+    (UNWINDER, include_bytes!("../share/unwinder.py")),
     (RELAY, mi_clang::relay::LIBRARY),
     ("include/float.h", include_bytes!("../share/include/float.h")),
     ("include/stdatomic.h", include_bytes!("../share/include/stdatomic.h")),
@@ -68,7 +71,7 @@ fn install(folder: &Path) -> Result<()> {
         replace(&folder.join(name), |path| fs::write(path, bytes))?;
     }
     replace(&bin.join("mi-cc"), |path| fs::copy(env::current_exe()?, path).map(drop))?;
-    for name in COMPILERS.map(|(name, _)| name).into_iter().chain([COMPARER]).chain(BINUTILS) {
+    for name in COMPILERS.map(|(name, _)| name).into_iter().chain([COMPARER, DEBUGGER]).chain(BINUTILS) {
         replace(&bin.join(name), |path| symlink("mi-cc", path))?;
     }
     println!("export PATH={}:$PATH", shlex::try_quote(&std::path::absolute(bin)?.to_string_lossy())?);

@@ -36,6 +36,9 @@ const COMPILERS: [(&str, bool); 3] = [("avr-gcc", false), ("avr-g++", true), ("a
 /// The command that compares two images.
 const COMPARER: &str = "avr-compare";
 
+/// GNU's debugger, which gets a script of ours.
+const DEBUGGER: &str = "avr-gdb";
+
 /// The commands that a build looks for beside its compiler, and that are GNU's own.
 const BINUTILS: [&str; 17] = [
     "avr-addr2line",
@@ -86,6 +89,9 @@ fn run(name: &str) -> Result<()> {
             .exec()
             .into());
     }
+    if name == DEBUGGER {
+        return debug();
+    }
     if name == "mi-cc" && env::args_os().nth(1).is_none_or(|word| word != "--for") {
         return install::run();
     }
@@ -97,6 +103,16 @@ fn run(name: &str) -> Result<()> {
         [_] if name == "mi-cc" => bail!("`--for` needs a compiler"),
         words => stand_in(name.as_ref(), words),
     }
+}
+
+/// Becomes the real debugger. One without Python could not read the script.
+fn debug() -> Result<()> {
+    let real = tools::gnu(DEBUGGER).map_err(|_| anyhow!("the real {DEBUGGER} is not on PATH; install gdb-avr"))?;
+    let mut gdb = Command::new(&real);
+    if String::from_utf8_lossy(&Command::new(real).arg("--configuration").output()?.stdout).contains("--with-python=") {
+        gdb.args(["-ix", &tools::installed(install::UNWINDER)?]);
+    }
+    Err(gdb.args(env::args_os().skip(1)).exec().into())
 }
 
 /// Does what `compiler` would do with `words`. It is a bare name, or the path of a real one.

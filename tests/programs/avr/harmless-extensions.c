@@ -1,6 +1,7 @@
 // mcu: atmega1284p
+// flags: -fno-optimize-sibling-calls
 // link: -mrelax
-// A prefetch does nothing, a byte order that nothing sees changes nothing, and a caller stays the caller.
+// A prefetch does nothing, a byte order that nothing sees changes nothing, and the linker makes no jump of a call.
 #include <stdlib.h>
 struct __attribute__((scalar_storage_order("big-endian"))) wire { int wide; char narrow; };
 struct __attribute__((scalar_storage_order("little-endian"))) plain { int wide; } plain = {0x1234};
@@ -8,10 +9,10 @@ struct wire wire = {.narrow = 7};
 __attribute__((noinline)) static void *whence(void) { return __builtin_return_address(0); }
 __attribute__((noinline)) static void *caller(void) { __asm__ volatile(""); return whence(); }
 int main(void) {
-  struct wire own;
-  own.wide = wire.narrow;
+  struct wire local;
+  local.wide = wire.narrow;
   __builtin_prefetch(&wire, 1, 2);
-  if (own.wide != 7 || *(volatile char *)&plain != 0x34) abort();
+  if (local.wide != 7 || *(volatile char *)&plain != 0x34) abort();
 #ifdef __AVR_DEVICE_NAME__
   void *volatile first = caller();
   if (first != caller()) abort();

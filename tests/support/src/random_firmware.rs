@@ -1,5 +1,5 @@
 //! Random firmware: ports, bit-fields, handlers, timed writes, `PROGMEM`, `EEMEM`, `.noinit`, inline assembly,
-//! classes and lambdas, in several files.
+//! classes, lambdas, constants that may stay in flash, unread fields, `printf` and the heap, in several files.
 //!
 //! It prints nothing. All that it computes goes to the device's registers, where `avr-compare` holds it against
 //! avr-gcc's build. Registers go by their addresses, so one program suits every device. An expression reads at
@@ -28,6 +28,8 @@ const PRELUDE: &str = r#"#include <avr/eeprom.h>
 #include <avr/interrupt.h>
 #include <avr/pgmspace.h>
 #include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <util/atomic.h>
 #define PORT(n) _SFR_IO8(n)
@@ -59,11 +61,22 @@ extern volatile uint16_t shared16;
 extern volatile uint32_t shared32;
 extern uint8_t buffer[8];
 void send(const void *bytes, uint8_t count);
+void say(const char *text);
 "#;
 
 const SHARED: &str = "volatile uint8_t shared8;\nvolatile uint16_t shared16 = 300;\nvolatile uint32_t shared32;\n\
     uint8_t buffer[8] = {1, 2, 3};\n\
-    void send(const void *bytes, uint8_t count) { const uint8_t *at = (const uint8_t *)bytes; while (count--) OUT = *at++; }\n";
+    void send(const void *bytes, uint8_t count) { const uint8_t *at = (const uint8_t *)bytes; while (count--) OUT = *at++; }\n\
+    void say(const char *text) { while (*text) OUT = *text++; }\n";
+
+/// What each file has for the rewrites of a whole program to work on.
+const OBJECTS: &str = r#"static const char *const labels[4] = {"off", "slow", "", "fast"};
+static const struct row { uint8_t code; const char *label; uint16_t limit; } rows[2] = {{3, "low", 500}, {9, "high", 9000}};
+static struct { uint8_t head, unread[5], ring[8]; int mode; uint16_t step; } queue = {0, {1}, {0}, 1, 77};
+static const char *last = "none";
+static uint8_t flags, ticks;
+static char line[24];
+"#;
 
 /// The types of the variables `a`, `b` and `c` that every function has.
 const VARIABLES: [(&str, &str); 3] = [("a", "uint8_t"), ("b", "uint16_t"), ("c", "uint32_t")];
@@ -143,6 +156,7 @@ impl Generator {
         if !self.is_small {
             text += &format!("uint8_t mode{file} EEMEM = 1;\nuint16_t level{file} EEMEM = {};\n", numbers[0]);
             text += &format!("uint8_t name{file}[3] EEMEM;\n");
+            text += OBJECTS;
         }
         text += "static inline void set(volatile uint8_t *port, uint8_t bit) { *port |= 1 << bit; }\n";
         if self.is_cxx && !self.is_small {
@@ -242,6 +256,9 @@ impl Generator {
 
     fn statement(&mut self, depth: usize) -> String {
         let (value, bit) = (self.expression(2), self.random.below(8));
+        if !self.is_small && self.random.one_in(5) {
+            return self.object_statement();
+        }
         match self.random.below(if depth == 0 { 9 } else { 14 }) {
             0..4 => self.device_statement(),
             4..7 => self.data_statement(),
@@ -332,6 +349,35 @@ impl Generator {
                 "__asm__ volatile(\"swap %0\\n\\tout 0x15, %0\\n\\teor %0, %1\" : \"+&r\"(a) : \"r\"((uint8_t){value}));"
             ),
             _ => format!("{} = {value};", self.random.pick(&VARIABLES).0),
+        }
+    }
+
+    /// A statement on [`OBJECTS`]. Some keep an object from a rewrite that the others would allow.
+    fn object_statement(&mut self) -> String {
+        let (value, number) = (self.expression(2), 2 + self.random.below(9));
+        let text = self.random.pick(&["\"ready\"", "labels[a & 3]", "rows[b & 1].label", "(a & 1 ? \"yes\" : line)", "last"]);
+        match self.random.below(15) {
+            0 | 1 => format!("say({text});"),
+            2 => format!("last = {};", self.random.pick(&["\"again\"", "labels[a & 3]"])),
+            3 => format!("a += strlen({text}) + !strcmp({text}, \"slow\");"),
+            4 => format!("b += rows[{value} & 1].limit + rows[a & 1].code;"),
+            5 => format!("queue.ring[queue.head] = {value}; queue.head = (queue.head + 1) & 7; queue.unread[a & 3] = a;"),
+            6 => format!("OUT = queue.ring[a & 7]; b += queue.step; queue.mode = queue.mode == 1 ? {number} : 1;"),
+            7 => "send(&queue, sizeof queue);".to_owned(),
+            8 => format!("flags ^= {value}; ticks += flags; OUT = ticks;"),
+            9 | 10 => {
+                let format = self.random.pick(&["%u", "%d;", "%5x", "%-4u|", "%04X", "%+d", "%o", "%3c", "%#x", "%.3u"]);
+                format!("snprintf(line, {}, \"{format}%s\", (unsigned){value}, labels[a & 3]); say(line);", 2 * number)
+            }
+            11 => format!(
+                "{{ uint8_t *p = (uint8_t *)malloc({number}), *q; p[1] = a; q = (uint8_t *)realloc(p, (a & 15) + 2); OUT = q[1]; free(q); }}"
+            ),
+            12 => {
+                let cases: String = (0..8 + number).map(|case| format!("case {case}: {} ", self.device_statement())).collect();
+                format!("switch (a & 15) {{ {} }}", cases.replace(" case", " break; case"))
+            }
+            13 => format!("for (uint8_t i = a & 7; i < {}; i++) b += buffer[i & 7] + i % {number};", 3 * number),
+            _ => format!("{{ float f = (float)b * {number}.25f / ((a & 63) + 1) - 7; OUT = f < {number}; send(&f, 4); }}"),
         }
     }
 

@@ -154,6 +154,12 @@ void mi_set_default(Text name, Text value) {
     option->addOccurrence(0, key, StringRef(value.data, value.size));
 }
 
+bool mi_swap_flag(Text name, bool value) {
+  cl::Option *option = cl::getRegisteredOptions().lookup(StringRef(name.data, name.size));
+  require(option && option->getValueExpectedFlag() == cl::ValueOptional, "a switch is missing");
+  return std::exchange(static_cast<cl::opt<bool> *>(option)->getValue(), value);
+}
+
 void mi_diagnose(Value &at, Text message, bool isError) {
   auto *inst = dyn_cast<Instruction>(&at);
   const Function &function = inst ? *inst->getFunction() : cast<Function>(at);

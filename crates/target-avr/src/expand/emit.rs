@@ -6,7 +6,7 @@
 //! [`Value::plain`] or [`Emit::unmarked`], it only chooses LLVM's among several true sets of flags.
 
 use mi_core::desc::{Opcode, Reg};
-use mi_core::ir::{Function, Inst, MemFlags, Operand, Properties, RegFlags, RegOperand};
+use mi_core::ir::{Function, Inst, InstFlags, MemFlags, Operand, Properties, RegFlags, RegOperand};
 use mi_core::pass::Context;
 
 use super::code::Code;
@@ -187,6 +187,11 @@ impl Emit<'_, '_> {
     /// Whether SREG is read after the pseudo.
     pub fn flags_are_live(&mut self) -> bool {
         self.surroundings.is_live_after(self.function, self.pseudo, Regs::FLAGS)
+    }
+
+    /// Whether this is the prologue of a function that is entered with interrupts off.
+    pub fn is_before_interrupts(&self) -> bool {
+        self.function.attributes.has("OS_main") && self.function.info(self.pseudo).flags.contains(InstFlags::FRAME_SETUP)
     }
 
     /// Whether the temporary register can be overwritten.

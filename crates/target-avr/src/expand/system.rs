@@ -75,8 +75,12 @@ pub fn read_stack_pointer(out: &mut Emit, dst: Word) {
 /// No interrupt may find one byte of the stack pointer changed and the other not.
 pub fn write_stack_pointer(out: &mut Emit, src: Word) {
     out.keep_inst_flags();
-    if out.device.guards_stack_pointer() {
+    if out.chip.sets_stack_at_once() {
+        out.output(port::SPL, src.lo);
+    } else if out.device.guards_stack_pointer() {
         out.output(port::SPL, src.lo).output(port::SPH, src.hi);
+    } else if out.is_before_interrupts() && out.chip.has_wide_stack() {
+        out.output(port::SPH, src.hi).output(port::SPL, src.lo);
     } else if out.temporary_is_free() {
         let saved = Value::new(out.device.temporary());
         out.input(saved, port::SREG).cli();

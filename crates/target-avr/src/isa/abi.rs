@@ -92,7 +92,9 @@ impl StackPointerCopies {
         let (chip, device) = (Chip(function), Device(function.subtarget()));
         let [spl, sph, sreg] = [port::SPL, port::SPH, port::SREG].map(|port| port as u8);
         let high = if chip.has_sph() { Asm::In(Y + 1, sph) } else { Asm::Ldi(Y + 1, Constant::Number(0)) };
-        let write = if device.guards_stack_pointer() {
+        let write = if chip.sets_stack_at_once() {
+            vec![Asm::Out(spl, Y)]
+        } else if device.guards_stack_pointer() {
             vec![Asm::Out(spl, Y), Asm::Out(sph, Y + 1)]
         } else {
             let saved = device.temporary_byte();

@@ -30,6 +30,11 @@ impl<'f> Chip<'f> {
         self.stated("avr-sph").unwrap_or_else(|| self.core().has_wide_stack())
     }
 
+    /// Whether one `out` sets the stack pointer. Unless the toolchain says so, the code stays LLVM's.
+    pub fn sets_stack_at_once(self) -> bool {
+        self.stated("avr-sph") == Some(false)
+    }
+
     /// Whether SPH exists.
     pub fn has_sph(self) -> bool {
         self.stated("avr-sph").unwrap_or_else(|| self.core().has_sph())

@@ -164,10 +164,52 @@ fn start_up_code_with_nothing_to_do_is_dropped() {
     let project = Project::new(&[("a.c", source)]);
     let routines = |uses: &str| {
         let build = format!("$CC -Os -flto -Wl,--gc-sections '-DUSES={uses}' a.c");
-        project.shell(&format!("{build}; avr-nm a.out | sed -n 's/.* T __do_//p'")).success()
+        project.shell(&format!("{build}; avr-objdump -d a.out")).success()
     };
-    assert_eq!(routines("0"), "clear_bss\n");
-    assert_eq!(routines("unused()"), "clear_bss\ncopy_data\n");
+    let (clears, copies) = ("X+, r1", "lpm\tr0, Z+");
+    assert!(routines("0").contains(clears) && !routines("0").contains(copies));
+    assert!(routines("unused()").contains(clears) && routines("unused()").contains(copies));
+}
+
+/// The sizes are on both sides of each bound. `random` adds data that the program's own object does not show.
+#[rstest]
+#[case("atmega328p", 1, 1, "")]
+#[case("atmega328p", 252, 250, "-DLIBRARY")]
+#[case("atmega328p", 254, 253, "-DLIBRARY")]
+#[case("atmega328p", 256, 257, "")]
+#[case("atmega328p", 600, 256, "-mrelax")]
+#[case("atmega328p", 3, 700, "-Wl,-Tbss=0x800400")]
+#[case("atmega2560", 300, 5, "-DFAR")]
+#[ignore = "needs LLVM 22, avr-gcc and simavr"]
+fn start_up_code_fills_just_the_variables(#[case] device: &str, #[case] data: u16, #[case] zeros: u16, #[case] options: &str) {
+    let source = r#"#include <avr/io.h>
+        #include <stdlib.h>
+        volatile char data[DATA] = {[0 ... DATA - 1] = 7}, zeros[ZEROS];
+        volatile char after __attribute__((section(".noinit")));
+        #ifdef FAR
+        __asm__(".section .progmem.far \n .skip 70000 \n .text");
+        #endif
+        __attribute__((naked, section(".init3"))) void soil(void) {
+          for (volatile char *byte = (char *)RAMSTART; byte < (char *)RAMSTART + 1700; byte++) *byte = 9;
+        }
+        int main(void) {
+          char verdict = after == 9 ? 'y' : 'n';
+          for (int i = 0; i < DATA; i++) if (data[i] != 7) verdict = 'd';
+          for (int i = 0; i < ZEROS; i++) if (zeros[i]) verdict = 'z';
+        #ifdef LIBRARY
+          if (random() != 16807) verdict = 'r';
+        #endif
+          UCSR0B = 8, UDR0 = '=';
+          while (!(UCSR0A & 32)) {}
+          UDR0 = verdict;
+          while (!(UCSR0A & 32)) {}
+          UDR0 = '\n';
+          __asm__("sleep");
+        }"#;
+    let project = Project::new(&[("a.c", source)]);
+    project.shell(&format!("avr-gcc -mmcu={device} -Os -flto -DDATA={data} -DZEROS={zeros} {options} a.c -o a.elf")).success();
+    let log = mi_tests::board::simavr(device, &project.0.path().join("a.elf"), 10).unwrap();
+    assert!(log.contains("=y"), "{log}");
 }
 
 #[test]

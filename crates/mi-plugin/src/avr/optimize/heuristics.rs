@@ -9,7 +9,7 @@ use crate::avr::facts::is_known;
 use crate::bridge::ir::{Module, set_default};
 
 const ALWAYS: &[(&str, &str)] = &[
-    // A variable that is kept in registers round a loop ends up in the frame, and in memory as well.
+    // `promotion.rs` chooses.
     ("disable-licm-promotion", "true"),
     ("enable-load-pre", "false"),
     ("enable-pre", "false"),

@@ -21,6 +21,7 @@ pub mod narrowing;
 pub mod pointers;
 pub mod printf;
 pub mod program;
+pub mod promotion;
 pub mod remainders;
 pub mod rotation;
 pub mod routines;

@@ -112,6 +112,7 @@ pub fn run(module: &mut Module<'_>, _: Device<'_>) {
         function.make_local();
         function.remove_attribute("optnone");
         function.set_attribute("optsize", "");
+        function.set_attribute("minsize", "");
     }
     let names: Vec<String> = ours.into_iter().map(Value::name).collect();
     module.run_passes("globaldce,deadargelim");

@@ -10,7 +10,6 @@ use super::super::records::{Slice, Text};
 use super::{Block, Change, Module, Type, Value, c_string};
 
 unsafe extern "C" {
-    fn mi_keep(global: LLVMValueRef);
     fn mi_read_constant(
         constant: LLVMValueRef,
         module: LLVMModuleRef,
@@ -261,10 +260,10 @@ impl<'m> Value<'m> {
         }
     }
 
-    /// Keeps a variable in the output, whether or not anything names it.
+    /// Keeps a variable in the output, whether or not anything names it. That waits, as it frees the old list of those.
     pub fn keep(self) {
         assert!(self.is_variable());
-        unsafe { mi_keep(self.raw) }
+        self.module.kept.borrow_mut().push(self.raw);
     }
 
     pub fn rename(self, name: &str) {

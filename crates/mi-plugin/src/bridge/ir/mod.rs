@@ -32,8 +32,10 @@ use super::records::Text;
 unsafe extern "C" {
     fn mi_diagnose(at: LLVMValueRef, message: Text<'_>, is_error: bool);
     fn mi_clear_flag(module: LLVMModuleRef, name: Text<'_>);
+    fn mi_keep(variable: LLVMValueRef);
     fn mi_offset_uses(variable: LLVMValueRef, offset: LLVMValueRef);
     fn mi_drop_references(inst: LLVMValueRef);
+    safe fn mi_swap_flag(option: Text<'_>, value: bool) -> bool;
     safe fn mi_set_default(option: Text<'_>, value: Text<'_>);
 }
 
@@ -42,6 +44,8 @@ pub struct Module<'h> {
     raw: LLVMModuleRef,
     machine: &'h Machine,
     erased: RefCell<Vec<LLVMValueRef>>,
+    /// The variables that are to be listed as used.
+    kept: RefCell<Vec<LLVMValueRef>>,
     /// What becomes of the uses of constants, once no handle is left.
     postponed: RefCell<Vec<(LLVMValueRef, Change)>>,
 }
@@ -56,6 +60,11 @@ enum Change {
 /// Gives one of LLVM's options a value, unless the user has.
 pub fn set_default(option: &str, value: &str) {
     mi_set_default(option.as_bytes().into(), value.as_bytes().into());
+}
+
+/// Gives one of LLVM's switches a value, and returns the one that it had.
+pub fn swap_flag(option: &str, value: bool) -> bool {
+    mi_swap_flag(option.as_bytes().into(), value)
 }
 
 fn c_string(text: &str) -> CString {
@@ -87,7 +96,7 @@ impl<'h> Module<'h> {
     /// # Safety
     /// `raw` is a module for `machine`, which nothing else uses meanwhile.
     pub unsafe fn new(raw: LLVMModuleRef, machine: &'h Machine) -> Self {
-        Self { raw, machine, erased: RefCell::default(), postponed: RefCell::default() }
+        Self { raw, machine, erased: RefCell::default(), kept: RefCell::default(), postponed: RefCell::default() }
     }
 
     fn context(&self) -> LLVMContextRef {
@@ -240,7 +249,10 @@ impl<'h> Module<'h> {
                 Change::Offset(bytes) => unsafe { mi_offset_uses(old, bytes) },
             }
         }
-        for raw in self.erased.take() {
+        let (erased, mut kept) = (self.erased.take(), self.kept.take());
+        kept.retain(|raw| !erased.contains(raw));
+        kept.dedup();
+        for raw in erased {
             unsafe {
                 if LLVMIsAGlobalVariable(raw).is_null() {
                     LLVMDeleteInstruction(raw)
@@ -248,6 +260,9 @@ impl<'h> Module<'h> {
                     LLVMDeleteGlobal(raw)
                 }
             }
+        }
+        for raw in kept {
+            unsafe { mi_keep(raw) }
         }
     }
 }
