@@ -115,7 +115,8 @@ impl Device {
 
     /// Whether `.rodata` is copied to RAM, as the device does not see its flash among the data.
     pub fn has_constants_in_ram(&self) -> bool {
-        !self.has("__AVR_PM_BASE_ADDRESS__") && self.macros.get("__AVR_RODATA_IN_RAM__").is_none_or(|value| value != "0")
+        !self.has("__AVR_PM_BASE_ADDRESS__")
+            && self.macros.get("__AVR_RODATA_IN_RAM__").is_none_or(|value| value != "0")
     }
 
     /// Whether `lpm` can load any register.
@@ -189,7 +190,8 @@ impl Device {
 
         let is_shared = |name: &str| {
             SHARED_MACROS.split(' ').any(|start| name.starts_with(start))
-                || (name.starts_with("__FLASH") || name == "__MEMX" || name.ends_with("FLASH_SEGMENT")) && !is_cxx
+                || (name.starts_with("__FLASH") || name == "__MEMX" || name.ends_with("FLASH_SEGMENT"))
+                    && !is_cxx
                 || name
                     .strip_prefix("__BUILTIN_AVR_")
                     .is_some_and(|rest| BUILTINS.split(' ').any(|known| known == rest))

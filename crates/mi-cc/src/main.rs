@@ -107,9 +107,12 @@ fn run(name: &str) -> Result<()> {
 
 /// Becomes the real debugger. One without Python could not read the script.
 fn debug() -> Result<()> {
-    let real = tools::gnu(DEBUGGER).map_err(|_| anyhow!("the real {DEBUGGER} is not on PATH; install gdb-avr"))?;
+    let real =
+        tools::gnu(DEBUGGER).map_err(|_| anyhow!("the real {DEBUGGER} is not on PATH; install gdb-avr"))?;
     let mut gdb = Command::new(&real);
-    if String::from_utf8_lossy(&Command::new(real).arg("--configuration").output()?.stdout).contains("--with-python=") {
+    if String::from_utf8_lossy(&Command::new(real).arg("--configuration").output()?.stdout)
+        .contains("--with-python=")
+    {
         gdb.args(["-ix", &tools::installed(install::UNWINDER)?]);
     }
     Err(gdb.args(env::args_os().skip(1)).exec().into())

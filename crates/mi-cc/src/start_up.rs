@@ -76,9 +76,15 @@ impl Layout {
     /// What the image is likely to have, if `program`, which takes so much `flash`, is most of it.
     pub fn guess(program: &object::File<'_>, flash: u64, device: &Device) -> Self {
         let bytes = |is_wanted: &dyn Fn(&str) -> bool| {
-            program.sections().filter(|section| section.name().is_ok_and(is_wanted)).map(|section| section.size()).sum::<u64>()
+            program
+                .sections()
+                .filter(|section| section.name().is_ok_and(is_wanted))
+                .map(|section| section.size())
+                .sum::<u64>()
         };
-        let is_copied = |name: &str| name.starts_with(".data") || name.starts_with(".rodata") && device.has_constants_in_ram();
+        let is_copied = |name: &str| {
+            name.starts_with(".data") || name.starts_with(".rodata") && device.has_constants_in_ram()
+        };
         Self {
             data: Length::of(bytes(&is_copied)),
             zeros: Length::of(bytes(&|name| name.starts_with(".bss"))),
@@ -95,7 +101,9 @@ impl Layout {
         Some(Self {
             data: Length::of(size(".data")),
             zeros: Length::of(size(".bss")),
-            is_adjacent: start(".data").zip(start(".bss")).is_none_or(|(data, zeros)| data + size(".data") == zeros),
+            is_adjacent: start(".data")
+                .zip(start(".bss"))
+                .is_none_or(|(data, zeros)| data + size(".data") == zeros),
             is_far: device.has_far_flash() && address("__data_load_end")? + MARGIN > NEAR_FLASH,
         })
     }
@@ -110,9 +118,12 @@ impl Layout {
 
     /// The two routines, in assembly.
     fn code(self, device: &Device) -> String {
-        let point = |low: u8, symbol: &str| format!("ldi r{low}, lo8({symbol})\nldi r{}, hi8({symbol})\n", low + 1);
+        let point =
+            |low: u8, symbol: &str| format!("ldi r{low}, lo8({symbol})\nldi r{}, hi8({symbol})\n", low + 1);
         let repeat = |body: &str, length: Length, end: &str| match length {
-            Length::Long => format!("ldi r17, hi8({end})\n1: {body}\ncpi r26, lo8({end})\ncpc r27, r17\nbrne 1b\n"),
+            Length::Long => {
+                format!("ldi r17, hi8({end})\n1: {body}\ncpi r26, lo8({end})\ncpc r27, r17\nbrne 1b\n")
+            }
             _ => format!("1: {body}\ncpi r26, lo8({end})\nbrne 1b\n"),
         };
         let (mut copy, mut clear) = (String::new(), String::new());
@@ -121,7 +132,11 @@ impl Layout {
             if self.is_far {
                 copy += "ldi r16, hh8(__data_load_start)\nout 0x3b, r16\n";
             }
-            copy += &repeat(if self.is_far { "elpm r0, Z+\nst X+, r0" } else { "lpm r0, Z+\nst X+, r0" }, self.data, "__data_end");
+            copy += &repeat(
+                if self.is_far { "elpm r0, Z+\nst X+, r0" } else { "lpm r0, Z+\nst X+, r0" },
+                self.data,
+                "__data_end",
+            );
             if self.is_far && device.has_banked_data() {
                 copy += "out 0x3b, r1\n";
             }

@@ -165,7 +165,8 @@ impl<'a> WholeProgram<'a> {
             self.survey.has_heap |=
                 !is_heap && mentions.any(|name| is_heap_routine(name) || is_heap_variable(name));
             drop(mentions);
-            let routine = names(|symbol| !symbol.is_undefined()).find(|name| start_up::ROUTINES.contains(name));
+            let routine =
+                names(|symbol| !symbol.is_undefined()).find(|name| start_up::ROUTINES.contains(name));
             if let Some(name) = routine.map(str::to_owned) {
                 if is_toolchains && self.may_replace_start_up() {
                     self.has_claimed_start_up = true;
@@ -269,7 +270,9 @@ impl<'a> WholeProgram<'a> {
 
     /// Whether our [`start_up`] code can do the work of libgcc's, which the user has not touched.
     fn may_replace_start_up(&self) -> bool {
-        let is_named = |name: &str| self.named.contains(name) || self.survey.defined.iter().any(|defined| defined == name);
+        let is_named = |name: &str| {
+            self.named.contains(name) || self.survey.defined.iter().any(|defined| defined == name)
+        };
         self.survey.has_bitcode
             && !self.assumed.is_partial
             && self.device.reads_flash_in_place()
@@ -414,9 +417,13 @@ impl<'a> WholeProgram<'a> {
             compiled = std::cmp::min_by_key(compiled, generate(&clang)?, |compiled| compiled.flash);
         }
         let has_libgcc = !self.link.inputs.iter().any(|word| word == "-nostdlib" || word == "-nodefaultlibs");
-        let is_routine = |symbol: &Symbol| symbol.binding.is_definition() && start_up::ROUTINES.contains(&&*symbol.name);
-        if self.has_claimed_start_up || has_libgcc && self.may_replace_start_up() && !self.claimed.iter().any(is_routine) {
-            let layout = Layout::guess(&object::File::parse(&*compiled.object.read()?)?, compiled.flash, self.device);
+        let is_routine =
+            |symbol: &Symbol| symbol.binding.is_definition() && start_up::ROUTINES.contains(&&*symbol.name);
+        if self.has_claimed_start_up
+            || has_libgcc && self.may_replace_start_up() && !self.claimed.iter().any(is_routine)
+        {
+            let layout =
+                Layout::guess(&object::File::parse(&*compiled.object.read()?)?, compiled.flash, self.device);
             compiled.start_up = Some(StartUp::new(layout, Generator::new(invocation, self.device))?);
         }
         if let Some(usage) = &compiled.usage {
@@ -441,13 +448,19 @@ pub struct Compiled {
 impl Compiled {
     /// The paths of the objects that the linker gets.
     pub fn objects(&self) -> Vec<String> {
-        [&self.object].into_iter().chain(self.start_up.as_ref().map(|code| &code.object)).map(Scratch::path).collect()
+        [&self.object]
+            .into_iter()
+            .chain(self.start_up.as_ref().map(|code| &code.object))
+            .map(Scratch::path)
+            .collect()
     }
 
     /// Makes the start-up code anew if it does not suit the linked `image`, and says whether it has.
     pub fn refit_start_up(&mut self, image: &str, generator: Generator<'_>) -> Result<bool> {
         // An output such as `/dev/null` has no layout.
-        let found = std::fs::read(image).ok().and_then(|bytes| Layout::of(&object::File::parse(&*bytes).ok()?, generator.device));
+        let found = std::fs::read(image)
+            .ok()
+            .and_then(|bytes| Layout::of(&object::File::parse(&*bytes).ok()?, generator.device));
         match (&mut self.start_up, found) {
             (Some(code), Some(layout)) if !code.layout.serves(layout) => {
                 *code = StartUp::new(layout, generator)?;

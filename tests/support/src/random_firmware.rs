@@ -355,29 +355,50 @@ impl Generator {
     /// A statement on [`OBJECTS`]. Some keep an object from a rewrite that the others would allow.
     fn object_statement(&mut self) -> String {
         let (value, number) = (self.expression(2), 2 + self.random.below(9));
-        let text = self.random.pick(&["\"ready\"", "labels[a & 3]", "rows[b & 1].label", "(a & 1 ? \"yes\" : line)", "last"]);
+        let text = self.random.pick(&[
+            "\"ready\"",
+            "labels[a & 3]",
+            "rows[b & 1].label",
+            "(a & 1 ? \"yes\" : line)",
+            "last",
+        ]);
         match self.random.below(15) {
             0 | 1 => format!("say({text});"),
             2 => format!("last = {};", self.random.pick(&["\"again\"", "labels[a & 3]"])),
             3 => format!("a += strlen({text}) + !strcmp({text}, \"slow\");"),
             4 => format!("b += rows[{value} & 1].limit + rows[a & 1].code;"),
-            5 => format!("queue.ring[queue.head] = {value}; queue.head = (queue.head + 1) & 7; queue.unread[a & 3] = a;"),
-            6 => format!("OUT = queue.ring[a & 7]; b += queue.step; queue.mode = queue.mode == 1 ? {number} : 1;"),
+            5 => format!(
+                "queue.ring[queue.head] = {value}; queue.head = (queue.head + 1) & 7; queue.unread[a & 3] = a;"
+            ),
+            6 => format!(
+                "OUT = queue.ring[a & 7]; b += queue.step; queue.mode = queue.mode == 1 ? {number} : 1;"
+            ),
             7 => "send(&queue, sizeof queue);".to_owned(),
             8 => format!("flags ^= {value}; ticks += flags; OUT = ticks;"),
             9 | 10 => {
-                let format = self.random.pick(&["%u", "%d;", "%5x", "%-4u|", "%04X", "%+d", "%o", "%3c", "%#x", "%.3u"]);
-                format!("snprintf(line, {}, \"{format}%s\", (unsigned){value}, labels[a & 3]); say(line);", 2 * number)
+                let format = self
+                    .random
+                    .pick(&["%u", "%d;", "%5x", "%-4u|", "%04X", "%+d", "%o", "%3c", "%#x", "%.3u"]);
+                format!(
+                    "snprintf(line, {}, \"{format}%s\", (unsigned){value}, labels[a & 3]); say(line);",
+                    2 * number
+                )
             }
             11 => format!(
                 "{{ uint8_t *p = (uint8_t *)malloc({number}), *q; p[1] = a; q = (uint8_t *)realloc(p, (a & 15) + 2); OUT = q[1]; free(q); }}"
             ),
             12 => {
-                let cases: String = (0..8 + number).map(|case| format!("case {case}: {} ", self.device_statement())).collect();
+                let cases: String = (0..8 + number)
+                    .map(|case| format!("case {case}: {} ", self.device_statement()))
+                    .collect();
                 format!("switch (a & 15) {{ {} }}", cases.replace(" case", " break; case"))
             }
-            13 => format!("for (uint8_t i = a & 7; i < {}; i++) b += buffer[i & 7] + i % {number};", 3 * number),
-            _ => format!("{{ float f = (float)b * {number}.25f / ((a & 63) + 1) - 7; OUT = f < {number}; send(&f, 4); }}"),
+            13 => {
+                format!("for (uint8_t i = a & 7; i < {}; i++) b += buffer[i & 7] + i % {number};", 3 * number)
+            }
+            _ => format!(
+                "{{ float f = (float)b * {number}.25f / ((a & 63) + 1) - 7; OUT = f < {number}; send(&f, 4); }}"
+            ),
         }
     }
 

@@ -78,11 +78,17 @@ extern "C" fn mi_appraise(function: LLVMValueRef, module: LLVMModuleRef, machine
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn mi_should_rotate(header: LLVMValueRef, entry: LLVMValueRef, module: LLVMModuleRef, machine: &Machine) -> bool {
+extern "C" fn mi_should_rotate(
+    header: LLVMValueRef,
+    entry: LLVMValueRef,
+    module: LLVMModuleRef,
+    machine: &Machine,
+) -> bool {
     // SAFETY: nothing changes.
     let module = unsafe { ir::Module::new(module, machine) };
     // SAFETY: C++ gives two blocks with their own module.
-    let [header, entry] = [header, entry].map(|raw| unsafe { module.adopt(raw) }.and_then(ir::Value::as_block));
+    let [header, entry] =
+        [header, entry].map(|raw| unsafe { module.adopt(raw) }.and_then(ir::Value::as_block));
     header.zip(entry).is_some_and(|(header, entry)| avr::should_rotate(header, entry))
 }
 

@@ -26,12 +26,16 @@ pub struct Base {
 impl Base {
     /// Z if no call changes it, and else Y.
     pub fn choose(function: &Function, graph: &Graph, has_frame: bool) -> Option<Self> {
-        if !matches!(graph.goal, Some(Goal::Size | Goal::MinSize)) || Device(function.subtarget()).is_reduced() {
+        if !matches!(graph.goal, Some(Goal::Size | Goal::MinSize))
+            || Device(function.subtarget()).is_reduced()
+        {
             return None;
         }
         let mut counts: HashMap<_, u32> = HashMap::new();
         for step in graph.steps() {
-            let (Op::Load(Addressing::Absolute(address)) | Op::Store(Addressing::Absolute(address))) = step.op else {
+            let (Op::Load(Addressing::Absolute(address)) | Op::Store(Addressing::Absolute(address))) =
+                step.op
+            else {
                 continue;
             };
             let neighbourhood = match address {
@@ -41,17 +45,23 @@ impl Base {
             *counts.entry(neighbourhood).or_default() += 1;
         }
         let (abi, accesses) = (Abi::of(function), counts.into_values().max()? as f32);
-        let needs_z = |step: &Step| step.clobbers.has(Z) || step.inputs.iter().any(|port| port.fixed() == Some(Z));
+        let needs_z =
+            |step: &Step| step.clobbers.has(Z) || step.inputs.iter().any(|port| port.fixed() == Some(Z));
         let pointer = if graph.steps().any(needs_z) { Y } else { Z };
-        let gain = SERVED * accesses - LOAD - if frame::owed(function, &abi).has(pointer) { SAVE } else { 0.0 };
-        let is_free = abi.allocatable.contains(pair(pointer)) && !(pointer == Y && (has_frame || abi.is_handler));
+        let gain =
+            SERVED * accesses - LOAD - if frame::owed(function, &abi).has(pointer) { SAVE } else { 0.0 };
+        let is_free =
+            abi.allocatable.contains(pair(pointer)) && !(pointer == Y && (has_frame || abi.is_handler));
         (is_free && gain > 0.0 && !function.attributes.has("naked")).then_some(Self { pointer, gain })
     }
 
     /// Has the prologue save the pointer. If it stays unused, `avr-trim-saves` takes that back.
     pub fn claim(self, function: &mut Function) {
         if let Some(entry) = function.entry() {
-            Cursor::at(function, Position::Start(entry)).build(op::IMPLICIT_DEF).def(pair_register(self.pointer)).finish();
+            Cursor::at(function, Position::Start(entry))
+                .build(op::IMPLICIT_DEF)
+                .def(pair_register(self.pointer))
+                .finish();
         }
     }
 }

@@ -191,7 +191,8 @@ impl Emit<'_, '_> {
 
     /// Whether this is the prologue of a function that is entered with interrupts off.
     pub fn is_before_interrupts(&self) -> bool {
-        self.function.attributes.has("OS_main") && self.function.info(self.pseudo).flags.contains(InstFlags::FRAME_SETUP)
+        self.function.attributes.has("OS_main")
+            && self.function.info(self.pseudo).flags.contains(InstFlags::FRAME_SETUP)
     }
 
     /// Whether the temporary register can be overwritten.

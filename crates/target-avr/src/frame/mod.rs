@@ -22,8 +22,8 @@ pub use self::layout::{
 };
 pub use self::prologue::{FrameCode, Prologue};
 pub use self::saves::Saves;
-use crate::isa::Regs;
 use crate::body::body_pass;
+use crate::isa::Regs;
 
 /// `avr-trim-saves`, which leaves out the saves that the final code does not need: in a handler, those of r0, r1 and SREG too.
 pub const TRIM_SAVES: Pass = body_pass!("avr-trim-saves", "Save only what the code touches", |editor| {

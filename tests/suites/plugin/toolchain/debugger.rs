@@ -60,8 +60,16 @@ fn assert_shows(source: &str, device: &str, options: &str, commands: &[&str], wa
 #[test]
 #[ignore = "needs LLVM 22, avr-gcc, avr-gdb and simavr"]
 fn stops_at_a_line_and_shows_calls_and_variables() {
-    let commands =
-        ["break a.c:7", "continue", "backtrace", "print origin.y", "print *origin.name", "info locals", "up", "info locals"];
+    let commands = [
+        "break a.c:7",
+        "continue",
+        "backtrace",
+        "print origin.y",
+        "print *origin.name",
+        "info locals",
+        "up",
+        "info locals",
+    ];
     let wanted = [
         "bias=100000) at a.c:7",
         "in middle (n=21) at a.c:13",
@@ -76,9 +84,19 @@ fn stops_at_a_line_and_shows_calls_and_variables() {
         assert_shows(SOURCE, "atmega2560", level, &commands, &wanted);
     }
 
-    let commands = ["break leaf", "continue", "backtrace", "frame function plain", "info locals", "print n", "print m"];
-    let wanted =
-        ["__save_registers", "in many (", "in plain (", "in small (", "in large (", "in main () at a.c:12", "kept = 15", "$1 = 3", "$2 = 41"];
+    let commands =
+        ["break leaf", "continue", "backtrace", "frame function plain", "info locals", "print n", "print m"];
+    let wanted = [
+        "__save_registers",
+        "in many (",
+        "in plain (",
+        "in small (",
+        "in large (",
+        "in main () at a.c:12",
+        "kept = 15",
+        "$1 = 3",
+        "$2 = 41",
+    ];
     for (device, level) in [("atmega2560", "-Oz"), ("atmega328p", "-Os -flto -mrelax")] {
         assert_shows(SHARED, device, level, &commands, &wanted);
     }

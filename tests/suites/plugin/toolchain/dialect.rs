@@ -93,7 +93,9 @@ fn refuses_by_name(#[case] source: &str, #[case] message: &str) {
 #[ignore = "needs LLVM 22 and avr-gcc"]
 fn assembly_knows_the_ports_of_an_xmega_by_name() {
     let source = r#"int main(void) { __asm__("out __CCP__, r2\n out __RAMPD__, r3\n out __RAMPX__, r4\n out __RAMPY__, r5"); }"#;
-    let code = Project::new(&[("a.c", source)]).shell("avr-gcc -mmcu=atxmega128a1 -Os a.c; avr-objdump -d a.out").success();
+    let code = Project::new(&[("a.c", source)])
+        .shell("avr-gcc -mmcu=atxmega128a1 -Os a.c; avr-objdump -d a.out")
+        .success();
     for wanted in ["0x34, r2", "0x38, r3", "0x39, r4", "0x3a, r5"] {
         assert!(code.contains(wanted), "{code}");
     }
@@ -104,7 +106,10 @@ fn assembly_knows_the_ports_of_an_xmega_by_name() {
 fn a_low_port_of_another_file_gets_sbi_and_cbi() {
     let user = "extern volatile char port __attribute__((io_low));
         void set(char on) { if (on) port |= 4; else port &= ~4; }";
-    let project = Project::new(&[("a.c", user), ("b.c", "volatile char port __attribute__((io_low(0x25))); int main(void) {}")]);
+    let project = Project::new(&[
+        ("a.c", user),
+        ("b.c", "volatile char port __attribute__((io_low(0x25))); int main(void) {}"),
+    ]);
     let code = project.shell("$CC -Os a.c b.c; avr-objdump -d a.out").success();
     assert!(code.contains("sbi\t0x05, 2") && code.contains("cbi\t0x05, 2"), "{code}");
 }

@@ -181,7 +181,12 @@ fn start_up_code_with_nothing_to_do_is_dropped() {
 #[case("atmega328p", 3, 700, "-Wl,-Tbss=0x800400")]
 #[case("atmega2560", 300, 5, "-DFAR")]
 #[ignore = "needs LLVM 22, avr-gcc and simavr"]
-fn start_up_code_fills_just_the_variables(#[case] device: &str, #[case] data: u16, #[case] zeros: u16, #[case] options: &str) {
+fn start_up_code_fills_just_the_variables(
+    #[case] device: &str,
+    #[case] data: u16,
+    #[case] zeros: u16,
+    #[case] options: &str,
+) {
     let source = r#"#include <avr/io.h>
         #include <stdlib.h>
         volatile char data[DATA] = {[0 ... DATA - 1] = 7}, zeros[ZEROS];
@@ -207,7 +212,11 @@ fn start_up_code_fills_just_the_variables(#[case] device: &str, #[case] data: u1
           __asm__("sleep");
         }"#;
     let project = Project::new(&[("a.c", source)]);
-    project.shell(&format!("avr-gcc -mmcu={device} -Os -flto -DDATA={data} -DZEROS={zeros} {options} a.c -o a.elf")).success();
+    project
+        .shell(&format!(
+            "avr-gcc -mmcu={device} -Os -flto -DDATA={data} -DZEROS={zeros} {options} a.c -o a.elf"
+        ))
+        .success();
     let log = mi_tests::board::simavr(device, &project.0.path().join("a.elf"), 10).unwrap();
     assert!(log.contains("=y"), "{log}");
 }

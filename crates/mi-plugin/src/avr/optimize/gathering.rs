@@ -35,7 +35,10 @@ pub fn run(module: &mut Module<'_>, device: Device<'_>) {
     while let Some(first) = left.pop() {
         let (mut members, mut size, mut accesses) = (vec![first.variable], first.size, first.accesses);
         loop {
-            let fitting = left.iter().enumerate().filter(|(_, next)| next.is_zero == first.is_zero && size + next.size <= REACH);
+            let fitting = left
+                .iter()
+                .enumerate()
+                .filter(|(_, next)| next.is_zero == first.is_zero && size + next.size <= REACH);
             let best = fitting.map(|(index, next)| (next.affinity(&accesses), index)).max();
             let Some((1.., index)) = best else { break };
             let next = left.remove(index);

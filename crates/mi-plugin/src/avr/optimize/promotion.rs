@@ -22,7 +22,8 @@ pub fn run(module: &mut Module<'_>, _: Device<'_>) {
     if !is_built_in() {
         return;
     }
-    let chosen: Vec<String> = module.definitions().filter(|&function| gains(function)).map(Value::name).collect();
+    let chosen: Vec<String> =
+        module.definitions().filter(|&function| gains(function)).map(Value::name).collect();
     let was_off = swap_flag(OPTION, false);
     for name in chosen {
         module.run_passes_on(Some(&name), "loop-mssa(licm),instcombine<no-verify-fixpoint>");
@@ -35,7 +36,8 @@ fn gains(function: Value<'_>) -> bool {
         return false;
     }
     let all = loops(function);
-    let is_innermost = |body: &Loop<'_>| all.iter().all(|other| other.header == body.header || !body.contains(other.header));
+    let is_innermost =
+        |body: &Loop<'_>| all.iter().all(|other| other.header == body.header || !body.contains(other.header));
     let candidates: Vec<(&Loop<'_>, u64)> =
         all.iter().map(|body| (body, promotable_bytes(body))).filter(|&(_, bytes)| bytes > 0).collect();
     let fits = |&(body, bytes): &(&Loop<'_>, u64)| {
@@ -49,6 +51,7 @@ fn gains(function: Value<'_>) -> bool {
 fn promotable_bytes(body: &Loop<'_>) -> u64 {
     let stores = body.instructions().filter(|inst| inst.has_opcode(LLVMStore) && !inst.is_volatile());
     let fixed = stores.filter(|store| !body.defines(store.operand(1)));
-    let sizes: HashMap<Value<'_>, u64> = fixed.map(|store| (store.operand(1), store.operand(0).ty().size())).collect();
+    let sizes: HashMap<Value<'_>, u64> =
+        fixed.map(|store| (store.operand(1), store.operand(0).ty().size())).collect();
     sizes.values().sum()
 }

@@ -11,7 +11,8 @@ const LONGEST_TEST: usize = 16;
 
 /// Whether all that `header` works out is a constant on the way from `entry`.
 pub fn is_free<'m>(header: Block<'m>, entry: Block<'m>) -> bool {
-    let code: Vec<Value<'m>> = header.instructions().into_iter().filter(|inst| !inst.has_opcode(LLVMPHI)).collect();
+    let code: Vec<Value<'m>> =
+        header.instructions().into_iter().filter(|inst| !inst.has_opcode(LLVMPHI)).collect();
     let is_known = |operand: Value<'m>| match operand.opcode().filter(|_| operand.block() == header) {
         Some(LLVMPHI) => operand.incoming(entry).is_some_and(is_fixed),
         Some(_) => true,
@@ -25,5 +26,6 @@ pub fn is_free<'m>(header: Block<'m>, entry: Block<'m>) -> bool {
 
 /// Whether `value` is a constant, or a constant way into a local array.
 fn is_fixed(value: Value<'_>) -> bool {
-    value.is_constant() || value.ty().space().is_some() && value.base_and_offset().0.allocated_type().is_some()
+    value.is_constant()
+        || value.ty().space().is_some() && value.base_and_offset().0.allocated_type().is_some()
 }

@@ -41,13 +41,17 @@ pub fn place(module: &mut Module<'_>, _: Device<'_>) {
 
 /// The part `value` of `variable` without its far addresses, if it has any. Each becomes a word and a relocated byte.
 fn relocate<'m>(variable: Value<'m>, offset: u64, value: Value<'m>) -> Option<Value<'m>> {
-    let (module, size, pointer) = (value.module(), value.ty().size(), value.converted_pointer().unwrap_or(value));
+    let (module, size, pointer) =
+        (value.module(), value.ty().size(), value.converted_pointer().unwrap_or(value));
     if is_far(pointer.ty()) {
         let (target, addend) = Some(pointer.base_and_offset()).filter(|(target, _)| target.is_variable())?;
         let mut parts = vec![target.address_plus(addend, module.int(8 * size.min(2) as u32))];
         if size > 2 {
             let (place, target) = (symbol(variable), symbol(target));
-            module.append_assembly(&format!(".reloc {place}+{}, R_AVR_8_HLO8, {target}{addend:+}\n", offset + 2));
+            module.append_assembly(&format!(
+                ".reloc {place}+{}, R_AVR_8_HLO8, {target}{addend:+}\n",
+                offset + 2
+            ));
             parts.extend((2..size).map(|_| module.int(8).number(0)));
         }
         return Some(module.record(&parts));
@@ -104,7 +108,8 @@ pub fn lower(module: &mut Module<'_>, device: Device<'_>) {
                 inst.erase();
             }
             Some(Opcode::LLVMStore) if is_far(inst.operand(0).ty()) => {
-                out.store(out.convert(inst.operand(0), number), inst.operand(1)).volatile_if(inst.is_volatile());
+                out.store(out.convert(inst.operand(0), number), inst.operand(1))
+                    .volatile_if(inst.is_volatile());
                 inst.erase();
             }
             Some(Opcode::LLVMICmp) => {
@@ -141,7 +146,9 @@ fn far_expressions(value: Value<'_>) -> Vec<Value<'_>> {
         return Vec::new();
     }
     let mut found: Vec<Value<'_>> = value.operands().flat_map(far_expressions).collect();
-    if matches!(value.operation(), Some(Opcode::LLVMAddrSpaceCast | Opcode::LLVMGetElementPtr)) && has_far_part(value) {
+    if matches!(value.operation(), Some(Opcode::LLVMAddrSpaceCast | Opcode::LLVMGetElementPtr))
+        && has_far_part(value)
+    {
         found.push(value);
     }
     found

@@ -123,7 +123,8 @@ pub fn run(module: &mut Module<'_>, device: Device<'_>) {
 
 /// Makes `sbi` or `cbi` of a change to `port`, which selection does only where it knows the address.
 fn write_named_bit<'m>(write: Value<'m>, port: Value<'m>, device: Device<'_>) -> Option<()> {
-    let (read, change) = (movable_read(write, device).filter(|_| write.operand(1) == port)?, write.operand(0));
+    let (read, change) =
+        (movable_read(write, device).filter(|_| write.operand(1) == port)?, write.operand(0));
     let mask = change.operands().next_back()?.unsigned().filter(|_| change.operand(0) == read)? as u8;
     let (mnemonic, bit) = match change.opcode()? {
         Opcode::LLVMOr if mask.is_power_of_two() => ("sbi", mask.ilog2()),

@@ -27,7 +27,9 @@ pub fn run(module: &mut Module<'_>, _: Device<'_>) {
                 read_bool(inst)
             }
             Some(Opcode::LLVMGetElementPtr) if may_stray(inst) => inst.allow_out_of_bounds(),
-            _ if is_arithmetic(inst) && !inst.users().into_iter().all(|user| counts_on_no_overflow(user, inst)) => {
+            _ if is_arithmetic(inst)
+                && !inst.users().into_iter().all(|user| counts_on_no_overflow(user, inst)) =>
+            {
                 for term in terms(inst) {
                     term.allow_overflow();
                 }
@@ -79,7 +81,9 @@ fn cancels(division: Value<'_>, value: Value<'_>) -> bool {
     let Some(divisor) = is_division.then(|| division.operand(1).number()).flatten() else { return false };
     let factor = value.operands().find_map(Value::number).filter(|_| value.has_opcode(Opcode::LLVMMul));
     divisor.unsigned_abs().is_power_of_two()
-        || factor.is_some_and(|factor| factor.checked_rem(divisor) == Some(0) || divisor.checked_rem(factor) == Some(0))
+        || factor.is_some_and(|factor| {
+            factor.checked_rem(divisor) == Some(0) || divisor.checked_rem(factor) == Some(0)
+        })
 }
 
 /// Whether a pointer is only a step in a longer sum, or is moved back for later, as for an array that counts from 1.

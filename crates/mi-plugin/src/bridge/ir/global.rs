@@ -73,8 +73,12 @@ impl Module<'_> {
 
     /// Replaces local variables by the parts of a new one, in this order. Each part gets the symbol of its variable.
     pub fn gather(&self, members: &[Value<'_>]) {
-        assert!(!members.is_empty() && members.iter().all(|member| member.is_local() && member.ty().space() == Some(0)));
-        let values: Vec<Value<'_>> = members.iter().map(|member| member.initializer().expect("a variable")).collect();
+        assert!(
+            !members.is_empty()
+                && members.iter().all(|member| member.is_local() && member.ty().space() == Some(0))
+        );
+        let values: Vec<Value<'_>> =
+            members.iter().map(|member| member.initializer().expect("a variable")).collect();
         let raw: Vec<LLVMValueRef> = members.iter().map(|member| member.raw).collect();
         let (all, mut offset) = (unsafe { mi_gather_variables(raw[..].into(), self.record(&values).raw) }, 0);
         for (member, value) in members.iter().zip(values) {
@@ -287,7 +291,9 @@ impl<'m> Value<'m> {
 
     /// Gives a variable another initial value of the same size.
     pub fn set_initializer(self, value: Self) {
-        assert!(value.is_constant() && self.initializer().is_some_and(|old| old.ty().size() == value.ty().size()));
+        assert!(
+            value.is_constant() && self.initializer().is_some_and(|old| old.ty().size() == value.ty().size())
+        );
         unsafe { mi_replace_initializer(self.raw, value.raw) }
     }
 

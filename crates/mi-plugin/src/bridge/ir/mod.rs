@@ -96,7 +96,13 @@ impl<'h> Module<'h> {
     /// # Safety
     /// `raw` is a module for `machine`, which nothing else uses meanwhile.
     pub unsafe fn new(raw: LLVMModuleRef, machine: &'h Machine) -> Self {
-        Self { raw, machine, erased: RefCell::default(), kept: RefCell::default(), postponed: RefCell::default() }
+        Self {
+            raw,
+            machine,
+            erased: RefCell::default(),
+            kept: RefCell::default(),
+            postponed: RefCell::default(),
+        }
     }
 
     fn context(&self) -> LLVMContextRef {

@@ -159,12 +159,20 @@ impl Group {
                 }
             }
         });
-        let groups = by_symbol.into_iter().filter_map(|(symbol, accesses)| Self::best(body, start, pointer, symbol, accesses));
+        let groups = by_symbol
+            .into_iter()
+            .filter_map(|(symbol, accesses)| Self::best(body, start, pointer, symbol, accesses));
         groups.max_by_key(|group| group.accesses.len())
     }
 
     /// The most of `accesses` that one pointer reaches, which is loaded before `at`.
-    fn best(body: &Body, at: At, pointer: Byte, symbol: Option<Address>, mut accesses: Vec<(At, i64)>) -> Option<Self> {
+    fn best(
+        body: &Body,
+        at: At,
+        pointer: Byte,
+        symbol: Option<Address>,
+        mut accesses: Vec<(At, i64)>,
+    ) -> Option<Self> {
         // That is before the timed window that `at` may lie in.
         let mut free =
             body.items_before((at.0, at.1 + 1)).take_while(|(_, item)| !item.touches(pair(pointer)));
