@@ -207,6 +207,10 @@ impl Unit<'_> {
         clang
             .args(invocation.compiler.iter().filter(|word| !is_foreign(word)))
             .args(self.dependency_options());
+        if invocation.level() == Some("-O1") {
+            // gcc's `-O1` makes small code, so firmware that fits with it might not with clang's.
+            clang.args(["-Os", "-U__OPTIMIZE_SIZE__"]);
+        }
         if !invocation.has("-nostdinc") {
             clang.args(device.header_options()?);
         }

@@ -350,7 +350,11 @@ impl<'a> WholeProgram<'a> {
             clang.args(NO_CRC_TABLES);
         }
         // Each function has its own level already.
-        clang.args([invocation.level().filter(|&level| level != "-O0").unwrap_or("-O2")]);
+        clang.args([match invocation.level() {
+            None | Some("-O0") => "-O2",
+            Some("-O1") => "-Os",
+            Some(level) => level,
+        }]);
         clang.args(["-ffunction-sections", "-fdata-sections", "-Wno-override-module"]);
         clang.args(invocation.compiler.array_windows().filter(|[option, _]| option == "-mllvm").flatten());
         clang.args(invocation.compiler.iter().filter(|word| *word == "-w")).args([

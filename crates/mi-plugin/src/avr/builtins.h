@@ -1,5 +1,11 @@
 /* avr-gcc's built-in functions, which every source file sees.
    In a preprocessed one clang expands no macro, so `dialect.rs` spells the word in capitals out. */
+#if defined __cplusplus && __cplusplus >= 201103L
+/* As in g++. avr-libc's inline forms of `itoa` and its kin depend on it. */
+#undef __GNUC_GNU_INLINE__
+#define __GNUC_STDC_INLINE__ 1
+#endif
+
 #ifdef __cplusplus
 extern "C" {
 #endif

@@ -78,6 +78,7 @@ const PASSES: &[IrPass] = &[
     ("avr-shapes", &[Point::Start, Point::Generation], repair::shapes::run),
     ("avr-heuristics", &[Point::Start, Point::Simplified, Point::Generation], optimize::heuristics::run),
     ("avr-heuristics", &[Point::Start], optimize::heuristics::suspend_minsize),
+    ("avr-inline-definitions", &[Point::Simplified], repair::inline_definitions::run),
     ("avr-flash-reads", &[Point::Simplified], optimize::flash::read_plainly),
     ("avr-port-bits", &[Point::Simplified], repair::port_bits::keep_together),
     ("avr-port-bits", &[Point::Simplified], repair::port_bits::keep_apart),

@@ -249,3 +249,42 @@ fn a_long_chain_of_calls_is_inlined_in_pieces() {
         Project::new(&[("a.c", &source)]).shell("$CC -Os -c a.c; avr-nm a.o | grep -c ' t f'").success();
     assert!((3..10).contains(&pieces.trim().parse().unwrap()), "{pieces}");
 }
+
+#[rstest]
+#[ignore = "needs LLVM 22, avr-gcc and simavr"]
+fn an_inline_function_needs_no_other_definition(#[values("-O1", "-Os", "-Oz -flto")] options: &str) {
+    let source =
+        "volatile char v; inline char step(char by) { for (char i = 0; i < by; i++) v += 2; return v; }
+        static char answer(void) { step(GPIOR0 + 10); step(GPIOR0 + 12); return step(GPIOR0 + 10); }";
+    let project = Project::new(&[("a.c", &(MAIN.to_owned() + source))]);
+    project.shell(&format!("$CC -std=gnu99 {options} a.c -o a.elf")).success();
+    assert!(project.simulate().contains('@'));
+}
+
+#[test]
+#[ignore = "needs LLVM 22, avr-gcc and simavr"]
+fn a_helper_that_tests_a_constant_bit_is_inlined() {
+    let source =
+        "static char bit(unsigned char byte, int n) { return (byte & 1 << (n - 1)) >> (n - 1) != 0; }
+        #define BITS(n) bit(GPIOR0, n) + bit(GPIOR1, n + 1) + bit(GPIOR0, n + 2) + bit(GPIOR1, n + 3)
+        static char answer(void) { return BITS(1) + BITS(5) + BITS(2) + BITS(4) + 64; }";
+    assert!(!listing("a.c", source).contains("<bit>"));
+}
+
+#[test]
+#[ignore = "needs LLVM 22, avr-gcc and simavr"]
+fn cxx_gets_the_inline_forms_of_the_library() {
+    let source = "#if !defined __GNUC_STDC_INLINE__ || defined __GNUC_GNU_INLINE__\n#error\n#endif\n#include <stdlib.h>
+        static char answer(void) { char text[8]; return itoa(GPIOR0, text, 10)[0] + 16; }";
+    assert!(!listing("a.cpp", source).contains("<itoa>"));
+}
+
+#[test]
+#[ignore = "needs LLVM 22 and avr-gcc"]
+fn the_first_level_makes_small_code() {
+    let source = "#if defined __OPTIMIZE_SIZE__ != SMALL\n#error\n#endif
+        volatile long v; static void f(void) { v = v * 3 + 1; } void g(void) { for (int i = 0; i < 4; i++) f(); f(); }";
+    Project::new(&[("a.c", source)])
+        .shell("$CC -O1 -DSMALL=0 -S a.c -o 1.s; $CC -Os -DSMALL=1 -S a.c -o s.s; cmp 1.s s.s")
+        .success();
+}

@@ -4,6 +4,8 @@
 //! multiplication like a jump. So each call gets a threshold of its own: what the call may grow by, divided
 //! by the words that an instruction of its callee takes on average.
 
+use std::collections::HashSet;
+
 use super::cost::{Goal, call_words, words};
 use crate::avr::loops::is_in_loop;
 use crate::avr::repair::{assembly, delays};
@@ -18,6 +20,7 @@ const CALL_PENALTY: f32 = 25.0;
 /// The words that a function takes besides its body.
 const ENTRY_AND_EXIT: f32 = 3.0;
 const LARGEST_WRAPPER: f32 = 30.0;
+const SETTLED_SHIFT: f32 = 5.0;
 /// The attribute that has the length of the longest chain of calls that may have been inlined into a function.
 const DEPTH: &str = "avr-inline-depth";
 /// LLVM optimises a body anew in each caller. So a chain ends at a function that is both this deep and this large.
@@ -51,6 +54,23 @@ fn access_words(pointer: Value<'_>) -> Option<f32> {
         _ => None,
     };
     pointer.users().into_iter().map(each).sum()
+}
+
+/// The shifts in `body` whose counts become constants at `call`, as in a helper that tests bit `n`.
+fn settled_shifts<'m>(call: Value<'m>, function: Value<'m>, body: &[Value<'m>]) -> usize {
+    let pairs = call.arguments().into_iter().zip(function.parameters());
+    let mut settled: HashSet<Value<'m>> =
+        pairs.filter(|(argument, _)| argument.is_constant()).map(|(_, parameter)| parameter).collect();
+    let mut shifts = 0;
+    for &inst in body {
+        let is_shift = matches!(inst.opcode(), Some(Opcode::LLVMShl | Opcode::LLVMLShr | Opcode::LLVMAShr));
+        shifts += usize::from(is_shift && settled.contains(&inst.operand(1)));
+        let is_pure = !matches!(inst.opcode(), Some(Opcode::LLVMLoad | Opcode::LLVMCall));
+        if is_pure && inst.operands().all(|input| input.is_constant() || settled.contains(&input)) {
+            settled.insert(inst);
+        }
+    }
+    shifts
 }
 
 pub fn appraise(function: Value<'_>) {
@@ -107,7 +127,10 @@ pub fn appraise(function: Value<'_>) {
         let pairs = call.arguments().into_iter().zip(function.parameters());
         let promoted = pairs.filter(|&(argument, _)| is_inherited_local(argument, caller, 3));
         let freed: f32 = promoted.filter_map(|(_, parameter)| access_words(parameter)).sum();
-        let threshold = (call_words(call) + share + allowance + 2.0 * freed) * charge_per_word - saved;
+        // Such a shift and the masks round it come down to a test or a move of one bit.
+        let shifts = if size < LARGEST_WRAPPER { settled_shifts(call, function, &body) } else { 0 };
+        let freed = 2.0 * freed + SETTLED_SHIFT * shifts as f32;
+        let threshold = (call_words(call) + share + allowance + freed) * charge_per_word - saved;
         let threshold = if must_go { ANY_COST } else { threshold as i32 + 1 };
         call.set_attribute("function-inline-threshold", &threshold.to_string());
     }

@@ -10,6 +10,7 @@ pub mod delays;
 pub mod far_pointers;
 pub mod flash;
 pub mod functions;
+pub mod inline_definitions;
 pub mod labels;
 pub mod library;
 pub mod marks;

@@ -158,6 +158,12 @@ impl<'m> Value<'m> {
         matches!(linkage, Some(LLVMLinkage::LLVMInternalLinkage | LLVMLinkage::LLVMPrivateLinkage))
     }
 
+    /// Whether this has a body that the module does not emit.
+    pub fn is_only_for_inlining(self) -> bool {
+        self.is(LLVMIsAGlobalValue)
+            && unsafe { LLVMGetLinkage(self.raw) } == LLVMLinkage::LLVMAvailableExternallyLinkage
+    }
+
     /// The bytes of a variable whose definition the linker cannot replace.
     pub fn certain_size(self) -> Option<u64> {
         let value = self.initializer()?;
