@@ -11,6 +11,7 @@ mod install;
 mod link;
 mod object_file;
 mod options;
+mod search;
 mod start_up;
 mod tools;
 mod whole;

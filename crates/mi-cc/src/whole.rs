@@ -13,9 +13,9 @@ use crate::command::{Language, MEMORY_REPORT};
 use crate::device::Device;
 use crate::eeprom::{RealLink, Recipe};
 use crate::generate::{Generator, NO_CRC_TABLES};
-use crate::object_file;
 use crate::start_up::{self, Layout, StartUp};
 use crate::tools::{self, Scratch};
+use crate::{object_file, search};
 
 /// `ijmp`, `eijmp`, `icall` and `eicall`, as they are in memory.
 const INDIRECT_JUMPS: [[u8; 2]; 4] = [[0x09, 0x94], [0x19, 0x94], [0x09, 0x95], [0x19, 0x95]];
@@ -414,12 +414,10 @@ impl<'a> WholeProgram<'a> {
                 warnings: doubt.clone() + &generator.warnings,
             })
         };
-        let mut compiled = generate(&clang)?;
-        if invocation.level() == Some("-Oz") {
-            clang.args(["-Os"]);
-            clang.setting("MI_PROGRAM", "rotate-loops");
-            compiled = std::cmp::min_by_key(compiled, generate(&clang)?, |compiled| compiled.flash);
-        }
+        let mut compiled = match invocation.level() {
+            Some("-Oz") => search::smallest(clang, generate, |compiled| compiled.flash)?,
+            _ => generate(&clang)?,
+        };
         let has_libgcc = !self.link.inputs.iter().any(|word| word == "-nostdlib" || word == "-nodefaultlibs");
         let is_routine =
             |symbol: &Symbol| symbol.binding.is_definition() && start_up::ROUTINES.contains(&&*symbol.name);

@@ -14,7 +14,8 @@
 /// | `private-heap` | Only the module uses the heap, and only through avr-libc's `malloc`, `free` and `realloc`. |
 /// | `low-ram` | The device has no data at or above 0x8000. |
 /// | `full-ram` | An earlier attempt has not fitted into RAM. |
-/// | `rotate-loops` | This is the attempt at `-Oz` in which LLVM optimises as at `-Os`. |
+/// | `rotate-loops` | This is an attempt at `-Oz` in which LLVM optimises as at `-Os`. |
+/// | `inline-more`, `inline-less` | This is an attempt at `-Oz` in which calls are priced higher, or lower. |
 /// | `report` | The user wants to know what keeps a constant in RAM. |
 pub fn is_known(fact: &str) -> bool {
     std::env::var("MI_PROGRAM").is_ok_and(|facts| facts.split(',').any(|part| part == fact))

@@ -7,6 +7,7 @@
 use std::collections::HashSet;
 
 use super::cost::{Goal, call_words, words};
+use crate::avr::facts::is_known;
 use crate::avr::loops::is_in_loop;
 use crate::avr::repair::{assembly, delays};
 use crate::bridge::ir::{Opcode, Value, set_default};
@@ -21,6 +22,8 @@ const CALL_PENALTY: f32 = 25.0;
 const ENTRY_AND_EXIT: f32 = 3.0;
 const LARGEST_WRAPPER: f32 = 30.0;
 const SETTLED_SHIFT: f32 = 5.0;
+/// The words by which another attempt at `-Oz` changes the price of a call.
+const OTHER_ATTEMPT: f32 = 4.0;
 /// The attribute that has the length of the longest chain of calls that may have been inlined into a function.
 const DEPTH: &str = "avr-inline-depth";
 /// LLVM optimises a body anew in each caller. So a chain ends at a function that is both this deep and this large.
@@ -106,6 +109,7 @@ pub fn appraise(function: Value<'_>) {
     let has_frame = body.iter().any(|inst| inst.allocated_type().is_some());
     let depth = function.attribute_number(DEPTH).unwrap_or(0);
     let ends_chain = depth >= DEEPEST && size > LARGEST_DEEP && !function.has_attribute("alwaysinline");
+    let bias = OTHER_ATTEMPT * (f32::from(is_known("inline-more")) - f32::from(is_known("inline-less")));
     for call in calls {
         let caller = call.block().function();
         if !ends_chain && depth >= caller.attribute_number(DEPTH).unwrap_or(0) {
@@ -122,6 +126,7 @@ pub fn appraise(function: Value<'_>) {
             (_, true) => 2.0,
             (_, false) => -2.0,
         };
+        let allowance = allowance + bias;
         let saved = CALL_PENALTY + INSTRUCTION * (1 + call.arguments().len()) as f32;
         // A variable whose address goes nowhere else moves to registers, here and in the caller.
         let pairs = call.arguments().into_iter().zip(function.parameters());
