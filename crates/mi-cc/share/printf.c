@@ -5,12 +5,26 @@
 #include <stdint.h>
 #include <stdio.h>
 
-/* Whether a format has this flag or conversion. `w` is a width, `F` a format in flash, and `R` one in RAM. */
+/* Whether a format has this flag or conversion. `w` is a width, `F` a format in flash, and `R` one in RAM.
+   `P` says that only these functions would need avr-libc's `fputc`. */
 _Bool __mi_formats_have(char feature);
 #define HAS __mi_formats_have
 #define IS(letter) (HAS(letter) && c == (letter))
 #define READ(pointer, is_in_flash) ((is_in_flash) ? *(const __flash char *)(uintptr_t)(pointer) : *(pointer))
 #define NEXT() (format++, READ(format - 1, HAS('F') && (!HAS('R') || is_in_flash)))
+
+#define PUT(c, stream) (HAS('P') ? __mi_putc(c, stream) : (void)fputc(c, stream))
+
+/* `fputc` for a stream that may be written, where nobody needs the result. */
+void __mi_putc(char c, FILE *stream) {
+  if (stream->flags & __SSTR) {
+    if (stream->len < stream->size)
+      *stream->buf++ = c;
+  } else if (stream->put(c, stream)) {
+    return;
+  }
+  stream->len++;
+}
 
 int __mi_vfprintf(FILE *stream, const char *format, va_list arguments, _Bool is_in_flash) {
   stream->len = 0;
@@ -18,7 +32,7 @@ int __mi_vfprintf(FILE *stream, const char *format, va_list arguments, _Bool is_
     return EOF;
   for (char c; (c = NEXT());) {
     if (c != '%' || (c = NEXT(), IS('%'))) {
-      fputc(c, stream);
+      PUT(c, stream);
       continue;
     }
     char sign = 0, fill = ' ';
@@ -67,16 +81,16 @@ int __mi_vfprintf(FILE *stream, const char *format, va_list arguments, _Bool is_
         width--;
       width -= width && sign;
       for (; width && !is_left && fill == ' '; width--)
-        fputc(' ', stream);
+        PUT(' ', stream);
     }
     if (sign)
-      fputc(sign, stream);
+      PUT(sign, stream);
     for (; HAS('0') && width && !is_left; width--)
-      fputc('0', stream);
+      PUT('0', stream);
     for (; (!HAS('.') || most--) && ((c = READ(text, is_flash_text)) || is_letter); text++, is_letter = 0)
-      fputc(c, stream);
+      PUT(c, stream);
     for (; HAS('-') && width; width--)
-      fputc(' ', stream);
+      PUT(' ', stream);
   }
   return stream->len;
 }
@@ -105,6 +119,17 @@ int __mi_vfprintf(FILE *stream, const char *format, va_list arguments, _Bool is_
     if (file.size >= 0) \
       buffer[count < file.size ? count : file.size] = 0; \
     return count; \
+  } \
+  int __mi_puts##suffix(const char *text) { \
+    if (!(stdout->flags & __SWR)) \
+      return EOF; \
+    for (int status = 0;; text++) { \
+      char c = READ(text, is_in_flash); \
+      if (stdout->put(c ? c : '\n', stdout)) \
+        status = EOF; \
+      if (!c) \
+        return status; \
+    } \
   }
 FAMILY(, 0)
 FAMILY(_P, 1)

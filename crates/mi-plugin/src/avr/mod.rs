@@ -76,6 +76,7 @@ const PASSES: &[IrPass] = &[
     ("avr-stack", &[Point::Start], repair::stack::widen_levels),
     ("avr-stack", &[Point::Start], repair::stack::drop_prefetches),
     ("avr-shapes", &[Point::Start, Point::Generation], repair::shapes::run),
+    ("avr-variadics", &[Point::Start], optimize::variadics::run),
     ("avr-heuristics", &[Point::Start, Point::Simplified, Point::Generation], optimize::heuristics::run),
     ("avr-heuristics", &[Point::Start], optimize::heuristics::suspend_minsize),
     ("avr-inline-definitions", &[Point::Simplified], repair::inline_definitions::run),

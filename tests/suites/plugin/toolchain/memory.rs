@@ -234,3 +234,19 @@ fn a_cut_printf_prints_what_avr_libcs_does(#[values(2, 5, 12, 60)] count: usize)
 fn avr_libcs_printf_stays(#[case] options: &str, #[case] body: &str) {
     assert!(has_vfprintf(options, body));
 }
+
+#[rstest]
+#[case::avr_libcs("", false)]
+#[case::the_users("b.o", true)]
+#[ignore = "needs LLVM 22, avr-gcc and simavr"]
+fn puts_is_cut_with_printf(#[case] options: &str, #[case] has_puts: bool) {
+    let source = r#"static int fussy(char c, FILE *) { return c == 'm' ? 1 : put(c, 0); }
+        static void run() {
+          uart.put = fussy;
+          put('0' + printf("%d mm", one), 0), put('1' + puts(buffer), 0), put('1' + puts_P(PSTR("Flash")), 0);
+          uart.flags = _FDEV_SETUP_READ;
+          put('1' + printf("%d", one), 0), put('1' + puts_P(PSTR("closed")), 0);
+        }"#;
+    let (project, _) = build("atmega328p", &format!("-Os -Wl,--gc-sections {options}"), source);
+    assert_eq!(project.shell("avr-nm a.elf").success().contains(" puts\n"), has_puts);
+}

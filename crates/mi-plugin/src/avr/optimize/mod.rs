@@ -27,4 +27,5 @@ pub mod rotation;
 pub mod routines;
 pub mod shifts;
 pub mod switches;
+pub mod variadics;
 mod virtuals;

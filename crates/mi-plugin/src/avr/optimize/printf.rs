@@ -8,6 +8,7 @@ use std::collections::BTreeSet;
 use target_avr::Device;
 
 use super::cost::Goal;
+use crate::avr::facts::is_known;
 use crate::bridge::ir::{Module, Opcode, Value};
 
 /// What the names of that file's functions start with.
@@ -81,19 +82,42 @@ fn features(printers: &[Value<'_>]) -> Option<BTreeSet<u8>> {
     Some(features)
 }
 
+fn is_ours(function: Value<'_>) -> bool {
+    function
+        .name()
+        .strip_prefix(PREFIX)
+        .is_some_and(|name| name.contains("printf") || name.starts_with("put"))
+}
+
+/// The function `name`, if it is avr-libc's and the module only calls it.
+fn of_library<'m>(module: &'m Module<'_>, name: &str) -> Option<Value<'m>> {
+    module.named_function(name).filter(|function| {
+        function.is_declaration()
+            && function.calls().len() == function.users().len()
+            && !is_known(&format!("replaces-{name}"))
+    })
+}
+
+/// Whether nothing but our printing would bring in avr-libc's `fputc`.
+fn is_alone_with_fputc(module: &Module<'_>) -> bool {
+    let is_used =
+        |name: &str| module.named_function(name).is_some_and(|function| !function.users().is_empty());
+    let is_only_ours = |fputc: Value<'_>| fputc.calls().iter().all(|call| is_ours(call.block().function()));
+    of_library(module, "fputc").is_some_and(is_only_ours) && !is_used("putc") && !is_used("putchar")
+}
+
 pub fn run(module: &mut Module<'_>, _: Device<'_>) {
     if module.named_function(QUESTION).is_none() {
         return;
     }
-    let ours: Vec<Value<'_>> = module
-        .definitions()
-        .filter(|function| function.name().starts_with(PREFIX) && function.name().contains("printf"))
-        .collect();
+    let ours: Vec<Value<'_>> = module.definitions().filter(|function| is_ours(*function)).collect();
     let mut printers = module.functions();
     printers.retain(|function| {
         function.is_declaration() && function.name().contains("printf") && !function.users().is_empty()
     });
-    if let Some(features) = features(&printers) {
+    if let Some(mut features) = features(&printers) {
+        features.extend(is_alone_with_fputc(module).then_some(b'P'));
+        printers.extend(["puts", "puts_P"].into_iter().filter_map(|name| of_library(module, name)));
         for question in module.calls_of(QUESTION) {
             let is_there =
                 question.operand(0).unsigned().is_some_and(|letter| features.contains(&(letter as u8)));

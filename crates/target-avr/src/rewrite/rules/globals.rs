@@ -14,6 +14,9 @@ use crate::frame::Saves;
 use crate::isa::selector;
 use crate::isa::{Asm, Byte, Constant, Location, Y, Z, pair};
 
+/// Accesses, each with its offset from one symbol.
+type Accesses = Vec<(At, i64)>;
+
 const LEAST_ACCESSES: usize = 3;
 /// The fewest that are worth the saves of a pointer that nothing else uses.
 const LEAST_FOR_SAVES: usize = 7;
@@ -149,7 +152,7 @@ impl Group {
         if last.live.intersects(pair(pointer)) || last.touches(pair(pointer)) {
             return None;
         }
-        let mut by_symbol: Vec<(Option<Address>, Vec<(At, i64)>)> = Vec::new();
+        let mut by_symbol: Vec<(Option<Address>, Accesses)> = Vec::new();
         for_each_reached(body, loops, start, pointer, |at| {
             passed[at.0] |= at.0 != block && at.1 + 1 == body.blocks[at.0].items.len();
             if let Some((symbol, offset)) = accessed(body, at) {
@@ -171,7 +174,7 @@ impl Group {
         at: At,
         pointer: Byte,
         symbol: Option<Address>,
-        mut accesses: Vec<(At, i64)>,
+        mut accesses: Accesses,
     ) -> Option<Self> {
         // That is before the timed window that `at` may lie in.
         let mut free =
