@@ -180,7 +180,7 @@ impl Image {
                     name,
                     addresses,
                 ));
-            } else if addresses.start >= DATA.start && !addresses.is_empty() {
+            } else if addresses.start >= DATA.start && !addresses.is_empty() && !name.starts_with(".L") {
                 self.variables.push(Variable { name: source_name(name).to_owned(), addresses });
             }
         }

@@ -1,5 +1,7 @@
 // mcu: atmega1284p
+// link: -Wl,--sort-section=name
 // `__flashx` and `__memx` reach all of the flash through pointers of three bytes, and `__memx` reaches RAM too.
+// An old linker puts them after other data in flash only if it sorts.
 #include <stdarg.h>
 #include <stdint.h>
 #include <stdlib.h>

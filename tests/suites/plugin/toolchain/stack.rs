@@ -126,3 +126,11 @@ fn the_bound_follows_each_entry_of_a_jump_table() {
         "{report}"
     );
 }
+
+#[test]
+#[ignore = "needs LLVM 22 and avr-gcc"]
+fn gathered_variables_are_listed_by_their_own_names() {
+    let source = "volatile int a, b; volatile long c; int main(void) { for (;;) a += b, c += a, b = c; }";
+    let report = Project::new(&[("a.c", source)]).shell("$CC -Os -flto --print-memory-usage a.c").success();
+    assert!(report.contains("static data\n      4 c\n      2 "), "{report}");
+}

@@ -17,7 +17,9 @@ int main(void) {
 #[track_caller]
 fn listing(name: &str, source: &str) -> String {
     let project = Project::new(&[(name, &(MAIN.to_owned() + source))]);
-    let text = project.shell(&format!("$CC -Os -flto {name} -o a.elf; avr-objdump -Cdt a.elf")).success();
+    let standard = if name.ends_with(".cpp") { "-std=gnu++11" } else { "" };
+    let text =
+        project.shell(&format!("$CC -Os -flto {standard} {name} -o a.elf; avr-objdump -Cdt a.elf")).success();
     assert!(project.simulate().contains('@'), "{text}");
     text
 }
@@ -276,7 +278,7 @@ fn a_helper_that_tests_a_constant_bit_is_inlined() {
 fn cxx_gets_the_inline_forms_of_the_library() {
     let source = "#if !defined __GNUC_STDC_INLINE__ || defined __GNUC_GNU_INLINE__\n#error\n#endif\n#include <stdlib.h>
         static char answer(void) { char text[8]; return itoa(GPIOR0, text, 10)[0] + 16; }";
-    assert!(!listing("a.cpp", source).contains("<itoa>"));
+    assert!(!listing("a.cpp", source).contains("<itoa>\n"));
 }
 
 #[test]

@@ -187,11 +187,13 @@ fn read<'m>(out: &Builder<'m>, load: Value<'m>, device: Device<'_>) -> Value<'m>
     let (is_extended, reaches_ram) = (device.reads_flash(true), pointer.ty().space() == Some(MEMX));
     let (mnemonic, bank) = (if is_extended { "elpm" } else { "lpm" }, RAMPZ);
     let lines = [
+        // The bit that marks RAM is a reserved one of RAMPZ.
+        (is_extended && reaches_ram, "sbrc $2, 7\nrjmp 1f".to_owned()),
         (is_extended, format!("out {bank}, $2")),
         (device.reads_flash_anywhere(is_extended), format!("{mnemonic} $0, Z")),
         (!device.reads_flash_anywhere(is_extended), format!("{mnemonic}\nmov $0, __tmp_reg__")),
         (device.has_rampd(), format!("out {bank}, __zero_reg__")),
-        (reaches_ram, "sbrc $2, 7\nld $0, Z".to_owned()),
+        (reaches_ram, "1: sbrc $2, 7\nld $0, Z".to_owned()),
     ];
     let text = lines.into_iter().filter(|(is_needed, _)| *is_needed).map(|(_, line)| line);
     let text = text.collect::<Vec<_>>().join("\n");
