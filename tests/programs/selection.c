@@ -26,6 +26,11 @@ float mean(float sum, unsigned count) { return sum / count; }
 float down(float x) { return __builtin_floorf(x); }
 int64_t ratio(int64_t a, int64_t b) { return a / b; }
 
+long many(long, long, long, long, long, long, long, long, long, long);
+long forward(long a, long b, long c, long d, long e, long f, long g, long h, long i, long j) {
+  return many(b, a, c, d, e, f, g, h, i, j ^ 77);
+}
+
 void choose(int kind, const int *p) {
   switch (kind) {
   case 10: if (p[0] > 0) mark(1); break;
@@ -40,6 +45,8 @@ void choose(int kind, const int *p) {
 #ifdef __ARM_FEATURE_DSP
 #include <arm_acle.h>
 int filter(int a, int b, int sum) { return __ssat(__smlad(__qadd16(a, b), b, sum), 16); }
+struct span { int start, end, step; };
+int reach(struct span a, struct span b) { return b.end - a.start + b.step; }
 int clamp(int a) { return __usat(a, 7); }
 #endif
 

@@ -64,6 +64,7 @@ fn wrong_selection_is_never_accepted(
 #[case::barriers("--target=thumbv7em-none-eabihf -mcpu=cortex-m4", "", &[
     ("publish", "t2DMB", "t2ISB"),
     ("filter", "t2QADD16", "t2QSUB16"),
+    ("forward", ", 77,", ", 78,"),
     ("ratio", "ldivmod", "uldivmod"),
 ])]
 #[case::mve("--target=thumbv8.1m.main-none-eabihf -mcpu=cortex-m55", "", &[

@@ -2,6 +2,8 @@
 
 use std::fmt::Write;
 
+use mi_core::ir::{MemFlags, Operand};
+
 use super::abi::{Assigner, Family, Location};
 use super::emit::Scalar;
 use super::syntax::{Attributes, Type, Words};
@@ -30,6 +32,8 @@ pub struct Call<'a> {
     pub result: Type,
     pub attributes: Attributes<'a>,
     pub is_variadic: bool,
+    /// Whether the selected code only reaches the callee by tail calls.
+    pub is_last: bool,
 }
 
 /// The places of a scalar or a vector, each with its width, and the widths of its own scalars.
@@ -85,8 +89,10 @@ impl<'a> Lowerer<'a> {
         for leaf in leaves(kind) {
             let widths = self.abi.layout.scalars(leaf)?;
             let parts = assigner.assign(leaf, widths.iter().sum())?;
+            // Only Arm lets an aggregate of words go on from the registers to the stack.
+            let may_split = self.abi.family == Family::Arm && *leaf == Type::Integer(32);
             if kind.is_aggregate()
-                && (self.abi.family == Family::Avr || matches!(parts[0].0, Location::Stack(_)))
+                && (self.abi.family == Family::Avr || matches!(parts[0].0, Location::Stack(_)) && !may_split)
             {
                 return Err("passing this aggregate has no definition".to_owned());
             }
@@ -120,20 +126,15 @@ impl<'a> Lowerer<'a> {
                 pieces.push(match location {
                     Location::Register(name) => self.out.compute(*width, format_args!("COPY {name}")),
                     Location::Stack(offset) => {
-                        let id = self.fixed_objects.len();
-                        self.fixed_objects.push(format!(
-                            "{{ id: {id}, offset: {offset}, size: {}, isImmutable: true }}",
-                            width / 8
-                        ));
                         self.doubt = Some("an argument on the stack may be read at another width");
-                        let address = self.out.compute(
-                            self.abi.layout.pointer_bits,
-                            format_args!("G_FRAME_INDEX %fixed-stack.{id}"),
-                        );
-                        self.out.compute(
+                        let (address, object) =
+                            self.argument_place(*offset, *width, !self.may_overwrite_argument(*offset));
+                        let loaded = self.out.compute(
                             *width,
-                            format_args!("G_LOAD {address} :: (load (s{width}) from %fixed-stack.{id})"),
-                        )
+                            format_args!("G_LOAD {address} :: (load (s{width}) from {object})"),
+                        );
+                        self.stack_arguments.push((*offset, loaded));
+                        loaded
                     }
                 });
             }
@@ -155,6 +156,31 @@ impl<'a> Lowerer<'a> {
         }
         self.assume_attributes(&value, attributes)?;
         Ok(value)
+    }
+
+    /// Whether the selected code reads the argument at `offset` as one that a tail call may overwrite.
+    fn may_overwrite_argument(&self, offset: u64) -> bool {
+        let function = self.selected;
+        let is_argument = |operand: &Operand| match *operand {
+            Operand::Stack(slot) => {
+                let object = function.stack_object(slot);
+                object.fixed && object.offset == offset as i64
+            }
+            _ => false,
+        };
+        let accesses = function.all_insts().filter(|&inst| function.operands(inst).iter().any(is_argument));
+        accesses
+            .flat_map(|inst| function.memory(inst))
+            .any(|access| access.flags & (MemFlags::LOAD | MemFlags::CONSTANT) == MemFlags::LOAD)
+    }
+
+    /// The address and the name of a new object among the function's arguments on the stack.
+    fn argument_place(&mut self, offset: u64, width: u32, is_immutable: bool) -> (Scalar, String) {
+        let (id, size) = (self.fixed_objects.len(), width / 8);
+        self.fixed_objects
+            .push(format!("{{ id: {id}, offset: {offset}, size: {size}, isImmutable: {is_immutable} }}"));
+        let object = format!("%fixed-stack.{id}");
+        (self.out.compute(self.abi.layout.pointer_bits, format_args!("G_FRAME_INDEX {object}")), object)
     }
 
     /// Lets the selected code start with a register whose low `from` bits are extended to `to`, as its callers do.
@@ -216,13 +242,27 @@ impl<'a> Lowerer<'a> {
     }
 
     /// Puts the pieces in their places, and gives the registers as implicit operands.
-    fn pass(&mut self, pieces: Vec<(Location, Scalar)>) -> Vec<String> {
+    ///
+    /// A sibling call has the places of the function's own arguments.
+    fn pass(&mut self, pieces: Vec<(Location, Scalar)>, is_sibling_call: bool) -> Vec<String> {
         let mut operands = Vec::new();
         for (location, piece) in pieces {
             match location {
                 Location::Register(name) => {
                     self.out.line(format_args!("{name} = COPY {piece}"));
                     operands.push(format!("implicit {name}"));
+                }
+                Location::Stack(offset) if is_sibling_call => {
+                    self.doubt = Some("a tail call may leave an argument where it is");
+                    // Arm's selector stores it even so.
+                    if self.abi.family == Family::Arm || !self.stack_arguments.contains(&(offset, piece)) {
+                        let piece = self.out.resize("G_ANYEXT", piece, piece.width.max(32));
+                        let (address, object) = self.argument_place(offset, piece.width, false);
+                        self.out.line(format_args!(
+                            "G_STORE {piece}, {address} :: (store (s{}) into {object})",
+                            piece.width
+                        ));
+                    }
                 }
                 Location::Stack(offset) => {
                     // AVR's stack pointer is below the last byte in use.
@@ -267,10 +307,11 @@ impl<'a> Lowerer<'a> {
                 self.out.constant(8, assigner.vector_registers().into()),
             ));
         }
-        let [open, close] =
-            self.abi.call_frame.map(|marker| marker.replace("{}", &assigner.stack_bytes.to_string()));
+        let is_sibling_call = call.is_last && (1..=self.argument_bytes).contains(&assigner.stack_bytes);
+        let frame_bytes = if is_sibling_call { 0 } else { assigner.stack_bytes };
+        let [open, close] = self.abi.call_frame.map(|marker| marker.replace("{}", &frame_bytes.to_string()));
         self.out.line(open);
-        let mut operands = self.pass(pieces);
+        let mut operands = self.pass(pieces, is_sibling_call);
         let results = self.locate(
             &mut self.assigner(&call.attributes, true, call.is_variadic)?,
             &call.result,
@@ -306,6 +347,7 @@ impl<'a> Lowerer<'a> {
                 result,
                 attributes,
                 is_variadic: false,
+                is_last: false,
             },
             arguments,
         )
@@ -314,7 +356,7 @@ impl<'a> Lowerer<'a> {
     pub(super) fn leave(&mut self, result: &Argument<'_>, is_variadic: bool) -> Result<()> {
         self.assume_attributes(&result.value, &result.attributes)?;
         let pieces = self.place(&mut self.assigner(&result.attributes, true, is_variadic)?, result)?;
-        let operands = self.pass(pieces);
+        let operands = self.pass(pieces, false);
         self.out.line(with_operands(self.abi.leave, &operands));
         Ok(())
     }

@@ -20,7 +20,7 @@ pub fn generic(name: &str, flags: &Attributes<'_>) -> String {
 }
 
 /// A virtual register of at most 128 bits.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub struct Scalar {
     number: u32,
     pub width: u32,

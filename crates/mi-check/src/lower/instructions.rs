@@ -304,7 +304,9 @@ impl<'a> Lowerer<'a> {
             self.doubt = Some("a call promises what has no definition");
         }
         let Some(intrinsic) = name.strip_prefix("@llvm.") else {
-            return self.call(&Call { text, result, attributes: flags.clone(), is_variadic }, &arguments);
+            let is_last = self.is_only_tail_called(name);
+            return self
+                .call(&Call { text, result, attributes: flags.clone(), is_variadic, is_last }, &arguments);
         };
         if intrinsic.split('.').any(|word| word == "p1") {
             return Err("an access to program memory has no definition".to_owned());

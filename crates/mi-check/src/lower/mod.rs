@@ -26,7 +26,7 @@ use std::fmt::Write;
 
 use hashbrown::HashMap;
 use mi_core::desc::Traits;
-use mi_core::ir::{AddressBase, Function, Operand};
+use mi_core::ir::{AddressBase, Function, Inst, Operand};
 
 use self::abi::Abi;
 use self::calls::Argument;
@@ -91,6 +91,8 @@ impl Lowered {
             values: HashMap::new(),
             objects: Vec::new(),
             fixed_objects: Vec::new(),
+            stack_arguments: Vec::new(),
+            argument_bytes: 0,
             promises: String::new(),
             doubt: None,
         };
@@ -119,20 +121,24 @@ impl Lowered {
     }
 }
 
-/// The names of what `function` calls, without their sigils, in alphabetical order.
-fn callees(function: &Function) -> Vec<&str> {
+/// The direct calls in `function`, each with the name of its callee without the sigil.
+fn direct_calls(function: &Function) -> impl Iterator<Item = (Inst, &str)> {
     let calls = function.all_insts().filter(|&inst| function.desc(inst).is(Traits::CALL));
-    let mut names: Vec<&str> = calls
-        .flat_map(|inst| function.operands(inst))
-        .filter_map(|operand| match operand {
+    calls.filter_map(|inst| {
+        function.operands(inst).iter().find_map(|operand| match operand {
             Operand::Address(address)
                 if let AddressBase::Global(name) | AddressBase::External(name) = address.base() =>
             {
-                function.payload_text(name).get(1..)
+                Some((inst, function.payload_text(name).get(1..)?))
             }
             _ => None,
         })
-        .collect();
+    })
+}
+
+/// The names of what `function` calls, in alphabetical order.
+fn callees(function: &Function) -> Vec<&str> {
+    let mut names: Vec<&str> = direct_calls(function).map(|(_, name)| name).collect();
     names.sort_unstable();
     names
 }
@@ -150,6 +156,9 @@ struct Lowerer<'a> {
     /// The entries of the header.
     objects: Vec<String>,
     fixed_objects: Vec<String>,
+    /// The function's arguments on the stack with their offsets, and the room that they take.
+    stack_arguments: Vec<(u64, Scalar)>,
+    argument_bytes: u64,
     promises: String,
     doubt: Option<&'static str>,
 }
@@ -220,6 +229,7 @@ impl<'a> Lowerer<'a> {
             self.values.insert(name, value);
             words.eat(",");
         }
+        self.argument_bytes = assigner.stack_bytes;
         let blocks = basic_blocks(body, unnamed);
         let mut phis = self.phis(&blocks)?;
         let mut texts = Vec::new();
@@ -447,6 +457,13 @@ impl<'a> Lowerer<'a> {
         self.selected
             .all_insts()
             .any(|inst| self.selected.tables().opcode_name(self.selected.opcode(inst)).contains(part))
+    }
+
+    fn is_only_tail_called(&self, callee: &str) -> bool {
+        let mut calls = direct_calls(self.selected)
+            .filter(|&(_, name)| callee.strip_prefix('@') == Some(name))
+            .peekable();
+        calls.peek().is_some() && calls.all(|(inst, _)| self.selected.desc(inst).is(Traits::RETURN))
     }
 
     /// The first of these routines that the selected code calls.
