@@ -145,6 +145,7 @@ fn an_instruction_stands_beside_its_form_before_allocation() {
 #[rstest::rstest]
 #[case::wide(1400, "#99", "This file has no function 99.")]
 #[case::narrow(600, "#function=f&pass=livevars.2", "")]
+#[case::phone(390, "#function=f&pass=livevars.2", "")]
 #[ignore = "needs chromium"]
 fn a_user_moves_about_a_large_function(#[case] width: u32, #[case] hash: &str, #[case] notice: &str) {
     let rung =

@@ -9,6 +9,8 @@ use super::{Ir, names};
 pub struct Origin {
     name: String,
     kind: Kind,
+    /// The pointer itself, in a function where the `range` of an argument may keep two offsets apart.
+    pointer: Option<String>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -41,7 +43,11 @@ impl Origin {
     /// Whether a finer analysis than ours might tell the two apart.
     pub fn may_be_apart_from(&self, other: &Self) -> bool {
         let is_anonymous = |origin: &Self| matches!(origin.kind, Kind::Argument | Kind::Fetched);
-        self.name != other.name && !(is_anonymous(self) && is_anonymous(other))
+        if self.name == other.name {
+            self.pointer != other.pointer
+        } else {
+            !(is_anonymous(self) && is_anonymous(other))
+        }
     }
 }
 
@@ -54,6 +60,7 @@ pub struct Pointers<'a> {
     arguments: HashMap<&'a str, &'a str>,
     /// The values whose addresses are stored, passed on or turned into numbers.
     escaped: HashSet<&'a str>,
+    has_ranges: bool,
 }
 
 impl<'a> Pointers<'a> {
@@ -75,6 +82,7 @@ impl<'a> Pointers<'a> {
             instructions: body().collect(),
             arguments: arguments.collect(),
             escaped: HashSet::new(),
+            has_ranges: parameters.contains(" range("),
         };
         let leaked = body().flat_map(|(_, instruction)| names(leaking_part(instruction), '%'));
         pointers.escaped = pointers.roots(leaked.collect());
@@ -85,7 +93,12 @@ impl<'a> Pointers<'a> {
     pub fn origins(&self, name: &'a str) -> Vec<Origin> {
         let mut roots: Vec<&str> = self.roots(vec![name]).into_iter().collect();
         roots.sort_unstable();
-        roots.into_iter().map(|root| Origin { name: root.to_owned(), kind: self.kind(root) }).collect()
+        let origin = |root: &str| Origin {
+            name: root.to_owned(),
+            kind: self.kind(root),
+            pointer: self.has_ranges.then(|| name.to_owned()),
+        };
+        roots.into_iter().map(origin).collect()
     }
 
     /// As [`Pointers::origins`], for the local value whose name without its `%` starts `text`.
@@ -96,7 +109,7 @@ impl<'a> Pointers<'a> {
             Some((name, _)) => self.origins(name),
             // Without the IR, no pass has had anything to go by.
             None if self.instructions.is_empty() && self.arguments.is_empty() => Vec::new(),
-            None => vec![Origin { name: name.to_owned(), kind: Kind::Unknown }],
+            None => vec![Origin { name: name.to_owned(), kind: Kind::Unknown, pointer: None }],
         }
     }
 
