@@ -1,10 +1,12 @@
-//! `cargo xtask bench`: measures release builds of `mi-driver` and of the toolchain.
+//! `cargo xtask bench`: measures release builds of `mi-driver`, the plug-in and the toolchain.
 
 mod beside_llc;
 mod checker;
 mod file_size;
 mod firmware;
+mod long_sources;
 mod machines;
+mod overhead;
 mod scaling;
 mod tools;
 
@@ -14,8 +16,8 @@ use std::path::PathBuf;
 use anyhow::Result;
 use xshell::{Shell, cmd};
 
-use crate::toolchain;
 use crate::tools::target_dir;
+use crate::{plugin, toolchain};
 
 const PREP: &str = "livevars,machine-loops,phi-node-elimination,twoaddressinstruction";
 
@@ -30,6 +32,10 @@ pub enum Benchmark {
     FileSize,
     /// Flash, RAM, stack, cycles and build time of AVR programs, beside the avr-gcc on `PATH`.
     Firmware,
+    /// The toolchain's time and memory on very long functions and chains of calls, beside that avr-gcc.
+    LongSources,
+    /// llc's time with the plug-in, over its time without.
+    Overhead,
     /// The checker on each pass of llc on real code: its verdicts and its time.
     Checker,
     /// `check`, `view`, `reduce` and `audit` on small input, and on ten times as much.
@@ -42,7 +48,13 @@ pub fn run(shell: &Shell, only: Option<Benchmark>) -> Result<()> {
     if wanted(Benchmark::Firmware) {
         firmware::run(shell, &toolchain::build(shell, &toolchain::Options::default())?)?;
     }
-    if only == Some(Benchmark::Firmware) {
+    if wanted(Benchmark::LongSources) {
+        long_sources::run(shell, &toolchain::build(shell, &toolchain::Options::default())?)?;
+    }
+    if wanted(Benchmark::Overhead) {
+        overhead::run(shell, &plugin::build(shell, &plugin::Options::for_all_targets(false))?)?;
+    }
+    if matches!(only, Some(Benchmark::Firmware | Benchmark::LongSources | Benchmark::Overhead)) {
         return Ok(());
     }
     let driver = release_driver(shell)?;
