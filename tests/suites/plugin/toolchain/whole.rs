@@ -290,3 +290,19 @@ fn the_first_level_makes_small_code() {
         .shell("$CC -O1 -DSMALL=0 -S a.c -o 1.s; $CC -Os -DSMALL=1 -S a.c -o s.s; cmp 1.s s.s")
         .success();
 }
+
+#[rstest]
+#[case::once("", false)]
+#[case::in_a_loop("for (char i = GPIOR2; i--;)", true)]
+#[ignore = "needs LLVM 22 and avr-gcc"]
+fn speed_buys_inlining_only_near_a_loop(#[case] repeat: &str, #[case] is_inlined: bool) {
+    let source = format!(
+        "#include <avr/io.h>
+        static void send(char c) {{ UDR0 = c; UDR0 = c + 1; UDR0 = c ^ 5; UDR0 = c * 2; UDR0 = c - 7; }}
+        __attribute__((noinline)) static void greet(void) {{ {} }}
+        int main(void) {{ {repeat} greet(); }}",
+        "send(PINB);".repeat(8)
+    );
+    let symbols = Project::new(&[("a.c", &source)]).shell("$CC -O2 -flto a.c; avr-nm a.out").success();
+    assert_eq!(!symbols.contains(" send"), is_inlined);
+}

@@ -76,6 +76,16 @@ fn settled_shifts<'m>(call: Value<'m>, function: Value<'m>, body: &[Value<'m>]) 
     shifts
 }
 
+/// Whether `function` is a handler, may be called from other files, or is within `depth` calls of a loop.
+fn may_be_hot(function: Value<'_>, depth: u8) -> bool {
+    const SAMPLES: usize = 4;
+    let is_hot = |call: Value<'_>| {
+        let caller = call.block().function();
+        is_in_loop(call.block()) || caller.name() != "main" && may_be_hot(caller, depth - 1)
+    };
+    !function.is_local() || depth > 0 && function.calls().into_iter().take(SAMPLES).any(is_hot)
+}
+
 pub fn appraise(function: Value<'_>) {
     let (calls, body) = (function.calls(), function.instructions());
     let size: f32 = body.iter().copied().map(words).sum();
@@ -119,10 +129,13 @@ pub fn appraise(function: Value<'_>) {
         if !must_go && (ends_chain || has_frame && caller.has_attribute("naked")) {
             call.set_attribute("noinline", "");
         }
-        let goal = Goal::of(caller);
+        // What never comes back runs at most once.
+        let is_last = call.block().terminator().has_opcode(Opcode::LLVMUnreachable);
+        let goal = if is_last { Goal::MinSize } else { Goal::of(caller) };
         let allowance = match (goal, goal < Goal::MinSize && is_in_loop(call.block())) {
             (Goal::Speed, true) => 60.0,
-            (Goal::Speed, false) => 15.0,
+            (Goal::Speed, false) if may_be_hot(caller, 2) => 15.0,
+            (Goal::Speed, false) => 4.0,
             (_, true) => 2.0,
             (_, false) => -2.0,
         };
