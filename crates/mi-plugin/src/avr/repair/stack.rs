@@ -24,6 +24,10 @@ pub fn run(module: &mut Module<'_>, _: Device<'_>) {
         answer(call, this_frame);
     }
     for call in module.calls_of("llvm.returnaddress") {
+        // After a jump, it would find its caller's caller.
+        for site in call.block().function().calls() {
+            site.block().function().set_attribute("disable-tail-calls", "true");
+        }
         // The compiler that inlines a function gives it its caller's address, so any time will do for this.
         let this_frame =
             || Builder::before(call).load(call.ty(), module.declare_variable(RETURN_ADDRESS, module.int(16)));
