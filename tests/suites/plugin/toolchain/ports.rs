@@ -70,3 +70,14 @@ fn a_handler_that_only_tests_and_sets_bits_saves_nothing() {
     let text = Project::new(&[("a.c", source)]).shell("$CC -Os -S a.c -o -").success();
     assert!(text.contains("reti") && !text.contains("push"), "{text}");
 }
+
+#[rstest]
+#[ignore = "needs LLVM 22 and avr-gcc"]
+fn a_bit_may_come_from_another_port(#[values("-Os", "-O2")] level: &str) {
+    let source = "#include <avr/io.h>
+        struct pins { uint8_t b0 : 1, rest : 7; };
+        volatile uint16_t shared;
+        void f(void) { uint32_t a = PINB; uint16_t b = shared; ((volatile struct pins *)&PORTD)->b0 = (a & b) ^ (b - a); }";
+    let text = Project::new(&[("a.c", source)]).shell(&format!("$CC {level} -S a.c -o -")).success();
+    assert!(text.contains("sbi\t11") && text.contains("cbi\t11") && !text.contains("out\t"), "{text}");
+}

@@ -27,18 +27,19 @@ fn is_low_register(address: Value<'_>, device: Device<'_>) -> bool {
         || address.attribute_number(LOW_REGISTER).is_some()
 }
 
-/// The volatile read of a byte that `value` is made of, if that byte is or may become a low I/O register.
-fn source<'m>(value: Value<'m>, steps: u32, device: Device<'_>) -> Option<Value<'m>> {
+/// The volatile reads of bytes that `value` is made of, where the byte is or may become a low I/O register.
+fn sources<'m>(value: Value<'m>, steps: u32, device: Device<'_>) -> Vec<Value<'m>> {
     if value.has_opcode(Opcode::LLVMLoad) {
-        return (value.is_volatile()
+        let is_source = value.is_volatile()
             && value.ty().bits() == Some(8)
-            && may_be_low_register(value.operand(0), device))
-        .then_some(value);
+            && may_be_low_register(value.operand(0), device);
+        return if is_source { vec![value] } else { Vec::new() };
     }
     value
         .operands()
         .filter(|_| steps > 0 && is_step(value))
-        .find_map(|operand| source(operand, steps - 1, device))
+        .flat_map(|operand| sources(operand, steps - 1, device))
+        .collect()
 }
 
 fn may_be_low_register(address: Value<'_>, device: Device<'_>) -> bool {
@@ -67,12 +68,12 @@ pub fn keep_apart(module: &mut Module<'_>, device: Device<'_>) {
             continue;
         }
         let value = inst.operand(0);
-        let read = source(value, if is_write { MOST_STEPS } else { 0 }, device);
-        if let Some(read) = read {
+        let reads = sources(value, if is_write { MOST_STEPS } else { 0 }, device);
+        for &read in &reads {
             fence(&Builder::before(read));
         }
         if is_write
-            && (read.is_some() || is_step(value) || inst.block().function().parameters().contains(&value))
+            && (!reads.is_empty() || is_step(value) || inst.block().function().parameters().contains(&value))
         {
             fence(&Builder::after(inst));
         }
@@ -148,7 +149,7 @@ fn trace<'m>(
     if value == read {
         return Some((0xff, read.ty().number(0)));
     }
-    let has_read = |operand: &Value<'m>| source(*operand, MOST_STEPS, device) == Some(read);
+    let has_read = |operand: &Value<'m>| sources(*operand, MOST_STEPS, device).contains(&read);
     let (with, without): (Vec<Value<'m>>, Vec<Value<'m>>) = value.operands().partition(has_read);
     let (&[inner], &[other]) = (&with[..], &without[..]) else { return None };
     let (kept, rest) = trace(out, inner, read, device)?;
@@ -164,13 +165,15 @@ fn trace<'m>(
 /// The read of the register that `write` changes, if it serves nothing else and can move to the write.
 fn movable_read<'m>(write: Value<'m>, device: Device<'_>) -> Option<Value<'m>> {
     let (value, port) = (write.operand(0), write.operand(1));
-    let read = source(value, MOST_STEPS, device)
-        .filter(|read| read.operand(0) == port && read.users().len() == 1)?;
     // Nothing between them may be an access or a call.
     let is_plain = |inst: Value<'_>| !inst.is_volatile() && (inst.callee().is_none() || is_fence(inst));
-    let mut between = std::iter::successors(read.next(), |inst| inst.next());
-    let next = between.find(|&inst| inst == write || !is_plain(inst))?;
-    (next == write && value.users().len() == 1).then_some(read)
+    let is_last = |read: Value<'m>| {
+        let mut between = std::iter::successors(read.next(), |inst| inst.next());
+        between.find(|&inst| inst == write || !is_plain(inst)) == Some(write)
+    };
+    sources(value, MOST_STEPS, device).into_iter().find(|&read| {
+        read.operand(0) == port && read.users().len() == 1 && value.users().len() == 1 && is_last(read)
+    })
 }
 
 /// Replaces `port = port & ~bit | value`, where `value` is 0 or `bit`.
