@@ -59,8 +59,9 @@ impl Function {
         let (slot, new) = (self.slot(inst, index), operand.into());
         let old = self.operands[slot];
         let list_of = |operand: Operand| operand.as_reg().map(|operand| (operand.reg, operand.is_def()));
-        if list_of(old) != list_of(new) {
-            let (link, lists) = (self.link(inst, index), self.lists_mut());
+        if list_of(old) != list_of(new)
+            && let (link, Some(lists)) = (self.link(inst, index), self.lists_mut())
+        {
             lists.leave(link, old);
             lists.join(link, inst, new);
         }
@@ -72,9 +73,10 @@ impl Function {
     #[inline]
     pub fn rejoin_use_list(&mut self, inst: Inst, index: usize) {
         let (link, operand) = (self.link(inst, index), self.operands(inst)[index]);
-        let lists = self.lists_mut();
-        lists.leave(link, operand);
-        lists.join(link, inst, operand);
+        if let Some(lists) = self.lists_mut() {
+            lists.leave(link, operand);
+            lists.join(link, inst, operand);
+        }
     }
 
     /// Replaces the register operand at `index` by what `edit` makes of it. Other operands stay.
@@ -127,7 +129,9 @@ impl Function {
         }
         self.operands.push(operand);
         self.cover_with_ties();
-        self.lists_mut().extend(inst, &[operand]);
+        if let Some(lists) = self.lists_mut() {
+            lists.extend(inst, &[operand]);
+        }
         self.link_count += 1;
         self.insts[inst].operands.len += 1;
         self.note_edit(inst);
@@ -138,7 +142,9 @@ impl Function {
         let (slot, run) = (self.slot(inst, index), self.own_operands(inst));
         self.untie(inst, index);
         let (link, operand) = (self.link(inst, index), self.operands[slot]);
-        self.lists_mut().leave(link, operand);
+        if let Some(lists) = self.lists_mut() {
+            lists.leave(link, operand);
+        }
         for (later, to) in (index + 1..run.len()).zip(link..) {
             self.move_link(inst, later, to);
         }
@@ -153,7 +159,9 @@ impl Function {
 
     fn move_link(&mut self, inst: Inst, index: usize, to: usize) {
         let (from, operand) = (self.link(inst, index), self.operands(inst)[index]);
-        self.lists_mut().relocate(from, to, operand);
+        if let Some(lists) = self.lists_mut() {
+            lists.relocate(from, to, operand);
+        }
     }
 
     /// Demands that the definition at `def` and the use at `input` get the same register.

@@ -92,6 +92,8 @@ pub struct Function {
     /// For each of `operands`: one more than the index of the operand that it is tied to, or 0. Zeros follow.
     pub(super) ties: Vec<u32>,
     pub(super) use_lists: OnceLock<UseLists>,
+    /// Whether an edit that reorders the use lists builds them first.
+    pub(super) keeps_use_order: bool,
     /// How many links the use lists have, or will have once they are built.
     pub(super) link_count: u32,
     pub(super) memory: Vec<MemOperand>,
@@ -128,6 +130,7 @@ impl Function {
             has_single_definitions: false,
             ties: Vec::new(),
             use_lists: OnceLock::new(),
+            keeps_use_order: true,
             link_count: 0,
             memory: Vec::new(),
             registers: Registers::default(),

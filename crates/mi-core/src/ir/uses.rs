@@ -160,11 +160,19 @@ impl Function {
         self.use_lists.get_or_init(|| UseLists::new(self))
     }
 
-    /// The lists, for an edit that changes their order.
+    /// The lists, for an edit that changes their order, unless there is no need to build them.
     #[inline]
-    pub(super) fn lists_mut(&mut self) -> &mut UseLists {
-        self.lists();
-        self.use_lists.get_mut().expect("the lists were just built")
+    pub(super) fn lists_mut(&mut self) -> Option<&mut UseLists> {
+        if self.keeps_use_order {
+            self.lists();
+        }
+        self.use_lists.get_mut()
+    }
+
+    /// Drops the use lists, which makes edits cheaper until they are next read. Their order is then no longer LLVM's.
+    pub fn forget_use_order(&mut self) {
+        self.use_lists.take();
+        self.keeps_use_order = false;
     }
 
     /// Every operand that names exactly `reg`: the definitions, then the uses, debug uses included.

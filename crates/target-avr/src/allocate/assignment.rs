@@ -6,13 +6,13 @@
 //! It is a local search. The longest webs choose first; each takes the cheapest free home, or evicts others if they
 //! lose less by moving than it gains.
 
+use std::cell::OnceCell;
 use std::cmp::Reverse;
-use std::ops::Range;
 
-use smallvec::{SmallVec, smallvec};
+use smallvec::SmallVec;
 
-use super::costs::{Costs, MEMORY, is_aligned};
-use super::live_ranges::Spans;
+use super::costs::{Costs, MEMORY, PairUse, is_aligned};
+use super::occupancy::Occupancy;
 use super::problem::{Problem, cheapest};
 use super::webs::Web;
 use crate::isa::{Byte, Regs, X, byte};
@@ -37,9 +37,11 @@ const NOISE: f32 = 0.02;
 const LEAST_GAIN: f32 = 0.2;
 
 /// What gets its homes at once: a web, or the low and the high web of a pair.
-type Bundle = SmallVec<[Web; 2]>;
+type Bundle<'p> = &'p [Web];
 /// The homes of a bundle.
 type Choice = [u8; 2];
+/// The bundles that have to move for another.
+type Victims<'p> = SmallVec<[Bundle<'p>; MOST_VICTIMS]>;
 
 pub struct Assignment {
     /// By web.
@@ -51,17 +53,21 @@ pub struct Assignment {
 impl Assignment {
     pub fn new(problem: &Problem<'_>, costs: &Costs) -> Self {
         let Problem { graph, ranges, webs, .. } = problem;
+        let all_webs: Vec<Web> = (0..graph.value_count()).collect();
         let mut search = Search {
             problem,
             costs,
-            found: Self {
-                homes: vec![UNASSIGNED; graph.value_count()],
-                busy: vec![Regs::NONE; ranges.length()],
-            },
-            owners: std::array::from_fn(|_| Vec::new()),
+            webs: &all_webs,
+            homes: vec![UNASSIGNED; graph.value_count()],
+            occupancy: Occupancy::new(webs, ranges.length()),
             users: [0; 32],
-            taken: vec![Regs::NONE; costs.uses.len()],
-            lengths: webs.spans.iter().map(|spans| positions(spans).map(|range| range.len()).sum()).collect(),
+            opening: std::array::from_fn(|register| problem.first_use(register as Byte)),
+            taken: vec![0; costs.uses.len()],
+            lengths: webs
+                .spans
+                .iter()
+                .map(|spans| spans.iter().map(|span| span.clone().count()).sum())
+                .collect(),
             long_trials: LONG_TRIALS,
             must_spill: vec![false; graph.value_count()],
         };
@@ -74,7 +80,7 @@ impl Assignment {
             }
         }
         let live = (0..graph.value_count()).filter(|&web| !webs.spans[web].is_empty());
-        let mut bundles: Vec<Bundle> =
+        let mut bundles: Vec<Bundle<'_>> =
             live.filter_map(|web| Some(search.bundle(web)).filter(|bundle| bundle[0] == web)).collect();
         bundles.sort_by_cached_key(|bundle| {
             Reverse(bundle.iter().map(|&web| search.lengths[web]).sum::<usize>())
@@ -88,7 +94,20 @@ impl Assignment {
                 break;
             }
         }
-        search.found
+        // Each span turns its register on where it starts, and off after its end.
+        let mut busy = vec![Regs::NONE; ranges.length() + 1];
+        for (spans, &home) in webs.spans.iter().zip(&search.homes) {
+            for span in spans {
+                busy[*span.start() as usize] ^= register_at(home);
+                busy[*span.end() as usize + 1] ^= register_at(home);
+            }
+        }
+        let mut live = Regs::NONE;
+        for change in &mut busy {
+            live ^= *change;
+            *change = live;
+        }
+        Self { homes: search.homes, busy }
     }
 
     /// The register of `web`, unless it lives in memory.
@@ -102,26 +121,35 @@ impl Assignment {
     }
 }
 
-fn positions(spans: &Spans) -> impl Iterator<Item = Range<usize>> {
-    spans.iter().map(|span| *span.start() as usize..*span.end() as usize + 1)
-}
-
 /// The register that `home` is, or nothing.
 fn register_at(home: u8) -> Regs {
     byte(home).only_if(home < MEMORY)
+}
+
+/// What a web that has no home would cost at each, while all others stay where they are.
+struct Quote {
+    web: Web,
+    /// By home: the cost apart from its pair and from the pointers that it is in the way of.
+    lone: [f32; 33],
+    /// For X, Y and Z: what the pointers of others lose, once that has been asked.
+    crossing: [OnceCell<f32>; 3],
 }
 
 /// The total is a sum of terms, and giving a bundle its homes adds those that it completes.
 struct Search<'p> {
     problem: &'p Problem<'p>,
     costs: &'p Costs,
-    found: Assignment,
-    /// By register and position: the web that is there, where the register is busy.
-    owners: [Vec<u32>; 32],
+    /// Each web's own number, for a bundle of one to point to.
+    webs: &'p [Web],
+    /// By web.
+    homes: Vec<u8>,
+    occupancy: Occupancy,
     /// By register: how many webs live there.
     users: [u32; 32],
-    /// By use of a pair: the pointer registers that other webs have during it.
-    taken: Vec<Regs>,
+    /// By register: what one more web there costs, which is nothing unless it is the first.
+    opening: [f32; 32],
+    /// By use of a pair: the pointer registers that webs have during it, from X up.
+    taken: Vec<u8>,
     /// By web: at how many positions it is live.
     lengths: Vec<usize>,
     /// What is left of [`LONG_TRIALS`].
@@ -130,90 +158,121 @@ struct Search<'p> {
     must_spill: Vec<bool>,
 }
 
-impl Search<'_> {
-    fn bundle(&self, web: Web) -> Bundle {
-        self.problem.webs.pair_of[web].map_or(smallvec![web], |pair| self.problem.webs.pairs[pair].into())
+impl<'p> Search<'p> {
+    fn bundle(&self, web: Web) -> Bundle<'p> {
+        let webs = self.problem.webs;
+        webs.pair_of[web].map_or(&self.webs[web..=web], |pair| &webs.pairs[pair])
     }
 
     fn choice(&self, bundle: &[Web]) -> Choice {
-        [bundle[0], bundle[bundle.len() - 1]].map(|web| self.found.homes[web])
+        [bundle[0], bundle[bundle.len() - 1]].map(|web| self.homes[web])
     }
 
-    /// What `web` costs at `home`, apart from its pair and from the pointers that it is in the way of.
-    fn lone_cost(&self, web: Web, home: u8) -> f32 {
+    #[inline(always)]
+    fn quote(&self, web: Web) -> Quote {
         let costs = &self.costs[web];
-        let mut cost = costs.by_home[usize::from(home)];
-        if home < MEMORY {
-            if self.users[usize::from(home)] == 0 {
-                cost += self.problem.first_use(home);
-            }
-            for &(other, copy) in &costs.copies {
-                if self.found.home(other).is_some_and(|register| register != home) {
-                    cost += copy;
+        let mut quote =
+            Quote { web, lone: [costs.by_home[usize::from(MEMORY)]; 33], crossing: Default::default() };
+        let lone = &mut quote.lone;
+        for (register, opening) in self.opening.iter().enumerate() {
+            lone[register] = costs.by_home[register] + opening;
+        }
+        for &(other, copy) in &costs.copies {
+            let home = usize::from(self.homes[other]);
+            if home < MEMORY.into() {
+                let coalesced = lone[home];
+                for cost in &mut lone[..32] {
+                    *cost += copy;
                 }
+                lone[home] = coalesced;
             }
         }
-        cost
+        quote
     }
 
-    /// What the pointers of others lose if `web` takes `home`.
-    fn crossing_cost(&self, web: Web, home: u8) -> f32 {
-        let loss = |index: usize| {
-            let (pair_use, taken) = (&self.costs.uses[index], self.taken[index]);
-            let homes = pair_use.pair.map_or([MEMORY; 2], |pair| self.choice(&self.problem.webs.pairs[pair]));
-            let cost = |taken: Regs| pair_use.cost(homes, self.problem.usable, taken);
-            if homes[0] == UNASSIGNED { 0.0 } else { cost(taken | byte(home)) - cost(taken) }
-        };
-        if !(X..MEMORY).contains(&home) {
-            return 0.0;
+    /// Calls `work` with the quotes for the webs of `bundle`.
+    fn with_quotes<T>(&self, bundle: &[Web], work: impl FnOnce(&[Quote]) -> T) -> T {
+        match *bundle {
+            [low, high] => work(&[self.quote(low), self.quote(high)]),
+            _ => work(&[self.quote(bundle[0])]),
         }
-        let stride = self.costs.crossing_count(web).div_ceil(CROSSING_SAMPLES).max(1);
-        self.costs.crossed_by(web, stride).map(loss).sum::<f32>() * stride as f32
     }
 
-    /// What a bundle that has no home would cost at `choice`.
-    fn cost(&self, bundle: &[Web], choice: Choice) -> f32 {
-        let (first, low_crossing) =
-            (self.lone_cost(bundle[0], choice[0]), self.crossing_cost(bundle[0], choice[0]));
-        let Some(pair) = self.problem.webs.pair_of[bundle[0]].map(|pair| &self.costs.pairs[pair]) else {
-            return first + low_crossing;
-        };
-        let high_crossing = self.crossing_cost(bundle[1], choice[1]);
+    /// The pointer registers that webs have during the use at `index`, its own word included.
+    fn taken(&self, index: usize) -> Regs {
+        Regs(u64::from(self.taken[index]) << X)
+    }
+
+    /// What the pointers of others lose if the web of `quote` takes `home`.
+    #[inline]
+    fn crossing_cost(&self, quote: &Quote, home: u8) -> f32 {
+        match quote.crossing.get(usize::from(home.wrapping_sub(X) / 2)) {
+            Some(cost) => *cost.get_or_init(|| self.sample_crossings(quote.web, home)),
+            None => 0.0,
+        }
+    }
+
+    fn sample_crossings(&self, web: Web, home: u8) -> f32 {
+        let (stride, mut loss) = (self.costs.crossing_count(web).div_ceil(CROSSING_SAMPLES).max(1), 0.0);
+        self.costs.visit_crossed(web, stride, |index| {
+            let pair_use @ PairUse { word, pair, .. } = &self.costs.uses[index];
+            let [low, high] = word.map(|web| web.map_or(MEMORY, |web| self.homes[web]));
+            let homes = if pair.is_some() { [low, high] } else { [MEMORY; 2] };
+            let taken = self.taken(index) - register_at(low) - register_at(high);
+            if homes[0] != UNASSIGNED && !taken.has(home) && !taken.has(home ^ 1) {
+                let cost = |taken: Regs| pair_use.cost(homes, self.problem.usable, taken);
+                loss += cost(taken | byte(home)) - cost(taken);
+            }
+        });
+        loss * stride as f32
+    }
+
+    /// What the bundle with these `quotes` would cost at `choice`.
+    #[inline]
+    fn cost(&self, quotes: &[Quote], choice: Choice) -> f32 {
+        match quotes {
+            [low, high] => self.pair_cost([low, high], choice),
+            _ => self.cost_alone(&quotes[0], choice[0]),
+        }
+    }
+
+    #[inline]
+    fn cost_alone(&self, quote: &Quote, home: u8) -> f32 {
+        quote.lone[usize::from(home)] + self.crossing_cost(quote, home)
+    }
+
+    fn pair_cost(&self, [low, high]: [&Quote; 2], choice: Choice) -> f32 {
+        let pair = &self.costs.pairs[self.problem.webs.pair_of[low.web].expect("a pair")];
+        let (low_crossing, high_crossing) =
+            (self.crossing_cost(low, choice[0]), self.crossing_cost(high, choice[1]));
         let crossing =
             if is_aligned(choice) { low_crossing.max(high_crossing) } else { low_crossing + high_crossing };
         let apart = if is_aligned(choice) || choice == [MEMORY; 2] { 0.0 } else { pair.apart + NOISE };
-        let uses = pair
-            .uses
-            .iter()
-            .map(|&index| self.costs.uses[index].cost(choice, self.problem.usable, self.taken[index]));
-        first + self.lone_cost(bundle[1], choice[1]) + crossing + apart + uses.sum::<f32>()
+        let uses = (pair.uses.iter())
+            .map(|&index| self.costs.uses[index].cost(choice, self.problem.usable, self.taken(index)));
+        let lone = low.lone[usize::from(choice[0])] + high.lone[usize::from(choice[1])];
+        lone + crossing + apart + uses.sum::<f32>()
     }
 
-    /// Makes `register` busy wherever `web` is live, or free again.
-    fn toggle(&mut self, web: Web, register: Byte) {
-        for range in positions(&self.problem.webs.spans[web]) {
-            for busy in &mut self.found.busy[range] {
-                *busy ^= byte(register);
-            }
-        }
+    /// Notes that `web` has `register` during the uses of pointers that it lives through, or no longer has.
+    fn toggle_pointer(&mut self, web: Web, register: Byte) {
         if register >= X {
-            for index in self.costs.crossed_by(web, 1) {
-                self.taken[index] ^= byte(register);
+            for uses in self.costs.uses_during(web) {
+                for taken in &mut self.taken[uses] {
+                    *taken ^= 1 << (register - X);
+                }
             }
         }
     }
 
     fn assign(&mut self, bundle: &[Web], choice: Choice) {
         for (&web, home) in bundle.iter().zip(choice) {
-            self.found.homes[web] = home;
+            self.homes[web] = home;
             if home < MEMORY {
-                self.toggle(web, home);
+                self.occupancy.take(web, home);
+                self.toggle_pointer(web, home);
                 self.users[usize::from(home)] += 1;
-                let owners = &mut self.owners[usize::from(home)];
-                owners.resize(self.found.busy.len(), 0);
-                for range in positions(&self.problem.webs.spans[web]) {
-                    owners[range].fill(web as u32);
-                }
+                self.opening[usize::from(home)] = 0.0;
             }
         }
     }
@@ -222,78 +281,67 @@ impl Search<'_> {
     fn unassign(&mut self, bundle: &[Web]) -> Choice {
         let choice = self.choice(bundle);
         for (&web, home) in bundle.iter().zip(choice) {
-            self.found.homes[web] = UNASSIGNED;
+            self.homes[web] = UNASSIGNED;
             if home < MEMORY {
-                self.toggle(web, home);
+                self.occupancy.release(web, home);
+                self.toggle_pointer(web, home);
                 self.users[usize::from(home)] -= 1;
+                if self.users[usize::from(home)] == 0 {
+                    self.opening[usize::from(home)] = self.problem.first_use(home);
+                }
             }
         }
         choice
+    }
+
+    /// No choice for `bundle` costs less.
+    fn least(&self, bundle: &[Web]) -> f32 {
+        bundle.iter().map(|&web| self.costs[web].least).sum()
     }
 
     fn allowed(&self, web: Web) -> Regs {
         self.problem.usable.only_if(!self.must_spill[web])
     }
 
-    fn free(&self, web: Web) -> Regs {
-        /// So many positions are looked at before the search can stop.
-        const STRIDE: usize = 64;
-        let mut free = self.allowed(web);
-        for busy in
-            positions(&self.problem.webs.spans[web]).flat_map(|range| self.found.busy[range].chunks(STRIDE))
-        {
-            free -= busy.iter().copied().collect();
-            if free.is_empty() {
-                break;
-            }
-        }
-        free
-    }
-
-    /// The choices in which the halves of `bundle` are side by side, within the registers `open` to each.
-    fn aligned(bundle: &[Web], open: [Regs; 2]) -> impl Iterator<Item = Choice> + use<> {
-        let firsts = if bundle.len() == 1 { open[0] } else { Regs::pairs_within(open) };
+    /// The choices in which the halves of a bundle are side by side, within the registers `open` to each.
+    fn aligned(quotes: &[Quote], open: [Regs; 2]) -> impl Iterator<Item = Choice> + use<> {
+        let firsts = if quotes.len() == 1 { open[0] } else { Regs::pairs_within(open) };
         firsts.bytes().map(|first| [first, first + 1])
     }
 
     /// The cheapest choice that moves no other bundle.
-    fn best_free(&self, bundle: &[Web]) -> (Choice, f32) {
-        let free = [self.free(bundle[0]), bundle.get(1).map_or(Regs::NONE, |&high| self.free(high))];
-        let best_alone = |web: Web, regs: Regs| {
-            let priced = regs
-                .bytes()
-                .chain([MEMORY])
-                .map(|home| (home, self.lone_cost(web, home) + self.crossing_cost(web, home)));
-            cheapest(priced).map_or(MEMORY, |(home, _)| home)
+    fn best_free(&self, quotes: &[Quote]) -> (Choice, f32) {
+        let free = |quote: &Quote| self.occupancy.free(quote.web, self.allowed(quote.web));
+        let best_alone = |quote: &Quote, regs: Regs| {
+            let priced = regs.bytes().chain([MEMORY]).map(|home| (home, self.cost_alone(quote, home)));
+            cheapest(priced).expect("memory is always free")
         };
-        let apart = bundle.get(1).map(|&high| {
-            let low = best_alone(bundle[0], free[0]);
-            [low, best_alone(high, free[1] - register_at(low))]
-        });
-        let choices = Self::aligned(bundle, free).chain(apart).chain([[MEMORY; 2]]);
-        cheapest(choices.map(|choice| (choice, self.cost(bundle, choice)))).expect("memory is always free")
+        let [low, high] = quotes else {
+            let (home, cost) = best_alone(&quotes[0], free(&quotes[0]));
+            return ([home; 2], cost);
+        };
+        let free = [free(low), free(high)];
+        let (first, _) = best_alone(low, free[0]);
+        let apart = [first, best_alone(high, free[1] - register_at(first)).0];
+        let choices = Self::aligned(quotes, free).chain([apart, [MEMORY; 2]]);
+        cheapest(choices.map(|choice| (choice, self.cost(quotes, choice)))).expect("memory is always free")
     }
 
     /// The bundles that are in the way of `choice`, unless they are too many or too long.
-    fn victims(&self, bundle: &[Web], choice: Choice) -> Option<SmallVec<[Bundle; MOST_VICTIMS]>> {
-        let mut victims: SmallVec<[Bundle; MOST_VICTIMS]> = SmallVec::new();
+    fn victims(&self, bundle: &[Web], choice: Choice) -> Option<Victims<'p>> {
+        let mut victims = Victims::new();
         let longest = SHORT_VICTIM.max(VICTIM_RATIO * self.lengths[bundle[0]]);
         for (&web, home) in bundle.iter().zip(choice) {
-            for mut range in positions(&self.problem.webs.spans[web]) {
-                while let Some(position) = range.find(|&position| self.found.busy[position].has(home)) {
-                    let owner = self.owners[usize::from(home)][position] as Web;
-                    if !victims.iter().any(|victim| victim.contains(&owner)) {
-                        if victims.len() == MOST_VICTIMS || self.lengths[owner] > longest {
-                            return None;
-                        }
-                        victims.push(self.bundle(owner));
+            self.occupancy.visit_owners(web, home, |owner| {
+                let victim = self.bundle(owner);
+                if victims.iter().all(|known| known[0] != victim[0]) {
+                    if victims.len() == MOST_VICTIMS || self.lengths[owner] > longest {
+                        return None;
                     }
-                    let spans = &self.problem.webs.spans[owner];
-                    range.start = *spans[spans.partition_point(|span| (*span.end() as usize) < position)]
-                        .end() as usize
-                        + 1;
+                    victims.push(victim);
                 }
-            }
+                Some(())
+            })?;
         }
         Some(victims)
     }
@@ -301,75 +349,101 @@ impl Search<'_> {
     /// Finds `bundle` its best homes, for which others may move. Returns whether it got other ones.
     fn improve(&mut self, bundle: &[Web]) -> bool {
         let old = self.unassign(bundle);
-        let old_cost = if old[0] == UNASSIGNED { f32::INFINITY } else { self.cost(bundle, old) };
-        let least = |&web: &Web| self.costs[web].by_home.iter().copied().fold(f32::INFINITY, f32::min);
-        if old_cost < bundle.iter().map(least).sum::<f32>() + NOISE {
-            self.assign(bundle, old);
-            return false;
-        }
-        let (mut best, mut cost) = self.best_free(bundle);
-        if old_cost < cost + NOISE {
-            (best, cost) = (old, old_cost);
-        }
-        let is_spilled = best[..bundle.len()].contains(&MEMORY);
-        if self.problem.graph.goal.is_none() || !self.evict_for(bundle, cost, is_spilled) {
+        let (mut long_trials, mut trials) = (self.long_trials, Vec::new());
+        let (best, cost) = self.with_quotes(bundle, |quotes| {
+            let old_cost = if old[0] == UNASSIGNED { f32::INFINITY } else { self.cost(quotes, old) };
+            if old_cost < self.least(bundle) + NOISE {
+                return (old, old_cost);
+            }
+            let (mut best, mut cost) = self.best_free(quotes);
+            if old_cost < cost + NOISE {
+                (best, cost) = (old, old_cost);
+            }
+            let is_spilled = best[..bundle.len()].contains(&MEMORY);
+            // Many long webs may be spilled, and each would move those that are not.
+            let is_long = is_spilled && self.lengths[bundle[0]] > SHORT_VICTIM;
+            if self.problem.graph.goal.is_some() && (!is_long || long_trials > 0) {
+                long_trials -= usize::from(is_long);
+                trials = self.evictions(bundle, quotes, cost, is_spilled);
+            }
+            (best, cost)
+        });
+        self.long_trials = long_trials;
+        if !trials.iter().any(|(_, choice, victims)| self.try_to_evict(bundle, *choice, victims, cost)) {
             self.assign(bundle, best);
         }
         self.choice(bundle)[..bundle.len()] != old[..bundle.len()]
     }
 
-    /// Tries the most promising of the taken homes that cost less than `limit`. Returns whether `bundle` got one.
-    fn evict_for(&mut self, bundle: &[Web], limit: f32, is_spilled: bool) -> bool {
-        // Many long webs may be spilled, and each would move those that are not.
-        if is_spilled && self.lengths[bundle[0]] > SHORT_VICTIM {
-            if self.long_trials == 0 {
-                return false;
-            }
-            self.long_trials -= 1;
-        }
-        let mut trials = Vec::new();
-        for choice in
-            Self::aligned(bundle, [bundle[0], bundle[bundle.len() - 1]].map(|web| self.allowed(web)))
-        {
+    /// The most promising of the taken homes that cost less than `limit`, each after an estimate of its cost.
+    fn evictions(
+        &self,
+        bundle: &[Web],
+        quotes: &[Quote],
+        limit: f32,
+        is_spilled: bool,
+    ) -> Vec<(f32, Choice, Victims<'p>)> {
+        let mut trials: Vec<(f32, Choice, Victims<'p>)> = Vec::new();
+        let open = [bundle[0], bundle[bundle.len() - 1]].map(|web| self.allowed(web));
+        for choice in Self::aligned(quotes, open) {
             // The other terms only add to this one.
-            if self.costs[bundle[0]].by_home[usize::from(choice[0])] >= limit - LEAST_GAIN {
+            if quotes[0].lone[usize::from(choice[0])] >= limit - LEAST_GAIN {
                 continue;
             }
-            let cost = self.cost(bundle, choice);
+            let cost = self.cost(quotes, choice);
             if cost < limit - LEAST_GAIN
                 && let Some(victims) = self.victims(bundle, choice)
             {
                 // Where no register is free, the victims will not find one either.
-                let spilling =
-                    |&web: &Web| self.lone_cost(web, MEMORY) - self.lone_cost(web, self.found.homes[web]);
-                let loss = if is_spilled { victims.iter().flatten().map(spilling).sum::<f32>() } else { 0.0 };
-                trials.push((cost + loss + NOISE * victims.len() as f32, choice, victims));
+                let spilling = victims.iter().copied().flatten().map(|&web| self.spilling_cost(web));
+                let loss = if is_spilled { spilling.sum::<f32>() } else { 0.0 };
+                let estimate = cost + loss + NOISE * victims.len() as f32;
+                let rank = trials.partition_point(|trial| trial.0 <= estimate);
+                if rank < TRIALS {
+                    trials.truncate(TRIALS - 1);
+                    trials.insert(rank, (estimate, choice, victims));
+                }
             }
         }
-        trials.sort_by(|a, b| a.0.total_cmp(&b.0));
         trials
-            .iter()
-            .take(TRIALS)
-            .any(|(_, choice, victims)| self.try_to_evict(bundle, *choice, victims, limit))
+    }
+
+    /// What `web` would lose by leaving its home for memory, apart from its pair and from pointers.
+    fn spilling_cost(&self, web: Web) -> f32 {
+        let (costs, home) = (&self.costs[web], self.homes[web]);
+        let mut cost = costs.by_home[usize::from(home)];
+        for &(other, copy) in &costs.copies {
+            if home < MEMORY && self.homes[other] < MEMORY && self.homes[other] != home {
+                cost += copy;
+            }
+        }
+        costs.by_home[usize::from(MEMORY)] - cost
     }
 
     /// Puts `bundle` at `choice` and the `victims` elsewhere, if all that costs less than `limit`.
-    fn try_to_evict(&mut self, bundle: &[Web], choice: Choice, victims: &[Bundle], limit: f32) -> bool {
+    fn try_to_evict(&mut self, bundle: &[Web], choice: Choice, victims: &[Bundle<'_>], limit: f32) -> bool {
         let mut total = 0.0;
         let mut olds: SmallVec<[Choice; MOST_VICTIMS]> = SmallVec::new();
         for victim in victims {
             let old = self.unassign(victim);
-            total -= self.cost(victim, old);
+            total -= self.with_quotes(victim, |quotes| self.cost(quotes, old));
             olds.push(old);
         }
-        total += self.cost(bundle, choice);
+        total += self.with_quotes(bundle, |quotes| self.cost(quotes, choice));
         self.assign(bundle, choice);
-        for victim in victims {
-            let (new, cost) = self.best_free(victim);
+        let mut waiting = victims;
+        while let [victim, rest @ ..] = waiting
+            && total + waiting.iter().map(|victim| self.least(victim)).sum::<f32>() < limit
+        {
+            let (new, cost) = self.with_quotes(victim, |quotes| self.best_free(quotes));
             total += cost;
+            if total >= limit {
+                break;
+            }
             self.assign(victim, new);
+            waiting = rest;
         }
-        if total < limit - NOISE {
+        if waiting.is_empty() && total < limit - NOISE {
             return true;
         }
         self.unassign(bundle);

@@ -76,14 +76,21 @@ struct Preference {
 
 impl Preference {
     fn cost_at(&self, register: Byte) -> f32 {
+        const TERMS: [f32; 4] = [AWAY, PROMISED, UNWANTED, POINTER];
+        /// By the set of terms that apply.
+        const SUMS: [f32; 16] = {
+            let (mut sums, mut set) = ([0.0; 16], 1_usize);
+            while set < sums.len() {
+                sums[set] = sums[set - (1 << set.ilog2())] + TERMS[set.ilog2() as usize];
+                set += 1;
+            }
+            sums
+        };
         let is_away = self.home != Some(register);
-        let terms = [
-            (is_away && self.home.is_some(), AWAY),
-            (is_away && self.promised.has(register), PROMISED),
-            (!self.wanted.has(register), UNWANTED),
-            (register >= X, POINTER),
-        ];
-        terms.into_iter().map(|(applies, cost)| if applies { cost } else { 0.0 }).sum()
+        SUMS[usize::from(is_away & self.home.is_some())
+            | usize::from(is_away & self.promised.has(register)) << 1
+            | usize::from(!self.wanted.has(register)) << 2
+            | usize::from(register >= X) << 3]
     }
 }
 
@@ -100,7 +107,13 @@ impl LocalAllocator<'_> {
         let tied_to = |input: usize| step.outputs.iter().position(|port| port.tie == Some(input as u8));
         let inputs = (0..step.inputs.len()).map(|index| (Some(index), tied_to(index)));
         let outputs = (0..step.outputs.len()).filter(|&index| step.outputs[index].tie.is_none());
-        let mut order: SmallVec<[_; 4]> = inputs.chain(outputs.map(|index| (None, Some(index)))).collect();
+        let mut order: SmallVec<[_; 4]> = SmallVec::new();
+        for input in inputs {
+            order.push(input);
+        }
+        for output in outputs {
+            order.push((None, Some(output)));
+        }
         // The narrowest go first. Outputs that may share with any input go last.
         order.sort_by_key(|&(input, output): &(Option<usize>, Option<usize>)| {
             let port = input.map_or_else(|| &step.outputs[output.unwrap_or(0)], |index| &step.inputs[index]);
@@ -156,13 +169,15 @@ impl LocalAllocator<'_> {
             - step.clobbers.only_if(step.op == Op::Kept)
             - claims.read.only_if(source.is_some() || is_early)
             - claims.written.only_if(result.is_some());
-        let firsts = (port.regs & Regs::BYTES).bytes().filter(|&first| open.contains(port.span(first)));
 
         let landing = result.unwrap_or(port).values();
         let preferences: SmallVec<[Preference; 2]> =
             landing.iter().map(|&value| self.preference(value)).collect();
         let walks = port.is_word() && step.displacement().is_some_and(|offset| offset > 0);
-        let cost = |first: Byte| {
+        let share = if result.is_some() { 1.0 } else { INPUT_SHARE };
+        let discount = if port.is_word() { WORD_DISCOUNT } else { 1.0 };
+        // Without what it overwrites, this is a lower bound that is quick to find.
+        let cost = |first: Byte, with_losses: bool| {
             let mut cost = 0.0;
             for (half, (register, preference)) in (first..).zip(&preferences).enumerate() {
                 let brought = source
@@ -171,24 +186,40 @@ impl LocalAllocator<'_> {
                 if let Some(value) = brought {
                     cost += self.bringing_cost(value, register);
                 }
-                if result.is_some() || brought.is_some() {
+                if with_losses && (result.is_some() || brought.is_some()) {
                     cost += self.overwriting_cost(step, claims, register, brought.is_some());
                 }
-                cost += preference.cost_at(register) * if result.is_some() { 1.0 } else { INPUT_SHARE };
+                cost += preference.cost_at(register) * share;
             }
-            let walking = if walks && first == X { self.walking_cost(port) } else { 0.0 };
-            walking + if port.is_word() { cost / WORD_DISCOUNT } else { cost }
+            let walking = if with_losses && walks && first == X { self.walking_cost(port) } else { 0.0 };
+            walking + cost / discount
         };
+        let is_open = |first: Byte| port.regs.has(first) && open.contains(port.span(first));
         // Every other choice costs at least this.
-        let away = AWAY * if result.is_some() { 1.0 } else { INPUT_SHARE }
-            / if port.is_word() { WORD_DISCOUNT } else { 1.0 };
-        if let Some(home) =
-            preferences[0].home.filter(|&home| port.regs.has(home) && open.contains(port.span(home)))
-            && cost(home) < away
+        let away = AWAY * share / discount;
+        if let Some(home) = preferences[0].home.filter(|&home| is_open(home))
+            && cost(home, true) < away
         {
             return Some(home);
         }
-        cheapest(firsts.map(|first| (first, cost(first)))).map(|(first, _)| first)
+        // Where the input is already, it is likely to be cheapest, and then few others need a close look.
+        let held = source.map_or(Regs::NONE, |port| claims.after.holders(port.value()));
+        let mut best: Option<(f32, Byte)> = None;
+        // Any other register has to be brought a byte of the input.
+        let is_brought = source.is_some_and(|port| port.value() != Value::UNDEFINED);
+        let bringing = if is_brought { 1.0 / discount } else { 0.0 };
+        for (regs, least) in [(held & open, 0.0), (open - held, bringing)] {
+            for first in (regs & port.regs).bytes() {
+                if best.is_some_and(|(cost, _)| cost < least) {
+                    break;
+                }
+                if is_open(first) && best.is_none_or(|best| (cost(first, false), first) < best) {
+                    let choice = (cost(first, true), first);
+                    best = best.filter(|&best| best < choice).or(Some(choice));
+                }
+            }
+        }
+        best.map(|(_, first)| first)
     }
 
     /// A register in which `step` can read the byte of `port` as things are.
@@ -304,7 +335,7 @@ impl LocalAllocator<'_> {
             return Preference { home: None, wanted: Regs::BYTES, promised: busy[here + 1] };
         }
         let next = ranges.position(self.node, self.next_use[value.index()] as usize) as usize;
-        let promised = busy[here..=next].iter().skip(1).take(HORIZON).copied().collect();
+        let promised = busy[here + 1..=next.min(here + HORIZON)].iter().copied().collect();
         Preference { home: self.home(value), wanted: self.wanted(value), promised }
     }
 
@@ -312,8 +343,12 @@ impl LocalAllocator<'_> {
     pub fn rescue(&self, mut after: RegisterFile, destroyed: Regs, mut locked: Regs, copies: &mut Copies) {
         let before = &self.contents.registers;
         let endangered = (destroyed | before.differences(&after)).bytes();
-        let mut queue: SmallVec<[(Byte, Value); 16]> =
-            endangered.filter_map(|register| Some((register, before.at(register)?))).collect();
+        let mut queue: SmallVec<[(Byte, Value); 16]> = SmallVec::new();
+        for register in endangered {
+            if let Some(value) = before.at(register).filter(|&value| self.is_needed(value)) {
+                queue.push((register, value));
+            }
+        }
         queue.reverse();
         while let Some((from, value)) = queue.pop() {
             let store = (self.slot(value), value);

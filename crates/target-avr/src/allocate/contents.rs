@@ -6,33 +6,42 @@ use super::moves::Storage;
 use crate::bytes::Value;
 use crate::isa::{Byte, Regs};
 
+/// Stands for no value, so that registers can be compared many at a time.
+const EMPTY: Value = Value(u32::MAX);
+
 /// The value in each register.
-#[derive(Clone, Copy, Default)]
-pub struct RegisterFile([Option<Value>; 32]);
+#[derive(Clone, Copy)]
+pub struct RegisterFile([Value; 32]);
+
+impl Default for RegisterFile {
+    fn default() -> Self {
+        Self([EMPTY; 32])
+    }
+}
 
 impl RegisterFile {
     /// The registers that hold `value`.
     pub fn holders(&self, value: Value) -> Regs {
-        Regs(self.0.iter().rev().fold(0, |bits, &held| bits << 1 | u64::from(held == Some(value))))
+        Regs::bytes_where(|register| self.0[register] == value)
     }
 
     pub fn at(&self, register: Byte) -> Option<Value> {
-        self.0[usize::from(register)]
+        Some(self.0[usize::from(register)]).filter(|&value| value != EMPTY)
     }
 
     pub fn put(&mut self, register: Byte, value: Value) {
-        self.0[usize::from(register)] = Some(value);
+        self.0[usize::from(register)] = value;
     }
 
     pub fn forget(&mut self, regs: Regs) {
         for register in regs.bytes() {
-            self.0[usize::from(register)] = None;
+            self.0[usize::from(register)] = EMPTY;
         }
     }
 
     /// The registers in which `other` has something else.
     pub fn differences(&self, other: &Self) -> Regs {
-        Regs(self.0.iter().zip(&other.0).rev().fold(0, |bits, (a, b)| bits << 1 | u64::from(a != b)))
+        Regs::bytes_where(|register| self.0[register] != other.0[register])
     }
 }
 

@@ -40,6 +40,8 @@ const IMPOSSIBLE: f32 = 1e6;
 pub struct WebCosts {
     /// By home, whatever the other webs get.
     pub by_home: [f32; 33],
+    /// The lowest of those.
+    pub least: f32,
     /// The webs that it is copied from or to, with the cost of the copy.
     pub copies: SmallVec<[(Web, f32); 2]>,
     /// The [`Costs::pointer_uses`] during which it is live, as ranges of indices there.
@@ -58,7 +60,7 @@ pub struct PairCosts {
 /// Steps in a row that need one word in a pair, such as the accesses through a pointer.
 #[derive(Clone)]
 pub struct PairUse {
-    word: [Option<Web>; 2],
+    pub word: [Option<Web>; 2],
     /// Its index in [`Webs::pairs`](super::webs::Webs::pairs), if its halves are a pair.
     pub pair: Option<usize>,
     /// Where the pair may start.
@@ -81,8 +83,10 @@ struct Obstacle {
 }
 
 pub struct Costs {
-    /// By web.
-    webs: Vec<Option<Box<WebCosts>>>,
+    /// Those of the live webs.
+    webs: Vec<WebCosts>,
+    /// By web: its index in `webs`. That of any other value is out of range.
+    indices: Vec<u32>,
     /// By index in [`Webs::pairs`](super::webs::Webs::pairs).
     pub pairs: Vec<PairCosts>,
     /// In the order of their positions.
@@ -95,17 +99,25 @@ impl Index<Web> for Costs {
     type Output = WebCosts;
 
     fn index(&self, web: Web) -> &WebCosts {
-        self.webs[web].as_ref().expect("a live web")
+        &self.webs[self.indices[web] as usize]
     }
 }
 
 impl Costs {
     pub fn new(problem: &Problem<'_>) -> Self {
-        let blank = WebCosts { by_home: [0.0; 33], copies: SmallVec::new(), crossed: SmallVec::new() };
-        let webs =
-            problem.webs.spans.iter().map(|spans| (!spans.is_empty()).then(|| Box::new(blank.clone())));
+        let (mut indices, mut count) = (vec![u32::MAX; problem.webs.spans.len()], 0);
+        for (index, _) in indices.iter_mut().zip(&problem.webs.spans).filter(|(_, spans)| !spans.is_empty()) {
+            (*index, count) = (count, count + 1);
+        }
+        let blank = |_| WebCosts {
+            by_home: [0.0; 33],
+            least: 0.0,
+            copies: SmallVec::new(),
+            crossed: SmallVec::new(),
+        };
+        let webs = (0..count).map(blank).collect();
         let pairs = vec![PairCosts::default(); problem.webs.pairs.len()];
-        let costs = Self { webs: webs.collect(), pairs, uses: Vec::new(), pointer_uses: Vec::new() };
+        let costs = Self { webs, indices, pairs, uses: Vec::new(), pointer_uses: Vec::new() };
         let stretches = vec![0; problem.graph.value_count()];
         let mut collector =
             Collector { problem, costs, obstacles: Vec::new(), stretches, stretch: 0, first_use: 0 };
@@ -113,6 +125,9 @@ impl Costs {
             collector.visit_node(node);
         }
         collector.charge_crossings();
+        for costs in &mut collector.costs.webs {
+            costs.least = least(&costs.by_home);
+        }
         collector.costs
     }
 
@@ -121,16 +136,39 @@ impl Costs {
         self[web].crossed.iter().map(Range::len).sum()
     }
 
-    /// The indices of the uses of other words as pointers during which `web` is live: one in each `stride`.
-    pub fn crossed_by(&self, web: Web, stride: usize) -> impl Iterator<Item = usize> {
-        let all = self[web]
+    /// Ranges of `uses` that hold all uses of pointers during which `web` is live, and no other such use.
+    pub fn uses_during(&self, web: Web) -> impl Iterator<Item = Range<usize>> {
+        self[web]
             .crossed
             .iter()
-            .flat_map(|range| &self.pointer_uses[range.clone()])
-            .step_by(stride)
-            .copied();
-        all.filter(move |&index| !self.uses[index].word.contains(&Some(web)))
+            .map(|range| self.pointer_uses[range.start]..self.pointer_uses[range.end - 1] + 1)
     }
+
+    /// Shows `visit` the indices of the uses of other words as pointers during which `web` is live: one in each `stride`.
+    pub fn visit_crossed(&self, web: Web, stride: usize, mut visit: impl FnMut(usize)) {
+        let mut skipped = 0;
+        for range in &self[web].crossed {
+            let mut at = range.start + skipped;
+            while at < range.end {
+                let index = self.pointer_uses[at];
+                if !self.uses[index].word.contains(&Some(web)) {
+                    visit(index);
+                }
+                at += stride;
+            }
+            skipped = at - range.end;
+        }
+    }
+}
+
+/// The lowest of `costs`, found four at a time.
+fn least(costs: &[f32; 33]) -> f32 {
+    let lesser = |a: f32, b: f32| if a < b { a } else { b };
+    let mut lanes = [costs[32]; 4];
+    for four in costs.as_chunks::<4>().0 {
+        lanes = std::array::from_fn(|lane| lesser(lanes[lane], four[lane]));
+    }
+    lesser(lesser(lanes[0], lanes[1]), lesser(lanes[2], lanes[3]))
 }
 
 struct Collector<'p> {
@@ -146,14 +184,14 @@ struct Collector<'p> {
 
 impl Collector<'_> {
     fn costs_of(&mut self, value: Value) -> Option<&mut WebCosts> {
-        self.costs.webs[self.problem.webs.of(value)].as_deref_mut()
+        self.costs.webs.get_mut(self.costs.indices[self.problem.webs.of(value)] as usize)
     }
 
     /// Charges `value` for each register outside `regs`.
     fn prefer(&mut self, value: Value, regs: Regs, cost: f32) {
         if let Some(costs) = self.costs_of(value) {
-            for register in (!regs).bytes() {
-                costs.by_home[usize::from(register)] += cost;
+            for (register, sum) in costs.by_home[..32].iter_mut().enumerate() {
+                *sum += if regs.0 as u32 & 1 << register == 0 { cost } else { 0.0 };
             }
         }
     }
@@ -325,15 +363,18 @@ impl Collector<'_> {
             sums.push(sum);
             as_input.extend(obstacle.inputs.iter().filter_map(|&(web, _)| Some((web?, index))));
         }
-        let Costs { webs, uses, pointer_uses, .. } = &mut self.costs;
-        for (spans, costs) in self.problem.webs.spans.iter().zip(webs.iter_mut()) {
-            let Some(costs) = costs else { continue };
-            for range in within(spans, &self.obstacles, |obstacle| obstacle.position, 1) {
+        let Costs { webs, indices, uses, pointer_uses, .. } = &mut self.costs;
+        let length = self.problem.ranges.length();
+        let obstacles_before = counts_before(self.obstacles.iter().map(|obstacle| obstacle.position), length);
+        let uses_before = counts_before(pointer_uses.iter().map(|&index| uses[index].position), length);
+        for (spans, costs) in self.problem.webs.spans.iter().filter(|spans| !spans.is_empty()).zip(&mut *webs)
+        {
+            for range in within(spans, &obstacles_before, 1) {
                 for (register, cost) in costs.by_home[..32].iter_mut().enumerate() {
                     *cost += (sums[range.end][register] - sums[range.start][register]) as f32;
                 }
             }
-            costs.crossed = within(spans, pointer_uses, |&index| uses[index].position, 0).collect();
+            costs.crossed = within(spans, &uses_before, 0).collect();
             costs.by_home[usize::from(MEMORY)] += self.problem.frame_cost;
         }
         // An input is not in its own way.
@@ -342,7 +383,8 @@ impl Collector<'_> {
         for (web, index) in as_input {
             let (obstacle, spans) = (&self.obstacles[index], &self.problem.webs.spans[web]);
             let span = &spans[spans.partition_point(|span| *span.end() < obstacle.position)];
-            if let Some(costs) = webs[web].as_mut().filter(|_| obstacle.position < *span.end()) {
+            if obstacle.position < *span.end() {
+                let costs = &mut webs[indices[web] as usize];
                 for register in (obstacle.blocked_for(None) - obstacle.blocked_for(Some(web))).bytes() {
                     costs.by_home[usize::from(register)] -= obstacle.cost;
                 }
@@ -359,16 +401,21 @@ impl Obstacle {
     }
 }
 
-/// The ranges of the sorted `items` that lie in one of `spans`, with `past` more positions after them.
-fn within<T>(
-    spans: &Spans,
-    items: &[T],
-    position: impl Fn(&T) -> u32,
-    past: u32,
-) -> impl Iterator<Item = Range<usize>> {
+/// For each position up to `length`: how many of the sorted `positions` are lower.
+fn counts_before(positions: impl Iterator<Item = u32>, length: usize) -> Vec<u32> {
+    let (mut counts, mut count) = (Vec::with_capacity(length + 1), 0);
+    for position in positions {
+        counts.resize(position as usize + 1, count);
+        count += 1;
+    }
+    counts.resize(length + 1, count);
+    counts
+}
+
+/// The ranges of the things that lie in one of `spans`, with `past` more positions after them, by their [`counts_before`].
+fn within(spans: &Spans, counts: &[u32], past: usize) -> impl Iterator<Item = Range<usize>> {
     let ranges = spans.iter().map(move |span| {
-        items.partition_point(|item| position(item) < *span.start())
-            ..items.partition_point(|item| position(item) + past <= *span.end())
+        counts[*span.start() as usize] as usize..counts[*span.end() as usize + 1 - past] as usize
     });
     ranges.filter(|range| !range.is_empty())
 }

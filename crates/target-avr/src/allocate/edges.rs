@@ -134,7 +134,8 @@ impl LocalAllocator<'_> {
             return self.contents.clone();
         }
         let before = self.contents.clone();
-        let lines = self.lines_for(&copies, homes).into_iter().map(|line| (line, self.origin)).collect();
+        self.order_copies(&copies, homes);
+        let lines = self.moves.drain(..).map(|line| (line, self.origin)).collect();
         self.code.edges.push((self.node, to, lines));
         std::mem::replace(&mut self.contents, before)
     }
@@ -154,8 +155,9 @@ impl LocalAllocator<'_> {
         for (index, (line, _)) in code[..start].iter().enumerate().rev() {
             match line {
                 Line::DebugValue(_) => {}
-                Line::Step(step)
-                    if matches!(step.op, Op::Compare(_) | Op::Test | Op::Immediate(..))
+                &Line::Step(number)
+                    if let step = &self.code.steps[number]
+                        && matches!(step.op, Op::Compare(_) | Op::Test | Op::Immediate(..))
                         && step.outputs.is_empty()
                         && step.inputs.iter().all(|port| !port.regs.intersects(written)) =>
                 {

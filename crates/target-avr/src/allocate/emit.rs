@@ -27,7 +27,7 @@ pub fn emit(function: &mut Function, graph: &Graph, code: Code, slots: &HashMap<
         is_kept[branch.as_u32() as usize] = true;
     }
     let old: Vec<Inst> = function.all_insts().collect();
-    let mut writer = Writer { function, graph, slots, is_kept };
+    let mut writer = Writer { function, graph, steps: &code.steps, slots, is_kept };
     for (node, lines) in graph.nodes.iter().zip(code.nodes) {
         let position =
             node.branches.first().map_or(Position::End(node.block), |&branch| Position::Before(branch));
@@ -45,6 +45,7 @@ pub fn emit(function: &mut Function, graph: &Graph, code: Code, slots: &HashMap<
 struct Writer<'f> {
     function: &'f mut Function,
     graph: &'f Graph,
+    steps: &'f [Step],
     slots: &'f HashMap<Web, StackSlot>,
     /// By old instruction.
     is_kept: Vec<bool>,
@@ -68,13 +69,17 @@ fn reading(port: &Port) -> RegOperand {
 
 impl Writer<'_> {
     fn write_lines(&mut self, position: Position, lines: Lines) {
+        let steps = self.steps;
         for (line, origin) in lines {
             let (opcode, operands): (Opcode, Operands) = match &line {
-                Line::Step(step) if matches!(step.op, Op::Entry | Op::Hold) => continue,
-                Line::Step(step) if step.op == Op::Kept => {
-                    self.keep(position, step);
-                    continue;
-                }
+                &Line::Step(index) => match &steps[index] {
+                    Step { op: Op::Entry | Op::Hold, .. } => continue,
+                    step @ Step { op: Op::Kept, .. } => {
+                        self.keep(position, step);
+                        continue;
+                    }
+                    step => self.step(step),
+                },
                 Line::DebugValue(changes) => {
                     let mut operands = self.function.operands(origin.expect("a debug instruction")).to_vec();
                     for &(index, location) in changes {
@@ -90,7 +95,6 @@ impl Writer<'_> {
                     }
                     (origin.map_or(DBG_VALUE, |inst| self.function.opcode(inst)), operands.into())
                 }
-                Line::Step(step) => self.step(step),
                 &Line::Move(to, from) => self.transfer(to, from),
                 &Line::MoveWord(to, from) => (
                     MOVWRdRr,
@@ -109,15 +113,17 @@ impl Writer<'_> {
             cursor = if let Some(origin) = origin { cursor.located_like(origin) } else { cursor };
             let inst = cursor.build(opcode).operands(operands).finish();
             // Operands know SREG only as a whole, so a step that lets some flags through must read it.
-            if let Line::Step(step) = &line
+            if let Line::Step(index) = line
+                && let step = &steps[index]
                 && !flags::written(step, self.function).contains(step.live_flags)
                 && self.function.writes_reg(inst, reg::SREG)
             {
                 self.function.push_operand(inst, RegOperand::read(reg::SREG).with(RegFlags::IMPLICIT));
             }
             match line {
-                Line::Step(Step { op: Op::Load(_) | Op::Store(_), origin, .. })
-                    if !self.function.memory(origin).is_empty() =>
+                Line::Step(index)
+                    if let Step { op: Op::Load(_) | Op::Store(_), origin, .. } = steps[index]
+                        && !self.function.memory(origin).is_empty() =>
                 {
                     self.function.share_memory(inst, origin);
                 }

@@ -25,13 +25,15 @@ pub const NEVER: u32 = u32::MAX;
 pub type Lines = Vec<(Line, Option<Inst>)>;
 
 /// Values, each with where it is to be copied to.
-pub type Copies = Vec<(Storage, Value)>;
+pub type Copies = SmallVec<[(Storage, Value); 4]>;
 
 /// A function with registers.
 pub struct Code {
     pub nodes: Vec<Lines>,
     /// The moves that need a block of their own, between two nodes.
     pub edges: Vec<(usize, usize, Lines)>,
+    /// The steps that the lines name. Each port has one register.
+    pub steps: Vec<Step>,
     /// The registers that it changes.
     used: Regs,
 }
@@ -88,6 +90,8 @@ pub struct LocalAllocator<'p> {
     pub next_use: Vec<u32>,
     /// Whether the zero register holds a product.
     holds_product: bool,
+    /// What [`LocalAllocator::order_copies`] has made, until it is put in its place.
+    pub moves: Vec<Line>,
 }
 
 /// An operand of assembly that names a register which holds no values: r0, a frame's Y or a global variable.
@@ -105,6 +109,7 @@ pub fn allocate(problem: &Problem<'_>, assignment: &Assignment) -> Result<Code, 
         assignment,
         code: Code {
             nodes: vec![Lines::new(); count],
+            steps: Vec::with_capacity(problem.ranges.length() / 2 - count),
             edges: Vec::new(),
             used: assignment.used() | problem.clobbered,
         },
@@ -115,6 +120,7 @@ pub fn allocate(problem: &Problem<'_>, assignment: &Assignment) -> Result<Code, 
         origin: None,
         next_use: vec![NEVER; problem.graph.value_count()],
         holds_product: false,
+        moves: Vec::new(),
     };
     for node in 0..count {
         allocator.allocate_node(node)?;
@@ -157,13 +163,21 @@ impl<'p> LocalAllocator<'p> {
         (self.node, self.origin) = (index, None);
         let (node, live_out) = (self.current_node(), &self.problem.ranges.live_out[index]);
         self.contents = self.contents_on_entry();
+        self.code.nodes[index].reserve(2 * node.steps.len());
         for value in live_out {
             self.next_use[value.index()] = node.steps.len() as u32;
         }
         // For each operand, from the last step to the first: the next use after its step.
-        let mut later_uses: Vec<u32> = Vec::new();
+        let mut later_uses: Vec<(Value, u32)> = Vec::with_capacity(3 * node.steps.len());
+        let mut starts: Vec<usize> = vec![0; node.steps.len()];
         for (number, step) in node.steps.iter().enumerate().rev() {
-            later_uses.extend(step.read().chain(step.written()).map(|value| self.next_use[value.index()]));
+            starts[number] = later_uses.len();
+            for ports in [&step.inputs, &step.outputs] {
+                for port in ports {
+                    later_uses
+                        .extend(port.values().iter().map(|&value| (value, self.next_use[value.index()])));
+                }
+            }
             for value in step.written() {
                 self.next_use[value.index()] = NEVER;
             }
@@ -179,14 +193,15 @@ impl<'p> LocalAllocator<'p> {
                 self.describe(due);
             }
             (self.index, self.origin) = (number, Some(step.origin));
-            if !self.can_leave_product(step) {
+            if self.holds_product && !self.can_leave_product(step) {
                 self.clear_product();
             }
-            let uses = later_uses.drain(later_uses.len() - step.read().chain(step.written()).count()..);
-            for (value, next) in step.read().chain(step.written()).zip(uses) {
+            for (value, next) in later_uses.drain(starts[number]..) {
                 self.next_use[value.index()] = next;
             }
-            self.allocate_step(self.best_form(step))?;
+            let mut step = step.clone();
+            self.choose_form(&mut step);
+            self.allocate_step(step)?;
             self.follow_debug_values();
         }
         self.index = node.steps.len();
@@ -221,9 +236,9 @@ impl<'p> LocalAllocator<'p> {
     }
 
     /// Orders the inputs, and takes the form with a constant where that saves an instruction.
-    fn best_form(&self, step: &Step) -> Step {
-        let (mut step, graph) = (step.clone(), self.problem.graph);
-        let (Op::Binary(_) | Op::Compare(_)) = step.op else { return step };
+    fn choose_form(&self, step: &mut Step) {
+        let graph = self.problem.graph;
+        let (Op::Binary(_) | Op::Compare(_)) = step.op else { return };
         let home = step.outputs.first().and_then(|port| self.home(port.value()));
         let holders = |value: Value| self.contents.registers.holders(value) - Regs::PRODUCT;
         // Whether the result can overwrite it with no copy.
@@ -237,7 +252,7 @@ impl<'p> LocalAllocator<'p> {
         // Only `ldi` can take the address of a label.
         let is_label = |constant: Operand| matches!(constant, Operand::Address(address) if matches!(address.base(), AddressBase::IrBlock(_)));
         if b == Value::ZERO || graph.constant(b).is_none_or(is_label) {
-            return step;
+            return;
         }
         let held_in = self.contents.registers.holders(a);
         let stays_low = !held_in.is_empty()
@@ -254,12 +269,11 @@ impl<'p> LocalAllocator<'p> {
                 step.outputs.push(Port::byte(Value::UNDEFINED).tied(0));
                 SBCIRdK
             }
-            _ => return step,
+            _ => return,
         };
         step.op = Op::Immediate(opcode, b);
         step.inputs.pop();
         step.inputs[0].regs = Regs::UPPER;
-        step
     }
 
     fn allocate_step(&mut self, mut step: Step) -> Result<(), Error> {
@@ -282,18 +296,20 @@ impl<'p> LocalAllocator<'p> {
         self.rescue(after, destroyed, read | destroyed, &mut copies);
         self.copy(&copies, read);
 
-        let results: SmallVec<[(Byte, Value); 4]> = defined_bytes(&step.outputs).collect();
         self.holds_product |= matches!(step.op, Op::Multiply(_));
-        self.emit_step(step, &reserved);
         self.contents.registers.forget(destroyed);
         self.code.used |= destroyed;
+        let mut results: SmallVec<[Value; 4]> = SmallVec::new();
+        for (register, value) in defined_bytes(&step.outputs) {
+            self.contents.registers.put(register, value);
+            results.push(value);
+        }
+        self.emit_step(&mut step, &reserved);
+        self.code.steps.push(step);
         let node = self.current_node();
         let is_last = node.jumps_indirectly && self.index + 1 == node.steps.len();
-        for &(register, value) in &results {
-            self.contents.registers.put(register, value);
-        }
         // One store here serves all paths.
-        for (_, value) in results {
+        for value in results {
             if self.home(value).is_none() && self.leaves_node(value) && !is_last {
                 self.copy(&[(self.slot(value), value)], Regs::NONE);
             }
@@ -318,7 +334,12 @@ impl<'p> LocalAllocator<'p> {
         reserved
     }
 
-    fn emit_step(&mut self, mut step: Step, reserved: &[Reserved]) {
+    /// Adds the line for `step`, which is to be the next of the code's steps, with what its `reserved` operands need.
+    fn emit_step(&mut self, step: &mut Step, reserved: &[Reserved]) {
+        let line = Line::Step(self.code.steps.len());
+        if reserved.is_empty() && step.clobbers.is_empty() {
+            return self.emit(line);
+        }
         let (mut before, mut after, mut named) = (Vec::new(), Vec::new(), step.clobbers);
         for &Reserved { is_output, index, register } in reserved {
             let port = if is_output { &mut step.outputs[index] } else { &mut step.inputs[index] };
@@ -340,7 +361,7 @@ impl<'p> LocalAllocator<'p> {
             .collect();
         let pushes = borrowed.iter().map(|&register| Line::Move(Storage::Stack, register));
         let pops = borrowed.iter().rev().map(|&register| Line::Move(register, Storage::Stack));
-        for line in pushes.chain(before).chain([Line::Step(step)]).chain(after).chain(pops) {
+        for line in pushes.chain(before).chain([line]).chain(after).chain(pops) {
             self.emit(line);
         }
     }
@@ -367,18 +388,21 @@ impl<'p> LocalAllocator<'p> {
         }
     }
 
-    /// The instructions that make the `copies` at once. They leave `locked` alone.
-    pub fn lines_for(&mut self, copies: &[(Storage, Value)], locked: Regs) -> Vec<Line> {
-        let moves: Vec<(Storage, Storage)> =
-            copies.iter().map(|&(to, value)| (to, self.source(to, value))).collect();
-        let named: Regs =
-            moves.iter().flat_map(|&(to, from)| [to, from]).filter_map(Storage::register).map(byte).collect();
+    /// Puts in `moves` the instructions that make the `copies` at once. They leave `locked` alone.
+    pub fn order_copies(&mut self, copies: &[(Storage, Value)], locked: Regs) {
         let Problem { has_movw, abi, usable, saved, .. } = *self.problem;
-        let open = usable - named - locked - (saved - self.code.used);
+        let (mut moves, mut open) = (SmallVec::new(), usable - locked - (saved - self.code.used));
+        for &(to, value) in copies {
+            let from = self.source(to, value);
+            open -= to.register().map_or(Regs::NONE, byte) | from.register().map_or(Regs::NONE, byte);
+            moves.push((to, from));
+        }
         let is_spare = |&register: &Byte| {
             self.contents.registers.at(register).is_none_or(|value| !self.is_needed(value))
         };
-        let spare = open.bytes().filter(is_spare).map(byte).collect();
+        // Only a cycle or a constant has a use for a spare register.
+        let is_plain = matches!(moves[..], [(_, Storage::Register(_) | Storage::Slot(_))]);
+        let spare = open.only_if(!is_plain).bytes().filter(is_spare).map(byte).collect();
         let parallel = ParallelMove {
             moves,
             spare,
@@ -386,7 +410,7 @@ impl<'p> LocalAllocator<'p> {
             has_movw,
             temporary: abi.temporary,
         };
-        let (lines, overwritten) = parallel.lines();
+        let overwritten = parallel.write(&mut self.moves);
         self.contents.registers.forget(overwritten);
         self.code.used |= overwritten;
         for &(to, value) in copies {
@@ -397,15 +421,13 @@ impl<'p> LocalAllocator<'p> {
                 self.contents.stored.insert(value);
             }
         }
-        lines
     }
 
     /// Adds the instructions for `copies` to this node.
     pub fn copy(&mut self, copies: &[(Storage, Value)], locked: Regs) {
         if !copies.is_empty() {
-            for line in self.lines_for(copies, locked) {
-                self.emit(line);
-            }
+            self.order_copies(copies, locked);
+            self.code.nodes[self.node].extend(self.moves.drain(..).map(|line| (line, self.origin)));
             self.follow_debug_values();
         }
     }

@@ -25,6 +25,7 @@ mod emit;
 mod live_ranges;
 mod local;
 mod moves;
+mod occupancy;
 mod problem;
 mod slots;
 mod split;
@@ -88,6 +89,7 @@ fn allocate(function: &mut Function, context: &mut Context<'_>) -> Result<(), Er
     let Allocation { graph, ranges, webs, code, base, .. } = allocation;
     let slots = slots::assign(function, &graph, &ranges, &webs, code.spilled_webs());
     context.add("bytes spilled", slots.len() as u64);
+    function.forget_use_order();
     emit::emit(function, &graph, code, &slots);
     if let Some(base) = base {
         base.claim(function);

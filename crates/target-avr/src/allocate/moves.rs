@@ -1,10 +1,10 @@
 //! Orders moves that are meant to happen at once. None of them changes the flags.
 
 use mi_core::ir::Operand;
+use smallvec::SmallVec;
 
 use self::Storage::{Constant, Register, Slot, Stack};
 use super::webs::Web;
-use crate::bytes::Step;
 use crate::isa::{Byte, Regs, byte, pair};
 
 /// Where a byte is, or is to go.
@@ -34,15 +34,15 @@ pub enum Line {
     MoveWord(Byte, Byte),
     /// `clr` of the zero register, after a multiplication.
     ClearZero,
-    /// Each port of the step has one register.
-    Step(Step),
+    /// The index of a step in [`Code::steps`](super::local::Code::steps).
+    Step(usize),
     /// A debug instruction with new operands. A constant stands for any operand that is ready.
     DebugValue(Vec<(usize, Storage)>),
 }
 
 /// The moves to the first of each from the second. No location is written twice.
 pub struct ParallelMove {
-    pub moves: Vec<(Storage, Storage)>,
+    pub moves: SmallVec<[(Storage, Storage); 4]>,
     /// Registers that hold nothing before or after the moves.
     pub spare: Regs,
     /// Whether the temporary and the zero register hold a product.
@@ -53,21 +53,21 @@ pub struct ParallelMove {
 }
 
 impl ParallelMove {
-    /// The instructions, and the spare registers that they overwrite.
-    pub fn lines(mut self) -> (Vec<Line>, Regs) {
-        let (mut lines, mut overwritten) = (Vec::new(), Regs::NONE);
-        self.moves.retain(|(to, from)| to != from);
-        let constants: Vec<_> = self.moves.extract_if(.., |(_, from)| matches!(from, Constant(_))).collect();
+    /// Appends the instructions to `lines`, and returns the spare registers that they overwrite.
+    pub fn write(mut self, lines: &mut Vec<Line>) -> Regs {
+        let (mut constants, mut overwritten) = (SmallVec::<[_; 4]>::new(), Regs::NONE);
+        self.moves.retain(|&mut (to, from)| {
+            if matches!(from, Constant(_)) {
+                constants.push((to, from));
+            }
+            !matches!(from, Constant(_)) && to != from
+        });
         while !self.moves.is_empty() {
-            let is_ready = |index: usize| self.moves.iter().all(|(_, from)| *from != self.moves[index].0);
-            let ready = (0..self.moves.len()).filter(|&index| is_ready(index));
-            // A byte waits for its neighbour while there is other work.
-            let next = ready.min_by_key(|&index| self.neighbour(index).is_some_and(|other| !is_ready(other)));
-            match next.map(|index| (index, self.neighbour(index).filter(|&other| is_ready(other)))) {
-                None => overwritten |= self.break_cycle(&mut lines),
+            match self.next_ready() {
+                None => overwritten |= self.break_cycle(lines),
                 Some((index, None)) => {
                     let (to, from) = self.moves.swap_remove(index);
-                    self.transfer(to, from, &mut lines);
+                    self.transfer(to, from, lines);
                 }
                 Some((index, Some(other))) => {
                     if let (Register(to), Register(from)) = self.moves[index] {
@@ -78,15 +78,34 @@ impl ParallelMove {
                 }
             }
         }
-        overwritten |= self.load_constants(&constants, &mut lines);
-        (lines, overwritten)
+        overwritten | self.load_constants(&constants, lines)
+    }
+
+    /// A move whose target no other still reads, with its neighbour if that is ready too.
+    fn next_ready(&self) -> Option<(usize, Option<usize>)> {
+        let read: Regs = self.moves.iter().filter_map(|(_, from)| from.register()).map(byte).collect();
+        let is_ready = |index: usize| match self.moves[index].0 {
+            Register(to) => !read.has(to),
+            to => self.moves.iter().all(|&(_, from)| from != to),
+        };
+        let mut waiting = None;
+        for index in (0..self.moves.len()).filter(|&index| is_ready(index)) {
+            match self.neighbour(index) {
+                // A byte waits for its neighbour while there is other work.
+                Some(other) if !is_ready(other) => waiting = waiting.or(Some((index, None))),
+                neighbour => return Some((index, neighbour)),
+            }
+        }
+        waiting
     }
 
     /// The move that can share a `movw` with the one at `index`.
     fn neighbour(&self, index: usize) -> Option<usize> {
         let (Register(to), Register(from)) = self.moves[index] else { return None };
-        let other = (Register(to ^ 1), Register(from ^ 1));
-        self.moves.iter().position(|&copy| copy == other).filter(|_| self.has_movw && (to ^ from) & 1 == 0)
+        if !self.has_movw || (to ^ from) & 1 != 0 {
+            return None;
+        }
+        self.moves.iter().position(|&copy| copy == (Register(to ^ 1), Register(from ^ 1)))
     }
 
     fn transfer(&self, to: Storage, from: Storage, lines: &mut Vec<Line>) {
@@ -182,10 +201,12 @@ mod tests {
         fn each_location_gets_its_source(sources in prop::array::uniform12(0..16u8), has_spare: bool) {
             let moves: Vec<_> = (0..).zip(sources).map(|(to, from)| (location(to), location(from))).collect();
             let spare = pair(20).only_if(has_spare);
-            let shuffle = ParallelMove { moves: moves.clone(), spare, holds_product: false, has_movw: true, temporary: 0 };
+            let shuffle = ParallelMove { moves: moves[..].into(), spare, holds_product: false, has_movw: true, temporary: 0 };
             let (mut written, mut stack) = (vec![(Register(1), Constant(Operand::Imm(0)))], Vec::new());
             let read = |written: &[(Storage, Storage)], from| written.iter().rfind(|copy| copy.0 == from).map_or(from, |copy| copy.1);
-            for line in shuffle.lines().0 {
+            let mut lines = Vec::new();
+            shuffle.write(&mut lines);
+            for line in lines {
                 match line {
                     Line::Move(Stack, from) => stack.push(read(&written, from)),
                     Line::Move(to, Stack) => written.push((to, stack.pop().unwrap())),

@@ -125,5 +125,5 @@ impl<'f> Problem<'f> {
 
 /// The item with the lowest cost. Of equals it is the first.
 pub fn cheapest<T>(items: impl Iterator<Item = (T, f32)>) -> Option<(T, f32)> {
-    items.min_by(|a, b| a.1.total_cmp(&b.1))
+    items.reduce(|best, item| if item.1 < best.1 { item } else { best })
 }

@@ -48,13 +48,18 @@ impl Webs {
             webs.join_ties(graph);
         }
         for value in 0..count {
-            webs.parents[value] = webs.of(Value(value as u32));
+            webs.parents[value] = webs.root(Value(value as u32));
         }
         webs.pair_up(graph);
         webs
     }
 
     pub fn of(&self, value: Value) -> Web {
+        self.parents[value.index()]
+    }
+
+    /// The web of `value` while webs are still being joined.
+    fn root(&self, value: Value) -> Web {
         let mut web = value.index();
         while self.parents[web] != web {
             web = self.parents[web];
@@ -69,7 +74,10 @@ impl Webs {
 
     /// Makes one web of those of `a` and `b`, unless they interfere. Returns whether they are one.
     fn join(&mut self, a: Value, b: Value) -> bool {
-        let Some((a, b)) = self.get(a).zip(self.get(b)) else { return false };
+        let (a, b) = (self.root(a), self.root(b));
+        if self.spans[a].is_empty() || self.spans[b].is_empty() {
+            return false;
+        }
         if a != b && !overlap(&self.spans[a], &self.spans[b]) {
             let (small, large) = if self.spans[a].len() < self.spans[b].len() { (a, b) } else { (b, a) };
             for span in std::mem::take(&mut self.spans[small]) {
@@ -105,7 +113,7 @@ impl Webs {
             for output in &step.outputs {
                 let Some(input) = step.tied_input(output) else { continue };
                 let other = step.commutes().then(|| step.input(1));
-                if other.is_some_and(|other| self.of(other) == self.of(output.value())) {
+                if other.is_some_and(|other| self.root(other) == self.root(output.value())) {
                     continue;
                 }
                 for (&result, &source) in output.values().iter().zip(input.values()) {

@@ -162,7 +162,7 @@ impl Values {
         if id == 0 && self.has_zero && allowed.has(self.zero) {
             return Some(self.zero);
         }
-        let holders = Regs((0..32).fold(0, |set, byte| set | u64::from(self.state.ids[byte] == id) << byte));
+        let holders = Regs::bytes_where(|byte| self.state.ids[byte] == id);
         // A product that is known need not be computed.
         let holders = (holders & allowed) - pair(0).only_if(id < CONSTANTS);
         holders.bytes().min_by_key(|&byte| self.state.since[usize::from(byte)])
@@ -412,9 +412,14 @@ impl Values {
     fn remember(&mut self, address: Word, id: Id, is_store: bool) {
         let survives =
             |&(known, _): &(Word, Id)| known != address && (!is_store || known.base == address.base);
-        let old = self.state.memory;
-        let mut kept = std::iter::once((address, id)).chain(old.into_iter().flatten().filter(survives));
-        self.state.memory.fill_with(|| kept.next());
+        let (old, mut count) = (std::mem::take(&mut self.state.memory), 1);
+        self.state.memory[0] = Some((address, id));
+        for &fact in old.iter().flatten() {
+            if count < REMEMBERED_BYTES && survives(&fact) {
+                self.state.memory[count] = Some(fact);
+                count += 1;
+            }
+        }
     }
 
     /// Keeps what holds on the path of `other` too.

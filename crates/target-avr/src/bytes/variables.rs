@@ -3,7 +3,7 @@
 use hashbrown::HashMap;
 use mi_core::analysis::Dominators;
 use mi_core::desc::Reg;
-use mi_core::ir::{Block, Function};
+use mi_core::ir::Function;
 
 use super::graph::{Graph, Phi, Value};
 
@@ -20,10 +20,10 @@ pub enum Variable {
 /// The assignments so far. Nodes are filled in reverse postorder.
 pub struct Variables {
     dominators: Dominators,
-    /// The block of each virtual register that only one block writes.
-    sole_writers: HashMap<Reg, Option<Block>>,
-    /// The latest value of each variable, with the node that has it.
-    latest: HashMap<Variable, (usize, Value)>,
+    /// By virtual register: whether just one block writes it.
+    has_sole_writer: Vec<bool>,
+    /// By byte of such a register: its latest value, with the node that has it.
+    latest: Vec<[Option<(u32, Value)>; 2]>,
     /// The values that nodes leave in the variables that `latest` cannot answer for.
     on_exit: HashMap<(usize, Variable), Value>,
     /// Phis whose inputs are still to be found.
@@ -32,29 +32,24 @@ pub struct Variables {
 
 impl Variables {
     pub fn new(function: &Function) -> Self {
-        let mut sole_writers = HashMap::new();
-        for inst in function.all_insts() {
-            let block = Some(function.block_of(inst));
-            for (_, operand) in function
-                .reg_operands(inst)
-                .filter(|(_, operand)| operand.is_def() && operand.reg.is_virtual())
-            {
-                let writer = sole_writers.entry(operand.reg).or_insert(block);
-                *writer = writer.filter(|_| *writer == block);
-            }
+        let has_sole_writer = |reg: Reg| {
+            let mut writers = function.defs(reg).map(|def| function.block_of(def.inst));
+            writers.next().is_some_and(|first| writers.all(|other| other == first))
+        };
+        Self {
+            dominators: Dominators::new(function),
+            has_sole_writer: function.vregs().map(has_sole_writer).collect(),
+            latest: vec![[None; 2]; function.vregs().len()],
+            on_exit: HashMap::new(),
+            open: Vec::new(),
         }
-        let dominators = Dominators::new(function);
-        Self { dominators, sole_writers, latest: HashMap::new(), on_exit: HashMap::new(), open: Vec::new() }
-    }
-
-    fn sole_writer(&self, variable: Variable) -> Option<Block> {
-        let Variable::Virtual(reg, _) = variable else { return None };
-        *self.sole_writers.get(&reg)?
     }
 
     pub fn write(&mut self, node: usize, variable: Variable, value: Value) {
-        if self.sole_writer(variable).is_some() {
-            self.latest.insert(variable, (node, value));
+        if let Variable::Virtual(reg, half) = variable
+            && self.has_sole_writer[reg.index()]
+        {
+            self.latest[reg.index()][usize::from(half)] = Some((node as u32, value));
         } else {
             self.on_exit.insert((node, variable), value);
         }
@@ -62,8 +57,9 @@ impl Variables {
 
     /// What `variable` holds after the steps that `node` has so far.
     pub fn read(&mut self, graph: &mut Graph, node: usize, variable: Variable) -> Value {
-        if let Some(&(writer, value)) = self.latest.get(&variable)
-            && self.dominators.dominates(graph.nodes[writer].block, graph.nodes[node].block)
+        if let Variable::Virtual(reg, half) = variable
+            && let Some((writer, value)) = self.latest[reg.index()][usize::from(half)]
+            && self.dominators.dominates(graph.nodes[writer as usize].block, graph.nodes[node].block)
         {
             return value;
         }

@@ -24,10 +24,10 @@ struct Access {
 
 impl Access {
     fn of(function: &Function, inst: Inst) -> Option<Self> {
-        let (data, pointer, offset) = match (function.opcode(inst), function.explicit_operands(inst)) {
-            (LDRdPtr, &[data, pointer]) | (STPtrRr, &[pointer, data]) => (data, pointer, 0),
-            (LDDRdPtrQ, &[data, pointer, Operand::Imm(offset)]) => (data, pointer, offset),
-            (STDPtrQRr, &[pointer, Operand::Imm(offset), data]) => (data, pointer, offset),
+        let (data, pointer, offset) = match (function.opcode(inst), function.operands(inst)) {
+            (LDRdPtr, &[data, pointer, ..]) | (STPtrRr, &[pointer, data, ..]) => (data, pointer, 0),
+            (LDDRdPtrQ, &[data, pointer, Operand::Imm(offset), ..]) => (data, pointer, offset),
+            (STDPtrQRr, &[pointer, Operand::Imm(offset), data, ..]) => (data, pointer, offset),
             _ => return None,
         };
         Some(Self { inst, data: data.as_reg()?, pointer: pointer.as_reg()?.reg, offset })
@@ -78,15 +78,20 @@ pub fn with_liveness(
 pub fn reach_displacements(function: &mut Function, frame: Option<Reg>) {
     let subtarget = function.subtarget().clone();
     let device = Device(&subtarget);
+    // Each block with a pointer through which it reaches too far.
+    let mut far: Vec<(Block, Reg)> = Vec::new();
+    for Access { inst, pointer, offset, .. } in
+        function.all_insts().filter_map(|inst| Access::of(function, inst))
+    {
+        let place = (function.block_of(inst), pointer);
+        if offset != 0 && far.last() != Some(&place) && !device.reaches(pointer, offset) {
+            far.push(place);
+        }
+    }
     for pointer in [X, Y, Z] {
-        let is_far = |function: &Function, inst: Inst| {
-            let access = Access::of(function, inst).filter(|access| access.pointer == pointer);
-            access.is_some_and(|access| access.offset != 0 && !device.reaches(pointer, access.offset))
-        };
-        let blocks: Vec<Block> = function
-            .blocks()
-            .filter(|&block| function.insts(block).any(|inst| is_far(function, inst)))
-            .collect();
+        let mut blocks: Vec<Block> =
+            far.iter().filter(|&&(_, other)| other == pointer).map(|&(block, _)| block).collect();
+        blocks.dedup();
         let Some(liveness) = blocks.first().map(|_| UnitLiveness::new(function)) else { continue };
         for block in blocks {
             let mut group = Vec::new();

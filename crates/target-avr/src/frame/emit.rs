@@ -59,32 +59,40 @@ fn pop(out: &mut Cursor<'_>, target: Byte) {
 impl Frame {
     /// Turns objects into displacements from Y, and takes arguments off the stack.
     fn replace_objects(&self, function: &mut Function) {
-        let liveness = UnitLiveness::new(function);
+        let has_address = function.all_insts().any(|inst| function.opcode(inst) == FRMIDX);
+        let liveness = has_address.then(|| UnitLiveness::new(function));
         for block in function.blocks().collect::<Vec<Block>>() {
-            for (inst, before, _) in with_liveness(function, &liveness, block) {
+            // Only the sum for an address has to know what is live.
+            let mut addresses = Vec::new();
+            if let Some(liveness) = &liveness
+                && function.insts(block).any(|inst| function.opcode(inst) == FRMIDX)
+            {
+                addresses = with_liveness(function, liveness, block);
+                addresses.retain(|&(inst, ..)| function.opcode(inst) == FRMIDX);
+            }
+            let mut live_before = addresses.into_iter().map(|(_, before, _)| before);
+            // The host puts the displacement of a debug value into its expression.
+            for inst in function.code(block).collect::<Vec<_>>() {
                 if function.opcode(inst) == ADJCALLSTACKUP {
                     self.release_arguments(function, inst);
                     continue;
                 }
-                let objects = function.operands(inst).array_windows().enumerate().filter_map(
-                    |(index, pair)| match *pair {
-                        [Operand::Stack(slot), Operand::Imm(offset)] => {
-                            Some((index, self.displacement(function.stack_object(slot)) + offset))
-                        }
-                        _ => None,
-                    },
-                );
-                // The host puts the displacement of a debug value into its expression.
-                for (index, displacement) in objects.filter(|_| !function.is_debug(inst)).collect::<Vec<_>>()
-                {
+                for index in 1..function.operands(inst).len() {
+                    let [Operand::Stack(slot), Operand::Imm(offset), ..] =
+                        function.operands(inst)[index - 1..]
+                    else {
+                        continue;
+                    };
+                    let displacement = self.displacement(function.stack_object(slot)) + offset;
                     if function.opcode(inst) == FRMIDX {
                         let pair = function.operands(inst)[0].reg_or_none();
+                        let live = live_before.next().expect("liveness for each address");
                         copy_frame_pointer(&mut Cursor::before(function, inst), pair);
-                        add(function, Position::Before(inst), pair, displacement, before);
+                        add(function, Position::Before(inst), pair, displacement, live);
                         function.remove_inst(inst);
                     } else {
-                        function.set_operand(inst, index, RegOperand::read(Y));
-                        function.set_operand(inst, index + 1, displacement);
+                        function.set_operand(inst, index - 1, RegOperand::read(Y));
+                        function.set_operand(inst, index, displacement);
                     }
                 }
             }

@@ -88,7 +88,7 @@ impl Encoding {
         self
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn with(self, field: impl Field, role: Role) -> Self {
         field.write(self, role)
     }
@@ -119,7 +119,7 @@ impl Field for u8 {
         (fits && is_tied && (role.allowed.is_empty() || role.allowed.has(low))).then_some(low)
     }
 
-    #[inline]
+    #[inline(always)]
     fn write(self, out: Encoding, role: Role) -> Encoding {
         if !role.is_register() {
             return out.and(i64::from(self));

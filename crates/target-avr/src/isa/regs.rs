@@ -128,6 +128,16 @@ impl Regs {
         Self((2 << *bytes.end()) - (1 << *bytes.start()))
     }
 
+    /// The registers whose numbers pass `test`. A test without a branch becomes a few vector instructions.
+    #[inline]
+    pub fn bytes_where(test: impl Fn(usize) -> bool) -> Self {
+        let mut bits: u32 = 0;
+        for byte in 0..32 {
+            bits |= if test(byte) { 1 << byte } else { 0 };
+        }
+        Self(bits.into())
+    }
+
     /// One of the [flags](flag).
     #[inline]
     pub const fn flag(flag: u32) -> Self {

@@ -1,0 +1,133 @@
+//! Which web has each register at each position.
+//!
+//! Positions are taken in chunks of 64, each a bit of one word, so a web moves in a 64th of its length.
+
+use std::ops::Range;
+
+use super::webs::{Web, Webs};
+use crate::isa::{Byte, Regs};
+
+/// Ends a list of pieces.
+const END: u32 = u32::MAX;
+
+/// The positions of one web in one chunk.
+struct Piece {
+    positions: u64,
+    chunk: u32,
+    web: u32,
+    /// The next piece in its chunk that has the same register.
+    next: u32,
+}
+
+/// The registers in one chunk.
+#[derive(Clone)]
+struct Chunk {
+    /// By register: the positions at which a web has it.
+    busy: [u64; 32],
+    /// By register: the first of the pieces that have it.
+    first: [u32; 32],
+}
+
+pub struct Occupancy {
+    /// By web, and then by chunk.
+    pieces: Vec<Piece>,
+    /// Where each web's pieces start, and then where the last one's end.
+    starts: Vec<u32>,
+    chunks: Vec<Chunk>,
+}
+
+impl Occupancy {
+    /// All registers are free at each of `length` positions.
+    pub fn new(webs: &Webs, length: usize) -> Self {
+        let (mut pieces, mut starts) = (Vec::<Piece>::with_capacity(webs.spans.len()), vec![0]);
+        for (web, spans) in (0..).zip(&webs.spans) {
+            for span in spans {
+                let (start, end) = (*span.start(), *span.end());
+                for chunk in start / 64..end / 64 + 1 {
+                    let positions = u64::MAX << start.saturating_sub(64 * chunk)
+                        & u64::MAX >> (64 * chunk + 63).saturating_sub(end);
+                    match pieces.last_mut() {
+                        Some(last) if (last.web, last.chunk) == (web, chunk) => last.positions |= positions,
+                        _ => pieces.push(Piece { positions, chunk, web, next: END }),
+                    }
+                }
+            }
+            starts.push(pieces.len() as u32);
+        }
+        Self { pieces, starts, chunks: vec![Chunk { busy: [0; 32], first: [END; 32] }; length.div_ceil(64)] }
+    }
+
+    fn pieces_of(&self, web: Web) -> Range<usize> {
+        self.starts[web] as usize..self.starts[web + 1] as usize
+    }
+
+    /// Gives `web` a register that is free wherever it is live.
+    pub fn take(&mut self, web: Web, register: Byte) {
+        let register = usize::from(register);
+        for index in self.pieces_of(web) {
+            let piece = &mut self.pieces[index];
+            let chunk = &mut self.chunks[piece.chunk as usize];
+            chunk.busy[register] |= piece.positions;
+            piece.next = std::mem::replace(&mut chunk.first[register], index as u32);
+        }
+    }
+
+    /// Frees the register that `web` has.
+    pub fn release(&mut self, web: Web, register: Byte) {
+        let register = usize::from(register);
+        for index in self.pieces_of(web) {
+            let Piece { positions, chunk, next, .. } = self.pieces[index];
+            let chunk = &mut self.chunks[chunk as usize];
+            chunk.busy[register] &= !positions;
+            let mut link = &mut chunk.first[register];
+            while *link as usize != index {
+                let earlier = *link as usize;
+                link = &mut self.pieces[earlier].next;
+            }
+            *link = next;
+        }
+    }
+
+    /// Those of `regs` that are free wherever `web` is live.
+    pub fn free(&self, web: Web, mut regs: Regs) -> Regs {
+        /// So many pieces are looked at before the search can stop.
+        const STRIDE: usize = 16;
+        for pieces in self.pieces[self.pieces_of(web)].chunks(STRIDE) {
+            let mut shared = [0; 32];
+            for piece in pieces {
+                for (shared, busy) in shared.iter_mut().zip(&self.chunks[piece.chunk as usize].busy) {
+                    *shared |= busy & piece.positions;
+                }
+            }
+            regs -= Regs::bytes_where(|register| shared[register] != 0);
+            if regs.is_empty() {
+                break;
+            }
+        }
+        regs
+    }
+
+    /// Shows `visit` the webs that have `register` where `web` is live, in the order of their positions, until it
+    /// returns nothing. A long one is shown many times.
+    pub fn visit_owners(
+        &self,
+        web: Web,
+        register: Byte,
+        mut visit: impl FnMut(Web) -> Option<()>,
+    ) -> Option<()> {
+        let register = usize::from(register);
+        for piece in &self.pieces[self.pieces_of(web)] {
+            let chunk = &self.chunks[piece.chunk as usize];
+            let mut shared = chunk.busy[register] & piece.positions;
+            while shared != 0 {
+                let mut owner = &self.pieces[chunk.first[register] as usize];
+                while owner.positions >> shared.trailing_zeros() & 1 == 0 {
+                    owner = &self.pieces[owner.next as usize];
+                }
+                visit(owner.web as Web)?;
+                shared &= !owner.positions;
+            }
+        }
+        Some(())
+    }
+}
