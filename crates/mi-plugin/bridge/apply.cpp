@@ -26,9 +26,14 @@ void Mirror::startApplying(const Body &body) {
     for (MachineInstr *inst : insts)
       if (inst)
         inst->clearFlags(MachineInstr::BundledPred | MachineInstr::BundledSucc);
-  for (uint32_t id : body.removedInsts)
-    if (insts[id])
-      removed.push_back(std::exchange(insts[id], nullptr)->removeFromParent());
+  // What nothing can refer to any more goes at once, so that new instructions get its memory.
+  for (uint32_t id : body.removedInsts) {
+    MachineInstr *inst = std::exchange(insts[id], nullptr);
+    if (inst && (inst->isCall() || attachments(*inst)))
+      removed.push_back(inst->removeFromParent());
+    else if (inst)
+      function.deleteMachineInstr(inst->removeFromParent());
+  }
 }
 
 void Mirror::endApplying(Body body) {

@@ -191,6 +191,13 @@ void mi_capture_code(Mirror &mirror, uint32_t block, Code &code) { code = mirror
 
 void mi_end_capture(Mirror &mirror) { mirror.endCapture(); }
 
+bool mi_function_has_attribute(const Mirror &mirror, Text name) {
+  StringRef text(name.data, name.size);
+  const Function &function = mirror.function.getFunction();
+  Attribute::AttrKind kind = Attribute::getAttrKindFromName(text);
+  return kind == Attribute::None ? function.hasFnAttribute(text) : function.hasFnAttribute(kind);
+}
+
 void mi_global_name(const GlobalValue &global, Text &name) { name = global.getName(); }
 
 const GlobalValue *mi_find_global(const Mirror &mirror, Text name) {

@@ -62,27 +62,32 @@ impl Plan {
         };
         let (before, instead, after) = (at(Side::Before), at(Side::Instead).pop(), at(Side::After));
         let mut steps = Vec::new();
-        // LLVM holds the open stage already, as a pass over single functions.
-        self.open &= !before.iter().chain(&instead).chain(&after).any(Pass::needs_unit);
-        steps.extend(before.into_iter().chain(instead).filter_map(|pass| self.add(pass)));
+        steps.extend(self.add(before.into_iter().chain(instead).collect()));
         let is_displaced = self.placements.iter().any(|placement| placement.displaced.contains(&name));
         if instead.is_none() && !is_displaced {
             steps.push(Addition::Host);
             // The verifier must not change the code by splitting a stage. It sees the stage's end instead.
             self.open &= name == "machineverifier";
         }
-        steps.extend(after.into_iter().filter_map(|pass| self.add(pass)));
+        steps.extend(self.add(after));
         steps
     }
 
-    /// Adds `pass` to the open stage, or starts a stage and returns it.
-    fn add(&mut self, pass: Pass) -> Option<Addition> {
-        if let Some(stage) = self.stages.last_mut().filter(|_| self.open) {
-            stage.push(pass);
+    /// Adds `passes` to the open stage, or starts a stage and returns it.
+    fn add(&mut self, mut passes: Vec<Pass>) -> Option<Addition> {
+        if passes.is_empty() {
             return None;
         }
+        if let Some(stage) = self.stages.last_mut().filter(|_| self.open) {
+            if stage.iter().any(Pass::needs_unit) || !passes.iter().any(Pass::needs_unit) {
+                stage.append(&mut passes);
+                return None;
+            }
+            // LLVM holds the open stage already, as a pass over single functions. So that one stays empty.
+            passes.splice(..0, stage.drain(..));
+        }
         self.open = true;
-        self.stages.push(vec![pass]);
+        self.stages.push(passes);
         Some(Addition::Stage(self.stages.len() - 1))
     }
 
@@ -132,10 +137,10 @@ mod tests {
     #[case::the_last_replacement_wins(
         &[Placement::instead_of("a", pass("A")), Placement::instead_of("a", pass("Z"))], "a", "[Z]"
     )]
-    #[case::a_pass_over_the_unit_joins_no_earlier_stage(
+    #[case::a_pass_over_the_unit_takes_the_open_stage_with_it(
         &[Placement::after("a", pass("X")), Placement::before("b", Pass::over_unit("U", "", |_, _| ()))],
         "a b",
-        "a [X] [U] b"
+        "a [] [X, U] b"
     )]
     #[case::every_instance(&[Placement::after("a", pass("X"))], "a b a", "a [X] b a [X]")]
     #[case::absent_anchor(&[Placement::after("z", pass("X"))], "a b", "a b")]

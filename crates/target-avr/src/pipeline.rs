@@ -42,6 +42,8 @@ const LLVM_ALLOCATION: &[&str] = &[
     "stack-slot-coloring",
     "machine-cp",
     "machinelicm",
+    "removeredundantdebugvalues",
+    "fixup-statepoint-caller-saved",
     "postra-machine-sink",
     "shrink-wrap",
     "machine-latecleanup",

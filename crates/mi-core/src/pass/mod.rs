@@ -54,6 +54,7 @@ pub struct Pass {
     is_checkable: bool,
     restate: Option<Restate>,
     accepts_generic_code: bool,
+    attribute: Option<&'static str>,
 }
 
 impl Pass {
@@ -84,6 +85,7 @@ impl Pass {
             is_checkable: true,
             restate: None,
             accepts_generic_code: false,
+            attribute: None,
         }
     }
 
@@ -100,6 +102,16 @@ impl Pass {
     /// Lets it run on functions whose instructions GlobalISel has yet to select. Their registers may lack classes.
     pub const fn accepting_generic_code(self) -> Self {
         Self { accepts_generic_code: true, ..self }
+    }
+
+    /// Promises that it changes no function without this IR attribute, so that a host need not hand it the others.
+    pub const fn only_for_attribute(self, name: &'static str) -> Self {
+        Self { attribute: Some(name), ..self }
+    }
+
+    /// What it was given by [`Pass::only_for_attribute`].
+    pub const fn attribute(&self) -> Option<&'static str> {
+        self.attribute
     }
 
     /// Declares its options.

@@ -3,7 +3,9 @@
 use std::borrow::Cow;
 
 use mi_core::desc::Reg;
-use mi_core::ir::{Address, AddressBase, Block, BlockFlags, Function, Inst, InstFlags, Operand, Payload};
+use mi_core::ir::{
+    Address, AddressBase, Block, BlockFlags, Function, Inst, InstFlags, Operand, Payload, Properties,
+};
 
 use super::handles::{Handles, Pointee};
 use super::names::unspell;
@@ -349,6 +351,9 @@ impl<'f> Records<'f> {
             }
             let class = class.map_or(NO_CLASS, |class| class.index() as u32);
             self.vregs.push(VRegRecord { class, hint_kind: hint.kind, hint_reg: self.register(hint.reg)? });
+            if function.is(Properties::NO_VREGS) {
+                continue;
+            }
             let (first, mut defs) = (self.joins.len(), 0);
             for reference in function.references(reg) {
                 defs += usize::from(reference.operand.is_def());

@@ -21,6 +21,7 @@ unsafe extern "C" {
     fn mi_start_applying(function: &HostFunction, body: &Body<'_>);
     fn mi_apply_code(function: &HostFunction, block: u32, code: &Code<'_>);
     fn mi_end_applying(function: &HostFunction, body: &Body<'_>);
+    safe fn mi_function_has_attribute(function: &HostFunction, name: Text<'_>) -> bool;
     safe fn mi_find_global(function: &HostFunction, name: Text<'_>) -> Handle;
     fn mi_print_function(function: &HostFunction, buffer: *mut std::ffi::c_void);
     fn mi_print_module(module: &Module, buffer: *mut std::ffi::c_void);
@@ -41,6 +42,11 @@ fn frame(function: &Function) -> (usize, usize) {
 impl<'a> Mirror<'a> {
     pub fn new(host: &'a HostFunction) -> Self {
         Self { host, frame: (0, 0), handles: Handles::default() }
+    }
+
+    /// Whether its IR function has the attribute `name`.
+    pub fn has_attribute(&self, name: &str) -> bool {
+        mi_function_has_attribute(self.host, name.as_bytes().into())
     }
 
     /// The function as `mi-core` has it.

@@ -10,7 +10,9 @@ use crate::op;
 
 /// Makes every way out of a naked function lead to its end.
 pub const FALL_THROUGH: Pass =
-    Pass::new("avr-fall-through", "Lead every way out of a naked function to its end", run).unchecked();
+    Pass::new("avr-fall-through", "Lead every way out of a naked function to its end", run)
+        .only_for_attribute("naked")
+        .unchecked();
 
 fn run(function: &mut Function, context: &mut Context<'_>) -> Result<(), Error> {
     let is_exit = |&block: &Block| function.edges(block).is_empty() && function.next_block(block).is_some();

@@ -205,7 +205,11 @@ impl<'m> Value<'m> {
     }
 
     pub fn instructions(self) -> Vec<Self> {
-        self.blocks().into_iter().flat_map(Block::instructions).collect()
+        let mut instructions = Vec::new();
+        for block in self.blocks() {
+            instructions.extend(block.walk());
+        }
+        instructions
     }
 
     /// What a variable starts with at `offset`, as a value of type `ty`.

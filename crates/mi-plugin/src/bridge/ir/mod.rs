@@ -125,8 +125,15 @@ impl<'h> Module<'h> {
         first: LLVMValueRef,
         next: unsafe extern "C" fn(LLVMValueRef) -> LLVMValueRef,
     ) -> Vec<Value<'_>> {
-        std::iter::successors(self.value(first), |previous| self.value(unsafe { next(previous.raw) }))
-            .collect()
+        self.walk(first, next).collect()
+    }
+
+    fn walk(
+        &self,
+        first: LLVMValueRef,
+        next: unsafe extern "C" fn(LLVMValueRef) -> LLVMValueRef,
+    ) -> impl Iterator<Item = Value<'_>> {
+        std::iter::successors(self.value(first), move |previous| self.value(unsafe { next(previous.raw) }))
     }
 
     /// Its functions, declarations included.

@@ -435,7 +435,12 @@ impl<'m> Block<'m> {
     }
 
     pub fn instructions(self) -> Vec<Value<'m>> {
-        self.0.module.list(unsafe { LLVMGetFirstInstruction(self.raw()) }, LLVMGetNextInstruction)
+        self.walk().collect()
+    }
+
+    /// Its instructions, of which none may be removed on the way.
+    pub(super) fn walk(self) -> impl Iterator<Item = Value<'m>> {
+        self.0.module.walk(unsafe { LLVMGetFirstInstruction(self.raw()) }, LLVMGetNextInstruction)
     }
 
     pub fn terminator(self) -> Value<'m> {
