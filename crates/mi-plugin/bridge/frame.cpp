@@ -45,20 +45,22 @@ void mi_apply_objects(Mirror &mirror, Slice<StackRecord> objects) {
 void mi_apply_layout(Mirror &mirror, uint64_t size, int64_t adjustment) {
   MachineFunction &function = mirror.function;
   MachineFrameInfo &frame = function.getFrameInfo();
+  frame.setStackSize(size);
+  frame.setOffsetAdjustment(adjustment);
+  // A later export of the same stage writes the debug values anew, with their objects.
+  if (function.getFunction().getSubprogram())
+    for (MachineBasicBlock &block : function)
+      for (MachineInstr &inst : block)
+        for (MachineOperand &operand : inst.operands())
+          if (inst.isDebugValue() && operand.isFI())
+            resolveObject(function, inst, operand);
   if (frame.isCalleeSavedInfoValid())
     return;
   frame.setCalleeSavedInfoValid(true);
-  frame.setStackSize(size);
-  frame.setOffsetAdjustment(adjustment);
   function.getRegInfo().clearVirtRegs();
   erase_if(function.getVariableDbgInfo(), [&](const MachineFunction::VariableDbgInfo &variable) {
     return variable.inStackSlot() && frame.isDeadObjectIndex(variable.getStackSlot());
   });
-  for (MachineBasicBlock &block : function)
-    for (MachineInstr &inst : block)
-      for (MachineOperand &operand : inst.operands())
-        if (inst.isDebugValue() && operand.isFI())
-          resolveObject(function, inst, operand);
   const Function &source = function.getFunction();
   if (uint64_t limit = source.getFnAttributeAsParsedInteger("warn-stack-size", UINT64_MAX); size > limit)
     source.getContext().diagnose(DiagnosticInfoStackSize(source, size, limit, DS_Warning));

@@ -23,7 +23,7 @@ pub fn apply_objects(host: &HostFunction, function: &Function) {
     mi_apply_objects(host, records.collect::<Vec<_>>()[..].into());
 }
 
-/// Does nothing until the frame is laid out, or if LLVM did that.
+/// Does nothing until the frame is laid out.
 pub fn apply_layout(host: &HostFunction, function: &Function) {
     let number = |key: &str| function.frame_info(key).unwrap_or(0);
     if number("isCalleeSavedInfoValid") == 1 {
