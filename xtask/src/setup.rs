@@ -29,7 +29,7 @@ const PACKAGES: &[&str] = &[
     // An older LLVM whose MIR is read too, and a browser for the viewer.
     "llvm-19 clang-19 chromium",
     // The benchmark's inputs, and its measure of memory.
-    "libstb-dev time",
+    "libstb-dev libxxhash-dev time",
 ];
 
 pub fn run(shell: &Shell) -> Result<()> {

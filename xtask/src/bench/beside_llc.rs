@@ -7,6 +7,7 @@ use anyhow::Result;
 use xshell::{Shell, cmd};
 
 use super::machines::{AARCH64, ARM, AVR, Machine, X86};
+use super::usage::Usage;
 use super::{PREP, pass_milliseconds};
 use crate::tools::{llvm, target_dir};
 
@@ -27,7 +28,7 @@ struct Figures {
     process_ms: f64,
     slowest_ms: f64,
     passes_ms: f64,
-    peak_mb: f64,
+    peak_mb: u64,
 }
 
 pub fn run(shell: &Shell, driver: &Path) -> Result<()> {
@@ -42,7 +43,7 @@ pub fn run(shell: &Shell, driver: &Path) -> Result<()> {
         let theirs = measure(shell, &llvm("llc"), &flags, llc_pass_milliseconds)?;
         let ours = measure(shell, driver, &flags, pass_milliseconds)?;
         println!(
-            "| {} | {} | {:.1} | {:.0} | {:.1} | {:.1} | {:.1} | {:.1} | {:.1} | {:.0} | {:.0} |",
+            "| {} | {} | {:.1} | {:.0} | {:.1} | {:.1} | {:.1} | {:.1} | {:.1} | {} | {} |",
             if passes == PREP { "regalloc-prep" } else { passes },
             machine.cpu,
             input.metadata()?.len() as f64 / 1e6,
@@ -86,9 +87,7 @@ fn measure(shell: &Shell, tool: &Path, flags: &[String], pass_time: fn(&str) -> 
         Ok(start.elapsed().as_secs_f64() * 1e3)
     })?;
     let [passes_ms, _] = spread(|| Ok(pass_time(&pinned().arg("-time-passes").read_stderr()?)))?;
-    let peak_kb: f64 =
-        cmd!(shell, "/usr/bin/time -f %M taskset -c 0 {tool} {flags...}").quiet().read_stderr()?.parse()?;
-    Ok(Figures { process_ms, slowest_ms, passes_ms, peak_mb: peak_kb / 1024.0 })
+    Ok(Figures { process_ms, slowest_ms, passes_ms, peak_mb: Usage::of(shell, pinned(), "")?.megabytes })
 }
 
 /// The wall time in the first table of `llc -time-passes`, less printing and other work that no pass asked for.

@@ -1,12 +1,12 @@
 //! Time and peak memory as a file grows: the functions of one example, repeated under new names.
 
 use std::path::Path;
-use std::time::Instant;
 
 use anyhow::{Context, Result};
 use xshell::{Shell, cmd};
 
 use super::PREP;
+use super::usage::Usage;
 use crate::tools::target_dir;
 
 pub fn run(shell: &Shell, driver: &Path) -> Result<()> {
@@ -21,11 +21,8 @@ pub fn run(shell: &Shell, driver: &Path) -> Result<()> {
         shell
             .write_file(&input, (0..megabytes * 1_000_000 / functions.len()).map(copy).collect::<String>())?;
         let flags = ["-mtriple=thumbv8.1m.main", "-mcpu=cortex-m55", "-j1", "-o=/dev/null"];
-        let start = Instant::now();
-        let peak = cmd!(shell, "/usr/bin/time -f %M {driver} {flags...} -run-pass={PREP} {input}")
-            .quiet()
-            .read_stderr()?;
-        println!("| {megabytes} | {} | {} |", start.elapsed().as_millis(), peak.parse::<u64>()? / 1024);
+        let usage = Usage::of(shell, cmd!(shell, "{driver} {flags...} -run-pass={PREP} {input}"), "")?;
+        println!("| {megabytes} | {usage} |");
     }
     Ok(())
 }

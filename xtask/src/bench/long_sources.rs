@@ -1,11 +1,12 @@
 //! The toolchain and avr-gcc on generated sources whose shapes make compilers slow.
 
 use std::path::Path;
-use std::time::Instant;
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use mi_test_support::firmware::Compiler;
 use xshell::{Shell, cmd};
+
+use super::usage::Usage;
 
 /// A source's name, its full length, and its text at any length.
 type Shape = (&'static str, usize, fn(usize) -> String);
@@ -40,25 +41,17 @@ pub fn run(shell: &Shell, toolchain: &Path) -> Result<()> {
         "| Source | Ours at a tenth, ms | Ours, ms | MB | avr-gcc, ms | MB |\n|---|--:|--:|--:|--:|--:|"
     );
     for (name, length, source) in SHAPES {
-        let [tenth, _] = measure(shell, Compiler::Toolchain(toolchain), &source(length / 10))?;
-        let [ours, our_peak] = measure(shell, Compiler::Toolchain(toolchain), &source(length))?;
-        let [theirs, their_peak] = measure(shell, Compiler::Gcc, &source(length))?;
-        println!("| {name} | {tenth} | {ours} | {our_peak} | {theirs} | {their_peak} |");
+        let tenth = measure(shell, Compiler::Toolchain(toolchain), &source(length / 10))?.milliseconds;
+        let ours = measure(shell, Compiler::Toolchain(toolchain), &source(length))?;
+        let theirs = measure(shell, Compiler::Gcc, &source(length))?;
+        println!("| {name} | {tenth} | {ours} | {theirs} |");
     }
     Ok(())
 }
 
-/// The milliseconds and the megabytes that it takes to compile `source`.
-fn measure(shell: &Shell, compiler: Compiler<'_>, source: &str) -> Result<[u128; 2]> {
-    let (command, start) = (compiler.command("atmega2560"), Instant::now());
+/// What it takes to compile `source`.
+fn measure(shell: &Shell, compiler: Compiler<'_>, source: &str) -> Result<Usage> {
+    let (command, _own_code) = (compiler.command("atmega2560"), shell.push_env("MI_FALLBACK", "0"));
     let (program, options) = (command.get_program(), command.get_args());
-    let output = cmd!(shell, "/usr/bin/time -f %M {program} {options...} -Os -c -x c - -o /dev/null")
-        .env("MI_FALLBACK", "0")
-        .stdin(source)
-        .quiet()
-        .ignore_status()
-        .output()?;
-    let (milliseconds, report) = (start.elapsed().as_millis(), String::from_utf8_lossy(&output.stderr));
-    ensure!(output.status.success(), "{report}");
-    Ok([milliseconds, report.lines().last().unwrap_or_default().parse::<u128>()? / 1024])
+    Usage::of(shell, cmd!(shell, "{program} {options...} -Os -c -x c - -o /dev/null"), source)
 }

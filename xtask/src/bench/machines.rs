@@ -18,7 +18,7 @@ pub struct Machine {
 pub const AVR: Machine = Machine {
     triple: "avr",
     cpu: "atmega2560",
-    clang: "-mmcu=atmega2560 -isystem /usr/lib/avr/include",
+    clang: "-mmcu=atmega2560 -nostdlibinc -isystem /usr/lib/avr/include",
     library: "sprintf",
 };
 pub const ARM: Machine = Machine {
@@ -43,14 +43,20 @@ pub const ALL: [&Machine; 5] = [&AARCH64, &X86, &AVX2, &ARM, &AVR];
 impl Machine {
     /// The file with the LLVM IR of its library, made once.
     pub fn ir(&self, shell: &Shell) -> Result<PathBuf> {
-        let Self { triple, cpu, clang: flags, library } = self;
-        let path = shell.create_dir(target_dir().join("bench"))?.join(format!("{cpu}.ll"));
+        let (library, switch) = (self.library, self.library.to_uppercase());
+        self.compile(
+            shell,
+            self.cpu,
+            &format!("#define STB_{switch}_IMPLEMENTATION\n#include <stb_{library}.h>\n"),
+        )
+    }
+
+    /// The file `name.ll` with the LLVM IR of `source`, made once.
+    pub fn compile(&self, shell: &Shell, name: &str, source: &str) -> Result<PathBuf> {
+        let Self { triple, clang: flags, .. } = self;
+        let path = shell.create_dir(target_dir().join("bench"))?.join(format!("{name}.ll"));
         if !path.exists() {
             let (clang, flags) = (llvm("clang"), flags.split(' '));
-            let source = format!(
-                "#define STB_{}_IMPLEMENTATION\n#include <stb_{library}.h>\n",
-                library.to_uppercase()
-            );
             let compile = cmd!(
                 shell,
                 "{clang} --target={triple} {flags...} -I/usr/include/stb -w -O2 -S -emit-llvm -x c - -o {path}"

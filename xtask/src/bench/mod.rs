@@ -9,6 +9,7 @@ mod machines;
 mod overhead;
 mod scaling;
 mod tools;
+mod usage;
 
 use std::env;
 use std::path::PathBuf;

@@ -2,11 +2,11 @@
 
 use std::fmt::Write;
 use std::path::Path;
-use std::time::Instant;
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use xshell::{Shell, cmd};
 
+use super::usage::Usage;
 use crate::tools::{llvm, target_dir};
 
 /// The name of each input, and its numbers of functions and of steps in each: first small, then large.
@@ -26,12 +26,12 @@ pub fn run(shell: &Shell, driver: &Path) -> Result<()> {
     Ok(())
 }
 
-/// Each command, with its time and its peak memory as two cells.
+/// Each command, with what it takes.
 fn measure(
     shell: &Shell,
     driver: &Path,
     [functions, steps]: [usize; 2],
-) -> Result<Vec<(&'static str, String)>> {
+) -> Result<Vec<(&'static str, Usage)>> {
     let llc = llvm("llc");
     shell.write_file("x.ll", module(functions, steps))?;
     cmd!(shell, "{llc} x.ll -stop-before=machine-scheduler -o before.mir").quiet().run()?;
@@ -45,15 +45,8 @@ fn measure(
     ];
     let mut rows = Vec::new();
     for (command, flags) in commands {
-        let (flags, start) = (flags.split(' '), Instant::now());
-        let output = cmd!(shell, "/usr/bin/time -f %M {driver} {command} {flags...}")
-            .quiet()
-            .ignore_status()
-            .output()?;
-        let (milliseconds, report) = (start.elapsed().as_millis(), String::from_utf8_lossy(&output.stderr));
-        ensure!(output.status.success(), "`{command}` has failed: {report}");
-        let peak_kb: u64 = report.lines().last().unwrap_or_default().parse()?;
-        rows.push((command, format!("{milliseconds} | {}", peak_kb / 1024)));
+        let flags = flags.split(' ');
+        rows.push((command, Usage::of(shell, cmd!(shell, "{driver} {command} {flags...}"), "")?));
     }
     Ok(rows)
 }
