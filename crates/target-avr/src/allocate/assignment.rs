@@ -59,7 +59,7 @@ impl Assignment {
             costs,
             webs: &all_webs,
             homes: vec![UNASSIGNED; graph.value_count()],
-            occupancy: Occupancy::new(webs, ranges.length()),
+            occupancy: Occupancy::new(&webs.spans, ranges.length()),
             users: [0; 32],
             opening: std::array::from_fn(|register| problem.first_use(register as Byte)),
             taken: vec![0; costs.uses.len()],

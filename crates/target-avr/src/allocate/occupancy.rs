@@ -4,7 +4,8 @@
 
 use std::ops::Range;
 
-use super::webs::{Web, Webs};
+use super::live_ranges::Spans;
+use super::webs::Web;
 use crate::isa::{Byte, Regs};
 
 /// Ends a list of pieces.
@@ -37,10 +38,10 @@ pub struct Occupancy {
 }
 
 impl Occupancy {
-    /// All registers are free at each of `length` positions.
-    pub fn new(webs: &Webs, length: usize) -> Self {
-        let (mut pieces, mut starts) = (Vec::<Piece>::with_capacity(webs.spans.len()), vec![0]);
-        for (web, spans) in (0..).zip(&webs.spans) {
+    /// All registers are free at each of `length` positions. `spans` says where each web is live.
+    pub fn new(spans: &[Spans], length: usize) -> Self {
+        let (mut pieces, mut starts) = (Vec::<Piece>::with_capacity(spans.len()), vec![0]);
+        for (web, spans) in (0..).zip(spans) {
             for span in spans {
                 let (start, end) = (*span.start(), *span.end());
                 for chunk in start / 64..end / 64 + 1 {
@@ -129,5 +130,57 @@ impl Occupancy {
             }
         }
         Some(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::collection::{btree_set, vec};
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+
+    const LENGTH: u32 = 1300;
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), cases: 100, ..Default::default() })]
+
+        #[test]
+        fn agrees_with_a_table_of_owners(
+            bounds in vec(prop_oneof![btree_set(0..LENGTH, 2..6), btree_set(50..140_u32, 2..4)], 12),
+            moves in vec((0..12_usize, 29..32_u8), 60),
+        ) {
+            let spans_of = |bounds: Vec<u32>| bounds.chunks_exact(2).map(|pair| pair[0]..=pair[1] - 1).collect();
+            let spans: Vec<Spans> = bounds.iter().map(|set| spans_of(set.iter().copied().collect())).collect();
+            let mut occupancy = Occupancy::new(&spans, LENGTH as usize);
+            let mut homes: [Option<Byte>; 12] = [None; 12];
+            for (web, register) in moves {
+                if let Some(home) = homes[web].take() {
+                    occupancy.release(web, home);
+                }
+                let owner = |position: u32| {
+                    (0..12).find(|&other| {
+                        homes[other] == Some(register) && spans[other].iter().any(|span| span.contains(&position))
+                    })
+                };
+                let mut expected: Vec<Web> = spans[web].iter().cloned().flatten().filter_map(owner).collect();
+                let mut shown = Vec::new();
+                occupancy.visit_owners(web, register, |owner| {
+                    shown.push(owner);
+                    Some(())
+                });
+                for owners in [&mut expected, &mut shown] {
+                    let mut seen = [false; 12];
+                    owners.retain(|&owner| !std::mem::replace(&mut seen[owner], true));
+                }
+                prop_assert_eq!(&shown, &expected);
+                prop_assert_eq!(occupancy.free(web, Regs::BYTES).has(register), expected.is_empty());
+                if expected.is_empty() {
+                    occupancy.take(web, register);
+                    homes[web] = Some(register);
+                }
+            }
+        }
     }
 }
