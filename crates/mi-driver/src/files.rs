@@ -52,8 +52,14 @@ impl Input {
 
     /// Finds its target and its functions.
     pub fn open(&self, reader: &Reader) -> Result<Source<'_>, Failure> {
-        not_mir(&self.name, &self.text)
-            .map_or_else(|| reader.open(&self.text).map_err(|error| self.unreadable(&error)), Err)
+        if let Some(failure) = not_mir(&self.name, &self.text) {
+            return Err(failure);
+        }
+        let source = match &self.text {
+            Cow::Borrowed(text) => reader.open_static(text),
+            Cow::Owned(text) => reader.open(text),
+        };
+        source.map_err(|error| self.unreadable(&error))
     }
 
     /// The failure for an error of the reader.

@@ -13,8 +13,12 @@ use crate::failure::Failure;
 const STACK_BYTES: usize = 8 << 20;
 
 pub fn thread_count(tasks: usize, jobs: Option<NonZeroUsize>) -> usize {
+    // Asking the system reads several files.
+    if tasks <= 1 {
+        return 1;
+    }
     let wanted = jobs.or_else(|| std::thread::available_parallelism().ok());
-    wanted.map_or(1, NonZeroUsize::get).min(tasks).max(1)
+    wanted.map_or(1, NonZeroUsize::get).min(tasks)
 }
 
 /// The result of `work` for each index below `count`, in order; or the failure that comes first.

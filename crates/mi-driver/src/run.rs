@@ -64,7 +64,8 @@ pub struct Job<'a> {
 
 impl<'a> Job<'a> {
     pub fn new(flags: &'a RunFlags, pipeline: &'a Pipeline<'a>, input: &'a Input) -> Result<Self, Failure> {
-        let reader = flags.target.reader().keep_numbers(pipeline.is_empty());
+        let reader =
+            flags.target.reader().keep_numbers(pipeline.is_empty()).one_at_a_time(!pipeline.needs_unit());
         let source = input.open(&reader)?;
         match pipeline.mismatch(source.target()) {
             Some(mismatch) => Err(input.failure_in(&source, 0, mismatch)),

@@ -17,7 +17,7 @@ proptest! {
     #![proptest_config(seeded(300))]
 
     #[test]
-    fn lists_match_a_plain_model(edits in vec((0..9_u8, any::<usize>(), any::<usize>(), 0..4_usize, any::<bool>()), 1..60)) {
+    fn lists_match_a_plain_model(edits in vec((0..11_u8, any::<usize>(), any::<usize>(), 0..4_usize, any::<bool>()), 1..60)) {
         let mut function = aarch64("bb.0:");
         let block = function.entry().unwrap();
         let regs = [function.create_vreg(class::GPR32), function.create_vreg(class::GPR32), reg::W0, Reg::NONE];
@@ -58,6 +58,12 @@ proptest! {
                     function.set_reg_flags(inst, index, RegFlags::UNDEF, true);
                     operands[index] = operands[index].as_reg().unwrap().with(RegFlags::UNDEF).into();
                 }
+                8 => {
+                    let (original, operands) = model[second % model.len()].clone();
+                    function.replace_with_copy(inst, original);
+                    model[at].1 = operands;
+                }
+                9 => function.forget_use_order(),
                 _ => function.remove_inst(model.remove(at).0),
             }
         }

@@ -70,6 +70,10 @@ fn repeated_lines_keep_their_differences() {
     let lines = [
         "$w0 = LDRWui $x0, 0 :: (load (s32))",
         "$w0 = LDRWui $x0, 0 :: (volatile load (s32))",
+        "$w0 = LDRWui $x0, 0 :: (volatile load (s32)), (load (s8))",
+        "$w0 = LDRWui $x0, 0",
+        "KILL &\"a :: b\" :: (load (s32))",
+        "KILL &\"a :: c\" :: (load (s32))",
         "$w0 = LDRWui $x0, 0, debug-location !1 :: (load (s32))",
         "frame-setup KILL $w0",
         "$w0 = KILL $w0",
@@ -87,6 +91,28 @@ fn repeated_lines_keep_their_differences() {
     assert!(function.display_body().to_string().lines().skip(1).map(str::trim).eq(lines));
     let last = function.all_insts().last().unwrap();
     assert_eq!(&text[function.info(last).source_offset as usize..], "KILL @b\n");
+}
+
+#[test]
+fn a_repeated_comment_is_no_memory_operand() {
+    let text = document(
+        "",
+        &format!("bb.0: | {}", ["KILL $w0 ; as ::", "KILL $w0 ; as :: (load (s32))"].repeat(200).join("|")),
+    );
+    let function = reader().triple("aarch64").read(&text).unwrap().functions.remove(0);
+    assert!(function.display_body().to_string().lines().skip(1).map(str::trim).eq(["KILL $w0"; 400]));
+}
+
+#[test]
+fn a_lasting_file_reads_as_any_other() {
+    let body =
+        "bb.0.entry: | $w0 = LDRWui $x0, 0, debug-location !1 :: (load 4 from @a) | KILL @b :: (store (s8))";
+    let text: &'static str = document("hasWinCFI: false|hasEHFunclets: false", body).leak();
+    let reader = reader().triple("aarch64");
+    let lasting = reader.clone().one_at_a_time(true).open_static(text).unwrap().function(0).unwrap();
+    assert_eq!(lasting.to_string(), reader.open(text).unwrap().function(0).unwrap().to_string());
+    let access = lasting.memory(lasting.all_insts().last().unwrap())[0];
+    assert!(text.as_bytes().as_ptr_range().contains(&lasting.payload_text(access.payload).as_ptr()));
 }
 
 #[test]

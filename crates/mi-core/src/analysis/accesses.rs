@@ -34,8 +34,11 @@ pub(super) struct Accesses {
 impl Accesses {
     /// Debug instructions have none.
     pub fn of(function: &Function) -> Self {
-        let (all, ends) =
-            (Vec::with_capacity(3 * function.inst_limit()), Vec::with_capacity(function.block_limit()));
+        // The same room for one function after another gets the same memory.
+        let (all, ends) = (
+            Vec::with_capacity(2 * function.operand_capacity() / 3),
+            Vec::with_capacity(function.block_limit()),
+        );
         let mut accesses = Self { all, ends, phi_inputs: Vec::new() };
         for block in function.blocks() {
             for inst in function.code(block) {

@@ -53,7 +53,16 @@ impl<'f> Cursor<'f> {
 
     /// Writes `destination = COPY source`.
     pub fn copy(&mut self, destination: RegOperand, source: RegOperand) -> Inst {
-        self.build(op::COPY).operand(destination).operand(source).finish()
+        let info =
+            InstInfo { location: self.location, source_offset: self.source_offset, ..InstInfo::default() };
+        let inst = self.function.insert_with_info(
+            self.position,
+            op::COPY,
+            &[destination.into(), source.into()],
+            info,
+        );
+        self.position = Position::After(inst);
+        inst
     }
 }
 

@@ -6,7 +6,7 @@ use cranelift_entity::packed_option::ReservedValue;
 
 use super::inst::{Family, InstData, Run};
 use super::layout::Neighbours;
-use super::{Block, Function, Inst, InstInfo, Operand, Position, Properties, RegFlags};
+use super::{Block, Function, Inst, InstFlags, InstInfo, Operand, Position, Properties, RegFlags};
 use crate::desc::{InstDesc, Opcode};
 use crate::op;
 
@@ -107,16 +107,9 @@ impl Function {
 
     #[inline(always)]
     fn admit(&mut self, position: Position, data: InstData) -> Inst {
-        let ((block, next), operands) = (self.resolve(position), data.operands);
-        if data.opcode == op::PHI {
-            self.properties -= Properties::NO_PHIS;
-        }
+        let ((block, next), opcode, operands) = (self.resolve(position), data.opcode, data.operands);
         let inst = self.insts.push(data);
-        self.link_count += operands.len;
-        if let Some(lists) = self.use_lists.get_mut() {
-            lists.extend(inst, &self.operands[operands.range()]);
-        }
-        self.operands_are_verified = false;
+        self.take_note_of(inst, opcode, operands);
         self.link_inst(inst, block, next);
         inst
     }
@@ -124,6 +117,28 @@ impl Function {
     /// Adds a copy of `original`, in its [family](Function::family), with another source offset.
     #[inline]
     pub fn insert_copy(&mut self, position: Position, original: Inst, source_offset: u32) -> Inst {
+        let copy = self.copy_of(original, source_offset);
+        self.admit(position, copy)
+    }
+
+    /// Makes `inst` a copy of `original`, in its [family](Function::family). It keeps its id, its place, its source
+    /// offset and its memory operands.
+    #[inline]
+    pub fn replace_with_copy(&mut self, inst: Inst, original: Inst) {
+        let old = self.insts[inst].clone();
+        assert!(!old.removed, "{inst} was removed");
+        self.lists_mut();
+        self.leave_use_lists(inst);
+        let mut copy = self.copy_of(original, old.info.source_offset);
+        (copy.block, copy.neighbours, copy.memory) = (old.block, old.neighbours, old.memory);
+        copy.info.flags = (copy.info.flags - InstFlags::BUNDLED) | (old.info.flags & InstFlags::BUNDLED);
+        self.take_note_of(inst, copy.opcode, copy.operands);
+        self.insts[inst] = copy;
+    }
+
+    /// A copy of `original` that has no place yet, and is to get the next links.
+    #[inline(always)]
+    fn copy_of(&mut self, original: Inst, source_offset: u32) -> InstData {
         let original = &mut self.insts[original];
         original.shares_operands = true;
         original.family.get_or_insert_with(|| {
@@ -131,19 +146,36 @@ impl Function {
             Family(NonZeroU32::MIN.saturating_add(self.family_count - 1))
         });
         let info = InstInfo { source_offset, ..original.info };
-        let copy = InstData { removed: false, edited: true, first_link: self.link_count, info, ..*original };
-        self.admit(position, copy)
+        InstData { removed: false, edited: true, first_link: self.link_count, info, ..*original }
+    }
+
+    /// Takes note of the new contents of `inst`.
+    #[inline(always)]
+    fn take_note_of(&mut self, inst: Inst, opcode: Opcode, operands: Run) {
+        if opcode == op::PHI {
+            self.properties -= Properties::NO_PHIS;
+        }
+        self.link_count += operands.len;
+        if let Some(lists) = self.use_lists.get_mut() {
+            lists.extend(inst, &self.operands[operands.range()]);
+        }
+        self.operands_are_verified = false;
+    }
+
+    #[inline]
+    fn leave_use_lists(&mut self, inst: Inst) {
+        if let Some(lists) = self.use_lists.get_mut() {
+            let data = &self.insts[inst];
+            for (link, &operand) in data.links().zip(&self.operands[data.operands.range()]) {
+                lists.leave(link, operand);
+            }
+        }
     }
 
     /// Takes `inst` out of its block and out of the use lists. Removing it twice does nothing.
     pub fn remove_inst(&mut self, inst: Inst) {
         if !std::mem::replace(&mut self.insts[inst].removed, true) {
-            if let Some(lists) = self.use_lists.get_mut() {
-                let data = &self.insts[inst];
-                for (link, &operand) in data.links().zip(&self.operands[data.operands.range()]) {
-                    lists.leave(link, operand);
-                }
-            }
+            self.leave_use_lists(inst);
             self.unlink_inst(inst);
         }
     }

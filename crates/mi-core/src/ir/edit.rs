@@ -182,13 +182,20 @@ impl Function {
 
     /// Replaces the memory operands of `inst`.
     pub fn set_memory(&mut self, inst: Inst, memory: &[MemOperand]) {
-        self.insts[inst].edit().memory = Run { start: self.memory.len() as u32, len: memory.len() as u32 };
+        self.point_to_memory(inst, Run { start: self.memory.len() as u32, len: memory.len() as u32 });
         self.memory.extend_from_slice(memory);
     }
 
     /// Gives `inst` the memory operands of `source`.
     pub fn share_memory(&mut self, inst: Inst, source: Inst) {
-        self.insts[inst].edit().memory = self.insts[source].memory;
+        self.point_to_memory(inst, self.insts[source].memory);
+    }
+
+    /// This is the one edit after which `inst` stays in its family.
+    #[inline]
+    fn point_to_memory(&mut self, inst: Inst, run: Run) {
+        let data = &mut self.insts[inst];
+        (data.memory, data.edited) = (run, true);
     }
 
     /// Renames `old` to `new` in every operand: definitions, uses and debug uses.

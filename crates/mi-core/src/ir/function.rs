@@ -151,6 +151,11 @@ impl Function {
         self.payloads.reserve(insts / 4);
     }
 
+    /// How many operands it has room for.
+    pub(crate) fn operand_capacity(&self) -> usize {
+        self.operands.capacity()
+    }
+
     /// Makes room for this many more blocks.
     pub fn reserve_blocks(&mut self, count: usize) {
         self.blocks.reserve(count);

@@ -93,7 +93,8 @@ impl MemOperand {
     }
 }
 
-/// Instructions that are known to be equal, as they are copies of one another. Ids count up from 0.
+/// Instructions that are known to be equal but for their memory operands, as they are copies of one another.
+/// Ids count up from 0.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Family(pub(super) std::num::NonZeroU32);
 
@@ -204,8 +205,8 @@ impl Function {
         &mut self.insts[inst].edit().info
     }
 
-    /// The family of `inst`, if it was copied or is a copy, and has not been edited since. Work that was
-    /// done for one member can be reused for the others.
+    /// The family of `inst`, if it was copied or is a copy, and only its memory operands have been
+    /// changed since. Work that was done for one member can be reused for the others.
     #[inline]
     pub fn family(&self, inst: Inst) -> Option<Family> {
         self.insts[inst].family
@@ -233,9 +234,10 @@ impl Function {
     /// The operands that name a register other than `$noreg`, each with its index.
     #[inline]
     pub fn reg_operands(&self, inst: Inst) -> impl DoubleEndedIterator<Item = (usize, RegOperand)> + Clone {
-        let named =
-            self.operands(inst).iter().enumerate().filter(|(_, operand)| operand.reg_or_none().is_some());
-        named.filter_map(|(index, operand)| Some((index, operand.as_reg()?)))
+        self.operands(inst).iter().enumerate().filter_map(|(index, operand)| match *operand {
+            Operand::Reg(operand) if operand.reg.is_some() => Some((index, operand)),
+            _ => None,
+        })
     }
 
     /// The operand that must share a register with the one at `index`.

@@ -21,16 +21,21 @@ impl Payload {
     }
 }
 
+/// Marks the start of a text that is in the lasting file.
+const IN_FILE: u32 = 1 << 31;
+
 #[derive(Clone, Copy)]
 struct Entry {
     start: u32,
-    end: u32,
+    length: u32,
     handle: u64,
 }
 
 #[derive(Clone, Default)]
 pub(super) struct Payloads {
     text: String,
+    /// The file that the function was read from, if it is never freed. Text from there is not copied.
+    lasting_file: &'static str,
     entries: Vec<Entry>,
     interned: HashTable<(Payload, u64)>,
     hasher: DefaultHashBuilder,
@@ -39,18 +44,33 @@ pub(super) struct Payloads {
 impl Payloads {
     pub fn reserve(&mut self, count: usize) {
         self.entries.reserve(count);
-        self.text.reserve(96 * count);
+        if self.lasting_file.is_empty() {
+            self.text.reserve(96 * count);
+        }
     }
 }
 
 impl Function {
+    /// Lets payloads point into `file`, which is below 2 GiB. There must be none yet.
+    pub(crate) fn borrow_payloads_from(&mut self, file: &'static str) {
+        self.payloads.lasting_file = file;
+    }
+
     /// Stores a payload that is never compared with another. `handle` is 0 outside LLVM.
     #[inline]
     pub fn add_payload(&mut self, text: &str, handle: u64) -> Payload {
         let pool = &mut self.payloads;
-        let start = pool.text.len() as u32;
-        pool.text.push_str(text);
-        pool.entries.push(Entry { start, end: pool.text.len() as u32, handle });
+        let offset = text.as_ptr().addr().wrapping_sub(pool.lasting_file.as_ptr().addr());
+        let start = if offset < pool.lasting_file.len()
+            && text.len() <= pool.lasting_file.len() - offset
+            && !text.is_empty()
+        {
+            offset as u32 | IN_FILE
+        } else {
+            pool.text.push_str(text);
+            (pool.text.len() - text.len()) as u32
+        };
+        pool.entries.push(Entry { start, length: text.len() as u32, handle });
         Payload::from_u32(pool.entries.len() as u32 - 1)
     }
 
@@ -71,8 +91,10 @@ impl Function {
     /// The MIR text of `payload`.
     #[inline]
     pub fn payload_text(&self, payload: Payload) -> &str {
-        let entry = self.payloads.entries[payload.as_u32() as usize];
-        &self.payloads.text[entry.start as usize..entry.end as usize]
+        let Entry { start, length, .. } = self.payloads.entries[payload.as_u32() as usize];
+        let pool = if start & IN_FILE == 0 { &self.payloads.text } else { self.payloads.lasting_file };
+        let start = (start & !IN_FILE) as usize;
+        &pool[start..start + length as usize]
     }
 
     /// The handle that `payload` was stored with.

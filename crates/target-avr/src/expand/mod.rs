@@ -53,6 +53,7 @@ fn run(function: &mut Function, context: &mut Context<'_>) -> Result<(), Error> 
         let message = "`avr-expand-pseudo` needs physical registers only: it runs after register allocation";
         return Err(Error::at(reference.inst, message));
     }
+    function.forget_use_order();
     let (mut code, mut surroundings) = (Code::default(), Surroundings::default());
     let mut reuse = Reuse::default();
     let is_pseudo = |&inst: &_| !function.opcode(inst).is_shared() && function.desc(inst).is(Traits::PSEUDO);

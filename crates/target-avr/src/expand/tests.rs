@@ -43,6 +43,35 @@ fn the_byte_order_switch_does_not_unguard_the_stack_pointer() {
     assert!(function.all_insts().any(|inst| function.opcode(inst) == op::BCLRs));
 }
 
+/// Only a long function has its equal lines read as copies, and expanded once.
+#[test]
+fn a_repeated_pseudo_expands_as_it_does_alone() {
+    let lines = [
+        "$r25r24 = LDSWRdK @a :: (load (s16) from @a)",
+        "$r25r24 = LDSWRdK @a :: (load (s16) from @b)",
+        "$r25r24 = LDSWRdK @a",
+        "STWPtrRr $r31r30, $r25r24 :: (store (s16) into @a)",
+        "STWPtrRr $r31r30, $r25r24 :: (store (s16) into @b)",
+        "STWPtrRr $r31r30, $r25r24 :: (volatile store (s16) into @b)",
+        "$r25r24 = LDWRdPtr $r27r26 :: (load (s16) from @a)",
+        "$r25r24 = LDWRdPtr $r27r26 :: (load (s16) from @b)",
+        "$r25r24 = LDIWRdK 258",
+        "AtomicFence",
+    ];
+    let expanded = |cpu: &str, body: &str| {
+        let mut function = function(cpu, "", body);
+        EXPAND_PSEUDO.run(&mut function).unwrap();
+        let copies = function.all_insts().filter(|&inst| function.family(inst).is_some()).count();
+        (function.display_body().to_string().lines().skip(1).map(str::to_owned).collect::<Vec<_>>(), copies)
+    };
+    for cpu in ["atmega328p", "atxmega128a1"] {
+        let alone: Vec<String> = lines.iter().flat_map(|line| expanded(cpu, line).0).collect();
+        let (together, copies) = expanded(cpu, &lines.repeat(40).join("\n"));
+        assert_eq!(together, vec![alone; 40].concat());
+        assert!(copies > 200, "{copies}");
+    }
+}
+
 /// Any pseudo, with registers of the right width or not, and with any flags and constants.
 fn pseudo() -> impl Strategy<Value = (Opcode, Vec<Operand>)> {
     let is_pseudo = |&opcode: &Opcode| !opcode.is_shared() && TABLES.desc(opcode).is(Traits::PSEUDO);

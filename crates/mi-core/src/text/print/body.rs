@@ -4,10 +4,11 @@ use std::ops::Range;
 
 use smallvec::SmallVec;
 
-use super::Printer;
 use super::instruction::shows_class_at_definition;
+use super::out::Out;
+use super::{Printer, Style};
 use crate::desc::LaneMask;
-use crate::ir::{Block, BlockFlags, Edge, Inst, InstFlags, Probability};
+use crate::ir::{Block, BlockFlags, Edge, Family, Inst, InstFlags, Probability};
 use crate::text::spelling::BLOCK_FLAGS;
 
 /// Whether the edges have the probabilities that a reader gives to edges without any.
@@ -20,6 +21,29 @@ fn is_even(edges: &[Edge]) -> bool {
     edges.len() <= 1 || normalized == even
 }
 
+/// What the members of each family of instructions have in common, printed once.
+struct Families<'a> {
+    printer: Printer<'a>,
+    /// By family: where its text is in that printer's, or nothing.
+    texts: Vec<Range<usize>>,
+}
+
+impl Families<'_> {
+    #[inline]
+    fn head(&mut self, family: Family, member: Inst) -> &[u8] {
+        if family.index() >= self.texts.len() {
+            self.texts.resize(family.index() + 1, 0..0);
+        }
+        let text = &mut self.texts[family.index()];
+        if text.start == text.end {
+            let start = self.printer.out.len();
+            self.printer.head(member);
+            *text = start..self.printer.out.len();
+        }
+        &self.printer.out.written()[text.clone()]
+    }
+}
+
 impl Printer<'_> {
     pub fn body(&mut self) {
         let function = self.function;
@@ -27,7 +51,8 @@ impl Printer<'_> {
         for reg in function.vregs() {
             self.classes_at_definitions[reg.index()] = shows_class_at_definition(function, reg);
         }
-        let mut family_texts: Vec<Range<usize>> = Vec::new();
+        let printer = Printer::new(function, Out::new(Vec::new()), Style::Full);
+        let mut families = Families { printer, texts: Vec::new() };
         for block in function.blocks() {
             if Some(block) != function.entry() {
                 self.out.text("  \n");
@@ -37,34 +62,20 @@ impl Printer<'_> {
                 self.out.text("  \n");
             }
             for inst in function.insts(block) {
-                self.line_or_repeat(inst, &mut family_texts);
+                self.line(inst, &mut families);
             }
         }
     }
 
-    /// `family_texts` says where each family of instructions was last printed.
-    #[inline]
-    fn line_or_repeat(&mut self, inst: Inst, family_texts: &mut Vec<Range<usize>>) {
-        let is_bundled = self.function.info(inst).flags.intersects(InstFlags::BUNDLED);
-        let Some(family) = self.function.family(inst).filter(|_| !is_bundled).map(|family| family.index())
-        else {
-            return self.line(inst);
-        };
-        if family >= family_texts.len() {
-            family_texts.resize(family + 1, 0..0);
-        }
-        let start = self.out.len();
-        if !self.out.repeat(family_texts[family].clone()) {
-            self.line(inst);
-        }
-        family_texts[family] = start..self.out.len();
-    }
-
     #[inline(always)]
-    fn line(&mut self, inst: Inst) {
+    fn line(&mut self, inst: Inst, families: &mut Families<'_>) {
         let bundled = self.function.info(inst).flags & InstFlags::BUNDLED;
         self.out.prefix(&[b' '; 8], if bundled.contains(InstFlags::BUNDLED_WITH_PREVIOUS) { 6 } else { 4 });
-        self.instruction(inst);
+        match self.function.family(inst) {
+            Some(family) => _ = self.out.bytes(families.head(family, inst)),
+            None => self.head(inst),
+        }
+        self.memory_operands(inst);
         match bundled {
             InstFlags::BUNDLED_WITH_NEXT => self.out.text(" {\n"),
             InstFlags::BUNDLED_WITH_PREVIOUS => self.out.text("\n    }\n"),

@@ -70,11 +70,17 @@ pub fn shows_class_at_definition(function: &Function, reg: Reg) -> bool {
 }
 
 impl Printer<'_> {
+    #[inline]
     pub fn instruction(&mut self, inst: Inst) {
+        self.head(inst);
+        self.memory_operands(inst);
+    }
+
+    /// All of `inst` but its memory operands.
+    pub fn head(&mut self, inst: Inst) {
         let function = self.function;
         let (operands, info) = (function.operands(inst), function.info(inst));
-        let (opcode, memory, condition) =
-            (function.opcode(inst), function.memory(inst), self.condition_index(inst));
+        let (opcode, condition) = (function.opcode(inst), self.condition_index(inst));
         let spells_ties = function.is_retied(inst) && self.has_unlisted_ties(inst);
         let mut results = 0;
         while let Some(&Operand::Reg(result)) = operands.get(results)
@@ -114,7 +120,12 @@ impl Printer<'_> {
             self.trailers(info);
         }
         self.out.retract(if self.out.len() == start { " ".len() } else { ", ".len() });
-        for (index, access) in memory.iter().enumerate() {
+    }
+
+    #[inline]
+    pub fn memory_operands(&mut self, inst: Inst) {
+        let function = self.function;
+        for (index, access) in function.memory(inst).iter().enumerate() {
             if index == 0 {
                 self.out.text(" :: ")
             } else {

@@ -1,7 +1,5 @@
 //! The output buffer. It bypasses `fmt`, which would take most of a run's time.
 
-use std::ops::Range;
-
 /// The digits of each number below 10,000, followed by zero bytes, and how many there are.
 static DIGITS: [([u8; 4], u8); 10_000] = {
     let (mut table, mut value) = ([([0; 4], 0); 10_000], 0);
@@ -17,10 +15,10 @@ static DIGITS: [([u8; 4], u8); 10_000] = {
 /// How much text is gathered before it joins the rest.
 const BATCH: usize = 1024;
 /// The longest piece that is gathered.
-const PIECE: usize = 64;
+const PIECE: usize = 128;
 
-/// How much text is kept before it goes to a sink. Lines can only be repeated from what is kept.
-const WINDOW: usize = 1 << 17;
+/// How much text is kept before it goes to a sink.
+const WINDOW: usize = 1 << 16;
 
 /// Takes the text in pieces.
 pub type Sink<'a> = &'a mut dyn FnMut(&[u8]);
@@ -84,11 +82,17 @@ impl<'a> Out<'a> {
 
     #[inline(always)]
     pub fn text(&mut self, text: &str) -> &mut Self {
+        self.bytes(text.as_bytes())
+    }
+
+    /// Writes what [`Out::written`] gave.
+    #[inline(always)]
+    pub fn bytes(&mut self, text: &[u8]) -> &mut Self {
         if text.len() <= PIECE {
-            self.room(text.len())[..text.len()].copy_from_slice(text.as_bytes());
+            self.room(text.len())[..text.len()].copy_from_slice(text);
         } else {
             self.flush();
-            self.earlier.extend_from_slice(text.as_bytes());
+            self.earlier.extend_from_slice(text);
         }
         self
     }
@@ -99,17 +103,13 @@ impl<'a> Out<'a> {
         self.gathered -= length;
     }
 
-    /// Writes again what was written at `range`, unless that is nothing or is gone. Says whether it did.
+    /// All the text so far, if there is no sink.
     #[inline]
-    pub fn repeat(&mut self, range: Range<usize>) -> bool {
+    pub fn written(&mut self) -> &[u8] {
         if self.gathered > 0 {
             self.flush();
         }
-        let is_kept = !range.is_empty() && range.start >= self.sunk;
-        if is_kept {
-            self.earlier.extend_from_within(range.start - self.sunk..range.end - self.sunk);
-        }
-        is_kept
+        &self.earlier
     }
 
     /// Writes text that is usually short, without calling `memcpy`.
@@ -159,7 +159,13 @@ impl<'a> Out<'a> {
     fn long_number(&mut self, value: u64) -> &mut Self {
         let (digits, count) = DIGITS[(value % 10_000) as usize];
         let padded = u32::from_le_bytes(digits) << (32 - 8 * count) | u32::from_le_bytes(*b"0000");
-        self.unsigned(value / 10_000).prefix(&padded.to_le_bytes(), 4)
+        match usize::try_from(value / 10_000).ok().and_then(|high| DIGITS.get(high)) {
+            Some(&(high, count)) => {
+                let all = u64::from(u32::from_le_bytes(high)) | u64::from(padded) << (8 * count);
+                self.prefix(&all.to_le_bytes(), usize::from(count) + 4)
+            }
+            None => self.long_number(value / 10_000).prefix(&padded.to_le_bytes(), 4),
+        }
     }
 
     #[inline(always)]

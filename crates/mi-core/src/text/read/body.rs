@@ -6,7 +6,7 @@ use cranelift_entity::EntityRef;
 use hashbrown::DefaultHashBuilder;
 
 use super::lexer::Lexer;
-use super::repeats::{Repeats, Seen};
+use super::repeats::{self, Repeats, Seen};
 use super::scope::Scope;
 use crate::desc::{LaneMask, Tables};
 use crate::ir::{Block, Edge, Inst, InstFlags, LiveIn, MemOperand, Operand, Payload, Position, Probability};
@@ -44,11 +44,13 @@ impl<'a, 's> Parser<'a, 's> {
     }
 
     pub fn body(&mut self) -> Result<()> {
+        /// Few lines are shorter.
+        const LINE_BYTES: usize = 48;
+        let lines = self.lexer.rest().len() / LINE_BYTES;
         // Enough for passes to add to.
-        let lines = memchr::memchr_iter(b'\n', self.lexer.rest()).count().min(self.lexer.rest().len() / 24);
-        let growth = if self.scope.function.vregs().len() == 0 { 4 } else { 3 };
-        self.scope.function.reserve(growth * lines, 9 * lines);
-        let block_count = (lines / 6).min(1024);
+        let room = lines.max(self.scope.least_room);
+        self.scope.function.reserve(3 * room, 9 * room);
+        let block_count = (room / 6).min(1024);
         self.scope.reserve_blocks(block_count);
         self.repeats = Repeats::new(&self.scope.function, lines);
         // Edges are added at the end, when each block's place is known, and in the order of the text.
@@ -119,23 +121,46 @@ impl<'a, 's> Parser<'a, 's> {
     #[inline]
     fn instruction_or_repeat(&mut self, block: Block) -> Result<Inst> {
         let start = self.lexer.at;
-        let line = self.repeats.is_some().then(|| self.lexer.line().as_bytes());
-        let hashed = line.map(|line| (line, self.hasher.hash_one(line)));
-        if let Some((repeats, (line, hash))) = self.repeats.as_mut().zip(hashed)
-            && let Some(seen) = repeats.slot(hash)
-            && self.lexer.between(seen.start, seen.end) == line
-        {
-            // The latest line is the likeliest to be in the cache.
-            (seen.start, seen.end) = (start, start + line.len());
-            self.lexer.at = seen.end;
-            return Ok(self.scope.function.insert_copy(Position::End(block), seen.inst, start as u32));
+        let (mut slot, mut head, mut has_memory) = (0, &[][..], false);
+        if let Some(repeats) = &mut self.repeats {
+            (head, has_memory) = repeats::head(self.lexer.rest());
+            slot = self.hasher.hash_one(head);
+            if let Some(seen) = *repeats.slot(slot)
+                && self.lexer.between(seen.start as usize, (seen.start + seen.head) as usize) == head
+            {
+                return self.repeat(block, seen, slot, has_memory);
+            }
         }
         let inst = self.instruction(block)?;
-        // A brace of a bundle may be left on the line.
-        if let Some((repeats, (line, hash))) = self.repeats.as_mut().zip(hashed)
-            && self.lexer.at == start + line.len()
-        {
-            *repeats.slot(hash) = Some(Seen { inst, start, end: self.lexer.at });
+        // A comment may hide the `::`, and a brace of a bundle may be left on the line.
+        let is_at_memory = self.lexer.eat_prefix("::");
+        let is_repeatable = is_at_memory == has_memory && self.lexer.at == start + head.len();
+        if is_at_memory {
+            self.memory_operands(inst)?;
+        }
+        if let Some(repeats) = self.repeats.as_mut().filter(|_| is_repeatable) {
+            *repeats.slot(slot) =
+                Some(Seen { inst, start: start as u32, head: head.len() as u32, end: self.lexer.at as u32 });
+        }
+        Ok(inst)
+    }
+
+    /// Reads a line that has the same head as `seen`, and puts it in that one's `slot`.
+    #[inline(always)]
+    fn repeat(&mut self, block: Block, seen: Seen, slot: u64, has_memory: bool) -> Result<Inst> {
+        let start = self.lexer.at as u32;
+        let inst = self.scope.function.insert_copy(Position::End(block), seen.inst, start);
+        self.lexer.at += seen.head as usize;
+        if has_memory {
+            let memory = self.lexer.between((seen.start + seen.head) as usize, seen.end as usize);
+            match self.lexer.rest().strip_prefix(memory) {
+                Some(rest @ [b'\n', ..]) => self.lexer.move_to(rest),
+                _ => self.memory_operands(inst)?,
+            }
+        }
+        // The latest line is the likeliest to be in the cache.
+        if let Some(repeats) = &mut self.repeats {
+            *repeats.slot(slot) = Some(Seen { inst, start, end: self.lexer.at as u32, ..seen });
         }
         Ok(inst)
     }

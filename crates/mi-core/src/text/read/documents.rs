@@ -2,16 +2,37 @@
 
 use std::ops::Range;
 
-use memchr::memmem;
+use super::lexer::position;
 
-/// The offsets of the lines that start with `marker`, followed by white space.
-fn markers<'a>(text: &'a str, start: usize, marker: &'static str) -> impl Iterator<Item = usize> + 'a {
-    let first = text[start..].starts_with(&marker[1..]).then_some(start);
-    let others = memmem::find_iter(text.as_bytes(), marker).map(|newline| newline + 1);
-    first
-        .into_iter()
-        .chain(others)
-        .filter(|&at| text.as_bytes().get(at + 3).is_none_or(u8::is_ascii_whitespace))
+/// The text of one document, without its `---` and `...`.
+pub struct Document {
+    pub range: Range<usize>,
+    /// Each line after the one that has this offset starts with a space.
+    pub indented_from: usize,
+}
+
+impl Document {
+    /// All of `text`, of which nothing is known.
+    pub fn whole(text: &str) -> Self {
+        Self { range: 0..text.len(), indented_from: text.len() }
+    }
+}
+
+/// The start of the first line after `from` that has no space before, or the length of `text`.
+pub fn unindented_line(text: &[u8], mut from: usize) -> usize {
+    let starts_one = |end: u8, next: u8| (end == b'\n') & (next != b' ');
+    // Without an early exit, the compiler checks a whole stretch with a few vector instructions.
+    while let Some(stretch) = text[from..].first_chunk::<65>()
+        && !(0..64).fold(false, |found, at| found | starts_one(stretch[at], stretch[at + 1]))
+    {
+        from += 64;
+    }
+    loop {
+        from += position(&text[from..], |byte| byte == b'\n') + 1;
+        if text.get(from) != Some(&b' ') {
+            return from.min(text.len());
+        }
+    }
 }
 
 /// The offset of the first thing in `range` that is not white space, a comment or a directive.
@@ -27,12 +48,21 @@ pub fn first_content(text: &str, range: Range<usize>) -> Option<usize> {
     None
 }
 
-/// The documents that hold anything, without their `---` and `...`.
-pub fn split(text: &str) -> Vec<Range<usize>> {
-    let start = text.len() - text.trim_start_matches('\u{feff}').len();
-    let mut ends: Vec<usize> = markers(text, start, "\n---").chain(markers(text, start, "\n...")).collect();
-    ends.sort_unstable();
-    let starts = std::iter::once(start).chain(ends.iter().map(|end| end + 3));
-    let ranges = starts.zip(ends.iter().copied().chain([text.len()])).map(|(start, end)| start..end);
-    ranges.filter(|range| first_content(text, range.clone()).is_some()).collect()
+/// The documents that hold anything.
+pub fn split(text: &str) -> Vec<Document> {
+    let (bytes, mut documents) = (text.as_bytes(), Vec::new());
+    let mut start = text.len() - text.trim_start_matches('\u{feff}').len();
+    let (mut line, mut indented_from) = (start, start);
+    while line < text.len() {
+        if let [b'-', b'-', b'-', rest @ ..] | [b'.', b'.', b'.', rest @ ..] = &bytes[line..]
+            && rest.first().is_none_or(u8::is_ascii_whitespace)
+        {
+            documents.push(Document { range: start..line, indented_from });
+            start = line + 3;
+        }
+        (indented_from, line) = (line, unindented_line(bytes, line));
+    }
+    documents.push(Document { range: start..text.len(), indented_from });
+    documents.retain(|document| first_content(text, document.range.clone()).is_some());
+    documents
 }

@@ -1,4 +1,4 @@
-//! Reads one instruction: results, flags, opcode, operands, attachments and memory operands.
+//! Reads one instruction up to its memory operands: results, flags, opcode, operands and attachments.
 
 use super::body::Parser;
 use crate::desc::Opcode;
@@ -65,9 +65,6 @@ impl Parser<'_, '_> {
         let name_length = || function.tables().opcode_name(opcode).len();
         verify::operands(function, inst)
             .map_err(|fault| Error::at(opcode_offset, name_length(), fault.message))?;
-        if self.lexer.eat_prefix("::") {
-            self.memory_operands(inst)?;
-        }
         Ok(inst)
     }
 

@@ -31,12 +31,15 @@ use super::{Module, print};
 use crate::ir::{Attributes, Function};
 use crate::nearest_name;
 use crate::target::{Subtarget, Target};
+use documents::Document;
 use ir_section::{IrSection, Signature, offset_in};
 use scope::Scope;
 use yaml::Node;
 
 /// Offsets are kept in 32 bits.
 const MAX_FILE_SIZE: usize = 1 << 31;
+/// The lines that each function gets room for, if they are read one at a time. Few have more.
+const COMMON_ROOM: usize = 2560;
 
 /// What all functions with one signature share.
 type Shared = (Arc<Subtarget>, Arc<Attributes>);
@@ -54,11 +57,13 @@ struct Known<'a> {
 /// A MIR file whose functions have been found but not yet read.
 pub struct Source<'a> {
     text: &'a str,
+    /// The same text if it is never freed, and else nothing.
+    lasting_text: &'static str,
     reader: Reader,
     target: &'static dyn Target,
     triple: String,
     ir: Option<IrSection<'a>>,
-    documents: Vec<Range<usize>>,
+    documents: Vec<Document>,
     shared: Mutex<Known<'a>>,
 }
 
@@ -83,7 +88,7 @@ impl Reader {
         let mut documents = documents::split(text);
         let first = documents
             .first()
-            .and_then(|first| Some(documents::first_content(text, first.clone())?..first.end));
+            .and_then(|first| Some(documents::first_content(text, first.range.clone())?..first.range.end));
         if let Some(section) =
             first.as_ref().filter(|first| text[(*first).clone()].starts_with('|') && first.end == text.len())
         {
@@ -102,11 +107,24 @@ impl Reader {
         });
         let own_triple = ir.as_ref().and_then(|ir| ir.triple);
         let (target, triple) = self.select(text, own_triple).map_err(|error| error.locate(text))?;
-        let source =
-            Source { text, reader: self.clone(), target, triple, ir, documents, shared: Mutex::default() };
+        let source = Source {
+            text,
+            lasting_text: "",
+            reader: self.clone(),
+            target,
+            triple,
+            ir,
+            documents,
+            shared: Mutex::default(),
+        };
         // A wrong `-mcpu` or `-mattr` is an error even if no function needs it.
         source.share(Signature::default())?;
         Ok(source)
+    }
+
+    /// As [`Reader::open`], for a file that is never freed. Its functions point into it and copy less.
+    pub fn open_static<'a>(&self, text: &'static str) -> Result<Source<'a>> {
+        Ok(Source { lasting_text: text, ..self.open(text)? })
     }
 }
 
@@ -128,28 +146,28 @@ impl<'a> Source<'a> {
 
     /// The bytes of the file that hold the function at `index`, from its first key on.
     pub fn span(&self, index: usize) -> Range<usize> {
-        let range = self.documents[index].clone();
+        let range = self.documents[index].range.clone();
         documents::first_content(self.text, range.clone()).unwrap_or(range.start)..range.end
     }
 
     /// The name of the function at `index`, unless its header cannot be read.
     pub fn function_name(&self, index: usize) -> Option<String> {
-        let range = self.documents[index].clone();
-        let root = yaml::parse(&self.text[..range.end], range.start, &mut |_, _| None).ok()?;
+        let root = yaml::parse(self.text, &self.documents[index], &mut |_, _| None).ok()?;
         Some(root.get("name")?.text()?.to_owned())
     }
 
     /// Reads the function at `index`.
     pub fn function(&self, index: usize) -> Result<Function> {
-        self.read_document(self.text, self.documents[index].clone())
+        self.read_document(self.text, &self.documents[index])
     }
 
     /// Reads `document`, a function from its first key on, as if it stood in this file.
     pub fn function_in(&self, document: &str) -> Result<Function> {
-        self.read_document(document, 0..document.len())
+        self.read_document(document, &Document::whole(document))
     }
 
-    fn read_document(&self, text: &str, range: Range<usize>) -> Result<Function> {
+    fn read_document(&self, text: &str, document: &Document) -> Result<Function> {
+        let range = &document.range;
         let (file, mut plain) = (&text[..range.end], Vec::new());
         let mut shortcut = |key: &str, at| {
             let (end, classes) =
@@ -157,10 +175,11 @@ impl<'a> Source<'a> {
             plain = classes;
             Some(end)
         };
-        let root = yaml::parse(file, range.start, &mut shortcut).map_err(|error| error.locate(text))?;
+        let root = yaml::parse(text, document, &mut shortcut).map_err(|error| error.locate(text))?;
         let read = || {
             let mut scope = Scope::new(self.empty_function(&root)?, range.len());
             scope.from_llc = root.get("hasWinCFI").is_some() && root.get("hasEHFunclets").is_some();
+            scope.least_room = if self.reader.is_one_at_a_time { COMMON_ROOM } else { 0 };
             scope.is_old = upgrade::is_old(&root);
             scope.verbatim = scope.from_llc && self.reader.keeps_numbers;
             // Without a list of registers, they would be numbered in the order of their mentions.
@@ -208,6 +227,7 @@ impl<'a> Source<'a> {
         let (subtarget, attributes) = self.share(signature)?;
         let mut function = Function::new(name, subtarget);
         function.attributes = attributes;
+        function.borrow_payloads_from(self.lasting_text);
         Ok(function)
     }
 

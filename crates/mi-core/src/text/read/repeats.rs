@@ -1,4 +1,6 @@
 //! After register allocation most lines of a long function repeat an earlier one, whose instruction is copied.
+//!
+//! Lines are matched up to their memory operands, which name IR values and so seldom repeat.
 
 use crate::ir::{Function, Inst};
 
@@ -10,8 +12,24 @@ const MAX_SLOTS: usize = 4096;
 #[derive(Clone, Copy)]
 pub struct Seen {
     pub inst: Inst,
-    pub start: usize,
-    pub end: usize,
+    pub start: u32,
+    /// The length of its [`head`].
+    pub head: u32,
+    pub end: u32,
+}
+
+/// The line that `text` starts with, up to and including a ` ::`, and whether it has one.
+#[inline]
+pub fn head(text: &[u8]) -> (&[u8], bool) {
+    for at in memchr::memchr2_iter(b'\n', b':', text) {
+        if text[at] == b'\n' {
+            return (&text[..at], false);
+        }
+        if text[..at].ends_with(b" ") && text.get(at + 1) == Some(&b':') {
+            return (&text[..at + 2], true);
+        }
+    }
+    (text, false)
 }
 
 /// The last line with each hash.

@@ -40,6 +40,8 @@ pub struct Scope {
     pub from_llc: bool,
     /// Whether an llc older than 22 wrote it.
     pub is_old: bool,
+    /// The fewest lines of a body that room is made for.
+    pub least_room: usize,
     blocks: NumberMap<Block>,
     /// For each block without a label so far, where it was first mentioned.
     pub unlabelled: Vec<Option<u32>>,
@@ -64,6 +66,7 @@ impl Scope {
             verbatim: false,
             from_llc: false,
             is_old: false,
+            least_room: 0,
             blocks: NumberMap::new(limit),
             unlabelled: Vec::new(),
             vregs: NumberMap::new(limit),

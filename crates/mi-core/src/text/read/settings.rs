@@ -13,6 +13,7 @@ pub struct Reader {
     pub(super) cpu: String,
     pub(super) features: String,
     pub(super) keeps_numbers: bool,
+    pub(super) is_one_at_a_time: bool,
     explain_missing: fn(&str) -> Option<String>,
 }
 
@@ -32,6 +33,7 @@ impl Reader {
             cpu,
             features,
             keeps_numbers: false,
+            is_one_at_a_time: false,
             explain_missing: |_| None,
         }
     }
@@ -54,6 +56,12 @@ impl Reader {
     /// Turns features on or off, as `-mattr` does.
     pub fn features(self, features: &str) -> Self {
         Self { features: features.to_owned(), ..self }
+    }
+
+    /// Says that each function is dropped before many more are read. Small ones then all get the same generous room,
+    /// so that the allocator hands each the memory of the last.
+    pub fn one_at_a_time(self, is_one_at_a_time: bool) -> Self {
+        Self { is_one_at_a_time, ..self }
     }
 
     /// Keeps the numbers and probabilities of functions that llc printed in full, so that they print

@@ -9,6 +9,7 @@ mod tests;
 
 use std::borrow::Cow;
 
+use super::documents::{Document, unindented_line};
 use super::lexer::position;
 use crate::text::error::{Error, Result};
 
@@ -82,9 +83,11 @@ impl<'a> Node<'a> {
 /// Given a top-level key and the offset after its colon, may read the value and say where it ends.
 pub type Shortcut<'s> = &'s mut dyn FnMut(&str, usize) -> Option<usize>;
 
-/// Reads the document that starts at `start` and runs to the end of `text`.
-pub fn parse<'a>(text: &'a str, start: usize, shortcut: Shortcut<'_>) -> Result<Node<'a>> {
-    let mut parser = Parser { text, at: start, line_start: start, depth: 0, shortcut };
+/// Reads one document of `text`.
+pub fn parse<'a>(text: &'a str, document: &Document, shortcut: Shortcut<'_>) -> Result<Node<'a>> {
+    let (text, start, indented_from) =
+        (&text[..document.range.end], document.range.start, document.indented_from);
+    let mut parser = Parser { text, at: start, line_start: start, indented_from, depth: 0, shortcut };
     parser.skip_to_content();
     let root = parser.block(0)?;
     parser.skip_to_content();
@@ -99,6 +102,7 @@ struct Parser<'a, 's> {
     text: &'a str,
     at: usize,
     line_start: usize,
+    indented_from: usize,
     depth: usize,
     shortcut: Shortcut<'s>,
 }
@@ -277,7 +281,7 @@ impl<'a> Parser<'a, '_> {
     /// The lines that are indented by `indent` or more, with the blank lines and comments among them.
     fn literal(&mut self, indent: usize) -> Node<'a> {
         let offset = self.text.len().min(self.line_end(self.at) + 1);
-        let mut end = offset;
+        let mut end = if indent == 1 && self.at >= self.indented_from { self.text.len() } else { offset };
         while end < self.text.len() {
             let first =
                 (end..end + indent).map(|at| self.byte(at)).find(|byte| !matches!(byte, b' ' | b'\t'));
@@ -336,17 +340,4 @@ impl<'a> Parser<'a, '_> {
         }
         Err(Error::at(open, 1, format!("this has no closing `{}`", char::from(close))))
     }
-}
-
-/// The start of the first line after `from` that has no space before, or the length of `text`.
-fn unindented_line(text: &[u8], mut from: usize) -> usize {
-    let starts_one = |pair: (&u8, &u8)| (*pair.0 == b'\n') & (*pair.1 != b' ');
-    // Without an early exit, the compiler checks a whole stretch with a few vector instructions.
-    while let Some(stretch) = text[from..].first_chunk::<65>()
-        && !stretch[..64].iter().zip(&stretch[1..]).fold(false, |found, pair| found | starts_one(pair))
-    {
-        from += 64;
-    }
-    let found = text[from..].iter().zip(text[from..].iter().skip(1)).position(starts_one);
-    found.map_or(text.len(), |length| from + length + 1)
 }
