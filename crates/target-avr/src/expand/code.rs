@@ -38,10 +38,12 @@ impl Code {
         self.is_corrected = false;
     }
 
-    /// Starts an instruction.
-    pub fn begin(&mut self, opcode: Opcode) {
+    /// Starts an instruction with its first `operands`.
+    #[inline]
+    pub fn begin(&mut self, opcode: Opcode, operands: &[Operand]) {
         let start = self.operands.len();
-        self.pending.push(Pending { opcode, operands: start..start, accesses_memory: false });
+        self.operands.extend_from_slice(operands);
+        self.pending.push(Pending { opcode, operands: start..self.operands.len(), accesses_memory: false });
     }
 
     /// Adds an operand to the last instruction.

@@ -46,16 +46,18 @@ pub(super) struct Emit<'a, 's> {
 }
 
 impl<'a, 's> Emit<'a, 's> {
+    /// `fixed` are the registers that hold global variables.
     pub fn new(
         function: &'a Function,
         pseudo: Inst,
+        fixed: Regs,
         code: &'a mut Code,
         surroundings: &'a mut Surroundings,
         context: &'a mut Context<'s>,
     ) -> Self {
         code.clear();
         let [mut results, mut needed, mut inputs, mut doubtful, mut busy] = [Regs::NONE; 5];
-        busy |= Chip(function).fixed_registers();
+        busy |= fixed;
         for (_, operand) in function.reg_operands(pseudo) {
             let bytes = Regs::of(operand.reg);
             busy |= bytes.only_if(!operand.is_implicit());
@@ -100,11 +102,11 @@ impl<'a, 's> Emit<'a, 's> {
     /// Adds an instruction, with the implicit operands of its opcode.
     #[inline]
     pub fn emit<const N: usize>(&mut self, opcode: Opcode, operands: [Operand; N]) -> &mut Self {
-        self.code.begin(opcode);
-        for operand in operands {
-            self.code.add(operand);
+        self.code.begin(opcode, &operands);
+        let desc = TABLES.desc(opcode);
+        if desc.implicit_defs().len() + desc.implicit_uses().len() > 0 {
+            self.add_implicit_operands(opcode);
         }
-        self.add_implicit_operands(opcode);
         self
     }
 

@@ -41,6 +41,7 @@ use self::flash::Flash;
 use self::operands::{Operands, Refusal, Value};
 use self::reuse::Reuse;
 use self::surroundings::Surroundings;
+use crate::isa::chip::Chip;
 use crate::{op, reg};
 
 /// `avr-expand-pseudo`, which runs after register allocation and frame layout.
@@ -56,8 +57,15 @@ fn run(function: &mut Function, context: &mut Context<'_>) -> Result<(), Error> 
     function.forget_use_order();
     let (mut code, mut surroundings) = (Code::default(), Surroundings::default());
     let mut reuse = Reuse::default();
-    let is_pseudo = |&inst: &_| !function.opcode(inst).is_shared() && function.desc(inst).is(Traits::PSEUDO);
-    for pseudo in function.all_insts().filter(is_pseudo).collect::<Vec<_>>() {
+    let (fixed, mut pseudos) = (Chip(function).fixed_registers(), Vec::new());
+    for block in function.blocks() {
+        for inst in function.insts(block) {
+            if !function.opcode(inst).is_shared() && function.desc(inst).is(Traits::PSEUDO) {
+                pseudos.push(inst);
+            }
+        }
+    }
+    for pseudo in pseudos {
         if reuse.replace(function, pseudo) {
             context.count("pseudos expanded");
             continue;
@@ -65,7 +73,7 @@ fn run(function: &mut Function, context: &mut Context<'_>) -> Result<(), Error> 
         let opcode = function.opcode(pseudo);
         let refused =
             |why: Refusal| Error::at(pseudo, format!("`{}` {why}", function.tables().opcode_name(opcode)));
-        let mut out = Emit::new(function, pseudo, &mut code, &mut surroundings, context);
+        let mut out = Emit::new(function, pseudo, fixed, &mut code, &mut surroundings, context);
         if !expand(&mut out, opcode, &mut Operands(function.operands(pseudo).iter())).map_err(refused)? {
             context.missed(pseudo, || "left alone: an earlier stage lowers this pseudo".to_owned());
             continue;

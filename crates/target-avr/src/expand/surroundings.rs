@@ -5,8 +5,8 @@ use mi_core::ir::{Block, Function, Inst, Operand};
 use smallvec::{SmallVec, smallvec};
 
 use crate::body::liveness::{self, Flow};
-use crate::isa::Regs;
 use crate::isa::device::Device;
+use crate::isa::{Byte, Regs};
 use crate::semantics::Effects;
 
 /// How many instructions are looked at before liveness is worked out for the whole function.
@@ -18,20 +18,21 @@ struct Declared<'f> {
     /// By instruction.
     live_after: Vec<Regs>,
     by_family: Vec<Option<Effects>>,
+    temporary: Byte,
 }
 
 impl Declared<'_> {
     fn live_after_each(function: &Function) -> Vec<Regs> {
-        let mut flow =
-            Declared { function, live_after: vec![Regs::NONE; function.inst_limit()], by_family: Vec::new() };
+        let (live_after, temporary) =
+            (vec![Regs::NONE; function.inst_limit()], Device(function.subtarget()).temporary_byte());
+        let mut flow = Declared { function, live_after, by_family: Vec::new(), temporary };
         let order: Vec<usize> = function.blocks().map(|block| block.as_u32() as usize).collect();
         liveness::solve(&mut flow, &order, function.block_limit());
         flow.live_after
     }
 
     fn effects(&mut self, inst: Inst) -> Effects {
-        let effects =
-            || Effects::declared(self.function, Device(self.function.subtarget()).temporary_byte(), inst);
+        let effects = || Effects::declared(self.function, self.temporary, inst);
         let Some(family) = self.function.family(inst).map(|family| family.index()) else { return effects() };
         if family >= self.by_family.len() {
             self.by_family.resize(family + 1, None);

@@ -159,13 +159,7 @@ impl<'a> Out<'a> {
     fn long_number(&mut self, value: u64) -> &mut Self {
         let (digits, count) = DIGITS[(value % 10_000) as usize];
         let padded = u32::from_le_bytes(digits) << (32 - 8 * count) | u32::from_le_bytes(*b"0000");
-        match usize::try_from(value / 10_000).ok().and_then(|high| DIGITS.get(high)) {
-            Some(&(high, count)) => {
-                let all = u64::from(u32::from_le_bytes(high)) | u64::from(padded) << (8 * count);
-                self.prefix(&all.to_le_bytes(), usize::from(count) + 4)
-            }
-            None => self.long_number(value / 10_000).prefix(&padded.to_le_bytes(), 4),
-        }
+        self.unsigned(value / 10_000).prefix(&padded.to_le_bytes(), 4)
     }
 
     #[inline(always)]

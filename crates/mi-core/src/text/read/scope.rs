@@ -1,8 +1,9 @@
 //! The numbers that a document uses for its blocks, registers and stack objects.
 
+use cranelift_entity::EntityRef;
 use hashbrown::HashMap;
 
-use crate::desc::{Reg, RegClass};
+use crate::desc::{Reg, RegClass, VReg};
 use crate::ir::{Block, Function, JumpTable, StackSlot};
 use crate::text::error::{Error, Result};
 
@@ -45,6 +46,8 @@ pub struct Scope {
     blocks: NumberMap<Block>,
     /// For each block without a label so far, where it was first mentioned.
     pub unlabelled: Vec<Option<u32>>,
+    /// How many registers were declared in the order of their numbers, which `vregs` then leaves out.
+    first_vregs: u32,
     vregs: NumberMap<Reg>,
     /// Up to this number a register keeps its own, and those below it wait in `skipped_vregs` for their mention.
     pub largest_kept_vreg: usize,
@@ -69,6 +72,7 @@ impl Scope {
             least_room: 0,
             blocks: NumberMap::new(limit),
             unlabelled: Vec::new(),
+            first_vregs: 0,
             vregs: NumberMap::new(limit),
             largest_kept_vreg: 0,
             skipped_vregs: HashMap::new(),
@@ -104,7 +108,7 @@ impl Scope {
     /// The register `%number`, mentioned at `offset`.
     #[inline]
     pub fn vreg(&mut self, number: u32, offset: usize) -> Reg {
-        match *self.vregs.entry(number) {
+        match self.known_vreg(number).or_else(|| *self.vregs.entry(number)) {
             Some(reg) => reg,
             None => self.new_vreg(number, offset),
         }
@@ -127,13 +131,19 @@ impl Scope {
     /// Declares the registers from `%0` up, before any is mentioned.
     pub fn declare_first_registers(&mut self, classes: &[Option<RegClass>]) {
         self.function.reserve_vregs(classes.len() * 3 / 2);
-        self.vregs.dense.extend(classes.iter().map(|&class| Some(self.function.create_vreg(class))));
+        for &class in classes {
+            self.function.create_vreg(class);
+        }
+        self.first_vregs = classes.len() as u32;
         self.unclassed.resize(classes.len(), None);
     }
 
     /// The register `%number`, if it was mentioned before and its number is not a large one.
     #[inline]
     pub fn known_vreg(&self, number: u32) -> Option<Reg> {
+        if number < self.first_vregs {
+            return Some(VReg::new(number as usize).into());
+        }
         *self.vregs.dense.get(number as usize)?
     }
 
