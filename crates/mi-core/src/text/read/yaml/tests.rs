@@ -1,6 +1,6 @@
 use rstest::rstest;
 
-use super::{Kind, Node, parse};
+use super::{Document, Kind, Node, parse};
 
 fn show(node: &Node<'_>) -> String {
     match &node.kind {
