@@ -51,6 +51,8 @@ const LOSING_ONLY_COPY: f32 = 1.3;
 
 /// To a register that holds a spare copy of another.
 const OVERWRITING_COPY: f32 = 0.8;
+/// To where the value that displaces it comes from, so that one of the two must wait in a third register.
+const SWAPPING: f32 = 1.0;
 /// The gain where it can share a `movw` with its neighbour.
 const PAIRING: f32 = 0.3;
 /// To its home, whose guest then moves on, as it would have to later.
@@ -303,15 +305,42 @@ impl LocalAllocator<'_> {
         } else if !(others - claims.written).is_empty() {
             let is_wanted =
                 is_read_here && self.wanted(value).has(register) && !others.intersects(self.wanted(value));
-            way_back + if is_wanted { LOSING_WANTED_COPY } else { LOSING_COPY }
+            let breaks_pair = is_read_here && self.breaks_only_pair(&claims.after, register, others);
+            way_back
+                + if breaks_pair {
+                    LOSING_ONLY_COPY
+                } else if is_wanted {
+                    LOSING_WANTED_COPY
+                } else {
+                    LOSING_COPY
+                }
         } else if self.contents.stored.contains(&value) {
             LOSING_STORED + way_back + nearness
-        } else if !is_home && self.home(value).is_some() && self.leaves_node(value) {
+        } else if !is_home
+            && self.home(value).is_some()
+            && (self.leaves_node(value) || self.is_clobbered(register, next))
+        {
             LOSING_GUEST + nearness / 2.0
         } else {
             LOSING_ONLY_COPY + way_back + nearness
         };
         displaced + loss
+    }
+
+    /// Whether the value in `register` is next read as half of a word, which is whole there and at none of `others`.
+    fn breaks_only_pair(&self, file: &RegisterFile, register: Byte, others: Regs) -> bool {
+        let Some(value) = file.at(register) else { return false };
+        let step = &self.current_node().steps[self.next_use[value.index()] as usize];
+        let is_whole =
+            |port: &Port, at: Byte| [at & !1, at | 1].map(|half| file.at(half)) == port.values.map(Some);
+        (step.inputs.iter().filter(|port| port.is_word()))
+            .any(|port| is_whole(port, register) && !others.bytes().any(|other| is_whole(port, other)))
+    }
+
+    /// Whether a call soon overwrites `register`, before the step at `end`.
+    fn is_clobbered(&self, register: Byte, end: u32) -> bool {
+        let coming = self.current_node().steps[..end as usize].iter().skip(self.index + 1);
+        coming.take(HORIZON).any(|step| step.clobbers.has(register))
     }
 
     /// The registers in which the next step that reads `value` could take it.
@@ -394,6 +423,9 @@ impl LocalAllocator<'_> {
             let mut cost = preference.cost_at(register) + self.first_use(register);
             if after.at(register).is_some_and(|held| self.is_needed(held)) {
                 cost += OVERWRITING_COPY;
+            }
+            if self.contents.registers.at(register).is_some_and(|held| after.at(from) == Some(held)) {
+                cost += SWAPPING;
             }
             if neighbour.is_some()
                 && (register ^ from) & 1 == 0

@@ -32,6 +32,7 @@ pub fn fold(graph: &mut Graph, function: &mut Function) -> bool {
         state: KnownBits::default(),
         has_changed: false,
     };
+    folder.remove_shifted_zeros(graph);
     folder.remove_trivial_phis(graph);
     for index in 0..graph.nodes.len() {
         let mut steps = std::mem::take(&mut graph.nodes[index].steps);
@@ -82,6 +83,25 @@ impl Folder {
 
     fn flag(&self, flag: u32) -> Option<bool> {
         self.state.flag(flag).value().map(|value| value != 0)
+    }
+
+    /// Removes each phi that starts at zero and is only ever shifted by itself, as a byte of a variable shift is.
+    fn remove_shifted_zeros(&mut self, graph: &mut Graph) {
+        let shifts = graph.steps().filter(|step| {
+            matches!(step.op, Op::Unary(LSRRd | ASRRd))
+                || step.op == Op::Binary(ADDRdRr) && step.input(0) == step.input(1)
+        });
+        let sources: HashMap<Value, Value> =
+            shifts.map(|step| (step.outputs[0].value(), step.input(0))).collect();
+        for node in &mut graph.nodes {
+            for phi in node.phis.extract_if(.., |phi| {
+                phi.inputs
+                    .iter()
+                    .all(|input| *input == Value::ZERO || sources.get(input) == Some(&phi.result))
+            }) {
+                (self.aliases[phi.result.index()], self.has_changed) = (Value::ZERO, true);
+            }
+        }
     }
 
     /// Removes each phi that has one input besides itself.

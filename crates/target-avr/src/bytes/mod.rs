@@ -18,6 +18,7 @@ mod nodes;
 mod order;
 mod pointers;
 mod print;
+mod scale;
 mod shifts;
 mod variables;
 mod verify;
@@ -48,6 +49,8 @@ const PHASES: &[Phase] = &[
     ("simplify", simplify),
     ("multiply", multiply::specialise),
     ("simplify", simplify),
+    ("scale", scale::multiply),
+    ("dead-code", |graph, function| _ = dead_code::remove(graph, function)),
     ("share-bases", |graph, _| pointers::share_bases(graph)),
     ("ascend-flash", |graph, _| pointers::ascend_flash(graph)),
     ("branch-on-carry", order::branch_on_carry),

@@ -12,6 +12,11 @@ use crate::op;
 pub fn sink_loads(graph: &mut Graph, function: &Function) {
     /// More loads than there are registers gain nothing by waiting together.
     const MOST_WAITING: usize = 64;
+    let mut reads: Vec<u8> = vec![0; graph.value_count()];
+    let merged = graph.nodes.iter().flat_map(|node| &node.phis).flat_map(|phi| phi.inputs.iter().copied());
+    for value in graph.steps().flat_map(Step::read).chain(merged) {
+        reads[value.index()] = reads[value.index()].saturating_add(1);
+    }
     for node in &mut graph.nodes {
         let mut waiting: Vec<Step> = Vec::new();
         for step in std::mem::take(&mut node.steps) {
@@ -26,8 +31,12 @@ pub fn sink_loads(graph: &mut Graph, function: &Function) {
             // A branch wants its comparison whole, and the last thing before it.
             let is_barrier = is_ordered
                 || matches!(step.op, Op::Store(_) | Op::Kept | Op::WriteStack | Op::Compare(_) | Op::Test);
-            let is_due =
-                |load: &mut Step| is_barrier || step.read().any(|value| value == load.outputs[0].value());
+            let is_read = |load: &Step| step.read().any(|value| value == load.outputs[0].value());
+            // A word that has to be copied is loaded whole, for a `movw`.
+            let copied =
+                waiting.iter().find(|load| is_read(load) && reads[load.outputs[0].value().index()] > 1);
+            let whole = copied.map(|load| load.origin);
+            let is_due = |load: &mut Step| is_barrier || is_read(load) || Some(load.origin) == whole;
             node.steps.extend(waiting.extract_if(.., is_due).map(|load| Step { order: step.order, ..load }));
             node.steps.push(step);
         }

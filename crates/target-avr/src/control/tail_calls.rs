@@ -48,12 +48,14 @@ fn form(editor: &mut Editor, block: BlockId, most_pops: usize) -> Option<()> {
     let mut jump = call.as_jump();
     jump.effects.reads |= editor.abi.preserved | passed_by;
     let (items, end) = ([pops, &[jump]].concat(), current.items.len());
-    editor.splice(block, index..end, &items).then(|| {
-        for register in passed_by.registers() {
-            editor.function.push_operand(jump.origin, RegOperand::read(register).with(RegFlags::IMPLICIT));
-        }
-        editor.keep_branches_in_range();
-        editor.leave(block);
-        editor.note((block, index + items.len() - 1), "tail calls formed");
-    })
+    if !editor.splice(block, index..end, &items) {
+        return None;
+    }
+    for register in passed_by.registers() {
+        editor.function.push_operand(jump.origin, RegOperand::read(register).with(RegFlags::IMPLICIT));
+    }
+    editor.keep_branches_in_range();
+    editor.leave(block);
+    editor.note((block, index + items.len() - 1), "tail calls formed");
+    Some(())
 }

@@ -17,16 +17,22 @@ use crate::semantics::KnownBits;
 pub const SIMPLIFY: Pass =
     body_pass!("avr-simplify", "Propagate constants and copies, and remove dead code", |editor| {
         apply_with_values(editor, &[rules::known::RULES, rules::copies::RULES]);
+        apply(editor, rules::sums::ORDER);
     });
 
 /// `avr-combine`, which forms `movw`, `adiw`, `sbiw` and stepping accesses, once registers are final.
 pub const COMBINE: Pass =
     body_pass!("avr-combine", "Combine byte instructions into word instructions", |editor| {
+        apply(editor, rules::sums::ORDER);
         rules::offsets::fold(editor);
         apply_with_values(editor, &[rules::known::RULES, rules::copies::RULES, rules::words::KNOWN_PAIRS]);
-        for rules in
-            [rules::words::ARITHMETIC, rules::pointers::STEPS, rules::pointers::COPIES, rules::words::MOVES]
-        {
+        for rules in [
+            rules::words::ARITHMETIC,
+            rules::sums::NEGATIONS,
+            rules::pointers::STEPS,
+            rules::pointers::COPIES,
+            rules::words::MOVES,
+        ] {
             apply(editor, rules);
         }
     });

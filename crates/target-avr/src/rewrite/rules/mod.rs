@@ -5,6 +5,7 @@ pub mod globals;
 pub mod known;
 pub mod offsets;
 pub mod pointers;
+pub mod sums;
 pub mod words;
 
 /// How many instructions a rule searches for the rest of its pattern.

@@ -11,7 +11,7 @@ use crate::rewrite::{Changes, Rule, Site, changes};
 pub const STEPS: &[Rule] = &[
     ("pointer steps merged into accesses", step_after),
     ("pointer steps merged into accesses", step_before),
-    ("pointer steps merged into accesses", store_downwards),
+    ("pointer steps merged into accesses", access_downwards),
 ];
 
 pub const COPIES: &[Rule] = &[("pointer copies avoided", walk_with_x)];
@@ -61,18 +61,30 @@ fn step_before(site: &Site<'_>) -> Option<Changes> {
     Some(changes)
 }
 
-/// `st -X, r24; adiw X, 1; st X, r25` => `st X, r25; st -X, r24`, where X dies
-fn store_downwards(site: &Site<'_>) -> Option<Changes> {
-    if let St(PreDecrement(pointer), low) = site.item.asm
-        && let Some([(step, sum), (at, item)]) = site.next()
-        && let St(Displaced(same, 0), high) = item.asm
-        && (sum.asm, same) == (Adiw(pointer, 1), pointer)
-        && !(site.item.effects.is_barrier || item.effects.is_barrier || pair(pointer).has(high))
-        && !item.live.intersects(sum.effects.writes)
+/// `st -X, r24; adiw X, 1; st X, r25` => `st X, r25; st -X, r24`, where X dies or moves back. Likewise with loads.
+fn access_downwards(site: &Site<'_>) -> Option<Changes> {
+    let PreDecrement(pointer) = site.item.asm.location()? else { return None };
+    let [(step, sum), (at, item)] = site.next()?;
+    let are_alike = match (site.item.asm, item.asm) {
+        (St(..), St(..)) => true,
+        (Ld(low, _), Ld(high, _)) => low != high,
+        _ => false,
+    };
+    if !are_alike
+        || sum.asm != Adiw(pointer, 1)
+        || !accesses(item, pointer, 0)
+        || site.item.effects.is_barrier
+        || item.effects.is_barrier
+        || !item.live_flags().is_empty()
     {
-        return changes([(site.at, item.asm), (step, Removed), (at, St(PreDecrement(pointer), low))]);
+        return None;
     }
-    None
+    let mut changes = changes([(site.at, item.asm), (step, Removed), (at, site.item.asm)])?;
+    if item.live.intersects(pair(pointer)) {
+        let back = PointerMove::at(site.body, Site::new(site.body, at).following().next()?.0, pointer);
+        changes.extend(back.filter(|back| back.amount == -1)?.positions().map(|at| (at, Removed)));
+    }
+    Some(changes)
 }
 
 /// `movw Z, X; ld r24, Z; ldd r25, Z+1` => `ld r24, X+; ld r25, X`, where both pointers die
