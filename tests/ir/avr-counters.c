@@ -1,3 +1,3 @@
 // options: -O2 -S
-volatile unsigned limit;
-void wait(void) { for (unsigned char i = 0; i < limit; i++) __asm__ volatile("nop"); }
+void take(unsigned);
+void down(unsigned n) { for (;; n -= 2) { take(n - 1); if (n < 4) break; } }

@@ -5,11 +5,12 @@
 #include <stdint.h>
 #include <stdio.h>
 
-/* Whether a format has this flag or conversion. `w` is a width, `F` a format in flash, and `R` one in RAM.
-   `P` says that only these functions would need avr-libc's `fputc`. */
+/* Whether a format has this flag or conversion. `w` is a width, `:` the precision of a number,
+   `F` a format in flash, and `R` one in RAM. `P` says that only these functions would need avr-libc's `fputc`. */
 _Bool __mi_formats_have(char feature);
 #define HAS __mi_formats_have
 #define IS(letter) (HAS(letter) && c == (letter))
+#define HAS_HEX (HAS('x') || HAS('X') || HAS('p'))
 #define READ(pointer, is_in_flash) ((is_in_flash) ? *(const __flash char *)(uintptr_t)(pointer) : *(pointer))
 #define NEXT() (format++, READ(format - 1, HAS('F') && (!HAS('R') || is_in_flash)))
 
@@ -35,25 +36,32 @@ int __mi_vfprintf(FILE *stream, const char *format, va_list arguments, _Bool is_
       PUT(c, stream);
       continue;
     }
-    char sign = 0, fill = ' ';
+    /* `mark` is the letter of `0x` or `0X`. */
+    char sign = 0, mark = 0, fill = ' ';
     _Bool is_left = 0, is_long = 0, is_flash_text = 0;
     uint8_t width = 0;
     unsigned most = UINT_MAX;
-    for (; IS('-') || IS('0') || IS('+'); c = NEXT()) {
+    for (; IS('-') || IS('0') || IS('+') || IS(' ') || IS('#'); c = NEXT()) {
       if (IS('-'))
         is_left = 1;
-      else if (IS('+'))
-        sign = '+';
+      else if (IS('+') || IS(' '))
+        sign = HAS(' ') ? sign | c : c;
+      else if (IS('#'))
+        mark = 1;
       else
         fill = '0';
     }
     for (; HAS('w') && c >= '0' && c <= '9'; c = NEXT())
       width = 10 * width + c - '0';
-    if (IS('.'))
+    if ((HAS('.') || HAS(':')) && c == '.')
       for (most = 0; c = NEXT(), c >= '0' && c <= '9';)
         most = 10 * most + c - '0';
     if (IS('l'))
       is_long = 1, c = NEXT();
+    while (IS('h'))
+      c = NEXT();
+    if (IS('p'))
+      mark = 1, c = 'x';
 
     /* Each conversion leaves a text that ends with a zero, but for %c, which may print one. */
     char digits[12], *text = digits + sizeof digits - 1;
@@ -63,28 +71,38 @@ int __mi_vfprintf(FILE *stream, const char *format, va_list arguments, _Bool is_
       *--text = va_arg(arguments, int);
     } else if (IS('s') || IS('S')) {
       text = va_arg(arguments, char *), is_flash_text = IS('S');
-    } else if (HAS('d') || HAS('u') || HAS('o') || HAS('x') || HAS('X')) {
+    } else if (HAS('d') || HAS('u') || HAS('o') || HAS_HEX) {
       _Bool is_signed = HAS('d') && (c == 'd' || c == 'i');
-      uint8_t base = IS('o') ? 8 : IS('x') || IS('X') ? 16 : 10;
+      uint8_t base = IS('o') ? 8 : ((HAS('x') || HAS('p')) && c == 'x') || IS('X') ? 16 : 10;
       unsigned long number = is_long ? va_arg(arguments, long) : is_signed ? (long)va_arg(arguments, int) : (long)va_arg(arguments, unsigned);
       if (is_signed && (long)number < 0)
         sign = '-', number = -number;
+      mark = mark && number ? c : 0;
       do {
         uint8_t digit = HAS('l') ? number % base : (unsigned)number % base;
         number = HAS('l') ? number / base : (unsigned)number / base;
-        *--text = (HAS('x') || HAS('X')) && digit > 9 ? digit + c - ('x' - 'a' + 10) : digit + '0';
+        *--text = HAS_HEX && digit > 9 ? digit + c - ('x' - 'a' + 10) : digit + '0';
       } while (number);
+      if (HAS(':') && most != UINT_MAX) {
+        while (digits + sizeof digits - 1 - text < (int)most)
+          *--text = '0';
+        fill = ' ', most = UINT_MAX;
+      }
     }
 
     if (HAS('w')) {
       for (unsigned length = 0; width && (is_letter ? !length : (!HAS('.') || length < most) && READ(text + length, is_flash_text)); length++)
         width--;
       width -= width && sign;
+      if (mark)
+        width = width > 2 ? width - 2 : 0;
       for (; width && !is_left && fill == ' '; width--)
         PUT(' ', stream);
     }
     if (sign)
       PUT(sign, stream);
+    if (mark)
+      PUT('0', stream), PUT(mark, stream);
     for (; HAS('0') && width && !is_left; width--)
       PUT('0', stream);
     for (; (!HAS('.') || most--) && ((c = READ(text, is_flash_text)) || is_letter); text++, is_letter = 0)

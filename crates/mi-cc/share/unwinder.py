@@ -14,6 +14,8 @@ from gdb.unwinder import Unwinder, register_unwinder
 
 # Where gdb sees data.
 RAM: int = 0x800000
+# The ports SPL and SPH.
+STACK_POINTER: tuple[str, str] = ("0x3d", "0x3e")
 # No helper has more instructions.
 LONGEST_HELPER: int = 100
 
@@ -57,7 +59,8 @@ def frame_bytes(code: list[Instruction]) -> int:
     """The bytes of the saves and the variables. Too many for r26 are taken from Y after the call."""
     size = int(code[0].operands[1], 0) + 2
     subtraction = list(takewhile(lambda step: step.mnemonic in ("sbiw", "subi", "sbci"), code[2:]))
-    if code[2 + len(subtraction)].symbol.startswith("__save_registers"):
+    write = code[2 + len(subtraction)]
+    if write.symbol.startswith("__save_registers") or write.mnemonic == "out" and write.operands[0] in STACK_POINTER:
         size += sum(int(step.operands[1], 0) << 8 * index for index, step in enumerate(subtraction))
     return size
 

@@ -221,6 +221,11 @@ impl Invocation {
         self.compiler.iter().map(String::as_str).rfind(|word| word.starts_with("-O"))
     }
 
+    /// The level that clang gets for that. gcc's `-O1` makes small code, so firmware that fits with it might not with clang's.
+    pub fn clang_level(&self) -> Option<&str> {
+        self.level().map(|level| if level == "-O1" { "-Os" } else { level })
+    }
+
     /// The words that the linker itself gets from `-Wl,` and `-Xlinker`, and from the response files among them.
     pub fn linker_words(&self) -> Result<Vec<String>> {
         let options = self.inputs.iter().filter_map(|input| match input {

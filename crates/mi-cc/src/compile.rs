@@ -207,9 +207,8 @@ impl Unit<'_> {
         clang
             .args(invocation.compiler.iter().filter(|word| !is_foreign(word)))
             .args(self.dependency_options());
-        if invocation.level() == Some("-O1") {
-            // gcc's `-O1` makes small code, so firmware that fits with it might not with clang's.
-            clang.args(["-Os", "-U__OPTIMIZE_SIZE__"]);
+        if let Some(level) = invocation.clang_level().filter(|&level| invocation.level() != Some(level)) {
+            clang.args([level, "-U__OPTIMIZE_SIZE__"]);
         }
         if !invocation.has("-nostdinc") {
             clang.args(device.header_options()?);

@@ -9,13 +9,12 @@ use mi_clang::Clang;
 type Variant = (&'static str, Option<&'static str>);
 
 /// Those that gain most come first.
-const VARIANTS: [Variant; 11] = [
+const VARIANTS: [Variant; 10] = [
     ("-Os", Some("rotate-loops")),
     ("-mllvm -rotation-max-header-size=5", None),
     ("", Some("inline-more")),
     ("", Some("inline-less")),
     ("-mllvm -disable-lftr", None),
-    ("-mllvm -disable-lsr", None),
     ("-mllvm -disable-machine-sink", None),
     ("-mllvm -instcombine-code-sinking", None),
     ("-mllvm -enable-gvn-hoist", None),
@@ -26,12 +25,14 @@ const VARIANTS: [Variant; 11] = [
 /// The bytes of code that the search may compile in all, which bounds its time.
 const BUDGET: u64 = 256 << 10;
 
-/// Compiles with each variant in turn, and keeps those that make the `size` less.
+/// Compiles with each variant in turn, and keeps those that make the `size` less. `-Os` has the last try.
 pub fn smallest<T>(
     mut clang: Clang,
     generate: impl Fn(&Clang) -> Result<T>,
     size: fn(&T) -> u64,
 ) -> Result<T> {
+    let mut as_for_size = clang.clone();
+    as_for_size.args(["-Os"]).setting("MI_PROGRAM", "size-level");
     let mut best = generate(&clang)?;
     let attempts = (BUDGET / size(&best).max(1)).max(1);
     for (options, fact) in VARIANTS.into_iter().take(attempts as usize) {
@@ -49,6 +50,9 @@ pub fn smallest<T>(
         if size(&found) < size(&best) {
             (best, clang) = (found, variant);
         }
+    }
+    if attempts as usize > VARIANTS.len() {
+        best = std::cmp::min_by_key(best, generate(&as_for_size)?, size);
     }
     Ok(best)
 }

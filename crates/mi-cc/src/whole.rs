@@ -280,6 +280,16 @@ impl<'a> WholeProgram<'a> {
             && !start_up::ROUTINES.into_iter().any(is_named)
     }
 
+    /// Whether avr-libc's table of vectors is at address 0, and nothing takes a place in it.
+    fn has_default_vectors(&self) -> bool {
+        let claimed = self.claimed.iter().map(|symbol| &symbol.name);
+        let mut names = claimed.chain(&self.named).chain(&self.survey.defined);
+        self.assumed.is_at_zero
+            && self.has_usual_layout()
+            && self.overridden.contains("__vector_default")
+            && !names.any(|name| name.starts_with("__vector") || name == "__bad_interrupt")
+    }
+
     fn drops_unused_sections(&self) -> bool {
         self.words
             .iter()
@@ -350,11 +360,7 @@ impl<'a> WholeProgram<'a> {
             clang.args(NO_CRC_TABLES);
         }
         // Each function has its own level already.
-        clang.args([match invocation.level() {
-            None | Some("-O0") => "-O2",
-            Some("-O1") => "-Os",
-            Some(level) => level,
-        }]);
+        clang.args([invocation.clang_level().filter(|&level| level != "-O0").unwrap_or("-O2")]);
         clang.args(["-ffunction-sections", "-fdata-sections", "-Wno-override-module"]);
         clang.args(invocation.compiler.array_windows().filter(|[option, _]| option == "-mllvm").flatten());
         clang.args(invocation.compiler.iter().filter(|word| *word == "-w")).args([
@@ -369,6 +375,7 @@ impl<'a> WholeProgram<'a> {
             ("linked", true),
             ("all-classes", !self.assumed.is_partial && !self.survey.has_classes),
             ("all-constructors", !self.assumed.is_partial && !has_start_up),
+            ("no-handlers", self.has_default_vectors()),
             ("text-at-zero", self.assumed.is_at_zero),
             ("usual-layout", has_usual_layout),
             ("private-heap", has_usual_layout && self.has_private_heap()),
@@ -473,10 +480,13 @@ impl Compiled {
     }
 }
 
-/// The bytes of `object` that a device holds, before the linker relaxes them.
+/// The bytes of `object` that a device holds before the linker relaxes them, and a guess at those of what it calls.
 fn flash_bytes(object: &Scratch) -> Result<u64> {
+    const LIBRARY_ROUTINE: u64 = 30;
     let bytes = object.read()?;
     let file = object::File::parse(&*bytes)?;
     let is_held = |kind| matches!(kind, SectionKind::Text | SectionKind::Data | SectionKind::ReadOnlyData);
-    Ok(file.sections().filter(|section| is_held(section.kind())).map(|section| section.size()).sum())
+    let own: u64 =
+        file.sections().filter(|section| is_held(section.kind())).map(|section| section.size()).sum();
+    Ok(own + LIBRARY_ROUTINE * file.symbols().filter(ObjectSymbol::is_undefined).count() as u64)
 }

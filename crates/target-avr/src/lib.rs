@@ -46,7 +46,7 @@ pub use control::{LAYOUT, MERGE_TAILS, TAIL_CALLS, THREAD_JUMPS};
 pub use expand::EXPAND_PSEUDO;
 pub use frame::{FRAME, TRIM_SAVES};
 pub use isa::chip::DIRECT_VARIABLES;
-pub use isa::device::Device;
+pub use isa::device::{Device, port};
 pub use isa::{JUMP_TABLE, PRIVATE};
 pub use mi_core;
 pub use pipeline::{PIPELINE, Row};

@@ -107,13 +107,25 @@ fn our_avr_passes_pass_the_checker(#[values("-O2", "-Oz")] level: &str) {
     let outcome = to_assembly(clang(Board::Avr, Library::Shipped, level, "motor.c").env("MI_CHECK", "1"));
     assert_eq!(outcome.status, Some(0), "{}", outcome.err);
     // Each machine pass is proved. Passes on IR that reshape a loop or a switch are not, nor is selection after them.
-    let early = ["counters", "isel", "narrow", "pointers", "remainders", "selects", "shifts", "switches"];
+    let early = [
+        "counters",
+        "induction",
+        "isel",
+        "loop-exits",
+        "narrow",
+        "pointers",
+        "remainders",
+        "selects",
+        "shifts",
+        "switches",
+    ];
     let is_early =
         |line: &&str| early.iter().any(|pass| line.contains(&format!("`avr-{pass}` could not be checked")));
     let (early, others): (Vec<&str>, Vec<&str>) = outcome.err.lines().partition(is_early);
     assert_eq!(others, [""; 0]);
     assert!(
-        early.iter().all(|line| !line.contains("in `crc8`") && !line.contains("in `ring_put`")),
+        early.iter().all(|line| !line.contains("in `ring_put`")
+            && (!line.contains("in `crc8`") || line.contains("loop-exits"))),
         "{early:?}"
     );
 }

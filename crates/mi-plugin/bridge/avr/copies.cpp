@@ -53,6 +53,15 @@ Function *mi_copy_function(Function &function) {
   return CloneFunction(&function, values);
 }
 
+Function *mi_add_helper(Function &model, Text name, FunctionType &signature) {
+  Function *helper = Function::Create(&signature, GlobalValue::ExternalLinkage, model.getAddressSpace(), StringRef(name.data, name.size), model.getParent());
+  for (Attribute attribute : model.getAttributes().getFnAttrs())
+    if (attribute.isStringAttribute() ? attribute.getKindAsString().starts_with("avr-") || attribute.getKindAsString().starts_with("target-")
+                                      : is_contained({Attribute::OptimizeForSize, Attribute::MinSize, Attribute::NoUnwind}, attribute.getKindAsEnum()))
+      helper->addFnAttr(attribute);
+  return helper;
+}
+
 GlobalVariable *mi_gather_variables(Slice<GlobalVariable *> members, Constant &value) {
   auto *all = new GlobalVariable(*members.data[0]->getParent(), value.getType(), false, GlobalValue::PrivateLinkage, &value, ".Lgathered");
   all->setAlignment(Align(1));

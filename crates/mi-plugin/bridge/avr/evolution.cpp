@@ -2,6 +2,7 @@
 #include "llvm/Analysis/AssumptionCache.h"
 #include "llvm/Analysis/LoopInfo.h"
 #include "llvm/Analysis/ScalarEvolutionExpressions.h"
+#include "llvm/Analysis/InstructionSimplify.h"
 #include "llvm/Analysis/TargetLibraryInfo.h"
 #include "llvm/IR/Dominators.h"
 #include "llvm/IR/Module.h"
@@ -43,6 +44,19 @@ int64_t mi_evolution_step(Evolution &self, Value &value, BasicBlock &header) {
   return step ? step->getAPInt().trySExtValue().value_or(0) : 0;
 }
 
+bool mi_evolution_stays(Evolution &self, BasicBlock &exiting, BasicBlock &header, uint64_t &most, bool &isExact) {
+  const Loop *loop = self.loops.getLoopFor(&exiting);
+  if (!loop || loop->getHeader() != &header)
+    return false;
+  const SCEV *exact = self.scalars.getExitCount(loop, &exiting);
+  isExact = isa<SCEVConstant>(exact);
+  auto *bound = dyn_cast<SCEVConstant>(isExact ? exact : self.scalars.getExitCount(loop, &exiting, ScalarEvolution::ConstantMaximum));
+  if (!bound || isa<SCEVCouldNotCompute>(exact) || bound->getAPInt().getActiveBits() > 32)
+    return false;
+  most = bound->getAPInt().getZExtValue();
+  return true;
+}
+
 bool mi_evolution_distance(Evolution &self, Value &from, Value &to, int64_t &bytes) {
   auto *distance = dyn_cast<SCEVConstant>(self.scalars.getMinusSCEV(self.scalars.getSCEV(&to), self.scalars.getSCEV(&from)));
   if (distance)
@@ -50,19 +64,29 @@ bool mi_evolution_distance(Evolution &self, Value &from, Value &to, int64_t &byt
   return distance;
 }
 
-Value *mi_evolution_first(Evolution &self, Value &value, Instruction &before) {
+bool mi_evolution_precedes(Evolution &self, Instruction &first, Instruction &second) {
+  return first.getParent() == second.getParent() ? first.comesBefore(&second) : self.dominators.dominates(first.getParent(), second.getParent());
+}
+
+bool mi_evolution_is_linear(Evolution &self, Value &value, BasicBlock &header) {
   const SCEVAddRecExpr *recurrence = self.recurrence(value);
-  SCEVExpander expander(self.scalars, "first", /*PreserveLCSSA=*/false);
-  auto isIrregular = [](const SCEV *part) {
-    auto *outer = dyn_cast<SCEVAddRecExpr>(part);
-    return outer && !outer->getLoop()->isLoopSimplifyForm();
-  };
-  if (!recurrence || SCEVExprContains(recurrence->getStart(), isIrregular) ||
-      !expander.isSafeToExpandAt(recurrence->getStart(), &before))
+  return recurrence && recurrence->isAffine() && recurrence->getLoop()->getHeader() == &header;
+}
+
+Value *mi_evolution_expand_step(Evolution &self, Value &value, Instruction &before) {
+  const SCEVAddRecExpr *recurrence = self.recurrence(value);
+  if (!recurrence)
     return nullptr;
-  // An outer loop's share is then added up round by round, and not multiplied.
-  expander.disableCanonicalMode();
-  return expander.expandCodeFor(recurrence->getStart(), value.getType(), &before);
+  const SCEV *step = recurrence->getStepRecurrence(self.scalars);
+  SCEVExpander expander(self.scalars, "step", /*PreserveLCSSA=*/false);
+  if (self.scalars.containsAddRecurrence(step) || !expander.isSafeToExpandAt(step, &before))
+    return nullptr;
+  return expander.expandCodeFor(step, nullptr, &before);
+}
+
+Value *mi_simplify_unchecked(Instruction &inst) {
+  inst.dropPoisonGeneratingFlags();
+  return simplifyInstruction(&inst, SimplifyQuery(inst.getDataLayout()));
 }
 }
 

@@ -8,9 +8,13 @@ use crate::Result;
 
 /// The passes on IR that leave what a function does, and what it calls, as it is.
 pub const CHECKED: &[&str] = &[
+    "avr-conditions",
     "avr-counters",
     "avr-divisions",
     "avr-float-tests",
+    "avr-induction",
+    "avr-late-steps",
+    "avr-loop-exits",
     "avr-narrow",
     "avr-pointers",
     "avr-quotients",

@@ -2,10 +2,13 @@
 
 use std::collections::{HashMap, HashSet};
 
-use crate::bridge::ir::{Block, Builder, Predicate, Value};
+use crate::bridge::ir::{Block, Builder, Opcode, Predicate, Value};
 
 /// A byte counts so many rounds.
 pub const MOST_ROUNDS: u64 = 256;
+
+/// The most instructions in a row that a formula may have.
+const DEEPEST_FORMULA: u32 = 12;
 
 /// A loop with one way in.
 pub struct Loop<'m> {
@@ -20,6 +23,28 @@ pub struct Loop<'m> {
 
 pub fn successors(block: Block<'_>) -> impl Iterator<Item = Block<'_>> {
     block.terminator().operands().filter_map(Value::as_block)
+}
+
+/// Whether `inst` is a sum, a product or a conversion, which can run anywhere.
+fn is_term(inst: Value<'_>) -> bool {
+    use Opcode::*;
+    matches!(
+        inst.opcode(),
+        Some(
+            LLVMAdd
+                | LLVMSub
+                | LLVMMul
+                | LLVMShl
+                | LLVMOr
+                | LLVMXor
+                | LLVMAnd
+                | LLVMGetElementPtr
+                | LLVMZExt
+                | LLVMSExt
+                | LLVMTrunc
+                | LLVMPtrToInt
+        )
+    )
 }
 
 /// `starts`, and all that `next` leads to from them.
@@ -84,6 +109,14 @@ impl<'m> Loop<'m> {
         self.members.contains(&block)
     }
 
+    /// Its entry and its latch, if those are all that a new phi needs and code can go at the end of the entry.
+    pub fn edges(&self) -> Option<(Block<'m>, Block<'m>)> {
+        let (&[entry], &[latch]) = (&self.entries[..], &self.latches[..]) else { return None };
+        let first = self.header.instructions()[0];
+        let has_two_ways_in = first.has_opcode(Opcode::LLVMPHI) && first.operands().len() == 2;
+        (has_two_ways_in && entry.terminator().has_opcode(Opcode::LLVMBr)).then_some((entry, latch))
+    }
+
     /// Whether `value` is made in the loop.
     pub fn defines(&self, value: Value<'m>) -> bool {
         value.opcode().is_some() && self.contains(value.block())
@@ -91,6 +124,85 @@ impl<'m> Loop<'m> {
 
     pub fn instructions(&self) -> impl Iterator<Item = Value<'m>> {
         self.blocks.iter().flat_map(|block| block.instructions())
+    }
+
+    /// Whether none of `all`, the loops of its function, lies inside it.
+    pub fn is_innermost(&self, all: &[Self]) -> bool {
+        all.iter().all(|other| other.header == self.header || !self.contains(other.header))
+    }
+
+    /// Adds the instructions that work `value` out from the phis of the header, each after its inputs.
+    ///
+    /// Gives nothing unless they are a few sums, products and conversions.
+    pub fn add_formula(&self, value: Value<'m>, formula: &mut Vec<Value<'m>>) -> Option<()> {
+        self.add_terms(value, formula, DEEPEST_FORMULA)
+    }
+
+    fn add_terms(&self, value: Value<'m>, formula: &mut Vec<Value<'m>>, depth: u32) -> Option<()> {
+        let is_given =
+            !self.defines(value) || value.has_opcode(Opcode::LLVMPHI) && value.block() == self.header;
+        if !is_given && !formula.contains(&value) {
+            for operand in Some(value).filter(|&value| is_term(value))?.operands() {
+                self.add_terms(operand, formula, depth.checked_sub(1)?)?;
+            }
+            formula.push(value);
+        }
+        Some(())
+    }
+
+    /// Works out at the end of `entry` what `value` is in the first round, if it has a [formula](Self::add_formula).
+    pub fn first(&self, value: Value<'m>, entry: Block<'m>) -> Option<Value<'m>> {
+        let (mut formula, mut firsts) = (Vec::new(), HashMap::<Value<'m>, Value<'m>>::new());
+        self.add_formula(value, &mut formula)?;
+        let first = |firsts: &HashMap<Value<'m>, Value<'m>>, value: Value<'m>| match self.defines(value) {
+            true => firsts.get(&value).copied().or_else(|| value.incoming(entry)),
+            false => Some(value),
+        };
+        for inst in formula {
+            let inputs: Vec<Value<'m>> =
+                inst.operands().map(|input| first(&firsts, input)).collect::<Option<_>>()?;
+            firsts.insert(inst, Builder::before(entry.terminator()).redo(inst, &inputs));
+        }
+        first(&firsts, value)
+    }
+
+    /// Erases the phis and the terms of formulas that nothing needs, even where they read each other in a ring.
+    pub fn erase_unused(&self) {
+        let is_removable = |inst: &Value<'m>| is_term(*inst) || inst.has_opcode(Opcode::LLVMPHI);
+        let mut unused: HashSet<Value<'m>> = self.instructions().filter(is_removable).collect();
+        let mut needed: Vec<Value<'m>> = unused
+            .iter()
+            .copied()
+            .filter(|inst| inst.users().iter().any(|user| !unused.contains(user)))
+            .collect();
+        while let Some(inst) = needed.pop() {
+            if unused.remove(&inst) {
+                needed.extend(inst.operands());
+            }
+        }
+        for inst in self.instructions().filter(|inst| unused.contains(inst)) {
+            inst.erase();
+        }
+    }
+
+    /// The bytes of the phis of the header, and of what it reads from before.
+    pub fn carried_bytes(&self) -> u64 {
+        let mut carried: HashSet<Value<'m>> = HashSet::new();
+        let is_carried = |&value: &Value<'m>| {
+            let ty = value.ty();
+            !value.is_constant()
+                && value.allocated_type().is_none()
+                && !self.defines(value)
+                && (ty.bits().or(ty.space()).is_some() || ty.is_float())
+        };
+        for inst in self.instructions() {
+            if inst.has_opcode(Opcode::LLVMPHI) {
+                carried.extend((inst.block() == self.header).then_some(inst));
+            } else {
+                carried.extend(inst.operands().filter(is_carried));
+            }
+        }
+        carried.into_iter().map(|value| value.ty().size()).sum()
     }
 
     /// Whether every way round passes through `block`.
@@ -110,8 +222,9 @@ pub fn walk<'m>(
     step: u64,
     each: impl Fn(&Builder<'m>, &[Value<'m>], u64),
 ) -> Vec<Value<'m>> {
-    let (out, byte) = (Builder::before(place), place.module().int(8));
-    let rounds = count.unsigned().map(|number| number / step).filter(|&number| number <= MOST_ROUNDS);
+    let out = Builder::before(place);
+    let rounds = count.unsigned().map(|number| number / step);
+    let ty = place.module().int(if rounds > Some(MOST_ROUNDS) { 16 } else { 8 });
     let end = rounds.is_none().then(|| out.offset(starts[0], count));
     let (head, rest) = (place.block(), Block::split_before(place));
     let body = rest.insert_before();
@@ -122,7 +235,7 @@ pub fn walk<'m>(
     }
     out.go_to(body);
     let firsts: Vec<Value<'m>> =
-        starts.iter().copied().chain(rounds.map(|rounds| byte.number(rounds as i64))).collect();
+        starts.iter().copied().chain(rounds.map(|rounds| ty.number(rounds as i64))).collect();
     let phis: Vec<Value<'m>> = firsts.iter().map(|first| out.phi(first.ty())).collect();
     let (pointers, counter) = phis.split_at(starts.len());
     for offset in 0..step {
@@ -130,12 +243,12 @@ pub fn walk<'m>(
     }
     let mut nexts: Vec<Value<'m>> =
         pointers.iter().map(|&pointer| out.offset(pointer, count.ty().number(step as i64))).collect();
-    nexts.extend(counter.iter().map(|&left| out.add(left, byte.number(-1))));
+    nexts.extend(counter.iter().map(|&left| out.add(left, ty.number(-1))));
     for ((phi, first), &next) in phis.iter().zip(firsts).zip(&nexts) {
         phi.add_incoming(first, head);
         phi.add_incoming(next, body);
     }
-    let (tested, last) = end.map_or_else(|| (nexts[starts.len()], byte.number(0)), |end| (nexts[0], end));
+    let (tested, last) = end.map_or_else(|| (nexts[starts.len()], ty.number(0)), |end| (nexts[0], end));
     out.branch(out.compare(Predicate::LLVMIntEQ, tested, last), rest, body);
     nexts.truncate(starts.len());
     nexts

@@ -114,9 +114,12 @@ const PASSES: &[IrPass] = &[
     ("avr-quick-routines", &[Point::Generation], optimize::routines::run),
     ("avr-quick-floats", &[Point::Generation], optimize::floats::run),
     ("avr-float-tests", &[Point::Generation], optimize::float_tests::run),
+    ("avr-variadic-calls", &[Point::Generation], optimize::variadic_calls::run),
     ("avr-gather-variables", &[Point::Generation], optimize::gathering::run),
     ("avr-far-pointers", &[Point::Selection], repair::far_pointers::lower),
+    ("avr-induction", &[Point::Selection], optimize::induction::run),
     ("avr-pointers", &[Point::Selection], optimize::pointers::run),
+    ("avr-loop-exits", &[Point::Selection], optimize::exits::run),
     ("avr-counters", &[Point::Selection], optimize::counters::run),
     ("avr-block-loops", &[Point::Selection], optimize::blocks::run),
     ("avr-narrow", &[Point::Selection], optimize::narrowing::run),
@@ -124,9 +127,12 @@ const PASSES: &[IrPass] = &[
     ("avr-switches", &[Point::Selection], optimize::switches::run),
     ("avr-divisions", &[Point::Selection], optimize::division::run),
     ("avr-quotients", &[Point::Selection], repair::quotients::run),
+    ("avr-conditions", &[Point::Selection], optimize::conditions::run),
     ("avr-shifts", &[Point::Selection], optimize::shifts::run),
     ("avr-private-calls", &[Point::Selection], optimize::program::mark_private),
+    ("avr-whole-program", &[Point::Selection], optimize::program::mark_uninterrupted),
     ("avr-selects", &[Point::Selection], repair::selects::run),
+    ("avr-late-steps", &[Point::Selection], optimize::steps::run),
     ("avr-assembly", &[Point::Selection], repair::assembly::run),
     ("avr-volatile-order", &[Point::Selection], repair::volatiles::run),
     ("avr-long-blocks", &[Point::Selection], optimize::long_blocks::run),
@@ -157,6 +163,9 @@ pub fn is_on(triple: &str) -> bool {
 pub fn prepare() {
     if switches::is_enabled(optimize::inlining::NAME) {
         optimize::inlining::prepare();
+    }
+    if switches::is_enabled(optimize::induction::NAME) {
+        optimize::induction::prepare();
     }
 }
 

@@ -79,7 +79,7 @@ pub fn write_stack_pointer(out: &mut Emit, src: Word) {
         out.output(port::SPL, src.lo);
     } else if out.device.guards_stack_pointer() {
         out.output(port::SPL, src.lo).output(port::SPH, src.hi);
-    } else if out.is_before_interrupts() && out.chip.has_wide_stack() {
+    } else if (out.is_before_interrupts() || !out.chip.has_interrupts()) && out.chip.has_wide_stack() {
         out.output(port::SPH, src.hi).output(port::SPL, src.lo);
     } else if out.temporary_is_free() {
         let saved = Value::new(out.device.temporary());

@@ -96,6 +96,8 @@ impl StackPointerCopies {
             vec![Asm::Out(spl, Y)]
         } else if device.guards_stack_pointer() {
             vec![Asm::Out(spl, Y), Asm::Out(sph, Y + 1)]
+        } else if !chip.has_interrupts() && chip.has_wide_stack() {
+            vec![Asm::Out(sph, Y + 1), Asm::Out(spl, Y)]
         } else {
             let saved = device.temporary_byte();
             let mut code = vec![Asm::In(saved, sreg), Asm::Bclr(flag::I as u8)];

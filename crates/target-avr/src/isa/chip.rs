@@ -35,6 +35,11 @@ impl<'f> Chip<'f> {
         self.stated("avr-sph") == Some(false)
     }
 
+    /// Whether an interrupt can come and then return.
+    pub fn has_interrupts(self) -> bool {
+        self.stated("avr-interrupts").unwrap_or(true)
+    }
+
     /// Whether SPH exists.
     pub fn has_sph(self) -> bool {
         self.stated("avr-sph").unwrap_or_else(|| self.core().has_sph())

@@ -186,12 +186,12 @@ fn has_vfprintf(options: &str, body: &str) -> bool {
 
 #[rstest]
 #[ignore = "needs LLVM 22, avr-gcc and simavr"]
-fn a_cut_printf_prints_what_avr_libcs_does(#[values(2, 5, 12, 60)] count: usize) {
+fn a_cut_printf_prints_what_avr_libcs_does(#[values(2, 5, 12, 100)] count: usize) {
     let numbers =
         select(vec![0i64, 1, -1, 9, 10, 255, -32768, 32767, 65535, 1_000_000, -2_147_483_648, 0xdead_beef]);
-    let flags = proptest::sample::subsequence(vec!["-", "+", "0"], 0..3);
+    let flags = proptest::sample::subsequence(vec!["-", "+", " ", "#", "0"], 0..4);
     let field =
-        (select(b"diuoxXcsS".to_vec()), flags, select(vec!["", "", "1", "3", "12"]), any::<bool>(), numbers);
+        (select(b"diuoxXpcsS".to_vec()), flags, select(vec!["", "", "1", "3", "12"]), any::<bool>(), numbers);
     let mut body = String::new();
     let fields = proptest::collection::vec(field, count..count + 1)
         .new_tree(&mut TestRunner::deterministic())
@@ -200,14 +200,25 @@ fn a_cut_printf_prints_what_avr_libcs_does(#[values(2, 5, 12, 60)] count: usize)
     for (index, (conversion, mut flags, width, is_long, number)) in fields.into_iter().enumerate() {
         let conversion = char::from(conversion);
         flags.retain(|&flag| {
-            flag == "-" || "di".contains(conversion) || flag == "0" && "uoxX".contains(conversion)
+            let takers = match flag {
+                "-" => return true,
+                "0" => "diuoxXp",
+                "#" => "xX",
+                _ => "di",
+            };
+            takers.contains(conversion)
         });
         let (modifier, argument) = match conversion {
             'c' => ("", "'@' + one".to_owned()),
             's' => (if is_long { ".2" } else { "" }, "buffer".to_owned()),
             'S' => (if is_long { ".0" } else { "" }, "PSTR(\"flash\")".to_owned()),
+            'p' => ("", format!("(char *)(int){number} + zero")),
             _ => (
-                if is_long { "l" } else { "" },
+                if is_long {
+                    ["l", ".10l", ".3l"][index % 3]
+                } else {
+                    ["", "h", ".1", ".4hh", ""][index % 5]
+                },
                 format!("({}){number} + zero", if is_long { "long" } else { "int" }),
             ),
         };
@@ -227,7 +238,7 @@ fn a_cut_printf_prints_what_avr_libcs_does(#[values(2, 5, 12, 60)] count: usize)
 
 #[rstest]
 #[case::an_unknown_format("", r#"strcpy(buffer, "%d"); printf(buffer + zero, one);"#)]
-#[case::a_rare_conversion("", r#"printf("%#x", one);"#)]
+#[case::a_rare_conversion("", r#"printf("%#o", one);"#)]
 #[case::its_address("", r#"static int (*volatile print)(const char *, ...) = printf; print("%d", one);"#)]
 #[case::the_users_choice("-Wl,-u,vfprintf -lprintf_min", r#"printf("%4d", one);"#)]
 #[ignore = "needs LLVM 22, avr-gcc and simavr"]
@@ -249,4 +260,71 @@ fn puts_is_cut_with_printf(#[case] options: &str, #[case] has_puts: bool) {
         }"#;
     let (project, _) = build("atmega328p", &format!("-Os -Wl,--gc-sections {options}"), source);
     assert_eq!(project.shell("avr-nm a.elf").success().contains(" puts\n"), has_puts);
+}
+
+#[rstest]
+#[case::of_the_library(
+    r#"printf("%d ", one), printf("%u ", zero), printf("%lx ", 70000L * one), printf("%ld", -9L * one);"#,
+    "printf"
+)]
+#[case::its_own("put('0' + add(1, one), 0), put('0' + add(1, 5), 0), put('0' + add(2, one, 2), 0);", "add")]
+#[ignore = "needs LLVM 22, avr-gcc and simavr"]
+fn variadic_calls_share_their_pushes(#[case] body: &str, #[case] helper: &str) {
+    let source = format!(
+        "OUT static int add(int count, ...) {{
+          va_list all; va_start(all, count); int sum = 0; while (count--) sum += va_arg(all, int); return sum; }}
+        static void run() {{ {body} }}"
+    );
+    let symbols = build("atmega328p", "-Os", &source).0.shell("avr-nm a.elf").success();
+    assert!(symbols.lines().any(|line| line.contains(helper) && line.contains(".shared")), "{symbols}");
+}
+
+#[test]
+#[ignore = "needs LLVM 22, avr-gcc and simavr"]
+fn a_variadic_function_that_reads_its_return_address_sees_its_caller() {
+    let source = "OUT static void *from(int, ...) { return __builtin_return_address(0); }
+        static void run() { put('0' + (from(1, one) == from(2, zero)), 0); }";
+    assert!(!build("atmega328p", "-Os", source).0.shell("avr-nm a.elf").success().contains(".shared"));
+}
+
+#[rstest]
+#[case::no_caller_reads_it("", false)]
+#[case::one_reads_it("put(second, 0);", true)]
+#[case::one_hands_it_on("say(&second);", true)]
+#[ignore = "needs LLVM 22, avr-gcc and simavr"]
+fn a_result_goes_if_no_caller_reads_it(#[case] end: &str, #[case] is_kept: bool) {
+    let source = format!(
+        "OUT static void find(char *a, char *b) {{ *a = '0' + one; *b = zero * 0x5b; }}
+        static void run() {{ char a, first, second; find(&a, &first); put(a, 0); find(&a, &second); put(a, 0); {end} }}"
+    );
+    let code = build("atmega328p", "-Os", &source).0.shell("avr-objdump -d a.elf").success();
+    assert_eq!(code.contains("0x5B"), is_kept);
+}
+
+#[rstest]
+#[case::no_interrupts("", "", false)]
+#[case::a_handler("ISR(INT0_vect) {}", "", true)]
+#[case::a_handler_in_assembly(r#"__asm__(".global __vector_1 \n __vector_1: reti");"#, "", true)]
+#[case::a_vector_from_the_linker(
+    r#"extern "C" __attribute__((used, naked)) void quick() { reti(); }"#,
+    "-Wl,--defsym=__vector_1=quick",
+    true
+)]
+#[case::enabled_for_a_boot_loader("__attribute__((constructor)) static void on() { sei(); }", "", true)]
+#[ignore = "needs LLVM 22, avr-gcc and simavr"]
+fn a_frame_holds_interrupts_off_unless_there_are_none(
+    #[case] more: &str,
+    #[case] options: &str,
+    #[case] is_guarded: bool,
+) {
+    let source = format!(
+        "#include <avr/interrupt.h>\n {more}
+        extern \"C\" OUT void framed() {{ volatile char text[40]; text[one] = 'k'; put(text[1], 0); }}
+        static void run() {{ framed(); }}"
+    );
+    let (project, _) = build("atmega328p", &format!("-O2 {options}"), &source);
+    assert_eq!(
+        project.shell("avr-objdump -d a.elf | sed -n '/<framed>:/,/ret/p'").success().contains("cli"),
+        is_guarded
+    );
 }

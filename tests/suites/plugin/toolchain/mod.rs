@@ -6,6 +6,7 @@ mod dialect;
 mod fallback;
 mod heap;
 mod layout;
+mod loops;
 mod memory;
 mod ports;
 mod stack;

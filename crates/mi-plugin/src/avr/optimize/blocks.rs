@@ -1,6 +1,6 @@
 //! Fills and copies a known number of bytes with a loop in place.
 //!
-//! The loop is about as short as the call, and leaves most registers alone. For speed it is unrolled.
+//! The loop is about as short as the call, and leaves most registers alone. For speed it is unrolled, and at `-Os` so is a long fill.
 
 use target_avr::Device;
 
@@ -12,7 +12,7 @@ use crate::bridge::ir::{Builder, Module, Value};
 const FEWEST_BYTES: u64 = 9;
 /// The bytes of one round, for speed.
 const UNROLLED: u64 = 4;
-/// A copy in place is two words longer than a call, so with more copies the routine pays.
+/// A copy or an unrolled fill in place is two words longer than a call, so with more copies the routine pays.
 const MOST_COPIES: usize = 3;
 
 pub fn run(module: &mut Module<'_>, _: Device<'_>) {
@@ -25,11 +25,23 @@ pub fn run(module: &mut Module<'_>, _: Device<'_>) {
     };
     let saves_routine =
         long().count() <= MOST_COPIES && long().all(|bytes| bytes.is_some_and(|bytes| bytes <= MOST_ROUNDS));
+    let long_fills = || {
+        fills
+            .iter()
+            .map(|fill| fill.operand(2).unsigned())
+            .filter(|bytes| bytes.is_none_or(|bytes| bytes > MOST_ROUNDS))
+    };
+    let saves_memset = long_fills().count() <= MOST_COPIES && long_fills().all(|bytes| bytes.is_some());
     for (call, is_copy) in
         fills.iter().map(|&fill| (fill, false)).chain(copies.iter().map(|&copy| (copy, true)))
     {
         let (function, count) = (call.block().function(), call.operand(2).unsigned().unwrap_or(0));
-        let step = if Goal::of(function) == Goal::Speed { UNROLLED } else { 1 };
+        let is_unrolled = match Goal::of(function) {
+            Goal::Speed => true,
+            Goal::Size => !is_copy && count > MOST_ROUNDS && saves_memset,
+            Goal::MinSize => false,
+        };
+        let step = if is_unrolled { UNROLLED } else { 1 };
         let is_short = count <= MOST_ROUNDS && (!is_copy || saves_routine);
         if (FEWEST_BYTES..0x8000).contains(&count)
             && (step > 1 || is_short)

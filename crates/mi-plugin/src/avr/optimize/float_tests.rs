@@ -3,10 +3,13 @@
 use target_avr::Device;
 
 use super::cost::Goal;
+use crate::avr::facts::is_known;
 use crate::bridge::ir::Predicate::{self, *};
 use crate::bridge::ir::RealPredicate::{self, *};
-use crate::bridge::ir::{Builder, Module};
+use crate::bridge::ir::{Builder, Module, Value};
 
+/// Two comparisons are longer than a call. So many of them are still shorter than the library's routine.
+const MOST_LONG_TESTS: usize = 4;
 const SIGN: u32 = 1 << 31;
 const INFINITY: u32 = f32::INFINITY.to_bits();
 
@@ -15,6 +18,8 @@ const INFINITY: u32 = f32::INFINITY.to_bits();
 enum Test {
     /// The bits under a mask have a value.
     Equals { mask: u32, value: u32 },
+    /// The bits of a number without a sign are less than these.
+    Below(u32),
     /// Two comparisons hold. The second rules out the NaNs that pass the first.
     Between([(Predicate, u32); 2]),
 }
@@ -25,21 +30,26 @@ fn above(bound: f32) -> Test {
     Test::Between([first, (LLVMIntSLE, INFINITY)])
 }
 
-fn below(bound: f32) -> Test {
+fn below(bound: f32, is_absolute: bool) -> Test {
     let magnitude = bound.abs().to_bits();
+    if is_absolute && bound > 0.0 {
+        return Test::Below(magnitude);
+    }
     let first = if bound > 0.0 { (LLVMIntSLT, magnitude) } else { (LLVMIntUGT, SIGN | magnitude) };
     Test::Between([first, (LLVMIntULE, SIGN | INFINITY)])
 }
 
 /// The test for `predicate` against a finite `bound`, and whether its result is to be inverted.
-fn test(predicate: RealPredicate, bound: f32) -> Option<(Test, bool)> {
+///
+/// `is_absolute` says that the tested number has no sign.
+fn test(predicate: RealPredicate, bound: f32, is_absolute: bool) -> Option<(Test, bool)> {
     let mask = if bound == 0.0 { !SIGN } else { !0 };
     let test = match predicate {
         LLVMRealOEQ | LLVMRealUNE => Test::Equals { mask, value: bound.to_bits() & mask },
         LLVMRealOGT | LLVMRealULE => above(bound),
         LLVMRealOGE | LLVMRealULT => above(bound.next_down()),
-        LLVMRealOLT | LLVMRealUGE => below(bound),
-        LLVMRealOLE | LLVMRealUGT => below(bound.next_up()),
+        LLVMRealOLT | LLVMRealUGE => below(bound, is_absolute),
+        LLVMRealOLE | LLVMRealUGT => below(bound.next_up(), is_absolute),
         _ => return None,
     };
     let is_inverted =
@@ -47,17 +57,24 @@ fn test(predicate: RealPredicate, bound: f32) -> Option<(Test, bool)> {
     bound.is_finite().then_some((test, is_inverted))
 }
 
+/// The test that can stand for the comparison `inst`, as [`test`] gives it.
+fn test_for(inst: Value<'_>) -> Option<(Test, bool)> {
+    let is_absolute = inst.operand(0).callee().is_some_and(|callee| callee.name() == "llvm.fabs.f32");
+    test(inst.real_predicate()?, inst.operand(1).float()?, is_absolute)
+}
+
 pub fn run(module: &mut Module<'_>, _: Device<'_>) {
-    for inst in module.instructions() {
-        let Some(predicate) = inst.real_predicate() else { continue };
-        let function = inst.block().function();
-        let Some((test, is_inverted)) = inst.operand(1).float().and_then(|bound| test(predicate, bound))
-        else {
+    let all: Vec<Value<'_>> = module.instructions().filter(|inst| inst.real_predicate().is_some()).collect();
+    let is_long = |inst: &&Value<'_>| matches!(test_for(**inst), Some((Test::Between(_), _)));
+    let saves_routine = is_known("linked")
+        && all.iter().all(|&inst| test_for(inst).is_some())
+        && all.iter().filter(is_long).count() <= MOST_LONG_TESTS;
+    for &inst in &all {
+        let (Some((test, is_inverted)), function) = (test_for(inst), inst.block().function()) else {
             continue;
         };
-        // Two comparisons are longer than a call.
         if function.has_attribute("optnone")
-            || Goal::of(function) > Goal::Speed && matches!(test, Test::Between(_))
+            || Goal::of(function) > Goal::Speed && is_long(&&inst) && !saves_routine
         {
             continue;
         }
@@ -67,6 +84,7 @@ pub fn run(module: &mut Module<'_>, _: Device<'_>) {
             Test::Equals { mask, value } => {
                 out.compare(LLVMIntEQ, out.and(bits, number(mask)), number(value))
             }
+            Test::Below(bound) => out.compare(LLVMIntULT, bits, number(bound)),
             Test::Between(both) => {
                 let [first, second] =
                     both.map(|(predicate, bound)| out.compare(predicate, bits, number(bound)));
@@ -86,7 +104,7 @@ mod tests {
     use super::*;
 
     fn holds(predicate: RealPredicate, bits: u32, bound: f32) -> bool {
-        let (test, is_inverted) = test(predicate, bound).unwrap();
+        let (test, is_inverted) = test(predicate, bound, bits & SIGN == 0 && bits & 2 == 0).unwrap();
         let compare = |(predicate, other): (Predicate, u32)| match predicate {
             LLVMIntULT => bits < other,
             LLVMIntULE => bits <= other,
@@ -99,6 +117,7 @@ mod tests {
         is_inverted
             != match test {
                 Test::Equals { mask, value } => bits & mask == value,
+                Test::Below(bound) => bits < bound,
                 Test::Between(both) => both.into_iter().all(compare),
             }
     }

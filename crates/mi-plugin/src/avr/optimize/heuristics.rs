@@ -20,8 +20,6 @@ const ALWAYS: &[(&str, &str)] = &[
     ("replexitval", "never"),
     // A value that is made later keeps its operands alive for longer, and those are often wider.
     ("instcombine-code-sinking", "false"),
-    // LLVM counts a step of a pointer as an instruction, and a wide one as a single register.
-    ("lsr-insns-cost", "false"),
     // A counter of one byte stays one. `avr-indices` adds a word where a pointer can come of it.
     ("indvars-widen-indvars", "false"),
     // Any other order may put a computation between the two writes of a timed sequence.
@@ -71,10 +69,12 @@ pub fn hasten_handlers(module: &mut Module<'_>, _: Device<'_>) {
 /// Marks a function that has lost `minsize` for the time being.
 const SUSPENDED: &str = "avr-minsize";
 
-/// At `-Oz` LLVM rotates no loop, and so misses what follows from that. mi-cc tries it both ways.
+/// At `-Oz` LLVM rotates no loop, and so misses what follows from that. mi-cc tries it both ways, and all as at `-Os`.
 pub fn suspend_minsize(module: &mut Module<'_>, _: Device<'_>) {
     for function in module.definitions() {
-        if is_known("rotate-loops") && function.has_attribute("minsize") {
+        if is_known("size-level") {
+            function.remove_attribute("minsize");
+        } else if is_known("rotate-loops") && function.has_attribute("minsize") {
             function.remove_attribute("minsize");
             function.set_attribute(SUSPENDED, "");
         }

@@ -65,14 +65,14 @@ fn offset_from<'m>(byte: Value<'m>, element: Value<'m>, body: &Loop<'m>) -> Opti
 }
 
 fn widen<'m>(byte: Value<'m>, body: &Loop<'m>) -> Option<()> {
-    let (&[entry], &[latch]) = (&body.entries[..], &body.latches[..]) else { return None };
+    let (entry, latch) = body.edges()?;
     let (previous, step) = split_sum(byte.incoming(latch)?);
-    if byte.ty().bits() != Some(8) || byte.operands().len() != 2 || previous != byte || step.abs() != 1 {
+    if byte.ty().bits() != Some(8) || previous != byte || step.abs() != 1 {
         return None;
     }
     let elements: Vec<(Value<'m>, i64)> =
         body.instructions().filter_map(|inst| Some((inst, offset_from(byte, inst, body)?))).collect();
-    if elements.is_empty() || !entry.terminator().has_opcode(LLVMBr) {
+    if elements.is_empty() {
         return None;
     }
     let word = byte.module().int(16);

@@ -4,7 +4,7 @@
 //! multiplication like a jump. So each call gets a threshold of its own: what the call may grow by, divided
 //! by the words that an instruction of its callee takes on average.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use super::cost::{Goal, call_words, words};
 use crate::avr::facts::is_known;
@@ -120,6 +120,7 @@ pub fn appraise(function: Value<'_>) {
     let depth = function.attribute_number(DEPTH).unwrap_or(0);
     let ends_chain = depth >= DEEPEST && size > LARGEST_DEEP && !function.has_attribute("alwaysinline");
     let bias = OTHER_ATTEMPT * (f32::from(is_known("inline-more")) - f32::from(is_known("inline-less")));
+    let mut is_hot: HashMap<Value<'_>, bool> = HashMap::new();
     for call in calls {
         let caller = call.block().function();
         if !ends_chain && depth >= caller.attribute_number(DEPTH).unwrap_or(0) {
@@ -134,7 +135,7 @@ pub fn appraise(function: Value<'_>) {
         let goal = if is_last { Goal::MinSize } else { Goal::of(caller) };
         let allowance = match (goal, goal < Goal::MinSize && is_in_loop(call.block())) {
             (Goal::Speed, true) => 60.0,
-            (Goal::Speed, false) if may_be_hot(caller, 2) => 15.0,
+            (Goal::Speed, false) if *is_hot.entry(caller).or_insert_with(|| may_be_hot(caller, 2)) => 15.0,
             (Goal::Speed, false) => 4.0,
             (_, true) => 2.0,
             (_, false) => -2.0,

@@ -1,35 +1,43 @@
 //! Says which upper bytes are zero, so that they are neither computed nor compared.
 
+use std::collections::HashMap;
+
 use target_avr::Device;
 
 use crate::avr::loops::loops;
-use crate::bridge::ir::{Block, Builder, Evolution, Module, Opcode, Value};
+use crate::bridge::ir::{Block, Builder, Evolution, Module, Opcode, Type, Value};
 
 pub fn run(module: &mut Module<'_>, _: Device<'_>) {
     for function in module.definitions().filter(|function| !function.has_attribute("optnone")) {
-        for (inst, bits) in narrow_counters(function) {
+        let (counters, indices) = bounds_in_loops(function);
+        for (inst, bits) in counters {
             mask(inst, bits);
         }
         for inst in function.instructions() {
-            narrow_index(inst);
+            narrow_index(inst, indices.get(&inst).copied());
         }
     }
 }
 
-/// The phis and sums in loops whose upper bytes are zero, each with the bits of its other bytes.
-fn narrow_counters(function: Value<'_>) -> Vec<(Value<'_>, u32)> {
-    let all = loops(function);
-    let Some(evolution) = all.first().map(|_| Evolution::of(function)) else { return Vec::new() };
+/// The phis, sums and products in loops whose upper bytes are zero, each with the bits of its other bytes.
+/// Also the largest index of each element there.
+fn bounds_in_loops(function: Value<'_>) -> (Vec<(Value<'_>, u32)>, HashMap<Value<'_>, u64>) {
+    let (all, mut counters, mut indices) = (loops(function), Vec::new(), HashMap::new());
+    let Some(evolution) = all.first().map(|_| Evolution::of(function)) else { return (counters, indices) };
     let blocks = function.blocks().into_iter().filter(|&block| all.iter().any(|other| other.contains(block)));
-    let counters = blocks
-        .flat_map(Block::instructions)
-        .filter(|inst| matches!(inst.opcode(), Some(Opcode::LLVMPHI | Opcode::LLVMAdd)));
-    let narrow = counters.filter_map(|inst| {
-        let width = inst.ty().bits().filter(|&bits| bits <= 64)?;
-        Some((inst, (evolution.maximum(inst).max(1).ilog2() + 1).next_multiple_of(8)))
-            .filter(|&(_, bits)| bits < width)
-    });
-    narrow.collect()
+    for inst in blocks.flat_map(Block::instructions) {
+        if inst.stride().is_some() && inst.operand(1).ty().bits() == Some(16) {
+            indices.insert(inst, evolution.maximum(inst.operand(1)));
+        } else if let Some(Opcode::LLVMPHI | Opcode::LLVMAdd | Opcode::LLVMShl | Opcode::LLVMMul) =
+            inst.opcode()
+            && let Some(width @ 9..=64) = inst.ty().bits()
+            && let bits = (evolution.maximum(inst).max(1).ilog2() + 1).next_multiple_of(8)
+            && bits < width
+        {
+            counters.push((inst, bits));
+        }
+    }
+    (counters, indices)
 }
 
 /// Lets all that read `inst` read its low `bits` only.
@@ -40,16 +48,19 @@ fn mask(inst: Value<'_>, bits: u32) {
     masked.set_operand(0, inst);
 }
 
-/// An index into a small array fits a byte, and its offset may too.
-fn narrow_index(element: Value<'_>) -> Option<()> {
-    let stride = element.stride().filter(|&bytes| bytes > 0 && element.is_in_bounds())?;
+/// An index that is at most `largest`, or that is one into a small array, fits a byte. Its offset may too.
+fn narrow_index(element: Value<'_>, largest: Option<u64>) -> Option<()> {
+    let stride = element.stride().filter(|&bytes| bytes > 0 && !element.operand(1).is_constant())?;
     let (array, index) = (element.operand(0), element.operand(1));
+    let is_single = |_: &u64| array.opcode().is_none() || array.operand(0).unsigned() == Some(1);
     // Code that walks a section of several arrays counts on more than one.
-    let size = array
-        .certain_size()
-        .filter(|&size| size / stride < 0x100 && size > stride && array.section().is_empty())?;
+    let size = (array.certain_size().or(array.allocated_type().map(Type::size)))
+        .filter(|&size| element.is_in_bounds() && size > stride && array.section().is_empty())
+        .filter(is_single);
+    let last =
+        size.map(|size| size / stride).into_iter().chain(largest).min().filter(|&last| last < 0x100)?;
     let (out, byte) = (Builder::before(element), element.module().int(8));
-    if stride > 1 && size < 0x100 {
+    if stride > 1 && last * stride < 0x100 {
         let offset = out.mul(out.convert(index, byte), byte.number(stride as i64));
         element.replace(out.offset(array, out.convert(offset, index.ty())));
     } else if stride > 1 || index.has_opcode(Opcode::LLVMSExt) {

@@ -30,19 +30,25 @@ fn scan(format: &[u8], features: &mut BTreeSet<u8>) -> Option<()> {
                 .unwrap_or_default()
         };
         let (flags, width, point, precision, long) =
-            (take(b"-0+"), take(b"0123456789"), take(b"."), take(b"0123456789"), take(b"l"));
+            (take(b"-0+ #"), take(b"0123456789"), take(b"."), take(b"0123456789"), take(b"lh"));
         let conversion = *rest.split_off_first()?;
         let allowed: &[u8] = match conversion {
-            b'd' | b'i' => b"-0+wl",
-            b'u' | b'o' | b'x' | b'X' => b"-0wl",
+            b'd' | b'i' => b"-0+ w:lh",
+            b'u' | b'o' => b"-0w:lh",
+            b'x' | b'X' => b"-0#w:lh",
+            b'p' => b"-0w",
             b's' | b'S' => b"-w.",
             b'c' => b"-w",
             b'%' => b"",
             _ => return None,
         };
+        // The digits of a number, with the zeros of its precision, must fit that file's buffer.
+        let fits = matches!(precision, [b'1'..=b'9'] | b"10");
+        let point = if point == b"." && fits && allowed.contains(&b':') { b":" } else { point };
         let found = [flags, point, long, &b"w"[..usize::from(!width.is_empty())]].concat();
         if width.len().max(precision.len()) > MOST_DIGITS
-            || point.len().max(long.len()) > 1
+            || point.len() > 1
+            || !matches!(long, b"" | b"l" | b"h" | b"hh")
             || found.iter().any(|letter| !allowed.contains(letter))
         {
             return None;
@@ -163,7 +169,9 @@ mod tests {
     #[case("%i%% of %-12.3s at %08lX", Some("%-.0Xdlsw"))]
     #[case("%f", None)]
     #[case("%lld", None)]
-    #[case("%.2d", None)]
+    #[case("% .2hd %#x %p", Some(" #:dhpx"))]
+    #[case("%.0d", None)]
+    #[case("%#o", None)]
     #[case("%*d", None)]
     #[case("%300s", None)]
     #[case("50%", None)]

@@ -3,7 +3,7 @@
 use target_avr::Device;
 
 use super::virtuals::{VIRTUAL_LOAD, devirtualise};
-use super::{constants, fields};
+use super::{constants, fields, results};
 use crate::avr::facts::is_known;
 use crate::avr::repair::constructors::take;
 use crate::avr::repair::flash::FLASH;
@@ -42,12 +42,15 @@ pub fn open(module: &mut Module<'_>, device: Device<'_>) {
     }
 }
 
+/// The arrays of what is marked as used.
+fn lists_of_used<'m>(module: &'m Module<'_>) -> impl Iterator<Item = Value<'m>> {
+    ["llvm.used", "llvm.compiler.used"].into_iter().filter_map(|name| module.variable(name)?.initializer())
+}
+
 /// `-fwhole-program` promises that other files need only `main`, and what is marked as used.
 fn hide(module: &Module<'_>) {
-    let lists = ["llvm.used", "llvm.compiler.used"]
-        .into_iter()
-        .filter_map(|name| module.variable(name)?.initializer());
-    let used: Vec<Value<'_>> = lists.flat_map(Value::operands).map(Value::underlying_object).collect();
+    let used: Vec<Value<'_>> =
+        lists_of_used(module).flat_map(Value::operands).map(Value::underlying_object).collect();
     for global in module.functions().into_iter().chain(module.variables()) {
         let name = global.name();
         if !global.is_declaration() && name != "main" && !name.starts_with("llvm.") && !used.contains(&global)
@@ -80,6 +83,11 @@ pub fn close(module: &mut Module<'_>, _: Device<'_>) {
     module.run_passes(&format!(
         "globalopt,ipsccp,deadargelim,{TIDY},cgscc(inline,argpromotion),globalopt,globaldce"
     ));
+    if results::drop_unread(module) {
+        module.run_passes(&format!(
+            "function(adce,loop(loop-deletion)),deadargelim,{TIDY},cgscc(inline),globaldce"
+        ));
+    }
     if entry(module).filter(|_| is_alone).is_some_and(|main| fields::fold(module, main)) {
         module.run_passes(&format!("{TIDY},globalopt,globaldce"));
     }
@@ -87,7 +95,15 @@ pub fn close(module: &mut Module<'_>, _: Device<'_>) {
 
 /// `main`, if only the start-up code calls it.
 fn entry<'m>(module: &'m Module<'_>) -> Option<Value<'m>> {
-    module.definitions().find(|function| function.name() == "main" && function.users().is_empty())
+    let lists: Vec<Value<'m>> = lists_of_used(module).collect();
+    let is_listed = |user: Value<'m>| {
+        lists.contains(&user)
+            || user.operation() == Some(Opcode::LLVMAddrSpaceCast)
+                && user.users().iter().all(|list| lists.contains(list))
+    };
+    module
+        .definitions()
+        .find(|function| function.name() == "main" && function.users().into_iter().all(is_listed))
 }
 
 /// Marks the functions whose callers are all in sight, and may thus agree on a convention of their own.
@@ -99,6 +115,21 @@ pub fn mark_private(module: &mut Module<'_>, _: Device<'_>) {
     {
         if function.calls().into_iter().filter(is_plain).count() == function.users().len() {
             function.set_attribute(target_avr::PRIVATE, "");
+        }
+    }
+}
+
+/// Marks all functions of a program that has no handler and never enables interrupts. They move the stack unguarded.
+pub fn mark_uninterrupted(module: &mut Module<'_>, _: Device<'_>) {
+    let is_handler =
+        |function: Value<'_>| function.has_attribute("signal") || function.has_attribute("interrupt");
+    let enables = |inst: Value<'_>| {
+        inst.callee().and_then(Value::assembly).is_some_and(|(text, ..)| text.to_lowercase().contains("sei"))
+    };
+    if is_known("no-handlers") && !module.definitions().any(is_handler) && !module.instructions().any(enables)
+    {
+        for function in module.definitions() {
+            function.set_attribute("avr-interrupts", "0");
         }
     }
 }

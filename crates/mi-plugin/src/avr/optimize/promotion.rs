@@ -15,6 +15,8 @@ use crate::bridge::is_built_in;
 
 /// The registers that the values which go round a loop may take. The others are for what it works out on the way.
 const MOST_BYTES: u64 = 12;
+/// Marks a function that has `optnone` for the time being.
+const SKIPPED: &str = "avr-skipped";
 const OPTION: &str = "disable-licm-promotion";
 
 pub fn run(module: &mut Module<'_>, _: Device<'_>) {
@@ -22,27 +24,37 @@ pub fn run(module: &mut Module<'_>, _: Device<'_>) {
     if !is_built_in() {
         return;
     }
-    let chosen: Vec<String> =
-        module.definitions().filter(|&function| gains(function)).map(Value::name).collect();
-    let was_off = swap_flag(OPTION, false);
-    for name in chosen {
-        module.run_passes_on(Some(&name), "loop-mssa(licm),instcombine<no-verify-fixpoint>");
+    let (chosen, others): (Vec<Value<'_>>, Vec<Value<'_>>) = module
+        .definitions()
+        .filter(|function| !function.has_attribute("optnone"))
+        .partition(|&function| gains(function));
+    if chosen.is_empty() {
+        return;
     }
+    // Only passes on the module know which variables no pointer reaches, and those skip what has `optnone`.
+    for function in others {
+        function.set_attribute("optnone", "");
+        function.set_attribute(SKIPPED, "");
+    }
+    let was_off = swap_flag(OPTION, false);
+    module.run_passes("require<globals-aa>,function(loop-mssa(licm),instcombine<no-verify-fixpoint>)");
     swap_flag(OPTION, was_off);
+    for function in module.definitions().filter(|function| function.has_attribute(SKIPPED)) {
+        function.remove_attribute("optnone");
+        function.remove_attribute(SKIPPED);
+    }
 }
 
 fn gains(function: Value<'_>) -> bool {
-    if function.has_attribute("optnone") || Goal::of(function) == Goal::MinSize {
+    if Goal::of(function) == Goal::MinSize {
         return false;
     }
     let all = loops(function);
-    let is_innermost =
-        |body: &Loop<'_>| all.iter().all(|other| other.header == body.header || !body.contains(other.header));
     let candidates: Vec<(&Loop<'_>, u64)> =
         all.iter().map(|body| (body, promotable_bytes(body))).filter(|&(_, bytes)| bytes > 0).collect();
     let fits = |&(body, bytes): &(&Loop<'_>, u64)| {
         let phis = body.header.instructions().into_iter().filter(|inst| inst.has_opcode(LLVMPHI));
-        is_innermost(body) && bytes + phis.map(|phi| phi.ty().size()).sum::<u64>() <= MOST_BYTES
+        body.is_innermost(&all) && bytes + phis.map(|phi| phi.ty().size()).sum::<u64>() <= MOST_BYTES
     };
     !candidates.is_empty() && candidates.iter().all(fits)
 }

@@ -31,17 +31,14 @@ fn divisor(inst: Value<'_>) -> Option<u64> {
 /// A new byte that is the remainder `inst` in each round of `body`.
 fn counter<'m>(inst: Value<'m>, body: &Loop<'m>, evolution: &Evolution<'m>) -> Option<Value<'m>> {
     let (divisor, dividend) = (divisor(inst)?, inst.operand(0));
-    let (&[entry], &[latch]) = (&body.entries[..], &body.latches[..]) else { return None };
+    let (entry, latch) = body.edges()?;
     // A dividend that steps by one and never is all ones cannot wrap round itself.
     let is_counter = evolution.step(dividend, body.header) == Some(1)
         && evolution.maximum(dividend) < dividend.ty().number(-1).unsigned()?;
-    let has_two_edges = [entry, latch].iter().all(|from| from.terminator().has_opcode(Opcode::LLVMBr))
-        && body.header.instructions()[0].has_opcode(Opcode::LLVMPHI)
-        && body.header.instructions()[0].operands().len() == 2;
-    if !is_counter || !has_two_edges {
+    if !is_counter {
         return None;
     }
-    let (first, byte) = (evolution.first(dividend, entry)?.unsigned()?, inst.module().int(8));
+    let (first, byte) = (body.first(dividend, entry)?.unsigned()?, inst.module().int(8));
     let counter = Builder::before(body.header.instructions()[0]).phi(byte);
     // Before the loop's test, which the branch then still follows.
     let (branch, code) = (latch.terminator(), latch.instructions());

@@ -21,7 +21,7 @@ pub fn run(module: &mut Module<'_>, _: Device<'_>) {
     }
     for function in module.definitions().filter(|function| !function.has_attribute("optnone")) {
         for inst in function.instructions() {
-            overshoot(inst);
+            overshoot(inst).or_else(|| select_bit(inst));
         }
         // The fewest words that are worth the cycles of a loop.
         let gain = match Goal::of(function) {
@@ -37,21 +37,49 @@ pub fn run(module: &mut Module<'_>, _: Device<'_>) {
     }
 }
 
-/// `x >> 7` of a word => the upper bytes of `x << 1`, where LLVM would swap nibbles and then shift three times
+/// `x >> 7` of a word => the upper bytes of `x << 1`, where LLVM would swap nibbles and then shift three times.
+/// Likewise by 6, and to the left.
 fn overshoot(inst: Value<'_>) -> Option<()> {
-    let is_word = inst.has_opcode(LLVMLShr) && inst.ty().bits() == Some(16);
+    let is_word = matches!(inst.opcode()?, LLVMShl | LLVMLShr) && inst.ty().bits() == Some(16);
     let count = is_word.then(|| inst.operand(1).unsigned())?.filter(|count| (6..8).contains(count))?;
-    let (out, value) = (Builder::before(inst), inst.operand(0));
-    if value.possible_ones() <= 0xff {
+    let (out, value, is_left) = (Builder::before(inst), inst.operand(0), inst.has_opcode(LLVMShl));
+    let is_byte = match is_left {
+        true => inst.possible_ones() <= 0xff || inst.users().iter().all(|user| user.has_opcode(LLVMTrunc)),
+        false => value.possible_ones() <= 0xff,
+    };
+    if is_byte {
         return None;
     }
-    // Sums, since LLVM would join two shifts again.
-    let mut wide = out.convert(value, inst.module().int(32));
+    let mut wide = out.shl(out.convert(value, inst.module().int(32)), if is_left { 8 } else { 0 });
+    // Frozen, and doubled by sums, since LLVM would join two shifts again.
     for _ in count..8 {
         wide = out.freeze(wide);
-        wide = out.add(wide, wide);
+        wide = if is_left { out.lshr(wide, 1) } else { out.add(wide, wide) };
     }
-    inst.replace(out.convert(out.lshr(wide, 8), inst.ty()));
+    inst.replace(out.convert(out.lshr(wide, if is_left { 0 } else { 8 }), inst.ty()));
+    Some(())
+}
+
+/// `1 << (n & 7)` and `0x80 >> (n & 7)` => a step for each bit of `n`, which is as short as the loop and takes 7 cycles
+fn select_bit<'m>(inst: Value<'m>) -> Option<()> {
+    let (opcode, first) = [(LLVMShl, 1), (LLVMLShr, 0x80)]
+        .into_iter()
+        .find(|&(opcode, first)| inst.has_opcode(opcode) && inst.operand(0).unsigned() == Some(first))?;
+    let count = inst.operand(1);
+    if inst.ty().bits()? < 8 || count.is_constant() || !(4..=7).contains(&count.possible_ones()) {
+        return None;
+    }
+    let (out, byte) = (Builder::before(inst), inst.module().int(8));
+    let count = if count.has_opcode(Opcode::LLVMZExt) { count.operand(0) } else { count };
+    let is_masked = count.has_opcode(Opcode::LLVMAnd) && count.operand(1).unsigned() == Some(7);
+    let count = out.convert(if is_masked { count.operand(0) } else { count }, byte);
+    let has = |bit: i64| out.compare(Predicate::LLVMIntNE, out.and(count, byte.number(bit)), byte.number(0));
+    let by = |value: Value<'m>, bits: i64| out.binary(opcode, value, byte.number(bits));
+    let first = byte.number(first as i64);
+    let mask = out.select(has(2), by(first, 2), first);
+    let mask = out.select(has(1), by(mask, 1), mask);
+    let mask = out.select(has(4), out.or(out.shl(mask, 4), out.lshr(mask, 4)), mask);
+    inst.replace(out.convert(mask, inst.ty()));
     Some(())
 }
 

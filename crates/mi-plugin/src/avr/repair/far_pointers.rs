@@ -3,7 +3,7 @@
 //! LLVM optimises them like any others, and selects them as numbers of 32 bits whose top byte is zero. What it cannot
 //! do is written here: to read through one, to add to one, to compare or convert one, and to keep one in three bytes.
 
-use target_avr::Device;
+use target_avr::{Device, port};
 
 use super::flash::FLASH;
 use crate::bridge::ir::{Builder, Module, Opcode, Type, Value};
@@ -14,8 +14,6 @@ const MEMX: u32 = 25;
 const BITS: u32 = 24;
 /// The third byte of an address in RAM.
 const RAM: i64 = 0x80;
-/// The port that has the third byte for `elpm`.
-const RAMPZ: u8 = 0x3b;
 /// The linker puts this after the code, so that it takes none of the first 64 KiB from `PROGMEM`.
 const SECTION: &str = ".progmemx.data";
 
@@ -185,7 +183,7 @@ fn read<'m>(out: &Builder<'m>, load: Value<'m>, device: Device<'_>) -> Value<'m>
         return load.ty().poison();
     }
     let (is_extended, reaches_ram) = (device.reads_flash(true), pointer.ty().space() == Some(MEMX));
-    let (mnemonic, bank) = (if is_extended { "elpm" } else { "lpm" }, RAMPZ);
+    let (mnemonic, bank) = (if is_extended { "elpm" } else { "lpm" }, port::RAMPZ);
     let lines = [
         // The bit that marks RAM is a reserved one of RAMPZ.
         (is_extended && reaches_ram, "sbrc $2, 7\nrjmp 1f".to_owned()),

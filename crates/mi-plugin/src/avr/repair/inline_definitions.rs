@@ -9,7 +9,10 @@ use crate::bridge::ir::Module;
 
 pub fn run(module: &mut Module<'_>, _: Device<'_>) {
     // In other hosts such a body may come from ThinLTO, and in C++ from a template that another file has.
-    for function in module.definitions().filter(|_| crate::bridge::is_built_in()) {
+    if !crate::bridge::is_built_in() {
+        return;
+    }
+    for function in module.definitions() {
         let name = function.name();
         if function.is_only_for_inlining()
             && !name.starts_with("_Z")

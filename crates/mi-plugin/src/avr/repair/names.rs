@@ -1,6 +1,6 @@
 //! The names of symbols, as assembly sees them.
 
-use target_avr::Device;
+use target_avr::{Device, port};
 
 use super::assembly::named_register;
 use super::template::rewrite;
@@ -57,8 +57,13 @@ pub fn keep_named_symbols(module: &mut Module<'_>, _: Device<'_>) {
 /// Defines the names of ports that avr-gcc gives to assembly, and LLVM does not.
 pub fn define_ports(module: &mut Module<'_>, device: Device<'_>) {
     let ccp = if device.is_reduced() { 0x3c } else { 0x34 };
-    let ports =
-        [("__CCP__", ccp), ("__RAMPD__", 0x38), ("__RAMPX__", 0x39), ("__RAMPY__", 0x3a), ("__SP_H__", 0x3e)];
+    let ports = [
+        ("__CCP__", ccp),
+        ("__RAMPD__", port::RAMPD),
+        ("__RAMPX__", port::RAMPX),
+        ("__RAMPY__", port::RAMPY),
+        ("__SP_H__", port::SPH),
+    ];
     let statements = module.instructions().filter_map(|inst| Some(inst.callee()?.assembly()?.0));
     let text: String = statements.chain([module.assembly()]).collect();
     for (name, port) in ports.into_iter().filter(|(name, _)| text.contains(name)) {

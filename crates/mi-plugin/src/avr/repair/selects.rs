@@ -27,6 +27,9 @@ pub fn run(module: &mut Module<'_>, _: Device<'_>) {
         call.replace(out.select(out.compare(LLVMIntULT, a, b), call.ty().number(0), out.sub(a, b)));
     }
     for function in module.definitions() {
+        for select in function.instructions().into_iter().filter(|&inst| is_choice(inst)) {
+            join_next(select);
+        }
         // From the last, so that a select in one side of another is moved there first.
         let mut rest = function.instructions();
         while let Some(last) = rest.pop() {
@@ -51,6 +54,18 @@ pub fn run(module: &mut Module<'_>, _: Device<'_>) {
 /// Selects of truth values are `&&` and `||`, which LLVM turns into branches itself.
 fn is_choice(inst: Value<'_>) -> bool {
     inst.has_opcode(LLVMSelect) && inst.ty().bits() != Some(1) && !inst.operand(0).ty().is_vector()
+}
+
+/// Moves `select` to a later one with its condition, if that is near and nothing needs it before.
+fn join_next(select: Value<'_>) {
+    const FURTHEST: usize = 8;
+    let following = std::iter::successors(select.next(), |inst| inst.next()).take(FURTHEST);
+    let twin = following
+        .take_while(|inst| inst.operands().all(|operand| operand != select))
+        .find(|&inst| is_choice(inst) && inst.operand(0) == select.operand(0));
+    if let Some(twin) = twin {
+        Builder::before(twin).take(select);
+    }
 }
 
 fn feeds<'m>(value: Value<'m>, selects: &[Value<'m>]) -> bool {

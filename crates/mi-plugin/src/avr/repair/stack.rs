@@ -37,6 +37,10 @@ pub fn run(module: &mut Module<'_>, _: Device<'_>) {
 
 /// clang passes the level as an `int`, which makes bitcode that cannot be read.
 pub fn widen_levels(module: &mut Module<'_>, _: Device<'_>) {
+    // LLVM would take a function that only returns its return address to give the same at each call.
+    for call in module.calls_of("llvm.returnaddress") {
+        Builder::before(call).call("llvm.sideeffect", module.tuple(&[]), &[]);
+    }
     for call in ["llvm.frameaddress", "llvm.returnaddress"].into_iter().flat_map(|name| module.calls_of(name))
     {
         let (name, level) = (call.operand(1).name(), call.operand(0).number().unwrap_or(0));

@@ -10,6 +10,10 @@ use llvm_sys::prelude::{LLVMBuilderRef, LLVMValueRef};
 
 use super::{Block, Module, Opcode, Predicate, Type, Value};
 
+unsafe extern "C" {
+    fn mi_simplify_unchecked(inst: LLVMValueRef) -> LLVMValueRef;
+}
+
 const NAME: *const std::ffi::c_char = c"".as_ptr();
 
 /// A position in a function, with the debug location for what is written there. It folds constants.
@@ -41,6 +45,23 @@ impl<'m> Builder<'m> {
             LLVMSetCurrentDebugLocation2(raw, LLVMInstructionGetDebugLoc(inst.raw));
             Self { raw, module }
         }
+    }
+
+    /// In the first block of a new local function, which is for the same device and goal as `model`.
+    pub fn for_helper_of(model: Value<'m>, name: &str, signature: Type<'m>) -> Self {
+        let module = model.module;
+        let helper = model.add_helper(name, signature);
+        unsafe {
+            let raw = LLVMCreateBuilderInContext(module.context());
+            LLVMPositionBuilderAtEnd(raw, LLVMAppendBasicBlockInContext(module.context(), helper.raw, NAME));
+            helper.make_local();
+            Self { raw, module }
+        }
+    }
+
+    /// The function that it writes.
+    pub fn function(&self) -> Value<'m> {
+        self.value(unsafe { LLVMGetBasicBlockParent(LLVMGetInsertBlock(self.raw)) })
     }
 
     /// After `inst`, and after the other phis if it is one.
@@ -224,10 +245,25 @@ impl<'m> Builder<'m> {
         copy
     }
 
+    /// What `inst` gives for other `operands`, with nothing taken to be in range, and as simple as it can be.
+    pub fn redo(&self, inst: Value<'m>, operands: &[Value<'m>]) -> Value<'m> {
+        let copy = self.copy(inst);
+        for (index, &operand) in operands.iter().enumerate() {
+            copy.set_operand(index, operand);
+        }
+        let simpler = self.module.value(unsafe { mi_simplify_unchecked(copy.raw) });
+        simpler.inspect(|_| copy.erase()).unwrap_or(copy)
+    }
+
     /// Calls the function or the intrinsic of this name.
     pub fn call(&self, name: &str, result: Type<'m>, arguments: &[Value<'m>]) -> Value<'m> {
         let signature = Self::signature(result, arguments);
         self.call_value(signature, self.module.function(name, signature), arguments)
+    }
+
+    /// Calls `function` by C's convention.
+    pub fn call_with(&self, function: Value<'m>, arguments: &[Value<'m>]) -> Value<'m> {
+        self.call_value(function.signature(), function, arguments)
     }
 
     /// Calls a function that takes and returns nothing.
@@ -317,6 +353,14 @@ impl<'m> Builder<'m> {
                 0,
                 NAME,
             )
+        };
+    }
+
+    /// Returns what `call` has given, if anything.
+    pub fn leave(&self, call: Value<'m>) {
+        match unsafe { LLVMGetTypeKind(call.ty().raw) } {
+            llvm_sys::LLVMTypeKind::LLVMVoidTypeKind => unsafe { LLVMBuildRetVoid(self.raw) },
+            _ => unsafe { LLVMBuildRet(self.raw, call.raw) },
         };
     }
 

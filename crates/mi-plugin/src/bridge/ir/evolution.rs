@@ -12,8 +12,25 @@ unsafe extern "C" {
     fn mi_evolution_close(raw: *mut Raw);
     fn mi_evolution_maximum(raw: *mut Raw, value: LLVMValueRef) -> u64;
     fn mi_evolution_step(raw: *mut Raw, value: LLVMValueRef, header: LLVMBasicBlockRef) -> i64;
+    fn mi_evolution_stays(
+        raw: *mut Raw,
+        exiting: LLVMBasicBlockRef,
+        header: LLVMBasicBlockRef,
+        most: &mut u64,
+        is_exact: &mut bool,
+    ) -> bool;
     fn mi_evolution_distance(raw: *mut Raw, from: LLVMValueRef, to: LLVMValueRef, bytes: &mut i64) -> bool;
-    fn mi_evolution_first(raw: *mut Raw, value: LLVMValueRef, before: LLVMValueRef) -> LLVMValueRef;
+    fn mi_evolution_precedes(raw: *mut Raw, first: LLVMValueRef, second: LLVMValueRef) -> bool;
+    fn mi_evolution_is_linear(raw: *mut Raw, value: LLVMValueRef, header: LLVMBasicBlockRef) -> bool;
+    fn mi_evolution_expand_step(raw: *mut Raw, value: LLVMValueRef, before: LLVMValueRef) -> LLVMValueRef;
+}
+
+/// A number of rounds of a loop, which fits 32 bits.
+#[derive(Clone, Copy, Default)]
+pub struct Rounds {
+    pub most: u64,
+    /// Whether it is always that many.
+    pub is_exact: bool,
 }
 
 /// The analysis of one function, whose blocks and edges must stay as they are meanwhile.
@@ -45,6 +62,16 @@ impl<'m> Evolution<'m> {
             .filter(|&count| count != 0)
     }
 
+    /// How often `exiting` stays in the loop at `header` before it leaves, if that is settled on entry.
+    ///
+    /// Each round then passes through it once.
+    pub fn stays(&self, exiting: Block<'m>, header: Block<'m>) -> Option<Rounds> {
+        assert!(exiting.function() == self.function);
+        let mut rounds = Rounds::default();
+        let Rounds { most, is_exact } = &mut rounds;
+        unsafe { mi_evolution_stays(self.raw, exiting.raw(), header.raw(), most, is_exact) }.then_some(rounds)
+    }
+
     /// How far `to` is after `from`, if that is a constant.
     pub fn distance(&self, from: Value<'m>, to: Value<'m>) -> Option<i64> {
         let mut bytes = 0;
@@ -53,12 +80,23 @@ impl<'m> Evolution<'m> {
         is_known.then_some(bytes)
     }
 
-    /// Works out, at the end of `entry`, what a value with a [step](Self::step) is in the first round.
-    pub fn first(&self, value: Value<'m>, entry: Block<'m>) -> Option<Value<'m>> {
+    /// Whether every way to the instruction `second` passes `first` before.
+    pub fn precedes(&self, first: Value<'m>, second: Value<'m>) -> bool {
+        assert!([first, second].iter().all(|inst| inst.block().function() == self.function));
+        unsafe { mi_evolution_precedes(self.raw, first.raw, second.raw) }
+    }
+
+    /// Whether each round of the loop at `header` adds the same to `value`.
+    pub fn is_linear(&self, value: Value<'m>, header: Block<'m>) -> bool {
+        unsafe { mi_evolution_is_linear(self.raw, self.checked(value), header.raw()) }
+    }
+
+    /// Works out, at the end of `entry`, what each round adds to a [linear](Self::is_linear) value.
+    pub fn expand_step(&self, value: Value<'m>, entry: Block<'m>) -> Option<Value<'m>> {
         assert!(entry.function() == self.function);
         value
             .module
-            .value(unsafe { mi_evolution_first(self.raw, self.checked(value), entry.terminator().raw) })
+            .value(unsafe { mi_evolution_expand_step(self.raw, self.checked(value), entry.terminator().raw) })
     }
 }
 

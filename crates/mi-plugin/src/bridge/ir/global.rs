@@ -21,6 +21,7 @@ unsafe extern "C" {
     fn mi_attribute_number(global: LLVMValueRef, name: Text<'_>, number: &mut u32) -> bool;
     fn mi_replace_initializer(variable: LLVMValueRef, value: LLVMValueRef);
     fn mi_copy_function(function: LLVMValueRef) -> LLVMValueRef;
+    fn mi_add_helper(model: LLVMValueRef, name: Text<'_>, signature: LLVMTypeRef) -> LLVMValueRef;
     fn mi_gather_variables(members: Slice<'_, LLVMValueRef>, value: LLVMValueRef) -> LLVMValueRef;
     fn mi_pack_variable(variable: LLVMValueRef, kept: Slice<'_, [i64; 2]>) -> LLVMValueRef;
     fn mi_expand_users(constant: LLVMValueRef);
@@ -323,6 +324,12 @@ impl<'m> Value<'m> {
     pub fn copy_function(self) -> Self {
         assert!(self.is_function() && self.is_local());
         self.with(unsafe { mi_copy_function(self.raw) })
+    }
+
+    /// A new function without a body, which has the attributes of this one's device and goal.
+    pub(super) fn add_helper(self, name: &str, signature: Type<'m>) -> Self {
+        assert!(self.is_function());
+        self.with(unsafe { mi_add_helper(self.raw, name.as_bytes().into(), signature.raw) })
     }
 
     /// A new variable, under this one's name, with only these ranges of its bytes. They must be in order and apart.

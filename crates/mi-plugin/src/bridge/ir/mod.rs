@@ -14,7 +14,7 @@ use std::cell::RefCell;
 use std::ffi::{CString, c_char};
 
 pub use builder::Builder;
-pub use evolution::Evolution;
+pub use evolution::{Evolution, Rounds};
 pub use llvm_sys::LLVMRealPredicate as RealPredicate;
 use llvm_sys::analysis::{LLVMVerifierFailureAction, LLVMVerifyModule};
 use llvm_sys::core::*;

@@ -95,6 +95,14 @@ impl<'m> Type<'m> {
         }
     }
 
+    /// Whether it is the type of a function that takes any number of arguments.
+    pub fn is_variadic(self) -> bool {
+        unsafe {
+            LLVMGetTypeKind(self.raw) == llvm_sys::LLVMTypeKind::LLVMFunctionTypeKind
+                && LLVMIsFunctionVarArg(self.raw) != 0
+        }
+    }
+
     /// The type of a function that returns this one.
     pub fn function(self, parameters: &[Self]) -> Self {
         self.module.ty(unsafe {

@@ -275,6 +275,11 @@ impl<'m> Value<'m> {
         is_call.then(|| self.with(unsafe { LLVMGetCalledValue(self.raw) }))
     }
 
+    /// Whether it is a call that takes its callee to be of the type `signature`.
+    pub fn has_signature(self, signature: Type<'m>) -> bool {
+        self.callee().is_some() && unsafe { LLVMGetCalledFunctionType(self.raw) } == signature.raw
+    }
+
     pub fn arguments(self) -> Vec<Self> {
         let count = self.callee().map_or(0, |_| unsafe { LLVMGetNumArgOperands(self.raw) });
         self.operands().take(count as usize).collect()
@@ -412,6 +417,12 @@ impl<'m> Value<'m> {
         (0..count)
             .find(|&index| unsafe { LLVMGetIncomingBlock(self.raw, index) } == from.raw())
             .map(|index| self.operand(index as usize))
+    }
+
+    /// The block that a phi's input at `index` comes from.
+    pub fn source(self, index: usize) -> Block<'m> {
+        assert!(self.has_opcode(Opcode::LLVMPHI) && index < self.operands().len());
+        self.block_of(unsafe { LLVMGetIncomingBlock(self.raw, index as u32) })
     }
 
     pub fn add_incoming(self, value: Self, from: Block<'m>) {
