@@ -35,7 +35,7 @@ fn a_loop_ends_after_the_same_round(#[values("-Os", "-O2")] level: &str) {
         rounds,
         select(vec![1u32, 1, 2, 4, 5, 16, 64]),
         0..3u32,
-        0..7,
+        0..10,
     );
     let statement = parts.prop_map(|(ty, rounds, step, start, shape)| {
         let (end, work) = (start + rounds * step, "sum += sum >> 3 ^ one;");
@@ -46,6 +46,9 @@ fn a_loop_ends_after_the_same_round(#[values("-Os", "-O2")] level: &str) {
             3 => format!("for ({ty} i = {end}; i > {start}; i -= {step}) {{ {work} if (sum % 1024 == 7) break; }}"),
             4 => format!("for (char *p = bytes + zero, *e = p + {}; p != e; p += {step}) sum += (*p += one);", rounds.min(640 / step) * step),
             5 => format!("for ({ty} i = 0; i < {}; i++) sum += (bytes[{start} + i * {step}] += one);", rounds.min(640 / step)),
+            6 => format!("for ({ty} i = {start}; i < {end}; i += {step}) sum += 77;"),
+            7 => format!("for ({ty} i = 0; i < {rounds}; i++) {{ if (bytes[i] == (char)sum) break; sum -= 3; }}"),
+            8 => format!("{{ char spare[9], *p = sum & 1 ? spare : bytes; for ({ty} i = 0; i < 9; i++) *p++ = sum; sum += bytes[3]; }}"),
             _ => format!(
                 "{{ long all[{0}]; for ({ty} i = 0; i < {0}; i++) all[i] = sum + i * one; for (uint8_t i = one; i < {0}; i += 2) sum ^= all[i]; }}",
                 rounds.min(70) + 1

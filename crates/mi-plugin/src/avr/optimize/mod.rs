@@ -15,6 +15,7 @@ pub mod floats;
 pub mod gathering;
 pub mod heap;
 pub mod heuristics;
+pub mod idle_loops;
 pub mod indices;
 pub mod induction;
 pub mod inlining;
