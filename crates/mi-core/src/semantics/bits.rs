@@ -90,6 +90,7 @@ impl Bits {
     }
 
     /// A product has the trailing zeros of both factors, and is no more than that of the greatest factors.
+    /// Its low bits follow from theirs.
     #[inline]
     fn product(a: Self, b: Self) -> Self {
         if a.unknown | b.unknown == 0 {
@@ -97,7 +98,8 @@ impl Bits {
         }
         let low = a.highest().trailing_zeros() + b.highest().trailing_zeros();
         let high = u128::BITS - a.highest().saturating_mul(b.highest()).leading_zeros();
-        Self::partial(a.width, 0, mask(high) & !mask(low))
+        let known = mask((a.unknown | b.unknown).trailing_zeros());
+        Self::partial(a.width, a.ones.wrapping_mul(b.ones) & known, mask(high) & !mask(low) & !known)
     }
 
     #[inline]
@@ -183,6 +185,12 @@ mod tests {
     use proptest::test_runner::RngSeed;
 
     use super::*;
+
+    #[test]
+    fn the_low_bits_of_a_product_follow_from_those_of_its_factors() {
+        let product = Bits::partial(16, 0x07, 0xff00) * Bits::partial(16, 0x31, 0xf000);
+        assert_eq!((product.bits(0, 8).value(), product.bit(8).value()), (Some(0x57), None));
+    }
 
     fn operations(a: Bits, b: Bits, c: Bits) -> Vec<Bits> {
         let sum = a.add_with_carry(b, c);

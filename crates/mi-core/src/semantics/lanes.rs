@@ -87,6 +87,12 @@ impl Sign {
         Self::Signed.max(Self::Signed.min(value, value.like(most)), value.like(least)).bits(0, width)
     }
 
+    /// Half of what `combine` makes of the two, worked out without overflow.
+    pub fn halved<V: Value>(self, a: V, b: V, combine: fn(V, V) -> V) -> V {
+        let width = a.width();
+        combine(self.extend(a, width + 1), self.extend(b, width + 1)).bits(1, width)
+    }
+
     /// The number that is nearest to the sum or the difference that `combine` makes.
     pub fn saturating<V: Value>(self, a: V, b: V, combine: fn(V, V) -> V) -> V {
         let wide = a.width() + 2;

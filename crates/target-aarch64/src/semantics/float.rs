@@ -23,6 +23,15 @@ pub(super) fn execute<V: Value, M: Machine<Value = V> + ?Sized>(
     if !name.starts_with('F') && !name.contains("CVTF") || name.contains('_') {
         return None;
     }
+    // These scalar instructions are among NEON's.
+    if let Some((operation, "32" | "64")) =
+        name.split_once("v1i").or(name.split_at_checked(4).filter(|it| it.0 == "FABD"))
+    {
+        let (&result, inputs) = operands.split_first()?;
+        let inputs = cpu.values(inputs);
+        let value = arithmetic(cpu.machine, operation, &inputs)?;
+        return cpu.set(result, value);
+    }
     let name = name.trim_end_matches(['r', 'i']);
     let (operation, letter) = name.split_at(name.len() - 1);
     let width = width_of(letter.as_bytes()[0])?;

@@ -1,8 +1,9 @@
 //! NEON's arithmetic. LLVM's names have the operation, the arrangement and a variant, as in `SMULLv4i16_v4i32`.
 
 use mi_core::ir::Operand;
+use mi_core::semantics::float::{self, Float};
 use mi_core::semantics::lanes::{self, Sign};
-use mi_core::semantics::{Machine, Value};
+use mi_core::semantics::{Machine, Value, mask};
 
 use super::cpu::{Cpu, field};
 
@@ -60,18 +61,32 @@ pub(super) fn execute<V: Value, M: Machine<Value = V> + ?Sized>(
         ("rz", []) => inputs.push(inputs.first()?.like(0)),
         _ => {}
     }
-    let is_scalar = name.count == 1 && name.width < 64;
+    let is_scalar = name.count == 1
+        && name.width < 64
+        && !(name.variant == "_indexed" && name.width == 32 && name.operation.starts_with('F'));
     let is_mixed = matches!(name.variant, "" | "rz" | "lane" | "gpr")
-        && name.operation != "XTN"
+        && !matches!(name.operation, "XTN" | "SQXTN" | "UQXTN" | "SQXTUN")
         && inputs.iter().any(|input| input.width() != name.bits());
     if is_scalar || is_mixed {
         return None;
     }
     let value = match (name.variant, numbers.as_slice()) {
         ("_shift", &[count]) => shift(name, &inputs, count)?,
+        ("_ns", &[byte]) if name.operation == "FMOV" && name.width >= 32 => lanes::splat(
+            cpu.machine.constant(name.width, float::expand_immediate(byte, name.width)),
+            name.bits(),
+        ),
         ("v", []) => reduction(name, *inputs.first()?)?,
         ("p", []) if name.operation == "ADDP" => {
             lanes::split(*inputs.first()?, name.width).reduce(|a, b| a + b)?
+        }
+        ("p", []) if name.operation == "FADDP" && name.width >= 32 => {
+            let pair: Vec<V> = lanes::split(*inputs.first()?, name.width).collect();
+            cpu.machine.float(Float::Add, &pair, name.width)
+        }
+        ("", []) if name.operation == "FADDP" && name.width >= 32 => {
+            let all: Vec<V> = inputs.iter().flat_map(|&input| lanes::split(input, name.width)).collect();
+            lanes::join(all.chunks(2).map(|pair| cpu.machine.float(Float::Add, pair, name.width)))?
         }
         ("", &[byte, ref shift @ ..]) if name.operation != "EXT" => {
             let shift = Some(shift.first().copied().unwrap_or(0))
@@ -134,15 +149,18 @@ fn rearranged<V: Value>(name: Name, inputs: &[V], number: Option<u32>) -> Option
             let all: Vec<V> = lanes::split(a, width).chain(lanes::split(b, width)).collect();
             lanes::join(all.chunks(2).map(|pair| pair[0] + pair[1]))
         }
-        ("XTN", _) => narrowed(name, inputs, 0),
+        ("XTN", _) => narrowed(name, inputs, |lane| lane),
+        ("SQXTN", _) => narrowed(name, inputs, |lane| Sign::Signed.saturate(lane, width)),
+        ("SQXTUN", _) => narrowed(name, inputs, |lane| Sign::Unsigned.saturate(lane, width)),
+        ("UQXTN", _) => narrowed(name, inputs, |lane| Sign::Unsigned.min(lane, lane.like(mask(width)))),
         _ => None,
     }
 }
 
-/// The low halves of wide lanes after a shift. With two inputs they go above the first.
-fn narrowed<V: Value>(name: Name, inputs: &[V], shift: u32) -> Option<V> {
+/// The low halves of what `change` makes of wide lanes. With two inputs they go above the first.
+fn narrowed<V: Value>(name: Name, inputs: &[V], change: impl Fn(V) -> V) -> Option<V> {
     let half = lanes::join(
-        lanes::split(*inputs.last()?, 2 * name.width).map(|lane| lane.lshr(shift).bits(0, name.width)),
+        lanes::split(*inputs.last()?, 2 * name.width).map(|lane| change(lane).bits(0, name.width)),
     )?;
     Some(if let [old, _] = inputs { half.concat(old.bits(0, 64)) } else { half })
 }
@@ -163,6 +181,8 @@ fn widening<V: Value>(name: Name, inputs: &[V]) -> Option<V> {
             ("SUBL", &[a, b]) => narrow(a) - narrow(b),
             ("ADDW", &[a, b]) => wide(a) + narrow(b),
             ("SUBW", &[a, b]) => wide(a) - narrow(b),
+            ("ABDL", &[a, b]) => lanes::absolute(narrow(a) - narrow(b)),
+            ("ABAL", &[sum, a, b]) => wide(sum) + lanes::absolute(narrow(a) - narrow(b)),
             ("MULL", &[a, b]) => narrow(a) * narrow(b),
             ("MLAL", &[sum, a, b]) => wide(sum) + narrow(a) * narrow(b),
             ("MLSL", &[sum, a, b]) => wide(sum) - narrow(a) * narrow(b),
@@ -189,7 +209,11 @@ fn shift<V: Value>(name: Name, inputs: &[V], count: u32) -> Option<V> {
         "SSHLL" | "USHLL" => {
             Some(V::from_lanes(64 / width, |index| widened(name, sign, source, index).shl(count)))
         }
-        "SHRN" => narrowed(name, inputs, count),
+        "SRSHR" | "URSHR" => lanes::join(
+            lanes.map(|lane| sign.shift_right(lane, count) + lane.bit(count - 1).zero_extend(width)),
+        ),
+        "SHRN" => narrowed(name, inputs, |lane| lane.lshr(count)),
+        "RSHRN" => narrowed(name, inputs, |lane| (lane + lane.like(1 << (count - 1))).lshr(count)),
         _ => None,
     }
 }
@@ -243,6 +267,9 @@ pub(super) fn integer_lane<V: Value>(operation: &str, inputs: &[V]) -> Option<V>
         ("SABD" | "UABD", &[a, b]) => sign.distance(a, b),
         ("SQADD" | "UQADD", &[a, b]) => sign.saturating(a, b, |a, b| a + b),
         ("SQSUB" | "UQSUB", &[a, b]) => sign.saturating(a, b, |a, b| a - b),
+        ("SHADD" | "UHADD", &[a, b]) => sign.halved(a, b, |a, b| a + b),
+        ("SRHADD" | "URHADD", &[a, b]) => sign.halved(a, b, |a, b| a + b + a.like(1)),
+        ("SHSUB" | "UHSUB", &[a, b]) => sign.halved(a, b, |a, b| a - b),
         ("SSHL" | "USHL", &[a, count]) => sign.shift_either_way(a, count),
         _ => return None,
     })

@@ -4,7 +4,7 @@ use mi_core::desc::Opcode;
 use mi_core::semantics::lanes::Sign;
 use mi_core::semantics::{Expr, Value};
 
-use super::step::Step;
+use super::step::{Flag, Step};
 use crate::condition::Condition;
 use crate::op::*;
 
@@ -20,6 +20,24 @@ pub(super) fn execute(step: &mut Step) -> Option<()> {
             return write_pair(step, a * b + c + d);
         }
         MVE_ASRLi | MVE_LSLLi | MVE_LSRL | MVE_ASRLr | MVE_LSLLr => return long_shift(step),
+        SMLALBB | SMLALBT | SMLALTB | SMLALTT | t2SMLALBB | t2SMLALBT | t2SMLALTB | t2SMLALTT => {
+            let ([.., low, high], product) = (step.values::<4>()?, halfword_product(step)?);
+            return write_pair(step, high.concat(low) + product.sign_extend(64));
+        }
+        LSRs1 | t2LSRs1 | ASRs1 | t2ASRs1 => {
+            let [a] = step.values()?;
+            let value = if matches!(step.opcode(), LSRs1 | t2LSRs1) { a.lshr(1) } else { a.ashr(1) };
+            step.set_sign_and_zero(value);
+            step.set_flag(Flag::C, a.bit(0));
+            value
+        }
+        RRX | t2RRX => {
+            let ([a], carry) = (step.values()?, step.machine.flag(Flag::C as u32));
+            if step.sets_flags {
+                step.set_flag(Flag::C, a.bit(0));
+            }
+            carry.concat(a.bits(1, 31))
+        }
         opcode => word(step, opcode).or_else(|| halfword_product(step))?,
     };
     step.write([value])?;
@@ -57,6 +75,14 @@ fn word<'b>(step: &mut Step<'_, 'b>, opcode: Opcode) -> Option<Expr<'b>> {
         SXTAH | t2SXTAH => extended_sum(step, 16, Sign::Signed),
         SMMUL | t2SMMUL => step.values().map(|[a, b]| Sign::Signed.long_product(a, b).lane(32, 1)),
         SMMLA | t2SMMLA => step.values().map(|[a, b, sum]| sum + Sign::Signed.long_product(a, b).lane(32, 1)),
+        PKHBT | t2PKHBT => {
+            let amount = step.number(2, 31)?;
+            step.values().map(|[low, high]| high.shl(amount).lane(16, 1).concat(low.lane(16, 0)))
+        }
+        PKHTB | t2PKHTB => {
+            let amount = step.number(2, 31).filter(|&amount| amount > 0)?;
+            step.values().map(|[high, low]| high.lane(16, 1).concat(low.ashr(amount).lane(16, 0)))
+        }
         SSAT | t2SSAT => saturated(step, Sign::Signed),
         USAT | t2USAT => saturated(step, Sign::Unsigned),
         UBFX | t2UBFX => Some(field(step)?.zero_extend(32)),
@@ -152,15 +178,16 @@ fn saturated<'b>(step: &mut Step<'_, 'b>, sign: Sign) -> Option<Expr<'b>> {
     Some(sign.extend(sign.saturate(source, width), 32))
 }
 
-/// `SMULxy` and `SMLAxy`, where each letter picks the bottom or the top half of a factor.
+/// `SMULxy`, `SMLAxy` and the product of `SMLALxy`, where each letter picks the bottom or the top half of a factor.
 fn halfword_product<'b>(step: &mut Step<'_, 'b>) -> Option<Expr<'b>> {
     let name = step.function.tables().opcode_name(step.opcode()).trim_start_matches("t2");
     let halves = name
         .strip_prefix("SMUL")
+        .or(name.strip_prefix("SMLAL"))
         .or(name.strip_prefix("SMLA"))
         .filter(|halves| matches!(*halves, "BB" | "BT" | "TB" | "TT"))?;
     let [a, b] = step.values()?;
     let product = Sign::Signed
         .long_product(a.lane(16, halves.starts_with('T').into()), b.lane(16, halves.ends_with('T').into()));
-    Some(if name.starts_with("SMLA") { step.values::<3>()?[2] + product } else { product })
+    Some(if name.strip_suffix(halves) == Some("SMLA") { step.values::<3>()?[2] + product } else { product })
 }

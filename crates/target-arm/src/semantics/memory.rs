@@ -137,6 +137,21 @@ pub(super) fn execute(step: &mut Step, Form(kind, shape): Form) -> Option<()> {
     }
 }
 
+/// The pseudo that copies some words, and gives both pointers past them.
+pub(super) fn copy(step: &mut Step) -> Option<()> {
+    if step.opcode() != MEMCPY || step.is_big_endian() {
+        return None;
+    }
+    let ([to, from], count) = (step.values()?, step.number(2, 16)?);
+    let words: Vec<Expr> = (0..count)
+        .map(|index| step.machine.load(Access::Data, from + from.like((4 * index).into()), 32))
+        .collect();
+    for (index, word) in (0..).zip(words) {
+        step.machine.store(Access::Data, to + to.like(4 * index), word);
+    }
+    step.write([to, from].map(|start| start + start.like((4 * count).into())))
+}
+
 fn move_fixed(step: &mut Step, kind: Kind, count: usize, width: u32, mode: Mode) -> Option<()> {
     let stored = step.inputs.split_off(..if kind == Kind::Store { count } else { 0 })?;
     let [base] = step.values()?;

@@ -61,8 +61,10 @@ impl Semantics for Arm {
         } else {
             // Each family answers `None`, before it writes anything, for the opcodes of the others.
             integer::execute(step)
+                .or_else(|| memory::copy(step))
                 .or_else(|| vfp::execute(step))
                 .or_else(|| vector_memory::spill(step))
+                .or_else(|| vector_memory::interleaved(step))
                 .or_else(|| vector::unpredicated(step))
         }
     }

@@ -7,7 +7,7 @@
 use mi_core::ir::{Operand, RegOperand};
 use mi_core::semantics::float::{self, Float};
 use mi_core::semantics::lanes::{self, Sign};
-use mi_core::semantics::{Expr, Value};
+use mi_core::semantics::{Expr, Value, mask};
 
 use super::float::{ordered, pick_size};
 use super::predication::{BYTES, active_bytes, first_lanes, inverted};
@@ -21,9 +21,9 @@ const BITS: u32 = 8 * BYTES;
 
 /// Operations whose lanes do not mix, beyond those that have a definition.
 const LANEWISE: &[&str] = &[
-    "ABD", "BRSR", "CLS", "CVT", "HADD", "HSUB", "MAXNM", "MINNM", "QDMLAH", "QDMLASH", "QDMULH", "QRDMLAH",
-    "QRDMLASH", "QRDMULH", "QRSHL", "QSHL", "QSHLU", "RHADD", "RINT", "RMULH", "RSHL", "RSHR", "SLI", "SRI",
-    "QMOVN", "QMOVUN", "QRSHRN", "QRSHRUN", "QSHRN", "QSHRUN", "RSHRN",
+    "ABD", "BRSR", "CLS", "CVT", "MAXNM", "MINNM", "QDMLAH", "QDMLASH", "QDMULH", "QRDMLAH", "QRDMLASH",
+    "QRDMULH", "QRSHL", "QSHL", "QSHLU", "RINT", "RMULH", "RSHL", "RSHR", "SLI", "SRI", "QRSHRN", "QRSHRUN",
+    "QSHRN", "QSHRUN", "RSHRN",
 ];
 /// Operations whose lanes mix only with a neighbour.
 const PAIRWISE: &[&str] =
@@ -261,6 +261,12 @@ fn integer_lane<V: Value>(name: Name, inputs: &[V], amount: Option<u32>) -> Opti
         ("ABD", &[a, b]) => sign.distance(a, b),
         ("QADD", &[a, b]) => sign.saturating(a, b, |a, b| a + b),
         ("QSUB", &[a, b]) => sign.saturating(a, b, |a, b| a - b),
+        ("HADD", &[a, b]) => sign.halved(a, b, |a, b| a + b),
+        ("RHADD", &[a, b]) => sign.halved(a, b, |a, b| a + b + a.like(1)),
+        ("HSUB", &[a, b]) => sign.halved(a, b, |a, b| a - b),
+        ("QMOVN", &[old, a]) if sign == Sign::Signed => narrowed(old, sign.saturate(a, width / 2)),
+        ("QMOVN", &[old, a]) => narrowed(old, sign.min(a, a.like(mask(width / 2)))),
+        ("QMOVUN", &[old, a]) => narrowed(old, Sign::Unsigned.saturate(a, width / 2)),
         ("MULH", &[a, b]) => sign.long_product(a, b).lane(width, 1),
         ("MLA", &[sum, a, b]) => sum + a * b,
         ("MLAS", &[a, b, sum]) => a * b + sum,

@@ -1,4 +1,4 @@
-//! MVE's loads and stores: contiguous ones, gathers and scatters, and the spills of tuples.
+//! MVE's loads and stores: contiguous and interleaving ones, gathers and scatters, and the spills of tuples.
 //!
 //! LLVM names them by the size in memory, the kind and width of lanes, and the mode, as in `MVE_VLDRHS32_post`.
 
@@ -140,6 +140,39 @@ fn scattered<'b>(
         ));
     }
     lanes::join(loaded.into_iter().map(|element| form.sign.extend(element, form.width)))
+}
+
+/// One stage of an access to two or four vectors whose lanes take turns in memory, as in `MVE_VLD21_16_wb`.
+pub(super) fn interleaved(step: &mut Step) -> Option<()> {
+    let name = step.function.tables().opcode_name(step.opcode());
+    let (digits, rest) = name.strip_prefix("MVE_VLD").or(name.strip_prefix("MVE_VST"))?.split_once('_')?;
+    let (digits, width): (u32, u32) = (digits.parse().ok()?, rest.trim_end_matches("_wb").parse().ok()?);
+    let (count, stage, is_load) = (digits / 10, digits % 10, name.starts_with("MVE_VLD"));
+    let (&[tuple, base], false) = (step.inputs, step.is_big_endian()) else { return None };
+    let (mut vectors, base) = (step.machine.read_wide(tuple.as_reg()?), step.read(base)?);
+    // Each stage moves two of the doublewords in memory.
+    for doubleword in [stage, if count == 2 { 3 - stage } else { 4 + (stage + 1) % 4 }] {
+        let address = base + base.like((8 * doubleword).into());
+        let elements = (0..64 / width).map(|index| doubleword * 64 / width + index);
+        let places = elements.map(|element| ((element % count) as usize, element / count));
+        if is_load {
+            let loaded = step.machine.load(Access::Data, address, 64);
+            for ((vector, lane), value) in places.zip(lanes::split(loaded, width)) {
+                vectors[vector] = vectors.get(vector)?.with_bits(lane * width, value);
+            }
+        } else {
+            let stored = places.map(|(vector, lane)| Some(vectors.get(vector)?.lane(width, lane)));
+            step.machine.store(Access::Data, address, lanes::join(stored.collect::<Option<Vec<_>>>()?)?);
+        }
+    }
+    if is_load {
+        step.machine.write_wide(step.function.reg_operand(step.inst, 0)?, &vectors);
+    }
+    if rest.ends_with("_wb") {
+        let moved = base + base.like((count * BYTES).into());
+        step.machine.write(step.function.reg_operand(step.inst, is_load.into())?, moved);
+    }
+    Some(())
 }
 
 /// The pseudos that spill and reload two or four vectors, and the accesses of the predicate register.

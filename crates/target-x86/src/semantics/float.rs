@@ -18,6 +18,11 @@ pub(super) fn execute(cpu: &mut Cpu, name: Name) -> Option<()> {
         "PD" => (64, name.bits),
         _ => return None,
     };
+    if operation == "HADD" {
+        let lanes = cpu.neighbours(bits, width)?;
+        let sums: Lanes = lanes.chunks(2).map(|pair| cpu.machine.float(Float::Add, pair, width)).collect();
+        return cpu.put_lanes(&sums);
+    }
     let positions = match operation {
         "SQRT" => cpu.last()..cpu.last() + 1,
         "ADD" | "SUB" | "MUL" | "DIV" | "MIN" | "MAX" | "CMP" | "COMI" | "UCOMI" => 0..2,

@@ -105,7 +105,7 @@ fn operate(cpu: &mut Cpu, name: &str) -> Option<()> {
     let (name, variant) = name.split_once('_').unwrap_or((name, ""));
     let (operation, rest) = name.split_at(name.find(|letter: char| letter.is_ascii_digit())?);
     let (width, form) = rest.split_at(rest.find(['r', 'm'])?);
-    let width = width.parse().ok().filter(|width| matches!(width, 8 | 16 | 32 | 64))?;
+    let width = width.trim_end_matches('H').parse().ok().filter(|width| matches!(width, 8 | 16 | 32 | 64))?;
     if !matches!(variant, "" | "REV" | "NOREX" | "DB") {
         return None;
     }
@@ -144,6 +144,7 @@ fn operate(cpu: &mut Cpu, name: &str) -> Option<()> {
             Expr::from_lanes(bytes, |byte| a.lane(8, bytes - 1 - byte))
         }
         "MUL" | "IMUL" if is_unary => return long_product(cpu, width, operation == "IMUL"),
+        "MULX" => return flagless_product(cpu, width),
         "DIV" | "IDIV" if is_unary => return quotient(cpu, width, operation == "IDIV"),
         "IMUL" if is_binary || form.starts_with("rri") || form.starts_with("rmi") => {
             let [a, b] = pair(cpu, width)?;
@@ -179,6 +180,38 @@ fn operate(cpu: &mut Cpu, name: &str) -> Option<()> {
             let value = binary(cpu, "AND", !a, b);
             cpu.undefine(&[Parity]);
             value
+        }
+        "BLSR" | "BLSI" | "BLSMSK" => {
+            let a = cpu.get(0, width)?;
+            let (value, carry) = match operation {
+                "BLSR" => (a & (a - a.like(1)), a.is_zero()),
+                "BLSI" => (a & -a, !a.is_zero()),
+                _ => (a ^ (a - a.like(1)), a.is_zero()),
+            };
+            binary(cpu, "AND", value, value);
+            cpu.set_flag(Carry, carry);
+            cpu.undefine(&[Parity]);
+            value
+        }
+        "BZHI" | "BEXTR" => {
+            let [a, control] = pair(cpu, width)?;
+            let [first, second] = [0, 1].map(|byte| control.lane(8, byte).zero_extend(width));
+            let (source, count) = if operation == "BZHI" { (a, first) } else { (a.lshr_by(first), second) };
+            let value = binary(cpu, "AND", source, !a.like(u128::MAX).shl_by(count));
+            if operation == "BZHI" {
+                cpu.set_flag(Carry, !count.is_below(a.like(width.into())));
+            }
+            cpu.undefine(if operation == "BZHI" { &[Parity] } else { &[Parity, Sign] });
+            value
+        }
+        "POPCNT" => {
+            let a = cpu.get(0, width)?;
+            let clear = cpu.number(1, 0);
+            for flag in [Carry, Parity, Sign, Overflow] {
+                cpu.set_flag(flag, clear);
+            }
+            cpu.set_flag(Zero, a.is_zero());
+            (0..width).map(|bit| a.bit(bit).zero_extend(width)).reduce(|sum, bit| sum + bit)?
         }
         "LZCNT" | "TZCNT" => {
             let a = cpu.get(0, width)?;
@@ -259,6 +292,18 @@ fn product<'b>(
     cpu.set_flag(Overflow, overflows);
     cpu.undefine(&[Parity, Zero, Sign]);
     whole
+}
+
+/// `mulx` has the high half as its first result. Its pseudos, with an `H`, have no other.
+fn flagless_product(cpu: &mut Cpu, width: u32) -> Option<()> {
+    let &(_, _, source) = ACCUMULATORS.iter().find(|row| row.0 == width)?;
+    let factors = [cpu.machine.read(RegOperand::read(source)), cpu.get(0, width)?];
+    let product = factors[0].zero_extend(2 * width) * factors[1].zero_extend(2 * width);
+    // If the two are one register, it gets the high half.
+    for index in (0..cpu.function.desc(cpu.inst).def_count()).rev() {
+        cpu.machine.write(cpu.function.reg_operand(cpu.inst, index)?, product.lane(width, 1 - index as u32));
+    }
+    Some(())
 }
 
 fn long_product(cpu: &mut Cpu, width: u32, is_signed: bool) -> Option<()> {

@@ -66,6 +66,17 @@ impl<'b> Cpu<'_, 'b> {
         (0..N).map(|position| self.lanes(position, bits, width)).collect::<Option<Vec<_>>>()?.try_into().ok()
     }
 
+    /// The lanes of two inputs, in the order in which a horizontal operation pairs them.
+    pub fn neighbours(&mut self, bits: u32, width: u32) -> Option<Lanes<'b>> {
+        let [a, b] = self.vectors(bits, MAX_WIDTH)?;
+        Some(
+            a.into_iter()
+                .zip(b)
+                .flat_map(|(a, b)| lanes::split(a, width).chain(lanes::split(b, width)))
+                .collect(),
+        )
+    }
+
     /// The position of the last input.
     pub fn last(&self) -> usize {
         self.inputs.len().saturating_sub(1)

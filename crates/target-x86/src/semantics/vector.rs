@@ -51,10 +51,33 @@ fn save_vector_arguments(cpu: &mut Cpu) -> Option<()> {
 
 fn by_name(cpu: &mut Cpu) -> Option<()> {
     let name = Name::of(cpu)?;
+    match name.operation {
+        "MASKMOVPS" | "PMASKMOVD" => return masked_move(cpu, name, 32),
+        "MASKMOVPD" | "PMASKMOVQ" => return masked_move(cpu, name, 64),
+        _ => {}
+    }
     match shuffle::result(cpu, name).or_else(|| integer_result(cpu, name)) {
         Some(result) => cpu.put_lanes(&result),
         None => float::execute(cpu, name),
     }
+}
+
+/// Loads or stores the lanes whose signs are set in a mask.
+fn masked_move(cpu: &mut Cpu, name: Name, width: u32) -> Option<()> {
+    let is_store = name.form == "mr";
+    let Input::Memory(reference) = *cpu.inputs.get(usize::from(!is_store))? else { return None };
+    let (start, masks) = (cpu.address(reference, 64)?, cpu.lanes(is_store.into(), name.bits, MAX_WIDTH)?);
+    let (stored, mut loaded) =
+        (if is_store { cpu.lanes(2, name.bits, MAX_WIDTH)? } else { Vec::new() }, Vec::new());
+    for (index, mask) in masks.into_iter().enumerate() {
+        let address = start + start.like(16 * index as u128);
+        let bytes = lanes::join(lanes::split(mask, width).map(|lane| lane.sign().fill(width / 8)))?;
+        match stored.get(index) {
+            Some(&value) => cpu.machine.store_masked(address, bytes, value),
+            None => loaded.push(cpu.machine.load_masked(address, bytes)),
+        }
+    }
+    if is_store { Some(()) } else { cpu.put_lanes(&loaded) }
 }
 
 type Combine<'b> = fn(Expr<'b>, Expr<'b>) -> Expr<'b>;
@@ -84,13 +107,21 @@ fn integer_result<'b>(cpu: &mut Cpu<'_, 'b>, Name { operation, bits, .. }: Name)
         ("PSLL", Some(count)) => unary(cpu, &|lane| lane.shl(count)),
         ("PSRL", Some(count)) => unary(cpu, &|lane| lane.lshr(count)),
         ("PSRA", Some(count)) => unary(cpu, &|lane| lane.ashr(count)),
+        ("PSLL" | "PSRL" | "PSRA", None) => {
+            let count = cpu.get(1, 128)?.bits(0, 64);
+            let count = Sign::Unsigned.min(count, count.like(width.into())).bits(0, width);
+            unary(cpu, &|lane| match operation {
+                "PSLL" => lane.shl_by(count),
+                "PSRL" => lane.lshr_by(count),
+                _ => lane.ashr_by(count),
+            })
+        }
+        ("PHADD", _) if width <= 32 => {
+            Some(cpu.neighbours(bits, width)?.chunks(2).map(|pair| pair[0] + pair[1]).collect())
+        }
         ("PACKSSW" | "PACKSSD" | "PACKUSW" | "PACKUSD", _) => {
-            let ([a, b], sign) = (cpu.vectors(bits, 128)?, Sign::of(operation.starts_with("PACKS")));
-            let wide = a
-                .into_iter()
-                .zip(b)
-                .flat_map(|(a, b)| lanes::split(a, 2 * width).chain(lanes::split(b, 2 * width)));
-            Some(wide.map(|lane| sign.saturate(lane, width)).collect())
+            let (wide, sign) = (cpu.neighbours(bits, 2 * width)?, Sign::of(operation.starts_with("PACKS")));
+            Some(wide.into_iter().map(|lane| sign.saturate(lane, width)).collect())
         }
         _ => None,
     }
@@ -106,6 +137,11 @@ fn lane_operation<'b>(operation: &str) -> Option<(u32, Combine<'b>)> {
         "PXOR" | "XORPS" | "XORPD" => (128, |a, b| a ^ b),
         "PMULDQ" => (64, |a, b| Signed.long_product(a.bits(0, 32), b.bits(0, 32))),
         "PMULUDQ" => (64, |a, b| Unsigned.long_product(a.bits(0, 32), b.bits(0, 32))),
+        "PSADBW" => (64, |a, b| {
+            let distances =
+                (0..8).map(|byte| Unsigned.distance(a.lane(8, byte), b.lane(8, byte)).zero_extend(64));
+            distances.fold(a.like(0), |sum, distance| sum + distance)
+        }),
         "PMADDWD" => (32, |a, b| {
             let [low, high] = [0, 1].map(|half| Signed.long_product(a.lane(16, half), b.lane(16, half)));
             low + high
@@ -115,6 +151,7 @@ fn lane_operation<'b>(operation: &str) -> Option<(u32, Combine<'b>)> {
             let combine: Combine = match operation {
                 "PADD" => |a, b| a + b,
                 "PSUB" => |a, b| a - b,
+                "PAVG" => |a, b| Unsigned.halved(a, b, |a, b| a + b + a.like(1)),
                 "PMULL" => |a, b| a * b,
                 "PMULH" => |a, b| Signed.long_product(a, b).lane(a.width(), 1),
                 "PMULHU" => |a, b| Unsigned.long_product(a, b).lane(a.width(), 1),
