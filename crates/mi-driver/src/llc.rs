@@ -17,11 +17,13 @@ pub struct Printed {
     pub dump: String,
     /// Each function after each pass on IR, if that was asked for.
     pub ir_dump: String,
-    /// The module once its frames are laid out.
+    /// The module once its frames are laid out, if llc has gone that far.
     pub mir: String,
     /// The module after selection, whose IR later passes have yet to touch, if that was asked for.
     pub selected: String,
 }
+
+const AFTER_SELECTION: &str = "-stop-before=finalize-isel";
 
 /// Flags that would cut the pipeline short, or change what it prints.
 const OWN_FLAGS: [&str; 6] =
@@ -85,13 +87,14 @@ impl Llc {
         )
     }
 
-    /// The three runs of `audit`.
+    /// The runs of `audit`. Unless it `wants_machine` passes, they end with selection.
     pub fn print(
         &self,
         input: &Path,
         flags: &[OsString],
         function: Option<&str>,
         wants_ir: bool,
+        wants_machine: bool,
     ) -> Result<Printed, Failure> {
         let mut words = flags
             .iter()
@@ -117,16 +120,19 @@ impl Llc {
             self.run(flags, &extra, input)
         };
         let stop = format!("-stop-after={}", versions::pass_name(self.version, "prologepilog"));
-        let on_ir =
-            ["-print-after-all", "-print-before=pre-isel-intrinsic-lowering", "-stop-before=finalize-isel"];
+        let on_ir = ["-print-after-all", "-print-before=pre-isel-intrinsic-lowering", AFTER_SELECTION];
+        let mut on_machine_code = vec!["-print-changed", "-print-regmask-num-regs=-1"];
+        on_machine_code.extend((!wants_machine).then_some(AFTER_SELECTION));
         let (mir, early, dump) = std::thread::scope(|scope| {
-            let mir = scope.spawn(|| self.run(flags, &[&stop, "-o", "-"], input));
+            let mir = scope
+                .spawn(|| wants_machine.then(|| self.run(flags, &[&stop, "-o", "-"], input)).transpose());
             let early = scope.spawn(|| wants_ir.then(|| dump(&on_ir)).transpose());
-            let dump = dump(&["-print-changed", "-print-regmask-num-regs=-1"]);
+            let dump = dump(&on_machine_code);
             (mir.join().expect("it only waits for llc"), early.join().expect("it only waits for llc"), dump)
         });
         let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
-        let (mir, dump) = (text(&mir?.stdout), text(&dump?.stderr));
+        let (mir, dump) = (mir?, dump?);
+        let (mir, dump) = (text(&mir.as_ref().unwrap_or(&dump).stdout), text(&dump.stderr));
         let (selected, ir_dump) =
             early?.map(|output| (text(&output.stdout), text(&output.stderr))).unwrap_or_default();
         Ok(Printed { mir, dump, ir_dump, selected })

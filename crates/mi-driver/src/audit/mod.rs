@@ -139,8 +139,9 @@ pub fn run(flags: &AuditFlags) -> Result<Status, Failure> {
         Some(compiled) => (compiled.ir.path(), compiled.llc_flags()),
         None => (flags.input.as_path(), flags.tool_flags.clone()),
     };
-    let printed =
-        llc.print(input, &llc_flags, options.function.as_deref(), flags.stage != [Stage::Machine])?;
+    let wants_ir = flags.stage != [Stage::Machine];
+    let wants_machine = flags.stage.contains(&Stage::Machine) || flags.view.is_some();
+    let printed = llc.print(input, &llc_flags, options.function.as_deref(), wants_ir, wants_machine)?;
     let (dump, ir_dump) = (dump::read(&printed.dump), ir_dump::read(&printed.ir_dump));
     check_filters(flags, &dump, &ir_dump)?;
 
