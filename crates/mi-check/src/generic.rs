@@ -3,7 +3,7 @@
 //! A shift by too much gives undefined bits. A flag such as `nsw` is a promise, and so is a divisor other than zero.
 
 use mi_core::desc::Traits;
-use mi_core::ir::{Function, Inst, Operand};
+use mi_core::ir::{Function, Inst, Operand, RegOperand};
 use mi_core::semantics::float::{self, Float};
 use mi_core::semantics::lanes::{self, Sign};
 use mi_core::semantics::{Access, Expr, MAX_WIDTH, Machine, Transfer, Value};
@@ -37,6 +37,14 @@ pub fn accesses(function: &Function, inst: Inst) -> impl Iterator<Item = &str> {
         let end = [" from ", " into ", " on ", ", "].iter().filter_map(|word| text.find(word)).min();
         text[..end.unwrap_or(text.len())].trim_end_matches(')')
     })
+}
+
+/// The two registers that [lowering](crate::lower) promises to be equal with `inst`.
+pub fn promised(function: &Function, inst: Inst) -> Option<[RegOperand; 2]> {
+    let &[Operand::Opaque(name), Operand::Reg(held), Operand::Reg(value)] = function.operands(inst) else {
+        return None;
+    };
+    (function.payload_text(name) == "intrinsic(@llvm.assume)").then_some([held, value])
 }
 
 pub fn execute<'b>(

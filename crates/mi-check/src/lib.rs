@@ -143,14 +143,23 @@ impl Checker {
             Ok(pair) => pair,
             Err(reason) => return Verdict::Unknown(reason),
         };
-        let mut proof = proof::prove_plainly(&pair, &mut self.solver);
+        let by_blocks = proof::prove_by_blocks(&pair, &mut self.solver);
+        // Where selection defeats the proof by blocks, the slow ways seldom do better.
+        let proof_effort =
+            if by_blocks.is_some() && !pair.functions[1].is_generic() { Effort::Quick } else { effort };
+        let mut proof = match by_blocks {
+            Some(outcome) => {
+                outcome.or_else(|failure| proof::prove_plainly(&pair, &mut self.solver).or(Err(failure)))
+            }
+            None => proof::prove_plainly(&pair, &mut self.solver),
+        };
         if let Err(failure) = proof {
             if let Finding::Differs(difference) =
                 trial::search(&pair, &[], Effort::Quick, self.solver.deadline)
             {
                 return Verdict::Differs(difference);
             }
-            proof = self.prove_with_effort(&mut pair, failure, effort);
+            proof = self.prove_with_effort(&mut pair, failure, proof_effort);
         }
         if let (Ok(_), Some(trespass)) = (&proof, &pair.trespass) {
             return Verdict::Unknown(trespass.clone());

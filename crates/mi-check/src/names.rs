@@ -1,6 +1,7 @@
 //! Numbers for the symbols, functions and events that the two sides share by name.
 
 use cranelift_entity::entity_impl;
+use hashbrown::HashMap;
 use mi_core::desc::Opcode;
 use mi_core::semantics::Float;
 
@@ -64,6 +65,8 @@ impl Referent {
 #[derive(Default)]
 pub struct Atlas {
     pub symbols: Interner<Symbol, Referent>,
+    /// What the addresses of some are multiples of.
+    pub alignments: HashMap<Symbol, u64>,
     pub regions: Regions,
 }
 

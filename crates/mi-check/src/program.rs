@@ -65,6 +65,8 @@ pub enum Action {
     Assume,
     /// Takes a condition that holds in every run, and that a proof may use.
     Invariant,
+    /// Takes what has been passed or loaded, and the value that it has in every real run. A proof may use that.
+    Promise,
     /// Takes the state of memory, and whether interrupts have been turned on or off; gives the next state.
     Interrupt,
     /// Shows its inputs to the world; gives a token for all that the world does in return.
@@ -123,6 +125,8 @@ pub struct Segment {
     pub exit: Exit,
     /// The block that it lies in or leads to.
     pub block: Option<Block>,
+    /// The number of that block, if this is its start.
+    pub label: Option<u32>,
     /// The slots whose values at its start can matter, in rising order.
     pub live: Vec<Slot>,
     /// Whether it computes nothing, and only moves values about.

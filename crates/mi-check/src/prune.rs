@@ -85,7 +85,7 @@ fn keep_observed(
         let events = segment.steps.iter().filter(|&&step| {
             matches!(
                 program.step(step).action,
-                Action::Event(..) | Action::Touch(_) | Action::Assume | Action::Invariant
+                Action::Event(..) | Action::Touch(_) | Action::Assume | Action::Invariant | Action::Promise
             )
         });
         demands.extend(events.map(|&step| (id, Demand::Step(step))));

@@ -12,6 +12,8 @@ const WORK_LIMIT: u64 = 4_000_000;
 const TIME_LIMIT: Duration = Duration::from_secs(5);
 /// How much it may do on all questions about one function.
 const FUNCTION_LIMIT: u64 = 10_000_000;
+/// The same for hurried questions without a product or a quotient.
+const EASY_LIMIT: u64 = 8 * FUNCTION_LIMIT;
 /// What a hurried question gets one part in.
 const HURRY: u64 = 5;
 /// Each hurried question that stays open halves the limits of the later ones, down to this part.
@@ -30,6 +32,8 @@ pub struct Solver {
     spent: u64,
     /// What the limits are divided by.
     hurry: u64,
+    /// Whether no sample can stand in for the next answers, so that earlier ones should not hurry them.
+    pub is_patient: bool,
     /// When all work is given up.
     pub deadline: Option<Instant>,
     process: Option<(Child, BufReader<ChildStdout>)>,
@@ -50,7 +54,16 @@ impl Solver {
 
     fn new(may_start: bool) -> Self {
         let (answers, sampled) = Default::default();
-        Self { deadline: None, may_start, spent: 0, hurry: 1, process: None, answers, sampled }
+        Self {
+            deadline: None,
+            may_start,
+            spent: 0,
+            hurry: 1,
+            is_patient: false,
+            process: None,
+            answers,
+            sampled,
+        }
     }
 
     pub fn is_overdue(&self) -> bool {
@@ -71,7 +84,7 @@ impl Solver {
     pub fn ask(&mut self, script: String, constants: &[String]) -> Answer {
         let answer = match self.answers.get(&script) {
             Some((Answer::Possible(values), _)) if values.len() < constants.len() => None,
-            Some((Answer::Undecided, hurry)) if *hurry > self.hurry => None,
+            Some((Answer::Undecided, hurry)) if *hurry > self.divisor() => None,
             known => known.map(|(answer, _)| answer.clone()),
         };
         let answer = answer.unwrap_or_else(|| self.ask_anew(script, constants));
@@ -81,8 +94,16 @@ impl Solver {
         answer
     }
 
+    fn divisor(&self) -> u64 {
+        if self.is_patient { self.hurry.min(HURRY) } else { self.hurry }
+    }
+
     fn ask_anew(&mut self, script: String, constants: &[String]) -> Answer {
-        if !self.may_start || self.is_overdue() || self.spent >= FUNCTION_LIMIT {
+        // Selection asks many easy questions, which a few hard ones should not use up the time for.
+        let is_easy =
+            self.hurry > 1 && (self.is_patient || !script.contains("bvmul") && !script.contains("bvudiv"));
+        let limit = if is_easy { EASY_LIMIT } else { FUNCTION_LIMIT };
+        if !self.may_start || self.is_overdue() || self.spent >= limit {
             return Answer::Undecided;
         }
         log::trace!("asking z3:\n{script}");
@@ -93,13 +114,16 @@ impl Solver {
             Answer::Undecided
         });
         log::debug!("z3 took {:?} over {} bytes", start.elapsed(), script.len());
-        self.answers.insert(script, (answer.clone(), self.hurry));
+        self.answers.insert(script, (answer.clone(), self.divisor()));
         answer
     }
 
     fn converse(&mut self, script: &str, constants: &[String]) -> io::Result<Answer> {
-        let (limit, work, earlier) =
-            (TIME_LIMIT.as_millis() / u128::from(self.hurry), WORK_LIMIT / self.hurry, self.work_done()?);
+        let (limit, work, earlier) = (
+            TIME_LIMIT.as_millis() / u128::from(self.divisor()),
+            WORK_LIMIT / self.divisor(),
+            self.work_done()?,
+        );
         let verdict =
             self.exchange(&format!("(push)\n{script}(set-option :rlimit {work})(check-sat-using (try-for qfufbv {limit}))(set-option :rlimit 0)"))?;
         let answer = match verdict.as_str() {

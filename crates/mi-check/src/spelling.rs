@@ -47,6 +47,24 @@ impl Speller<'_> {
         }
     }
 
+    /// The bytes that a variable or a global is declared to be aligned to.
+    pub fn alignment(&self, operand: Operand) -> Option<u64> {
+        match operand {
+            Operand::Stack(slot) => {
+                let (object, (place, _)) = (self.function.stack_object(slot), self.place(operand));
+                (place.name.starts_with("%stack") && !object.fixed).then_some(object.alignment)
+            }
+            Operand::Address(address)
+                if let (AddressBase::Global(name), 0) = (address.base(), address.flags) =>
+            {
+                let definition = self.irs[self.side].definition(self.function.payload_text(name))?;
+                let after_strings = definition.rsplit('"').next()?;
+                after_strings.rsplit_once(", align ")?.1.split([',', ' ']).next()?.parse().ok()
+            }
+            _ => None,
+        }
+    }
+
     fn base(&self, address: Address) -> Referent {
         let is_little_endian =
             !["_be", "eb"].iter().any(|mark| self.function.subtarget().architecture().contains(mark));
@@ -61,6 +79,12 @@ impl Speller<'_> {
                     }
                     [Some(first), Some(second)] if constant(first) != constant(second) => {
                         (text.to_owned(), constant(first))
+                    }
+                    // Selection folds copies from a constant.
+                    [Some(first), _]
+                        if self.frames.functions[0].is_generic() && constants::bytes(first).is_some() =>
+                    {
+                        (self.payload(name), constant(first))
                     }
                     _ if ir.definition(text).is_some_and(|it| it.contains("alias ")) => {
                         (self.payload(name), Object::Unknown)

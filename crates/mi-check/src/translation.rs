@@ -4,7 +4,7 @@ use mi_core::ir::Function;
 use mi_core::text::Source;
 use mi_core::verify;
 
-use crate::lower::{Lowered, Poison};
+use crate::lower::{Against, Lowered, Poison};
 use crate::{Checker, Effort, Ir, Verdict};
 
 /// A function of a module, at the step from IR to machine code.
@@ -45,16 +45,16 @@ impl Checker {
         let definition = ir.function_text(&selected.name).ok_or("its IR cannot be found")?;
         let mut forms: Vec<Lowered> = Poison::ALL
             .iter()
-            .map(|&poison| Lowered::new(ir, &definition, &selected, poison))
+            .map(|&poison| Lowered::new(ir, &definition, &selected, Against::Selection(poison)))
             .collect::<Result<_, _>>()?;
         forms.dedup();
         self.solver.start_afresh(true);
         let effort = self.effort;
         let quick = forms.iter().filter(|_| forms.len() > 1).map(|form| (form, Effort::Quick));
         let mut compared = Err(String::new());
-        for (form, effort) in quick.chain(forms.iter().take(2).map(|form| (form, effort))) {
+        for (form, effort) in quick.chain(forms.iter().take(1).map(|form| (form, effort))) {
             self.effort = effort;
-            let documents = [translation.named(form), with_promises(document, &form.promises)];
+            let documents = [translation.named(form), document.to_owned()];
             compared = self.check_documents(translation, documents, form);
             if !matches!(compared, Ok((Verdict::Unknown(_), _))) {
                 break;
@@ -68,7 +68,7 @@ impl Checker {
     pub fn check_ir_pass(&mut self, translation: Translation<'_, '_>, definitions: [&str; 2]) -> Compared {
         let selected = translation.selected()?;
         let [before, after] =
-            definitions.map(|text| Lowered::new(translation.ir, text, &selected, Poison::Literal));
+            definitions.map(|text| Lowered::new(translation.ir, text, &selected, Against::Ir));
         let (before, after) = (before?, after?);
         self.solver.start_afresh(true);
         self.check_documents(translation, [&before, &after].map(|form| translation.named(form)), &before)
@@ -85,16 +85,4 @@ impl Checker {
         let functions = [&before?, &after?];
         Ok((first.temper(self.check_again(functions, [translation.ir; 2]), functions), documents))
     }
-}
-
-/// `document`, with `lines` before the first instruction of its body.
-fn with_promises(document: &str, lines: &str) -> String {
-    let mut start = document.find("\nbody:").map_or(0, |key| key + 1);
-    for (number, line) in document[start..].split_inclusive('\n').enumerate() {
-        if number > 1 && !["successors:", "liveins:"].iter().any(|key| line.trim_start().starts_with(key)) {
-            break;
-        }
-        start += line.len();
-    }
-    [&document[..start], lines, &document[start..]].concat()
 }

@@ -327,12 +327,12 @@ define void @pair(ptr %slot, float %gain, i32 %id) {
 
 #[rstest]
 #[case("", 0, "Not checked: 1 of 1 changes by instruction selection")]
-#[case("--strict", 3, "`asm` has no definition")]
+#[case("--strict", 3, "`fp128` has no definition")]
 #[case("--stage=machine", 0, "Not checked: instruction selection.")]
 #[case("--time-limit=0", 3, "the time limit was reached")]
 #[ignore = "needs llc and z3"]
 fn the_summary_says_what_was_not_checked(#[case] flags: &str, #[case] status: i32, #[case] words: &str) {
-    let ir = "target triple = \"aarch64\"\ndefine void @f() {\n  call void asm sideeffect \"nop\", \"\"()\n  ret void\n}";
+    let ir = "target triple = \"aarch64\"\ndefine void @f(ptr %p, fp128 %x) {\n  store fp128 %x, ptr %p\n  ret void\n}";
     let (_, outcome) = audit_source("x.ll", ir, flags);
     assert!(outcome.status == Some(status) && outcome.out.contains(words), "{outcome:?}");
 }

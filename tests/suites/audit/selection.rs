@@ -46,29 +46,42 @@ fn wrong_selection_is_never_accepted(
 /// Each row has a function of `selection.c`, and a fault in its code.
 #[rstest]
 #[case::outlined("--target=aarch64-linux-gnu", "", &[
-    ("take_away", "ldadd1_acq_rel", "ldadd1_acq"),
-    ("fences", "DMB 11", "DMB 9"),
     ("down", "FRINTM", "FRINTP"),
+    ("assemble", "\\[sideeffect\\]", ""),
+    ("assemble", "\\[imm\\], 5", "[imm], 6"),
+    ("hand_on", "COPY $x7", "COPY $x6"),
+    ("average", "SRHADD", "SHADD"),
+    ("look_up", "qsub1", "qsub0"),
+    ("widened", ", 300,", ", 301,"),
+    ("distance", "ASRVXr\\|SBFMXri", "UBFMXri"),
+    ("clear", "STURWi", "STURHHi"),
 ])]
 #[case::lse("--target=aarch64-linux-gnu -mcpu=neoverse-v2", "", &[
-    ("load_ordered", "LDARB", "LDAPRB"),
-    ("swap", "SWPAB", "SWPB"),
     ("keep_bits", "LDCLRLB", "LDSETLB"),
 ])]
 #[case::x86("--target=x86_64-linux-gnu -march=x86-64-v3 -fno-pic", "", &[
-    ("keep_bits", "LOCK_AND8mr", "AND8mr"),
-    ("take_away", "LXADD8", "XCHG8rm"),
+    ("by_value", "noreg, 16, ", "noreg, 8, "),
+    ("pass_large", "noreg, 0, ", "noreg, 8, "),
+    ("second", "COPY $rsi", "COPY $rdx"),
+    ("when", ", 9,", ", 8,"),
     ("ratio", "IDIV64r", "DIV64r"),
     ("greet", "@.str.1", "@.str"),
 ])]
 #[case::barriers("--target=thumbv7em-none-eabihf -mcpu=cortex-m4", "", &[
-    ("publish", "t2DMB", "t2ISB"),
+    ("hand_on", "COPY $r3", "COPY $r2"),
+    ("blend", "aeabi_dsub", "aeabi_dadd"),
+    ("order", "dcmplt", "dcmple"),
     ("filter", "t2QADD16", "t2QSUB16"),
     ("forward", ", 77,", ", 78,"),
     ("ratio", "ldivmod", "uldivmod"),
 ])]
 #[case::mve("--target=thumbv8.1m.main-none-eabihf -mcpu=cortex-m55", "", &[
-    ("swap", "t2LDAEXB", "t2LDREXB"),
+    ("shifted", "VSHL_qrs32", "VSHL_qru32"),
+    ("narrow", "VQMOVNs32th", "VQMOVNs32bh"),
+    ("pairs", "VLD21_16", "VLD20_16"),
+    ("quads", "VLD42_8", "VLD42_16"),
+    ("zip", "VST21_32", "VST20_32"),
+    ("spread", "VSTRW32_rq", "VSTRW32_rq_u"),
     ("dot", "DAVas16", "DAVau16"),
     ("peak", "VMAXAs8", "VMINAs8"),
 ])]
@@ -76,7 +89,11 @@ fn wrong_selection_is_never_accepted(
     ("visit", "LDIWRdK 5", "LDIWRdK 6"),
     ("take_away", "LoadSub8", "LoadAdd8"),
     ("digit", "__divmodhi4", "__udivmodhi4"),
-    ("order", "__ltsf2", "__lesf2"),
+    ("order", "__ltsf2", "__gesf2"),
+    ("scale", "__mulsf3", "__divsf3"),
+    ("guarded", "OUTARr 63", "OUTARr 62"),
+    ("__vector_1", "-3,", "-4,"),
+    ("from_flash", ", 2, implicit", ", 3, implicit"),
 ])]
 #[ignore = "needs clang, llc and z3"]
 fn atomics_and_intrinsics_are_proved_unless_wrong(
@@ -92,6 +109,90 @@ fn atomics_and_intrinsics_are_proved_unless_wrong(
         let outcome = audit_with_fault(&folder, right, wrong, &flags);
         assert!(matches!(outcome.status, Some(1 | 3)), "{right}: {}{}", outcome.out, outcome.err);
     }
+}
+
+/// No run shows that an atomic operation is too weak, or that its bytes can be torn.
+#[rstest]
+#[case::outlined("--target=aarch64-linux-gnu", &[
+    ("take_away", "ldadd1_acq_rel", "ldadd1_acq"),
+    ("fences", "DMB 11", "DMB 9"),
+])]
+#[case::lse("--target=aarch64-linux-gnu -mcpu=neoverse-v2", &[
+    ("load_ordered", "LDARB", "LDAPRB"),
+    ("swap", "SWPAB", "SWPB"),
+    ("store_ordered", "STLRB \\(.*\\) ::", "STRBBui \\1, 0 ::"),
+])]
+#[case::x86("--target=x86_64-linux-gnu -fno-pic", &[
+    ("keep_bits", "LOCK_AND8mr", "AND8mr"),
+    ("take_away", "LXADD8", "XCHG8rm"),
+])]
+#[case::barriers("--target=thumbv7em-none-eabihf -mcpu=cortex-m4", &[("publish", "t2DMB", "t2ISB")])]
+#[case::exclusive("--target=thumbv8.1m.main-none-eabihf -mcpu=cortex-m55", &[("swap", "t2LDAEXB", "t2LDREXB")])]
+#[ignore = "needs clang, llc and z3"]
+fn a_wrong_atomic_differs(#[case] clang: &str, #[case] faults: &[(&str, &str, &str)]) {
+    let source = fs::read_to_string(workspace_root().join("tests/programs/selection.c")).unwrap();
+    let folder = compiled(&source, &format!("{clang} -O2 -ffreestanding"));
+    for (function, right, wrong) in faults {
+        let outcome =
+            audit_with_fault(&folder, right, wrong, &format!("--stage=selection --function={function}"));
+        assert_eq!(outcome.status, Some(1), "{right}: {}{}", outcome.out, outcome.err);
+    }
+}
+
+/// A branch may count on the flags of what it tests, unless that is frozen or goes unused.
+#[rstest]
+#[case::poison("%d = sub nsw i32 %a, %b\n  %c = icmp slt i32 %d, 1", 0)]
+#[case::wrapping("%d = sub i32 %a, %b\n  %c = icmp slt i32 %d, 1", 1)]
+#[case::frozen("%p = sub nsw i32 %a, %b\n  %d = freeze i32 %p\n  %c = icmp slt i32 %d, 1", 3)]
+#[ignore = "needs llc and z3"]
+fn a_branch_counts_on_its_own_promises(#[case] test: &str, #[case] status: i32) {
+    let ir = format!(
+        "target triple = \"aarch64\"\ndefine void @f(i32 %a, i32 %b, ptr %q) {{\n  {test}\n  br i1 %c, label %yes, label %no
+yes:\n  store volatile i32 %d, ptr %q\n  br label %no\nno:\n  ret void\n}}"
+    );
+    let flags = "--stage=selection --strict";
+    let (folder, sound) = audit_source("x.ll", &ir, flags);
+    sound.success();
+    // Only without an overflow does the sign of a difference say which number is greater.
+    let outcome = audit_with_fault(&folder, "SUBSWri .*, 0, 0,", "SUBSWrr %1:gpr32, %2:gpr32,", flags);
+    assert_eq!(outcome.status, Some(status), "{}{}", outcome.out, outcome.err);
+}
+
+#[rstest]
+#[case::copy_in_another_order(
+    "aarch64",
+    "",
+    "%q = load ptr, ptr %p\n  call void @llvm.memcpy(ptr align 8 %p, ptr align 8 %q, i64 88, i1 false)\n  %r = add i32 0, 0"
+)]
+#[case::needless_store_before_interrupts_are_off(
+    "avr",
+    "-mcpu=atmega2560",
+    "%v = load <2 x i16>, ptr %p\n  %w = shufflevector <2 x i16> %v, <2 x i16> poison, <2 x i32> <i32 1, i32 1>
+  store <2 x i16> %w, ptr %p\n  store atomic i16 0, ptr inttoptr (i16 512 to ptr) seq_cst, align 2\n  %r = add i32 0, 0"
+)]
+#[case::outlined_update_that_extends(
+    "aarch64-linux-gnu",
+    "-mattr=+outline-atomics",
+    "%o = atomicrmw add ptr %p, i8 3 monotonic\n  %r = zext i8 %o to i32"
+)]
+#[case::update_that_changes_nothing(
+    "x86_64",
+    "",
+    "%o = atomicrmw or ptr %p, i32 0 release\n  %r = add i32 0, 0"
+)]
+#[ignore = "needs llc and z3"]
+fn an_unusual_selection_raises_no_alarm(#[case] triple: &str, #[case] llc: &str, #[case] body: &str) {
+    let ir = format!("target triple = \"{triple}\"\ndefine i32 @f(ptr %p) {{\n  {body}\n  ret i32 %r\n}}");
+    audit_source("x.ll", &ir, &format!("--stage=selection -- {llc}")).1.success();
+}
+
+/// x86 works on 16 bits in registers whose upper halves are undefined.
+#[test]
+#[ignore = "needs llc and z3"]
+fn a_narrow_product_raises_no_alarm() {
+    let ir = "target triple = \"x86_64\"\ndefine i16 @f(ptr %p, i16 %b) {\n  %a = load volatile i16, ptr %p
+  %s = add i16 %a, %b\n  %m = mul i16 %s, %s\n  %n = mul i16 %m, %a\n  ret i16 %n\n}";
+    assert_eq!(audit_source("x.ll", ir, "--no-solver").1.status, Some(0));
 }
 
 /// The code halves the vector, where the IR goes through its lanes.

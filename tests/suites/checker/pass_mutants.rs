@@ -5,7 +5,7 @@
 
 use std::collections::BTreeMap;
 
-use mi_check::{Checker, Ir, Verdict};
+use mi_check::{Checker, Effort, Ir, Translation, Verdict};
 use mi_core::desc::{Reg, Traits};
 use mi_core::ir::{Function, Inst, Operand, Position};
 use mi_core::text::Reader;
@@ -80,6 +80,21 @@ fn results(function: &Function, arguments: [&str; 2]) -> impl Iterator<Item = Op
     })
 }
 
+/// Mutants of `function` that return something else, each with the instruction that was changed.
+fn wrong_mutants(function: &Function, arguments: [&str; 2], random: &mut Random) -> Vec<(Function, String)> {
+    let right: Vec<_> = results(function, arguments).collect();
+    assert!(right.iter().all(|result| result.as_ref().is_some_and(|it| !it.contains('?'))), "{right:?}");
+    let mutants = std::iter::repeat_with(|| {
+        let mut mutant = function.clone();
+        let what = mutate(&mut mutant, random)?;
+        // A mutant that does not end is left to the tests of endless loops.
+        let differs =
+            results(&mutant, arguments).zip(&right).find(|(found, right)| found != *right)?.0.is_some();
+        differs.then_some((mutant, what))
+    });
+    mutants.take(20 * MUTANTS_PER_FUNCTION).flatten().take(MUTANTS_PER_FUNCTION).collect()
+}
+
 #[rstest]
 #[case::aarch64("aarch64-linux-gnu", "-mcpu=generic", ["w0", "w1"])]
 #[case::thumb2("thumbv7em-none-eabi", "-mcpu=cortex-m4", ["r0", "r1"])]
@@ -111,24 +126,7 @@ fn no_mutant_with_another_result_is_accepted(
                 "{first} on {}",
                 before.name
             );
-            let right: Vec<_> = results(&after, arguments).collect();
-            assert!(
-                right.iter().all(|result| result.as_ref().is_some_and(|it| !it.contains('?'))),
-                "{right:?}"
-            );
-            let mutants = std::iter::repeat_with(|| {
-                let mut mutant = after.clone();
-                let what = mutate(&mut mutant, &mut random)?;
-                // A mutant that does not end is left to the tests of endless loops.
-                let differs = results(&mutant, arguments)
-                    .zip(&right)
-                    .find(|(found, right)| found != *right)?
-                    .0
-                    .is_some();
-                differs.then_some((mutant, what))
-            });
-            for (mutant, what) in mutants.take(20 * MUTANTS_PER_FUNCTION).flatten().take(MUTANTS_PER_FUNCTION)
-            {
+            for (mutant, what) in wrong_mutants(&after, arguments, &mut random) {
                 let verdict = checker.check_with_ir([&before, &mutant], irs.each_ref());
                 assert!(
                     matches!(verdict, Verdict::Differs(_) | Verdict::Unknown(_)),
@@ -141,4 +139,48 @@ fn no_mutant_with_another_result_is_accepted(
     println!("{triple}: {counts:?}");
     let all: usize = counts.values().sum();
     assert!(all > 100 && counts["differs"] * 100 >= all * 85, "{counts:?}");
+}
+
+#[rstest]
+#[case::aarch64("aarch64-linux-gnu", "-mcpu=generic", ["w0", "w1"])]
+#[case::thumb2("thumbv7em-none-eabi", "-mcpu=cortex-m4", ["r0", "r1"])]
+#[case::x86("x86_64-linux-gnu", "-march=x86-64-v3 -fno-pic", ["edi", "esi"])]
+#[case::avr("avr", "-mmcu=atmega1284p -fno-jump-tables", ["r25r24", "r23r22"])]
+#[ignore = "needs clang, llc and z3"]
+fn no_selection_with_another_result_is_accepted(
+    #[case] triple: &str,
+    #[case] cpu: &str,
+    #[case] arguments: [&str; 2],
+) {
+    let flags = format!("--target={triple} {cpu} -w -O1 -ffreestanding -S -emit-llvm -o -");
+    let program = workspace_root().join("tests/programs/branching.c");
+    let ir = run(llvm("clang").args(flags.split(' ')).arg(program), "").success();
+    let llc_flags =
+        ["-stop-before=finalize-isel"].into_iter().chain((triple == "avr").then_some("-mcpu=atmega1284p"));
+    let text = run(llvm("llc").args(llc_flags), &ir).success();
+    let source = Reader::for_targets(&TARGETS).keep_numbers(true).open(&text).unwrap();
+    let (ir, mut checker, mut random) = (Ir::new(source.ir_text()), Checker::new(), Random(1));
+    checker.limit(Effort::Quick, None);
+    let mut check = |function: &Function| {
+        let printed = function.to_string();
+        let document = printed.trim_start_matches("---\n").trim_end().trim_end_matches("...");
+        checker.check_selection(Translation { source: &source, ir: &ir, document }).unwrap().0
+    };
+    let mut counts = BTreeMap::new();
+    for selected in (0..source.function_count()).map(|index| source.function(index).unwrap()) {
+        let verdict = check(&selected);
+        assert!(matches!(verdict, Verdict::Proved | Verdict::Tested), "{}: {verdict}", selected.name);
+        let rounds = std::env::var("MI_MUTANTS")
+            .map_or(1, |count| count.parse::<usize>().unwrap() / MUTANTS_PER_FUNCTION);
+        for (mutant, what) in (0..rounds).flat_map(|_| wrong_mutants(&selected, arguments, &mut random)) {
+            let verdict = check(&mutant);
+            assert!(
+                matches!(verdict, Verdict::Differs(_) | Verdict::Unknown(_)),
+                "`{what}`: {verdict}\n{mutant}"
+            );
+            *counts.entry(verdict.name()).or_insert(0) += 1;
+        }
+    }
+    println!("{triple}: {counts:?}");
+    assert!(counts["differs"] >= 16, "{counts:?}");
 }

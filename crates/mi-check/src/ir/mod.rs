@@ -9,10 +9,12 @@ use hashbrown::{HashMap, HashSet};
 /// An index of LLVM IR as llc prints it. What cannot be found in it is taken to be unknown.
 #[derive(Default)]
 pub struct Ir<'a> {
-    /// What follows the `=` of each global, metadata node and type, by its name with `@`, `!` or `%`.
+    /// What follows the `=` of each global, metadata node, type and group of attributes, by its name with its sigil.
     definitions: HashMap<&'a str, &'a str>,
     /// The lines of each function, by its name with `@`.
     functions: HashMap<&'a str, Vec<&'a str>>,
+    /// The functions that are declared to give a new object, as `malloc` is.
+    allocators: HashSet<&'a str>,
 }
 
 impl<'a> Ir<'a> {
@@ -24,6 +26,12 @@ impl<'a> Ir<'a> {
                 let name = leading_name(line);
                 let value = line[name.len()..].trim_start().strip_prefix('=');
                 ir.definitions.extend(value.map(|value| (name, value.trim_start())));
+            } else if line.starts_with("declare ")
+                && line.split('@').next().is_some_and(|head| head.contains(" noalias "))
+            {
+                ir.allocators.extend(names(line, '@').next());
+            } else if let Some(group) = line.strip_prefix("attributes ") {
+                ir.definitions.extend(group.split_once(" = "));
             } else if line.starts_with("define ")
                 && let Some(name) = names(line, '@').next()
             {

@@ -140,6 +140,12 @@ impl<'a> Pointers<'a> {
         roots
     }
 
+    /// Whether the result of `call` is `noalias`, by its own attributes or by those of its callee.
+    fn allocates(&self, call: &str) -> bool {
+        let Some((head, callee)) = call.split_once(" ptr ") else { return false };
+        head.contains(" noalias") || self.ir.allocators.contains(super::leading_name(callee))
+    }
+
     fn kind(&self, root: &str) -> Kind {
         let private = Kind::Private { escapes: self.escaped.contains(root) };
         if root.starts_with('@') {
@@ -156,11 +162,7 @@ impl<'a> Pointers<'a> {
         match opcode(instruction) {
             "alloca" => private,
             "load" => Kind::Fetched,
-            "call" | "invoke"
-                if instruction.split('(').next().is_some_and(|head| head.contains("noalias")) =>
-            {
-                private
-            }
+            "call" | "invoke" if self.allocates(instruction) => private,
             "call" | "invoke" if !instruction.contains("@llvm.") && !instruction.contains("returned") => {
                 Kind::Fetched
             }

@@ -17,6 +17,7 @@ impl<'t> Lifter<'_, 't> {
         let entry = self.segments.push(Segment::default());
         for block in function.blocks() {
             self.starts[block] = self.new_segment(block);
+            self.segments[self.starts[block]].label = Some(function.block(block).number);
         }
         self.open(entry);
         self.enter()?;
@@ -197,6 +198,7 @@ impl<'t> Lifter<'_, 't> {
     pub(super) fn close(&mut self, exit: Exit) {
         let Some((id, start)) = self.open.take() else { return };
         self.before_disabling = None;
+        self.definedness.clear();
         let segment = &mut self.segments[id];
         self.touched.sort_unstable();
         for slot in self.touched.drain(..) {

@@ -5,8 +5,8 @@ use mi_core::desc::Reg;
 use mi_core::ir::{Inst, Operand, RegOperand};
 use mi_core::semantics::{Expr, Value};
 
-use super::{Lifter, Refusal};
-use crate::lower::calls_arithmetic;
+use super::{Lifter, Refusal, Routine};
+use crate::lower::calls_mathematics;
 use crate::names::{Label, OUTCOME, Signature};
 use crate::program::{Action, Exit};
 use crate::slots::{Holder, Slot, TOKEN_WIDTH};
@@ -118,19 +118,27 @@ impl<'t> Lifter<'_, 't> {
         }
 
         signature.is_call = true;
-        let token = if self.interface.is_selecting && calls_arithmetic(function, inst) {
+        let routine = Routine::called_by(function, inst).filter(|_| self.interface.is_selecting);
+        let results = routine.and_then(|routine| self.routine_results(inst, routine));
+        let token = if results.is_some() || self.interface.is_selecting && calls_mathematics(function, inst) {
             // Selection moves, merges and drops these like the operations that they stand for.
+            clobbered.retain(|&slot| Some(slot) != self.interrupt_flag());
             let stack = self.slots_of([stack_pointer].into_iter());
             inputs.retain(|(label, _)| !matches!(label, Label::Slot(it) if stack.contains(it) || *it == Slot::ARGUMENTS));
-            let (name, values): (_, Vec<Expr<'t>>) = (
-                Signature::plain("a routine of the compiler's library"),
-                inputs.into_iter().map(|it| it.1).collect(),
-            );
-            self.tape.push(Action::Apply(self.shared.names.intern(name), 0), &values, TOKEN_WIDTH)
+            let name = self.shared.names.intern(Signature::plain("a routine of the compiler's library"));
+            let values: Vec<Expr<'t>> = inputs.into_iter().map(|it| it.1).collect();
+            if results.is_some() {
+                self.undefined_value(TOKEN_WIDTH)
+            } else {
+                self.tape.push(Action::Apply(name, 0), &values, TOKEN_WIDTH)
+            }
         } else {
             self.emit_with_memory(signature, inputs)
         };
         self.clobber(clobbered, token);
+        for (reg, value) in results.unwrap_or_default() {
+            self.write_register(RegOperand::def(reg), &[value])?;
+        }
         self.clear_zero_register()?;
         Ok(token)
     }

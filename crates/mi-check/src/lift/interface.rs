@@ -27,6 +27,8 @@ pub(super) struct Interface<'f> {
     pub shows_pushes: bool,
     /// Whether an access without a memory operand may be volatile. It cannot if the first function has none.
     pub has_ordered_accesses: bool,
+    /// Whether selection has kept the memory operands of all such accesses, so that those without one are plain.
+    pub marks_all_ordered: bool,
     /// The memory operands by which the first function promises that a load cannot fault.
     pub safe_loads: HashSet<&'f str>,
     /// Why a run that differs would show nothing.
@@ -145,6 +147,10 @@ impl<'f> Interface<'f> {
             shows_stack_pointer: !(convention.is_frameless && later.is_frameless),
             shows_pushes: convention.pushes_arguments || later.pushes_arguments && !lays_out,
             has_ordered_accesses: before.all_insts().any(is_ordered),
+            marks_all_ordered: before.is_generic()
+                && ordered_bytes(before)
+                    .zip(ordered_bytes(after))
+                    .is_some_and(|(before, after)| before <= after),
             safe_loads: accesses
                 .filter(|it| it.flags.contains(MemFlags::DEREFERENCEABLE))
                 .map(|it| before.payload_text(it.payload))
@@ -169,6 +175,15 @@ impl<'f> Interface<'f> {
             stack_shift: if has_stack_inputs { 0 } else { growth },
         }
     }
+}
+
+/// The size of all volatile and atomic accesses together, if each says what its own is.
+fn ordered_bytes(function: &Function) -> Option<u64> {
+    let accesses = function
+        .all_insts()
+        .filter(|&inst| function.has_ordered_access(inst))
+        .flat_map(|inst| function.memory(inst));
+    accesses.map(|&access| function.access_size(access)).sum()
 }
 
 /// Whether `function` names `reg` as a result, and never reads the value that it came with.
@@ -202,7 +217,8 @@ pub(super) fn is_frame_code(function: &Function, inst: Inst) -> bool {
 impl Lifter<'_, '_> {
     /// Sets the registers that have a known value on entry.
     pub(super) fn enter(&mut self) -> Result<(), Refusal> {
-        if !self.shared.convention.is_interrupt_handler {
+        // Selection counts on the prologue of a handler to clear it.
+        if !self.shared.convention.is_interrupt_handler || self.interface.is_selecting {
             self.clear_zero_register()?;
         }
         let pointer = self.shared.convention.stack_pointer;

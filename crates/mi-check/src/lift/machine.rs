@@ -2,7 +2,7 @@
 
 use mi_core::desc::Traits;
 use mi_core::ir::{Inst, MemFlags, MemOperand, Operand, RegOperand};
-use mi_core::semantics::{Access, Builder, Expr, Float, MAX_WIDTH, Machine, Transfer, Value, lanes};
+use mi_core::semantics::{Access, Builder, Expr, Float, MAX_WIDTH, Machine, Transfer, Value, float, lanes};
 
 use super::Lifter;
 use super::effects::Inputs;
@@ -34,7 +34,11 @@ impl<'t> Lifter<'_, 't> {
 
     /// Whether `inst` may make a volatile or atomic access.
     pub(super) fn is_ordered(&self, inst: Inst) -> bool {
-        let may_be = || self.interface.has_ordered_accesses && !is_frame_code(self.function, inst);
+        let may_be = || {
+            self.interface.has_ordered_accesses
+                && !is_frame_code(self.function, inst)
+                && !(self.side == 1 && self.interface.marks_all_ordered)
+        };
         self.function.has_ordered_access(inst) && (!self.function.memory(inst).is_empty() || may_be())
     }
 
@@ -72,6 +76,19 @@ impl<'t> Lifter<'_, 't> {
         let region = self.touch_bytes(inst, &[address, mask], mask.width(), is_store);
         let inputs = [address, self.get(Slot::MEMORY), region];
         Some((inst, region, self.leaf(Action::Load(Space::Data, inst), &inputs, 8 * mask.width())))
+    }
+
+    fn float_function(&mut self, operation: Float, inputs: &[Expr<'t>], width: u32) -> Expr<'t> {
+        let mut inputs = inputs.to_vec();
+        if let ([a, b, ..], true) = (inputs.as_mut_slice(), operation.commutes()) {
+            (*a, *b) = (self.lesser(*a, *b), *a ^ *b);
+        }
+        let signature = Signature {
+            float: Some(operation),
+            ..Signature::plain("floating point on a NaN, on a subnormal number or with fast-math flags")
+        };
+        let name = self.shared.names.intern(signature);
+        self.leaf(Action::Apply(name, inputs[0].width()), &inputs, width)
     }
 
     fn ghost_slot(&mut self) -> Slot {
@@ -154,6 +171,13 @@ impl<'t> Machine for Lifter<'_, 't> {
 
     fn symbol(&mut self, operand: Operand, width: u32) -> Expr<'t> {
         let (place, offset) = self.speller.place(operand);
+        if self.side == 1
+            && self.interface.is_selecting
+            && let Some(bytes) = self.speller.alignment(operand)
+        {
+            let symbol = self.shared.atlas.symbols.intern(place.clone());
+            self.shared.atlas.alignments.insert(symbol, bytes);
+        }
         self.address_of(place, offset, width)
     }
 
@@ -167,16 +191,21 @@ impl<'t> Machine for Lifter<'_, 't> {
         if self.interface.sets_float_control {
             return self.rejected();
         }
-        let mut inputs = inputs.to_vec();
-        if let ([a, b, ..], true) = (inputs.as_mut_slice(), operation.commutes()) {
-            (*a, *b) = (self.lesser(*a, *b), *a ^ *b);
+        // Selection moves signs about, and takes either conversion for a number that fits both.
+        match (operation, inputs) {
+            _ if !self.interface.is_selecting => self.float_function(operation, inputs, width),
+            (Float::Sub, &[a, b]) => self.float_function(Float::Add, &[a, float::negate(b)], width),
+            (Float::Mul | Float::Div, &[a, b]) => {
+                let size = self.float_function(operation, &[a, b].map(float::absolute), width);
+                size.with_bits(width - 1, size.sign() ^ a.sign() ^ b.sign())
+            }
+            (Float::FromUnsigned, &[a]) => {
+                let [large, small] =
+                    [operation, Float::FromSigned].map(|it| self.float_function(it, inputs, width));
+                a.sign().select(large, small)
+            }
+            _ => self.float_function(operation, inputs, width),
         }
-        let signature = Signature {
-            float: Some(operation),
-            ..Signature::plain("floating point on a NaN, on a subnormal number or with fast-math flags")
-        };
-        let name = self.shared.names.intern(signature);
-        self.leaf(Action::Apply(name, inputs[0].width()), &inputs, width)
     }
 
     fn read_wide(&mut self, operand: RegOperand) -> Vec<Expr<'t>> {
@@ -296,6 +325,7 @@ impl<'t> Machine for Lifter<'_, 't> {
     fn assume(&mut self, condition: Expr<'t>) {
         if self.side == 0 {
             self.tape.push(Action::Assume, &[condition], 1);
+            self.promises.push(condition);
         }
     }
 

@@ -7,7 +7,9 @@ mod effects;
 mod interface;
 mod machine;
 mod opaque;
+mod poison;
 mod registers;
+mod routines;
 mod shared_opcodes;
 mod spills;
 mod tape;
@@ -19,6 +21,7 @@ use mi_core::ir::{Block, Function, Inst, RegOperand};
 use mi_core::semantics::{Expr, Semantics, Transfer};
 
 use self::interface::Interface;
+pub use self::routines::Routine;
 use self::spills::Promotion;
 use self::tape::Tape;
 use crate::generic;
@@ -128,6 +131,8 @@ fn lift<'a>(
         overwritten: Vec::new(),
         undefined_reads: Vec::new(),
         transfer: None,
+        promises: Vec::new(),
+        definedness: HashMap::new(),
     };
     lifter.lift_function().map_err(|refusal| match lifter.inst {
         Some(inst) => format!("`{}` {refusal}", function.display_inst(inst).to_string().trim()),
@@ -171,12 +176,15 @@ struct Lifter<'a, 't> {
     /// Memory and the interrupt flag before interrupts were turned off, if nothing has happened since.
     before_disabling: Option<[Expr<'t>; 2]>,
     results: Vec<(StepId, Inst, RegOperand)>,
+    /// What keeps the generic registers of the segment from being poison.
+    definedness: HashMap<Reg, Expr<'t>>,
 
     /// The instruction being lifted, with what it has done so far.
     inst: Option<Inst>,
     overwritten: Vec<(Slot, Option<Held<'t>>)>,
     undefined_reads: Vec<((Reg, SubReg), registers::Chunks<'t>)>,
     transfer: Option<Transfer<Expr<'t>>>,
+    promises: Vec<Expr<'t>>,
 }
 
 impl Lifter<'_, '_> {
@@ -212,6 +220,9 @@ impl Lifter<'_, '_> {
             self.undo(start);
             return self.opaque(inst);
         }
+        if self.side == 0 && self.interface.is_selecting {
+            self.follow_poison(inst);
+        }
         if !matches!(transfer, Some(Transfer::Call(_) | Transfer::TailCall(_))) {
             self.undefine_unwritten_results(inst)?;
         }
@@ -228,6 +239,7 @@ impl Lifter<'_, '_> {
     fn begin(&mut self, inst: Inst) {
         self.inst = Some(inst);
         self.overwritten.clear();
+        self.promises.clear();
         self.undefined_reads.clear();
     }
 

@@ -37,6 +37,7 @@ impl<'t> Lifter<'_, 't> {
             return self.jump_through_table(inst, index);
         }
         let (mut signature, mut inputs) = self.describe(inst)?;
+        log::trace!("no definition: {}", signature.text);
         if !is_call && !is_return {
             let slots = self.implicit_slots(inst, false);
             self.show(slots, &mut inputs);
@@ -57,6 +58,9 @@ impl<'t> Lifter<'_, 't> {
                 }
                 self.call(inst, signature, inputs, is_return)?
             } else if self.leaves_memory_alone(inst, traits) {
+                self.emit(signature, inputs)
+            } else if self.interface.is_selecting && self.only_reads_memory(inst, traits) {
+                self.show([Slot::MEMORY], &mut inputs);
                 self.emit(signature, inputs)
             } else {
                 self.emit_with_memory(signature, inputs)
@@ -122,10 +126,14 @@ impl<'t> Lifter<'_, 't> {
     /// Passes move accesses past a label, and past assembly that neither clobbers memory nor may mask interrupts.
     fn leaves_memory_alone(&self, inst: Inst, traits: Traits) -> bool {
         self.function.opcode(inst) == op::EH_LABEL
-            || self.function.is_inline_asm(inst)
-                && !traits.intersects(Traits::MAY_LOAD | Traits::MAY_STORE)
-                && self.interrupt_flag().is_none()
-                && !self.may_mask_interrupts(inst)
+            || self.only_reads_memory(inst, traits) && !traits.contains(Traits::MAY_LOAD)
+    }
+
+    fn only_reads_memory(&self, inst: Inst, traits: Traits) -> bool {
+        self.function.is_inline_asm(inst)
+            && !traits.contains(Traits::MAY_STORE)
+            && self.interrupt_flag().is_none()
+            && !self.may_mask_interrupts(inst)
     }
 
     fn may_mask_interrupts(&self, assembly: Inst) -> bool {

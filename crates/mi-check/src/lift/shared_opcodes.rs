@@ -3,10 +3,11 @@
 use mi_core::desc::SubReg;
 use mi_core::ir::{Inst, RegFlags, RegOperand};
 use mi_core::op;
-use mi_core::semantics::{Expr, Value};
+use mi_core::semantics::{Expr, Machine, Value};
 
 use super::registers::Chunks;
 use super::{Lifter, Refusal};
+use crate::generic;
 use crate::names::Signature;
 use crate::program::Action;
 
@@ -88,6 +89,13 @@ impl<'t> Lifter<'_, 't> {
                 self.undefine(register(0)?)?;
                 for (index, part) in parts {
                     self.put_down(self.part_of(register(0)?, index), part)?;
+                }
+            }
+            _ if let Some([held, value]) = generic::promised(function, inst) => {
+                let (held, value) = (self.read(held), self.read(value));
+                if self.side == 0 && held.width() == value.width() {
+                    self.assume(held.equals(value));
+                    self.tape.push(Action::Promise, &[held, value], held.width());
                 }
             }
             opcode => return Ok(is_marker(opcode) || function.is_phi(inst)),

@@ -1,5 +1,6 @@
 //! The C calling conventions of the four targets, and what else lowering must know of them.
 
+use mi_core::desc::Reg;
 use mi_core::ir::Function;
 
 use super::Result;
@@ -94,6 +95,19 @@ impl Abi {
     }
 }
 
+/// The registers of Arm or AVR in which a call passes integers of these widths, or gets them back.
+pub fn integer_registers(function: &Function, widths: &[u32], is_result: bool) -> Option<Vec<Vec<Reg>>> {
+    let abi = Abi::of(function).ok().filter(|abi| matches!(abi.family, Family::Arm | Family::Avr))?;
+    let mut assigner = Assigner::new(abi, is_result, false, false);
+    let register = |(location, _): (Location, u32)| match location {
+        Location::Register(name) => function.tables().find_register(&name[1..]),
+        Location::Stack(_) => None,
+    };
+    let registers =
+        |&bits: &u32| assigner.assign(&Type::Integer(bits), bits).ok()?.into_iter().map(register).collect();
+    widths.iter().map(registers).collect()
+}
+
 /// Where a value, or a part of one, is passed.
 pub enum Location {
     Register(String),
@@ -120,6 +134,10 @@ impl Assigner {
         };
         let cores = if abi.family == Family::Avr && is_variadic && !is_result { 18 } else { 0 };
         Self { abi, is_result, has_float_registers, cores, floats: 0, stack_bytes: 0 }
+    }
+
+    pub fn core_registers_taken(&self) -> u32 {
+        self.cores
     }
 
     pub fn vector_registers(&self) -> u32 {
@@ -154,6 +172,13 @@ impl Assigner {
                 Ok(vec![(Location::Stack(offset), 8 * bytes as u32)])
             }
         }
+    }
+
+    /// The offset of room on the stack for an object that is passed by value.
+    pub fn reserve(&mut self, bytes: u64, alignment: u64) -> u64 {
+        let offset = self.stack_bytes.next_multiple_of(alignment.max(8));
+        self.stack_bytes = offset + bytes.next_multiple_of(8);
+        offset
     }
 
     fn float_register(&mut self, bits: u32) -> Option<Vec<(String, u32)>> {

@@ -1,11 +1,12 @@
 //! Atomic operations and fences, by each target's usual mapping of C's orderings to instructions.
 //!
-//! A stronger instruction or a loop would be right too. So these can be proved, and never differ.
+//! A stronger instruction or a loop would be right too, so a run only counts where the usual one was selected.
 
 use super::abi::Family;
 use super::calls::Argument;
 use super::emit::Scalar;
 use super::native::names;
+use super::strength::{Level, Strength};
 use super::syntax::{Attributes, Type, Words};
 use super::{Lowerer, Result, Value};
 
@@ -53,6 +54,17 @@ pub(super) fn size_suffix(family: Family, bits: u32) -> &'static str {
 
 impl<'a> Lowerer<'a> {
     pub(super) fn fence(&mut self, flags: &Attributes<'_>) -> Result<Value> {
+        let ordering = flags.0.last().map_or("", |flag| flag.0);
+        let barrier = match self.abi.family {
+            _ if flags.has("syncscope") => Level::None,
+            Family::Avr => Level::None,
+            _ if ordering == "seq_cst" => Level::Full,
+            Family::X86 => Level::None,
+            _ => Level::Partial,
+        };
+        if barrier != Level::None {
+            self.require(Strength { barrier, ..Strength::default() }, ordering);
+        }
         self.doubt = Some(OTHER_WAYS);
         let (opcode, inputs): (String, &[&str]) = match self.abi.family {
             Family::Avr => ("AtomicFence".to_owned(), &[]),
@@ -66,6 +78,40 @@ impl<'a> Lowerer<'a> {
             Family::X86 => ("OR32mi8Locked".to_owned(), &["$rsp", "1", "$noreg", "-64", "$noreg", "0"]),
         };
         self.native(&opcode, &[], &inputs.iter().map(|&input| input.to_owned()).collect::<Vec<_>>(), None)
+    }
+
+    /// Checks that the selected code can be strong enough for an access that `loads`, `stores` or does both.
+    pub(super) fn require_atomic(&mut self, atomic: Atomic<'_>, loads: bool, stores: bool) {
+        let (family, is_sequential) = (self.abi.family, atomic.ordering == "seq_cst");
+        // x86 makes a mere barrier of an update that changes nothing.
+        let is_barrier = |inst| self.opcode_name(inst) == "MEMBARRIER";
+        if family == Family::X86 && loads && stores && self.selected_insts().into_iter().any(is_barrier) {
+            self.doubt = Some(OTHER_WAYS);
+            return;
+        }
+        let is_indivisible = loads && stores || family == Family::Avr && atomic.bits > 8;
+        let mut needs = Strength { bits: atomic.bits, is_indivisible, ..Strength::default() };
+        match family {
+            Family::X86 => needs.barrier = Level::full_if(stores && is_sequential),
+            Family::Avr => {}
+            Family::Arm | Family::AArch64 => {
+                needs.releases = stores && atomic.releases();
+                if loads && atomic.acquires() {
+                    needs.acquires = if is_sequential { Level::Full } else { Level::Partial };
+                }
+            }
+        }
+        self.require(needs, atomic.ordering);
+    }
+
+    /// Notes that runs show nothing, unless the selected block has `opcode` and no barrier that might help another.
+    fn expect_opcode(&mut self, opcode: &str) {
+        let names: Vec<&str> = self.selected_insts().into_iter().map(|inst| self.opcode_name(inst)).collect();
+        let is_barrier = |name: &&str| ["DMB", "MFENCE", "Locked"].iter().any(|part| name.contains(part));
+        let is_usual = opcode.starts_with("G_") || names.contains(&opcode);
+        if self.block.is_none() || !is_usual || names.iter().any(is_barrier) {
+            self.doubt = Some(OTHER_WAYS);
+        }
     }
 
     fn is_m_profile(&self) -> bool {
@@ -101,7 +147,7 @@ impl<'a> Lowerer<'a> {
             Family::Arm => (self.arm_opcode(&format!("STL{suffix}")), [held, atomic.address]),
             Family::AArch64 => (format!("STLR{suffix}"), [held, atomic.address]),
         };
-        self.doubt = Some(OTHER_WAYS);
+        self.expect_opcode(&opcode);
         self.native(&opcode, &[], &names(&inputs), atomic.operand("store")).map(drop)
     }
 
@@ -124,6 +170,7 @@ impl<'a> Lowerer<'a> {
             .find(|&name| has(name) || name == "acq_rel" && has("acquire") && has("release"));
         let atomic =
             Atomic { address, bits: inputs[0].width, ordering: ordering.ok_or_else(|| words.unexpected())? };
+        self.require_atomic(atomic, true, true);
         if opcode == "atomicrmw" {
             return Ok(vec![self.update(flags.0.last().map_or("", |flag| flag.0), atomic, &inputs)?]);
         }
@@ -133,7 +180,6 @@ impl<'a> Lowerer<'a> {
 
     /// Gives the old value.
     fn update(&mut self, operation: &str, atomic: Atomic<'_>, inputs: &[Scalar]) -> Result<Scalar> {
-        self.doubt = Some(OTHER_WAYS);
         let Atomic { address, bits, .. } = atomic;
         let routine = match operation {
             "xchg" => format!("__sync_lock_test_and_set_{}", bits / 8),
@@ -141,6 +187,7 @@ impl<'a> Lowerer<'a> {
             _ => format!("__sync_fetch_and_{operation}_{}", bits / 8),
         };
         if self.routine(&[&routine]).is_some() {
+            self.doubt = Some(OTHER_WAYS);
             return self.call_on_scalars(&routine, bits, &[&[address], inputs].concat());
         }
         match (self.abi.family, operation) {
@@ -196,7 +243,10 @@ impl<'a> Lowerer<'a> {
         };
         let routine = format!("__aarch64_{name}{}_{word}", atomic.bits / 8);
         if self.routine(&[&routine]).is_some() {
-            return self.call_on_scalars(&routine, atomic.bits, &inputs);
+            // These routines clear the bits above their result.
+            let old = self.call_on_scalars(&routine, atomic.bits.max(32), &inputs)?;
+            let old = self.promise_below(old, 1 << atomic.bits);
+            return Ok(self.out.resize("G_ZEXT", old, atomic.bits));
         }
         let opcode = format!("{}{letters}{}", name.to_uppercase(), size_suffix(Family::AArch64, atomic.bits));
         self.atomic_instruction(&opcode, &inputs, atomic, "load store")
@@ -210,7 +260,7 @@ impl<'a> Lowerer<'a> {
         atomic: Atomic<'_>,
         direction: &str,
     ) -> Result<Scalar> {
-        self.doubt = Some(OTHER_WAYS);
+        self.expect_opcode(opcode);
         let inputs: Value = inputs.iter().map(|&input| self.in_register(input)).collect();
         let width = self.register_width(atomic.bits);
         let old = self.native(opcode, &[width], &names(&inputs), atomic.operand(direction))?[0];

@@ -1,11 +1,11 @@
 //! Arguments, results and calls, through the calling convention.
 
-use std::fmt::Write;
-
 use mi_core::ir::{MemFlags, Operand};
+use mi_core::semantics::MAX_WIDTH;
 
 use super::abi::{Assigner, Family, Location};
 use super::emit::Scalar;
+use super::memory::LONGEST_COPY;
 use super::syntax::{Attributes, Type, Words};
 use super::{Lowerer, Result, Value};
 
@@ -39,6 +39,14 @@ pub struct Call<'a> {
 /// The places of a scalar or a vector, each with its width, and the widths of its own scalars.
 type Located = (Vec<(Location, u32)>, Vec<u32>);
 
+/// The end of a range such as `i8 0, 2`, if it has no negative number.
+pub(super) fn limit_of(range: &str) -> Option<i128> {
+    let bounds: Vec<i128> =
+        range.split(',').map(|bound| bound.rsplit(' ').next()?.parse().ok()).collect::<Option<_>>()?;
+    let &[low, high] = bounds.as_slice() else { return None };
+    (0 <= low && low < high).then_some(high)
+}
+
 /// The scalars and vectors in a value.
 fn leaves(kind: &Type) -> Vec<&Type> {
     match kind {
@@ -61,7 +69,9 @@ impl<'a> Lowerer<'a> {
             .map(|attribute| attribute.0)
             .find(|name| name.ends_with("cc") || name.ends_with("_pcs"));
         let is_hard_float = match convention {
-            None | Some("aarch64_vector_pcs") => self.selected.subtarget().triple().ends_with("hf"),
+            None | Some("aarch64_vector_pcs" | "avr_signalcc" | "avr_intrcc") => {
+                self.selected.subtarget().triple().ends_with("hf")
+            }
             Some("fastcc") => self.selected.subtarget().triple().ends_with("hf") || self.uses_opcode("VMOV"),
             Some("arm_aapcs_vfpcc") => true,
             Some("arm_aapcscc") => false,
@@ -85,20 +95,47 @@ impl<'a> Lowerer<'a> {
         if attributes.has("sret") && self.abi.family == Family::AArch64 {
             return Ok(vec![(vec![(Location::Register("$x8".to_owned()), 64)], vec![64])]);
         }
+        // AVR passes an aggregate as one integer.
+        if self.abi.family == Family::Avr && kind.is_aggregate() {
+            let widths = self.abi.layout.scalars(kind)?;
+            let bits = widths.iter().sum();
+            if !(8..=64).contains(&bits) || widths.iter().any(|width| !width.is_multiple_of(8)) {
+                return Err("passing this aggregate has no definition".to_owned());
+            }
+            return Ok(vec![(assigner.assign(&Type::Integer(bits), bits)?, widths)]);
+        }
         let mut located = Vec::new();
         for leaf in leaves(kind) {
             let widths = self.abi.layout.scalars(leaf)?;
             let parts = assigner.assign(leaf, widths.iter().sum())?;
             // Only Arm lets an aggregate of words go on from the registers to the stack.
             let may_split = self.abi.family == Family::Arm && *leaf == Type::Integer(32);
-            if kind.is_aggregate()
-                && (self.abi.family == Family::Avr || matches!(parts[0].0, Location::Stack(_)) && !may_split)
-            {
+            if kind.is_aggregate() && matches!(parts[0].0, Location::Stack(_)) && !may_split {
                 return Err("passing this aggregate has no definition".to_owned());
             }
             located.push((parts, widths));
         }
         Ok(located)
+    }
+
+    /// The offset and the bits of the copy that x86 passes on the stack, if these are the attributes of one.
+    fn locate_copy(
+        &mut self,
+        assigner: &mut Assigner,
+        attributes: &Attributes<'_>,
+    ) -> Result<Option<(u64, u32)>> {
+        let Some(kind) = attributes.get("byval").filter(|_| self.abi.family == Family::X86) else {
+            return Ok(None);
+        };
+        let kind = self.kind(&mut Words(kind))?;
+        let bytes = Some(self.abi.layout.size(&kind)).filter(|bytes| (1..=LONGEST_COPY).contains(bytes));
+        let bytes = bytes.ok_or("`byval` of this size has no definition")?;
+        let alignment = attributes.get("align").and_then(|bytes| bytes.parse().ok());
+        self.doubt = Some("a copy on the stack may be made in other ways");
+        Ok(Some((
+            assigner.reserve(bytes, alignment.unwrap_or(self.abi.layout.alignment(&kind))),
+            8 * bytes as u32,
+        )))
     }
 
     /// The opcode that fills a location above a narrow integer, and up to how many bits it does.
@@ -117,18 +154,29 @@ impl<'a> Lowerer<'a> {
         assigner: &mut Assigner,
         kind: &Type,
         attributes: &Attributes<'_>,
-        is_argument: bool,
     ) -> Result<Value> {
+        if let Some((offset, bits)) = self.locate_copy(assigner, attributes)? {
+            return Ok(vec![self.argument_place(offset as i64, bits, false).0]);
+        }
         let mut value = Value::new();
-        for (parts, widths) in self.locate(assigner, kind, attributes)? {
+        for (mut parts, widths) in self.locate(assigner, kind, attributes)? {
+            let extension = self.extension(kind, attributes);
+            if let (Some((_, bits)), [(Location::Stack(_), width)]) = (extension, parts.as_mut_slice())
+                && self.abi.family != Family::Avr
+            {
+                *width = bits;
+            }
             let mut pieces = Vec::new();
             for (location, width) in &parts {
                 pieces.push(match location {
                     Location::Register(name) => self.out.compute(*width, format_args!("COPY {name}")),
                     Location::Stack(offset) => {
                         self.doubt = Some("an argument on the stack may be read at another width");
-                        let (address, object) =
-                            self.argument_place(*offset, *width, !self.may_overwrite_argument(*offset));
+                        let (address, object) = self.argument_place(
+                            *offset as i64,
+                            *width,
+                            !self.may_overwrite_argument(*offset),
+                        );
                         let loaded = self.out.compute(
                             *width,
                             format_args!("G_LOAD {address} :: (load (s{width}) from {object})"),
@@ -138,24 +186,34 @@ impl<'a> Lowerer<'a> {
                     }
                 });
             }
-            let whole = self.out.regroup(&pieces, pieces.iter().map(|piece| piece.width).sum())[0];
+            let whole = self.out.joined(&pieces);
             let narrow = self.out.resize("G_ZEXT", whole, widths.iter().sum());
-            if let (Some((extension, bits)), [(Location::Register(name), width)]) =
-                (self.extension(kind, attributes), parts.as_slice())
-            {
-                let bits = bits.min(*width);
-                let (extended, held) =
-                    (self.out.resize(extension, narrow, bits), self.out.resize(extension, whole, bits));
-                let is_extended = self.out.compare("eq", extended, held);
-                self.out.assume(is_extended);
-                if is_argument && narrow.width < bits {
-                    self.promise_extension(name, *width, [narrow.width, bits], extension);
-                }
+            if let (Some((extension, bits)), 1) = (extension, parts.len()) {
+                let bits = bits.min(whole.width);
+                let [extended, held] = [narrow, whole].map(|value| self.out.resize(extension, value, bits));
+                self.out.promise_equal(held, extended);
             }
-            value.extend(self.out.regroup(&[narrow], widths[0]));
+            let mut low = 0;
+            for width in widths {
+                value.push(self.out.extract(narrow, low, width));
+                low += width;
+            }
         }
         self.assume_attributes(&value, attributes)?;
+        let limit = attributes.get("range").filter(|_| attributes.has("noundef")).and_then(limit_of);
+        if let (Some(limit), [only]) = (limit, value.as_mut_slice()) {
+            *only = self.promise_below(*only, limit);
+        }
         Ok(value)
+    }
+
+    /// `value` with zeros in the bits that no number below `limit` has. Selection counts on those.
+    pub(super) fn promise_below(&mut self, value: Scalar, limit: i128) -> Scalar {
+        let bits = (limit - 1).max(1).ilog2() + 1;
+        let low = self.out.resize("G_ZEXT", value, bits.min(value.width));
+        let extended = self.out.resize("G_ZEXT", low, value.width);
+        self.out.promise_equal(value, extended);
+        extended
     }
 
     /// Whether the selected code reads the argument at `offset` as one that a tail call may overwrite.
@@ -175,22 +233,12 @@ impl<'a> Lowerer<'a> {
     }
 
     /// The address and the name of a new object among the function's arguments on the stack.
-    fn argument_place(&mut self, offset: u64, width: u32, is_immutable: bool) -> (Scalar, String) {
+    pub(super) fn argument_place(&mut self, offset: i64, width: u32, is_immutable: bool) -> (Scalar, String) {
         let (id, size) = (self.fixed_objects.len(), width / 8);
         self.fixed_objects
             .push(format!("{{ id: {id}, offset: {offset}, size: {size}, isImmutable: {is_immutable} }}"));
         let object = format!("%fixed-stack.{id}");
         (self.out.compute(self.abi.layout.pointer_bits, format_args!("G_FRAME_INDEX {object}")), object)
-    }
-
-    /// Lets the selected code start with a register whose low `from` bits are extended to `to`, as its callers do.
-    fn promise_extension(&mut self, register: &str, width: u32, [from, to]: [u32; 2], extension: &str) {
-        let name = format!("%{}_", &register[1..]);
-        _ = write!(
-            self.promises,
-            "    {name}0:_(s{width}) = COPY {register}\n    {name}1:_(s{from}) = G_TRUNC {name}0\n    {name}2:_(s{to}) = {extension} {name}1\n    \
-             {name}3:_(s{width}) = G_INSERT {name}0, {name}2, 0\n    {register} = COPY {name}3\n"
-        );
     }
 
     /// What `range`, `align` and `nonnull` say of a value.
@@ -224,6 +272,10 @@ impl<'a> Lowerer<'a> {
 
     /// The pieces of a value, each with the place where it is passed.
     fn place(&mut self, assigner: &mut Assigner, argument: &Argument<'_>) -> Result<Vec<(Location, Scalar)>> {
+        if let Some((offset, bits)) = self.locate_copy(assigner, &argument.attributes)? {
+            let places = (offset..).step_by(MAX_WIDTH as usize / 8).map(Location::Stack);
+            return Ok(places.zip(self.load_plainly(argument.value[0], bits)).collect());
+        }
         let (mut placed, mut rest) = (Vec::new(), argument.value.as_slice());
         for (parts, widths) in self.locate(assigner, &argument.kind, &argument.attributes)? {
             let scalars = rest.split_off(..widths.len()).ok_or("a value lacks a part")?;
@@ -257,7 +309,7 @@ impl<'a> Lowerer<'a> {
                     // Arm's selector stores it even so.
                     if self.abi.family == Family::Arm || !self.stack_arguments.contains(&(offset, piece)) {
                         let piece = self.out.resize("G_ANYEXT", piece, piece.width.max(32));
-                        let (address, object) = self.argument_place(offset, piece.width, false);
+                        let (address, object) = self.argument_place(offset as i64, piece.width, false);
                         self.out.line(format_args!(
                             "G_STORE {piece}, {address} :: (store (s{}) into {object})",
                             piece.width
@@ -328,7 +380,6 @@ impl<'a> Lowerer<'a> {
             &mut self.assigner(&call.attributes, true, call.is_variadic)?,
             &call.result,
             &call.attributes,
-            false,
         )
     }
 
@@ -357,7 +408,9 @@ impl<'a> Lowerer<'a> {
         self.assume_attributes(&result.value, &result.attributes)?;
         let pieces = self.place(&mut self.assigner(&result.attributes, true, is_variadic)?, result)?;
         let operands = self.pass(pieces, false);
-        self.out.line(with_operands(self.abi.leave, &operands));
+        let is_handler = self.selected.target().semantics().convention(self.selected).is_interrupt_handler;
+        let leave = if is_handler { "RETI" } else { self.abi.leave };
+        self.out.line(with_operands(leave, &operands));
         Ok(())
     }
 }

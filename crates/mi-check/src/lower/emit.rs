@@ -118,12 +118,22 @@ impl Emitter {
         self.line(format_args!("G_INTRINSIC_W_SIDE_EFFECTS intrinsic(@llvm.assume), {condition}"));
     }
 
+    /// It is undefined behaviour unless `held`, which has just been received or loaded, is `value`. Proofs may count on that.
+    pub fn promise_equal(&mut self, held: Scalar, value: Scalar) {
+        self.line(format_args!("G_INTRINSIC_W_SIDE_EFFECTS intrinsic(@llvm.assume), {held}, {value}"));
+    }
+
     pub fn extract(&mut self, value: Scalar, low: u32, width: u32) -> Scalar {
         if width == value.width {
             value
         } else {
             self.compute(width, format_args!("G_EXTRACT {value}, {low}"))
         }
+    }
+
+    /// The same bits in one scalar.
+    pub fn joined(&mut self, scalars: &[Scalar]) -> Scalar {
+        self.regroup(scalars, scalars.iter().map(|scalar| scalar.width).sum())[0]
     }
 
     /// The same bits in scalars of `width` bits, lowest first. The last may be narrower.

@@ -1,6 +1,7 @@
 //! The instructions that compute a value.
 
 use super::abi::Family;
+use super::assembly::Assembly;
 use super::calls::{Argument, Call};
 use super::emit::{Scalar, generic};
 use super::intrinsics::{Intrinsic, without_types};
@@ -33,17 +34,18 @@ impl<'a> Lowerer<'a> {
             "getelementptr" => return self.element_address(words),
             "fence" => return self.fence(flags),
             "atomicrmw" | "cmpxchg" => return self.atomic_update(opcode, flags, words),
-            "landingpad" | "va_arg" | "musttail" => {
+            "va_arg" => return self.next_argument(words),
+            "landingpad" | "musttail" => {
                 return Err(format!("`{opcode}` has no definition"));
             }
             _ => {}
         }
         let (kind, first) = self.operand(words)?;
         if words.eat("to") {
-            return self.cast(opcode, flags, &kind, &first, &Type::read(words, self.ir)?);
+            return self.cast(opcode, flags, &first, &Type::read(words, self.ir)?);
         }
         Ok(match opcode {
-            "freeze" => first,
+            "freeze" => first.iter().map(|&lane| self.out.apply("G_FREEZE", &[lane])).collect(),
             "fneg" => first.iter().map(|&lane| self.out.apply("G_FNEG", &[lane])).collect(),
             "select" => {
                 let (yes, no) = (self.operand(words)?.1, self.operand(words)?.1);
@@ -141,32 +143,17 @@ impl<'a> Lowerer<'a> {
         Ok(start..start + self.abi.layout.scalars(kind)?.len())
     }
 
-    fn cast(
-        &mut self,
-        opcode: &str,
-        flags: &Attributes<'_>,
-        from: &Type,
-        value: &[Scalar],
-        to: &Type,
-    ) -> Result<Value> {
+    fn cast(&mut self, opcode: &str, flags: &Attributes<'_>, value: &[Scalar], to: &Type) -> Result<Value> {
         let width = self.abi.layout.width(to);
         if opcode == "bitcast" {
             return Ok(self.out.regroup(value, width));
         }
         let mut lanes = Value::new();
         for &lane in value {
-            if let Some(name) = self.float_routine(opcode, lane.width, width) {
-                lanes.extend(self.call_routine(
-                    name,
-                    to.lane().clone(),
-                    &[Argument::plain(from.lane().clone(), vec![lane])],
-                )?);
-                continue;
-            }
             // No instruction converts to or from an integer of less than 32 bits.
             lanes.push(match opcode {
                 "ptrtoint" | "inttoptr" | "ptrtoaddr" => self.out.resize("G_ZEXT", lane, width),
-                "zext" if flags.has("nneg") && self.poison == Poison::Signed => {
+                "zext" if flags.has("nneg") && self.poison() == Poison::Signed => {
                     let is_natural = self.out.compare_to("sge", lane, 0);
                     self.out.assume(is_natural);
                     self.out.resize("G_SEXT", lane, width)
@@ -187,7 +174,9 @@ impl<'a> Lowerer<'a> {
                 "fptosi" | "fptoui" => {
                     self.doubt = Some("a conversion may be poison");
                     let (conversion, bits) = match width {
-                        _ if opcode == "fptosi" || width < 32 => ("G_FPTOSI", width.max(32)),
+                        _ if opcode == "fptosi" => ("G_FPTOSI", width.max(32)),
+                        ..32 if self.abi.family == Family::Avr => ("G_FPTOUI", 32),
+                        ..32 => ("G_FPTOSI", 32),
                         32 if self.lacks_unsigned_conversions() => ("G_FPTOSI", 64),
                         _ => ("G_FPTOUI", width),
                     };
@@ -203,6 +192,11 @@ impl<'a> Lowerer<'a> {
         Ok(lanes)
     }
 
+    /// Without it, a target rounds the result in single precision, which gives the same.
+    fn has_half_arithmetic(&self) -> bool {
+        self.has_feature("fullfp16") || self.has_feature("avx512fp16")
+    }
+
     fn lacks_unsigned_conversions(&self) -> bool {
         self.abi.family == Family::X86 && !self.uses_opcode("USI")
     }
@@ -215,22 +209,12 @@ impl<'a> Lowerer<'a> {
         a: Scalar,
         b: Scalar,
     ) -> Result<Scalar> {
-        if let Some(name) = self.float_routine(opcode, a.width, a.width) {
-            return Ok(self.call_routine(
-                name,
-                kind.clone(),
-                &[a, b].map(|input| Argument::plain(kind.clone(), vec![input])),
-            )?[0]);
+        if *kind == Type::Float(16) && opcode != "fcmp" && !self.has_half_arithmetic() {
+            let [a, b] = [a, b].map(|input| self.out.compute(32, format_args!("G_FPEXT {input}")));
+            let wide = self.binary(opcode, flags, &Type::Float(32), a, b)?;
+            return Ok(self.out.compute(16, format_args!("G_FPTRUNC {wide}")));
         }
         let predicate = flags.0.last().map_or("", |flag| flag.0);
-        let by_routine = match opcode {
-            "sdiv" | "udiv" | "srem" | "urem" => self.divide_by_routine(opcode, a, b)?,
-            "fcmp" => self.compare_by_routine(predicate, a, b)?,
-            _ => None,
-        };
-        if let Some(result) = by_routine {
-            return Ok(result);
-        }
         Ok(match opcode {
             "icmp" => {
                 self.out.compute(1, format_args!("{} intpred({predicate}), {a}, {b}", generic(opcode, flags)))
@@ -238,9 +222,19 @@ impl<'a> Lowerer<'a> {
             "fcmp" => self
                 .out
                 .compute(1, format_args!("{} floatpred({predicate}), {a}, {b}", generic(opcode, flags))),
-            "or" if flags.has("disjoint") && self.poison != Poison::Literal => {
+            "or" if flags.has("disjoint") && self.poison() != Poison::Literal => {
                 self.out.apply("disjoint G_OR", &[a, b]);
                 self.out.apply("G_ADD", &[a, b])
+            }
+            "sdiv" | "udiv"
+                if flags.has("exact")
+                    && let Some(quotient) = self.divide_exactly(opcode, a, b) =>
+            {
+                quotient
+            }
+            // Selection doubles by adding.
+            "fmul" if self.out.value(b) == Some(1 << (b.width - 2)) => {
+                self.out.apply(&generic("fadd", flags), &[a, a])
             }
             "shl" | "lshr" | "ashr" => self.shift(opcode, flags, a, b),
             "add" | "sub" | "mul" | "and" | "or" | "xor" | "udiv" | "sdiv" | "urem" | "srem" | "fadd"
@@ -249,10 +243,30 @@ impl<'a> Lowerer<'a> {
         })
     }
 
+    /// Selection shifts out the twos of a constant divisor, and multiplies by the inverse of the rest.
+    fn divide_exactly(&mut self, opcode: &str, a: Scalar, b: Scalar) -> Option<Scalar> {
+        let divisor = self.out.value(b).filter(|&divisor| divisor > 0 && self.block.is_some())?;
+        let divides = self.selected_insts().into_iter().any(|inst| self.opcode_name(inst).contains("DIV"));
+        if divides || self.called().any(|name| name.starts_with("&__") && name.contains("div")) {
+            return None;
+        }
+        self.out.apply(&format!("exact G_{}", opcode.to_uppercase()), &[a, b]);
+        let odd = divisor >> divisor.trailing_zeros();
+        // Each step of Newton's method doubles the bits that are right.
+        let inverse =
+            (0..7).fold(odd, |guess, _| guess.wrapping_mul(2i128.wrapping_sub(odd.wrapping_mul(guess))));
+        let shift = if opcode == "sdiv" { "G_ASHR" } else { "G_LSHR" };
+        let shifted = self.out.apply_to(shift, a, divisor.trailing_zeros().into());
+        Some(self.out.apply_to("G_MUL", shifted, inverse))
+    }
+
     /// A count that is too large does what it does on the target: it wraps, or its low byte shifts everything out.
     fn shift(&mut self, opcode: &str, flags: &Attributes<'_>, value: Scalar, count: Scalar) -> Scalar {
+        let plain = self.out.apply(&generic(opcode, flags), &[value, count]);
+        if self.out.value(count).is_some_and(|count| (0..value.width.into()).contains(&count)) {
+            return plain;
+        }
         self.assume_below(count, value.width);
-        self.out.apply(&generic(opcode, flags), &[value, count]);
         let (extension, opcode) =
             (if opcode == "ashr" { "G_SEXT" } else { "G_ZEXT" }, generic(opcode, &Attributes::default()));
         let wraps = matches!(self.abi.family, Family::AArch64 | Family::X86);
@@ -270,15 +284,31 @@ impl<'a> Lowerer<'a> {
                 self.out.constant(width, 0)
             };
             shifted = self.out.select(is_within, shifted, emptied);
+            if self.abi.family == Family::Avr && self.block.is_some() {
+                let (is_negative, anything) = (self.out.extract(byte, 7, 1), self.out.undefined(width));
+                shifted = self.out.select(is_negative, anything, shifted);
+            }
         }
         self.out.resize(extension, shifted, value.width)
+    }
+
+    /// The intrinsic that selection has taken a call of the C library for. It may if the call leaves `errno` alone.
+    fn inlined_routine(&self, callee: &str, tail: &str) -> Option<&'static str> {
+        let mut groups = tail.split([' ', ',']).filter(|word| word.starts_with('#'));
+        let is_pure =
+            groups.any(|group| self.ir.definition(group).is_some_and(|it| it.contains("memory(none)")));
+        let is_gone = || self.block.is_some() && !self.called().any(|name| name == callee);
+        (matches!(callee, "@sqrt" | "@sqrtf") && is_pure && is_gone()).then_some("sqrt")
     }
 
     fn call_instruction(&mut self, flags: &Attributes<'a>, words: &mut Words<'a>) -> Result<Value> {
         let result = self.kind(words)?;
         let is_variadic = words.peek() == "(" && words.bracketed().ends_with("...");
         let (name, mut arguments) = (words.peek(), Vec::new());
-        let text = if name.starts_with('@') {
+        let assembly = (name == "asm").then(|| Assembly::read(words)).transpose()?;
+        let text = if assembly.is_some() {
+            String::new()
+        } else if name.starts_with('@') {
             self.abi.direct_call.replace("{}", words.take())
         } else {
             let call =
@@ -303,7 +333,11 @@ impl<'a> Lowerer<'a> {
         if words.0.contains("[ \"") || words.0.contains("!range") {
             self.doubt = Some("a call promises what has no definition");
         }
-        let Some(intrinsic) = name.strip_prefix("@llvm.") else {
+        if let Some(assembly) = assembly {
+            return self.assembly(&assembly, &result, &arguments, &texts);
+        }
+        let Some(intrinsic) = name.strip_prefix("@llvm.").or_else(|| self.inlined_routine(name, words.0))
+        else {
             let is_last = self.is_only_tail_called(name);
             return self
                 .call(&Call { text, result, attributes: flags.clone(), is_variadic, is_last }, &arguments);

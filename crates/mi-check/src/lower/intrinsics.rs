@@ -1,9 +1,12 @@
-//! The common intrinsics, those of hardware loops, and a few of AArch64's.
+//! The common intrinsics, and those of hardware loops.
+
+use mi_core::ir::{Function, Inst};
 
 use super::abi::Family;
 use super::calls::Argument;
 use super::emit::{Scalar, generic};
 use super::native::names;
+use super::selected::callee;
 use super::syntax::{Attributes, Type};
 use super::{Error, Lowerer, Result, Value};
 
@@ -26,6 +29,16 @@ const MATHEMATICS: &[&str] = &[
     "sqrt", "fma", "sin", "cos", "tan", "asin", "acos", "atan", "atan2", "sinh", "cosh", "tanh", "exp", "exp2", "exp10",
     "log", "log2", "log10", "pow",
 ];
+
+fn is_mathematics(name: &str) -> bool {
+    MATHEMATICS.contains(&name) || ROUNDINGS.iter().any(|row| row.0 == name)
+}
+
+/// Whether `call` is one that the back end has made of such an intrinsic, which has no effects.
+pub fn calls_mathematics(function: &Function, call: Inst) -> bool {
+    let name = callee(function, call).and_then(|name| name.strip_prefix('&'));
+    name.is_some_and(|name| is_mathematics(name) || name.strip_suffix('f').is_some_and(is_mathematics))
+}
 
 /// What the opcodes of all targets call a float of this width.
 fn size_letter(float: Scalar) -> char {
@@ -86,6 +99,18 @@ impl Lowerer<'_> {
                 self.out.assume(condition);
                 Value::new()
             }
+            ("va_start", &[&[list]]) => {
+                self.start_list(list);
+                Value::new()
+            }
+            ("va_copy", &[&[to], &[from]]) => {
+                self.copy_list(to, from);
+                Value::new()
+            }
+            ("ptrmask", &[&[address], &[mask]]) if address.width == mask.width => {
+                vec![self.out.apply("G_AND", &[address, mask])]
+            }
+            ("va_end", _) => Value::new(),
             ("expect" | "start.loop.iterations" | "arithmetic.fence", &[value, ..]) => value.to_vec(),
             ("loop.decrement.reg", &[&[counter], &[step]]) => vec![self.out.apply("G_SUB", &[counter, step])],
             ("test.start.loop.iterations", &[&[rounds]]) => {
@@ -111,23 +136,7 @@ impl Lowerer<'_> {
             ("vector.reduce.fadd" | "vector.reduce.fmul", &[&[start], lanes]) => {
                 vec![self.reduce_floats(&name["vector.reduce.".len()..], call, start, lanes)?]
             }
-            ("aarch64.neon.uaddlv" | "aarch64.neon.saddlv", &[lanes]) => {
-                let (extension, width) =
-                    (if name.contains("uadd") { "G_ZEXT" } else { "G_SEXT" }, 2 * lanes[0].width);
-                let wide: Value = lanes.iter().map(|&lane| self.out.resize(extension, lane, width)).collect();
-                let sum = wide[1..].iter().fold(wide[0], |sum, &lane| self.out.apply("G_ADD", &[sum, lane]));
-                vec![self.out.resize(extension, sum, self.abi.layout.width(result))]
-            }
-            ("aarch64.neon.ld2" | "aarch64.neon.ld3" | "aarch64.neon.ld4", &[&[address]]) => {
-                self.load_interleaved(address, result)?
-            }
-            (
-                "aarch64.neon.st2" | "aarch64.neon.st3" | "aarch64.neon.st4",
-                &[ref vectors @ .., &[address]],
-            ) => {
-                self.store_interleaved(address, vectors);
-                Value::new()
-            }
+            _ if let Some(name) = name.strip_prefix("aarch64.neon.") => self.neon_intrinsic(name, call)?,
             ("get.active.lane.mask", &[&[base], &[limit]]) => {
                 let [base, limit] = [base, limit]
                     .map(|number| self.out.resize("G_ZEXT", number, (number.width + 8).min(128)));
@@ -205,7 +214,7 @@ impl Lowerer<'_> {
 
     /// The function of the C library that the selected code calls for the intrinsic `name`, if it does.
     fn math_routine(&self, name: &str, width: u32) -> Option<String> {
-        let is_known = MATHEMATICS.contains(&name) || ROUNDINGS.iter().any(|row| row.0 == name);
+        let is_known = is_mathematics(name);
         // On AVR a double is a float.
         let spellings = [format!("{name}{}", if width == 32 { "f" } else { "" }), name.to_owned()];
         let count = if self.abi.family == Family::Avr { 2 } else { 1 };
@@ -228,7 +237,11 @@ impl Lowerer<'_> {
             }
             ("fmuladd", &[a, b, addend]) => {
                 self.doubt = Some("`fmuladd` may round once or twice");
-                if ["FMA", "FMS", "FNM", "FMLA", "FMLS"].iter().any(|part| self.uses_opcode(part)) {
+                let is_fused =
+                    |name: &str| ["FMA", "FMS", "FNMA", "FNMS", "FML"].iter().any(|part| name.contains(part));
+                let has_fused =
+                    self.selected_insts().into_iter().any(|inst| is_fused(self.opcode_name(inst)));
+                if has_fused && (a.width < 64 || self.routine(&["__aeabi_dmul"]).is_none()) {
                     return Ok(self.out.apply("contract G_FMA", inputs));
                 }
                 let product = self.binary("fmul", flags, result.lane(), a, b)?;

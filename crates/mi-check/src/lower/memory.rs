@@ -1,16 +1,22 @@
 //! Addresses, loads and stores, and the intrinsics that copy and fill memory.
 
+use std::collections::BTreeMap;
+use std::ops::RangeInclusive;
+
 use mi_core::semantics::MAX_WIDTH;
 
 use super::abi::Family;
 use super::atomics::Atomic;
-use super::calls::Argument;
+use super::calls::{Argument, limit_of};
 use super::emit::Scalar;
 use super::syntax::{Attributes, Type, Words};
 use super::{Lowerer, Result, Value};
 
 /// The bytes up to which a copy that calls no routine is written out.
-const LONGEST_COPY: u64 = 1024;
+pub const LONGEST_COPY: u64 = 1024;
+
+/// The I/O addresses of SPL, SPH and SREG.
+const AVR_CORE_PORTS: RangeInclusive<i128> = 0x3d..=0x3f;
 
 /// What a memory operand says before its size, and after it.
 #[derive(Default)]
@@ -24,10 +30,17 @@ impl<'a> Lowerer<'a> {
     pub(super) fn alloca(&mut self, words: &mut Words<'a>) -> Result<Value> {
         let kind = self.kind(words)?;
         words.expect(",")?;
-        words.expect("align")?;
-        let (id, size) = (self.objects.len(), self.abi.layout.size(&kind).max(1));
-        self.objects.push(format!("{{ id: {id}, size: {size}, alignment: {} }}", words.number::<u64>()?));
-        Ok(vec![self.out.compute(self.abi.layout.pointer_bits, format_args!("G_FRAME_INDEX %stack.{id}"))])
+        if !words.eat("align") {
+            return Err("an `alloca` with a count has no definition".to_owned());
+        }
+        self.variables += 1;
+        Ok(vec![self.stack_object(self.variables - 1, self.abi.layout.size(&kind).max(1), words.number()?)])
+    }
+
+    /// The address of a new object in the frame.
+    pub(super) fn stack_object(&mut self, id: usize, size: u64, alignment: u64) -> Scalar {
+        self.objects.insert(id, format!("{{ id: {id}, size: {size}, alignment: {alignment} }}"));
+        self.out.compute(self.abi.layout.pointer_bits, format_args!("G_FRAME_INDEX %stack.{id}"))
     }
 
     pub(super) fn element_address(&mut self, words: &mut Words<'a>) -> Result<Value> {
@@ -134,12 +147,32 @@ impl<'a> Lowerer<'a> {
     ) -> Result<Value> {
         let kind = self.kind(words)?;
         let bits = self.bits_in_memory(&kind)?;
+        if words.0.starts_with(", ptr addrspace(1) ") && self.abi.family == Family::Avr && flags.0.is_empty()
+        {
+            let address = self.scalar(words)?;
+            let bytes = self.load_from_flash(address, bits)?;
+            return Ok(self.out.regroup(&bytes, self.abi.layout.width(&kind)));
+        }
         let (address, manner) = self.address(flags, words, &kind)?;
         let pieces = match self.special_atomic(address, bits, &manner, false) {
             Some(atomic) => vec![self.atomic_load(atomic)?],
             None => self.load(address, bits, &manner),
         };
-        Ok(self.out.regroup(&pieces, self.abi.layout.width(&kind)))
+        let mut value = self.out.regroup(&pieces, self.abi.layout.width(&kind));
+        if let (Some(limit), [only]) = (self.promised_limit(words.0), value.as_mut_slice()) {
+            *only = self.promise_below(*only, limit);
+        }
+        Ok(value)
+    }
+
+    /// What the `attachments` of a load say that its value is below. Without `!noundef` it might be poison instead.
+    fn promised_limit(&self, attachments: &str) -> Option<i128> {
+        let node = attachments
+            .split_once("!range ")
+            .filter(|_| self.has_ir_names && attachments.contains("!noundef"))?
+            .1;
+        let range = self.ir.definition(Words(node).peek())?.strip_prefix("!{")?.strip_suffix('}')?;
+        limit_of(range)
     }
 
     pub(super) fn store_instruction(
@@ -162,56 +195,122 @@ impl<'a> Lowerer<'a> {
 
     /// The access, if it is an atomic one that needs an instruction of the target.
     fn special_atomic<'m>(
-        &self,
+        &mut self,
         address: Scalar,
         bits: u32,
         manner: &'m Manner,
         is_store: bool,
     ) -> Option<Atomic<'m>> {
-        let ordering = manner.ordering.as_str();
-        (!ordering.is_empty() && !self.has_generic_access(ordering, is_store)).then_some(Atomic {
-            address,
-            bits,
-            ordering,
-        })
+        let atomic = Some(Atomic { address, bits, ordering: &manner.ordering })
+            .filter(|it| !it.ordering.is_empty())?;
+        self.require_atomic(atomic, !is_store, is_store);
+        (!self.has_generic_access(atomic.ordering, is_store)).then_some(atomic)
     }
 
-    /// Loads at most [`MAX_WIDTH`] bits, of which nothing else is known.
-    pub(super) fn load_plainly(&mut self, address: Scalar, bits: u32) -> Scalar {
-        self.load(address, bits, &Manner::default())[0]
+    /// Loads `bits` of which nothing else is known.
+    pub(super) fn load_plainly(&mut self, address: Scalar, bits: u32) -> Value {
+        self.load(address, bits, &Manner::default())
     }
 
     pub(super) fn store_plainly(&mut self, address: Scalar, value: &[Scalar]) {
         self.store(address, value, &Manner::default());
     }
 
-    /// The most bits of one access.
-    fn widest_access(&self, manner: &Manner) -> u32 {
-        if manner.is_volatile && self.abi.family == Family::Avr { 8 } else { MAX_WIDTH }
+    fn load_from_flash(&mut self, address: Scalar, bits: u32) -> Result<Value> {
+        if !bits.is_multiple_of(8) {
+            return Err("an access of this type has no definition".to_owned());
+        }
+        let mut bytes = Value::new();
+        for offset in 0..bits / 8 {
+            let address = self.out.apply_to("G_ADD", address, offset.into());
+            bytes.extend(self.native(
+                "LPMRdZ",
+                &[8],
+                &[address.to_string()],
+                Some("(load (s8))".to_owned()),
+            )?);
+        }
+        Ok(bytes)
     }
 
-    fn load(&mut self, address: Scalar, bits: u32, manner: &Manner) -> Value {
-        let widest = self.widest_access(manner);
-        let piece = |low: u32| {
-            let (width, address) =
-                ((bits - low).min(widest), self.out.apply_to("G_ADD", address, (low / 8).into()));
-            self.out.compute(width, format_args!("G_LOAD {address} :: {}", manner.operand("load", width)))
+    /// The lowest bit and the width of each part of an access, in the order in which they are made.
+    fn parts(&mut self, bits: u32, manner: &Manner, is_store: bool) -> Vec<(u32, u32)> {
+        let cut = |start: u32, bits: u32, most: u32| -> Vec<(u32, u32)> {
+            (0..bits).step_by(most as usize).map(|low| (start + low, most.min(bits - low))).collect()
         };
-        (0..bits).step_by(widest as usize).map(piece).collect()
+        if !manner.is_volatile {
+            return cut(0, bits, MAX_WIDTH);
+        }
+        // Only what is wider than a register may be split, and then in any order.
+        let selected = self.next_volatile_parts(bits.div_ceil(8));
+        let words = match selected.filter(|_| bits > self.abi.layout.pointer_bits && bits.is_multiple_of(8)) {
+            Some(parts) => parts.into_iter().map(|(offset, size)| (8 * offset, 8 * size)).collect(),
+            None => vec![(0, bits)],
+        };
+        let is_avr = self.abi.family == Family::Avr;
+        let is_pair = |inst| matches!(self.opcode_name(inst), "t2LDRDi8" | "t2STRDi8");
+        let widest = match () {
+            _ if is_avr => 8,
+            _ if bits == 64 && self.selected_insts().into_iter().any(is_pair) => 32,
+            _ => MAX_WIDTH,
+        };
+        let mut parts = Vec::new();
+        for (low, width) in words {
+            let mut pieces = cut(low, width, widest);
+            // Most AVRs latch a word's high byte first.
+            if is_avr && is_store && !self.has_feature("lowbytefirst") {
+                pieces.reverse();
+            }
+            parts.extend(pieces);
+        }
+        parts
+    }
+
+    /// The I/O address of AVR's stack pointer or status register, if a volatile byte `low` bits past `address` is one.
+    fn core_port(&mut self, address: Scalar, low: u32) -> Option<i128> {
+        let address =
+            self.out.value(address).filter(|_| self.abi.family == Family::Avr)? + i128::from(low / 8);
+        let port = address - if self.has_feature("memmappedregs") { 0x20 } else { 0 };
+        self.doubt =
+            self.doubt.or(AVR_CORE_PORTS.contains(&port).then_some("the core's registers are no memory"));
+        AVR_CORE_PORTS.contains(&port).then_some(port)
+    }
+
+    /// Of the flags, only the interrupt flag means anything in IR.
+    fn read_core_port(&mut self, port: i128) -> Scalar {
+        let value = self.out.compute(8, format_args!("INRdA {port}"));
+        if port != *AVR_CORE_PORTS.end() {
+            return value;
+        }
+        let others = self.out.undefined(7);
+        self.out.compute(8, format_args!("G_INSERT {value}, {others}, 0"))
+    }
+
+    /// Gives the parts, lowest first.
+    fn load(&mut self, address: Scalar, bits: u32, manner: &Manner) -> Value {
+        let mut pieces = BTreeMap::new();
+        for (low, width) in self.parts(bits, manner, false) {
+            if let Some(port) = self.core_port(address, low).filter(|_| manner.is_volatile) {
+                pieces.insert(low, self.read_core_port(port));
+                continue;
+            }
+            let address = self.out.apply_to("G_ADD", address, (low / 8).into());
+            let operand = manner.operand("load", width);
+            pieces.insert(low, self.out.compute(width, format_args!("G_LOAD {address} :: {operand}")));
+        }
+        pieces.into_values().collect()
     }
 
     fn store(&mut self, address: Scalar, value: &[Scalar], manner: &Manner) {
-        let widest = self.widest_access(manner);
-        let mut pieces: Vec<(i128, Scalar)> =
-            (0..).step_by(widest as usize / 8).zip(self.out.regroup(value, widest)).collect();
-        // Most AVRs latch a word's high byte first.
-        if widest == 8 && !self.selected.subtarget().cpu().starts_with("atxmega") {
-            pieces.reverse();
-        }
-        for (offset, piece) in pieces {
-            let address = self.out.apply_to("G_ADD", address, offset);
-            self.out
-                .line(format_args!("G_STORE {piece}, {address} :: {}", manner.operand("store", piece.width)));
+        let chunks = self.out.regroup(value, MAX_WIDTH);
+        for (low, width) in self.parts(value.iter().map(|lane| lane.width).sum(), manner, true) {
+            let piece = self.out.extract(chunks[(low / MAX_WIDTH) as usize], low % MAX_WIDTH, width);
+            if let Some(port) = self.core_port(address, low).filter(|_| manner.is_volatile) {
+                self.out.line(format_args!("OUTARr {port}, {piece}"));
+                continue;
+            }
+            let address = self.out.apply_to("G_ADD", address, (low / 8).into());
+            self.out.line(format_args!("G_STORE {piece}, {address} :: {}", manner.operand("store", width)));
         }
     }
 
@@ -238,8 +337,14 @@ impl<'a> Lowerer<'a> {
         is_store: bool,
     ) -> Result<Value> {
         let (width, bits) = (value[0].width, value[0].width * value.len() as u32);
-        if bits > MAX_WIDTH || !width.is_multiple_of(8) {
+        if !width.is_multiple_of(8) || !width.is_power_of_two() {
             return Err("a masked access of this type has no definition".to_owned());
+        }
+        if bits > MAX_WIDTH {
+            let (lanes, rest) =
+                ((MAX_WIDTH / width) as usize, self.out.apply_to("G_ADD", address, (MAX_WIDTH / 8).into()));
+            let low = self.masked(address, &mask[..lanes], &value[..lanes], is_store)?;
+            return Ok([low, self.masked(rest, &mask[lanes..], &value[lanes..], is_store)?].concat());
         }
         let bytes: Value = mask.iter().flat_map(|&lane| vec![lane; width as usize / 8]).collect();
         let bytes = self.out.regroup(&bytes, bits / 8)[0];
@@ -258,17 +363,28 @@ impl<'a> Lowerer<'a> {
             callee.replace("memclr", "memset").trim_start_matches("__aeabi_").trim_end_matches(['4', '8'])
                 == name
         };
-        let calls = super::callees(self.selected).into_iter().filter(is_routine).count();
+        let calls = self.called().filter_map(|callee| callee.get(1..)).filter(is_routine).count();
         let mark = format!("@llvm.{name}.");
         let length = |line: &str| line.rsplit_once(", i1 ")?.0.rsplit(' ').next()?.parse().ok();
         let mut lengths: Vec<u64> = self
-            .definition
-            .lines()
+            .lines
+            .iter()
             .filter(|line| line.contains(&mark))
             .map(|line| length(line).unwrap_or(u64::MAX))
             .collect();
         lengths.sort_unstable();
         lengths.get(lengths.len().saturating_sub(calls)).copied().unwrap_or(u64::MAX)
+    }
+
+    fn assume_same_or_apart(&mut self, first: Scalar, second: Scalar, bytes: u64) {
+        let [is_above, is_below] = [[first, second], [second, first]].map(|pair| {
+            let distance = self.out.apply("G_SUB", &pair);
+            self.out.compare_to("uge", distance, bytes.into())
+        });
+        let (are_apart, are_same) =
+            (self.out.apply("G_AND", &[is_above, is_below]), self.out.compare("eq", first, second));
+        let is_allowed = self.out.apply("G_OR", &[are_apart, are_same]);
+        self.out.assume(is_allowed);
     }
 
     /// `memcpy`, `memmove` or `memset`, with the texts of the arguments.
@@ -300,6 +416,12 @@ impl<'a> Lowerer<'a> {
             .ok()
             .filter(|&bytes| bytes <= LONGEST_COPY && bytes < self.shortest_call(name))
         {
+            if name != "memset" && !texts[1].starts_with('%') {
+                self.doubt = Some("a copy from a global may have been folded");
+            }
+            if name == "memcpy" {
+                self.assume_same_or_apart(to.value[0], from.value[0], bytes);
+            }
             let [into, source] = [0, 1].map(|index| Manner {
                 place: self.place_in_memory(texts[index], attachments),
                 ..Manner::default()
@@ -324,6 +446,12 @@ impl<'a> Lowerer<'a> {
             Some(routine) if routine.starts_with("__aeabi_memset") => vec![to, length, from],
             _ => vec![to, from, length],
         };
+        // These routines give their destination, so a function that returns that may end in one.
+        if routine == Some(name) && self.is_only_tail_called(&format!("&{name}")) {
+            let result = self.call_routine(name, Type::Pointer, &passed)?;
+            self.out.promise_equal(result[0], passed[0].value[0]);
+            return Ok(());
+        }
         self.call_routine(routine.unwrap_or(name), Type::Void, &passed).map(drop)
     }
 }

@@ -11,30 +11,36 @@
 
 mod abi;
 mod arm;
+mod assembly;
 mod atomics;
 mod calls;
 mod emit;
 mod instructions;
 mod intrinsics;
 mod memory;
+mod mve;
 mod native;
-mod routines;
+mod neon;
+mod selected;
+mod strength;
 mod syntax;
+mod variadic;
 
 use std::collections::BTreeMap;
 use std::fmt::Write;
 
 use hashbrown::HashMap;
-use mi_core::desc::Traits;
-use mi_core::ir::{AddressBase, Function, Inst, Operand};
+use mi_core::ir::{Function, Inst};
 
-use self::abi::Abi;
+pub use self::abi::integer_registers;
+use self::abi::{Abi, Family};
 use self::calls::Argument;
 use self::emit::{Emitter, Scalar};
-pub use self::routines::calls_arithmetic;
+pub use self::intrinsics::calls_mathematics;
+use self::selected::{callees, volatile_accesses};
 use self::syntax::{Attributes, Type, Words};
 use crate::ir::{Ir, constants};
-use crate::verdict::Verdict;
+use crate::verdict::{Difference, Verdict};
 
 /// What has no definition.
 type Error = String;
@@ -58,13 +64,21 @@ impl Poison {
     pub const ALL: [Self; 3] = [Self::Literal, Self::Adding, Self::Signed];
 }
 
+/// What a function will be compared with.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Against {
+    /// Another function of IR.
+    Ir,
+    Selection(Poison),
+}
+
 /// A function of LLVM IR as generic MIR.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Lowered {
     /// The document of MIR from its second line on, which is the one after its name.
     pub document: String,
-    /// Lines that the selected code must start with. They extend narrow arguments, as every caller has done.
-    pub promises: String,
+    /// What is wrong with the selected code, though no run would show it.
+    fault: Option<Difference>,
     /// Why a run that differs would show nothing.
     doubt: Option<&'static str>,
 }
@@ -74,39 +88,53 @@ impl Lowered {
     ///
     /// `selected` is what instruction selection made of it. It names the target, and shows which of the ways that
     /// the IR allows were taken, such as a fused `fmuladd`. The error says what has no definition.
-    pub fn new(ir: &Ir<'_>, definition: &str, selected: &Function, poison: Poison) -> Result<Self> {
-        if let Some(name) =
-            ["interrupt", "signal", "naked", "strictfp"].iter().find(|name| selected.attributes.has(name))
-        {
+    pub fn new(ir: &Ir<'_>, definition: &str, selected: &Function, against: Against) -> Result<Self> {
+        let abi = Abi::of(selected)?;
+        let is_special =
+            |name: &&str| selected.attributes.has(name) && (*name, abi.family) != ("interrupt", Family::Avr);
+        if let Some(name) = ["interrupt", "naked", "strictfp"].into_iter().find(is_special) {
             return Err(format!("`{name}` has no definition"));
         }
         let mut lowerer = Lowerer {
             definition,
             ir,
             selected,
-            abi: Abi::of(selected)?,
-            poison,
+            abi,
+            against,
+            block: None,
+            lines: definition.lines().collect(),
+            statements: Vec::new(),
+            volatile_parts: Vec::new().into_iter(),
+            list_fields: Vec::new(),
+            variables: 0,
             has_ir_names: ir.function_text(&selected.name).is_some_and(|text| text == definition),
             out: Emitter::default(),
             values: HashMap::new(),
-            objects: Vec::new(),
+            objects: BTreeMap::new(),
             fixed_objects: Vec::new(),
             stack_arguments: Vec::new(),
             argument_bytes: 0,
-            promises: String::new(),
+            line: "",
+            fault: None,
             doubt: None,
         };
         lowerer.function()?;
         let mut document = String::new();
-        for (key, objects) in [("fixedStack", &lowerer.fixed_objects), ("stack", &lowerer.objects)] {
+        for (key, objects) in
+            [("fixedStack", lowerer.fixed_objects), ("stack", lowerer.objects.into_values().collect())]
+        {
             _ = writeln!(document, "{key}: [ {} ]", objects.join(", "));
         }
         _ = write!(document, "body: |\n{}", lowerer.out.text);
-        Ok(Self { document, promises: lowerer.promises, doubt: lowerer.doubt })
+        Ok(Self { document, fault: lowerer.fault, doubt: lowerer.doubt })
     }
 
-    /// `verdict` on this function and a later form of it, without a difference that may be none.
+    /// `verdict` on this function and a later form of it, with what lowering has found, and without a
+    /// difference that may be none.
     pub fn temper(&self, verdict: Verdict, functions: [&Function; 2]) -> Verdict {
+        if let Some(fault) = &self.fault {
+            return Verdict::Differs(Box::new(fault.clone()));
+        }
         let Verdict::Differs(difference) = &verdict else { return verdict };
         let doubt = match functions.map(callees) {
             [before, after] if before != after => Some("the two call other routines"),
@@ -121,45 +149,37 @@ impl Lowered {
     }
 }
 
-/// The direct calls in `function`, each with the name of its callee without the sigil.
-fn direct_calls(function: &Function) -> impl Iterator<Item = (Inst, &str)> {
-    let calls = function.all_insts().filter(|&inst| function.desc(inst).is(Traits::CALL));
-    calls.filter_map(|inst| {
-        function.operands(inst).iter().find_map(|operand| match operand {
-            Operand::Address(address)
-                if let AddressBase::Global(name) | AddressBase::External(name) = address.base() =>
-            {
-                Some((inst, function.payload_text(name).get(1..)?))
-            }
-            _ => None,
-        })
-    })
-}
-
-/// The names of what `function` calls, in alphabetical order.
-fn callees(function: &Function) -> Vec<&str> {
-    let mut names: Vec<&str> = direct_calls(function).map(|(_, name)| name).collect();
-    names.sort_unstable();
-    names
-}
-
 struct Lowerer<'a> {
     definition: &'a str,
     ir: &'a Ir<'a>,
     selected: &'a Function,
     abi: &'static Abi,
-    poison: Poison,
+    against: Against,
+    /// Against selection, the number of the current block and how many there are.
+    block: Option<(u32, u32)>,
+    /// The instructions of that block, or else of the function.
+    lines: Vec<&'a str>,
+    /// The selected statements of assembly that are spoken for.
+    statements: Vec<Inst>,
+    /// The volatile accesses of the selected block that are not.
+    volatile_parts: std::vec::IntoIter<(u32, u32)>,
+    /// What `va_start` writes. It leaves a field alone that is of no use.
+    list_fields: Vec<Option<Scalar>>,
+    /// How many `alloca`s there have been.
+    variables: usize,
     /// Whether the names of values and of metadata are those of `ir`, so that memory operands can cite them.
     has_ir_names: bool,
     out: Emitter,
     values: HashMap<&'a str, Value>,
     /// The entries of the header.
-    objects: Vec<String>,
+    objects: BTreeMap<usize, String>,
     fixed_objects: Vec<String>,
     /// The function's arguments on the stack with their offsets, and the room that they take.
     stack_arguments: Vec<(u64, Scalar)>,
     argument_bytes: u64,
-    promises: String,
+    /// The current instruction, after the name of its result.
+    line: &'a str,
+    fault: Option<Difference>,
     doubt: Option<&'static str>,
 }
 
@@ -177,6 +197,11 @@ struct Phi<'a> {
     inputs: Words<'a>,
     /// For each scalar, its operands so far.
     operands: Vec<Vec<String>>,
+}
+
+/// A PHI holds whole bytes, as the register that selection gives it does, unless it is a truth value.
+fn held_width(width: u32) -> u32 {
+    if width == 1 { 1 } else { width.next_multiple_of(8) }
 }
 
 /// Cuts the body of a function into blocks. The entry's label is the first number that no argument has.
@@ -225,17 +250,26 @@ impl<'a> Lowerer<'a> {
         while !words.eat(")") && !words.eat("...") {
             let (kind, attributes, name) = (self.kind(&mut words)?, words.attributes(), words.take());
             unnamed += usize::from(name.get(1..).is_some_and(|number| number.parse::<u32>().is_ok()));
-            let value = self.receive(&mut assigner, &kind, &attributes, true)?;
+            let value = self.receive(&mut assigner, &kind, &attributes)?;
             self.values.insert(name, value);
             words.eat(",");
         }
         self.argument_bytes = assigner.stack_bytes;
+        if is_variadic && body.contains("@llvm.va_start") {
+            self.list_fields = self.save_variable_arguments(&assigner);
+        }
         let blocks = basic_blocks(body, unnamed);
         let mut phis = self.phis(&blocks)?;
         let mut texts = Vec::new();
         for (number, block) in blocks.iter().enumerate() {
+            if self.against != Against::Ir {
+                self.block = Some((number as u32, blocks.len() as u32));
+                self.lines = block.instructions.iter().map(|(_, words)| words.0).collect();
+                self.volatile_parts = volatile_accesses(self.selected, &self.selected_insts()).into_iter();
+            }
             let ((_, last), others) = block.instructions.split_last().ok_or("a block is empty")?;
             for &(name, words) in others {
+                self.line = words.0;
                 let value = match words.peek() {
                     "phi" => {
                         let (Phi { results, kind, .. }, layout) = (&phis[name], self.abi.layout);
@@ -272,7 +306,6 @@ impl<'a> Lowerer<'a> {
         Ok(())
     }
 
-    /// A PHI holds whole bytes, as the register that selection gives it does.
     fn phis(&mut self, blocks: &[BasicBlock<'a>]) -> Result<BTreeMap<&'a str, Phi<'a>>> {
         let mut phis = BTreeMap::new();
         for BasicBlock { instructions, .. } in blocks {
@@ -284,7 +317,7 @@ impl<'a> Lowerer<'a> {
                     .layout
                     .scalars(&kind)?
                     .into_iter()
-                    .map(|width| self.out.fresh(width.next_multiple_of(8)))
+                    .map(|width| self.out.fresh(held_width(width)))
                     .collect();
                 phis.insert(name, Phi { operands: vec![Vec::new(); results.len()], results, kind, inputs });
             }
@@ -298,7 +331,7 @@ impl<'a> Lowerer<'a> {
             let Some(front) = phi.inputs.0.find(&mark).map(|end| &phi.inputs.0[..end]) else { continue };
             let mut words = Words(front.rfind("[ ").map_or(front, |start| &front[start + 1..]));
             for (scalar, operands) in self.value(&mut words, &phi.kind)?.into_iter().zip(&mut phi.operands) {
-                let held = self.out.resize("G_ZEXT", scalar, scalar.width.next_multiple_of(8));
+                let held = self.out.resize("G_ZEXT", scalar, held_width(scalar.width));
                 operands.push(format!("{held}, %bb.{number}"));
             }
         }
@@ -352,6 +385,7 @@ impl<'a> Lowerer<'a> {
                     // One branch for each block, or the cases would make it a point where paths meet.
                     match branches.iter_mut().find(|branch| branch.1 == block) {
                         Some((earlier, _)) => *earlier = self.out.apply("G_OR", &[*earlier, is_case]),
+                        None if block == otherwise => {}
                         None => branches.push((is_case, block)),
                     }
                 }
@@ -376,6 +410,10 @@ impl<'a> Lowerer<'a> {
             }
             None => _ = self.values.insert(name, value),
         }
+    }
+
+    fn poison(&self) -> Poison {
+        if let Against::Selection(poison) = self.against { poison } else { Poison::Literal }
     }
 
     fn kind(&self, words: &mut Words<'_>) -> Result<Type> {
@@ -450,26 +488,6 @@ impl<'a> Lowerer<'a> {
         .and_then(
             |value: Value| if value.len() == widths.len() { Ok(value) } else { Err(start.unexpected()) },
         )
-    }
-
-    /// Whether the selected code has an opcode with this in its name.
-    fn uses_opcode(&self, part: &str) -> bool {
-        self.selected
-            .all_insts()
-            .any(|inst| self.selected.tables().opcode_name(self.selected.opcode(inst)).contains(part))
-    }
-
-    fn is_only_tail_called(&self, callee: &str) -> bool {
-        let mut calls = direct_calls(self.selected)
-            .filter(|&(_, name)| callee.strip_prefix('@') == Some(name))
-            .peekable();
-        calls.peek().is_some() && calls.all(|(inst, _)| self.selected.desc(inst).is(Traits::RETURN))
-    }
-
-    /// The first of these routines that the selected code calls.
-    fn routine<'n>(&self, names: &[&'n str]) -> Option<&'n str> {
-        let called = callees(self.selected);
-        names.iter().copied().find(|name| called.contains(name))
     }
 }
 

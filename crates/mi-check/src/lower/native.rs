@@ -49,6 +49,15 @@ impl Lowerer<'_> {
         Ok(results)
     }
 
+    /// A register of `class` that holds `vectors`, in the parts whose names start with `part`.
+    pub(super) fn tuple(&mut self, class: &str, part: &str, vectors: &[Scalar]) -> Scalar {
+        let parts: Vec<String> =
+            (0..).zip(vectors).map(|(index, vector)| format!("{vector}, %subreg.{part}{index}")).collect();
+        let tuple = self.out.fresh(vectors.iter().map(|vector| vector.width).sum());
+        self.out.line(format_args!("{tuple}:{class} = REG_SEQUENCE {}", parts.join(", ")));
+        tuple
+    }
+
     /// The opcode of 32-bit Arm with this name, in the function's instruction set.
     pub(super) fn arm_opcode(&self, name: &str) -> String {
         let is_thumb = self.selected.subtarget().architecture().starts_with("thumb");

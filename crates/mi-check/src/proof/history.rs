@@ -21,6 +21,8 @@ enum Fact {
         is_case: bool,
     },
     Touched(Span),
+    /// An unknown value is this term.
+    Promise(Term),
     /// A call, which may have freed any memory.
     Call,
 }
@@ -30,6 +32,7 @@ enum Key {
     Condition(Term),
     /// The sample of a base address.
     Base(u128),
+    Promise(Term),
     Call,
 }
 
@@ -127,20 +130,22 @@ impl History {
         self.cases > 0
     }
 
-    /// The value of a condition, if the path has fixed it.
-    pub fn value(&self, terms: &Terms, term: Term, by_cases_only: bool) -> Option<bool> {
+    /// The value of a condition, if the path has fixed it after `start`.
+    pub fn value(&self, terms: &Terms, term: Term, by_cases_only: bool, start: Trail) -> Option<bool> {
         let node = &terms[term];
         if node.kind == Kind::Op(Op::Not) {
-            return self.value(terms, node.inputs[0], by_cases_only).map(|holds| !holds);
+            return self.value(terms, node.inputs[0], by_cases_only, start).map(|holds| !holds);
         }
-        let stated = self.with_key(Key::Condition(term)).find_map(|(_, fact)| match fact {
-            Fact::Condition { holds, is_case, .. } if is_case || !by_cases_only => Some(holds),
+        let stated = self.with_key(Key::Condition(term)).find_map(|(at, fact)| match fact {
+            Fact::Condition { holds, is_case, .. } if (is_case || !by_cases_only) && Some(at) > start => {
+                Some(holds)
+            }
             _ => None,
         });
         if stated.is_some() || node.kind != Kind::Op(Op::And) {
             return stated;
         }
-        let mut factors = node.inputs.iter().map(|&factor| self.value(terms, factor, by_cases_only));
+        let mut factors = node.inputs.iter().map(|&factor| self.value(terms, factor, by_cases_only, start));
         if factors.clone().any(|value| value == Some(false)) {
             Some(false)
         } else {
@@ -148,11 +153,13 @@ impl History {
         }
     }
 
-    /// The conditions of the path with their values, the latest first.
-    pub fn conditions(&self) -> impl Iterator<Item = (Term, bool)> {
-        self.back_from(self.trail).filter_map(|at| match self.entries[at].fact {
-            Fact::Condition { term, holds, .. } => Some((term, holds)),
-            _ => None,
+    /// The conditions of the path since `start` with their values, the latest first.
+    pub fn conditions_after(&self, start: Trail) -> impl Iterator<Item = (Term, bool)> {
+        self.back_from(self.trail).take_while(move |&at| Some(at) != start).filter_map(|at| {
+            match self.entries[at].fact {
+                Fact::Condition { term, holds, .. } => Some((term, holds)),
+                _ => None,
+            }
         })
     }
 
@@ -164,6 +171,16 @@ impl History {
                 _ => None,
             }
         })
+    }
+
+    pub fn note_promise(&mut self, unknown: Term, value: Term) {
+        self.add(Key::Promise(unknown), Fact::Promise(value));
+    }
+
+    /// `term`, or what the path has promised that it is.
+    pub fn promised(&self, term: Term) -> Term {
+        let mut facts = self.with_key(Key::Promise(term));
+        if let Some((_, Fact::Promise(value))) = facts.next() { value } else { term }
     }
 
     pub fn note_call(&mut self) {

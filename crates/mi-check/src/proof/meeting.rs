@@ -16,8 +16,17 @@ use super::walker::Debt;
 use crate::slots::{Holder, Slot, Slots};
 use crate::terms::{Inputs, Kind, Term, Terms};
 
-/// The widest slots whose known bits are carried through a meeting.
+/// The widest slots that count as narrow.
 const WIDEST_TRACKED: u32 = 16;
+
+/// Which known bits are carried through a meeting. Each bit that a loop turns out to change costs another round.
+#[derive(Clone, Copy)]
+pub enum KnownBits {
+    None,
+    OfNarrowSlots,
+    /// Those that no late path changes, which is what selection knows of a PHI.
+    OutsideLoops,
+}
 
 /// A byte of a slot; or all of one that is narrower, or that holds memory.
 #[derive(Clone, Copy)]
@@ -78,17 +87,25 @@ enum Source {
 
 impl Meeting {
     /// A meeting at which these slots of the two sides are live.
-    pub fn new(slots: &Slots, live: [&[Slot]; 2]) -> Self {
+    ///
+    /// Across selection, a truth value of the first side may become the lowest bit of any register.
+    pub fn new(slots: &Slots, live: [&[Slot]; 2], is_selecting: bool) -> Self {
+        let is_truth = |&slot: &Slot| slots[slot].holder == Holder::Virtual && slots[slot].width == 1;
+        let parts_lowest_bit = is_selecting && live[0].iter().any(is_truth);
         let (mut pieces, mut ranges) = (Vec::new(), Vec::new());
         for (position, &slot) in live[0].iter().chain(live[1]).enumerate() {
             let (info, start) = (slots[slot], pieces.len());
             let size = if info.holder == Holder::Memory { info.width } else { 8 };
-            pieces.extend((0..info.width).step_by(size as usize).map(|low| Piece {
+            let mut seams: Vec<u32> = (0..info.width).step_by(size as usize).chain([info.width]).collect();
+            if parts_lowest_bit && info.holder == Holder::Virtual && info.width > 1 {
+                seams.insert(1, 1);
+            }
+            pieces.extend(seams.windows(2).map(|ends| Piece {
                 position,
-                low,
-                width: size.min(info.width - low),
+                low: ends[0],
+                width: ends[1] - ends[0],
                 is_second: position >= live[0].len(),
-                word: (info.word, low / 32),
+                word: (info.word, ends[0] / 32),
                 lesson: Lesson::default(),
             }));
             ranges.push(start..pieces.len());
@@ -106,7 +123,7 @@ impl Meeting {
     }
 
     /// A state that covers all arrivals and lessons.
-    pub fn merge(&self, terms: &mut Terms, keeps_known_bits: bool) -> Vec<Term> {
+    pub fn merge(&self, terms: &mut Terms, known_bits: KnownBits) -> Vec<Term> {
         let mut state = self.arrivals[0].state.clone();
         let unsettled =
             self.unsettled(|position| self.arrivals.iter().any(|it| it.state[position] != state[position]));
@@ -131,11 +148,12 @@ impl Meeting {
                         let (id, whole, low) = *homes[number].get_or_insert((id, whole, low));
                         let variable = terms.make(Kind::Variable(id), whole, &[]);
                         let part = terms.extract(variable, low, width);
-                        if keeps_known_bits && whole <= WIDEST_TRACKED {
-                            with_known_bits(terms, part, known)
-                        } else {
-                            part
-                        }
+                        let keeps_known_bits = match known_bits {
+                            KnownBits::None => false,
+                            KnownBits::OfNarrowSlots => whole <= WIDEST_TRACKED,
+                            KnownBits::OutsideLoops => classes[number].lesson == 0,
+                        };
+                        if keeps_known_bits { with_known_bits(terms, part, known) } else { part }
                     }
                 });
             }

@@ -12,6 +12,7 @@
 //! A load may fault, so the second side may only load what the first uses too. One that comes early is a
 //! *debt*, which must be paid before the next call, return or trap, and before the next round of a loop.
 
+mod blocks;
 mod extremes;
 mod facts;
 mod history;
@@ -19,16 +20,17 @@ mod meeting;
 mod oracle;
 mod polynomial;
 mod query;
+mod twins;
 mod walker;
 
 use std::collections::BTreeSet;
 
 use hashbrown::{HashMap, HashSet};
 use mi_core::ir::Inst;
-use mi_core::semantics::{Op, mask};
+use mi_core::semantics::Op;
 
-use self::history::History;
-use self::meeting::{Arrival, Meeting};
+use self::history::{History, Trail};
+use self::meeting::{Arrival, KnownBits, Meeting};
 use self::oracle::Oracle;
 use self::query::Query;
 use self::walker::{Debt, Ground, Halt, Walker};
@@ -73,6 +75,8 @@ pub struct Failure {
 /// How a proof goes about it. Each of the later ways costs time, and can miss what an earlier one finds.
 #[derive(Clone, Copy, PartialEq)]
 enum Tactic {
+    /// Meet at the start of each [block](blocks) that both sides have.
+    Blocks,
     /// Meet wherever both sides reach a join, and match equal values.
     Plain,
     /// Also make cases, and take each instruction that has a condition as one.
@@ -87,7 +91,15 @@ enum Tactic {
 
 impl Tactic {
     fn learns_facts(self) -> bool {
-        !matches!(self, Self::Plain | Self::Cases)
+        !matches!(self, Self::Blocks | Self::Plain | Self::Cases)
+    }
+
+    fn known_bits(self) -> KnownBits {
+        match self {
+            Self::Blocks => KnownBits::OutsideLoops,
+            _ if self.learns_facts() => KnownBits::OfNarrowSlots,
+            _ => KnownBits::None,
+        }
     }
 }
 
@@ -95,6 +107,13 @@ impl Tactic {
 pub fn prove_plainly(pair: &Pair<'_>, solver: &mut Solver) -> Result<Rigour, Failure> {
     solver.start_again();
     attempt(pair, solver, Tactic::Plain)
+}
+
+/// The proof for instruction selection. There is none unless the first function is generic.
+pub fn prove_by_blocks(pair: &Pair<'_>, solver: &mut Solver) -> Option<Result<Rigour, Failure>> {
+    blocks::shared_blocks(pair)?;
+    solver.start_again();
+    Some(attempt(pair, solver, Tactic::Blocks))
 }
 
 /// The other ways, for when that has failed.
@@ -118,6 +137,8 @@ struct Path {
     from: Point,
     start: Arrival,
     has_met: bool,
+    /// Its history at the last meeting.
+    met_at: Trail,
     /// How many cases it has been split into, and the answers that its events have had so far.
     cases: u32,
     tokens: Vec<Term>,
@@ -127,7 +148,6 @@ struct Proof<'a> {
     pair: &'a Pair<'a>,
     tactic: Tactic,
     ground: Ground<'a>,
-    oracle: Oracle<'a>,
     walkers: [Walker<'a>; 2],
     inputs: HashMap<Slot, Term>,
     meetings: HashMap<Point, Meeting>,
@@ -153,12 +173,15 @@ impl<'a> Proof<'a> {
             ground: Ground {
                 terms,
                 atlas,
+                oracle: Oracle::new(solver, atlas),
+                horizon: None,
+                addresses: pair.splits_accesses.then(HashMap::new),
                 history: History::default(),
                 debts: Vec::new(),
                 meets_after_guards,
+                shared_blocks: (tactic == Tactic::Blocks).then(|| blocks::shared_blocks(pair)).flatten(),
                 steps_done: 0,
             },
-            oracle: Oracle::new(solver, atlas),
             walkers: [0, 1].map(|side| Walker::new(&pair.programs[side], side == 1, filler)),
             inputs: HashMap::new(),
             meetings: HashMap::new(),
@@ -177,11 +200,12 @@ impl<'a> Proof<'a> {
         self.arrive(start, state)?;
         while let Some((_, point)) = self.waiting.pop_first() {
             let Some(start) = self.enter(point) else { continue };
-            self.paths.push(Path { from: point, start, has_met: true, cases: 0, tokens: Vec::new() });
+            let met_at = start.trail;
+            self.paths.push(Path { from: point, start, has_met: true, met_at, cases: 0, tokens: Vec::new() });
             while let Some(path) = self.paths.pop() {
                 self.follow(path)?;
                 if self.ground.steps_done + self.ground.terms.len() > self.work_limit
-                    || self.oracle.solver.is_overdue()
+                    || self.ground.oracle.solver.is_overdue()
                 {
                     return Err(Failure {
                         reason: "the proof grew too large".to_owned(),
@@ -190,7 +214,7 @@ impl<'a> Proof<'a> {
                 }
             }
         }
-        Ok(self.oracle.rigour)
+        Ok(self.ground.oracle.rigour)
     }
 
     /// What holds at a meeting, if any path has come to it.
@@ -202,7 +226,7 @@ impl<'a> Proof<'a> {
             debts.extend((!debts.contains(&debt)).then_some(debt));
         }
         let start = Arrival {
-            state: meeting.merge(&mut self.ground.terms, self.tactic.learns_facts()),
+            state: meeting.merge(&mut self.ground.terms, self.tactic.known_bits()),
             trail: history.shortened(trail, meeting.shared_history),
             debts,
         };
@@ -234,6 +258,8 @@ impl<'a> Proof<'a> {
     /// Runs both sides until they meet, branch or return.
     fn follow(&mut self, mut path: Path) -> Result<(), Failure> {
         self.ground.history.move_to(path.start.trail);
+        // An older condition might settle a branch on one side alone.
+        self.ground.horizon = path.met_at.filter(|_| self.tactic == Tactic::Blocks);
         self.ground.debts.clone_from(&path.start.debts);
         self.ground.steps_done += path.start.state.len() / 4;
         let (before, after) = path.start.state.split_at(self.live(0, path.from).len());
@@ -249,7 +275,12 @@ impl<'a> Proof<'a> {
         });
         let (mut detours, mut events) = (0, 0);
         loop {
+            let ends_block = |halt: &Halt<'_>| matches!(halt, Halt::Join | Halt::Branch(..));
             let lagging = match halts {
+                [Halt::Unreachable, _] => return self.require_no_debts(&[]),
+                _ if self.tactic == Tactic::Blocks && halts.iter().any(ends_block) => {
+                    return self.end_block(path, halts);
+                }
                 [Halt::Join, Halt::Join]
                     if detours < LONGEST_CHASE
                         && let Some(side) = self.lagging() =>
@@ -260,7 +291,6 @@ impl<'a> Proof<'a> {
                     let point = self.walkers.each_ref().map(|walker| walker.at);
                     return self.arrive(point, self.state_at(point)).map(drop);
                 }
-                [Halt::Unreachable, _] => return self.require_no_debts(&[]),
                 [_, Halt::Branch(condition, targets, _)] if self.is_guard(1, targets) => {
                     return self.split(path, condition, halts);
                 }
@@ -286,9 +316,8 @@ impl<'a> Proof<'a> {
                 [Halt::Branch(before, first, _), Halt::Branch(after, second, _)]
                     if let Some(is_inverted) = self.pair_up(before, after) =>
                 {
-                    let second = if is_inverted { [second[1], second[0]] } else { second };
-                    let after = if is_inverted { self.ground.terms.not(after) } else { after };
-                    return self.fork([before, after], [first, second], detours > 0 || path.cases > 0);
+                    let meets = detours > 0 || path.cases > 0;
+                    return self.fork(&path, [before, after], [first, second], is_inverted, meets);
                 }
                 [Halt::Return(slots, inst), Halt::Return(given, _)] => {
                     return self.compare_results(slots, given, inst);
@@ -374,17 +403,23 @@ impl<'a> Proof<'a> {
         }
         [is_inverted, !is_inverted].into_iter().find(|&is_inverted| {
             let after = if is_inverted { terms.not(after) } else { after };
-            self.oracle.agree(terms, before, after)
+            self.ground.oracle.agree(terms, before, after)
         })
     }
 
     /// Follows the ways out of two branches. Paths that have run through a join meet here, or they never would.
     fn fork(
         &mut self,
-        conditions: [Term; 2],
-        targets: [[SegmentId; 2]; 2],
+        path: &Path,
+        mut conditions: [Term; 2],
+        mut targets: [[SegmentId; 2]; 2],
+        is_inverted: bool,
         meets: bool,
     ) -> Result<(), Failure> {
+        if is_inverted {
+            conditions[1] = self.ground.terms.not(conditions[1]);
+            targets[1].reverse();
+        }
         self.pay_debts();
         let trail = self.ground.history.trail();
         for (way, point) in [0, 1].map(|way| targets.map(|ways| ways[way])).into_iter().enumerate() {
@@ -401,7 +436,14 @@ impl<'a> Proof<'a> {
             if !meets {
                 let start =
                     Arrival { state, trail: self.ground.history.trail(), debts: self.ground.debts.clone() };
-                self.paths.push(Path { from: point, start, has_met: false, cases: 0, tokens: Vec::new() });
+                self.paths.push(Path {
+                    from: point,
+                    start,
+                    has_met: false,
+                    cases: 0,
+                    tokens: Vec::new(),
+                    ..*path
+                });
             } else if !self.arrive(point, state)? {
                 break;
             }
@@ -411,13 +453,14 @@ impl<'a> Proof<'a> {
 
     /// Starts `path` again for each value of `condition`.
     fn split(&mut self, path: Path, condition: Term, halts: [Halt<'_>; 2]) -> Result<(), Failure> {
+        let is_by_blocks = self.tactic == Tactic::Blocks;
         if self.tactic == Tactic::Plain
-            || path.cases >= MOST_CASES * CASE_WEIGHT
+            || path.cases >= MOST_CASES * CASE_WEIGHT && !is_by_blocks
             || self.ground.terms[condition].is_tainted
         {
             return self.mismatch(halts);
         }
-        let (terms, premise) = (&self.ground.terms, self.ground.history.has_cases());
+        let (terms, premise) = (&self.ground.terms, self.ground.history.has_cases() && !is_by_blocks);
         // A switch is a long chain of tests for equality, each of which fails for all but one value.
         let tests_equality = matches!(terms[condition].kind, Kind::Op(Op::IsZero | Op::And));
         let premise = premise.then(|| self.path_condition());
@@ -426,7 +469,7 @@ impl<'a> Proof<'a> {
                 let terms = &mut self.ground.terms;
                 let outcome = if holds { condition } else { terms.not(condition) };
                 let both = terms.and(premise, outcome);
-                if self.oracle.satisfy(terms, both).is_none() {
+                if self.ground.oracle.satisfy(terms, both).is_none() {
                     continue;
                 }
             }
@@ -479,11 +522,13 @@ impl<'a> Proof<'a> {
 
     /// Strikes off the loads that the first side has made by now, with the promises that the second has used.
     fn pay_debts(&mut self) {
-        for debt @ Debt { span, .. } in std::mem::take(&mut self.ground.debts) {
+        for debt in std::mem::take(&mut self.ground.debts) {
             let ground = &mut self.ground;
+            let address = ground.usual_address(true, debt.span.address, debt.span.bytes);
+            let span = ground.terms.span(address, debt.span.bytes, debt.span.region);
             let mut bases: Vec<Term> =
                 ground.history.touches(&ground.terms, span).map(|old| old.base).collect();
-            bases.retain(|&base| self.oracle.agree(&mut ground.terms, base, span.base));
+            bases.retain(|&base| ground.oracle.agree(&mut ground.terms, base, span.base));
             let is_promised = !debt.takes_promise
                 || ground
                     .history
@@ -506,7 +551,7 @@ impl<'a> Proof<'a> {
 
     fn require(&mut self, before: Term, after: Term, inst: Inst) -> Result<(), Failure> {
         let terms = &mut self.ground.terms;
-        if self.oracle.agree(terms, before, after) {
+        if self.ground.oracle.agree(terms, before, after) {
             return Ok(());
         }
         log::trace!("{}\nis not\n{}", terms.describe(before, after), terms.describe(after, before));
@@ -528,17 +573,23 @@ impl<'a> Proof<'a> {
             }
             Halt::Join | Halt::Unreachable => None,
         });
-        self.fail(format!("nothing matches `{}`", quoted.unwrap_or_default()), None)
+        let reason = match (quoted, self.walkers[1].segment().label) {
+            (None, Some(label)) => {
+                format!("the conditions that lead to `bb.{label}` were not shown to be equal")
+            }
+            (quoted, _) => format!("nothing matches `{}`", quoted.unwrap_or_default()),
+        };
+        self.fail(reason, None)
     }
 
     /// Gives up, unless no input leads here and makes `goal` true. The last attempt also reports such an input.
     fn fail(&mut self, reason: String, goal: Option<Term>) -> Result<(), Failure> {
-        if self.tactic != Tactic::Facts && !self.ground.history.has_cases() {
+        if !matches!(self.tactic, Tactic::Facts | Tactic::Blocks) && !self.ground.history.has_cases() {
             return Err(Failure { reason, suspects: Vec::new() });
         }
         let (path, terms) = (self.path_condition(), &mut self.ground.terms);
         let all = goal.map_or(path, |goal| terms.and(path, goal));
-        let Some(witness) = self.oracle.satisfy(terms, all) else { return Ok(()) };
+        let Some(witness) = self.ground.oracle.satisfy(terms, all) else { return Ok(()) };
         let slots: HashMap<Term, Slot> = self.inputs.iter().map(|(&slot, &term)| (term, slot)).collect();
         Err(Failure {
             reason,
@@ -553,7 +604,10 @@ impl<'a> Proof<'a> {
         self.ground.steps_done += state.len() / 4;
         let (slots, live, trail) =
             (&self.pair.shared.slots, [0, 1].map(|side| self.live(side, point)), self.ground.history.trail());
-        let meeting = self.meetings.entry(point).or_insert_with(|| Meeting::new(slots, live));
+        let meeting = self
+            .meetings
+            .entry(point)
+            .or_insert_with(|| Meeting::new(slots, live, self.pair.splits_accesses));
         let Some((moment, entered)) = &meeting.entered else {
             meeting.arrivals.push(Arrival { state, trail, debts: self.ground.debts.clone() });
             self.sent.push((self.entered.len(), point));
@@ -592,110 +646,17 @@ impl<'a> Proof<'a> {
         }
     }
 
-    /// Makes values that agree one term, so that the meeting sees it. Only those without a twin are looked at.
-    fn reconcile(&mut self, point: Point, state: &mut [Term]) {
-        let slots = [0, 1].map(|side| self.live(side, point));
-        let (before, after) = state.split_at_mut(slots[0].len());
-        let shapes = |values: &[Term]| {
-            values.iter().map(|&value| self.ground.terms[value].shape).collect::<HashSet<_>>()
-        };
-        let (earlier, later) = (shapes(before), shapes(after));
-        let (mut by_sample, mut renamed) = (HashMap::new(), HashMap::new());
-        for &value in after.iter() {
-            let node = &self.ground.terms[value];
-            if !earlier.contains(&node.shape) {
-                by_sample.entry((node.width, node.sample)).or_insert_with(Vec::new).push(value);
-            }
-        }
-        for (value, slot) in before.iter_mut().zip(slots[0]) {
-            let node = &self.ground.terms[*value];
-            let in_same_slot = slots[1].binary_search(slot).ok().map(|position| after[position]);
-            if later.contains(&node.shape) && !(node.is_tainted && in_same_slot.is_some()) {
-                continue;
-            }
-            let alike = by_sample.get(&(node.width, node.sample)).into_iter().flatten().copied().take(8);
-            let mut candidates = in_same_slot.into_iter().chain(alike.clone());
-            let mut twin = candidates.find(|&other| self.oracle.agree(&mut self.ground.terms, *value, other));
-            if twin.is_none() && self.tactic != Tactic::Plain {
-                twin = alike.take(2).find(|&other| self.agree_on_path(*value, other));
-            }
-            match twin {
-                // The older term may be what a loop around this point has started with.
-                Some(twin) if *value < twin && !self.ground.terms[*value].is_tainted => {
-                    _ = renamed.insert(twin, *value)
-                }
-                Some(twin) => *value = twin,
-                None => *value = self.reconcile_parts(*value, &later, &by_sample),
-            }
-        }
-        for value in before.iter_mut().chain(after) {
-            *value = *renamed.get(value).unwrap_or(value);
-        }
-    }
-
-    /// Whether the conditions that lead here make the two equal.
-    fn agree_on_path(&mut self, before: Term, after: Term) -> bool {
-        let premise = self.path_condition();
-        self.oracle.agree_given(&mut self.ground.terms, premise, before, after)
-    }
-
     /// The conjunction of the latest conditions of the path.
     fn path_condition(&mut self) -> Term {
-        let Ground { terms, history, .. } = &mut self.ground;
-        history.conditions().take(LONGEST_TRAIL).fold(terms.constant(1, 1), |all, (condition, holds)| {
+        self.conjunction(self.ground.history.conditions_after(None).take(LONGEST_TRAIL).collect())
+    }
+
+    /// The term that says that each of `conditions` has its value.
+    fn conjunction(&mut self, conditions: Vec<(Term, bool)>) -> Term {
+        let terms = &mut self.ground.terms;
+        conditions.into_iter().fold(terms.constant(1, 1), |all, (condition, holds)| {
             let condition = if holds { condition } else { terms.not(condition) };
             terms.and(all, condition)
         })
-    }
-
-    /// The same for a value that the second side keeps in parts, or in a wider register.
-    ///
-    /// `later` has the shapes of the second side's values, and `by_sample` those of them that have no twin.
-    fn reconcile_parts(
-        &mut self,
-        mut value: Term,
-        later: &HashSet<Term>,
-        by_sample: &HashMap<(u32, u128), Vec<Term>>,
-    ) -> Term {
-        let terms = &mut self.ground.terms;
-        let (width, sample) = (terms[value].width, terms[value].sample);
-        if width < 8
-            || terms[value].inputs.is_empty()
-            || !terms[value].kind.is_computed() && width == TOKEN_WIDTH
-        {
-            return value;
-        }
-        let mut settled = !terms[value].known.unknown_bits();
-        for size in [64, 32, 16, 8].into_iter().filter(|&size| size < width) {
-            for low in (0..=width - size).step_by(size as usize) {
-                let bits = mask(size) << low;
-                let Some(alike) =
-                    by_sample.get(&(size, sample >> low & mask(size))).filter(|_| bits & !settled != 0)
-                else {
-                    continue;
-                };
-                let part = terms.extract(value, low, size);
-                if later.contains(&terms[part].shape) {
-                    settled |= bits;
-                } else if let Some(&twin) =
-                    alike.iter().take(4).find(|&&other| self.oracle.agree(terms, part, other))
-                {
-                    (value, settled) = (terms.with_bits(value, low, twin), settled | bits);
-                }
-            }
-        }
-        let mut wider: Vec<(Term, u32)> = Vec::new();
-        for (&(size, bits), others) in by_sample.iter().filter(|((size, _), _)| *size > width) {
-            let places =
-                (0..=size - width).step_by(width as usize).filter(|low| bits >> low & mask(width) == sample);
-            wider.extend(places.flat_map(|low| others.iter().map(move |&other| (other, low))));
-        }
-        wider.sort_unstable();
-        let parts: Vec<Term> =
-            wider.into_iter().take(16).map(|(other, low)| terms.extract(other, low, width)).collect();
-        if parts.iter().any(|&part| terms[part].shape == terms[value].shape) {
-            return value;
-        }
-        parts.into_iter().find(|&part| self.oracle.agree(terms, value, part)).unwrap_or(value)
     }
 }

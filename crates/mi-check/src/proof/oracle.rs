@@ -215,8 +215,28 @@ impl<'s> Oracle<'s> {
         if !is_computed || terms[before].sample != terms[after].sample {
             return false;
         }
-        // With what is known to be equal in common, the question is small, and is often one that was asked before.
-        let parts = Query::new(terms, [before, after], 0, LARGEST_EQUALITY).terms();
+        match self.with_twins(terms, [before, after], depth) {
+            [first, second] if depth > 0 && [first, second] != [before, after] => {
+                self.agree_within(terms, first, second, depth / 2)
+            }
+            _ => self.are_equal(terms, before, after, true),
+        }
+    }
+
+    /// Whether `condition` holds wherever `premise` does. Samples seldom meet a premise, so they count for nothing.
+    pub fn implies(&mut self, terms: &mut Terms, premise: Term, condition: Term) -> bool {
+        let both = terms.and(premise, condition);
+        let [both, premise] = self.with_twins(terms, [both, premise], DEEPEST);
+        log::trace!("does {}\nfollow from\n{}", terms.describe(both, premise), terms.describe(premise, both));
+        self.solver.is_patient = true;
+        let holds = both == premise || self.are_equal(terms, both, premise, false);
+        self.solver.is_patient = false;
+        holds
+    }
+
+    /// With what is known to be equal in common, a question is small, and is often one that was asked before.
+    fn with_twins(&mut self, terms: &mut Terms, roots: [Term; 2], depth: u32) -> [Term; 2] {
+        let parts = Query::new(terms, roots, 0, LARGEST_EQUALITY).terms();
         let mut leaves: HashMap<(Kind, u64), Term> = HashMap::new();
         for &part in parts.iter().filter(|_| depth > 0) {
             let node = &terms[part];
@@ -226,12 +246,7 @@ impl<'s> Oracle<'s> {
                 self.agree_within(terms, older, part, depth / 2);
             }
         }
-        match terms.with_twins([before, after], &parts, &self.twins) {
-            [first, second] if depth > 0 && [first, second] != [before, after] => {
-                self.agree_within(terms, first, second, depth / 2)
-            }
-            _ => self.are_equal(terms, before, after),
-        }
+        terms.with_twins(roots, &parts, &self.twins)
     }
 
     /// Values for the leaves of `condition` that make it hold, if any were found. `None` means that none do.
@@ -253,7 +268,7 @@ impl<'s> Oracle<'s> {
     }
 
     /// Whether z3, or failing that sampling, finds the two equal.
-    fn are_equal(&mut self, terms: &Terms, before: Term, after: Term) -> bool {
+    fn are_equal(&mut self, terms: &Terms, before: Term, after: Term, may_sample: bool) -> bool {
         let roots = if is_plain_copy_of_shape(terms, after) {
             [before, after].map(|term| terms[term].shape)
         } else {
@@ -269,7 +284,7 @@ impl<'s> Oracle<'s> {
                 match self.solver.ask(script.clone(), &[]) {
                     Answer::Impossible => return true,
                     // Samples that missed a difference in a narrow view say nothing about a wide one.
-                    Answer::Undecided if has_rare_difference => return false,
+                    Answer::Undecided if has_rare_difference || !may_sample => return false,
                     Answer::Undecided if *self.solver.sampled.entry(script).or_insert_with(survives) => {
                         self.rigour = Rigour::Sampled;
                         return true;

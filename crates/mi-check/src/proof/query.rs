@@ -10,7 +10,7 @@ use smallvec::SmallVec;
 use crate::random::{edge, mix, uniform};
 use crate::terms::{Kind, Term, Terms};
 
-/// One term of a query. Without inputs or a constant value, it is a free variable.
+/// One term of a query. Without inputs or a constant value, it is a free variable, but for its known bits.
 struct Line {
     term: Term,
     inputs: SmallVec<[usize; 4]>,
@@ -82,9 +82,11 @@ impl<'t> Query<'t> {
             for (place, line) in self.lines.iter().enumerate() {
                 let (node, key) = (&self.terms[line.term], mix(seed, place as u64));
                 let inputs: SmallVec<[Bits; 4]> = line.inputs.iter().map(|&input| values[input]).collect();
+                let possible =
+                    |bits: u128| Bits::new(node.width, bits & node.known.unknown_bits() | node.known.ones());
                 values.push(match self.is_variable(line) {
-                    true if key % 4 < seed % 5 => Bits::new(node.width, edge(key, node.width, &constants)),
-                    true => Bits::new(node.width, uniform(key, node.width)),
+                    true if key % 4 < seed % 5 => possible(edge(key, node.width, &constants)),
+                    true => possible(uniform(key, node.width)),
                     false => node.kind.evaluate(node.width, &inputs, seed),
                 });
             }
@@ -107,6 +109,13 @@ impl<'t> Query<'t> {
             let result = sort(node.width);
             _ = writeln!(script, "(declare-const t{place} {result})");
             let value = if self.is_variable(line) {
+                let (ones, width) = (node.known.ones(), node.width);
+                if let fixed @ 1.. = ones | node.known.zeros() {
+                    _ = writeln!(
+                        script,
+                        "(assert (= (bvand t{place} (_ bv{fixed} {width})) (_ bv{ones} {width})))"
+                    );
+                }
                 continue;
             } else if node.kind.is_computed() {
                 expression(node.kind, &names, widths.first().copied().unwrap_or(node.width))

@@ -1,10 +1,12 @@
 //! Runs one side on symbolic values, up to the next point where the other side has to keep step.
 
 use cranelift_entity::SecondaryMap;
+use hashbrown::HashMap;
 use mi_core::ir::Inst;
-use mi_core::semantics::mask;
+use mi_core::semantics::{Op, mask};
 
-use super::history::History;
+use super::history::{History, Trail};
+use super::oracle::Oracle;
 use crate::names::{Atlas, Name, Object};
 use crate::program::{Action, Exit, Program, Segment, SegmentId, StepId, Touch, join_halves};
 use crate::regions::Region;
@@ -24,10 +26,17 @@ pub struct Debt {
 pub struct Ground<'p> {
     pub terms: Terms,
     pub atlas: &'p Atlas,
+    pub oracle: Oracle<'p>,
+    /// Across selection: the first side's accesses, by the sample of the address of each byte, with its place in them.
+    pub addresses: Option<HashMap<u128, (Term, u32)>>,
     pub history: History,
     pub debts: Vec<Debt>,
     /// Whether paths meet after an instruction that has a condition.
     pub meets_after_guards: bool,
+    /// If set, paths meet at the blocks with lower numbers, and nowhere else.
+    pub shared_blocks: Option<u32>,
+    /// Branches are only settled by what the history has after this.
+    pub horizon: Trail,
     pub steps_done: usize,
 }
 
@@ -40,6 +49,55 @@ impl Ground<'_> {
             missing &= !(mask((start + i64::from(old.bytes)) as u32) >> start.max(0) << start.max(0));
             missing == 0
         })
+    }
+
+    /// Notes that the unknown values which `held` has parts of are as `value` says.
+    fn promise(&mut self, held: Term, value: Term) {
+        let mut low = 0;
+        for piece in self.terms.pieces(held) {
+            let (node, width) = (&self.terms[piece], self.terms[piece].width);
+            let (whole, start) = match node.kind {
+                Kind::Op(Op::Extract { low, .. }) => (node.inputs[0], low),
+                _ => (piece, 0),
+            };
+            if !self.terms[whole].kind.is_computed() && !self.terms[whole].is_tainted {
+                let part = self.terms.extract(value, low, width);
+                let refined = self.terms.with_bits(self.history.promised(whole), start, part);
+                self.history.note_promise(whole, refined);
+            }
+            low += width;
+        }
+    }
+
+    /// A value of the second side, with what selection knows: promises, and that an `or` adds to an aligned address.
+    fn as_selection_sees(&mut self, term: Term) -> Term {
+        let old = self.terms.pieces(term);
+        if let &[low, high] = old.as_slice()
+            && let (Some(offset), Kind::Op(Op::Extract { low: start, width })) =
+                (self.terms.value(low), self.terms[high].kind)
+            && let whole = self.terms[high].inputs[0]
+            && let Kind::Symbol(symbol) = self.terms[whole].kind
+            && (start, start + width) == (self.terms[low].width, self.terms[whole].width)
+            && self.atlas.alignments.get(&symbol).is_some_and(|bytes| bytes.trailing_zeros() >= start)
+        {
+            return self.terms.plus(whole, offset);
+        }
+        let new: Inputs = old.iter().map(|&piece| self.history.promised(piece)).collect();
+        if new == old { term } else { self.terms.concat(&new) }
+    }
+
+    /// `address` as the first side has written it. Selection works out addresses in ways of its own.
+    pub fn usual_address(&mut self, is_second: bool, address: Term, bytes: u32) -> Term {
+        let (Some(addresses), node) = (&mut self.addresses, &self.terms[address]) else { return address };
+        if !is_second {
+            for byte in (0..bytes).filter(|_| !node.is_tainted) {
+                addresses.insert(node.sample.wrapping_add(byte.into()) & mask(node.width), (address, byte));
+            }
+            return address;
+        }
+        let Some(&(start, byte)) = addresses.get(&node.sample) else { return address };
+        let usual = self.terms.plus(start, byte.into());
+        if self.oracle.agree(&mut self.terms, usual, address) { usual } else { address }
     }
 
     /// The region that an access may count on. The second side only has what the first has promised.
@@ -111,7 +169,16 @@ impl<'p> Walker<'p> {
     }
 
     pub fn is_at_join(&self, ground: &Ground<'_>) -> bool {
-        self.segment().is_join && (ground.meets_after_guards || !self.segment().ends_guard)
+        match ground.shared_blocks {
+            Some(count) => self.segment().label.is_some_and(|label| label < count),
+            None => self.segment().is_join && (ground.meets_after_guards || !self.segment().ends_guard),
+        }
+    }
+
+    /// Takes one way out of the branch at which it has halted, and runs on.
+    pub fn go_to(&mut self, target: SegmentId, ground: &mut Ground<'_>) -> Halt<'p> {
+        (self.at, self.done) = (target, 0);
+        if self.is_at_join(ground) { Halt::Join } else { self.advance(ground) }
     }
 
     /// Goes to the start of `segment`, with `values` in its live slots.
@@ -149,10 +216,18 @@ impl<'p> Walker<'p> {
                 if let Action::Event(name, inst) = self.program.step(step).action {
                     return Halt::Event(name, step, inst);
                 }
+                if let Action::Touch(touch) = self.program.step(step).action {
+                    let address = &mut self.results[self.program.step(step).inputs[0] as usize];
+                    *address = ground.usual_address(self.is_second, *address, touch.bytes);
+                }
                 let mut result = self.evaluate(step, ground);
+                if self.is_second && ground.addresses.is_some() {
+                    result = ground.as_selection_sees(result);
+                }
                 if ground.history.has_cases()
+                    && ground.shared_blocks.is_none()
                     && ground.terms[result].width == 1
-                    && let Some(holds) = ground.history.value(&ground.terms, result, true)
+                    && let Some(holds) = ground.history.value(&ground.terms, result, true, None)
                 {
                     result = ground.terms.constant(1, holds.into());
                 }
@@ -168,7 +243,8 @@ impl<'p> Walker<'p> {
                 Exit::Branch(condition, targets, inst) => {
                     let condition = self.results[condition as usize];
                     let known = ground.terms.value(condition).map(|bit| bit != 0);
-                    let Some(holds) = known.or_else(|| ground.history.value(&ground.terms, condition, false))
+                    let Some(holds) = known
+                        .or_else(|| ground.history.value(&ground.terms, condition, false, ground.horizon))
                     else {
                         return Halt::Branch(condition, targets, inst);
                     };
@@ -208,6 +284,10 @@ impl<'p> Walker<'p> {
                 return terms.store(ground.atlas, span, memory, value);
             }
             (Action::Assume, &[condition]) => return condition,
+            (Action::Promise, &[held, value]) => {
+                ground.promise(held, value);
+                return value;
+            }
             (Action::Invariant, &[condition]) => {
                 ground.history.assume(terms, condition, true, false);
                 return condition;
@@ -218,7 +298,12 @@ impl<'p> Walker<'p> {
             (Action::Load(space, _), _) => Kind::Load(space),
             (Action::Clobber | Action::Interrupt, _) => Kind::Clobber,
             (
-                Action::Lesser | Action::Invariant | Action::Assume | Action::Store(..) | Action::Event(..),
+                Action::Lesser
+                | Action::Promise
+                | Action::Invariant
+                | Action::Assume
+                | Action::Store(..)
+                | Action::Event(..),
                 _,
             ) => {
                 unreachable!("the lifter makes no such step")

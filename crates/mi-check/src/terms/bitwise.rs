@@ -343,6 +343,18 @@ impl Terms {
                     .collect();
                 self.concat(&bits)
             }
+            // The IR writes `a && b` and `a || b` as choices.
+            _ if width == 1
+                && self.splits_accesses
+                && [yes, no].iter().any(|&arm| self.value(arm).is_some()) =>
+            {
+                let inverse = self.not(condition);
+                let (test, fixed, other) =
+                    if self.value(no).is_some() { (condition, no, yes) } else { (inverse, yes, no) };
+                let differs = self.xor(other, fixed);
+                let both = self.and(test, differs);
+                self.xor(both, fixed)
+            }
             _ if self.is_bytewise && self.splits_accesses && self.is_cut_into_bytes(width) => {
                 let (yes, no) = (self.bytes(yes), self.bytes(no));
                 let parts = [0, 1].map(|part| self.select(condition, yes[part], no[part]));

@@ -133,15 +133,38 @@ impl Terms {
         let (mut older, mut list) = self.stores(memory);
         let count = list.len();
         list.retain(|stored| self.position_in(stored.span, span).is_none());
-        if list.len() < count {
+        let is_trimmed = self.splits_accesses && self.trim(&mut list, span);
+        if list.len() < count || is_trimmed {
             list.push(Stored { span, value });
             return self.sorted(atlas, older, list);
         }
-        if count == LONGEST_LIST {
+        if count >= LONGEST_LIST {
             (older, list) = (memory, Vec::new());
         }
         self.insert(atlas, &mut list, Stored { span, value });
         self.listed(older, list)
+    }
+
+    /// Cuts the bytes of `span` out of earlier stores, and gives whether there were any.
+    ///
+    /// Selection merges stores, and ends a copy with one that overlaps the one before.
+    fn trim(&mut self, list: &mut Vec<Stored>, span: Span) -> bool {
+        let mut has_changed = false;
+        for stored @ Stored { span: old, value } in std::mem::take(list) {
+            let start = i128::from(span.offset) - i128::from(old.offset);
+            let [start, end] =
+                [start, start + i128::from(span.bytes)].map(|at| at.clamp(0, old.bytes.into()) as u32);
+            if old.base != span.base || start == end {
+                list.push(stored);
+                continue;
+            }
+            for kept in [0..start, end..old.bytes].into_iter().filter(|kept| !kept.is_empty()) {
+                let span = Span { bytes: kept.len() as u32, ..self.byte_of(old, kept.start) };
+                list.push(Stored { span, value: self.extract(value, 8 * kept.start, 8 * span.bytes) });
+            }
+            has_changed = true;
+        }
+        has_changed
     }
 
     /// `memory` without its last stores to the function's own frame.

@@ -227,7 +227,7 @@ impl<'p> Runner<'p> {
             Action::Touch(touch) if self.touch(world, footprint, touch, &inputs) => {
                 Bits::new(width, touch.region.as_u32().into())
             }
-            Action::Invariant => inputs[0],
+            Action::Invariant | Action::Promise => inputs[0],
             Action::Assume if inputs[0].value() != Some(0) => inputs[0],
             Action::Touch(_) | Action::Assume => return Err(Halt::Unreachable),
             Action::Load(space, _) => {
@@ -239,6 +239,11 @@ impl<'p> Runner<'p> {
             }
             // A handler has run, and has changed every byte that it can reach.
             Action::Interrupt if inputs[1].value() == Some(1) => {
+                // A store of what was there already is as good as none.
+                let (epoch, width) = (self.epoch, self.pair.shared.slots.pointer_bits());
+                self.data.retain(|&address, it| {
+                    world.is_on_stack(address) || it.0 != world.byte(Space::Data, epoch, address, width)
+                });
                 self.epoch = mix(self.epoch, 1);
                 let change = Bits::new(8, (self.epoch | 1).into());
                 for (_, it) in self.data.iter_mut().filter(|(address, _)| !world.is_on_stack(**address)) {
