@@ -1,5 +1,6 @@
 //! Development tasks. Run them as `cargo xtask TASK`.
 
+mod audit;
 mod bench;
 mod fuzz;
 mod install;
@@ -56,6 +57,8 @@ enum Task {
     Dist(toolchain::Options),
     /// Prove our rewrites right with the checker, for every pattern of operands.
     Prove(prove::Options),
+    /// Audit llc on random functions with vectors, atomics and volatile accesses.
+    Audit(audit::Options),
     /// Compare random programs built by us and by another compiler.
     Soak(soak::Options),
 }
@@ -75,6 +78,7 @@ fn main() -> Result<()> {
         Task::Example(options) => toolchain::example(&shell, &options),
         Task::Dist(options) => toolchain::pack(&shell, &options).map(drop),
         Task::Prove(options) => prove::run(&shell, &options),
+        Task::Audit(options) => audit::run(&shell, &options),
         Task::Soak(options) => soak::run(&shell, &options),
     }
 }

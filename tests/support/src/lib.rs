@@ -5,6 +5,7 @@ pub mod board;
 pub mod call_graph;
 pub mod firmware;
 pub mod random;
+pub mod random_accesses;
 pub mod random_firmware;
 
 use std::env;
