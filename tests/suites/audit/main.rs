@@ -442,6 +442,11 @@ fn loaded_tables_give_new_opcodes_their_effects(
     "--target=thumbv8m.main-none-eabi -mcpu=cortex-m33",
     &["arm-prera-ldst-opt"]
 )]
+#[case::flags_of_a_sum_that_does_not_wrap(
+    "void f(int a, int b, unsigned char *t) { if (a > b) __atomic_store_n(t, 0 < b + a ? 0 : b, __ATOMIC_SEQ_CST); }",
+    "--target=aarch64-linux-gnu",
+    &[]
+)]
 #[case::volatile_vector_split(
     "typedef char pair __attribute__((vector_size(2))); void f(volatile pair *p, pair *q) { *p = q[0] + q[1]; }",
     "--target=aarch64-linux-gnu",

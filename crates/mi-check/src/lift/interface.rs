@@ -125,7 +125,15 @@ impl<'f> Interface<'f> {
             kinds().any(|is_volatile| is_volatile) && kinds().any(|is_volatile| !is_volatile)
         };
         let starts_pushing = later.pushes_arguments && !convention.pushes_arguments;
+        let unwrapped_tests = |function: &Function| {
+            let promised = function.all_insts().filter(|&inst| function.info(inst).flags.has_named("nsw"));
+            promised.filter(|&inst| function.writes_reg(inst, convention.status)).count()
+        };
         let doubts = [
+            (
+                !before.is_generic() && unwrapped_tests(after) > unwrapped_tests(before),
+                "the flags of an instruction with `nsw` may stand in for a compare",
+            ),
             (has_stack_inputs && growth != 0, "the two frames lie at different addresses"),
             (
                 frames.stage == Stage::Open && starts_pushing && !is_allocated,
