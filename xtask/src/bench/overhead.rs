@@ -1,12 +1,12 @@
 //! What the plug-in adds to llc's time on real code.
 
 use std::path::Path;
-use std::time::Instant;
 
 use anyhow::Result;
 use xshell::{Shell, cmd};
 
 use super::machines::{AARCH64, ARM, AVR, X86};
+use super::usage::Usage;
 use crate::tools::llvm;
 
 const ROUNDS: usize = 7;
@@ -30,9 +30,8 @@ pub fn run(shell: &Shell, library: &Path) -> Result<()> {
         let mut least = [f64::INFINITY; 2];
         for _ in 0..ROUNDS {
             for (least, load) in least.iter_mut().zip([None, Some(format!("-load={}", library.display()))]) {
-                let start = Instant::now();
-                cmd!(shell, "{llc} {load...} -mcpu={cpu} -filetype=obj {ir} -o /dev/null").quiet().run()?;
-                *least = least.min(1e3 * start.elapsed().as_secs_f64());
+                let compile = cmd!(shell, "{llc} {load...} -mcpu={cpu} -filetype=obj {ir} -o /dev/null");
+                *least = least.min(Usage::of(shell, compile, "")?.milliseconds);
             }
         }
         println!("| {name} | {cpu} | {:.0} | {:.2} |", least[0], least[1] / least[0]);
