@@ -127,7 +127,9 @@ impl<'f> Interface<'f> {
         let starts_pushing = later.pushes_arguments && !convention.pushes_arguments;
         let unwrapped_tests = |function: &Function| {
             let promised = function.all_insts().filter(|&inst| function.info(inst).flags.has_named("nsw"));
-            promised.filter(|&inst| function.writes_reg(inst, convention.status)).count()
+            promised
+                .filter(|&inst| function.desc(inst).implicit_defs().any(|reg| reg == convention.status))
+                .count()
         };
         let doubts = [
             (
