@@ -227,8 +227,11 @@ pub(super) fn is_frame_code(function: &Function, inst: Inst) -> bool {
 impl Lifter<'_, '_> {
     /// Sets the registers that have a known value on entry.
     pub(super) fn enter(&mut self) -> Result<(), Refusal> {
-        // Selection counts on the prologue of a handler to clear it.
-        if !self.shared.convention.is_interrupt_handler || self.interface.is_selecting {
+        // Code that is still to get its registers counts on the prologue of a handler to clear it.
+        let frames = &self.speller.frames;
+        let awaits_prologue =
+            frames.stage != Stage::BeingLaidOut && !frames.functions[0].is(Properties::NO_VREGS);
+        if !self.shared.convention.is_interrupt_handler || self.interface.is_selecting || awaits_prologue {
             self.clear_zero_register()?;
         }
         let pointer = self.shared.convention.stack_pointer;
