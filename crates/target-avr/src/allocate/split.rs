@@ -10,6 +10,9 @@ use hashbrown::{HashMap, HashSet};
 use super::live_ranges::LiveRanges;
 use crate::bytes::{Graph, Node, Phi, Port, Step, Value};
 
+/// A loop that needs more values from one round to the next spills them however they are split.
+const MOST_CARRIED: usize = 26;
+
 /// A value that is to have a live range of its own in a loop.
 pub struct Split {
     /// The nodes of the loop, in their order. The first is its header.
@@ -19,17 +22,19 @@ pub struct Split {
 }
 
 /// The splits of the values that `is_spilled` accepts, in each loop that reads them. Outer loops come first.
+///
+/// A loop with a call has few registers to offer, and little to gain.
 pub fn candidates(graph: &Graph, ranges: &LiveRanges, is_spilled: impl Fn(Value) -> bool) -> Vec<Split> {
     let mut splits = Vec::new();
     for (header, node) in graph.nodes.iter().enumerate() {
         let Some(nodes) = loop_of(&graph.nodes, header) else { continue };
-        let read: HashSet<Value> =
-            nodes.iter().flat_map(|&index| &graph.nodes[index].steps).flat_map(Step::read).collect();
+        let steps = || nodes.iter().flat_map(|&index| &graph.nodes[index].steps);
+        let read: HashSet<Value> = steps().flat_map(Step::read).collect();
         let invariant = ranges.live_in[header].iter().copied().filter(|value| read.contains(value));
-        for value in
-            invariant.chain(node.phis.iter().map(|phi| phi.result)).filter(|&value| is_spilled(value))
-        {
-            splits.push(Split { nodes: Rc::clone(&nodes), value });
+        let carried: Vec<Value> = invariant.chain(node.phis.iter().map(|phi| phi.result)).collect();
+        if carried.len() <= MOST_CARRIED && !steps().any(Step::is_call_like) {
+            let spilled = carried.into_iter().filter(|&value| is_spilled(value));
+            splits.extend(spilled.map(|value| Split { nodes: Rc::clone(&nodes), value }));
         }
     }
     splits
