@@ -14,6 +14,9 @@ const SIGNATURES: [u8; 3] = [0xd8, 0x9d, 0xe7];
 /// Writes that have more steps between them were never meant as a sequence, and may be the edges of a pulse.
 const WIDEST: usize = 10;
 
+/// Each write of a long row opens a window, and holds what the next one does. Registers limit how far that reaches.
+const MOST_HELD: usize = 10;
+
 /// Tightens each window of `graph`.
 pub fn tighten(graph: &mut Graph, function: &Function) {
     for index in 0..graph.nodes.len() {
@@ -69,7 +72,8 @@ fn hold_inputs(graph: &Graph, window: &[Step]) -> Option<Step> {
         let is_pointer = |port: &Port| port.values().len() == 2;
         let is_held = hold.inputs.iter().any(|held| held.values() == port.values());
         // With a frame, only X and Z are left for pointers.
-        let has_room = !is_pointer(port) || hold.inputs.iter().filter(|held| is_pointer(held)).count() < 2;
+        let has_room = hold.inputs.len() < MOST_HELD
+            && (!is_pointer(port) || hold.inputs.iter().filter(|held| is_pointer(held)).count() < 2);
         let is_needed = is_pointer(port) || graph.is_computed(port.value());
         if is_needed && has_room && !is_held && port.fixed().is_none() && !is_made_inside(port.value()) {
             hold.inputs.push(*port);
