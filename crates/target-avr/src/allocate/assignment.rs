@@ -29,6 +29,8 @@ const SHORT_VICTIM: usize = 2048;
 const VICTIM_RATIO: usize = 8;
 /// How often in a function a spilled bundle that is longer than that may try to evict others.
 const LONG_TRIALS: usize = 200;
+/// So many bundles that are longer than that leave enough registers for the short ones.
+const MOST_LONG_FIRST: usize = 8;
 /// A web that crosses more uses of pointers is priced by a sample of them.
 const CROSSING_SAMPLES: usize = 64;
 /// Differences below this are rounding.
@@ -85,6 +87,15 @@ impl Assignment {
         bundles.sort_by_cached_key(|bundle| {
             Reverse(bundle.iter().map(|&web| search.lengths[web]).sum::<usize>())
         });
+        // No short web can evict a long one, so only those that gain most from a register may choose before all others.
+        let mut long: Vec<Bundle<'_>> =
+            bundles.extract_if(.., |bundle| search.lengths[bundle[0]] > SHORT_VICTIM).collect();
+        if long.len() > MOST_LONG_FIRST {
+            let gain = |bundle: &Bundle<'_>| costs[bundle[0]].by_home[usize::from(MEMORY)];
+            long.sort_by(|a, b| gain(b).total_cmp(&gain(a)));
+            bundles.extend(long.drain(MOST_LONG_FIRST..));
+        }
+        bundles.splice(..0, long);
         for _ in 0..if graph.goal.is_some() { ROUNDS } else { 1 } {
             let mut has_moved = false;
             for bundle in &bundles {

@@ -79,3 +79,29 @@ fn a_bit_lands_in_the_same_place(#[values("-Os", "-O2")] level: &str) {
     });
     compare(level, 70, statement);
 }
+
+#[test]
+#[ignore = "needs LLVM 22 and avr-gcc"]
+fn values_that_only_pass_through_a_long_function_leave_its_loop_the_registers() {
+    let each = |text: fn(usize) -> String| (0..40).map(text).collect::<String>();
+    let (reads, writes) =
+        (each(|n| format!("char v{n} = port;")), each(|n| format!("port = v{n}; other = 0;")));
+    let filler = "port ^= 1;".repeat(600);
+    let source = format!(
+        "volatile char port, other; volatile unsigned long wide;
+        __attribute__((OS_task)) void run(void) {{ {reads} {filler} unsigned long x = wide, y = wide; char n = port;
+          do {{ __asm__(\"; round\"); x += y; y += x >> 8; }} while (--n);
+          __asm__(\"; done\"); wide = x; {filler} {writes} }}"
+    );
+    let code = super::Project::new(&[("a.c", &source)]).shell("$CC -Os -S a.c -o -").success();
+    let round = &code[code.find("; round").unwrap()..code.find("; done").unwrap()];
+    assert!(round.contains("adc") && !round.contains("Y+"), "{round}");
+}
+
+#[test]
+#[ignore = "needs LLVM 22, avr-gcc and simavr"]
+fn a_row_of_writes_to_one_register_can_be_longer_than_there_are_registers() {
+    let each = |text: fn(usize) -> String| (0..40).map(text).collect::<String>();
+    let (reads, writes) = (each(|n| format!("char v{n} = one + {n};")), each(|n| format!("GPIOR1 = v{n};")));
+    build("atmega328p", "-Os", &format!("static void run() {{ {reads} {writes} put('0' + GPIOR1, 0); }}"));
+}
