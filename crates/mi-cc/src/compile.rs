@@ -202,8 +202,7 @@ impl Unit<'_> {
         let is_foreign = |word: &&String| {
             word.trim_start_matches('-').starts_with("std=") && word.contains("++") != self.language.is_cxx()
         };
-        let mut clang = device.clang();
-        clang.args(device.language_options(self.language));
+        let mut clang = device.clang_for(self.language);
         clang
             .args(invocation.compiler.iter().filter(|word| !is_foreign(word)))
             .args(self.dependency_options());

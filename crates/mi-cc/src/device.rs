@@ -163,8 +163,8 @@ impl Device {
         clang
     }
 
-    /// The options by which clang takes `language` as avr-gcc does. The user's come after them.
-    pub fn language_options(&self, language: Language) -> Vec<String> {
+    /// A run of clang that takes `language` as avr-gcc does. The user's options come after its own.
+    pub fn clang_for(&self, language: Language) -> Clang {
         let version = self.number("__GNUC__");
         let is_cxx = language.is_cxx();
         let standard = match (is_cxx, version) {
@@ -176,7 +176,7 @@ impl Device {
             (false, ..15) => "-std=gnu17",
             (false, _) => "-std=gnu23",
         };
-        let mut options: Vec<&str> = [standard].into_iter().chain(KEYWORDS).collect();
+        let mut options: Vec<&str> = vec![standard];
         options.extend(DEFAULTS.split(' ').chain(if is_cxx { CXX_DEFAULTS } else { C_DEFAULTS }.split(' ')));
         if version < 10 && !is_cxx {
             options.push("-fcommon");
@@ -187,9 +187,21 @@ impl Device {
         if self.number("__SIZEOF_LONG_DOUBLE__") == 8 {
             options.extend(["-Xclang", "-plugin-arg-mi", "-Xclang", "long-double-64"]);
         }
+        let release = format!(
+            "-fgnuc-version={version}.{}.{}",
+            self.number("__GNUC_MINOR__"),
+            self.number("__GNUC_PATCHLEVEL__")
+        );
+        let mut clang = self.clang();
+        clang.predefine(self.macro_options(is_cxx)).args(options).args([release]);
+        clang
+    }
 
+    /// The options that make clang's macros those of the real compiler.
+    fn macro_options(&self, is_cxx: bool) -> Vec<String> {
+        let starts: Vec<&str> = SHARED_MACROS.split(' ').collect();
         let is_shared = |name: &str| {
-            SHARED_MACROS.split(' ').any(|start| name.starts_with(start))
+            starts.iter().any(|start| name.starts_with(start))
                 || (name.starts_with("__FLASH") || name == "__MEMX" || name.ends_with("FLASH_SEGMENT"))
                     && !is_cxx
                 || name
@@ -200,12 +212,7 @@ impl Device {
         let shared = self.macros.iter().filter(|(name, _)| is_shared(name)).flat_map(|(name, value)| {
             [format!("-U{}", name.split('(').next().unwrap_or(name)), format!("-D{name}={value}")]
         });
-        let release = format!(
-            "-fgnuc-version={version}.{}.{}",
-            self.number("__GNUC_MINOR__"),
-            self.number("__GNUC_PATCHLEVEL__")
-        );
-        options.into_iter().map(str::to_owned).chain(removed).chain(shared).chain([release]).collect()
+        KEYWORDS.map(str::to_owned).into_iter().chain(removed).chain(shared).collect()
     }
 
     /// The options that put the toolchain's headers after the user's.

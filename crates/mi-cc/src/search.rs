@@ -51,8 +51,5 @@ pub fn smallest<T>(
             (best, clang) = (found, variant);
         }
     }
-    if attempts as usize > VARIANTS.len() {
-        best = std::cmp::min_by_key(best, generate(&as_for_size)?, size);
-    }
-    Ok(best)
+    Ok(std::cmp::min_by_key(best, generate(&as_for_size)?, size))
 }

@@ -314,8 +314,8 @@ impl<'a> WholeProgram<'a> {
     /// Adds our own `printf`, which the plug-in cuts to the program's formats. Gives the count of its symbols.
     fn add_printf(&mut self) -> Result<usize> {
         let source = Scratch::holding(include_bytes!("../share/printf.c"))?;
-        let mut clang = self.device.clang();
-        clang.args(self.device.language_options(Language::C("c"))).args(self.device.header_options()?);
+        let mut clang = self.device.clang_for(Language::C("c"));
+        clang.args(self.device.header_options()?);
         // What decides the module's flags must agree with the program's.
         clang.args(self.link.invocation.compiler.iter().filter(|word| word.ends_with("short-wchar")));
         clang.args(["-O0", "-w", "-x", "c", &source.path()]);

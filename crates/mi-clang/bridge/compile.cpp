@@ -9,6 +9,7 @@
 #include "clang/Frontend/CompilerInstance.h"
 #include "clang/Frontend/FrontendActions.h"
 #include "clang/Frontend/TextDiagnosticPrinter.h"
+#include "clang/Lex/PreprocessorOptions.h"
 #include "llvm/Plugins/PassPlugin.h"
 #include "llvm/Support/CommandLine.h"
 #include "llvm/Support/CrashRecoveryContext.h"
@@ -54,7 +55,12 @@ bool compile(Slice<const char *> words) {
   writeForGnu();
   mi_install_plugin();
 
-  ArrayRef<const char *> arguments(words.data, words.size);
+  // clang would parse each of the hundreds of leading macros three times, and slowly.
+  ArrayRef<const char *> all(words.data + 1, words.size - 1);
+  ArrayRef<const char *> macros = all.take_while([](StringRef word) { return word.size() > 2 && (word.starts_with("-D") || word.starts_with("-U")); });
+  std::vector<const char *> arguments{words.data[0]};
+  llvm::append_range(arguments, all.drop_front(macros.size()));
+
   DiagnosticOptions &options = *CreateAndPopulateDiagOpts(arguments).release();
   auto &diagnostics = *new DiagnosticsEngine(DiagnosticIDs::create(), options, new TextDiagnosticPrinter(llvm::errs(), options));
   ProcessWarningOptions(diagnostics, options, *llvm::vfs::getRealFileSystem(), /*ReportDiags=*/false);
@@ -68,6 +74,9 @@ bool compile(Slice<const char *> words) {
   auto invocation = std::make_shared<CompilerInvocation>();
   if (!CompilerInvocation::CreateFromArgs(*invocation, ArrayRef(compilation->getJobs().begin()->getArguments()).drop_front(), diagnostics))
     return false;
+  auto predefined = llvm::map_range(macros, [](const char *word) { return std::pair(std::string(word + 2), word[1] == 'U'); });
+  auto &definitions = invocation->getPreprocessorOpts().Macros;
+  definitions.insert(definitions.begin(), predefined.begin(), predefined.end());
   invocation->getCodeGenOpts().PassBuilderCallbacks.push_back(llvmGetPassPluginInfo().RegisterPassBuilderCallbacks);
   FrontendOptions &frontend = invocation->getFrontendOpts();
   std::vector<const char *> tuning{arguments[0]};

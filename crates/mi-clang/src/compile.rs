@@ -37,6 +37,12 @@ impl Clang {
         self
     }
 
+    /// Puts options `-DNAME=VALUE` and `-UNAME` before all others, where they cost next to nothing.
+    pub fn predefine(&mut self, options: impl IntoIterator<Item = String>) -> &mut Self {
+        self.arguments.splice(..0, options);
+        self
+    }
+
     /// Adds `item` to the plug-in's list in the environment variable `list`, and keeps the user's items.
     pub fn setting(&mut self, list: &'static str, item: &str) -> &mut Self {
         let known = self.settings.iter().position(|(name, _)| *name == list);
