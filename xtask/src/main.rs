@@ -4,6 +4,7 @@ mod audit;
 mod bench;
 mod fuzz;
 mod install;
+mod link_order;
 mod plugin;
 mod prove;
 mod setup;
@@ -47,6 +48,8 @@ enum Task {
         #[arg(long)]
         check: bool,
     },
+    /// List the functions of clang and LLVM that a build runs, for the link of mi-cc.
+    GenLinkOrder,
     /// Build the plug-in for clang, llc, lld and rustc, and print how to use it.
     Plugin(plugin::Options),
     /// Build the commands that stand in for avr-gcc, in `target/toolchain/bin`.
@@ -73,6 +76,7 @@ fn main() -> Result<()> {
         Task::Setup => setup::run(&shell),
         Task::Bench { only } => bench::run(&shell, only),
         Task::GenTargets { check } => tables::generate(&shell, check),
+        Task::GenLinkOrder => link_order::generate(&shell),
         Task::Plugin(options) => plugin::run(&shell, &options),
         Task::Toolchain(options) => toolchain::build(&shell, &options).map(drop),
         Task::Example(options) => toolchain::example(&shell, &options),
