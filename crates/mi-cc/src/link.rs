@@ -18,8 +18,9 @@ use crate::eeprom::RealLink;
 use crate::gcc::Gcc;
 use crate::generate::{Generator, Refused};
 use crate::install;
+use crate::survey::Survey;
 use crate::tools::{self, Failed, Scratch};
-use crate::whole::{Assumptions, Compiled, Survey, WholeProgram};
+use crate::whole::{Assumptions, Compiled, WholeProgram};
 
 /// One run of the linker.
 struct Attempt {

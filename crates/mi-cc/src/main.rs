@@ -13,6 +13,7 @@ mod object_file;
 mod options;
 mod search;
 mod start_up;
+mod survey;
 mod tools;
 mod whole;
 

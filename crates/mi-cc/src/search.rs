@@ -53,3 +53,18 @@ pub fn smallest<T>(
     }
     Ok(std::cmp::min_by_key(best, generate(&as_for_size)?, size))
 }
+
+#[cfg(test)]
+mod tests {
+    use rstest::rstest;
+
+    use super::*;
+
+    #[rstest]
+    fn no_program_is_larger_than_for_size(#[values(100, 30_000, 250_000)] bytes: u64) {
+        let mut clang = Clang::default();
+        clang.args(["-Oz"]);
+        let generate = |clang: &Clang| Ok(bytes - u64::from(format!("{clang:?}").contains("size-level")));
+        assert_eq!(smallest(clang, generate, |&size| size).unwrap(), bytes - 1);
+    }
+}

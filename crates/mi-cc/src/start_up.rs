@@ -15,6 +15,8 @@ use crate::tools::Scratch;
 /// The routines that these stand in for.
 pub const ROUTINES: [&str; 2] = ["__do_copy_data", "__do_clear_bss"];
 
+/// The port that holds the third byte of an address for `elpm`.
+const RAMPZ: u8 = 0x3b;
 /// The flash that `lpm` reaches.
 const NEAR_FLASH: u64 = 0x10000;
 /// The flash that is guessed for the libraries.
@@ -130,7 +132,7 @@ impl Layout {
         if self.data != Length::Empty {
             copy = point(26, "__data_start") + &point(30, "__data_load_start");
             if self.is_far {
-                copy += "ldi r16, hh8(__data_load_start)\nout 0x3b, r16\n";
+                copy += &format!("ldi r16, hh8(__data_load_start)\nout {RAMPZ}, r16\n");
             }
             copy += &repeat(
                 if self.is_far { "elpm r0, Z+\nst X+, r0" } else { "lpm r0, Z+\nst X+, r0" },
@@ -138,7 +140,7 @@ impl Layout {
                 "__data_end",
             );
             if self.is_far && device.has_banked_data() {
-                copy += "out 0x3b, r1\n";
+                copy += &format!("out {RAMPZ}, r1\n");
             }
         }
         if self.zeros != Length::Empty {
