@@ -12,8 +12,8 @@ use std::cmp::Reverse;
 use smallvec::SmallVec;
 
 use super::costs::{Costs, MEMORY, PairUse, is_aligned};
-use super::occupancy::Occupancy;
-use super::problem::{Problem, cheapest};
+use super::occupancy::{self, Occupancy};
+use super::problem::Problem;
 use super::webs::Web;
 use crate::isa::{Byte, Regs, X, byte};
 
@@ -105,19 +105,8 @@ impl Assignment {
                 break;
             }
         }
-        // Each span turns its register on where it starts, and off after its end.
-        let mut busy = vec![Regs::NONE; ranges.length() + 1];
-        for (spans, &home) in webs.spans.iter().zip(&search.homes) {
-            for span in spans {
-                busy[*span.start() as usize] ^= register_at(home);
-                busy[*span.end() as usize + 1] ^= register_at(home);
-            }
-        }
-        let mut live = Regs::NONE;
-        for change in &mut busy {
-            live ^= *change;
-            *change = live;
-        }
+        let busy =
+            occupancy::busy_registers(&webs.spans, ranges.length(), |web| register_at(search.homes[web]));
         Self { homes: search.homes, busy }
     }
 
@@ -144,6 +133,30 @@ struct Quote {
     lone: [f32; 33],
     /// For X, Y and Z: what the pointers of others lose, once that has been asked.
     crossing: [OnceCell<f32>; 3],
+}
+
+/// The part of a bundle's cost at `choice` that is quick to find. The rest only adds to it.
+fn lone_cost(quotes: &[Quote], choice: Choice) -> f32 {
+    quotes.iter().zip(choice).map(|(quote, home)| quote.lone[usize::from(home)]).sum()
+}
+
+/// The first of the cheapest `options`, of which there must be one. No `cost` is below the `bound`, which is quicker.
+fn best_of<T: Copy>(
+    mut options: impl Iterator<Item = T>,
+    bound: impl Fn(T) -> f32,
+    cost: impl Fn(T) -> f32,
+) -> (T, f32) {
+    let first = options.next().expect("memory is always free");
+    let mut best = (first, cost(first));
+    for option in options {
+        if bound(option) < best.1
+            && let cost = cost(option)
+            && cost < best.1
+        {
+            best = (option, cost);
+        }
+    }
+    best
 }
 
 /// The total is a sum of terms, and giving a bundle its homes adds those that it completes.
@@ -324,8 +337,8 @@ impl<'p> Search<'p> {
     fn best_free(&self, quotes: &[Quote]) -> (Choice, f32) {
         let free = |quote: &Quote| self.occupancy.free(quote.web, self.allowed(quote.web));
         let best_alone = |quote: &Quote, regs: Regs| {
-            let priced = regs.bytes().chain([MEMORY]).map(|home| (home, self.cost_alone(quote, home)));
-            cheapest(priced).expect("memory is always free")
+            let homes = regs.bytes().chain([MEMORY]);
+            best_of(homes, |home| quote.lone[usize::from(home)], |home| self.cost_alone(quote, home))
         };
         let [low, high] = quotes else {
             let (home, cost) = best_alone(&quotes[0], free(&quotes[0]));
@@ -335,7 +348,7 @@ impl<'p> Search<'p> {
         let (first, _) = best_alone(low, free[0]);
         let apart = [first, best_alone(high, free[1] - register_at(first)).0];
         let choices = Self::aligned(quotes, free).chain([apart, [MEMORY; 2]]);
-        cheapest(choices.map(|choice| (choice, self.cost(quotes, choice)))).expect("memory is always free")
+        best_of(choices, |choice| lone_cost(quotes, choice), |choice| self.pair_cost([low, high], choice))
     }
 
     /// The bundles that are in the way of `choice`, unless they are too many or too long.
@@ -397,8 +410,7 @@ impl<'p> Search<'p> {
         let mut trials: Vec<(f32, Choice, Victims<'p>)> = Vec::new();
         let open = [bundle[0], bundle[bundle.len() - 1]].map(|web| self.allowed(web));
         for choice in Self::aligned(quotes, open) {
-            // The other terms only add to this one.
-            if quotes[0].lone[usize::from(choice[0])] >= limit - LEAST_GAIN {
+            if lone_cost(quotes, choice) >= limit - LEAST_GAIN {
                 continue;
             }
             let cost = self.cost(quotes, choice);

@@ -6,7 +6,7 @@
 
 use hashbrown::HashMap;
 use mi_core::analysis::UnitLiveness;
-use mi_core::ir::{Function, Inst, Operand, RegFlags, RegOperand};
+use mi_core::ir::{Block, Function, Inst, Operand, RegFlags, RegOperand};
 use mi_core::pass::{Member, Unit};
 
 use crate::frame::{self, with_liveness};
@@ -108,7 +108,11 @@ impl Calls {
             }
             let callees: HashMap<Inst, usize> = self.sites[index].iter().copied().collect();
             let (abi, liveness) = (Abi::of(function), UnitLiveness::new(function));
-            for block in function.blocks().collect::<Vec<_>>() {
+            let mut blocks: Vec<Block> =
+                self.sites[index].iter().map(|&(call, _)| function.block_of(call)).collect();
+            blocks.sort_unstable();
+            blocks.dedup();
+            for block in blocks {
                 for (inst, _, after) in with_liveness(function, &liveness, block) {
                     let Some(&callee) = callees.get(&inst) else { continue };
                     let clobbers = self.clobbers[callee].unwrap_or_default();

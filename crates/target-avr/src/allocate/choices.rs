@@ -212,7 +212,7 @@ impl LocalAllocator<'_> {
         let bringing = if is_brought { 1.0 / discount } else { 0.0 };
         for (regs, least) in [(held & open, 0.0), (open - held, bringing)] {
             for first in (regs & port.regs).bytes() {
-                if best.is_some_and(|(cost, _)| cost < least) {
+                if best.is_some_and(|best| best < (least, first)) {
                     break;
                 }
                 if is_open(first) && best.is_none_or(|best| (cost(first, false), first) < best) {

@@ -32,6 +32,8 @@ const POINTER_JUMP: f32 = 1.3;
 const POINTER_RETURN: f32 = 0.6;
 /// The instructions to borrow a pointer from other values: they move out and back, not always in pairs.
 const POINTER_EVICTION: f32 = 2.5;
+/// The instructions to fetch a pointer again after a use of another, which may have taken its place.
+const POINTER_TURN: f32 = 0.5;
 /// Stands for a use that no register can serve, and keeps the sums finite.
 const IMPOSSIBLE: f32 = 1e6;
 
@@ -69,6 +71,8 @@ pub struct PairUse {
     weight: f32,
     /// What it costs to go through X, which has no displacements.
     walking: f32,
+    /// How often it goes on after a use of another word.
+    turns: f32,
     position: u32,
     /// The displacement of its last access.
     offset: i64,
@@ -119,8 +123,15 @@ impl Costs {
         let pairs = vec![PairCosts::default(); problem.webs.pairs.len()];
         let costs = Self { webs, indices, pairs, uses: Vec::new(), pointer_uses: Vec::new() };
         let stretches = vec![0; problem.graph.value_count()];
-        let mut collector =
-            Collector { problem, costs, obstacles: Vec::new(), stretches, stretch: 0, first_use: 0 };
+        let mut collector = Collector {
+            problem,
+            costs,
+            obstacles: Vec::new(),
+            stretches,
+            stretch: 0,
+            first_use: 0,
+            last_use: 0,
+        };
         for node in 0..problem.graph.nodes.len() {
             collector.visit_node(node);
         }
@@ -180,6 +191,8 @@ struct Collector<'p> {
     stretch: u32,
     /// The first [`PairUse`] of this stretch.
     first_use: usize,
+    /// The one that the latest step belongs to.
+    last_use: usize,
 }
 
 impl Collector<'_> {
@@ -336,8 +349,11 @@ impl Collector<'_> {
             if Regs::POINTERS.contains(regs) {
                 pointer_uses.push(index);
             }
-            uses.push(PairUse { word, pair, regs, weight, walking: 0.0, position, offset: 0 });
+            uses.push(PairUse { word, pair, regs, weight, walking: 0.0, turns: 0.0, position, offset: 0 });
+        } else if self.last_use != index {
+            uses[index].turns += 1.0;
         }
+        self.last_use = index;
         if let Some(offset) = step.displacement() {
             let pair_use = &mut uses[index];
             if pair_use.walking == 0.0 && offset != 0 {
@@ -435,7 +451,12 @@ impl PairUse {
         let through = |pointer: u8| {
             let walking = if pointer == X { self.walking } else { 0.0 };
             let eviction = if taken.intersects(pair(pointer)) { POINTER_EVICTION } else { 0.0 };
-            walking + if homes == [pointer, pointer + 1] { 0.0 } else { (moves + eviction) * self.weight }
+            walking
+                + if homes == [pointer, pointer + 1] {
+                    0.0
+                } else {
+                    (moves + eviction + POINTER_TURN * self.turns) * self.weight
+                }
         };
         (self.regs & usable).bytes().map(through).fold(IMPOSSIBLE, f32::min)
     }

@@ -20,6 +20,9 @@ use crate::reg;
 
 type Operands = SmallVec<[Operand; 4]>;
 
+/// As of `add`: a result, two inputs and the flags.
+const USUAL_OPERANDS: usize = 4;
+
 /// Replaces the code of `function`. `slots` has a stack object for each web that is stored.
 pub fn emit(function: &mut Function, graph: &Graph, code: Code, slots: &HashMap<Web, StackSlot>) {
     let mut is_kept = vec![false; function.inst_limit()];
@@ -27,6 +30,8 @@ pub fn emit(function: &mut Function, graph: &Graph, code: Code, slots: &HashMap<
         is_kept[branch.as_u32() as usize] = true;
     }
     let old: Vec<Inst> = function.all_insts().collect();
+    let lines: usize = code.nodes.iter().map(Vec::len).sum();
+    function.reserve(lines, USUAL_OPERANDS * lines);
     let mut writer = Writer { function, graph, steps: &code.steps, slots, is_kept };
     for (node, lines) in graph.nodes.iter().zip(code.nodes) {
         let position =

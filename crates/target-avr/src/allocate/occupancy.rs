@@ -133,6 +133,24 @@ impl Occupancy {
     }
 }
 
+/// By position, and for one more at the end: the registers of the webs that are live there.
+pub fn busy_registers(spans: &[Spans], length: usize, register: impl Fn(Web) -> Regs) -> Vec<Regs> {
+    // Each span turns its register on where it starts, and off after its end.
+    let mut busy = vec![Regs::NONE; length + 1];
+    for (web, spans) in spans.iter().enumerate() {
+        for span in spans {
+            busy[*span.start() as usize] ^= register(web);
+            busy[*span.end() as usize + 1] ^= register(web);
+        }
+    }
+    let mut live = Regs::NONE;
+    for change in &mut busy {
+        live ^= *change;
+        *change = live;
+    }
+    busy
+}
+
 #[cfg(test)]
 mod tests {
     use proptest::collection::{btree_set, vec};

@@ -6,31 +6,38 @@ use mi_core::ir::Function;
 
 use super::builder::factor_registers;
 use super::flags::{self, ARITHMETIC};
-use super::graph::{Addressing, Graph, Op, Step, Value};
+use super::graph::{Addressing, Graph, Op, Step};
 use crate::isa::Regs;
 use crate::op::*;
 
 /// Returns whether a step was removed.
 pub fn remove(graph: &mut Graph, function: &Function) -> bool {
-    let mut marks = Marks { is_needed: vec![false; graph.value_count()], has_grown: true };
-    let mut on_entry = vec![Regs::NONE; graph.nodes.len()];
-    while std::mem::take(&mut marks.has_grown) {
+    let mut marks = Marks { is_needed: vec![false; graph.value_count()] };
+    let (mut on_entry, mut is_stale) = (vec![Regs::NONE; graph.nodes.len()], true);
+    // One walk sees each use before its definition, but for what goes round a loop.
+    while std::mem::take(&mut is_stale) {
         for (index, node) in graph.nodes.iter_mut().enumerate().rev() {
             let tested = node.branches.iter().map(|&branch| flags::tested_by(function, branch));
             let mut live: Regs = node.successors.iter().map(|&to| on_entry[to]).chain(tested).collect();
             for step in node.steps.iter_mut().rev() {
                 step.live_flags = live;
                 if marks.keeps(step, function) {
-                    marks.mark(step.read());
+                    for value in step.read() {
+                        marks.is_needed[value.index()] = true;
+                    }
                     live = flags::live_before(step, function);
                 }
             }
             for phi in &node.phis {
                 if marks.is_needed[phi.result.index()] {
-                    marks.mark(phi.inputs.iter().copied());
+                    for (value, &from) in phi.inputs.iter().zip(&node.predecessors) {
+                        let was_needed = std::mem::replace(&mut marks.is_needed[value.index()], true);
+                        is_stale |= !was_needed && from >= index;
+                    }
                 }
             }
-            marks.has_grown |= !on_entry[index].contains(live);
+            is_stale |=
+                !on_entry[index].contains(live) && node.predecessors.iter().any(|&from| from >= index);
             on_entry[index] |= live;
         }
     }
@@ -50,17 +57,9 @@ pub fn remove(graph: &mut Graph, function: &Function) -> bool {
 struct Marks {
     /// By value.
     is_needed: Vec<bool>,
-    has_grown: bool,
 }
 
 impl Marks {
-    fn mark(&mut self, values: impl Iterator<Item = Value>) {
-        for value in values {
-            self.has_grown |= !self.is_needed[value.index()];
-            self.is_needed[value.index()] = true;
-        }
-    }
-
     fn keeps(&self, step: &Step, function: &Function) -> bool {
         let has_effect = match step.op {
             Op::Load(Addressing::Frame(..)) if function.memory(step.origin).is_empty() => false,

@@ -1,7 +1,7 @@
 //! The blocks of a function as the nodes of a [`Graph`](super::graph::Graph), without their code.
 
 use mi_core::analysis::postorder;
-use mi_core::ir::{Block, Cursor, Function, Inst, Operand, Position, Probability};
+use mi_core::ir::{Block, Cursor, Edge, Function, Inst, Operand, Position, Probability};
 
 use super::graph::Node;
 use crate::frequency;
@@ -13,6 +13,10 @@ pub fn nodes(function: &mut Function) -> Vec<Node> {
         function.all_insts().filter(|&inst| function.opcode(inst) == op::INLINEASM_BR).collect();
     for jump in jumps {
         end_block_after(function, jump);
+    }
+
+    for block in function.blocks().collect::<Vec<_>>() {
+        weigh_shift_loop(function, block);
     }
 
     let order: Vec<Block> = postorder(function).into_iter().rev().collect();
@@ -77,6 +81,24 @@ fn end_block_after(function: &mut Function, jump: Inst) {
         }
     }
     function.add_edge(block, rest, Probability::ALWAYS);
+}
+
+/// If `block` ends the loop of a shift by a variable, makes that go round three times. LLVM has no guess for it.
+fn weigh_shift_loop(function: &mut Function, block: Block) -> Option<()> {
+    let &[first, second] = function.edges(block) else { return None };
+    let branch = function.insts(block).rev().take(2).find(|&inst| function.opcode(inst) == op::BRPLk)?;
+    let body = branch_target(function, branch)?;
+    if first.probability == second.probability && function.successors(body).eq([block]) {
+        for Edge { to, .. } in [first, second] {
+            function.remove_edge(block, to);
+            function.add_edge(
+                block,
+                to,
+                Probability(Probability::ALWAYS.0 / 4 * if to == body { 3 } else { 1 }),
+            );
+        }
+    }
+    Some(())
 }
 
 /// Puts a new block on the edge from `from` to `to`.

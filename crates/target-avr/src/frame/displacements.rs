@@ -88,11 +88,15 @@ pub fn reach_displacements(function: &mut Function, frame: Option<Reg>) {
             far.push(place);
         }
     }
+    if far.is_empty() {
+        return;
+    }
+    // No rewrite here changes what is live between blocks.
+    let liveness = UnitLiveness::new(function);
     for pointer in [X, Y, Z] {
         let mut blocks: Vec<Block> =
             far.iter().filter(|&&(_, other)| other == pointer).map(|&(block, _)| block).collect();
         blocks.dedup();
-        let Some(liveness) = blocks.first().map(|_| UnitLiveness::new(function)) else { continue };
         for block in blocks {
             let mut group = Vec::new();
             for (inst, before, after) in with_liveness(function, &liveness, block) {

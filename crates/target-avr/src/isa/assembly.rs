@@ -1,5 +1,8 @@
 //! What the text of an assembly statement tells: its size, and the registers that it may change.
 
+use std::sync::LazyLock;
+
+use hashbrown::HashMap;
 use mi_core::ir::{AddressBase, Function, Inst, Operand};
 
 use super::regs::{Byte, Regs, X, Y, Z, byte, pair};
@@ -26,8 +29,39 @@ const READERS: &str = "bclr brbc brbs brcc brcs break breq brge brhc brhs brid b
 /// The directives that emit no instruction of their own.
 const STRUCTURE: &str = ".else .elseif .endif .endr .equ .error .if .ifc .ifdef .ifnc .ifndef .rept .set";
 
+/// What the first word of a statement does.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Kind {
+    Writer,
+    Exchange,
+    Opaque,
+    Exit,
+    Reader,
+    Structure,
+    /// A macro, or a directive that may emit code.
+    Unknown,
+}
+
+impl Kind {
+    fn of(word: &str) -> Self {
+        static KINDS: LazyLock<HashMap<&str, Kind>> = LazyLock::new(|| {
+            let lists = [
+                (WRITERS, Kind::Writer),
+                (EXCHANGES, Kind::Exchange),
+                (OPAQUE, Kind::Opaque),
+                (EXITS, Kind::Exit),
+                (READERS, Kind::Reader),
+                (STRUCTURE, Kind::Structure),
+            ];
+            let words = lists.map(|(list, kind)| list.split(' ').map(move |word| (word, kind)));
+            words.into_iter().flatten().collect()
+        });
+        KINDS.get(word.to_ascii_lowercase().as_str()).copied().unwrap_or(Self::Unknown)
+    }
+}
+
 fn is_among(list: &str, word: &str) -> bool {
-    list.split_whitespace().any(|known| known.eq_ignore_ascii_case(word))
+    list.split(' ').any(|known| known.eq_ignore_ascii_case(word))
 }
 
 /// The text of an assembly statement, with LLVM's `$0` and `${0:A}` for its operands.
@@ -105,8 +139,7 @@ impl Template {
 
     /// An upper bound on its size: four bytes for each instruction. Directives and macros emit any amount.
     pub fn most_bytes(&self) -> u16 {
-        let is_instruction =
-            |word: &str| [WRITERS, EXCHANGES, OPAQUE, EXITS, READERS].iter().any(|list| is_among(list, word));
+        let is_instruction = |word: &str| !matches!(Kind::of(word), Kind::Structure | Kind::Unknown);
         let bytes = if self.is_jump_table() { 2 } else { 4 };
         let sizes = self.statements().map(|(word, _)| if is_instruction(word) { bytes } else { UNBOUNDED });
         sizes.fold(0, u16::saturating_add).min(UNBOUNDED)
@@ -124,13 +157,13 @@ impl Template {
 
     /// Whether it may return from its function, which then has no `ret` that LLVM knows of.
     pub fn may_return(&self) -> bool {
-        !self.is_jump_table() && self.statements().any(|(word, _)| is_among(EXITS, word))
+        !self.is_jump_table() && self.statements().any(|(word, _)| Kind::of(word) == Kind::Exit)
     }
 
     /// Whether it may change a register that is none of its operands.
     pub fn may_change_others(&self) -> bool {
         let overwritten = self.overwritten();
-        let transfers = |word: &str| is_among(OPAQUE, word) || is_among(EXITS, word);
+        let transfers = |word: &str| matches!(Kind::of(word), Kind::Opaque | Kind::Exit);
         !self.is_jump_table()
             && (!(overwritten.registers - pair(0)).is_empty()
                 || self.statements().any(|(word, _)| transfers(word)))
@@ -144,16 +177,16 @@ impl Template {
                 operands.split(',').map(str::trim).filter(|text| !text.is_empty()).collect();
             // The statements that call libgcc's routines, or ours, list exactly what those change.
             let calls_routine = operands.first().is_some_and(|callee| callee.starts_with("__"));
-            if is_among(WRITERS, word) {
-                if let Some(result) = operands.first() {
-                    overwritten.add(result, is_among("adiw movw sbiw", word));
+            match Kind::of(word) {
+                Kind::Writer => {
+                    if let Some(result) = operands.first() {
+                        overwritten.add(result, is_among("adiw movw sbiw", word));
+                    }
                 }
-            } else if is_among(EXCHANGES, word) {
-                overwritten.add(operands.last().unwrap_or(&""), false);
-            } else if !([READERS, EXITS, STRUCTURE].iter().any(|list| is_among(list, word))
-                || is_among(OPAQUE, word) && calls_routine)
-            {
-                return Overwritten::ANYTHING;
+                Kind::Exchange => overwritten.add(operands.last().unwrap_or(&""), false),
+                Kind::Opaque if calls_routine => {}
+                Kind::Opaque | Kind::Unknown => return Overwritten::ANYTHING,
+                Kind::Reader | Kind::Exit | Kind::Structure => {}
             }
             if is_among("elpm ld lpm spm st", word) {
                 for operand in operands {

@@ -105,3 +105,21 @@ fn a_row_of_writes_to_one_register_can_be_longer_than_there_are_registers() {
     let (reads, writes) = (each(|n| format!("char v{n} = one + {n};")), each(|n| format!("GPIOR1 = v{n};")));
     build("atmega328p", "-Os", &format!("static void run() {{ {reads} {writes} put('0' + GPIOR1, 0); }}"));
 }
+
+#[test]
+#[ignore = "needs LLVM 22 and avr-gcc"]
+fn a_shift_by_a_variable_goes_round_without_a_jump() {
+    let source = "volatile char flag; volatile unsigned bits;
+        unsigned next(unsigned char count) { if (!count) return flag; return bits >> (count - 1) & 1; }";
+    let code = super::Project::new(&[("a.c", source)]).shell("$CC -Os -S a.c -o -").success();
+    assert!(code.contains("brpl") && !code.contains("brmi"), "{code}");
+}
+
+#[test]
+#[ignore = "needs LLVM 22 and avr-gcc"]
+fn two_pointers_that_take_turns_each_keep_a_register() {
+    let source = "struct pixel { char r, g, b; };
+        void add(struct pixel *to, struct pixel *from) { to->r += from->r, to->g += from->g, to->b += from->b; }";
+    let code = super::Project::new(&[("a.c", source)]).shell("$CC -Os -S a.c -o -").success();
+    assert_eq!(code.matches("\tmov").count(), 2, "{code}");
+}
