@@ -88,7 +88,9 @@ void Mirror::applyRegisters(Slice<VRegRecord> records) {
 void Mirror::applyCode(uint32_t blockId, Code code) {
   MachineBasicBlock &block = *blocks[blockId];
   MachineBasicBlock::instr_iterator next = block.instr_begin();
-  for (uint32_t id : code.ids) {
+  for (auto [index, id] : enumerate(code.ids)) {
+    if (index + Ahead < code.ids.size)
+      __builtin_prefetch(insts[code.ids.data[index + Ahead] & ~Unchanged]);
     MachineInstr *&inst = insts[id & ~Unchanged];
     if (!inst) {
       const MCInstrDesc &desc = function.getSubtarget().getInstrInfo()->get(code.insts[0].opcode);

@@ -92,7 +92,15 @@ Code Mirror::captureCode(uint32_t block) {
   captured->insts.clear();
   captured->operands.clear();
   captured->memory.clear();
-  for (const MachineInstr &inst : blocks[block]->instrs()) {
+  // The records of so many stay in the cache.
+  constexpr size_t Batch = 128;
+  size_t &next = captured->next;
+  while (next < insts.size() && insts[next]->getParent() == blocks[block] && captured->insts.size() < Batch) {
+    if (next + Ahead < insts.size())
+      __builtin_prefetch(insts[next + Ahead]);
+    if (next + Ahead / 2 < insts.size())
+      __builtin_prefetch(insts[next + Ahead / 2]->operands_begin());
+    const MachineInstr &inst = *insts[next++];
     captureOperands(inst);
     ArrayRef<MachineMemOperand *> accesses = inst.memoperands();
     for (const MachineMemOperand *access : accesses)
@@ -110,6 +118,7 @@ void Mirror::captureRegisters() {
   DenseMap<const MachineInstr *, uint32_t> ids(count ? insts.size() : 0);
   for (uint32_t id = 0; count && id < insts.size(); id++)
     ids[insts[id]] = id;
+  captured->vregs.reserve(count);
   for (unsigned index = 0; index < count; index++) {
     Register reg = Register::index2VirtReg(index);
     const TargetRegisterClass *regClass = registers.getRegClassOrNull(reg);
@@ -196,6 +205,12 @@ bool mi_function_has_attribute(const Mirror &mirror, Text name) {
   const Function &function = mirror.function.getFunction();
   Attribute::AttrKind kind = Attribute::getAttrKindFromName(text);
   return kind == Attribute::None ? function.hasFnAttribute(text) : function.hasFnAttribute(kind);
+}
+
+bool mi_function_has_opcode(const Mirror &mirror, uint32_t opcode) {
+  return any_of(mirror.function, [&](const MachineBasicBlock &block) {
+    return any_of(block.instrs(), [&](const MachineInstr &inst) { return inst.getOpcode() == opcode; });
+  });
 }
 
 void mi_global_name(const GlobalValue &global, Text &name) { name = global.getName(); }

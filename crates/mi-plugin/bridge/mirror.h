@@ -18,6 +18,9 @@ namespace mi {
 
 template <typename T> T *pointer(const void *handle) { return static_cast<T *>(const_cast<void *>(handle)); }
 
+/// How many instructions ahead memory is asked for. In a stage over the module, none is still in the cache.
+constexpr size_t Ahead = 8;
+
 /// Gives the blocks and instructions of a machine function the ids that `mi-core` knows them by.
 /// Handles in records stay valid as long as it lives.
 class Mirror {
@@ -27,6 +30,7 @@ public:
 
   // capture.cpp
   void capture(Body &body, Facts &facts);
+  /// The next few instructions of `block`, or none at its end. The blocks have their turns in order.
   Code captureCode(uint32_t block);
   /// Frees what the captured slices point into.
   void endCapture() { captured.reset(); }
@@ -82,7 +86,9 @@ private:
   /// What the captured slices point into.
   struct Captured {
     std::vector<BlockRecord> blocks;
-    /// These three hold one block at a time.
+    /// The id of the next instruction.
+    size_t next = 0;
+    /// These three hold one batch at a time.
     std::vector<InstRecord> insts;
     std::vector<OperandRecord> operands;
     std::vector<MemoryRecord> memory;

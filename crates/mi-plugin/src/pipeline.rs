@@ -56,9 +56,12 @@ impl Pipeline {
     /// Runs the passes of a stage on one function.
     pub fn run(&mut self, stage: usize, mirror: &mut Mirror) -> Result<()> {
         let passes: Vec<Numbered> = self.plan.stage(stage).collect();
-        let is_idle = |(_, pass): &Numbered| pass.attribute().is_some_and(|name| !mirror.has_attribute(name));
+        let is_idle = |(_, pass): &Numbered| {
+            pass.attribute().is_some_and(|name| !mirror.has_attribute(name))
+                || pass.opcodes().is_some_and(|opcodes| !mirror.has_any(opcodes))
+        };
         // Converting a function costs more than most passes do.
-        if self.observers.dump.is_none() && passes.iter().all(is_idle) {
+        if self.observers.dump.is_none() && self.observers.checker.is_none() && passes.iter().all(is_idle) {
             return Ok(());
         }
         let mut function = mirror.import(&mut self.subtargets)?;

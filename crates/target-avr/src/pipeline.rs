@@ -31,9 +31,15 @@ const fn row(placement: Placement) -> Row {
 const EXPANSION: &str = "avr-expand-pseudo";
 const RELAXATION: &str = "branch-relaxation";
 
-/// What else LLVM runs to allocate registers and to tidy up after that, or would copy an indirect jump with.
+/// What else LLVM runs to allocate registers and to tidy up round that, or would copy an indirect jump with.
 const LLVM_ALLOCATION: &[&str] = &[
     "early-tailduplication",
+    "dead-mi-elimination",
+    "early-machinelicm",
+    "machine-cse",
+    "peephole-opt",
+    "detect-dead-lanes",
+    "init-undef",
     "register-coalescer",
     "rename-independent-subregs",
     "machine-scheduler",
@@ -47,6 +53,7 @@ const LLVM_ALLOCATION: &[&str] = &[
     "postra-machine-sink",
     "shrink-wrap",
     "machine-latecleanup",
+    "tailduplication",
 ];
 
 /// Every pass, in the order in which they run.

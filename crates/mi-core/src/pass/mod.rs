@@ -18,6 +18,7 @@ pub use sequence::{Draft, Sequence};
 pub use settings::{PassOption, Settings};
 pub use unit::{Linkage, Member, Section, Unit};
 
+use crate::desc::Opcode;
 use crate::ir::{Function, Properties};
 pub use crate::refusal::Error;
 
@@ -55,6 +56,7 @@ pub struct Pass {
     restate: Option<Restate>,
     accepts_generic_code: bool,
     attribute: Option<&'static str>,
+    opcodes: Option<&'static [Opcode]>,
 }
 
 impl Pass {
@@ -86,6 +88,7 @@ impl Pass {
             restate: None,
             accepts_generic_code: false,
             attribute: None,
+            opcodes: None,
         }
     }
 
@@ -112,6 +115,16 @@ impl Pass {
     /// What it was given by [`Pass::only_for_attribute`].
     pub const fn attribute(&self) -> Option<&'static str> {
         self.attribute
+    }
+
+    /// Promises that it changes no function without one of these `opcodes`, so that a host need not hand it the others.
+    pub const fn only_for_opcodes(self, opcodes: &'static [Opcode]) -> Self {
+        Self { opcodes: Some(opcodes), ..self }
+    }
+
+    /// What it was given by [`Pass::only_for_opcodes`].
+    pub const fn opcodes(&self) -> Option<&'static [Opcode]> {
+        self.opcodes
     }
 
     /// Declares its options.

@@ -8,7 +8,8 @@ use crate::bridge::metadata::{self, Width};
 
 /// Its name also switches `bridge/avr/debug.cpp`, which gives addresses the size that gdb expects.
 pub const DEBUG_INFORMATION: Pass =
-    Pass::new("avr-debug-information", "Describe variables byte by byte", run);
+    Pass::new("avr-debug-information", "Describe variables byte by byte", run)
+        .only_for_opcodes(&[op::DBG_VALUE]);
 
 fn run(function: &mut Function, _: &mut Context<'_>) -> Result<(), Error> {
     let values: Vec<Inst> =

@@ -44,10 +44,17 @@ pub unsafe fn function(
 
     let mut scratch = Scratch::default();
     for block in body.blocks.get() {
-        let mut code = Code::default();
-        capture_code(block.id, &mut code);
-        for record in code.insts.get() {
-            unsafe { scratch.add_inst(&mut function, handles, Block::from_u32(block.id), record, &mut code) };
+        loop {
+            let mut code = Code::default();
+            capture_code(block.id, &mut code);
+            if code.insts.get().is_empty() {
+                break;
+            }
+            for record in code.insts.get() {
+                unsafe {
+                    scratch.add_inst(&mut function, handles, Block::from_u32(block.id), record, &mut code)
+                };
+            }
         }
     }
     for join in body.joins.get() {

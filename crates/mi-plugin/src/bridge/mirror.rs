@@ -1,5 +1,6 @@
 //! A function and a module on LLVM's side.
 
+use mi_core::desc::Opcode;
 use mi_core::ir::Function;
 
 use super::export::Records;
@@ -22,6 +23,7 @@ unsafe extern "C" {
     fn mi_apply_code(function: &HostFunction, block: u32, code: &Code<'_>);
     fn mi_end_applying(function: &HostFunction, body: &Body<'_>);
     safe fn mi_function_has_attribute(function: &HostFunction, name: Text<'_>) -> bool;
+    safe fn mi_function_has_opcode(function: &HostFunction, opcode: u32) -> bool;
     safe fn mi_find_global(function: &HostFunction, name: Text<'_>) -> Handle;
     fn mi_print_function(function: &HostFunction, buffer: *mut std::ffi::c_void);
     fn mi_print_module(module: &Module, buffer: *mut std::ffi::c_void);
@@ -47,6 +49,11 @@ impl<'a> Mirror<'a> {
     /// Whether its IR function has the attribute `name`.
     pub fn has_attribute(&self, name: &str) -> bool {
         mi_function_has_attribute(self.host, name.as_bytes().into())
+    }
+
+    /// Whether one of its instructions has one of `opcodes`.
+    pub fn has_any(&self, opcodes: &[Opcode]) -> bool {
+        opcodes.iter().any(|opcode| mi_function_has_opcode(self.host, opcode.index() as u32))
     }
 
     /// The function as `mi-core` has it.

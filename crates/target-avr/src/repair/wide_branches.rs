@@ -15,7 +15,8 @@ use crate::reg;
 /// Branches on the flags of a wide comparison, not on a truth value that is made of them.
 pub const WIDE_BRANCHES: Pass =
     Pass::new("avr-wide-branches", "Branch on the flags of a wide comparison", run)
-        .requiring(Properties::SSA);
+        .requiring(Properties::SSA)
+        .only_for_opcodes(&[Select8]);
 
 /// The branch for each of LLVM's condition codes. Neighbours are opposites.
 const BRANCHES: [Opcode; 8] = [BREQk, BRNEk, BRGEk, BRLTk, BRSHk, BRLOk, BRMIk, BRPLk];

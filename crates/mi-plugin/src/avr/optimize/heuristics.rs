@@ -15,7 +15,6 @@ const ALWAYS: &[(&str, &str)] = &[
     ("enable-pre", "false"),
     // `ldi` is as cheap as the move that would fetch a hoisted constant.
     ("disable-constant-hoisting", "true"),
-    ("disable-machine-licm", "true"),
     // A loop's final value in closed form takes a multiplication or a division.
     ("replexitval", "never"),
     // A value that is made later keeps its operands alive for longer, and those are often wider.
@@ -29,8 +28,7 @@ const ALWAYS: &[(&str, &str)] = &[
 const FOR_SIZE: &[(&str, &str)] = &[
     // Each instruction that is copied to save a jump is several here.
     ("jump-threading-threshold", "1"),
-    // A value that is kept for a second use takes more code than making it again.
-    ("disable-machine-cse", "true"),
+    // A value that is kept for a second use takes more code than loading it again.
     ("enable-gvn-memdep", "false"),
     // `rotation.rs` chooses.
     ("rotation-max-header-size", "0"),
