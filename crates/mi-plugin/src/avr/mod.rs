@@ -86,6 +86,7 @@ const PASSES: &[IrPass] = &[
     ("avr-flash-reads", &[Point::Inlined], optimize::flash::expose_tables),
     ("avr-whole-program", &[Point::Inlined], optimize::program::close),
     ("avr-promotion", &[Point::Inlined], optimize::promotion::run),
+    ("avr-block-loops", &[Point::Optimized], optimize::blocks::store_constants),
     ("avr-idle-loops", &[Point::Optimized], optimize::idle_loops::run),
     ("avr-pack-variables", &[Point::Optimized], optimize::fields::pack),
     ("avr-narrow-variables", &[Point::Optimized], optimize::fields::narrow),

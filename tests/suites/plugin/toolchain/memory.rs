@@ -328,3 +328,14 @@ fn a_frame_holds_interrupts_off_unless_there_are_none(
         is_guarded
     );
 }
+
+#[rstest]
+#[ignore = "needs LLVM 22, avr-gcc and simavr"]
+fn a_short_initialiser_of_a_local_takes_no_ram(
+    #[values("-Os -fno-lto", "-O2 -fno-lto", "-Os")] options: &str,
+) {
+    let source = r#"OUT static void shift(char *text) { text[0] += one; say(text); }
+        static void run() { struct { char text[7]; } word = {"MARKED"}; shift(word.text); }"#;
+    let (_, ram) = build("atmega328p", options, source);
+    assert!(!ram.contains("MARK"), "{ram}");
+}

@@ -46,11 +46,40 @@ pub fn run(module: &mut Module<'_>, _: Device<'_>) {
         if (FEWEST_BYTES..0x8000).contains(&count)
             && (step > 1 || is_short)
             && call.operand(3).number() == Some(0)
-            && !function.has_attribute("optnone")
+            && function.is_optimized()
         {
             expand(call, is_copy, count, step);
         }
     }
+}
+
+/// Turns each short copy of a constant into stores of its bytes, so that the constant takes no memory.
+pub fn store_constants(module: &mut Module<'_>, _: Device<'_>) {
+    for copy in module.calls_of("llvm.memcpy.p0.p0") {
+        let source = copy.operand(1);
+        let Some(bytes) = copied_constants(copy) else { continue };
+        let out = Builder::before(copy);
+        for (offset, byte) in (0..).zip(bytes) {
+            out.store(byte, out.offset(copy.operand(0), module.int(16).number(offset)));
+        }
+        copy.erase();
+        if source.is_local() && source.is_unused() {
+            source.erase();
+        }
+    }
+}
+
+/// The bytes that `copy` reads, if they are few and known.
+fn copied_constants(copy: Value<'_>) -> Option<Vec<Value<'_>>> {
+    let (source, byte) = (copy.operand(1), copy.module().int(8));
+    let count = copy.operand(2).unsigned().filter(|&count| count < FEWEST_BYTES)?;
+    let is_plain = copy.operand(3).number() == Some(0) && copy.block().function().is_optimized();
+    if !is_plain || !source.is_read_only() || !source.section().is_empty() || source.certain_size()? < count {
+        return None;
+    }
+    (0..count as i64)
+        .map(|at| source.initial_value(at, byte).filter(|byte| byte.number().is_some()))
+        .collect()
 }
 
 fn expand<'m>(call: Value<'m>, is_copy: bool, count: u64, step: u64) {

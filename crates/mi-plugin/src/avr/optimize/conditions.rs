@@ -21,7 +21,7 @@ enum Condition<'m> {
 }
 
 pub fn run(module: &mut Module<'_>, _: Device<'_>) {
-    for function in module.definitions().filter(|function| !function.has_attribute("optnone")) {
+    for function in module.optimized() {
         for inst in function.instructions() {
             // The operands for which zero leaves the other as it is.
             let sides: &[usize] = match inst.opcode() {
@@ -61,7 +61,7 @@ fn make_conditional(inst: Value<'_>, side: usize) -> Option<()> {
 /// When `value` is not zero, and what it is then. Only one instruction may need it.
 fn constant_or_zero(value: Value<'_>) -> Option<(Condition<'_>, u64)> {
     let (opcode, bits) = (value.opcode()?, value.ty().bits().filter(|&bits| bits <= 32)?);
-    if value.users().len() > 1 {
+    if value.has_several_uses() {
         return None;
     }
     let (all, constant) = ((1 << bits) - 1, |index: usize| value.operand(index).unsigned());
@@ -101,7 +101,7 @@ fn source_of(value: Value<'_>, bit: u32) -> Option<Condition<'_>> {
         return None;
     }
     let count = || u32::try_from(value.operand(1).unsigned()?).ok();
-    let earlier = match value.opcode().filter(|_| value.users().len() == 1) {
+    let earlier = match value.opcode().filter(|_| value.has_one_use()) {
         Some(LLVMShl) => count().and_then(|count| bit.checked_sub(count)),
         Some(LLVMLShr | LLVMAShr) => count().and_then(|count| bit.checked_add(count)),
         Some(LLVMZExt | LLVMSExt | LLVMTrunc) => Some(bit),

@@ -9,7 +9,7 @@ use crate::bridge::ir::Opcode::*;
 use crate::bridge::ir::{Builder, Module, Value};
 
 pub fn run(module: &mut Module<'_>, _: Device<'_>) {
-    for function in module.definitions().filter(|function| !function.has_attribute("optnone")) {
+    for function in module.optimized() {
         for body in loops(function) {
             advance(&body);
         }

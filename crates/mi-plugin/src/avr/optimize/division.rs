@@ -11,7 +11,7 @@ use crate::bridge::ir::{Block, Builder, Module, Predicate, Value};
 
 pub fn run(module: &mut Module<'_>, device: Device<'_>) {
     let multiplies = device.0.has(feature::MUL);
-    for function in module.definitions().filter(|function| !function.has_attribute("optnone")) {
+    for function in module.optimized() {
         let is_quick = Goal::of(function) == Goal::Speed && multiplies;
         for inst in function.instructions() {
             let out = || Builder::before(inst);

@@ -10,7 +10,7 @@ use crate::bridge::ir::Predicate::{LLVMIntEQ, LLVMIntNE};
 use crate::bridge::ir::{Block, Builder, Evolution, Module, Rounds, Value};
 
 pub fn run(module: &mut Module<'_>, _: Device<'_>) {
-    for function in module.definitions().filter(|function| !function.has_attribute("optnone")) {
+    for function in module.optimized() {
         let all = loops(function);
         let Some(evolution) = all.first().map(|_| Evolution::of(function)) else { continue };
         // The analysis must not see a loop that is half rewritten.
@@ -56,7 +56,7 @@ impl<'l, 'm> Exit<'l, 'm> {
             return None;
         }
         let test = branch.operand(0);
-        if test.predicate().is_none() || test.users().len() > 1 {
+        if test.predicate().is_none() || test.has_several_uses() {
             return None;
         }
         let (moving, bound) = match (test.operand(0), test.operand(1)) {
@@ -130,7 +130,7 @@ impl<'l, 'm> Exit<'l, 'm> {
             phi != counter
                 && phi.ty().size() <= 2
                 && phi.ty().bits().is_none_or(|bits| bits >= 8)
-                && phi.users().len() > 1
+                && phi.has_several_uses()
                 && phi.incoming(self.entry).is_some_and(Value::is_constant)
                 && !low_byte_repeats(step, self.stays.most)
         })?;

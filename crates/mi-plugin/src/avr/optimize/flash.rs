@@ -22,8 +22,7 @@ pub fn read_plainly(module: &mut Module<'_>, _: Device<'_>) {
     }
     for (call, (text, constraints, _)) in statements {
         let (parts, arguments) = (call.ty().parts(), call.arguments());
-        let is_plain =
-            ["=r,z", "=r,=z,1"].contains(&&*constraints) && !call.block().function().has_attribute("optnone");
+        let is_plain = ["=r,z", "=r,=z,1"].contains(&&*constraints) && call.block().function().is_optimized();
         // A number may be the address of a fuse, or of code that a boot loader has just written.
         let Some(steps) = is_plain
             .then(|| steps(&text, parts[0].size()))

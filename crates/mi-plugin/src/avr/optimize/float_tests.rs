@@ -64,18 +64,17 @@ fn test_for(inst: Value<'_>) -> Option<(Test, bool)> {
 }
 
 pub fn run(module: &mut Module<'_>, _: Device<'_>) {
-    let all: Vec<Value<'_>> = module.instructions().filter(|inst| inst.real_predicate().is_some()).collect();
-    let is_long = |inst: &&Value<'_>| matches!(test_for(**inst), Some((Test::Between(_), _)));
+    let comparisons = module.instructions().filter(|inst| inst.real_predicate().is_some());
+    let all: Vec<(Value<'_>, Option<(Test, bool)>)> =
+        comparisons.map(|inst| (inst, test_for(inst))).collect();
     let saves_routine = is_known("linked")
-        && all.iter().all(|&inst| test_for(inst).is_some())
-        && all.iter().filter(is_long).count() <= MOST_LONG_TESTS;
-    for &inst in &all {
-        let (Some((test, is_inverted)), function) = (test_for(inst), inst.block().function()) else {
-            continue;
-        };
-        if function.has_attribute("optnone")
-            || Goal::of(function) > Goal::Speed && is_long(&&inst) && !saves_routine
-        {
+        && all.iter().all(|(_, found)| found.is_some())
+        && all.iter().filter(|(_, found)| matches!(found, Some((Test::Between(_), _)))).count()
+            <= MOST_LONG_TESTS;
+    for (inst, found) in all {
+        let (Some((test, is_inverted)), function) = (found, inst.block().function()) else { continue };
+        let is_long = matches!(test, Test::Between(_));
+        if !function.is_optimized() || Goal::of(function) > Goal::Speed && is_long && !saves_routine {
             continue;
         }
         let (out, long) = (Builder::before(inst), module.int(32));

@@ -27,7 +27,7 @@ pub fn run(module: &mut Module<'_>, device: Device<'_>) {
     }
     let wants_speed = |inst: &Value<'_>| {
         let function = inst.block().function();
-        inst.ty().is_float() && Goal::of(function) == Goal::Speed && !function.has_attribute("optnone")
+        inst.ty().is_float() && Goal::of(function) == Goal::Speed && function.is_optimized()
     };
     // The device has no fused operation, so LLVM would split this too.
     for call in module.calls_of("llvm.fmuladd.f32").into_iter().filter(wants_speed) {

@@ -16,9 +16,9 @@ pub fn run(module: &mut Module<'_>, device: Device<'_>) {
         return;
     }
     // The optimiser makes calls of `calloc`, which the linker has not seen yet.
-    let uses_library = module.named_function("calloc").is_some_and(|calloc| !calloc.users().is_empty());
+    let uses_library = module.named_function("calloc").is_some_and(|calloc| !calloc.is_unused());
     let mut used: Vec<Value<'_>> = ROUTINES.iter().filter_map(|name| module.named_function(name)).collect();
-    used.retain(|routine| !routine.users().is_empty());
+    used.retain(|routine| !routine.is_unused());
     if uses_library || used.is_empty() {
         return;
     }

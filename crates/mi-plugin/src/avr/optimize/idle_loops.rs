@@ -12,7 +12,7 @@ use crate::bridge::ir::{Block, Builder, Evolution, Module, Value};
 
 pub fn run(module: &mut Module<'_>, _: Device<'_>) {
     for change in [results::drop_unread_variables, cut_short] {
-        let functions = module.definitions().filter(|function| !function.has_attribute("optnone"));
+        let functions = module.optimized();
         let changed: Vec<String> = functions.filter(|&function| change(function)).map(Value::name).collect();
         for name in changed {
             module.run_passes_on(Some(&name), "adce,simplifycfg,instcombine<no-verify-fixpoint>,simplifycfg");

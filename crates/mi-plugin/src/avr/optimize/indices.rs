@@ -15,8 +15,7 @@ const FARTHEST: u64 = 8;
 const MOST_ELEMENTS: u64 = 255 - 2 * FARTHEST;
 
 pub fn run(module: &mut Module<'_>, _: Device<'_>) {
-    let is_wanted =
-        |function: &Value<'_>| !function.has_attribute("optnone") && Goal::of(*function) < Goal::MinSize;
+    let is_wanted = |function: &Value<'_>| function.is_optimized() && Goal::of(*function) < Goal::MinSize;
     for function in module.definitions().filter(is_wanted) {
         for body in loops(function) {
             for phi in body.header.instructions().into_iter().take_while(|inst| inst.has_opcode(LLVMPHI)) {

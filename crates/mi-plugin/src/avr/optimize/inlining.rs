@@ -9,7 +9,7 @@ use std::collections::{HashMap, HashSet};
 use super::cost::{Goal, call_words, words};
 use crate::avr::facts::is_known;
 use crate::avr::loops::is_in_loop;
-use crate::avr::repair::{assembly, delays};
+use crate::avr::repair::{constraints, delays};
 use crate::bridge::ir::{Opcode, Value, set_default};
 
 /// Its name for `MI_DISABLE`.
@@ -108,10 +108,10 @@ pub fn appraise(function: Value<'_>) {
     };
     let charge_per_word = body.iter().map(charge).sum::<f32>().max(INSTRUCTION) / size.max(1.0);
     // If every call is inlined, the function goes.
-    let can_go = function.is_local() && calls.len() == function.users().len();
+    let can_go = function.is_local() && function.is_only_called();
     let share = if can_go { (size + ENTRY_AND_EXIT) / calls.len() as f32 } else { 0.0 };
     // It compiles only where its callers' constants are in sight.
-    let must_go = body.iter().any(|&inst| assembly::lacks_constant(inst) || delays::lacks_constant(inst));
+    let must_go = body.iter().any(|&inst| constraints::lacks_constant(inst) || delays::lacks_constant(inst));
     // A wrapper that asks whether its arguments are constants is meant to go, like avr-libc's `itoa`.
     let asks =
         |inst: &Value<'_>| inst.callee().is_some_and(|callee| callee.name().starts_with("llvm.is.constant"));

@@ -8,7 +8,7 @@ use crate::avr::loops::loops;
 use crate::bridge::ir::{Block, Builder, Evolution, Module, Opcode, Type, Value};
 
 pub fn run(module: &mut Module<'_>, _: Device<'_>) {
-    for function in module.definitions().filter(|function| !function.has_attribute("optnone")) {
+    for function in module.optimized() {
         let (counters, indices) = bounds_in_loops(function);
         for (inst, bits) in counters {
             mask(inst, bits);

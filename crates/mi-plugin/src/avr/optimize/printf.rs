@@ -72,9 +72,9 @@ fn features(printers: &[Value<'_>]) -> Option<BTreeSet<u8>> {
     let mut features = BTreeSet::new();
     for &printer in printers {
         let (name, calls) = (printer.name(), printer.calls());
-        let &(_, index) = PRINTERS.iter().find(|(known, _)| {
-            *known == name.trim_end_matches("_P") && calls.len() == printer.users().len()
-        })?;
+        let &(_, index) = PRINTERS
+            .iter()
+            .find(|(known, _)| *known == name.trim_end_matches("_P") && printer.is_only_called())?;
         for call in calls
             .into_iter()
             .map(|call| Some(call).filter(|call| Goal::of(call.block().function()) > Goal::Speed))
@@ -98,16 +98,13 @@ fn is_ours(function: Value<'_>) -> bool {
 /// The function `name`, if it is avr-libc's and the module only calls it.
 fn of_library<'m>(module: &'m Module<'_>, name: &str) -> Option<Value<'m>> {
     module.named_function(name).filter(|function| {
-        function.is_declaration()
-            && function.calls().len() == function.users().len()
-            && !is_known(&format!("replaces-{name}"))
+        function.is_declaration() && function.is_only_called() && !is_known(&format!("replaces-{name}"))
     })
 }
 
 /// Whether nothing but our printing would bring in avr-libc's `fputc`.
 fn is_alone_with_fputc(module: &Module<'_>) -> bool {
-    let is_used =
-        |name: &str| module.named_function(name).is_some_and(|function| !function.users().is_empty());
+    let is_used = |name: &str| module.named_function(name).is_some_and(|function| !function.is_unused());
     let is_only_ours = |fputc: Value<'_>| fputc.calls().iter().all(|call| is_ours(call.block().function()));
     of_library(module, "fputc").is_some_and(is_only_ours) && !is_used("putc") && !is_used("putchar")
 }
@@ -119,7 +116,7 @@ pub fn run(module: &mut Module<'_>, _: Device<'_>) {
     let ours: Vec<Value<'_>> = module.definitions().filter(|function| is_ours(*function)).collect();
     let mut printers = module.functions();
     printers.retain(|function| {
-        function.is_declaration() && function.name().contains("printf") && !function.users().is_empty()
+        function.is_declaration() && function.name().contains("printf") && !function.is_unused()
     });
     if let Some(mut features) = features(&printers) {
         features.extend(is_alone_with_fputc(module).then_some(b'P'));

@@ -24,10 +24,8 @@ pub fn run(module: &mut Module<'_>, _: Device<'_>) {
     if !is_built_in() {
         return;
     }
-    let (chosen, others): (Vec<Value<'_>>, Vec<Value<'_>>) = module
-        .definitions()
-        .filter(|function| !function.has_attribute("optnone"))
-        .partition(|&function| gains(function));
+    let (chosen, others): (Vec<Value<'_>>, Vec<Value<'_>>) =
+        module.optimized().partition(|&function| gains(function));
     if chosen.is_empty() {
         return;
     }

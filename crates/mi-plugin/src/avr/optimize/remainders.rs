@@ -6,7 +6,7 @@ use crate::avr::loops::{Loop, loops};
 use crate::bridge::ir::{Builder, Evolution, Module, Opcode, Predicate, Value};
 
 pub fn run(module: &mut Module<'_>, _: Device<'_>) {
-    for function in module.definitions().filter(|function| !function.has_attribute("optnone")) {
+    for function in module.optimized() {
         if !function.instructions().into_iter().any(|inst| divisor(inst).is_some()) {
             continue;
         }

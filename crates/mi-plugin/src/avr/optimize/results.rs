@@ -43,9 +43,7 @@ pub fn drop_unread_variables(function: Value<'_>) -> bool {
 }
 
 fn has_known_callers(function: Value<'_>) -> bool {
-    function.is_local()
-        && !function.has_attribute("optnone")
-        && function.calls().len() == function.users().len()
+    function.is_local() && function.is_optimized() && function.is_only_called()
 }
 
 fn is_unread(variable: Value<'_>) -> bool {

@@ -28,7 +28,7 @@ fn add_divisions(module: &Module<'_>, device: Device<'_>) {
     let goal = |inst: &Value<'_>| {
         let function = inst.block().function();
         let is_division = matches!(inst.opcode(), Some(LLVMUDiv | LLVMSDiv | LLVMURem | LLVMSRem));
-        if !is_division || function.has_attribute("optnone") {
+        if !is_division || !function.is_optimized() {
             return None;
         }
         match Goal::of(function) {
@@ -52,7 +52,7 @@ fn add_products(module: &Module<'_>) {
     let is_product = |inst: &Value<'_>| {
         inst.has_opcode(LLVMMul)
             && matches!(inst.ty().bits(), Some(32 | 64))
-            && !inst.block().function().has_attribute("optnone")
+            && inst.block().function().is_optimized()
     };
     // Narrower factors have routines of their own.
     let is_full = |product: &Value<'_>| {

@@ -19,7 +19,7 @@ pub fn run(module: &mut Module<'_>, _: Device<'_>) {
             }
         }
     }
-    for function in module.definitions().filter(|function| !function.has_attribute("optnone")) {
+    for function in module.optimized() {
         for inst in function.instructions() {
             overshoot(inst).or_else(|| select_bit(inst));
         }
@@ -150,9 +150,8 @@ fn rotate_left(call: Value<'_>, count: u32) -> Value<'_> {
     let (out, ty, byte) = (Builder::before(call), call.ty(), call.module().int(8));
     let (length, bytes) = (ty.size() as u32, (count + 3) / 8);
     let bits = count as i32 - 8 * bytes as i32;
-    let part =
-        |index: u32| out.convert(out.lshr(call.operand(0), 8 * ((index + length - bytes) % length)), byte);
-    let mut parts: Vec<Value<'_>> = (0..length).map(part).collect();
+    let mut parts = split(&out, call.operand(0));
+    parts.rotate_right((bytes % length) as usize);
     if bits != 0 {
         let rotate = |mnemonic: &'static str| move |index: u32| format!("{mnemonic} ${index}\n\t");
         let once = match bits > 0 {
@@ -177,7 +176,24 @@ fn rotate_left(call: Value<'_>, count: u32) -> Value<'_> {
         let rotated = out.assembly((&text, &constraints.join(","), false), results, &parts);
         parts = (0..parts.len()).map(|index| out.part(rotated, index)).collect();
     }
-    (0..)
-        .zip(parts)
-        .fold(ty.number(0), |all, (index, part)| out.or(all, out.shl(out.convert(part, ty), 8 * index)))
+    join(&out, &parts)
+}
+
+/// The bytes of `value`, lowest first. Instruction selection takes halves apart much faster than single bytes.
+fn split<'m>(out: &Builder<'m>, value: Value<'m>) -> Vec<Value<'m>> {
+    let half = 4 * value.ty().size() as u32;
+    if half < 8 {
+        return vec![value];
+    }
+    [value, out.lshr(value, half)].map(|part| split(out, out.convert(part, out.module.int(half)))).concat()
+}
+
+/// The reverse of [`split`].
+fn join<'m>(out: &Builder<'m>, bytes: &[Value<'m>]) -> Value<'m> {
+    if let &[byte] = bytes {
+        return byte;
+    }
+    let (bits, (low, high)) = (8 * bytes.len() as u32, bytes.split_at(bytes.len() / 2));
+    let [low, high] = [low, high].map(|half| out.convert(join(out, half), out.module.int(bits)));
+    out.or(low, out.shl(high, bits / 2))
 }

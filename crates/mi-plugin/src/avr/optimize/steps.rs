@@ -8,7 +8,7 @@ use crate::bridge::ir::Opcode::{LLVMAdd, LLVMPHI};
 use crate::bridge::ir::{Builder, Module, Value};
 
 pub fn run(module: &mut Module<'_>, _: Device<'_>) {
-    for function in module.definitions().filter(|function| !function.has_attribute("optnone")) {
+    for function in module.optimized() {
         for block in function.blocks() {
             let code: Vec<Value<'_>> = block.instructions();
             // The first and the last position at which each value is read.

@@ -15,7 +15,7 @@ const FEWEST_CASES: usize = 3;
 type Span<'m> = (u64, u64, Block<'m>);
 
 pub fn run(module: &mut Module<'_>, _: Device<'_>) {
-    for function in module.definitions().filter(|function| !function.has_attribute("optnone")) {
+    for function in module.optimized() {
         let most = match Goal::of(function) {
             Goal::Speed => 8,
             Goal::Size => 16,

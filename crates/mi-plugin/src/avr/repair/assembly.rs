@@ -11,16 +11,14 @@
 
 use target_avr::Device;
 
+use super::constraints::{Form, Operand, REGISTER_LETTERS, choose_form, named_register, parse};
 use super::template::{Mention, rewrite};
-use crate::bridge::ir::{Builder, Module, Opcode, Type, Value};
+use crate::bridge::ir::{Builder, Module, Opcode, Value};
 
 /// The registers that a wide operand may get, by its constraint. None gets Y or Z.
 const WIDE_CLASSES: [(char, u32, u32); 4] = [('r', 2, 27), ('d', 16, 27), ('a', 16, 23), ('l', 2, 15)];
-const REGISTER_LETTERS: &str = "rdalwebxyzXYZtq";
-const CONSTANT_LETTERS: &str = "insIJKLMNOPR";
 /// The bytes that a pointer and its displacement reach.
 const REACH: i64 = 64;
-const MEMORY_LETTERS: &str = "moQ";
 
 pub fn run(module: &mut Module<'_>, device: Device<'_>) {
     let statements: Vec<_> =
@@ -30,156 +28,6 @@ pub fn run(module: &mut Module<'_>, device: Device<'_>) {
         if let Err(message) = repair(call, statement, device) {
             call.error(&message);
         }
-    }
-}
-
-/// One operand as the source has it.
-struct Operand<'m> {
-    /// Its constraint, without the signs before it.
-    letters: String,
-    is_output: bool,
-    is_early: bool,
-    ty: Type<'m>,
-    /// What is passed for it: its value, or its address if it is indirect.
-    argument: Option<Value<'m>>,
-    is_indirect: bool,
-    form: Form,
-    /// Its number in the new statement, or that of its first piece.
-    number: usize,
-}
-
-/// How the new statement takes an operand.
-#[derive(Clone, Copy, PartialEq)]
-enum Form {
-    /// LLVM picks its register, or prints its constant.
-    Plain,
-    /// In the registers from this one on.
-    Pinned(u32),
-    /// Memory at a constant address.
-    Absolute,
-    /// Memory that Y or Z points to.
-    Pointer,
-    /// Memory at so many bytes from where the operand with this index points.
-    Near(usize, u32),
-    /// Memory that the text does not mention.
-    Unmentioned,
-    Label,
-}
-
-impl<'m> Operand<'m> {
-    fn tie(&self) -> Option<usize> {
-        self.letters.parse().ok()
-    }
-
-    fn bytes(&self) -> u32 {
-        self.ty.size() as u32
-    }
-
-    fn has_register(&self) -> bool {
-        matches!(self.form, Form::Plain | Form::Pinned(_))
-    }
-
-    /// The constraints of its pieces, each with its first byte and its type.
-    fn pieces(&self, module: &'m Module<'m>) -> Vec<(String, u32, Type<'m>)> {
-        let Form::Pinned(first) = self.form else {
-            let is_scalar = self.ty.bits().is_some_and(|bits| bits % 8 == 0)
-                || self.ty.space().is_some()
-                || self.bytes() > 2;
-            return vec![(
-                self.letters.clone(),
-                0,
-                if is_scalar { self.ty } else { module.int(8 * self.bytes()) },
-            )];
-        };
-        (0..self.bytes()).map(|byte| (format!("{{r{}}}", first + byte), byte, module.int(8))).collect()
-    }
-}
-
-fn parse<'m>(call: Value<'m>, constraints: &str) -> (Vec<Operand<'m>>, Vec<String>) {
-    let (mut results, mut arguments) =
-        (call.ty().parts().into_iter(), call.arguments().into_iter().enumerate());
-    let (clobbers, operands): (Vec<&str>, Vec<&str>) =
-        constraints.split_terminator(',').partition(|part| part.starts_with('~'));
-    let operand = |constraint: &str| {
-        let letters = constraint.trim_start_matches(['=', '&', '*', '%', '!']);
-        let has = |sign: char| constraint[..constraint.len() - letters.len()].contains(sign);
-        let argument = (!has('!') && (has('*') || !has('='))).then(|| arguments.next()).flatten();
-        let ty = match argument {
-            Some((index, _)) if has('*') => call.element_type(index),
-            Some((_, value)) => Some(value.ty()),
-            None => results.next().filter(|_| has('=')),
-        };
-        Operand {
-            // Of several alternatives, the first will do.
-            letters: letters.split('|').next().unwrap_or_default().to_owned(),
-            is_output: has('='),
-            is_early: has('&'),
-            ty: ty.unwrap_or(call.module().int(8)),
-            argument: argument.map(|(_, value)| value),
-            is_indirect: has('*'),
-            form: if has('!') { Form::Label } else { Form::Plain },
-            number: 0,
-        }
-    };
-    (operands.into_iter().map(operand).collect(), clobbers.into_iter().map(str::to_owned).collect())
-}
-
-/// Whether `inst` is a statement with an operand that must be a constant, and is none yet.
-pub fn lacks_constant(inst: Value<'_>) -> bool {
-    let Some((_, constraints, _)) = inst.callee().and_then(Value::assembly) else { return false };
-    parse(inst, &constraints).0.iter().any(|operand| {
-        operand.letters.chars().all(|letter| CONSTANT_LETTERS.contains(letter))
-            && operand.argument.is_some_and(|value| !value.is_constant())
-    })
-}
-
-/// The number of the register in `{r22}`.
-pub fn named_register(constraint: &str) -> Option<u32> {
-    constraint.strip_prefix("{r")?.strip_suffix('}')?.parse().ok()
-}
-
-fn fits(letter: char, value: Value<'_>) -> bool {
-    let (signed, unsigned) = (value.number(), value.unsigned());
-    match letter {
-        'i' | 's' | 'p' | 'X' => value.is_constant(),
-        'n' => signed.is_some(),
-        'I' => matches!(unsigned, Some(0..64)),
-        'M' => matches!(unsigned, Some(0..256)),
-        'J' => matches!(signed, Some(-63..=0)),
-        'R' => matches!(signed, Some(-6..=5)),
-        'O' => matches!(signed, Some(8 | 16 | 24)),
-        _ => [('K', 2), ('L', 0), ('N', -1), ('P', 1)]
-            .iter()
-            .any(|&(other, number)| other == letter && signed == Some(number)),
-    }
-}
-
-/// Narrows a constraint to one letter, and tells memory from registers.
-fn choose_form(operand: &mut Operand<'_>, is_mentioned: bool) {
-    if operand.form == Form::Label || operand.letters.starts_with('{') || operand.tie().is_some() {
-        return;
-    }
-    let value = operand.argument.filter(|_| !operand.is_indirect);
-    let constant = operand.letters.chars().find(|&letter| value.is_some_and(|value| fits(letter, value)));
-    let register = operand.letters.chars().find(|&letter| REGISTER_LETTERS.contains(letter) || letter == 'p');
-    let is_small = (1..=8).contains(&operand.bytes());
-    match constant.or(register.filter(|_| is_small || !operand.is_indirect)) {
-        Some('p' | 's' | 'X') if constant.is_some() => operand.letters = "i".to_owned(),
-        Some('p') => operand.letters = "e".to_owned(),
-        Some('X') => operand.letters = "r".to_owned(),
-        Some(letter) => operand.letters = letter.to_string(),
-        None if operand.is_indirect
-            && operand.letters.contains(|letter| MEMORY_LETTERS.contains(letter) || !is_small) =>
-        {
-            let is_absolute =
-                operand.argument.is_some_and(Value::is_constant) && !operand.letters.contains('Q');
-            operand.form = match () {
-                _ if !is_mentioned => Form::Unmentioned,
-                _ if is_absolute => Form::Absolute,
-                _ => Form::Pointer,
-            };
-        }
-        None => {}
     }
 }
 

@@ -20,9 +20,7 @@ pub fn run(module: &mut Module<'_>, _: Device<'_>) {
             replace_operand(user, alias, if alias.is_local() { function } else { declare() });
         }
     }
-    for function in
-        module.functions().into_iter().filter(|function| function.users().len() > function.calls().len())
-    {
+    for function in module.functions().into_iter().filter(|function| !function.is_only_called()) {
         for user in
             function.instruction_users().into_iter().filter(|&user| adds(user) && !is_for_assembly(user))
         {

@@ -17,7 +17,7 @@ pub fn run(module: &mut Module<'_>, _: Device<'_>) {
         if function.is_only_for_inlining()
             && !name.starts_with("_Z")
             && !function.has_attribute("alwaysinline")
-            && function.calls().len() == function.users().len()
+            && function.is_only_called()
         {
             // Its assembly may call the real one.
             function.rename(&format!("{name}.inline"));

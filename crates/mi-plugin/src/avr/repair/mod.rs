@@ -5,6 +5,7 @@
 pub mod addresses;
 pub mod assembly;
 pub mod atomics;
+pub mod constraints;
 pub mod constructors;
 pub mod delays;
 pub mod far_pointers;

@@ -40,7 +40,7 @@ fn read_parameters(function: Value<'_>, device: Device<'_>) {
     let (mut used, mut constraints): (Vec<Value<'_>>, Vec<String>) = Default::default();
     for parameter in function.parameters() {
         first -= parameter.ty().size().next_multiple_of(2) as i64;
-        if parameter.users().is_empty() {
+        if parameter.is_unused() {
             continue;
         }
         if first < lowest || parameter.ty().parts().len() > 1 {

@@ -2,7 +2,7 @@
 
 use target_avr::{Device, port};
 
-use super::assembly::named_register;
+use super::constraints::named_register;
 use super::template::rewrite;
 use crate::bridge::ir::Module;
 

@@ -139,7 +139,7 @@ impl<'m> Walk<'m> {
     fn is_inlined(&self, function: Value<'m>) -> bool {
         let calls = function.calls();
         let live_calls = calls.iter().filter(|call| self.live.contains(&call.block().function())).count();
-        let is_only_called = function.is_local() && calls.len() == function.users().len();
+        let is_only_called = function.is_local() && function.is_only_called();
         is_only_called
             && !function.has_attribute("noinline")
             && (live_calls == 1 || is_inlined_early(function))

@@ -58,7 +58,7 @@ fn is_fence(inst: Value<'_>) -> bool {
 
 /// Puts the fences up. A function that only reads or only writes may be inlined into a change, and gets its half.
 pub fn keep_apart(module: &mut Module<'_>, device: Device<'_>) {
-    for inst in module.instructions().filter(|inst| !inst.block().function().has_attribute("optnone")) {
+    for inst in module.instructions().filter(|inst| inst.block().function().is_optimized()) {
         let is_write = inst.has_opcode(Opcode::LLVMStore)
             && inst.is_volatile()
             && inst.operand(0).ty().bits() == Some(8)
@@ -88,9 +88,7 @@ pub fn keep_together(module: &mut Module<'_>, _: Device<'_>) {
     let register = |inst: Value<'_>| {
         (inst.has_opcode(Opcode::LLVMStore) && inst.is_volatile()).then(|| inst.operand(1).fixed_address())?
     };
-    for block in
-        module.definitions().filter(|function| !function.has_attribute("optnone")).flat_map(Value::blocks)
-    {
+    for block in module.optimized().flat_map(Value::blocks) {
         let writes: Vec<Value<'_>> =
             block.instructions().into_iter().filter(|&inst| register(inst).is_some()).collect();
         for (index, &first) in writes.iter().enumerate() {
@@ -171,9 +169,9 @@ fn movable_read<'m>(write: Value<'m>, device: Device<'_>) -> Option<Value<'m>> {
         let mut between = std::iter::successors(read.next(), |inst| inst.next());
         between.find(|&inst| inst == write || !is_plain(inst)) == Some(write)
     };
-    sources(value, MOST_STEPS, device).into_iter().find(|&read| {
-        read.operand(0) == port && read.users().len() == 1 && value.users().len() == 1 && is_last(read)
-    })
+    sources(value, MOST_STEPS, device)
+        .into_iter()
+        .find(|&read| read.operand(0) == port && read.has_one_use() && value.has_one_use() && is_last(read))
 }
 
 /// Replaces `port = port & ~bit | value`, where `value` is 0 or `bit`.

@@ -96,7 +96,7 @@ fn gather<'m>(value: Value<'m>, block: Block<'m>, work: &mut Vec<Value<'m>>) {
         value.opcode(),
         Some(LLVMFNeg | LLVMFAdd | LLVMFSub | LLVMFMul | LLVMFDiv | LLVMTrunc | LLVMZExt | LLVMSExt)
     ) || matches!(value.opcode(), Some(LLVMFPToSI | LLVMFPToUI | LLVMSIToFP | LLVMUIToFP));
-    if is_pure && work.len() < MOST && value.block() == block && value.users().len() == 1 {
+    if is_pure && work.len() < MOST && value.block() == block && value.has_one_use() {
         for operand in value.operands() {
             gather(operand, block, work);
         }

@@ -47,7 +47,7 @@ fn is_arithmetic(value: Value<'_>) -> bool {
 fn terms(last: Value<'_>) -> Vec<Value<'_>> {
     let (mut terms, mut next) = (vec![last], 0);
     while let Some(&term) = terms.get(next) {
-        terms.extend(term.operands().filter(|&part| is_arithmetic(part) && part.users().len() == 1));
+        terms.extend(term.operands().filter(|&part| is_arithmetic(part) && part.has_one_use()));
         next += 1;
     }
     terms
@@ -107,7 +107,7 @@ fn may_stray(address: Value<'_>) -> bool {
 /// The loop of a shift by a variable is right for any count. So the test is for constants, and then costs nothing.
 fn bound_shift(shift: Value<'_>) {
     let (Some(bits), Some(opcode)) = (shift.ty().bits(), shift.opcode()) else { return };
-    if shift.block().function().has_attribute("optnone") {
+    if !shift.block().function().is_optimized() {
         return;
     }
     let (out, value, count) = (Builder::before(shift), shift.operand(0), shift.operand(1));

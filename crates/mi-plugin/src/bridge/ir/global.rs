@@ -243,6 +243,16 @@ impl<'m> Value<'m> {
         calls
     }
 
+    /// Whether direct calls are all that use a function.
+    pub fn is_only_called(self) -> bool {
+        self.calls().len() == self.users().len()
+    }
+
+    /// Whether a function may be optimised.
+    pub fn is_optimized(self) -> bool {
+        !self.has_attribute("optnone")
+    }
+
     /// Whether a function has an attribute, be it one of LLVM's or a string.
     pub fn has_attribute(self, name: &str) -> bool {
         let (index, length) = (LLVMAttributeFunctionIndex, name.len() as u32);

@@ -146,6 +146,11 @@ impl<'h> Module<'h> {
         self.functions().into_iter().filter(|function| !function.is_declaration())
     }
 
+    /// Those of them that may be optimised.
+    pub fn optimized(&self) -> impl Iterator<Item = Value<'_>> {
+        self.definitions().filter(|function| function.is_optimized())
+    }
+
     pub fn variables(&self) -> Vec<Value<'_>> {
         self.list(unsafe { LLVMGetFirstGlobal(self.raw) }, LLVMGetNextGlobal)
     }

@@ -3,6 +3,7 @@
 use std::hash::{Hash, Hasher};
 
 use llvm_sys::core::*;
+use llvm_sys::prelude::LLVMUseRef;
 use llvm_sys::prelude::{LLVMBasicBlockRef, LLVMValueRef};
 use llvm_sys::{LLVMAtomicOrdering, LLVMTypeKind, LLVMValueKind};
 
@@ -182,16 +183,29 @@ impl<'m> Value<'m> {
         unsafe { LLVMSetOperand(self.raw, index as u32, value.raw) }
     }
 
-    /// What uses it, once for each use. Numbers do not know.
+    /// Numbers do not know theirs.
+    fn uses(self) -> impl Iterator<Item = LLVMUseRef> {
+        let is_number = self.is_constant() && self.operands().len() == 0 && !self.is(LLVMIsAGlobalValue);
+        let present = |found: LLVMUseRef| (!found.is_null()).then_some(found);
+        let first = if is_number { None } else { present(unsafe { LLVMGetFirstUse(self.raw) }) };
+        std::iter::successors(first, move |&previous| present(unsafe { LLVMGetNextUse(previous) }))
+    }
+
+    /// What uses it, once for each use.
     pub fn users(self) -> Vec<Self> {
-        if self.is_constant() && self.operands().len() == 0 && !self.is(LLVMIsAGlobalValue) {
-            return Vec::new();
-        }
-        let present = |found: llvm_sys::prelude::LLVMUseRef| (!found.is_null()).then_some(found);
-        let uses = std::iter::successors(present(unsafe { LLVMGetFirstUse(self.raw) }), |&previous| {
-            present(unsafe { LLVMGetNextUse(previous) })
-        });
-        uses.map(|found| self.with(unsafe { LLVMGetUser(found) })).collect()
+        self.uses().map(|found| self.with(unsafe { LLVMGetUser(found) })).collect()
+    }
+
+    pub fn is_unused(self) -> bool {
+        self.uses().next().is_none()
+    }
+
+    pub fn has_one_use(self) -> bool {
+        self.uses().take(2).count() == 1
+    }
+
+    pub fn has_several_uses(self) -> bool {
+        self.uses().nth(1).is_some()
     }
 
     /// Makes all that use it use `new`. For a constant, that waits until the pass ends or runs LLVM's, since it frees

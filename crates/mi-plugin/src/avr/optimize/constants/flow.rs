@@ -55,7 +55,7 @@ fn is_closed(function: Value<'_>) -> bool {
     function.is_function()
         && function.is_local()
         && !function.has_attribute("naked")
-        && calls.len() == function.users().len()
+        && function.is_only_called()
         && calls.iter().all(fits)
 }
 

@@ -111,7 +111,7 @@ pub fn prepare(module: &Module<'_>) {
         // LLVM makes this of `fputs` and `fprintf`.
         if let ("fwrite", &[text, size, count, stream]) = (&*name, &call.arguments()[..]) {
             let bytes = size.unsigned().zip(count.unsigned()).map(|(size, count)| (size * count) as usize);
-            if call.users().is_empty()
+            if call.is_unused()
                 && !is_known("replaces-fputs")
                 && module.named_function("fputs").is_none_or(Value::is_declaration)
                 && bytes.is_some()

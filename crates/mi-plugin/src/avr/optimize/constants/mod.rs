@@ -226,7 +226,7 @@ fn split_by_tag(inst: Value<'_>, index: usize) -> Value<'_> {
     });
     out.go_to(start);
     out.branch(is_tagged, arms[0].block(), arms[1].block());
-    if !inst.users().is_empty() {
+    if !inst.is_unused() {
         let result = Builder::before(inst).phi(inst.ty());
         for arm in arms {
             result.add_incoming(arm, arm.block());

@@ -33,11 +33,10 @@ pub fn prepare() {
 }
 
 pub fn run(module: &mut Module<'_>, _: Device<'_>) {
-    let is_optimised = |function: &Value<'_>| !function.has_attribute("optnone");
-    if module.definitions().filter(is_optimised).flat_map(loops).any(|body| body.edges().is_none()) {
+    if module.optimized().flat_map(loops).any(|body| body.edges().is_none()) {
         module.run_passes("function(loop-simplify)");
     }
-    for function in module.definitions().filter(is_optimised) {
+    for function in module.optimized() {
         let (all, goal) = (loops(function), Goal::of(function));
         let Some(evolution) = &all.first().map(|_| Evolution::of(function)) else { continue };
         for body in all.iter().rev() {
