@@ -7,6 +7,7 @@ mod firmware;
 mod long_sources;
 mod machines;
 mod overhead;
+mod programs;
 mod scaling;
 mod tools;
 mod usage;
@@ -35,6 +36,8 @@ pub enum Benchmark {
     Firmware,
     /// The toolchain's time and memory on very long functions and chains of calls, beside that avr-gcc.
     LongSources,
+    /// The toolchain, clang with the plug-in and `avr-compare` on a program, and on one ten times as large.
+    Programs,
     /// llc's time with the plug-in, over its time without.
     Overhead,
     /// The checker on each pass of llc on real code: its verdicts and its time.
@@ -52,10 +55,16 @@ pub fn run(shell: &Shell, only: Option<Benchmark>) -> Result<()> {
     if wanted(Benchmark::LongSources) {
         long_sources::run(shell, &toolchain::build(shell, &toolchain::Options::default())?)?;
     }
+    if wanted(Benchmark::Programs) {
+        programs::run(shell, &toolchain::build(shell, &toolchain::Options::default())?)?;
+    }
     if wanted(Benchmark::Overhead) {
         overhead::run(shell, &plugin::build(shell, &plugin::Options::for_all_targets(false))?)?;
     }
-    if matches!(only, Some(Benchmark::Firmware | Benchmark::LongSources | Benchmark::Overhead)) {
+    if matches!(
+        only,
+        Some(Benchmark::Firmware | Benchmark::LongSources | Benchmark::Programs | Benchmark::Overhead)
+    ) {
         return Ok(());
     }
     let driver = release_driver(shell)?;
