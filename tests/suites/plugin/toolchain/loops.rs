@@ -80,6 +80,42 @@ fn a_bit_lands_in_the_same_place(#[values("-Os", "-O2")] level: &str) {
     compare(level, 70, statement);
 }
 
+#[rstest]
+#[ignore = "needs LLVM 22, avr-gcc and simavr"]
+fn wide_idioms_give_the_same_number(#[values("-Os", "-O2")] level: &str) {
+    let bounds = select(vec![0i64, 1, 127, 255, 256, 0x3ff, 0x7fff, 0xffff, 0x7fff_ffff, -1, -256, -257]);
+    let parts = (select(vec![8u32, 16, 32, 64, 64]), 0..64u32, bounds, 0..17);
+    let statement = parts.prop_map(|(width, count, bound, shape)| {
+        let (count, signed) = (1 + count % (width - 1), format!("(int{width}_t)"));
+        let (rest, suffix) = (width - count, ["", "", "l", "ll"][width.ilog2() as usize - 3]);
+        let term = match shape {
+            0 => format!("x << {count}"),
+            1 => format!("x >> {count}"),
+            2 => format!("{signed}x >> {count}"),
+            3 | 4 => format!("x << {count} | y >> {rest}"),
+            5 => format!("x << {count} | x >> {rest}"),
+            6 => format!("x ? __builtin_clz{suffix}(x) : {width}"),
+            7 => format!("x ? __builtin_ctz{suffix}(x) : {width}"),
+            8 => format!("__builtin_popcount{suffix}(x)"),
+            9 => format!("{signed}x < 0 ? -x : x"),
+            10 => "x >= y ? x - y : x".to_owned(),
+            11 => format!("y + (x & 4 ? {count} : -1)"),
+            12 => format!("{signed}x < {signed}{bound} ? {signed}x : {signed}{bound}"),
+            13 => format!("(x >> (y & {}) & 1) != 0", width - 1),
+            14 => format!("({{ for (int8_t k = {count} - 9; k < (int8_t)x; k++) bytes[k + 9] ^= k; bytes[(uint8_t)y]; }})"),
+            15 => "({ int n = (int8_t)x * one; for (int k = 0; k < n; k++) bytes[k] += k; bytes[y & 63]; })".to_owned(),
+            _ => format!("x > (uint{width}_t){bound} ? x : (uint{width}_t){bound}"),
+        };
+        format!(
+            "for (char i = 0; i < 12 * one; i++) {{
+               uint64_t mixed = (uint64_t)seed * sum;
+               uint{width}_t x = i & 1 ? {bound}LL + i / 2 - 2 : mixed >> 3 * i, y = mixed * 77, z = {term};
+               sum = sum * 3 + (uint32_t)z + (uint32_t)((uint64_t)z >> 32); }}"
+        )
+    });
+    compare(level, 110, statement);
+}
+
 #[test]
 #[ignore = "needs LLVM 22 and avr-gcc"]
 fn values_that_only_pass_through_a_long_function_leave_its_loop_the_registers() {
@@ -122,4 +158,23 @@ fn two_pointers_that_take_turns_each_keep_a_register() {
         void add(struct pixel *to, struct pixel *from) { to->r += from->r, to->g += from->g, to->b += from->b; }";
     let code = super::Project::new(&[("a.c", source)]).shell("$CC -Os -S a.c -o -").success();
     assert_eq!(code.matches("\tmov").count(), 2, "{code}");
+}
+
+#[rstest]
+#[case::a_negation("long f(long x) { return -x; }", 8)]
+#[case::a_wrap("char f(unsigned char i, unsigned char n) { return ++i >= n ? i - n : i; }", 5)]
+#[case::a_wide_shift("long long f(long long x) { return x << 1; }", 9)]
+#[case::a_carried_bit("unsigned long f(unsigned long x, unsigned long y) { return x << 1 | y >> 31; }", 6)]
+#[case::a_bit_of_a_long("_Bool f(unsigned long x, unsigned char n) { return x >> n & 1; }", 11)]
+#[case::a_signed_bound("void f(char *p, char v, int n) { for (int i = 0; i < n; i++) p[i] = v + i; }", 12)]
+#[case::a_choice_of_ports(
+    "#include <avr/io.h>\nvoid f(char c, char v) { if (c) OCR0A = v; else OCR0B = v; }",
+    6
+)]
+#[ignore = "needs LLVM 22 and avr-gcc"]
+fn an_idiom_takes_few_instructions(#[case] source: &str, #[case] most: usize) {
+    let code = super::Project::new(&[("a.c", source)]).shell("$CC -Os -S a.c -o -").success();
+    let is_instruction =
+        |line: &&str| line.strip_prefix('\t').is_some_and(|rest| rest.starts_with(char::is_alphabetic));
+    assert!(code.lines().filter(is_instruction).count() <= most, "{code}");
 }

@@ -1,6 +1,6 @@
-//! An operation with a value that is either a constant or zero is made only where it is not zero.
+//! An operation with a value that a condition makes zero is made only where it is not zero.
 //!
-//! `sbrc` and `ori` then move a bit in two words, however far it goes.
+//! `sbrc` and `ori` then move a bit in two words, however far it goes, and `if (i >= n) i -= n` is as it was written.
 
 use target_avr::Device;
 
@@ -29,7 +29,7 @@ pub fn run(module: &mut Module<'_>, _: Device<'_>) {
                 Some(LLVMSub | LLVMShl | LLVMLShr | LLVMAShr) => &[1],
                 _ => continue,
             };
-            sides.iter().find_map(|&side| make_conditional(inst, side));
+            sides.iter().find_map(|&side| make_conditional(inst, side).or_else(|| distribute(inst, side)));
         }
     }
 }
@@ -37,7 +37,7 @@ pub fn run(module: &mut Module<'_>, _: Device<'_>) {
 // `x | (y >> 5 & 1) << 2` => `y & 32 ? x | 4 : x`
 fn make_conditional(inst: Value<'_>, side: usize) -> Option<()> {
     let (ty, other) = (inst.ty(), inst.operand(1 - side));
-    if !(8..=32).contains(&ty.bits()?) || other.is_constant() {
+    if !(8..=64).contains(&ty.bits()?) || other.is_constant() {
         return None;
     }
     let (condition, constant) = constant_or_zero(inst.operand(side))?;
@@ -58,13 +58,33 @@ fn make_conditional(inst: Value<'_>, side: usize) -> Option<()> {
     Some(())
 }
 
+// `x - (c ? y : 0)` => `c ? x - y : x`, and `x + (c ? 1 : -1)` => `c ? x + 1 : x - 1`
+fn distribute<'m>(inst: Value<'m>, side: usize) -> Option<()> {
+    let (opcode, select, other) = (inst.opcode()?, inst.operand(side), inst.operand(1 - side));
+    if !select.has_opcode(LLVMSelect) || !select.has_one_use() || other.is_constant() || inst.ty().bits()? < 8
+    {
+        return None;
+    }
+    let arms = [select.operand(1), select.operand(2)];
+    let are_steps = matches!(opcode, LLVMAdd | LLVMSub) && arms.iter().all(|arm| arm.number().is_some());
+    if !arms.iter().any(|arm| arm.number() == Some(0)) && !(are_steps && inst.ty().size() > 1) {
+        return None;
+    }
+    let out = Builder::before(inst);
+    let [then, otherwise] =
+        arms.map(|arm| if arm.number() == Some(0) { other } else { out.binary(opcode, other, arm) });
+    inst.replace(out.select(select.operand(0), then, otherwise));
+    select.erase();
+    Some(())
+}
+
 /// When `value` is not zero, and what it is then. Only one instruction may need it.
 fn constant_or_zero(value: Value<'_>) -> Option<(Condition<'_>, u64)> {
-    let (opcode, bits) = (value.opcode()?, value.ty().bits().filter(|&bits| bits <= 32)?);
+    let (opcode, bits) = (value.opcode()?, value.ty().bits().filter(|&bits| bits <= 64)?);
     if value.has_several_uses() {
         return None;
     }
-    let (all, constant) = ((1 << bits) - 1, |index: usize| value.operand(index).unsigned());
+    let (all, constant) = (u64::MAX >> (64 - bits), |index: usize| value.operand(index).unsigned());
     let count = || constant(1).filter(|&count| count < bits.into());
     let (condition, result) = match opcode {
         LLVMZExt if value.operand(0).ty().bits() == Some(1) => (Condition::Is(value.operand(0), true), 1),

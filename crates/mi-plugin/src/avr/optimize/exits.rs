@@ -6,7 +6,7 @@ use target_avr::Device;
 
 use crate::avr::loops::{Loop, MOST_ROUNDS, loops, successors};
 use crate::bridge::ir::Opcode::*;
-use crate::bridge::ir::Predicate::{LLVMIntEQ, LLVMIntNE};
+use crate::bridge::ir::Predicate::*;
 use crate::bridge::ir::{Block, Builder, Evolution, Module, Rounds, Value};
 
 pub fn run(module: &mut Module<'_>, _: Device<'_>) {
@@ -89,6 +89,8 @@ impl<'l, 'm> Exit<'l, 'm> {
             })
         } else if let Some(count) = counter.filter(|_| is_equality).and_then(|_| self.rounds()) {
             self.count_down(&out, count)
+        } else if is_equality && self.drop_maximum(&out).is_some() {
+            None
         } else if is_equality && self.moving.ty().size() > 1 && !low_byte_repeats(self.step, self.stays.most)
         {
             Some((low_byte(&out, self.moving), low_byte(&out, self.bound)))
@@ -96,10 +98,37 @@ impl<'l, 'm> Exit<'l, 'm> {
             None
         };
         if let Some((left, right)) = sides {
-            // The last operand is where a true condition leads.
-            let stays_if_true = self.branch.operand(2).as_block().is_some_and(|to| self.body.contains(to));
-            self.test().replace(out.compare(if stays_if_true { LLVMIntNE } else { LLVMIntEQ }, left, right));
+            self.test().replace(out.compare(
+                if self.stays_if_true() { LLVMIntNE } else { LLVMIntEQ },
+                left,
+                right,
+            ));
         }
+    }
+
+    fn stays_if_true(&self) -> bool {
+        // The last operand is where a true condition leads.
+        self.branch.operand(2).as_block().is_some_and(|to| self.body.contains(to))
+    }
+
+    // `for (i = a; i != max(a, n); i++)` => `for (i = a; i < n; i++)`, as it was before LLVM counted the rounds
+    fn drop_maximum(&self, out: &Builder<'m>) -> Option<()> {
+        let [stays, leaves] = match self.bound.callee()?.name().get(..9)? {
+            "llvm.smax" => [LLVMIntSLT, LLVMIntSGE],
+            "llvm.umax" => [LLVMIntULT, LLVMIntUGE],
+            _ => return None,
+        };
+        let is_counter = self.step == 1 && self.phis.iter().any(|&(phi, _)| phi == self.moving);
+        let first = is_counter.then(|| self.moving.incoming(self.entry))??;
+        let side = (0..2).find(|&side| self.bound.operand(side) == first)?;
+        let stays_until_equal = self.stays_if_true() == (self.test().predicate() == Some(LLVMIntNE));
+        if !stays_until_equal || !self.bound.has_one_use() {
+            return None;
+        }
+        let predicate = if self.stays_if_true() { stays } else { leaves };
+        self.test().replace(out.compare(predicate, self.moving, self.bound.operand(1 - side)));
+        self.bound.erase();
+        Some(())
     }
 
     /// Whether `phi` is there for the test and nothing else.

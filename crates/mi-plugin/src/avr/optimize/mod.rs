@@ -1,6 +1,7 @@
 //! Decisions on IR that suit an 8-bit machine.
 
 mod accesses;
+pub mod bit_counts;
 pub mod blocks;
 pub mod conditions;
 pub mod constants;
@@ -12,6 +13,7 @@ pub mod fields;
 pub mod flash;
 pub mod float_tests;
 pub mod floats;
+mod funnels;
 pub mod gathering;
 pub mod heap;
 pub mod heuristics;

@@ -3,38 +3,64 @@
 use target_avr::Device;
 
 use super::cost::Goal;
+use super::funnels;
 use crate::bridge::ir::Opcode::{LLVMAShr, LLVMLShr, LLVMShl, LLVMTrunc};
 use crate::bridge::ir::{Block, Builder, Module, Opcode, Predicate, Value};
 
 /// `ldi`, `dec` and `brne`.
-const LOOP_WORDS: u32 = 3;
+pub const LOOP_WORDS: u32 = 3;
 
 pub fn run(module: &mut Module<'_>, _: Device<'_>) {
     for (name, is_left) in [("llvm.fshl.i", true), ("llvm.fshr.i", false)] {
-        for call in module.calls_of(name).into_iter().filter(|call| call.operand(0) == call.operand(1)) {
-            if let (Some(bits @ (16 | 32 | 64)), Some(count)) = (call.ty().bits(), call.operand(2).unsigned())
-            {
-                let count = (count % u64::from(bits)) as u32;
-                call.replace(rotate_left(call, if is_left { count } else { (bits - count) % bits }));
-            }
+        for call in module.calls_of(name) {
+            funnels::expand(call, is_left);
         }
     }
     for function in module.optimized() {
         for inst in function.instructions() {
             overshoot(inst).or_else(|| select_bit(inst));
         }
-        // The fewest words that are worth the cycles of a loop.
-        let gain = match Goal::of(function) {
-            Goal::Speed => continue,
-            Goal::Size => 5,
-            Goal::MinSize => 2,
-        };
         for inst in function.instructions() {
             if let Some(opcode @ (LLVMShl | LLVMLShr | LLVMAShr)) = inst.opcode() {
-                shift_in_loop(inst, opcode, gain);
+                shift_bytes(inst, opcode);
             }
         }
     }
+}
+
+/// `x & 1 << n` against zero => `x >> n & 1`, which LLVM has made it of. It needs no second value, and tests one byte.
+pub fn test_bits(module: &mut Module<'_>, _: Device<'_>) {
+    for test in module.optimized().flat_map(Value::instructions) {
+        test_bit(test);
+    }
+}
+
+fn test_bit(test: Value<'_>) -> Option<()> {
+    let predicate = test
+        .predicate()
+        .filter(|predicate| matches!(predicate, Predicate::LLVMIntEQ | Predicate::LLVMIntNE))?;
+    let masked = test.operand(0);
+    if !masked.has_opcode(Opcode::LLVMAnd) || !masked.has_one_use() || test.operand(1).number() != Some(0) {
+        return None;
+    }
+    let is_mask = |mask: Value<'_>| {
+        mask.has_opcode(LLVMShl)
+            && mask.operand(0).number() == Some(1)
+            && mask.has_one_use()
+            && mask.block() == test.block()
+    };
+    let side = (0..2).find(|&side| is_mask(masked.operand(side)))?;
+    let (mask, value) = (masked.operand(side), masked.operand(1 - side));
+    if value.is_constant() || value.possible_ones() <= 0xff || mask.operand(1).possible_ones() < 8 {
+        return None;
+    }
+    let (out, byte) = (Builder::before(test), test.module().int(8));
+    // Frozen, or instruction selection would go back to the mask.
+    let low = out.freeze(out.convert(out.binary(LLVMLShr, value, mask.operand(1)), byte));
+    test.replace(out.compare(predicate, out.and(low, byte.number(1)), byte.number(0)));
+    masked.erase();
+    mask.erase();
+    Some(())
 }
 
 /// `x >> 7` of a word => the upper bytes of `x << 1`, where LLVM would swap nibbles and then shift three times.
@@ -93,7 +119,8 @@ fn straight_words(opcode: Opcode, bytes: u32, bits: u32) -> u32 {
     }
 }
 
-fn shift_in_loop(inst: Value<'_>, opcode: Opcode, gain: u32) -> Option<()> {
+/// Gives a shift in which several bytes take part a shorter form, if there is one.
+fn shift_bytes(inst: Value<'_>, opcode: Opcode) -> Option<()> {
     let (ty, count) = (inst.ty(), u32::try_from(inst.operand(1).unsigned()?).ok()?);
     let width = ty.bits().filter(|bits| bits % 8 == 0 && count < *bits)?;
     let (value, whole, bits) = (inst.operand(0), count / 8 * 8, count % 8);
@@ -108,6 +135,16 @@ fn shift_in_loop(inst: Value<'_>, opcode: Opcode, gain: u32) -> Option<()> {
     let bytes = match opcode {
         LLVMShl => read.saturating_sub(whole / 8).min(given + 1),
         _ => given.saturating_sub(whole / 8).min(read + 1),
+    };
+    if width == 64 && bits != 0 && bytes > 4 && given == 8 {
+        funnels::shift_wide(inst, opcode, count);
+        return Some(());
+    }
+    // The fewest words that are worth the cycles of a loop.
+    let gain = match Goal::of(inst.block().function()) {
+        Goal::Speed => return None,
+        Goal::Size => 5,
+        Goal::MinSize => 2,
     };
     if bytes < 2 || straight_words(opcode, bytes, bits) < bytes + LOOP_WORDS + gain {
         return None;
@@ -143,57 +180,4 @@ fn shift_in_loop(inst: Value<'_>, opcode: Opcode, gain: u32) -> Option<()> {
         _ => out.convert(out.lshr(next, spare), ty),
     });
     Some(())
-}
-
-/// Moves whole bytes, and then up to four bits either way through the carry, which the IR cannot name.
-fn rotate_left(call: Value<'_>, count: u32) -> Value<'_> {
-    let (out, ty, byte) = (Builder::before(call), call.ty(), call.module().int(8));
-    let (length, bytes) = (ty.size() as u32, (count + 3) / 8);
-    let bits = count as i32 - 8 * bytes as i32;
-    let mut parts = split(&out, call.operand(0));
-    parts.rotate_right((bytes % length) as usize);
-    if bits != 0 {
-        let rotate = |mnemonic: &'static str| move |index: u32| format!("{mnemonic} ${index}\n\t");
-        let once = match bits > 0 {
-            true => format!(
-                "lsl $0\n\t{}adc $0, __zero_reg__",
-                (1..length).map(rotate("rol")).collect::<String>()
-            ),
-            false => format!(
-                "bst $0, 0\n\t{}bld ${}, 7",
-                (0..length).rev().map(rotate("ror")).collect::<String>(),
-                length - 1
-            ),
-        };
-        let loops = bits.abs() > 1 && Goal::of(call.block().function()) > Goal::Speed;
-        let text = match loops {
-            true => format!("ldi ${length}, {}\n1:\t{once}\n\tdec ${length}\n\tbrne 1b", bits.abs()),
-            false => vec![once; bits.unsigned_abs() as usize].join("\n\t"),
-        };
-        let outputs = (0..length).map(|_| "=r".to_owned()).chain(loops.then(|| "=&d".to_owned()));
-        let constraints: Vec<String> = outputs.chain((0..length).map(|index| index.to_string())).collect();
-        let results = out.module.tuple(&vec![byte; length as usize + usize::from(loops)]);
-        let rotated = out.assembly((&text, &constraints.join(","), false), results, &parts);
-        parts = (0..parts.len()).map(|index| out.part(rotated, index)).collect();
-    }
-    join(&out, &parts)
-}
-
-/// The bytes of `value`, lowest first. Instruction selection takes halves apart much faster than single bytes.
-fn split<'m>(out: &Builder<'m>, value: Value<'m>) -> Vec<Value<'m>> {
-    let half = 4 * value.ty().size() as u32;
-    if half < 8 {
-        return vec![value];
-    }
-    [value, out.lshr(value, half)].map(|part| split(out, out.convert(part, out.module.int(half)))).concat()
-}
-
-/// The reverse of [`split`].
-fn join<'m>(out: &Builder<'m>, bytes: &[Value<'m>]) -> Value<'m> {
-    if let &[byte] = bytes {
-        return byte;
-    }
-    let (bits, (low, high)) = (8 * bytes.len() as u32, bytes.split_at(bytes.len() / 2));
-    let [low, high] = [low, high].map(|half| out.convert(join(out, half), out.module.int(bits)));
-    out.or(low, out.shl(high, bits / 2))
 }

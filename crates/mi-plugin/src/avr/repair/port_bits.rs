@@ -4,6 +4,8 @@
 //! become a low I/O register gets a fence on both sides, which nothing is moved over and no two of which are merged.
 //! One bit that gets a variable value, as in `bits.led = on`, becomes a choice between `sbi` and `cbi`.
 
+use std::collections::HashMap;
+
 use target_avr::Device;
 
 use super::addresses::LOW_REGISTER;
@@ -97,6 +99,32 @@ pub fn keep_together(module: &mut Module<'_>, _: Device<'_>) {
             if is_key || second.and_then(register) == register(first) {
                 fence(&Builder::before(first));
                 fence(&Builder::after(second.unwrap_or(first)));
+            }
+        }
+    }
+}
+
+/// Fences the writes to different bytes that end the arms of a choice. LLVM would make them one, through a pointer.
+pub fn keep_direct(module: &mut Module<'_>, _: Device<'_>) {
+    for function in module.optimized() {
+        let mut by_join: HashMap<Value<'_>, Vec<Value<'_>>> = HashMap::new();
+        for block in function.blocks() {
+            if let [.., write, jump] = block.instructions()[..]
+                && jump.has_opcode(Opcode::LLVMBr)
+                && jump.operands().len() == 1
+                && write.has_opcode(Opcode::LLVMStore)
+                && write.operand(0).ty().size() == 1
+                && write.operand(1).is_constant()
+                && !is_step(write.operand(0))
+            {
+                by_join.entry(jump.operand(0)).or_default().push(write);
+            }
+        }
+        for writes in by_join.into_values() {
+            if writes.iter().any(|write| write.operand(1) != writes[0].operand(1)) {
+                for write in writes {
+                    fence(&Builder::after(write));
+                }
             }
         }
     }

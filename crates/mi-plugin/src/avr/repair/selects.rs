@@ -10,12 +10,17 @@ use crate::bridge::ir::Predicate::{LLVMIntSGT, LLVMIntSLT, LLVMIntUGT, LLVMIntUL
 use crate::bridge::ir::{Block, Builder, Module, Value};
 
 pub fn run(module: &mut Module<'_>, _: Device<'_>) {
-    for (name, predicate) in
-        [("smin", LLVMIntSLT), ("smax", LLVMIntSGT), ("umin", LLVMIntULT), ("umax", LLVMIntUGT)]
-    {
-        for call in module.calls_of(&format!("llvm.{name}.i")) {
+    for (sign, less, greater) in [('s', LLVMIntSLT, LLVMIntSGT), ('u', LLVMIntULT, LLVMIntUGT)] {
+        for call in module.calls_of(&format!("llvm.{sign}min.i")) {
             let (out, a, b) = (Builder::before(call), call.operand(0), call.operand(1));
-            call.replace(out.select(out.compare(predicate, a, b), a, b));
+            call.replace(out.select(out.compare(less, a, rounder_bound(b)), a, b));
+        }
+        for call in module.calls_of(&format!("llvm.{sign}max.i")) {
+            let (out, a, b) = (Builder::before(call), call.operand(0), call.operand(1));
+            call.replace(match b.is_constant() {
+                true => out.select(out.compare(less, a, rounder_bound(b)), b, a),
+                false => out.select(out.compare(greater, a, b), a, b),
+            });
         }
     }
     for call in module.calls_of("llvm.abs.i") {
@@ -48,6 +53,18 @@ pub fn run(module: &mut Module<'_>, _: Device<'_>) {
                 branch(&group);
             }
         }
+    }
+}
+
+/// `bound`, or one more if that clears its low byte, which then need not be compared. Both give the same minimum.
+fn rounder_bound(bound: Value<'_>) -> Value<'_> {
+    match (bound.ty().bits(), bound.number()) {
+        (Some(bits @ 9..=64), Some(number))
+            if number & 0xff == 0xff && (0..i64::MAX >> (64 - bits)).contains(&number) =>
+        {
+            bound.ty().number(number + 1)
+        }
+        _ => bound,
     }
 }
 

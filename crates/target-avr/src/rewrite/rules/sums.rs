@@ -9,7 +9,8 @@ use crate::rewrite::{Changes, Rule, Site, changes};
 
 pub const ORDER: &[Rule] = &[("sums reordered", index_frame), ("sums reordered", add_frame)];
 
-pub const NEGATIONS: &[Rule] = &[("additions shortened", add_small_constant)];
+pub const NEGATIONS: &[Rule] =
+    &[("additions shortened", add_small_constant), ("negations shortened", negate_in_place)];
 
 /// Where `site` copies Y to, the step after that, and the operands and the end of an `add` and an `adc` that follow.
 fn sum_after_frame_address(site: &Site<'_>) -> Option<(Byte, PointerMove, [Byte; 4], At)> {
@@ -76,4 +77,30 @@ fn add_small_constant(site: &Site<'_>) -> Option<Changes> {
         ]);
     }
     None
+}
+
+/// `neg r24; mov r0, r25; mov r25, r1; sbc r25, r0` => `com r25; neg r24; sbci r25, -1`, for any number of upper bytes
+fn negate_in_place(site: &Site<'_>) -> Option<Changes> {
+    let Neg(lowest) = site.item.asm else { return None };
+    let (mut uppers, mut last) = (Vec::<Byte>::new(), site.at);
+    while let Some([(_, save), (_, clear), (end, borrow)]) = Site::new(site.body, last).next()
+        && let (Mov(spare, upper), Sbc(target, source)) = (save.asm, borrow.asm)
+        && (target, source) == (upper, spare)
+        && clear.asm == Mov(upper, site.body.abi.zero)
+        && clear.has_zero
+        && upper >= UPPER
+        && ![lowest, spare].contains(&upper)
+        && !uppers.contains(&upper)
+        && !borrow.live.has(spare)
+    {
+        uppers.push(upper);
+        last = end;
+    }
+    if uppers.is_empty() || !site.body[last].live_flags().is_empty() {
+        return None;
+    }
+    let complements = uppers.iter().map(|&upper| Com(upper));
+    let borrows = uppers.iter().map(|&upper| Sbci(upper, Number(0xff)));
+    let code = complements.chain([site.item.asm]).chain(borrows).chain(std::iter::repeat(Removed));
+    changes(site.body.items_from(site.at).map(|(at, _)| at).take_while(|at| at.1 <= last.1).zip(code))
 }
