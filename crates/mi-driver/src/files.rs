@@ -55,11 +55,7 @@ impl Input {
         if let Some(failure) = not_mir(&self.name, &self.text) {
             return Err(failure);
         }
-        let source = match &self.text {
-            Cow::Borrowed(text) => reader.open_static(text),
-            Cow::Owned(text) => reader.open(text),
-        };
-        source.map_err(|error| self.unreadable(&error))
+        reader.open(&self.text).map_err(|error| self.unreadable(&error))
     }
 
     /// The failure for an error of the reader.
@@ -97,7 +93,7 @@ impl Input {
 /// The text of a file, which stays mapped until the process ends.
 fn map(path: &Path) -> io::Result<&'static str> {
     let bytes = Box::leak(Box::new(FileBuffer::open(path)?));
-    str::from_utf8(bytes).map_err(|error| io::Error::new(ErrorKind::InvalidData, error))
+    simdutf8::compat::from_utf8(bytes).map_err(|error| io::Error::new(ErrorKind::InvalidData, error))
 }
 
 /// The failure for a file that is source code or LLVM IR.

@@ -86,6 +86,7 @@ impl<'a> Job<'a> {
                 let start = Instant::now();
                 file.add(function.name.clone(), |out| function.stream_mir(out, self.style()))?;
                 costs.printing += start.elapsed();
+                self.source.recycle(function);
             }
             return Ok(costs);
         }
@@ -95,7 +96,9 @@ impl<'a> Job<'a> {
             let (start, mut text) = (Instant::now(), Vec::with_capacity(2 * self.source.span(index).len()));
             function.write_mir(&mut text, self.style());
             costs.printing = start.elapsed();
-            Ok((function.name, text, costs))
+            let name = function.name.clone();
+            self.source.recycle(function);
+            Ok((name, text, costs))
         };
         parallel::in_order(count, self.flags.jobs, work, |outcome: Result<_, Failure>| {
             let (name, text, more) = outcome?;

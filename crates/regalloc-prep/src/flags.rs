@@ -1,12 +1,13 @@
 //! Reading and moving the kill flags of one register.
 
 use mi_core::desc::Reg;
-use mi_core::ir::{Function, Inst, RegFlags};
+use mi_core::ir::{Function, Inst, Operand, RegFlags};
 
 /// Whether an operand of `inst` is marked as the last read of exactly `reg`.
 #[inline]
 pub fn kills(function: &Function, inst: Inst, reg: Reg) -> bool {
-    function.reg_operands(inst).any(|(_, operand)| operand.reg == reg && operand.is_kill())
+    let is_kill = |operand: &Operand| matches!(operand, Operand::Reg(read) if read.reg == reg && read.is_kill());
+    function.operands(inst).iter().any(is_kill) && reg.is_some()
 }
 
 /// Marks the first real read of `reg` in `inst` as the last. Returns whether there is one.

@@ -1,7 +1,7 @@
 //! The operands that name virtual registers, as one flat list in the order in which they take effect.
 
 use crate::desc::Reg;
-use crate::ir::{Block, Function, Inst, InstFlags, Operand, RegOperand};
+use crate::ir::{Block, Function, Inst, InstFlags, Operand, RegFlags, RegOperand};
 use crate::op;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -17,9 +17,30 @@ pub(super) enum Kind {
 #[derive(Clone, Copy)]
 pub(super) struct Access {
     pub inst: Inst,
-    pub index: u32,
-    pub operand: RegOperand,
+    pub reg: Reg,
+    pub index: u16,
+    /// Those of the operand, but that `UNDEF` is set exactly if it does not read.
+    pub flags: RegFlags,
     pub kind: Kind,
+}
+
+impl Access {
+    #[inline(always)]
+    fn new(inst: Inst, index: usize, operand: RegOperand, kind: Kind) -> Self {
+        let index = u16::try_from(index).expect("it is within the limit of operands");
+        let flags = operand.with_if(RegFlags::UNDEF, !operand.reads()).flags;
+        Self { inst, reg: operand.reg, index, flags, kind }
+    }
+
+    #[inline]
+    pub fn is_def(&self) -> bool {
+        self.flags.contains(RegFlags::DEF)
+    }
+
+    #[inline]
+    pub fn reads(&self) -> bool {
+        !self.flags.contains(RegFlags::UNDEF)
+    }
 }
 
 pub(super) struct Accesses {
@@ -39,7 +60,7 @@ impl Accesses {
             Vec::with_capacity(2 * function.operand_capacity() / 3),
             Vec::with_capacity(function.block_limit()),
         );
-        let mut accesses = Self { all, ends, phi_inputs: Vec::new() };
+        let mut accesses = Self { all, ends, phi_inputs: Vec::with_capacity(function.block_limit()) };
         for block in function.blocks() {
             for inst in function.code(block) {
                 accesses.add(function, inst);
@@ -67,7 +88,7 @@ impl Accesses {
             {
                 is_usual &= !std::mem::replace(&mut has_result, operand.is_def());
                 let kind = if has_result { Kind::Ending } else { Kind::Plain };
-                self.all.push(Access { inst, index: index as u32, operand, kind });
+                self.all.push(Access::new(inst, index, operand, kind));
             }
         }
         if !is_usual {
@@ -80,22 +101,17 @@ impl Accesses {
     fn arrange(&mut self, function: &Function, inst: Inst, start: usize) {
         let mut latest = self.all.split_off(start);
         if function.is_inside_bundle(inst) {
-            let results = latest.into_iter().filter(|access| access.operand.is_def());
+            let results = latest.into_iter().filter(|access| access.is_def());
             return self.all.extend(results.map(|access| Access { kind: Kind::Unflagged, ..access }));
         }
         for inst in function.bundle(inst).skip(1).filter(|&inner| !function.is_debug(inner)) {
             let reads = function.reg_operands(inst).filter(|(_, read)| read.reg.is_virtual() && read.reads());
-            self.all.extend(reads.map(|(index, operand)| Access {
-                inst,
-                index: index as u32,
-                operand: RegOperand::read(operand.reg),
-                kind: Kind::Unflagged,
-            }));
+            self.all.extend(reads.map(|(index, read)| Access::new(inst, index, RegOperand::read(read.reg), Kind::Unflagged)));
         }
-        latest.sort_by_key(|access| access.operand.is_def().then_some(access.operand.reg));
+        latest.sort_by_key(|access| access.is_def().then_some(access.reg));
         for index in 1..latest.len() {
-            if latest[index - 1].operand.is_def()
-                && latest[index - 1].operand.reg == latest[index].operand.reg
+            if latest[index - 1].is_def()
+                && latest[index - 1].reg == latest[index].reg
             {
                 latest[index].kind = Kind::Plain;
             }

@@ -12,7 +12,8 @@ pub(super) enum Visit {
 pub(super) fn depth_first(function: &Function, mut visit: impl FnMut(Visit)) {
     let Some(entry) = function.entry() else { return };
     let mut seen = EntitySet::with_capacity(function.block_limit());
-    let mut stack = vec![(entry, function.successors(entry))];
+    let mut stack = Vec::with_capacity(function.block_limit());
+    stack.push((entry, function.successors(entry)));
     seen.insert(entry);
     visit(Visit::Enter { block: entry, parent: None });
     while let Some((block, successors)) = stack.last_mut() {

@@ -27,10 +27,10 @@ impl Ranks {
         let mut by_register: Vec<u32> = vec![0; function.vregs().len()];
         for (block, accesses) in accesses.by_block() {
             let here = block.as_u32() + 1;
-            for operand in accesses.iter().map(|access| access.operand) {
-                let entry = &mut by_register[operand.reg.index()];
-                let crosses = (*entry == CROSSES) | operand.reads() & (*entry != here);
-                let written = if operand.is_def() { here } else { *entry };
+            for access in accesses {
+                let entry = &mut by_register[access.reg.index()];
+                let crosses = (*entry == CROSSES) | access.reads() & (*entry != here);
+                let written = if access.is_def() { here } else { *entry };
                 *entry = if crosses { CROSSES } else { written };
             }
         }
@@ -48,6 +48,11 @@ impl Ranks {
             }
         }
         Self { by_register, crossing }
+    }
+
+    #[inline]
+    fn crosses(&self, reg: Reg) -> bool {
+        (self.by_register[reg.index()] as usize) < self.crossing.len()
     }
 
     /// The group of `reg`, and its bit there.
@@ -101,20 +106,22 @@ impl VirtualLiveness {
         let accesses = Accesses::of(function);
         let liveness = Self::of(function, &accesses);
         // A group's word counts while its entry names the block being walked, so nothing needs clearing.
-        let mut live: Vec<(Option<Block>, u64)> = vec![(None, 0); function.vregs().len().div_ceil(64)];
+        let mut live: Vec<(u32, u64)> = vec![(u32::MAX, 0); function.vregs().len().div_ceil(64)];
         for (block, accesses) in accesses.by_block() {
-            for at in liveness.at(block).iter().map(|&index| liveness.found[index as usize]) {
-                live[at.group as usize] = (Some(block), at.on_exit());
+            let here = block.as_u32();
+            for at in liveness.at(block).iter().map(|&index| &liveness.found[index as usize]) {
+                live[at.group as usize] = (here, at.on_exit());
             }
             for access in accesses.iter().rev() {
-                let (operand, (group, bit)) = (access.operand, liveness.ranks.locate(access.operand.reg));
-                let after = if live[group].0 == Some(block) { live[group].1 } else { 0 };
+                let (group, bit) = liveness.ranks.locate(access.reg);
+                let entry = &mut live[group];
+                let after = if entry.0 == here { entry.1 } else { 0 };
                 let ended = if access.kind == Kind::Ending { bit } else { 0 };
-                live[group] = (Some(block), after & !ended | if operand.reads() { bit } else { 0 });
-                let flag = if operand.is_def() { RegFlags::DEAD } else { RegFlags::KILL };
-                let is_last = (after & bit == 0) & (operand.is_def() | operand.reads());
-                if operand.flags.contains(flag) != is_last && access.kind != Kind::Unflagged {
-                    function.set_reg_flags(access.inst, access.index as usize, flag, is_last);
+                *entry = (here, after & !ended | if access.reads() { bit } else { 0 });
+                let flag = if access.is_def() { RegFlags::DEAD } else { RegFlags::KILL };
+                let is_last = (after & bit == 0) & (access.is_def() | access.reads());
+                if (access.flags.contains(flag) != is_last) & (access.kind != Kind::Unflagged) {
+                    function.set_reg_flags(access.inst, access.index.into(), flag, is_last);
                 }
             }
         }
@@ -221,12 +228,12 @@ impl Events {
         let latest = vec![u32::MAX; ranks.crossing.len().div_ceil(64)];
         let mut events = Self { all: Vec::with_capacity(4 * function.block_limit()), latest };
         for (block, accesses) in accesses.by_block() {
-            for operand in accesses.iter().map(|access| access.operand) {
-                let (group, bit) = ranks.locate(operand.reg);
-                if group < events.latest.len() {
+            for access in accesses {
+                let (group, bit) = ranks.locate(access.reg);
+                if ranks.crosses(access.reg) {
                     let event = events.open(group, block);
-                    event.needs |= if operand.reads() { bit & !event.writes } else { 0 };
-                    event.writes |= if operand.is_def() { bit } else { 0 };
+                    event.needs |= if access.reads() { bit & !event.writes } else { 0 };
+                    event.writes |= if access.is_def() { bit } else { 0 };
                 }
             }
         }
@@ -260,7 +267,7 @@ struct State {
     live: Live,
     writes: u64,
     /// Its place in the layout.
-    position: usize,
+    position: u32,
 }
 
 /// Follows one group after another.
@@ -308,7 +315,7 @@ impl Flood {
         let mut states = vec![State::default(); function.block_limit()];
         let layout: Vec<Block> = function.blocks().collect();
         for (position, block) in layout.iter().enumerate() {
-            states[block.index()].position = position;
+            states[block.index()].position = position as u32;
         }
         let queue = Queue { words: vec![0; layout.len().div_ceil(64)], bounds: Queue::NO_WORDS };
         Self { reached: Vec::with_capacity(layout.len()), states, queue, layout }
@@ -355,7 +362,7 @@ impl Flood {
         let entering = (more.on_entry | more.on_exit() & !state.writes) & !state.live.on_entry;
         state.live.on_entry |= entering;
         if entering != 0 {
-            self.queue.push(state.position);
+            self.queue.push(state.position as usize);
         }
     }
 }

@@ -82,12 +82,34 @@ impl Names {
         Some((index, &text[word.length..]))
     }
 
-    /// The text after the name that `text` starts with, if that is the one at `index`.
+    /// As [`Names::take`], and quicker for names of fewer than eight bytes. A colon ends those too.
+    #[inline(always)]
+    pub(crate) fn take_short<'t>(&self, text: &'t [u8]) -> Option<(u16, &'t [u8])> {
+        const ONES: u64 = u64::MAX / 255;
+        let bytes = u64::from_le_bytes(*text.first_chunk()?);
+        let colons = (bytes ^ (ONES * u64::from(b':'))).wrapping_sub(ONES);
+        let ends = (bytes.wrapping_sub(ONES * u64::from(b'0')) | colons) & !bytes & (ONES << 7);
+        if ends == 0 {
+            return self.take(text);
+        }
+        let (mask, length) = ((ends ^ (ends - 1)) >> 8, ends.trailing_zeros() as usize / 8);
+        let index = self.probe(word_hash((bytes & mask).into()), |index| {
+            let (chunk, own_length) = self.chunk(index);
+            own_length == length && (u64::from_le_bytes(*chunk) ^ bytes) & mask == 0
+        })?;
+        Some((index, &text[length..]))
+    }
+
+    /// The text after the name at `index`, if `text` starts with it. A longer name may go on there.
     #[inline(always)]
     pub(crate) fn strip<'t>(&self, index: usize, text: &'t [u8]) -> Option<&'t [u8]> {
-        match Word::first_of(text) {
-            Some(word) => self.is(index, word).then(|| &text[word.length..]),
-            None => text.strip_prefix(self.get(index).as_bytes()),
+        let (chunk, length) = self.chunk(index);
+        match text.first_chunk() {
+            Some(&start) if length <= 16 => {
+                let differences = u128::from_le_bytes(start) ^ u128::from_le_bytes(*chunk);
+                (differences.trailing_zeros() as usize / 8 >= length).then(|| &text[length..])
+            }
+            _ => text.strip_prefix(self.get(index).as_bytes()),
         }
     }
 

@@ -96,6 +96,7 @@ impl Edge {
         for edge in edges {
             let scaled = match sum {
                 None => return,
+                Some(sum) if sum == one => return,
                 Some(0) => (one + count / 2) / count,
                 Some(sum) => (u64::from(edge.probability.0) * one + sum / 2) / sum,
             };
@@ -138,6 +139,7 @@ impl Function {
         self.create_block(Some(previous))
     }
 
+    #[inline]
     fn create_block(&mut self, previous: Option<Block>) -> Block {
         let block = self.blocks.push(BlockData::default());
         self.set_block_number(block, self.next_block_number);
@@ -153,9 +155,11 @@ impl Function {
 
     /// Gives `block` its number, and its place after `previous` or at the start.
     pub(crate) fn place_block(&mut self, block: Block, previous: Option<Block>, number: u32) {
-        self.unlink_block(block);
         self.set_block_number(block, number);
-        self.link_block(block, previous);
+        if self.previous_block(block) != previous {
+            self.unlink_block(block);
+            self.link_block(block, previous);
+        }
     }
 
     /// Makes the next new block take the number after the highest one in use.
@@ -217,6 +221,7 @@ impl Function {
     }
 
     /// Adds an edge. Branches are the caller's to write.
+    #[inline]
     pub fn add_edge(&mut self, from: Block, to: Block, probability: Probability) {
         self.blocks[from].edges.push(Edge { to, probability });
         self.blocks[to].predecessors.push(from);

@@ -4,7 +4,7 @@ use std::num::NonZeroU32;
 
 use cranelift_entity::packed_option::ReservedValue;
 
-use super::inst::{Family, InstData, Run};
+use super::inst::{Family, InstData, Run, tie_to};
 use super::layout::Neighbours;
 use super::{Block, Function, Inst, InstFlags, InstInfo, Operand, Position, Properties, RegFlags};
 use crate::desc::{InstDesc, Opcode};
@@ -30,7 +30,7 @@ impl Function {
         info: InstInfo,
     ) -> Inst {
         let start = self.operands.len();
-        self.operands.extend(operands.iter().copied());
+        self.operands.extend_from_slice(operands);
         self.cover_with_ties();
         let desc = self.tables().desc(opcode);
         if desc.has_constraints() {
@@ -47,7 +47,7 @@ impl Function {
             *operand =
                 if listed.is_early_clobber() { operand.with(RegFlags::EARLY_CLOBBER) } else { *operand };
             if let Some(def) = listed.tied_to().filter(|&def| def < index && !operand.is_implicit()) {
-                (self.ties[start + def], self.ties[start + index]) = (index as u32 + 1, def as u32 + 1);
+                (self.ties[start + def], self.ties[start + index]) = (tie_to(index), tie_to(def));
             }
         }
     }
@@ -73,7 +73,7 @@ impl Function {
         self.operands.extend(operands.iter().map(|&(operand, _)| operand));
         self.cover_with_ties();
         for (tie, (_, partner)) in self.ties[start..].iter_mut().zip(operands) {
-            *tie = partner.map_or(0, |index| index + 1);
+            *tie = partner.map_or(0, |index| tie_to(index as usize));
         }
         self.adopt(position, opcode, start, true, InstInfo::default())
     }
@@ -106,11 +106,11 @@ impl Function {
     }
 
     #[inline(always)]
-    fn admit(&mut self, position: Position, data: InstData) -> Inst {
-        let ((block, next), opcode, operands) = (self.resolve(position), data.opcode, data.operands);
-        let inst = self.insts.push(data);
+    fn admit(&mut self, position: Position, mut data: InstData) -> Inst {
+        let (inst, opcode, operands) = (self.insts.next_key(), data.opcode, data.operands);
+        self.link_inst(inst, position).apply_to(&mut data);
+        self.insts.push(data);
         self.take_note_of(inst, opcode, operands);
-        self.link_inst(inst, block, next);
         inst
     }
 

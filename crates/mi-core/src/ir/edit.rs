@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::inst::Run;
+use super::inst::{Run, tie_to};
 use super::{Function, Inst, MemOperand, Operand, RegFlags, RegOperand, Use};
 use crate::desc::{Opcode, Reg};
 
@@ -168,7 +168,7 @@ impl Function {
     pub fn tie(&mut self, inst: Inst, def: usize, input: usize) {
         self.insts[inst].edit().retied = true;
         let slots = (self.slot(inst, def), self.slot(inst, input));
-        (self.ties[slots.0], self.ties[slots.1]) = (input as u32 + 1, def as u32 + 1);
+        (self.ties[slots.0], self.ties[slots.1]) = (tie_to(input), tie_to(def));
     }
 
     /// Frees the operand at `index`, and its partner, from their tie.

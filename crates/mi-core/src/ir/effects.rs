@@ -135,14 +135,25 @@ impl Function {
     }
 
     /// The PHIs at the start of `block`.
+    #[inline]
     pub fn phis(&self, block: Block) -> impl Iterator<Item = Inst> + Clone {
         self.insts(block).take_while(|&inst| self.is_phi(inst))
     }
 
     /// The first of the terminators that end `block`.
     pub fn first_terminator(&self, block: Block) -> Option<Inst> {
-        let heads = self.code(block).rev().filter(|&inst| !self.is_inside_bundle(inst));
-        heads.take_while(|&inst| self.has_trait(inst, Traits::TERMINATOR)).last()
+        let mut first = None;
+        for inst in self.insts(block).rev() {
+            if self.is_inside_bundle(inst) {
+                continue;
+            }
+            if self.has_trait(inst, Traits::TERMINATOR) {
+                first = Some(inst);
+            } else if !self.is_debug(inst) {
+                break;
+            }
+        }
+        first
     }
 
     /// The position before the terminators of `block`.

@@ -90,7 +90,7 @@ pub struct Function {
     /// Whether the reader found SSA form. It only counts while `operands_are_verified` holds.
     pub(crate) has_single_definitions: bool,
     /// For each of `operands`: one more than the index of the operand that it is tied to, or 0. Zeros follow.
-    pub(super) ties: Vec<u32>,
+    pub(super) ties: Vec<u16>,
     pub(super) use_lists: OnceLock<UseLists>,
     /// Whether an edit that reorders the use lists builds them first.
     pub(super) keeps_use_order: bool,
@@ -149,6 +149,25 @@ impl Function {
         self.ties.reserve(operands + SPARE_TIES);
         self.memory.reserve(insts / 4);
         self.payloads.reserve(insts / 4);
+        if let Some(lists) = self.use_lists.get_mut() {
+            lists.reserve(operands);
+        }
+    }
+
+    /// Takes over the memory of `spent`, which is for the same target. This function must still be empty.
+    pub(crate) fn take_room_of(&mut self, spent: Self) {
+        (self.blocks, self.insts, self.memory) = (spent.blocks, spent.insts, spent.memory);
+        (self.operands, self.ties) = (spent.operands, spent.ties);
+        (self.use_lists, self.payloads) = (spent.use_lists, spent.payloads);
+        self.blocks.clear();
+        self.insts.clear();
+        self.memory.clear();
+        self.operands.clear();
+        self.ties.clear();
+        self.payloads.clear();
+        if let Some(lists) = self.use_lists.get_mut() {
+            lists.clear();
+        }
     }
 
     /// How many operands it has room for.

@@ -106,6 +106,15 @@ impl Family {
     }
 }
 
+/// The most operands that an instruction other than a PHI can have. Their indices are kept in 16 bits.
+pub(crate) const MAX_OPERANDS: usize = u16::MAX as usize;
+
+/// The entry of `Function::ties` for an operand that is tied to the one at `index`.
+#[inline]
+pub(super) fn tie_to(index: usize) -> u16 {
+    u16::try_from(index + 1).expect("a tied operand is within the limit of operands")
+}
+
 /// A run of one of the function's pools.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Run {

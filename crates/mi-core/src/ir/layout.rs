@@ -2,6 +2,7 @@
 
 use cranelift_entity::packed_option::{PackedOption, ReservedValue};
 
+use super::inst::InstData;
 use super::{Block, Function, Inst, InstFlags};
 
 /// A place between instructions.
@@ -43,18 +44,27 @@ impl<T: ReservedValue> Default for Neighbours<T> {
     }
 }
 
-/// Walks a list from either end.
-#[derive(Clone)]
-struct Walk<T, F> {
-    rest: Option<(T, T)>,
-    neighbours: F,
+/// What an instruction has to know of its place.
+pub(super) struct Place {
+    block: Block,
+    neighbours: Neighbours<Inst>,
+    is_inside_bundle: bool,
 }
 
-impl<T: ReservedValue + Copy + Eq, F: Fn(T) -> Neighbours<T>> Walk<T, F> {
-    #[inline]
-    fn new(ends: Ends<T>, neighbours: F) -> Self {
-        Self { rest: ends.first.expand().zip(ends.last.expand()), neighbours }
+impl Place {
+    #[inline(always)]
+    pub fn apply_to(self, data: &mut InstData) {
+        (data.block, data.neighbours) = (self.block, self.neighbours);
+        data.info.flags.set(InstFlags::BUNDLED, self.is_inside_bundle);
     }
+}
+
+/// Walks a list from either end.
+#[derive(Clone)]
+struct Walk<T: ReservedValue, F> {
+    /// The ends of what is left. Without a first, the last means nothing.
+    rest: Ends<T>,
+    neighbours: F,
 }
 
 impl<T: ReservedValue + Copy + Eq, F: Fn(T) -> Neighbours<T>> Iterator for Walk<T, F> {
@@ -62,8 +72,9 @@ impl<T: ReservedValue + Copy + Eq, F: Fn(T) -> Neighbours<T>> Iterator for Walk<
 
     #[inline]
     fn next(&mut self) -> Option<T> {
-        let (first, last) = self.rest?;
-        self.rest = (self.neighbours)(first).next.expand().filter(|_| first != last).map(|next| (next, last));
+        let first = self.rest.first.expand()?;
+        let next = (self.neighbours)(first).next;
+        self.rest.first = if self.rest.first == self.rest.last { None.into() } else { next };
         Some(first)
     }
 }
@@ -71,9 +82,11 @@ impl<T: ReservedValue + Copy + Eq, F: Fn(T) -> Neighbours<T>> Iterator for Walk<
 impl<T: ReservedValue + Copy + Eq, F: Fn(T) -> Neighbours<T>> DoubleEndedIterator for Walk<T, F> {
     #[inline]
     fn next_back(&mut self) -> Option<T> {
-        let (first, last) = self.rest?;
-        self.rest =
-            (self.neighbours)(last).previous.expand().filter(|_| first != last).map(|back| (first, back));
+        let (first, last) = self.rest.first.expand().zip(self.rest.last.expand())?;
+        self.rest.last = (self.neighbours)(last).previous;
+        if first == last {
+            self.rest.first = None.into();
+        }
         Some(last)
     }
 }
@@ -83,7 +96,7 @@ impl Function {
     /// The blocks, in layout order.
     #[inline]
     pub fn blocks(&self) -> impl DoubleEndedIterator<Item = Block> + Clone {
-        Walk::new(self.block_order, |block| self.blocks[block].neighbours)
+        Walk { rest: self.block_order, neighbours: |block| self.blocks[block].neighbours }
     }
 
     /// The first block.
@@ -133,7 +146,7 @@ impl Function {
     /// The instructions of `block` in order, debug instructions and those inside bundles included.
     #[inline]
     pub fn insts(&self, block: Block) -> impl DoubleEndedIterator<Item = Inst> + Clone {
-        Walk::new(self.blocks[block].insts, |inst| self.insts[inst].neighbours)
+        Walk { rest: self.blocks[block].insts, neighbours: |inst| self.insts[inst].neighbours }
     }
 
     /// The instructions of all blocks, in layout order.
@@ -202,13 +215,14 @@ impl Function {
         let (block, next) = self.resolve(position);
         if next != Some(inst) {
             self.unlink_inst(inst);
-            self.link_inst(inst, block, next);
+            let position = next.map_or(Position::End(block), Position::Before);
+            self.link_inst(inst, position).apply_to(&mut self.insts[inst]);
         }
     }
 
     /// The block of `position` and the instruction after it.
     #[inline]
-    pub(super) fn resolve(&self, position: Position) -> (Block, Option<Inst>) {
+    fn resolve(&self, position: Position) -> (Block, Option<Inst>) {
         match position {
             Position::Before(inst) => (self.block_of(inst), Some(inst)),
             Position::After(inst) => (self.block_of(inst), self.next_inst(inst)),
@@ -224,16 +238,23 @@ impl Function {
         *next.map_or(&mut ends.last, |inst| &mut self.insts[inst].neighbours.previous) = previous.into();
     }
 
-    /// An instruction that lands inside a bundle joins it.
+    /// Makes the neighbours of `position` lead to `inst`. An instruction that lands inside a bundle joins it.
     #[inline(always)]
-    pub(super) fn link_inst(&mut self, inst: Inst, block: Block, next: Option<Inst>) {
-        let previous = next.map_or(self.last_inst(block), |next| self.previous_inst(next));
-        let inside =
-            next.is_some_and(|next| self.info(next).flags.contains(InstFlags::BUNDLED_WITH_PREVIOUS));
-        self.insts[inst].block = block;
-        self.insts[inst].info.flags.set(InstFlags::BUNDLED, inside);
-        self.join_insts(block, previous, Some(inst));
-        self.join_insts(block, Some(inst), next);
+    pub(super) fn link_inst(&mut self, inst: Inst, position: Position) -> Place {
+        let (block, next) = self.resolve(position);
+        let (back, is_inside_bundle) = match next {
+            Some(next) => {
+                let next = &mut self.insts[next];
+                (&mut next.neighbours.previous, next.info.flags.contains(InstFlags::BUNDLED_WITH_PREVIOUS))
+            }
+            None => (&mut self.blocks[block].insts.last, false),
+        };
+        let previous = std::mem::replace(back, inst.into());
+        match previous.expand() {
+            Some(previous) => self.insts[previous].neighbours.next = inst.into(),
+            None => self.blocks[block].insts.first = inst.into(),
+        }
+        Place { block, neighbours: Neighbours { previous, next: next.into() }, is_inside_bundle }
     }
 
     pub(super) fn unlink_inst(&mut self, inst: Inst) {

@@ -28,6 +28,7 @@ pub use builder::{Cursor, InstBuilder};
 pub use debug::{DebugPhi, DebugSubstitution};
 pub use frame::{JumpTable, StackKind, StackObject, StackSlot};
 pub use function::{Attributes, Function, Properties};
+pub(crate) use inst::MAX_OPERANDS;
 pub use inst::{Family, Inst, InstFlags, InstInfo, MemFlags, MemOperand};
 pub use layout::Position;
 pub use operand::{Address, AddressBase, Operand, RegFlags, RegMask, RegOperand};

@@ -21,9 +21,6 @@ impl Payload {
     }
 }
 
-/// Marks the start of a text that is in the lasting file.
-const IN_FILE: u32 = 1 << 31;
-
 #[derive(Clone, Copy)]
 struct Entry {
     start: u32,
@@ -33,9 +30,8 @@ struct Entry {
 
 #[derive(Clone, Default)]
 pub(super) struct Payloads {
+    /// Copies, since reading a large file again when it is printed misses the cache each time.
     text: String,
-    /// The file that the function was read from, if it is never freed. Text from there is not copied.
-    lasting_file: &'static str,
     entries: Vec<Entry>,
     interned: HashTable<(Payload, u64)>,
     hasher: DefaultHashBuilder,
@@ -44,33 +40,24 @@ pub(super) struct Payloads {
 impl Payloads {
     pub fn reserve(&mut self, count: usize) {
         self.entries.reserve(count);
-        if self.lasting_file.is_empty() {
-            self.text.reserve(96 * count);
-        }
+        self.text.reserve(96 * count);
+    }
+
+    pub fn clear(&mut self) {
+        self.text.clear();
+        self.entries.clear();
+        // Clearing a table takes time in proportion to its room.
+        self.interned = HashTable::new();
     }
 }
 
 impl Function {
-    /// Lets payloads point into `file`, which is below 2 GiB. There must be none yet.
-    pub(crate) fn borrow_payloads_from(&mut self, file: &'static str) {
-        self.payloads.lasting_file = file;
-    }
-
     /// Stores a payload that is never compared with another. `handle` is 0 outside LLVM.
     #[inline]
     pub fn add_payload(&mut self, text: &str, handle: u64) -> Payload {
         let pool = &mut self.payloads;
-        let offset = text.as_ptr().addr().wrapping_sub(pool.lasting_file.as_ptr().addr());
-        let start = if offset < pool.lasting_file.len()
-            && text.len() <= pool.lasting_file.len() - offset
-            && !text.is_empty()
-        {
-            offset as u32 | IN_FILE
-        } else {
-            pool.text.push_str(text);
-            (pool.text.len() - text.len()) as u32
-        };
-        pool.entries.push(Entry { start, length: text.len() as u32, handle });
+        pool.entries.push(Entry { start: pool.text.len() as u32, length: text.len() as u32, handle });
+        pool.text.push_str(text);
         Payload::from_u32(pool.entries.len() as u32 - 1)
     }
 
@@ -92,9 +79,7 @@ impl Function {
     #[inline]
     pub fn payload_text(&self, payload: Payload) -> &str {
         let Entry { start, length, .. } = self.payloads.entries[payload.as_u32() as usize];
-        let pool = if start & IN_FILE == 0 { &self.payloads.text } else { self.payloads.lasting_file };
-        let start = (start & !IN_FILE) as usize;
-        &pool[start..start + length as usize]
+        &self.payloads.text[start as usize..][..length as usize]
     }
 
     /// The handle that `payload` was stored with.

@@ -43,13 +43,18 @@ impl Function {
     pub fn create_vreg(&mut self, class: impl Into<Option<RegClass>>) -> Reg {
         self.properties -= Properties::NO_VREGS;
         if let Some(lists) = self.use_lists.get_mut() {
-            lists.add_virtual_register();
+            lists.add_virtual_registers(1);
         }
         self.registers.classes.push(class.into()).into()
     }
 
-    pub(crate) fn reserve_vregs(&mut self, count: usize) {
-        self.registers.classes.reserve(count);
+    /// Gives a function without virtual registers one for each of `classes`.
+    pub(crate) fn create_first_vregs(&mut self, classes: Vec<Option<RegClass>>) {
+        self.properties.set(Properties::NO_VREGS, classes.is_empty());
+        if let Some(lists) = self.use_lists.get_mut() {
+            lists.add_virtual_registers(classes.len());
+        }
+        self.registers.classes = classes.into();
     }
 
     /// All virtual registers, unused ones included, in the order of creation.

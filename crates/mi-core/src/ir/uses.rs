@@ -72,8 +72,21 @@ impl UseLists {
         lists
     }
 
-    pub fn add_virtual_register(&mut self) {
-        self.heads.push(EMPTY);
+    /// Makes them the lists of an empty function.
+    pub fn clear(&mut self) {
+        self.links.clear();
+        self.heads.clear();
+        self.heads.resize(self.physical_count, EMPTY);
+        self.has_defined_part = false;
+    }
+
+    pub fn reserve(&mut self, operands: usize) {
+        self.links.reserve(operands);
+    }
+
+    #[inline]
+    pub fn add_virtual_registers(&mut self, count: usize) {
+        self.heads.resize(self.heads.len() + count, EMPTY);
     }
 
     #[inline]
@@ -82,10 +95,10 @@ impl UseLists {
     }
 
     /// Adds the next links, which are for `operands`.
-    #[inline(always)]
+    #[inline(never)]
     pub fn extend(&mut self, inst: Inst, operands: &[Operand]) {
         let start = self.links.len();
-        self.links.resize(start + operands.len(), UNLISTED);
+        self.links.extend(operands.iter().map(|_| UNLISTED));
         for (link, &operand) in (start..).zip(operands) {
             self.join(link, inst, operand);
         }
@@ -95,22 +108,22 @@ impl UseLists {
     pub fn join(&mut self, link: usize, inst: Inst, operand: Operand) {
         let Some(operand) = listed(operand) else { return };
         let (list, joining) = (self.head_index(operand.reg), link as u32);
-        let head = &mut self.heads[list];
-        head.def_count += u32::from(operand.is_def());
-        self.has_defined_part |= operand.sub.is_some() & operand.is_def() & operand.reg.is_virtual();
-        let (previous, next) = if head.first == END {
-            head.first = joining;
-            (joining, END)
+        let (head, links) = (&mut self.heads[list], self.links.as_mut_slice());
+        let (first, is_def) = (head.first, operand.is_def());
+        if is_def {
+            head.def_count += 1;
+            self.has_defined_part |= operand.sub.is_some() && operand.reg.is_virtual();
+        }
+        let (mut previous, mut next) = (joining, END);
+        if first != END {
+            previous = std::mem::replace(&mut links[first as usize].previous, joining);
+        }
+        if is_def || first == END {
+            (next, head.first) = (first, joining);
         } else {
-            let tail = std::mem::replace(&mut self.links[head.first as usize].previous, joining);
-            if operand.is_def() {
-                (tail, std::mem::replace(&mut head.first, joining))
-            } else {
-                self.links[tail as usize].next = joining;
-                (tail, END)
-            }
-        };
-        self.links[link] = Link { inst, previous, next };
+            links[previous as usize].next = joining;
+        }
+        links[link] = Link { inst, previous, next };
     }
 
     #[inline]
@@ -151,13 +164,21 @@ impl UseLists {
 /// `$noreg` has no list.
 #[inline]
 fn listed(operand: Operand) -> Option<RegOperand> {
-    operand.as_reg().filter(|operand| operand.reg.is_some())
+    match operand {
+        Operand::Reg(operand) if operand.reg.is_some() => Some(operand),
+        _ => None,
+    }
 }
 
 impl Function {
     #[inline]
     fn lists(&self) -> &UseLists {
         self.use_lists.get_or_init(|| UseLists::new(self))
+    }
+
+    /// Builds the lists now, so that each operand to come joins its own while it is in the cache.
+    pub(crate) fn start_use_lists(&mut self) {
+        self.lists();
     }
 
     /// The lists, for an edit that changes their order, unless there is no need to build them.

@@ -23,6 +23,7 @@ pub(super) enum Value {
 pub(super) struct Fields(pub Vec<(&'static str, Value)>);
 
 impl Fields {
+    #[inline]
     pub fn get(&self, key: &str) -> Option<&Value> {
         self.0.iter().find(|(name, _)| same(name.as_bytes(), key.as_bytes())).map(|(_, value)| value)
     }

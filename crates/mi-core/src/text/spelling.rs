@@ -4,7 +4,7 @@ use crate::bit_set;
 use crate::ir::{Block, BlockFlags, Function, InstFlags};
 
 /// The flags of an instruction, by bit. The two bundle bits are written as braces.
-const INST_FLAGS: [&str; 23] = [
+pub const INST_FLAGS: [&str; 23] = [
     "frame-setup",
     "frame-destroy",
     "",

@@ -2,7 +2,7 @@
 
 use crate::desc::{InstDesc, OperandDesc, Traits};
 use crate::ir::inline_asm;
-use crate::ir::{Function, Inst, Operand, RegFlags};
+use crate::ir::{Function, Inst, MAX_OPERANDS, Operand, RegFlags, RegOperand};
 use crate::op;
 use crate::refusal::Error;
 
@@ -20,6 +20,9 @@ fn fault(function: &Function, inst: Inst, complaint: std::fmt::Arguments<'_>) ->
 pub(crate) fn operands(function: &Function, inst: Inst) -> Result<(), Error> {
     let (opcode, desc, all) = (function.opcode(inst), function.desc(inst), function.operands(inst));
     let fault = |complaint: std::fmt::Arguments<'_>| fault(function, inst, complaint);
+    if all.len() > MAX_OPERANDS && opcode != op::PHI {
+        return fault(format_args!("has more operands than the limit of {MAX_OPERANDS}"));
+    }
     if !are_as_listed(desc, all) {
         explicit_operands(function, inst)?;
     }
@@ -28,6 +31,7 @@ pub(crate) fn operands(function: &Function, inst: Inst) -> Result<(), Error> {
         _ if opcode.is_shared() => shared_shape(function, inst)
             .map_or(Ok(()), |shape| fault(format_args!("must have the form `{shape}`"))),
         _ if !desc.has_implicit_operands() => Ok(()),
+        _ if matches!(all, [.., Operand::Reg(last)] if is_only_implicit(desc, *last)) => Ok(()),
         _ => missing_implicit(function, desc, all)
             .map_or(Ok(()), |missing| fault(format_args!("needs `{missing}`"))),
     }
@@ -47,6 +51,13 @@ fn are_as_listed(desc: InstDesc, all: &[Operand]) -> bool {
     };
     all.get(wanted).map_or(all.len() == wanted, |next| next.is_implicit())
         && desc.operands().zip(all).enumerate().all(fits)
+}
+
+/// Whether `last` is the only implicit operand that the opcode has.
+#[inline(always)]
+fn is_only_implicit(desc: InstDesc, last: RegOperand) -> bool {
+    let alike = if last.is_def() { desc.implicit_defs().next() } else { desc.implicit_uses().next() };
+    desc.implicit_defs().len() + desc.implicit_uses().len() == 1 && alike == Some(last.reg)
 }
 
 #[inline(never)]

@@ -4,7 +4,7 @@ use cranelift_entity::SecondaryMap;
 use smallvec::SmallVec;
 
 use crate::analysis::Dominators;
-use crate::ir::{Block, Function, Inst, Properties};
+use crate::ir::{Block, Function, Inst, Operand, Properties};
 use crate::op;
 use crate::refusal::Error;
 
@@ -24,7 +24,7 @@ pub fn phis(function: &Function, block: Block) -> Result<(), Error> {
         blocks
     };
     let mut predecessors = None;
-    for phi in function.phis(block) {
+    for phi in function.phis(block).filter(|&phi| !has_two_right_inputs(function, phi)) {
         let predecessors =
             predecessors.get_or_insert_with(|| sorted(&mut function.predecessors(block).iter().copied()));
         let inputs = sorted(&mut function.phi_inputs(phi).map(|(_, _, from)| from));
@@ -45,6 +45,16 @@ pub fn phis(function: &Function, block: Block) -> Result<(), Error> {
         }
     }
     Ok(())
+}
+
+/// Whether `phi` is of the commonest kind, with one input from each of two predecessors.
+fn has_two_right_inputs(function: &Function, phi: Inst) -> bool {
+    match (function.operands(phi), function.predecessors(function.block_of(phi))) {
+        (&[_, Operand::Reg(_), Operand::Block(first), Operand::Reg(_), Operand::Block(second)], from) => {
+            from == [first, second] || from == [second, first]
+        }
+        _ => false,
+    }
 }
 
 pub fn single_definitions(function: &Function) -> Result<(), Error> {

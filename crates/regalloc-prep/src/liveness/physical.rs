@@ -15,7 +15,8 @@ use smallvec::SmallVec;
 pub fn mark(function: &mut Function) {
     let (tables, reserved) = (function.tables(), function.reserved_registers());
     let values = vec![Value::default(); tables.register_count()];
-    let mut walk = Walk { function, tables, reserved, values, touched: Vec::new(), ended: RegSet::default() };
+    let (touched, written) = (Vec::with_capacity(64), Vec::with_capacity(16));
+    let mut walk = Walk { function, tables, reserved, values, touched, written };
     let mut next = walk.function.entry();
     while let Some(block) = next {
         walk.block(block);
@@ -31,18 +32,24 @@ struct Point {
 }
 
 /// What a register holds.
-#[derive(Clone, Copy, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Default)]
 struct Value {
     write: Option<Point>,
     /// The last read since that write.
     read: Option<Point>,
     /// The register that the last read or write named: this one, or one around it.
     named: Reg,
+    /// Whether it has no parts and was ended, which a second time would change nothing.
+    is_ended: bool,
 }
 
 impl Value {
     fn exists(self) -> bool {
         self.named.is_some()
+    }
+
+    fn is_like(self, other: Self) -> bool {
+        (self.write, self.read, self.named) == (other.write, other.read, other.named)
     }
 }
 
@@ -53,8 +60,8 @@ struct Walk<'f> {
     values: Vec<Value>,
     /// The registers that have a value.
     touched: Vec<Reg>,
-    /// The registers without parts whose value was ended, which a second time would change nothing.
-    ended: RegSet,
+    /// The registers that the current instruction writes.
+    written: Vec<Reg>,
 }
 
 impl Walk<'_> {
@@ -62,31 +69,39 @@ impl Walk<'_> {
         let (mut next, mut place) = (self.function.first_inst(block), NonZeroU32::MIN);
         while let Some(inst) = next {
             if !self.function.is_debug(inst) && !self.function.is_inside_bundle(inst) {
-                self.step(Point { place, inst });
+                if let Some(first) = self.function.operands(inst).iter().position(|operand| self.matters(operand)) {
+                    self.step(Point { place, inst }, first);
+                }
                 place = place.saturating_add(1);
             }
             next = self.function.next_inst(inst);
         }
-        self.leave(block);
+        if !self.touched.is_empty() {
+            self.leave(block);
+        }
     }
 
-    fn step(&mut self, point: Point) {
-        let matters = |operand: &Operand| match operand.as_reg() {
-            Some(operand) => operand.reg.is_physical() && !self.reserved.contains(operand.reg),
-            None => matches!(operand, Operand::RegMask(_)),
-        };
-        let Some(first) = self.function.operands(point.inst).iter().position(matters) else { return };
-        let mut written: SmallVec<[Reg; 8]> = SmallVec::new();
+    #[inline(always)]
+    fn matters(&self, operand: &Operand) -> bool {
+        let reg = operand.reg_or_none();
+        reg.is_physical() && !self.reserved.contains(reg) || matches!(operand, Operand::RegMask(_))
+    }
+
+    /// Passes an instruction, of whose operands none before `first` matters.
+    #[inline(never)]
+    fn step(&mut self, point: Point, first: usize) {
+        const FLAGS: RegFlags = RegFlags::KILL.union(RegFlags::DEAD);
         let mut masks: SmallVec<[RegMask; 2]> = SmallVec::new();
+        self.written.clear();
         for index in first..self.function.operands(point.inst).len() {
             match self.function.operands(point.inst)[index] {
                 Operand::RegMask(mask) => masks.push(mask),
-                Operand::Reg(operand)
-                    if operand.reg.is_physical() && !self.reserved.contains(operand.reg) =>
-                {
-                    self.function.set_reg_flags(point.inst, index, RegFlags::KILL | RegFlags::DEAD, false);
+                Operand::Reg(operand) if self.matters(&operand.into()) => {
+                    if operand.flags.intersects(FLAGS) {
+                        self.function.set_reg_flags(point.inst, index, FLAGS, false);
+                    }
                     if operand.is_def() {
-                        written.push(operand.reg);
+                        self.written.push(operand.reg);
                     } else if operand.reads() {
                         self.read(operand.reg, point);
                     }
@@ -94,30 +109,37 @@ impl Walk<'_> {
                 _ => {}
             }
         }
-        for mask in masks {
+        for &mask in masks.iter() {
             self.clobber(mask);
         }
-        for &reg in written.iter() {
-            self.end_with_parts(reg);
+        for index in 0..self.written.len() {
+            self.end_with_parts(self.written[index]);
         }
-        for reg in written {
-            self.update(reg, |_| Value { write: Some(point), read: None, named: reg });
+        for index in 0..self.written.len() {
+            let reg = self.written[index];
+            self.update(reg, |_| Value { write: Some(point), read: None, named: reg, is_ended: false });
         }
     }
 
+    #[inline]
     fn value(&self, reg: Reg) -> Value {
         self.values[reg.index()]
     }
 
     /// Changes the value of `reg` and of each of its parts.
+    #[inline]
     fn update(&mut self, reg: Reg, change: impl Fn(Value) -> Value) {
-        for part in std::iter::once(reg).chain(self.tables.sub_registers(reg)) {
-            let value = &mut self.values[part.index()];
+        let parts = self.tables.sub_registers(reg);
+        let mut update_one = |reg: Reg| {
+            let value = &mut self.values[reg.index()];
             if !value.exists() {
-                self.touched.push(part);
+                self.touched.push(reg);
             }
             *value = change(*value);
-            self.ended.remove(part);
+        };
+        update_one(reg);
+        for part in parts {
+            update_one(part);
         }
     }
 
@@ -134,7 +156,7 @@ impl Walk<'_> {
                 }
             }
         }
-        self.update(reg, |value| Value { read: Some(point), named: reg, ..value });
+        self.update(reg, |value| Value { read: Some(point), named: reg, is_ended: false, ..value });
     }
 
     /// Makes sure that an operand of `inst` writes exactly `reg`.
@@ -150,48 +172,60 @@ impl Walk<'_> {
         let is_lost = |reg: Reg| self.value(reg).exists() && self.function.clobbers(mask, reg);
         let mut widest: SmallVec<[Reg; 16]> = SmallVec::new();
         for &reg in self.touched.iter().filter(|&&reg| is_lost(reg)) {
-            let whole =
-                self.tables.super_registers(reg).filter(|&whole| is_lost(whole)).last().unwrap_or(reg);
+            let whole = self.tables.super_registers(reg).rfind(|&whole| is_lost(whole)).unwrap_or(reg);
             if !widest.contains(&whole) {
                 widest.push(whole);
             }
         }
-        for reg in widest {
+        for &reg in widest.iter() {
             self.end(reg);
         }
     }
 
-    /// Ends all values but those, such as the flags, that the allocator ignores and a successor lists.
+    /// Whether `reg` is one that the allocator ignores, such as the flags, and a successor of `block` lists it.
+    fn is_passed_on(&self, block: Block, reg: Reg) -> bool {
+        let lists_it = |successor: Block| {
+            let info = self.function.block(successor);
+            info.live_ins.iter().any(|live_in| live_in.reg == reg) && !info.flags.contains(BlockFlags::LANDING_PAD)
+        };
+        !self.tables.is_in_allocatable_class(reg) && self.function.successors(block).any(lists_it)
+    }
+
+    /// Ends all values but those that are passed on.
+    #[inline(never)]
     fn leave(&mut self, block: Block) {
-        if self.touched.is_empty() {
-            return;
-        }
-        let successors = self.function.successors(block).map(|successor| self.function.block(successor));
-        let passed_on: SmallVec<[Reg; 4]> = successors
-            .filter(|successor| !successor.flags.contains(BlockFlags::LANDING_PAD))
-            .flat_map(|successor| successor.live_ins.iter().map(|live_in| live_in.reg))
-            .filter(|&reg| !self.tables.is_in_allocatable_class(reg))
-            .collect();
-        self.touched.sort_unstable();
-        let ending = self.touched.iter().copied().filter(|reg| !passed_on.contains(reg));
-        let wholes: SmallVec<[Reg; 16]> =
-            ending.clone().filter(|&reg| self.value(reg).named == reg && self.is_uniform(reg)).collect();
+        let mut touched = std::mem::take(&mut self.touched);
+        touched.sort_unstable();
         // The parts of a register that was only used whole end with it.
-        let ends_alone =
-            |&reg: &Reg| self.value(reg).named == reg || !wholes.contains(&self.value(reg).named);
-        for reg in ending.filter(ends_alone).collect::<SmallVec<[Reg; 16]>>() {
-            if wholes.contains(&reg) { self.end(reg) } else { self.end_with_parts(reg) }
+        let mut wholes: SmallVec<[Reg; 16]> = SmallVec::new();
+        for &reg in &touched {
+            if self.value(reg).named == reg && self.is_uniform(reg) && !self.is_passed_on(block, reg) {
+                wholes.push(reg);
+            }
         }
-        for reg in self.touched.drain(..) {
+        for &reg in &touched {
+            let named = self.value(reg).named;
+            if wholes.contains(&named) {
+                if named == reg {
+                    self.end(reg);
+                }
+            } else if !self.is_passed_on(block, reg) {
+                self.end_with_parts(reg);
+            }
+        }
+        for reg in touched.drain(..) {
             self.values[reg.index()] = Value::default();
         }
+        self.touched = touched;
     }
 
     /// Whether nothing was done to a part of `reg` alone.
+    #[inline]
     fn is_uniform(&self, reg: Reg) -> bool {
-        self.tables.sub_registers(reg).all(|part| self.value(part) == self.value(reg))
+        self.tables.sub_registers(reg).all(|part| self.value(part).is_like(self.value(reg)))
     }
 
+    #[inline]
     fn end_with_parts(&mut self, reg: Reg) {
         self.end(reg);
         if !self.is_uniform(reg) {
@@ -213,41 +247,55 @@ impl Walk<'_> {
     /// Marks the last instruction that touched the value of `reg`, or any part of it, as its killer.
     fn kill(&mut self, reg: Reg) {
         let value = self.value(reg);
-        if let Some(last) = self.part_reads(reg).map(|(_, read)| read).chain(value.read.or(value.write)).max()
-        {
+        let mut last = value.read.or(value.write);
+        for (_, read) in self.part_reads(reg) {
+            last = last.max(Some(read));
+        }
+        if let Some(last) = last {
             self.flag(last.inst, RegOperand::read(reg), RegFlags::KILL);
         }
     }
 
+    #[inline]
     fn end(&mut self, reg: Reg) {
-        if self.ended.contains(reg) {
+        let value = &mut self.values[reg.index()];
+        if !value.exists() || value.is_ended {
             return;
-        } else if self.tables.sub_registers(reg).len() == 0 {
-            self.ended.insert(reg);
         }
-        match self.value(reg) {
+        let has_parts = self.tables.sub_registers(reg).len() > 0;
+        value.is_ended = !has_parts;
+        match *value {
             Value { read: Some(_), .. } => self.kill(reg),
             Value { write: Some(write), .. } => {
-                // The whole is dead. The widest parts that were read live on under their own names.
                 self.flag(write.inst, RegOperand::def(reg), RegFlags::DEAD);
-                let read: SmallVec<[Reg; 8]> = self.part_reads(reg).map(|(part, _)| part).collect();
-                for (index, &part) in read.iter().enumerate() {
-                    if !read[..index].iter().any(|&wider| self.tables.covers(wider, part)) {
-                        self.show_write(write.inst, part);
-                        self.kill(part);
-                    }
+                if has_parts {
+                    self.kill_parts(reg, write.inst);
                 }
             }
             _ => {}
         }
     }
 
+    /// The whole of `reg` is dead after `write`. The widest parts that were read live on under their own names.
+    #[inline(never)]
+    fn kill_parts(&mut self, reg: Reg, write: Inst) {
+        let read: SmallVec<[Reg; 8]> = self.part_reads(reg).map(|(part, _)| part).collect();
+        for (index, &part) in read.iter().enumerate() {
+            if !read[..index].iter().any(|&wider| self.tables.covers(wider, part)) {
+                self.show_write(write, part);
+                self.kill(part);
+            }
+        }
+    }
+
     /// Puts `flag` on the operand of `inst` that is like `wanted`, which is added if need be. A flag on a
     /// register speaks for its parts, so only the widest keeps it.
     fn flag(&mut self, inst: Inst, wanted: RegOperand, flag: RegFlags) {
+        let operands = self.function.operands(inst);
+        let first = operands.iter().position(|operand| operand.reg_or_none().is_physical()).unwrap_or(0);
         let mut found = false;
         let mut narrower: SmallVec<[usize; 4]> = SmallVec::new();
-        for index in 0..self.function.operands(inst).len() {
+        for index in first..operands.len() {
             let Some(operand) = self.function.reg_operand(inst, index) else { continue };
             if operand.is_def() != wanted.is_def() || operand.is_use() && operand.is_undef() {
                 continue;
@@ -269,7 +317,7 @@ impl Walk<'_> {
                 found = true;
             }
         }
-        for index in narrower.into_iter().rev() {
+        for &index in narrower.iter().rev() {
             if self.is_removable(inst, index) {
                 self.function.remove_operand(inst, index);
             } else {

@@ -13,6 +13,10 @@ pub fn remove(function: &mut Function, context: &mut Context<'_>) {
         context.add("unreachable blocks removed", removed);
     }
     for block in order {
+        // A PHI has an input for each predecessor.
+        if function.predecessors(block).windows(2).any(|pair| pair[0] != pair[1]) {
+            continue;
+        }
         let trivial: Vec<Inst> =
             function.phis(block).filter(|&phi| function.operands(phi).len() == 3).collect();
         let Some(last_phi) = trivial.first().and_then(|_| function.phis(block).last()) else { continue };

@@ -101,5 +101,8 @@ pub fn split_critical(
                 readers.reroute(input, from, middle, live.is_live_in(input.reg, join));
             }
         }
+        for &(_, middle) in &split {
+            readers.settle(middle);
+        }
     }
 }

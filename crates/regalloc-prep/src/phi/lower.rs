@@ -108,11 +108,12 @@ impl Lowering<'_, '_> {
         self.context.count("PHIs lowered");
 
         for &(input, from) in inputs.iter().rev() {
+            let is_undefined = self.is_undefined(input);
             if self.served[from].replace(phi) != Some(phi) && !is_filled {
-                self.fill(phi, carrier, (input, from))?;
+                self.fill(phi, carrier, (input, from), is_undefined)?;
             }
             let dies = self.readers.as_mut().is_some_and(|readers| readers.release(input, from));
-            if dies && !self.is_undefined(input) {
+            if dies && !is_undefined {
                 self.kill_at_last_read(input.reg, from);
             }
         }
@@ -131,7 +132,7 @@ impl Lowering<'_, '_> {
     }
 
     /// Gives `carrier` the value of one input.
-    fn fill(&mut self, phi: Inst, carrier: Reg, (input, from): Input) -> Result<(), Error> {
+    fn fill(&mut self, phi: Inst, carrier: Reg, (input, from): Input, is_undefined: bool) -> Result<(), Error> {
         let by_terminator = self.function.defs(input.reg).next();
         if let Some(def) = by_terminator.filter(|def| self.function.has_trait(def.inst, Traits::TERMINATOR)) {
             // Nothing can follow a terminator, so it has to write the carrier itself.
@@ -147,7 +148,7 @@ impl Lowering<'_, '_> {
             }
         }
         let position = self.copy_position(input.reg, from, self.function.block_of(phi));
-        if self.is_undefined(input) {
+        if is_undefined {
             Cursor::at(self.function, position)
                 .located_like(phi)
                 .build(op::IMPLICIT_DEF)

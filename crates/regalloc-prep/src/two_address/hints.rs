@@ -20,59 +20,53 @@ pub fn as_copy(function: &Function, inst: Inst) -> Option<(Reg, Reg)> {
         op::INSERT_SUBREG | op::SUBREG_TO_REG => 2,
         _ => return None,
     };
-    Some((function.reg_operand(inst, 0)?.reg, function.reg_operand(inst, source)?.reg))
+    let operands = function.operands(inst);
+    Some((operands.first()?.as_reg()?.reg, operands.get(source)?.as_reg()?.reg))
 }
 
-/// Each register's link to the next one of its chain, or `$noreg`.
-struct Chains(RegMap<Reg>);
-
-impl Chains {
-    /// The last virtual register of the chain from `start`. Links are shortened to lead straight there.
-    fn end(&mut self, start: Reg) -> Reg {
-        let links =
-            std::iter::successors(Some(start), |&reg| Some(self.0.get(reg)).filter(|next| next.is_virtual()));
-        // Code that is not in SSA form can close a cycle.
-        let end = links.take(self.0.capacity() + 1).last().unwrap_or(start);
-        let mut reg = start;
-        while reg != end {
-            reg = std::mem::replace(self.0.get_mut(reg), end);
-        }
-        end
-    }
+/// What is known of one register.
+#[derive(Clone, Copy, Default)]
+struct Links {
+    /// Its neighbours in its chain, or `$noreg`.
+    comes_from: Reg,
+    goes_to: Reg,
+    /// When it was linked to the physical register that it comes from.
+    linked_at: u32,
+    /// Whether its chain was followed before it met any copy.
+    is_explored: bool,
 }
 
 pub struct Hints {
-    comes_from: Chains,
-    goes_to: Chains,
+    links: RegMap<Links>,
     /// The physical registers that hold a value that was copied out, each with the time since when.
     intact: Vec<(Reg, u32)>,
-    /// When each virtual register was linked to a physical one.
-    linked_at: RegMap<u32>,
     time: u32,
     /// The instructions that a chain has entered at or after a copy. No second chain does.
     claimed: EntitySet<Inst>,
-    /// The registers whose chain was followed before it met any copy.
-    explored: RegMap<bool>,
 }
 
 impl Hints {
     pub fn new(function: &Function) -> Self {
-        Self {
-            comes_from: Chains(RegMap::new(function)),
-            goes_to: Chains(RegMap::new(function)),
-            intact: Vec::new(),
-            linked_at: RegMap::new(function),
-            time: 0,
-            claimed: EntitySet::new(),
-            explored: RegMap::new(function),
-        }
+        Self { links: RegMap::new(function), intact: Vec::new(), time: 0, claimed: EntitySet::with_capacity(function.inst_limit()) }
     }
 
     pub fn clear(&mut self) {
-        self.comes_from.0.clear();
-        self.goes_to.0.clear();
-        self.explored.clear();
+        self.links.clear();
         self.intact.clear();
+    }
+
+    /// What is known of the last virtual register of the chain from `start`, in the direction that `link`
+    /// picks. Links are shortened to lead straight there.
+    #[inline]
+    fn end(&mut self, start: Reg, link: impl Fn(&mut Links) -> &mut Reg) -> Links {
+        let next = |&reg: &Reg| Some(*link(&mut self.links.get(reg))).filter(|next| next.is_virtual());
+        // Code that is not in SSA form can close a cycle.
+        let end = std::iter::successors(Some(start), next).take(self.links.capacity() + 1).last().unwrap_or(start);
+        let mut reg = start;
+        while reg != end {
+            reg = std::mem::replace(link(self.links.get_mut(reg)), end);
+        }
+        self.links.get(end)
     }
 
     /// The physical register that `reg` came from, if nothing has overwritten it since.
@@ -80,23 +74,25 @@ impl Hints {
         if !reg.is_virtual() {
             return reg.is_some().then_some(reg);
         }
-        let first = self.comes_from.end(reg);
-        let (origin, time) = (self.comes_from.0.get(first), self.linked_at.get(first));
+        let Links { comes_from: origin, linked_at: time, .. } = self.end(reg, |links| &mut links.comes_from);
         self.intact.iter().any(|&(physical, since)| physical == origin && since <= time).then_some(origin)
     }
 
     /// The physical register that `reg` ends up in.
     pub fn destination(&mut self, reg: Reg) -> Option<Reg> {
-        let last =
-            if reg.is_virtual() { self.goes_to.end(reg) } else { return reg.is_some().then_some(reg) };
-        Some(self.goes_to.0.get(last)).filter(|destination| destination.is_physical())
+        if !reg.is_virtual() {
+            return reg.is_some().then_some(reg);
+        }
+        Some(self.end(reg, |links| &mut links.goes_to).goes_to).filter(|destination| destination.is_physical())
     }
 
+    #[inline]
     pub fn set_origin(&mut self, reg: Reg, source: Reg) {
-        *self.comes_from.0.get_mut(reg) = source;
+        let links = self.links.get_mut(reg);
+        links.comes_from = source;
         if source.is_physical() {
             self.time += 1;
-            *self.linked_at.get_mut(reg) = self.time;
+            links.linked_at = self.time;
             if !self.intact.iter().any(|&(physical, _)| physical == source) {
                 self.intact.push((source, self.time));
             }
@@ -108,6 +104,7 @@ impl Hints {
     }
 
     /// Starts a chain, if `inst` copies from a physical register.
+    #[inline]
     pub fn note_copy(&mut self, function: &Function, trail: &Trail, inst: Inst) {
         let Some((result, source)) = as_copy(function, inst) else { return };
         if self.claimed.insert(inst) && result.is_virtual() && source.is_physical() {
@@ -117,10 +114,14 @@ impl Hints {
     }
 
     /// Ends the chains that start in a register that `inst` overwrites.
+    #[inline]
     pub fn note_writes(&mut self, function: &Function, inst: Inst) {
-        if self.intact.is_empty() {
-            return;
+        if !self.intact.is_empty() {
+            self.forget_overwritten(function, inst);
         }
+    }
+
+    fn forget_overwritten(&mut self, function: &Function, inst: Inst) {
         let tables = function.tables();
         if function.opcode(inst) == op::COPY
             && let Some((result, source)) = as_copy(function, inst)
@@ -144,33 +145,41 @@ impl Hints {
     pub fn follow(&mut self, function: &Function, trail: &Trail, start: Reg) {
         let (mut reg, mut met_copy) = (start, false);
         while reg.is_virtual()
-            && let Some((inst, next)) = next_link(function, trail, reg)
+            && let Some(Step { inst, next, is_copy }) = next_step(function, trail, reg)
         {
-            met_copy |= as_copy(function, inst).is_some();
+            met_copy |= is_copy;
             if met_copy && !self.claimed.insert(inst) || trail.number(inst).is_some() {
                 break;
             }
-            if !self.goes_to.0.get(reg).is_some() {
-                *self.goes_to.0.get_mut(reg) = next;
+            let links = self.links.get_mut(reg);
+            if !links.goes_to.is_some() {
+                links.goes_to = next;
             }
+            links.is_explored |= !met_copy;
             if next.is_virtual() {
                 self.set_origin(next, reg);
             }
-            if !met_copy {
-                // The rest is linked already, and the walk renews each link when it gets there.
-                *self.explored.get_mut(reg) = true;
-                if self.explored.get(next) {
-                    break;
-                }
+            // The rest is linked already, and the walk renews each link when it gets there.
+            if !met_copy && self.links.get(next).is_explored {
+                break;
             }
             reg = next;
         }
     }
 }
 
-/// The instruction in which `reg` dies and the result that could take over its register, if all reads of
-/// `reg` are in the current block.
-fn next_link(function: &Function, trail: &Trail, reg: Reg) -> Option<(Inst, Reg)> {
+/// One step of a chain.
+struct Step {
+    /// The instruction in which a register dies.
+    inst: Inst,
+    /// The result that could take over its register.
+    next: Reg,
+    is_copy: bool,
+}
+
+/// The step after `reg`, if all reads of `reg` are in the current block.
+#[inline]
+fn next_step(function: &Function, trail: &Trail, reg: Reg) -> Option<Step> {
     let mut last: Option<(Inst, usize)> = None;
     for read in function.uses(reg).filter(|read| !read.operand.is_undef()) {
         if Some(function.block_of(read.inst)) != trail.block() {
@@ -181,11 +190,15 @@ fn next_link(function: &Function, trail: &Trail, reg: Reg) -> Option<(Inst, Reg)
         }
     }
     let (inst, index) = last?;
-    let result = as_copy(function, inst)
-        .map(|(result, _)| result)
-        .or_else(|| ties::result_tied_to(function, inst, reg))
+    if let Some((next, _)) = as_copy(function, inst) {
+        return Some(Step { inst, next, is_copy: true });
+    }
+    if !function.has_ties(inst) {
+        return None;
+    }
+    let next = ties::result_tied_to(function, inst, reg)
         .or_else(|| ties::result_tied_to(function, inst, commute_partner(function, inst, index, reg)?))?;
-    Some((inst, result))
+    Some(Step { inst, next, is_copy: false })
 }
 
 /// The last other register that `reg`, the operand at `index`, could change places with.

@@ -29,6 +29,7 @@ use mi_core::op;
 use mi_core::pass::{Context, Error, Pass, PassOption};
 use mi_core::target::Hooks;
 
+use crate::flags::kills;
 use crate::liveness::Liveness;
 use hints::Hints;
 use tie_order::TieOrder;
@@ -225,8 +226,8 @@ impl Walk<'_, '_> {
         }
         self.hints.follow(self.function, &self.trail, result);
         let commuted = self.commute(inst, tie);
-        if !commuted
-            && self.options.reschedules
+        let reschedules = self.options.reschedules && !commuted && !kills(self.function, inst, input);
+        if reschedules
             && let Some(next) = self.move_below_kill(inst, input)
         {
             return Outcome::Postponed(Some(next));
@@ -237,7 +238,7 @@ impl Walk<'_, '_> {
         if commuted {
             return Outcome::Tied(inst);
         }
-        if self.options.reschedules
+        if reschedules
             && let Some(kill) = self.move_kill_above(inst, input)
         {
             return Outcome::Postponed(Some(kill));

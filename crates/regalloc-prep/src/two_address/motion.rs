@@ -1,7 +1,7 @@
 //! Reordering a tied instruction and the last reader of its input, so that the input dies at the tie.
 
 use mi_core::desc::{Reg, Tables, Traits};
-use mi_core::ir::{Function, Inst, InstFlags, Position, RegOperand};
+use mi_core::ir::{Function, Inst, InstFlags, Operand, Position, RegOperand};
 use mi_core::op;
 use smallvec::SmallVec;
 
@@ -90,16 +90,21 @@ fn is_barrier(function: &Function, inst: Inst) -> bool {
 }
 
 fn uses(function: &Function, inst: Inst, reg: Reg) -> bool {
-    function.reg_operands(inst).any(|(_, operand)| operand.reg == reg && operand.is_use())
+    function.operands(inst).iter().any(|operand| matches!(operand, Operand::Reg(read) if read.reg == reg && read.is_use()))
 }
 
 /// The code after `start` up to the first instruction that `is_goal`, if that is near and no barrier
 /// comes first.
 fn path_to(function: &Function, start: Inst, window: usize, is_goal: impl Fn(Inst) -> bool) -> Option<Insts> {
     let is_code = |&inst: &Inst| !function.is_debug(inst) && function.opcode(inst) != op::PSEUDO_PROBE;
-    let code = function.insts_after(start).filter(is_code);
-    let length = code.clone().take(window).position(is_goal)? + 1;
-    code.take(length).map(|inst| (!is_barrier(function, inst)).then_some(inst)).collect()
+    let mut path = Insts::new();
+    for inst in function.insts_after(start).filter(is_code).take(window) {
+        path.push(inst);
+        if is_goal(inst) {
+            return path.iter().all(|&inst| !is_barrier(function, inst)).then_some(path);
+        }
+    }
+    None
 }
 
 /// The first of the debug instructions before `inst`, or else `inst`.
@@ -138,7 +143,7 @@ impl Walk<'_, '_> {
     /// first instruction that it crossed.
     pub(super) fn move_below_kill(&mut self, inst: Inst, input: Reg) -> Option<Inst> {
         let function = &*self.function;
-        if kills(function, inst, input) || !function.is_movable(inst) || is_barrier(function, inst) {
+        if !function.is_movable(inst) || is_barrier(function, inst) {
             return None;
         }
         let mut copied_to = Regs::new();
@@ -177,7 +182,7 @@ impl Walk<'_, '_> {
     /// Moves the instruction that kills `input` above `inst`, and returns it.
     pub(super) fn move_kill_above(&mut self, inst: Inst, input: Reg) -> Option<Inst> {
         let function = &*self.function;
-        if kills(function, inst, input) || is_barrier(function, inst) {
+        if is_barrier(function, inst) {
             return None;
         }
         let (path, kill) = self.path_to_rival(inst, input)?;

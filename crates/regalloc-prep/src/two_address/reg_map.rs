@@ -33,6 +33,7 @@ impl<T: Copy + Default> RegMap<T> {
         self.entries.len()
     }
 
+    #[inline]
     fn slot(&self, reg: Reg) -> usize {
         reg.index() + if reg.is_virtual() { self.physical_count } else { 0 }
     }
@@ -50,7 +51,7 @@ impl<T: Copy + Default> RegMap<T> {
         self.entries.resize(slot.max(self.expected) + 64, Default::default());
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn get_mut(&mut self, reg: Reg) -> &mut T {
         let slot = self.slot(reg);
         if slot >= self.entries.len() {

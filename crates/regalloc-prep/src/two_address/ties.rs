@@ -21,14 +21,15 @@ pub struct Tie {
 pub type Ties = SmallVec<[Tie; 2]>;
 
 impl Tie {
-    #[inline]
+    #[inline(always)]
     fn operands(self, function: &Function, inst: Inst) -> (RegOperand, RegOperand) {
-        let at = |index: usize| function.reg_operand(inst, index).unwrap_or(RegOperand::read(Reg::NONE));
+        let operands = function.operands(inst);
+        let at = |index: usize| operands[index].as_reg().unwrap_or(RegOperand::read(Reg::NONE));
         (at(self.result), at(self.input))
     }
 
     /// The result and the input.
-    #[inline]
+    #[inline(always)]
     pub fn registers(self, function: &Function, inst: Inst) -> (Reg, Reg) {
         let (result, input) = self.operands(function, inst);
         (result.reg, input.reg)
@@ -36,19 +37,17 @@ impl Tie {
 }
 
 /// The ties of `inst`, in the order of their inputs.
+#[inline]
 pub fn of(function: &Function, inst: Inst) -> impl Iterator<Item = Tie> {
-    let ties =
-        function.ties(inst).enumerate().filter_map(|(input, result)| Some(Tie { result: result?, input }));
-    ties.filter(move |tie| {
-        function.reg_operand(inst, tie.input).is_some_and(|input| input.is_use() && input.reg.is_some())
+    function.ties(inst).zip(function.operands(inst)).enumerate().filter_map(|(input, (result, operand))| {
+        let tie = Tie { result: result?, input };
+        operand.as_reg().is_some_and(|input| input.is_use() && input.reg.is_some()).then_some(tie)
     })
 }
 
 /// The result of `inst` that a read of `reg` is tied to.
+#[inline]
 pub fn result_tied_to(function: &Function, inst: Inst, reg: Reg) -> Option<Reg> {
-    if !function.has_ties(inst) {
-        return None;
-    }
     of(function, inst)
         .map(|tie| tie.registers(function, inst))
         .find(|&(_, input)| input == reg)
@@ -64,21 +63,33 @@ impl Walk<'_, '_> {
     /// The ties that need a copy. An undefined input needs none, and is renamed here.
     pub(super) fn open_ties(&mut self, inst: Inst) -> Ties {
         self.context.count("two-address instructions");
-        let mut open: Ties = of(self.function, inst).collect();
-        open.retain(|&mut tie| {
+        let (mut open, mut has_undefined) = (Ties::new(), false);
+        for tie in of(self.function, inst) {
             let (result, input) = tie.operands(self.function, inst);
-            if result.reg == input.reg || !input.is_undef() || result.sub.is_some() {
-                return result.reg != input.reg;
+            if result.reg != input.reg {
+                open.push(tie);
+                has_undefined |= input.is_undef();
             }
-            self.narrow(result.reg, input.reg);
-            self.function.set_operand(inst, tie.input, renamed(input, result.reg));
-            // Two reads of one undefined register still agree, which `x ^ x` relies on.
-            if !result.is_early_clobber() {
-                self.rename_untied_reads(inst, input, result.reg);
-            }
-            false
-        });
+        }
+        if has_undefined {
+            open.retain(|&mut tie| !self.rename_undefined(inst, tie));
+        }
         open
+    }
+
+    /// Satisfies `tie` if its input is undefined, and says whether it did.
+    fn rename_undefined(&mut self, inst: Inst, tie: Tie) -> bool {
+        let (result, input) = tie.operands(self.function, inst);
+        if !input.is_undef() || result.sub.is_some() {
+            return false;
+        }
+        self.narrow(result.reg, input.reg);
+        self.function.set_operand(inst, tie.input, renamed(input, result.reg));
+        // Two reads of one undefined register still agree, which `x ^ x` relies on.
+        if !result.is_early_clobber() {
+            self.rename_untied_reads(inst, input, result.reg);
+        }
+        true
     }
 
     /// Keeps `result` within the class of `input`, which is known to suit the operands that `result` takes.
@@ -91,7 +102,9 @@ impl Walk<'_, '_> {
     }
 
     fn rename_untied_reads(&mut self, inst: Inst, old: RegOperand, new: Reg) {
-        for index in 0..self.function.operands(inst).len() {
+        let operands = self.function.operands(inst);
+        let Some(first) = operands.iter().position(|operand| operand.reg_or_none() == old.reg) else { return };
+        for index in first..operands.len() {
             let is_alike = |read: &RegOperand| {
                 read.is_use()
                     && (read.reg, read.sub) == (old.reg, old.sub)
@@ -172,10 +185,9 @@ impl Walk<'_, '_> {
 
     /// Out of SSA form, the copy could overwrite another input.
     fn check_result_is_free(&self, inst: Inst, result: Reg) -> Result<(), Error> {
-        let tables = self.function.tables();
+        let overlaps = |reg: Reg| reg == result || result.is_physical() && self.function.tables().overlap(reg, result);
         let mut operands = self.function.reg_operands(inst).map(|(_, operand)| operand);
-        if result.is_some()
-            && !operands.any(|read| read.is_use() && read.reads() && tables.overlap(read.reg, result))
+        if result.is_some() && !operands.any(|read| overlaps(read.reg) && read.is_use() && read.reads())
         {
             return Ok(());
         }

@@ -2,30 +2,37 @@
 //!
 //! Instructions are numbered from 1 as the walk reaches them. One that the walk has passed never moves.
 
+use cranelift_entity::packed_option::PackedOption;
 use cranelift_entity::{EntitySet, SecondaryMap};
 use mi_core::desc::Reg;
-use mi_core::ir::{Block, Function, Inst};
+use mi_core::ir::{Block, Function, Inst, Operand};
 use mi_core::op;
 
 use super::reg_map::RegMap;
-
-/// The instructions of the block that write a register, passed or not.
-#[derive(Clone, Copy, Default)]
-enum Writers {
-    #[default]
-    None,
-    One(Inst),
-    Several,
-}
 
 #[derive(Clone, Copy, Default)]
 struct History {
     /// The numbers of passed instructions, or 0.
     first_read: u32,
     last_write: u32,
-    writers: Writers,
+    /// The instruction of the block that writes it, passed or not, or [`SEVERAL`].
+    writer: PackedOption<Inst>,
     /// The last writer in the block that is more than a copy.
-    computed_by: Option<Inst>,
+    computed_by: PackedOption<Inst>,
+}
+
+/// The id that stands for more than one writer. No function has so many instructions.
+const SEVERAL: u32 = u32::MAX - 1;
+
+impl History {
+    #[inline(always)]
+    fn add_writer(&mut self, function: &Function, inst: Inst) {
+        let is_rival = |other: Inst| other.as_u32() == SEVERAL || other != inst && !function.is_removed(other);
+        self.writer = if self.writer.expand().is_some_and(is_rival) { Inst::from_u32(SEVERAL) } else { inst }.into();
+        if !is_copy_like(function, inst) {
+            self.computed_by = inst.into();
+        }
+    }
 }
 
 pub struct Trail {
@@ -48,8 +55,8 @@ impl Trail {
     pub fn new(function: &Function) -> Self {
         Self {
             block: None,
-            skipped: EntitySet::new(),
-            numbers: SecondaryMap::new(),
+            skipped: EntitySet::with_capacity(2 * function.inst_limit()),
+            numbers: SecondaryMap::with_capacity(2 * function.inst_limit()),
             now: 0,
             inherited: None,
             histories: RegMap::new(function),
@@ -59,22 +66,23 @@ impl Trail {
     pub fn enter(&mut self, function: &Function, block: Block) {
         (self.block, self.now, self.inherited) = (Some(block), 0, None);
         self.histories.clear();
+        if self.numbers.is_empty() {
+            self.numbers.resize(function.inst_limit() * 3 / 2);
+        }
         for inst in function.insts(block) {
             self.add_writer(function, inst);
         }
     }
 
     /// Notes that `inst` is in the block.
+    #[inline]
     pub fn add_writer(&mut self, function: &Function, inst: Inst) {
-        for (_, def) in function.reg_operands(inst).filter(|(_, operand)| operand.is_def()) {
-            let history = self.histories.get_mut(def.reg);
-            history.writers = match history.writers {
-                Writers::None => Writers::One(inst),
-                Writers::One(other) if other == inst || function.is_removed(other) => Writers::One(inst),
-                _ => Writers::Several,
-            };
-            if !is_copy_like(function, inst) {
-                history.computed_by = Some(inst);
+        for operand in function.operands(inst) {
+            if let Operand::Reg(def) = operand
+                && def.is_def()
+                && def.reg.is_some()
+            {
+                self.histories.get_mut(def.reg).add_writer(function, inst);
             }
         }
     }
@@ -97,7 +105,9 @@ impl Trail {
 
     fn record_as(&mut self, function: &Function, inst: Inst, number: u32) {
         self.numbers[inst] = number;
-        for (_, operand) in function.reg_operands(inst) {
+        // Only virtual registers are asked about.
+        for operand in function.operands(inst) {
+            let Some(operand) = operand.as_reg().filter(|operand| operand.reg.is_virtual()) else { continue };
             let history = self.histories.get_mut(operand.reg);
             if operand.is_def() {
                 history.last_write = history.last_write.max(number);
@@ -160,11 +170,11 @@ impl Trail {
 
     /// The instruction of the block that writes `reg`, if just one does.
     pub fn only_writer(&self, reg: Reg) -> Option<Inst> {
-        if let Writers::One(inst) = self.histories.get(reg).writers { Some(inst) } else { None }
+        self.histories.get(reg).writer.expand().filter(|writer| writer.as_u32() != SEVERAL)
     }
 
     /// The last instruction of the block that writes `reg` and is more than a copy.
     pub fn computed_by(&self, reg: Reg) -> Option<Inst> {
-        self.histories.get(reg).computed_by
+        self.histories.get(reg).computed_by.expand()
     }
 }

@@ -106,7 +106,6 @@ impl Printer<'_> {
         self.out.name(&function.tables().raw.opcode_names, opcode.index()).text(" ");
 
         // Each item ends with a separator, and the last one is taken back.
-        let start = self.out.len();
         if spells_ties || function.is_generic() || opcode.is_shared() && !matches!(opcode, op::COPY | op::PHI)
         {
             self.annotated_operands(inst, results, condition, spells_ties);
@@ -116,13 +115,14 @@ impl Printer<'_> {
                 self.out.text(", ");
             }
         }
-        if info.attachments.is_some() | (info.debug_number != 0) | info.location.is_some() {
+        let has_trailers = info.attachments.is_some() | (info.debug_number != 0) | info.location.is_some();
+        if has_trailers {
             self.trailers(info);
         }
-        self.out.retract(if self.out.len() == start { " ".len() } else { ", ".len() });
+        self.out.retract(if has_trailers | (results < operands.len()) { ", ".len() } else { " ".len() });
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn memory_operands(&mut self, inst: Inst) {
         let function = self.function;
         for (index, access) in function.memory(inst).iter().enumerate() {

@@ -18,54 +18,70 @@ const BATCH: usize = 1024;
 const PIECE: usize = 128;
 
 /// How much text is kept before it goes to a sink.
-const WINDOW: usize = 1 << 16;
+const WINDOW: usize = 1 << 15;
 
 /// Takes the text in pieces.
 pub type Sink<'a> = &'a mut dyn FnMut(&[u8]);
 
 /// Short pieces gather in an array, where each costs one comparison and one copy of a fixed size.
 pub struct Out<'a> {
-    sink: Option<Sink<'a>>,
-    /// How much text the sink has taken.
-    sunk: usize,
-    earlier: Vec<u8>,
-    batch: [u8; BATCH + PIECE],
+    /// Both are apart, so that the compiler can keep `gathered` in a register while it writes to them.
+    batch: Box<[u8; BATCH + PIECE]>,
+    earlier: Box<Earlier<'a>>,
     /// How much of `batch` is text.
     gathered: usize,
     /// Where the last line that was begun with [`Out::new_line`] starts.
     line_start: usize,
 }
 
+/// The text before the batch.
+struct Earlier<'a> {
+    sink: Option<Sink<'a>>,
+    /// How much of it the sink has taken.
+    sunk: usize,
+    kept: Vec<u8>,
+}
+
+impl Earlier<'_> {
+    #[cold]
+    #[inline(never)]
+    fn append(&mut self, text: &[u8]) {
+        self.kept.extend_from_slice(text);
+        if let Some(sink) = self.sink.as_mut().filter(|_| self.kept.len() > WINDOW - WINDOW / 16) {
+            sink(&self.kept);
+            self.sunk += self.kept.len();
+            self.kept.clear();
+        }
+    }
+}
+
 impl<'a> Out<'a> {
-    pub fn new(earlier: Vec<u8>) -> Self {
-        Self { sink: None, sunk: 0, line_start: earlier.len(), earlier, batch: [0; _], gathered: 0 }
+    pub fn new(kept: Vec<u8>) -> Self {
+        let (line_start, earlier) = (kept.len(), Box::new(Earlier { sink: None, sunk: 0, kept }));
+        Self { batch: Box::new([0; _]), earlier, gathered: 0, line_start }
     }
 
     pub fn with_sink(sink: Sink<'a>) -> Self {
-        Self { sink: Some(sink), ..Self::new(Vec::with_capacity(WINDOW)) }
+        let mut out = Self::new(Vec::with_capacity(WINDOW));
+        out.earlier.sink = Some(sink);
+        out
     }
 
     /// The text that no sink has taken.
     pub fn finish(&mut self) -> Vec<u8> {
         self.flush();
-        std::mem::take(&mut self.earlier)
+        std::mem::take(&mut self.earlier.kept)
     }
 
-    #[cold]
-    #[inline(never)]
+    #[inline(always)]
     fn flush(&mut self) {
-        self.earlier.extend_from_slice(&self.batch[..self.gathered]);
+        self.earlier.append(&self.batch[..self.gathered]);
         self.gathered = 0;
-        if let Some(sink) = self.sink.as_mut().filter(|_| self.earlier.len() > WINDOW - WINDOW / 16) {
-            sink(&self.earlier);
-            self.sunk += self.earlier.len();
-            self.earlier.clear();
-        }
     }
 
     #[inline(always)]
     pub fn len(&self) -> usize {
-        self.sunk + self.earlier.len() + self.gathered
+        self.earlier.sunk + self.earlier.kept.len() + self.gathered
     }
 
     /// Where the next piece goes.
@@ -92,7 +108,7 @@ impl<'a> Out<'a> {
             self.room(text.len())[..text.len()].copy_from_slice(text);
         } else {
             self.flush();
-            self.earlier.extend_from_slice(text);
+            self.earlier.append(text);
         }
         self
     }
@@ -109,7 +125,7 @@ impl<'a> Out<'a> {
         if self.gathered > 0 {
             self.flush();
         }
-        &self.earlier
+        &self.earlier.kept
     }
 
     /// Writes text that is usually short, without calling `memcpy`.
@@ -151,15 +167,18 @@ impl<'a> Out<'a> {
         let value: u64 = value.into();
         match usize::try_from(value).ok().and_then(|value| DIGITS.get(value)) {
             Some((digits, count)) => self.prefix(digits, usize::from(*count)),
-            None => self.long_number(value),
+            None => {
+                self.long_number(value);
+                self
+            }
         }
     }
 
     #[inline(never)]
-    fn long_number(&mut self, value: u64) -> &mut Self {
+    fn long_number(&mut self, value: u64) {
         let (digits, count) = DIGITS[(value % 10_000) as usize];
         let padded = u32::from_le_bytes(digits) << (32 - 8 * count) | u32::from_le_bytes(*b"0000");
-        self.unsigned(value / 10_000).prefix(&padded.to_le_bytes(), 4)
+        self.unsigned(value / 10_000).prefix(&padded.to_le_bytes(), 4);
     }
 
     #[inline(always)]

@@ -13,6 +13,9 @@ use crate::ir::{Block, Edge, Inst, InstFlags, LiveIn, MemOperand, Operand, Paylo
 use crate::text::error::{Error, Result};
 use crate::text::spelling::{BLOCK_FLAGS, is_name_byte};
 
+/// Few lines are shorter.
+pub const LINE_BYTES: usize = 48;
+
 const ATTRIBUTES_WITH_VALUES: [&str; 5] =
     ["ir-block-address-taken", "align", "call-frame-size", "bbsections", "bb_id"];
 
@@ -25,6 +28,8 @@ pub struct Parser<'a, 's> {
     pub operands: Vec<Operand>,
     pub ties: Vec<(usize, usize, usize)>,
     pub memory: Vec<MemOperand>,
+    /// Where its flags start, or else its opcode.
+    pub opcode_offset: usize,
     repeats: Option<Repeats>,
     hasher: DefaultHashBuilder,
 }
@@ -38,20 +43,17 @@ impl<'a, 's> Parser<'a, 's> {
             operands: Vec::new(),
             ties: Vec::new(),
             memory: Vec::new(),
+            opcode_offset: 0,
             repeats: None,
             hasher: DefaultHashBuilder::default(),
         }
     }
 
     pub fn body(&mut self) -> Result<()> {
-        /// Few lines are shorter.
-        const LINE_BYTES: usize = 48;
         let lines = self.lexer.rest().len() / LINE_BYTES;
-        // Enough for passes to add to.
-        let room = lines.max(self.scope.least_room);
-        self.scope.function.reserve(3 * room, 9 * room);
-        let block_count = (room / 6).min(1024);
+        let block_count = (lines / 6).min(1024);
         self.scope.reserve_blocks(block_count);
+        self.operands.reserve(16);
         self.repeats = Repeats::new(&self.scope.function, lines);
         // Edges are added at the end, when each block's place is known, and in the order of the text.
         let mut blocks: Vec<(Block, Option<std::ops::Range<usize>>)> = Vec::with_capacity(block_count);
@@ -76,18 +78,20 @@ impl<'a, 's> Parser<'a, 's> {
         let function = &mut self.scope.function;
         function.settle_block_numbers();
         for (block, listed) in blocks {
-            let guessed = || {
-                function
-                    .guess_successors(block)
-                    .into_iter()
-                    .map(|to| Edge { to, probability: Probability::UNKNOWN })
-            };
-            let edges: smallvec::SmallVec<[Edge; 4]> = listed
-                .map_or_else(|| guessed().collect(), |range| smallvec::SmallVec::from_slice(&edges[range]));
-            for edge in edges.iter() {
-                function.add_edge(block, edge.to, edge.probability);
+            match listed {
+                Some(range) => {
+                    for edge in &edges[range] {
+                        function.add_edge(block, edge.to, edge.probability);
+                    }
+                }
+                None => {
+                    for to in function.guess_successors(block) {
+                        function.add_edge(block, to, Probability::UNKNOWN);
+                    }
+                }
             }
-            if !self.scope.verbatim || edges.iter().all(|edge| edge.probability == Probability(0)) {
+            let is_unweighted = |edge: &Edge| edge.probability == Probability(0);
+            if !self.scope.verbatim || function.edges(block).iter().all(is_unweighted) {
                 function.normalize_probabilities(block);
             }
         }
@@ -103,6 +107,9 @@ impl<'a, 's> Parser<'a, 's> {
                 continue;
             }
             let inst = self.instruction_or_repeat(block)?;
+            if open_bundle.is_none() && self.lexer.at_line_end() {
+                continue;
+            }
             let function = &mut self.scope.function;
             if let Some(previous) = function.previous_inst(inst).filter(|_| open_bundle.is_some()) {
                 function.info_mut(previous).flags |= InstFlags::BUNDLED_WITH_NEXT;
@@ -118,7 +125,7 @@ impl<'a, 's> Parser<'a, 's> {
         open_bundle.map_or(Ok(()), |at| Err(Error::at(at, 1, "this bundle has no closing `}`")))
     }
 
-    #[inline]
+    #[inline(always)]
     fn instruction_or_repeat(&mut self, block: Block) -> Result<Inst> {
         let start = self.lexer.at;
         let (mut slot, mut head, mut has_memory) = (0, &[][..], false);
@@ -236,6 +243,10 @@ impl<'a, 's> Parser<'a, 's> {
                 return Err(Error::at(at, name.len(), "expected the name of an IR block after the dot"));
             }
             self.scope.function.block_mut(block).ir_block = Some(self.scope.function.add_payload(name, 0));
+        }
+        if let Some(name) = self.plain_label_end() {
+            self.scope.function.block_mut(block).ir_block = Some(self.scope.function.add_payload(name, 0));
+            return Ok(block);
         }
         self.lexer.skip_spaces();
         if self.lexer.eat(b'(') {

@@ -2,7 +2,7 @@
 
 use super::body::Parser;
 use crate::desc::Opcode;
-use crate::ir::{Block, Function, Inst, InstFlags, InstInfo, Position, RegFlags};
+use crate::ir::{Block, Function, Inst, InstFlags, InstInfo, MAX_OPERANDS, Position, RegFlags};
 use crate::text::error::{Error, Result};
 use crate::text::spelling;
 use crate::{op, verify};
@@ -21,6 +21,9 @@ const ATTACHMENTS: [&str; 7] = [
 /// Makes the tie that is spelt out at `offset`.
 #[inline(never)]
 fn tie(function: &mut Function, inst: Inst, (def, input): (usize, usize), offset: usize) -> Result<()> {
+    if input >= MAX_OPERANDS || def >= MAX_OPERANDS {
+        return Err(Error::at(offset, 8, format!("this tie is past the limit of {MAX_OPERANDS} operands")));
+    }
     let is_free = function.tied_operand(inst, def).is_none_or(|partner| partner == input);
     if !is_free || !function.reg_operand(inst, def).is_some_and(|def| def.is_def()) {
         return Err(Error::at(
@@ -40,18 +43,19 @@ impl Parser<'_, '_> {
         let mut info = InstInfo { source_offset: self.lexer.at as u32, ..InstInfo::default() };
         self.operands.clear();
         self.ties.clear();
-        self.results()?;
-        let opcode_offset = self.lexer.at;
-        let opcode =
-            self.plain_opcode(&mut info.flags).map_or_else(|| self.flagged_opcode(&mut info.flags), Ok)?;
+        let opcode;
+        (opcode, info.flags) = match self.plain_start() {
+            Some(start) => start,
+            None => self.any_start()?,
+        };
         let mut attachments = String::new();
-        while !self.plain_operands(RegFlags::empty())
+        while !self.plain_operands()
             && !matches!(self.lexer.peek(), b'\n' | b':' | b'{' | b'}')
             && self.other_item(opcode, &mut info, &mut attachments)?
         {}
 
         if self.scope.is_old {
-            self.upgrade(opcode, opcode_offset)?;
+            self.upgrade(opcode, self.opcode_offset)?;
         }
         // As in llc, explicit operands go before implicit ones wherever they were written.
         if !self.scope.from_llc && self.ties.is_empty() && !matches!(opcode, op::INLINEASM | op::INLINEASM_BR)
@@ -61,10 +65,12 @@ impl Parser<'_, '_> {
         let function = &mut self.scope.function;
         info.attachments = (!attachments.is_empty()).then(|| function.add_payload(&attachments, 0));
         let inst = function.insert_with_info(Position::End(block), opcode, &self.operands, info);
-        self.ties.iter().try_for_each(|&(def, input, offset)| tie(function, inst, (def, input), offset))?;
+        for &(def, input, offset) in &self.ties {
+            tie(function, inst, (def, input), offset)?;
+        }
         let name_length = || function.tables().opcode_name(opcode).len();
         verify::operands(function, inst)
-            .map_err(|fault| Error::at(opcode_offset, name_length(), fault.message))?;
+            .map_err(|fault| Error::at(self.opcode_offset, name_length(), fault.message))?;
         Ok(inst)
     }
 
@@ -78,13 +84,18 @@ impl Parser<'_, '_> {
         Ok(self.lexer.eat(b','))
     }
 
+    /// The results, the flags and the opcode, however they are spelt.
+    #[inline(never)]
+    fn any_start(&mut self) -> Result<(Opcode, InstFlags)> {
+        self.operands.clear();
+        self.results()?;
+        self.opcode_offset = self.lexer.at;
+        self.flagged_opcode()
+    }
+
     /// The registers before the `=`, if there are any.
-    #[inline]
     fn results(&mut self) -> Result<()> {
-        if self.lexer.peek().is_ascii_uppercase() {
-            return Ok(());
-        }
-        while !self.plain_operands(RegFlags::DEF) {
+        loop {
             let flags = self.register_flags();
             if flags.is_none() && self.operands.is_empty() && !matches!(self.lexer.peek(), b'%' | b'$' | b'_')
             {
@@ -99,13 +110,12 @@ impl Parser<'_, '_> {
         self.lexer.expect(b'=')
     }
 
-    #[inline(never)]
-    fn flagged_opcode(&mut self, flags: &mut InstFlags) -> Result<Opcode> {
-        let tables = self.tables;
+    fn flagged_opcode(&mut self) -> Result<(Opcode, InstFlags)> {
+        let (tables, mut flags) = (self.tables, InstFlags::empty());
         loop {
             let (start, name) = (self.lexer.at, self.lexer.word());
             if let Some(opcode) = tables.find_opcode(name) {
-                return Ok(opcode);
+                return Ok((opcode, flags));
             }
             let Some((_, flag)) = spelling::inst_flags().find(|(flag, _)| *flag == name) else {
                 let kind = format!("{} opcode", self.scope.function.target().name());
@@ -121,7 +131,7 @@ impl Parser<'_, '_> {
                     _ => Error::unknown(start, &kind, name, valid),
                 });
             };
-            *flags |= flag;
+            flags |= flag;
         }
     }
 

@@ -161,12 +161,12 @@ pub fn defined_name(line: &str) -> Option<Cow<'_, str>> {
 /// Whether each line is empty or indented, and ends with a bare LF. The last one is not empty.
 fn is_tidy(lines: &str) -> bool {
     let is_flaw = |((first, second), third): ((u8, u8), u8)| {
-        let is_unindented = (first == b'\n') & (second != b'\n') & ((second != b' ') | (third != b' '));
-        is_unindented | (second == b'\r') & (third == b'\n')
+        (first == b'\n') & (second != b'\n') & ((second != b' ') | (third != b' '))
     };
     let from = |start: usize| lines.as_bytes().get(start..).unwrap_or_default().iter().copied();
     // Without an early exit, the compiler uses vector instructions.
-    let has_flaw = from(0).zip(from(1)).zip(from(2)).fold(false, |found, bytes| found | is_flaw(bytes));
+    let has_flaw = from(0).zip(from(1)).zip(from(2)).fold(false, |found, bytes| found | is_flaw(bytes))
+        || memchr::memchr_iter(b'\r', lines.as_bytes()).any(|at| lines[at..].starts_with("\r\n"));
     let starts_well = lines.starts_with("  ") || lines.starts_with('\n');
     !has_flaw && starts_well && lines.ends_with('\n') && !lines.ends_with("\n\n")
 }

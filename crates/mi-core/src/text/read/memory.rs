@@ -22,6 +22,20 @@ impl Parser<'_, '_> {
 
     fn memory_operand(&mut self) -> Result<MemOperand> {
         let start = self.lexer.at;
+        if self.scope.from_llc
+            && let Some(flags) = self.plain_access()
+        {
+            self.lexer.close_bracket(start, b'(', b')')?;
+            let payload = self.scope.function.add_payload(self.lexer.since(start), 0);
+            self.lexer.skip_spaces();
+            return Ok(MemOperand::new(flags, payload));
+        }
+        self.any_memory_operand()
+    }
+
+    #[inline(never)]
+    fn any_memory_operand(&mut self) -> Result<MemOperand> {
+        let start = self.lexer.at;
         if self.lexer.peek() != b'(' {
             return Err(self.lexer.expected("a memory operand in parentheses"));
         }

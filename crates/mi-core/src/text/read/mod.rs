@@ -31,6 +31,7 @@ use super::{Module, print};
 use crate::ir::{Attributes, Function};
 use crate::nearest_name;
 use crate::target::{Subtarget, Target};
+use body::LINE_BYTES;
 use documents::Document;
 use ir_section::{IrSection, Signature, offset_in};
 use scope::Scope;
@@ -38,8 +39,6 @@ use yaml::Node;
 
 /// Offsets are kept in 32 bits.
 const MAX_FILE_SIZE: usize = 1 << 31;
-/// The lines that each function gets room for, if they are read one at a time. Few have more.
-const COMMON_ROOM: usize = 2560;
 
 /// What all functions with one signature share.
 type Shared = (Arc<Subtarget>, Arc<Attributes>);
@@ -57,14 +56,15 @@ struct Known<'a> {
 /// A MIR file whose functions have been found but not yet read.
 pub struct Source<'a> {
     text: &'a str,
-    /// The same text if it is never freed, and else nothing.
-    lasting_text: &'static str,
     reader: Reader,
     target: &'static dyn Target,
     triple: String,
     ir: Option<IrSection<'a>>,
     documents: Vec<Document>,
+    /// The lines that each function gets room for: those of the longest, if they are read one at a time.
+    common_room: usize,
     shared: Mutex<Known<'a>>,
+    recycled: Mutex<Vec<Function>>,
 }
 
 impl Reader {
@@ -107,24 +107,21 @@ impl Reader {
         });
         let own_triple = ir.as_ref().and_then(|ir| ir.triple);
         let (target, triple) = self.select(text, own_triple).map_err(|error| error.locate(text))?;
+        let longest = documents.iter().map(|document| document.range.len()).max().unwrap_or(0);
         let source = Source {
             text,
-            lasting_text: "",
             reader: self.clone(),
             target,
             triple,
             ir,
             documents,
+            common_room: if self.is_one_at_a_time { longest / LINE_BYTES } else { 0 },
             shared: Mutex::default(),
+            recycled: Mutex::default(),
         };
         // A wrong `-mcpu` or `-mattr` is an error even if no function needs it.
         source.share(Signature::default())?;
         Ok(source)
-    }
-
-    /// As [`Reader::open`], for a file that is never freed. Its functions point into it and copy less.
-    pub fn open_static<'a>(&self, text: &'static str) -> Result<Source<'a>> {
-        Ok(Source { lasting_text: text, ..self.open(text)? })
     }
 }
 
@@ -161,6 +158,13 @@ impl<'a> Source<'a> {
         self.read_document(self.text, &self.documents[index])
     }
 
+    /// Drops a function of this file, and keeps its memory for the next one that is read.
+    pub fn recycle(&self, function: Function) {
+        if std::ptr::eq(function.tables(), self.target.tables()) {
+            self.recycled.lock().unwrap_or_else(PoisonError::into_inner).push(function);
+        }
+    }
+
     /// Reads `document`, a function from its first key on, as if it stood in this file.
     pub fn function_in(&self, document: &str) -> Result<Function> {
         self.read_document(document, &Document::whole(document))
@@ -179,14 +183,14 @@ impl<'a> Source<'a> {
         let read = || {
             let mut scope = Scope::new(self.empty_function(&root)?, range.len());
             scope.from_llc = root.get("hasWinCFI").is_some() && root.get("hasEHFunclets").is_some();
-            scope.least_room = if self.reader.is_one_at_a_time { COMMON_ROOM } else { 0 };
+            scope.reserve(self.common_room.max(range.len() / LINE_BYTES));
             scope.is_old = upgrade::is_old(&root);
             scope.verbatim = scope.from_llc && self.reader.keeps_numbers;
             // Without a list of registers, they would be numbered in the order of their mentions.
             if scope.verbatim && plain.is_empty() && root.get("registers").is_none() {
                 scope.largest_kept_vreg = range.len();
             }
-            scope.declare_first_registers(&plain);
+            scope.declare_first_registers(plain);
             scope.read(&root, file)
         };
         let note = "This MIR is from an older LLVM, and the tables are those of LLVM 22.";
@@ -227,7 +231,10 @@ impl<'a> Source<'a> {
         let (subtarget, attributes) = self.share(signature)?;
         let mut function = Function::new(name, subtarget);
         function.attributes = attributes;
-        function.borrow_payloads_from(self.lasting_text);
+        let spent = self.recycled.lock().unwrap_or_else(PoisonError::into_inner).pop();
+        if let Some(spent) = spent {
+            function.take_room_of(spent);
+        }
         Ok(function)
     }
 

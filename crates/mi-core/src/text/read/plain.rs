@@ -2,9 +2,11 @@
 //! spells them. It never reports an error. Whatever it does not take is left for the general reader.
 
 use super::body::Parser;
-use super::lexer::hex_value;
+use super::lexer::{hex_value, position};
+use crate::desc::names::same;
 use crate::desc::{Opcode, Reg, SubReg};
-use crate::ir::{Edge, InstFlags, Operand, Probability, RegFlags, RegOperand};
+use crate::ir::{Edge, InstFlags, MemFlags, Operand, Probability, RegFlags, RegOperand};
+use crate::text::spelling::INST_FLAGS;
 
 /// One flag with its space, and the text after it.
 #[inline(always)]
@@ -22,31 +24,68 @@ fn flag(text: &[u8]) -> Option<(RegFlags, &[u8])> {
     }
 }
 
-/// A number of up to eight digits, and the text after it.
+/// The instruction flag that `text` starts with, and the text after it and its space.
+fn inst_flag(text: &[u8]) -> Option<(InstFlags, &[u8])> {
+    let (word, rest) = text.split_at(position(text, |byte| byte <= b' '));
+    let bit = INST_FLAGS.iter().position(|name| !name.is_empty() && same(name.as_bytes(), word))?;
+    Some((InstFlags::from_bits_retain(1 << bit), rest.strip_prefix(b" ")?))
+}
+
+/// A number of up to seven digits, and the text after it. It takes no branch on their count.
 #[inline(always)]
 pub fn number(text: &[u8]) -> Option<(u32, &[u8])> {
-    let digits: &[u8; 9] = text.first_chunk()?;
-    let mut value: u32 = 0;
-    for (length, digit) in digits.iter().map(|byte| byte.wrapping_sub(b'0')).enumerate() {
-        if digit > 9 {
-            return (length > 0).then(|| (value, &text[length..]));
-        }
-        value = 10 * value + u32::from(digit);
-    }
-    None
+    const ONES: u64 = u64::MAX / 255;
+    let digits = u64::from_le_bytes(*text.first_chunk()?) ^ (ONES * u64::from(b'0'));
+    let others = (digits.wrapping_add(ONES * (0x80 - 10)) | digits) & (ONES << 7);
+    let length @ 1..8 = others.trailing_zeros() as usize / 8 else { return None };
+    // Each step joins neighbours: digits, then pairs of them, then fours.
+    let pairs = (digits << (64 - 8 * length)).wrapping_mul(10 << 8 | 1) >> 8 & 0x00ff_00ff_00ff_00ff;
+    let fours = pairs.wrapping_mul(100 << 16 | 1) >> 16 & 0x0000_ffff_0000_ffff;
+    Some(((fours.wrapping_mul(10_000 << 32 | 1) >> 32) as u32, &text[length..]))
 }
 
 impl<'a> Parser<'a, '_> {
-    /// Takes the opcode, if its name is next or follows the commonest flag.
+    /// Takes the results, the flags and the opcode of an instruction. If it cannot take all, the lexer stays.
     #[inline(always)]
-    pub fn plain_opcode(&mut self, flags: &mut InstFlags) -> Option<Opcode> {
-        let names = &self.tables.raw.opcode_names;
-        let (number, rest) = match self.lexer.rest().strip_prefix(b"nofpexcept ") {
-            Some(text) => names.take(text).inspect(|_| *flags |= InstFlags::NO_FP_EXCEPTION)?,
-            None => names.take(self.lexer.rest())?,
-        };
+    pub fn plain_start(&mut self) -> Option<(Opcode, InstFlags)> {
+        let (mut text, mut awaits_result) = (self.lexer.rest(), false);
+        while !text.first()?.is_ascii_uppercase()
+            && let Some((result, rest)) = self.plain_register(text, RegFlags::DEF)
+        {
+            self.operands.push(result.into());
+            if let Some(rest) = rest.strip_prefix(b" = ") {
+                (text, awaits_result) = (rest, false);
+                break;
+            }
+            (text, awaits_result) = (rest.strip_prefix(b", ")?, true);
+        }
+        if awaits_result { None } else { self.plain_opcode(text) }
+    }
+
+    /// Takes the flags and the opcode that `text` starts with.
+    #[inline(always)]
+    fn plain_opcode(&mut self, mut text: &'a [u8]) -> Option<(Opcode, InstFlags)> {
+        self.opcode_offset = self.lexer.offset_of(text);
+        let mut flags = InstFlags::empty();
+        while matches!(text.first(), Some(b'a'..=b's'))
+            && let Some((flag, rest)) = inst_flag(text)
+        {
+            (flags, text) = (flags | flag, rest);
+        }
+        let (number, rest) = self.tables.raw.opcode_names.take(text)?;
         self.lexer.move_to(rest.strip_prefix(b" ").or(rest.starts_with(b"\n").then_some(rest))?);
-        Some(Opcode::new(number))
+        Some((Opcode::new(number), flags))
+    }
+
+    /// Takes the end of a label whose one attribute is the number of its IR block, and gives that number.
+    #[inline]
+    pub fn plain_label_end(&mut self) -> Option<&'a str> {
+        let digits = self.lexer.rest().strip_prefix(b" (%ir-block.")?;
+        let (_, rest) = number(digits).filter(|(_, rest)| rest.starts_with(b"):\n"))?;
+        self.lexer.move_to(rest);
+        let name = self.lexer.since(self.lexer.offset_of(digits));
+        self.lexer.at += "):".len();
+        Some(name)
     }
 
     /// Takes a successor with its probability.
@@ -67,26 +106,41 @@ impl<'a> Parser<'a, '_> {
         })
     }
 
-    /// Takes a register of a live-in list, if it has no lanes.
+    /// Takes a register of a live-in list.
     #[inline]
     pub fn plain_live_in(&mut self) -> Option<Reg> {
-        let (number, rest) = self.tables.raw.register_names.take(self.lexer.rest().strip_prefix(b"$")?)?;
-        let reg =
-            Some(Reg::physical(number)).filter(|reg| reg.is_some() && matches!(rest, [b',' | b'\n', ..]))?;
+        let text = self.lexer.rest().strip_prefix(b"$")?;
+        let (number, rest) = self.tables.raw.register_names.take_short(text)?;
+        let is_whole = matches!(rest, [b',' | b':' | b'\n', ..]);
+        let reg = Some(Reg::physical(number)).filter(|reg| reg.is_some() && is_whole)?;
         self.lexer.move_to(rest);
         Some(reg)
     }
 
-    /// Takes plain operands with the commas after them. `role` is [`RegFlags::DEF`] before the `=`.
+    /// Takes the start of a load or a store of a scalar, up to the IR value or the global that it is based on.
+    #[inline]
+    pub fn plain_access(&mut self) -> Option<MemFlags> {
+        let text = self.lexer.rest();
+        let (flags, rest) = match text.strip_prefix(b"(load (s") {
+            Some(size) => (MemFlags::LOAD, number(size)?.1.strip_prefix(b") from ")?),
+            None => (MemFlags::STORE, number(text.strip_prefix(b"(store (s")?)?.1.strip_prefix(b") into ")?),
+        };
+        matches!(rest, [b'@', ..] | [b'%', b'i', ..]).then(|| {
+            self.lexer.move_to(rest);
+            flags
+        })
+    }
+
+    /// Takes plain operands with the commas after them.
     ///
     /// Tells whether the list has ended, with an operand that no comma follows.
     #[inline(always)]
-    pub fn plain_operands(&mut self, role: RegFlags) -> bool {
+    pub fn plain_operands(&mut self) -> bool {
         let mut text = self.lexer.rest();
-        while let Some((operand, rest)) = self.plain_operand(text, role) {
+        while let Some((operand, rest)) = self.plain_operand(text) {
             text = match rest {
-                [b',', b' ', rest @ ..] => rest,
-                [b'\n', ..] | [b' ', b'=' | b':', ..] => {
+                _ if let Some(rest) = rest.strip_prefix(b", ") => rest,
+                [b'\n', ..] | [b' ', b':', ..] => {
                     self.operands.push(operand);
                     self.lexer.move_to(&rest[usize::from(rest[0] == b' ')..]);
                     return true;
@@ -113,28 +167,32 @@ impl<'a> Parser<'a, '_> {
 
     /// The operand that `text` starts with, and the text after it, which may show that it is not plain.
     #[inline(always)]
-    fn plain_operand(&mut self, mut text: &'a [u8], role: RegFlags) -> Option<(Operand, &'a [u8])> {
-        let mut flags = role;
+    fn plain_operand(&mut self, text: &'a [u8]) -> Option<(Operand, &'a [u8])> {
+        match text {
+            [digit @ b'0'..=b'9', b',' | b'\n', ..] => Some((Operand::Imm((digit - b'0').into()), &text[1..])),
+            [b'0'..=b'9', ..] => number(text).map(|(value, rest)| (Operand::Imm(value.into()), rest)),
+            [b'-', digits @ ..] => number(digits).map(|(value, rest)| (Operand::Imm(-i64::from(value)), rest)),
+            [b'%', b'b', ..] => {
+                let (number, rest) = number(text.strip_prefix(b"%bb.")?)?;
+                Some((self.scope.block(number, self.lexer.offset_of(text)).into(), rest))
+            }
+            [b'%', b's', ..] => self.part(text.strip_prefix(b"%subreg.")?).map(|(part, rest)| (part.into(), rest)),
+            _ => self.plain_register(text, RegFlags::empty()).map(|(operand, rest)| (operand.into(), rest)),
+        }
+    }
+
+    /// The same for a register, which has `flags` besides those before it.
+    #[inline(always)]
+    fn plain_register(&self, mut text: &'a [u8], mut flags: RegFlags) -> Option<(RegOperand, &'a [u8])> {
         let (reg, sub, rest) = loop {
             match text {
-                [b'%', b'b', b'b', b'.', digits @ ..] if flags.is_empty() => {
-                    let ((number, rest), start) = (number(digits)?, self.lexer.offset_of(text));
-                    return Some((self.scope.block(number, start).into(), rest));
-                }
-                [b'%', b's', ..] if flags.is_empty() => {
-                    let (part, rest) = self.part(text.strip_prefix(b"%subreg.")?)?;
-                    return Some((part.into(), rest));
-                }
                 [b'%', text @ ..] => break self.known_vreg(text)?,
                 [b'$', text @ ..] if let Some(rest) = text.strip_prefix(b"noreg") => {
                     break (Reg::NONE, SubReg::NONE, rest);
                 }
                 [b'$', text @ ..] => {
-                    let (number, rest) = self.tables.raw.register_names.take(text)?;
+                    let (number, rest) = self.tables.raw.register_names.take_short(text)?;
                     break (Reg::physical(number), SubReg::NONE, rest);
-                }
-                [b'0'..=b'9', ..] if flags.is_empty() => {
-                    return number(text).map(|(value, rest)| (Operand::Imm(value.into()), rest));
                 }
                 _ => {
                     (flags, text) = flag(text).map(|(flag, rest)| (flags | flag, rest))?;
@@ -145,7 +203,7 @@ impl<'a> Parser<'a, '_> {
                 }
             }
         };
-        Some((RegOperand { reg, sub, flags }.into(), rest))
+        Some((RegOperand { reg, sub, flags }, rest))
     }
 
     /// A sub-register index, and the text after it.

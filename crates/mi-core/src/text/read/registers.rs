@@ -14,7 +14,7 @@ use crate::text::header::REGISTER;
 /// and the class of each register in turn.
 pub fn scan_plain(tables: &Tables, text: &str, start: usize) -> Option<(usize, Vec<Option<RegClass>>)> {
     let mut rest = &text.as_bytes()[start..];
-    let mut classes = Vec::with_capacity(rest.len() / 128);
+    let mut classes = Vec::with_capacity(rest.len() / 96);
     while let Some(entry) = rest.strip_prefix(b"\n  - { id: ") {
         let (_, entry) = number(entry).filter(|&(id, _)| id as usize == classes.len())?;
         let entry = entry.strip_prefix(b", class: ")?;
@@ -27,9 +27,12 @@ pub fn scan_plain(tables: &Tables, text: &str, start: usize) -> Option<(usize, V
                 .map(|(class, entry)| (Some(RegClass::new(class)), entry))?,
         };
         classes.push(class);
-        rest = (entry.strip_prefix(b", preferred-register: '', flags: [  ] }"))
-            .or_else(|| entry.strip_prefix(b", preferred-register: '', \n      flags: [  ] }"))
-            .or_else(|| entry.strip_prefix(b" }"))?;
+        rest = match entry.strip_prefix(b", preferred-register: '', ") {
+            Some(entry) => {
+                entry.strip_prefix(b"flags: [  ] }").or_else(|| entry.strip_prefix(b"\n      flags: [  ] }"))?
+            }
+            None => entry.strip_prefix(b" }")?,
+        };
     }
     let is_whole = !classes.is_empty() && matches!(rest, [b'\n', b'a'..=b'z', ..]);
     is_whole.then(|| (text.len() - rest.len(), classes))
@@ -38,7 +41,7 @@ pub fn scan_plain(tables: &Tables, text: &str, start: usize) -> Option<(usize, V
 impl Scope {
     fn declare_register(&mut self, id: u32, class: &str, offset: usize) -> Result<Reg> {
         let reg = self.vreg(id, offset);
-        if self.unclassed[reg.index()].is_none() {
+        if !self.is_unclassed(reg) {
             return Err(Error::at(offset, class.len(), format!("an earlier entry also has the id {id}")));
         }
         self.declare_class(reg, class, offset).map(|()| reg)

@@ -41,8 +41,6 @@ pub struct Scope {
     pub from_llc: bool,
     /// Whether an llc older than 22 wrote it.
     pub is_old: bool,
-    /// The fewest lines of a body that room is made for.
-    pub least_room: usize,
     blocks: NumberMap<Block>,
     /// For each block without a label so far, where it was first mentioned.
     pub unlabelled: Vec<Option<u32>>,
@@ -53,7 +51,7 @@ pub struct Scope {
     pub largest_kept_vreg: usize,
     skipped_vregs: HashMap<u32, Reg>,
     named_vregs: HashMap<String, Reg>,
-    /// For each virtual register without a class so far, where it was first mentioned.
+    /// For each virtual register after the first ones: where it was first mentioned, if it has no class so far.
     pub unclassed: Vec<Option<u32>>,
     pub stack: NumberMap<StackSlot>,
     pub fixed_stack: NumberMap<StackSlot>,
@@ -69,7 +67,6 @@ impl Scope {
             verbatim: false,
             from_llc: false,
             is_old: false,
-            least_room: 0,
             blocks: NumberMap::new(limit),
             unlabelled: Vec::new(),
             first_vregs: 0,
@@ -85,8 +82,13 @@ impl Scope {
         }
     }
 
+    /// Makes room in the empty function for so many lines, and for what passes add. Room that stays unused costs nothing.
+    pub fn reserve(&mut self, lines: usize) {
+        self.function.reserve(3 * lines, 9 * lines);
+        self.function.reserve_blocks(lines);
+    }
+
     pub fn reserve_blocks(&mut self, count: usize) {
-        self.function.reserve_blocks(count);
         self.blocks.dense.reserve(2 * count + 16);
         self.unlabelled.reserve(count);
     }
@@ -116,26 +118,32 @@ impl Scope {
 
     fn new_vreg(&mut self, number: u32, offset: usize) -> Reg {
         let count = if number as usize <= self.largest_kept_vreg { number as usize } else { 0 };
-        while self.unclassed.len() < count {
-            self.skipped_vregs.insert(self.unclassed.len() as u32, self.function.create_vreg(None));
+        while self.function.vregs().len() < count {
+            let skipped = self.function.create_vreg(None);
+            self.skipped_vregs.insert(skipped.index() as u32, skipped);
             self.unclassed.push(None);
         }
         let reg = self.skipped_vregs.remove(&number).unwrap_or_else(|| {
             self.unclassed.push(None);
             self.function.create_vreg(None)
         });
-        self.unclassed[reg.index()] = Some(offset as u32);
+        self.unclassed[reg.index() - self.first_vregs as usize] = Some(offset as u32);
         *self.vregs.entry(number).insert(reg)
     }
 
     /// Declares the registers from `%0` up, before any is mentioned.
-    pub fn declare_first_registers(&mut self, classes: &[Option<RegClass>]) {
-        self.function.reserve_vregs(classes.len() * 3 / 2);
-        for &class in classes {
-            self.function.create_vreg(class);
-        }
+    pub fn declare_first_registers(&mut self, classes: Vec<Option<RegClass>>) {
         self.first_vregs = classes.len() as u32;
-        self.unclassed.resize(classes.len(), None);
+        self.function.create_first_vregs(classes);
+        if self.first_vregs > 0 {
+            self.function.start_use_lists();
+        }
+    }
+
+    /// Whether `reg` has no class so far.
+    pub fn is_unclassed(&self, reg: Reg) -> bool {
+        let index = reg.index().checked_sub(self.first_vregs as usize);
+        index.is_some_and(|index| self.unclassed[index].is_some())
     }
 
     /// The register `%number`, if it was mentioned before and its number is not a large one.
@@ -160,12 +168,13 @@ impl Scope {
     /// Gives `reg` the class, or the bank, or the `_` that stands at `offset`.
     #[inline]
     pub fn declare_class(&mut self, reg: Reg, name: &str, offset: usize) -> Result<()> {
-        let (function, tables) = (&self.function, self.function.tables());
-        if self.unclassed[reg.index()].take().is_none() {
-            let earlier = function.class_or_bank_name(reg);
+        let tables = self.function.tables();
+        if !self.is_unclassed(reg) {
+            let earlier = self.function.class_or_bank_name(reg);
             let conflict = || format!("this register already has the class `{earlier}`");
             return if earlier == name { Ok(()) } else { Err(Error::at(offset, name.len(), conflict())) };
         }
+        self.unclassed[reg.index() - self.first_vregs as usize] = None;
         if let Some(class) = tables.raw.class_names.find(name) {
             self.function.set_class(reg, RegClass::new(class));
         } else if let Some(bank) = tables.raw.bank_names.find(name) {

@@ -58,8 +58,8 @@ impl Reader {
         Self { features: features.to_owned(), ..self }
     }
 
-    /// Says that each function is dropped before many more are read. Small ones then all get the same generous room,
-    /// so that the allocator hands each the memory of the last.
+    /// Says that each function is dropped before many more are read. All then get the room that the longest needs,
+    /// so that each fits the memory of the last. See [`Source::recycle`](super::Source::recycle).
     pub fn one_at_a_time(self, is_one_at_a_time: bool) -> Self {
         Self { is_one_at_a_time, ..self }
     }

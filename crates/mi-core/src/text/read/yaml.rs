@@ -10,7 +10,8 @@ mod tests;
 use std::borrow::Cow;
 
 use super::documents::{Document, unindented_line};
-use super::lexer::position;
+use super::lexer::{position, position_of_any};
+use crate::desc::names::same;
 use crate::text::error::{Error, Result};
 
 const MAX_DEPTH: usize = 32;
@@ -65,8 +66,9 @@ impl<'a> Node<'a> {
         }
     }
 
+    #[inline]
     pub fn get(&self, key: &str) -> Option<&Node<'a>> {
-        self.entries().ok()?.iter().find(|entry| entry.key == key).map(|entry| &entry.value)
+        self.entries().ok()?.iter().find(|entry| same(entry.key.as_bytes(), key.as_bytes())).map(|entry| &entry.value)
     }
 
     /// The value of `key`, or this node if it has none: the place to blame for that key.
@@ -163,6 +165,7 @@ impl<'a> Parser<'a, '_> {
         self.peek() == mark && self.byte(self.at + 1).is_ascii_whitespace()
     }
 
+    #[inline]
     fn nested<T>(&mut self, read: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
         self.depth += 1;
         if self.depth > MAX_DEPTH {
@@ -207,7 +210,7 @@ impl<'a> Parser<'a, '_> {
             if self.at - self.line_start > column {
                 return Err(self.error("this line is indented more than the keys around it"));
             }
-            if let Some(entry) = self.word_entry() {
+            if let Some(entry) = self.plain_entry(b'\n') {
                 entries.push(entry);
                 continue;
             }
@@ -230,18 +233,32 @@ impl<'a> Parser<'a, '_> {
         Ok(entries)
     }
 
-    /// A short cut for most lines of a header, whose key and value are letters and digits.
+    /// A short cut for most entries, whose key is a word and whose value is a word, a simple string or empty.
+    /// In a flow map, ` }` can stand for `separator`. That is not taken.
     #[inline(always)]
-    fn word_entry(&mut self) -> Option<Entry<'a>> {
+    fn plain_entry(&mut self, separator: u8) -> Option<Entry<'a>> {
         let bytes = self.text.as_bytes();
-        let is_other = |byte: u8| (byte.wrapping_sub(b'0') > 9) & ((byte | 0x20).wrapping_sub(b'a') > 25);
+        let is_other = |byte: u8| {
+            (byte.wrapping_sub(b'0') > 9) & ((byte | 0x20).wrapping_sub(b'a') > 25) & (byte != b'-')
+        };
         let (offset, colon) = (self.at, self.at + position(&bytes[self.at..], is_other));
-        let gap = bytes[colon..].strip_prefix(b": ").filter(|_| colon > offset)?;
+        let gap = bytes[colon..].strip_prefix(b": ").filter(|_| bytes[offset].is_ascii_alphanumeric())?;
         let start = colon + 2 + position(gap, |byte| byte != b' ');
-        let end = start + position(&bytes[start..], is_other);
-        (end > start && self.byte(end) == b'\n').then(|| {
+        let (value, end) = match &bytes[start..] {
+            [b'\'', inner @ ..] => {
+                let close = start + 1 + position_of_any(inner, [b'\'', b'\n']);
+                let kind = Kind::Quoted(self.text[start + 1..close].into());
+                (Node { offset: start + 1, kind }, Some(close + 1).filter(|_| self.byte(close) == b'\'')?)
+            }
+            [b'[', b']', ..] => (Node { offset: start, kind: Kind::List(Vec::new()) }, start + 2),
+            word @ ([b'0'..=b'9' | b'a'..=b'z' | b'A'..=b'Z', ..] | [b'-', b'0'..=b'9', ..]) => {
+                let end = start + position(word, is_other);
+                (Node { offset: start, kind: Kind::Plain(&self.text[start..end]) }, end)
+            }
+            _ => return None,
+        };
+        (self.byte(end) == separator || separator == b',' && bytes[end..].starts_with(b" }")).then(|| {
             self.at = end;
-            let value = Node { offset: start, kind: Kind::Plain(&self.text[start..end]) };
             Entry { key: self.text[offset..colon].into(), offset, value }
         })
     }
@@ -302,6 +319,9 @@ impl<'a> Parser<'a, '_> {
         let kind = match self.peek() {
             b'[' => Kind::List(self.flow_items(b']', Self::flow)?),
             b'{' => Kind::Map(self.flow_items(b'}', |parser| {
+                if let Some(entry) = parser.plain_entry(b',') {
+                    return Ok(entry);
+                }
                 let (key, offset) = parser.key(true)?;
                 Ok(Entry { key, offset, value: parser.flow()? })
             })?),
