@@ -73,6 +73,7 @@ impl Driver {
     /// Does what the process's command line says. After `--help` or a mistake in it, the process exits.
     pub fn run(&self) -> ExitCode {
         _ = env_logger::try_init();
+        reuse_large_blocks();
         self.run_with(std::env::args_os())
     }
 
@@ -91,4 +92,11 @@ impl Driver {
         };
         outcome.map_or_else(|failure| failure.report(ExitCode::FAILURE), |()| ExitCode::SUCCESS)
     }
+}
+
+/// glibc maps each large block afresh until it has seen one freed, and then serves blocks up to that size from its heap.
+/// One analysis can so take over the pages of the last, and a fresh page costs as much as reading several instructions.
+fn reuse_large_blocks() {
+    const LARGEST_THRESHOLD: usize = 31 << 20;
+    std::hint::black_box(Vec::<u8>::with_capacity(LARGEST_THRESHOLD));
 }

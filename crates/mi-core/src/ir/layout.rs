@@ -152,13 +152,18 @@ impl Function {
     /// The instructions of all blocks, in layout order.
     #[inline]
     pub fn all_insts(&self) -> impl Iterator<Item = Inst> + Clone {
-        let first_from = |block: Option<Block>| {
-            std::iter::successors(block, |&block| self.next_block(block))
-                .find_map(|block| self.first_inst(block))
-        };
-        std::iter::successors(first_from(self.entry()), move |&inst| {
-            self.next_inst(inst).or_else(|| first_from(self.next_block(self.block_of(inst))))
-        })
+        std::iter::successors(self.first_inst_from(self.entry()), |&inst| self.next_in_layout(inst))
+    }
+
+    /// The instruction after `inst`, in its block or else in a later one.
+    #[inline]
+    pub fn next_in_layout(&self, inst: Inst) -> Option<Inst> {
+        self.next_inst(inst).or_else(|| self.first_inst_from(self.next_block(self.block_of(inst))))
+    }
+
+    #[inline]
+    fn first_inst_from(&self, block: Option<Block>) -> Option<Inst> {
+        std::iter::successors(block, |&block| self.next_block(block)).find_map(|block| self.first_inst(block))
     }
 
     /// The first instruction of `block`.

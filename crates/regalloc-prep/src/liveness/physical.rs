@@ -64,12 +64,19 @@ struct Walk<'f> {
     written: Vec<Reg>,
 }
 
+/// Whether `operand` is a physical register or a mask. It takes no branch, as few are.
+#[inline(always)]
+fn may_matter(operand: Operand) -> bool {
+    operand.reg_or_none().is_physical() | matches!(operand, Operand::RegMask(_))
+}
+
 impl Walk<'_> {
     fn block(&mut self, block: Block) {
         let (mut next, mut place) = (self.function.first_inst(block), NonZeroU32::MIN);
         while let Some(inst) = next {
             if !self.function.is_debug(inst) && !self.function.is_inside_bundle(inst) {
-                if let Some(first) = self.function.operands(inst).iter().position(|operand| self.matters(operand)) {
+                let operands = self.function.operands(inst);
+                if let Some(first) = operands.iter().position(|&operand| may_matter(operand)) {
                     self.step(Point { place, inst }, first);
                 }
                 place = place.saturating_add(1);
@@ -81,12 +88,6 @@ impl Walk<'_> {
         }
     }
 
-    #[inline(always)]
-    fn matters(&self, operand: &Operand) -> bool {
-        let reg = operand.reg_or_none();
-        reg.is_physical() && !self.reserved.contains(reg) || matches!(operand, Operand::RegMask(_))
-    }
-
     /// Passes an instruction, of whose operands none before `first` matters.
     #[inline(never)]
     fn step(&mut self, point: Point, first: usize) {
@@ -96,7 +97,7 @@ impl Walk<'_> {
         for index in first..self.function.operands(point.inst).len() {
             match self.function.operands(point.inst)[index] {
                 Operand::RegMask(mask) => masks.push(mask),
-                Operand::Reg(operand) if self.matters(&operand.into()) => {
+                Operand::Reg(operand) if operand.reg.is_physical() && !self.reserved.contains(operand.reg) => {
                     if operand.flags.intersects(FLAGS) {
                         self.function.set_reg_flags(point.inst, index, FLAGS, false);
                     }

@@ -35,7 +35,7 @@ pub fn lower(
     joins: &[Block],
     readers: Option<Readers>,
 ) -> Result<(), Error> {
-    let (carriers, served) = (HashMap::new(), SecondaryMap::new());
+    let (carriers, served) = (HashMap::new(), SecondaryMap::with_capacity(function.block_limit()));
     let mut lowering = Lowering { function, context, readers, carriers, served, undefined: Vec::new() };
     let mut inputs: Vec<Input> = Vec::new();
     for &join in joins {

@@ -32,7 +32,7 @@ mod system;
 mod tests;
 
 use mi_core::desc::{Opcode, Traits};
-use mi_core::ir::{Function, InstFlags};
+use mi_core::ir::{Function, Inst, InstFlags};
 use mi_core::pass::{Context, Error, Pass};
 
 use self::code::Code;
@@ -57,15 +57,9 @@ fn run(function: &mut Function, context: &mut Context<'_>) -> Result<(), Error> 
     function.forget_use_order();
     let (mut code, mut surroundings) = (Code::default(), Surroundings::default());
     let mut reuse = Reuse::default();
-    let (fixed, mut pseudos) = (Chip(function).fixed_registers(), Vec::new());
-    for block in function.blocks() {
-        for inst in function.insts(block) {
-            if !function.opcode(inst).is_shared() && function.desc(inst).is(Traits::PSEUDO) {
-                pseudos.push(inst);
-            }
-        }
-    }
-    for pseudo in pseudos {
+    let (fixed, mut next) = (Chip(function).fixed_registers(), function.all_insts().next());
+    while let Some(pseudo) = next.and_then(|inst| next_pseudo(function, inst)) {
+        next = function.next_in_layout(pseudo);
         if reuse.replace(function, pseudo) {
             context.count("pseudos expanded");
             continue;
@@ -90,6 +84,15 @@ fn run(function: &mut Function, context: &mut Context<'_>) -> Result<(), Error> 
         context.count("pseudos expanded");
     }
     Ok(())
+}
+
+/// The first of AVR's pseudos from `inst` on.
+#[inline]
+fn next_pseudo(function: &Function, mut inst: Inst) -> Option<Inst> {
+    while !function.desc(inst).is(Traits::PSEUDO) || function.opcode(inst).is_shared() {
+        inst = function.next_in_layout(inst)?;
+    }
+    Some(inst)
 }
 
 /// Writes the expansion of `opcode`, and tells whether it has one.

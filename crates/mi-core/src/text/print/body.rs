@@ -1,11 +1,12 @@
 //! Prints the blocks of a function.
 
+use std::borrow::Cow;
 use std::ops::Range;
 
 use smallvec::SmallVec;
 
-use super::instruction::shows_class_at_definition;
 use super::out::Out;
+use super::spellings::Spellings;
 use super::{Printer, Style};
 use crate::desc::LaneMask;
 use crate::ir::{Block, BlockFlags, Edge, Family, Inst, InstFlags, Probability};
@@ -47,10 +48,7 @@ impl Families<'_> {
 impl Printer<'_> {
     pub fn body(&mut self) {
         let function = self.function;
-        self.classes_at_definitions = vec![false; function.vregs().len()];
-        for reg in function.vregs() {
-            self.classes_at_definitions[reg.index()] = shows_class_at_definition(function, reg);
-        }
+        self.spellings = Spellings::of(function);
         let printer = Printer::new(function, Out::new(Vec::new()), Style::Full);
         let mut families = Families { printer, texts: Vec::new() };
         for block in function.blocks() {
@@ -122,19 +120,17 @@ impl Printer<'_> {
     /// Prints the line of successors if it is needed, and says whether it was.
     fn successors(&mut self, block: Block) -> bool {
         let function = self.function;
-        let mut edges = SmallVec::<[Edge; 4]>::from_slice(function.edges(block));
+        let mut edges = Cow::Borrowed(function.edges(block));
         let with_probabilities = if self.simplify { !is_even(&edges) } else { !edges.is_empty() };
         if !with_probabilities && function.successors(block).eq(function.guess_successors(block)) {
             return false;
         }
         if edges.iter().any(|edge| edge.probability == Probability::UNKNOWN) {
-            Edge::share_out(&mut edges);
+            Edge::share_out(edges.to_mut());
         }
         self.out.text("    successors:");
         for (index, edge) in edges.iter().enumerate() {
-            self.out
-                .text(if index == 0 { " %bb." } else { ", %bb." })
-                .unsigned(function.block(edge.to).number);
+            self.out.prefix(b",", usize::from(index > 0)).text(" %bb.").unsigned(function.block(edge.to).number);
             if with_probabilities {
                 self.out.text("(").hex::<8>(edge.probability.0.into(), b"0123456789abcdef").text(")");
             }

@@ -48,18 +48,13 @@ impl Printer<'_> {
         }
         self.out.text("\nregisters:");
         for reg in listed {
-            self.out.new_line(0).text("  - { id: ").unsigned(reg.index() as u32).text(", class: ");
-            self.class(reg);
             let hint = function.hint(reg);
             let wish = if hint.kind == 0 { hint.reg } else { Reg::NONE };
-            // With a class name of usual length, the line needs no wrapping.
-            if !wish.is_some()
-                && !self.simplify
-                && self.out.column() + ", preferred-register: '', ".len() <= WRAP_COLUMN
-            {
-                self.out.text(", preferred-register: '', flags: [  ] }");
+            if !wish.is_some() && !self.simplify && self.plain_register_entry(reg) {
                 continue;
             }
+            self.out.new_line(0).text("  - { id: ").unsigned(reg.index() as u32).text(", class: ");
+            self.class(reg);
             if wish.is_some() || !self.simplify {
                 self.flow_separator(4, false);
                 self.out.text("preferred-register: '");
@@ -74,6 +69,19 @@ impl Printer<'_> {
             }
             self.out.text(" }");
         }
+    }
+
+    /// Prints the entry of a register without a hint, if its class has a name that needs no wrapping, and says so.
+    #[inline(always)]
+    fn plain_register_entry(&mut self, reg: Reg) -> bool {
+        const LONGEST: usize = WRAP_COLUMN - "  - { id: 4294967295, class: , preferred-register: '', ".len();
+        let Some(class) = self.function.class(reg) else { return false };
+        let (name, length) = self.function.tables().raw.class_names.chunk::<LONGEST>(class.index());
+        if length <= LONGEST {
+            self.out.text("\n  - { id: ").unsigned(reg.index() as u32).text(", class: ").prefix(name, length);
+            self.out.text(", preferred-register: '', flags: [  ] }");
+        }
+        length <= LONGEST
     }
 
     fn arguments(&mut self) {
@@ -142,7 +150,8 @@ fn number(value: impl Into<i128>) -> Value {
 
 /// The top-level keys that need no code of their own to be printed.
 fn fields(function: &Function) -> Fields {
-    let mut fields = function.header.fields.clone();
+    let mut fields = Fields(Vec::with_capacity(16));
+    fields.0.extend_from_slice(&function.header.fields.0);
     fields.put("name", Value::Text(function.name.clone()));
     for (key, fallback) in [("alignment", number(1)), ("hasFakeUses", Value::Bool(false))] {
         if fields.get(key).is_none() {

@@ -58,7 +58,7 @@ fn is_sub_register_index(opcode: Opcode, index: usize) -> bool {
 }
 
 /// Only results show a class. One that is written elsewhere has it in the header, unless it has a name.
-#[inline(always)]
+#[inline]
 pub fn shows_class_at_definition(function: &Function, reg: Reg) -> bool {
     let is_result = |def: Use| {
         let is_explicit_def = |operand: RegOperand| operand.is_def() && !operand.is_implicit();
@@ -70,17 +70,18 @@ pub fn shows_class_at_definition(function: &Function, reg: Reg) -> bool {
 }
 
 impl Printer<'_> {
-    #[inline]
     pub fn instruction(&mut self, inst: Inst) {
         self.head(inst);
         self.memory_operands(inst);
     }
 
     /// All of `inst` but its memory operands.
+    #[inline(always)]
     pub fn head(&mut self, inst: Inst) {
         let function = self.function;
         let (operands, info) = (function.operands(inst), function.info(inst));
-        let (opcode, condition) = (function.opcode(inst), self.condition_index(inst));
+        let opcode = function.opcode(inst);
+        let condition = if self.conditions.is_empty() { usize::MAX } else { self.condition_index(inst) };
         let spells_ties = function.is_retied(inst) && self.has_unlisted_ties(inst);
         let mut results = 0;
         while let Some(&Operand::Reg(result)) = operands.get(results)
@@ -214,7 +215,7 @@ impl Printer<'_> {
             Operand::Reg(operand) => self.register(operand, false),
             Operand::Imm(value) => {
                 self.out.signed(value);
-                if let Some(name) = self.conditions.get(value as usize).filter(|_| is_condition) {
+                if is_condition && let Some(name) = self.conditions.get(value as usize) {
                     match *name {
                         "CC::al" => _ = self.out.text(" /* CC::al */"),
                         _ => self.comment(name),
@@ -238,10 +239,22 @@ impl Printer<'_> {
         }
     }
 
+    /// Tells whether the register is sure to need no class after it, unless it is a result.
     #[inline(always)]
-    pub fn register_name(&mut self, reg: Reg) {
+    pub fn register_name(&mut self, reg: Reg) -> bool {
+        let spelling = self.spellings.get(reg);
+        match spelling {
+            Some(spelling) => _ = self.out.prefix(&spelling.0, spelling.len()),
+            None => self.any_register_name(reg),
+        }
+        spelling.is_some()
+    }
+
+    #[inline(never)]
+    fn any_register_name(&mut self, reg: Reg) {
         if !reg.is_virtual() {
             self.out.text("$").name(&self.function.tables().raw.register_names, reg.index());
+            self.spellings.learn(self.function, reg);
         } else if let Some(name) = self.function.vreg_name(reg) {
             self.out.text("%").text(name);
         } else {
@@ -257,35 +270,22 @@ impl Printer<'_> {
         };
     }
 
-    #[inline(always)]
-    fn has_class_at_definition(&self, reg: Reg) -> bool {
-        self.classes_at_definitions
-            .get(reg.index())
-            .copied()
-            .unwrap_or_else(|| shows_class_at_definition(self.function, reg))
-    }
-
     /// The class is printed on results, and wherever a register without a definition appears.
     #[inline(always)]
     fn register(&mut self, operand: RegOperand, is_result: bool) {
         let RegOperand { reg, sub, flags } = operand;
-        if operand == RegOperand::read(Reg::NONE) {
-            self.out.text("$noreg");
-            return;
-        }
-        if !flags.is_empty() {
-            let flags = if reg.is_physical() { flags } else { flags - RegFlags::RENAMABLE };
-            let (words, length) = &FLAG_WORDS[usize::from(flags.bits())];
-            match words.first_chunk::<16>() {
-                Some(short) if *length <= short.len() => self.out.prefix(short, *length),
-                _ => self.out.prefix(words, *length),
-            };
-        }
-        self.register_name(reg);
+        let flags = if reg.is_physical() { flags } else { flags - RegFlags::RENAMABLE };
+        let (words, length) = &FLAG_WORDS[usize::from(flags.bits())];
+        match words.first_chunk::<32>() {
+            Some(short) if *length <= short.len() => self.out.prefix(short, *length),
+            _ => self.out.prefix(words, *length),
+        };
+        let is_plain = self.register_name(reg);
         if sub.is_some() {
             self.out.text(".").name(&self.function.tables().raw.sub_register_names, sub.index());
         }
-        if reg.is_virtual() && (is_result || !self.has_class_at_definition(reg)) {
+        let lacks_class = || !is_plain && reg.is_virtual() && !shows_class_at_definition(self.function, reg);
+        if is_result && reg.is_virtual() || lacks_class() {
             self.out.text(":");
             self.class(reg);
         }

@@ -4,6 +4,7 @@ mod body;
 mod header;
 mod instruction;
 mod out;
+mod spellings;
 mod stub;
 mod yaml;
 
@@ -15,6 +16,7 @@ pub(super) use yaml::{ESCAPES, yaml_scalar};
 use crate::desc::Reg;
 use crate::ir::{Function, Inst, StackSlot};
 use out::Out;
+use spellings::Spellings;
 
 /// How much is printed.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -32,8 +34,8 @@ struct Printer<'a> {
     out: Out<'a>,
     simplify: bool,
     conditions: &'static [&'static str],
-    /// Whether each virtual register has its class at a definition, if a whole body is being printed.
-    classes_at_definitions: Vec<bool>,
+    /// Empty unless a whole body is being printed.
+    spellings: Spellings,
 }
 
 impl<'a> Printer<'a> {
@@ -44,7 +46,7 @@ impl<'a> Printer<'a> {
             out,
             simplify: style == Style::Simplified,
             conditions,
-            classes_at_definitions: Vec::new(),
+            spellings: Spellings::default(),
         }
     }
 }
@@ -83,7 +85,7 @@ impl Function {
 
     /// A register, as `$name` or `%N`.
     pub fn display_reg(&self, reg: Reg) -> impl fmt::Display + use<> {
-        self.printed(|printer| printer.register_name(reg))
+        self.printed(|printer| _ = printer.register_name(reg))
     }
 
     pub(super) fn slot_name(&self, slot: StackSlot) -> String {

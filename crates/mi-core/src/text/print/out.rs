@@ -1,7 +1,7 @@
 //! The output buffer. It bypasses `fmt`, which would take most of a run's time.
 
 /// The digits of each number below 10,000, followed by zero bytes, and how many there are.
-static DIGITS: [([u8; 4], u8); 10_000] = {
+pub static DIGITS: [([u8; 4], u8); 10_000] = {
     let (mut table, mut value) = ([([0; 4], 0); 10_000], 0);
     while value < table.len() {
         let (mut digits, count) = if value < 10 { ([0; 4], 0) } else { table[value / 10] };
@@ -11,6 +11,13 @@ static DIGITS: [([u8; 4], u8); 10_000] = {
     }
     table
 };
+
+/// The digits of a number below 10,000, with zeros before them.
+#[inline(always)]
+pub fn four_digits(value: usize) -> [u8; 4] {
+    let (digits, count) = DIGITS[value];
+    (u32::from_le_bytes(digits) << (32 - 8 * count) | u32::from_le_bytes(*b"0000")).to_le_bytes()
+}
 
 /// How much text is gathered before it joins the rest.
 const BATCH: usize = 1024;
@@ -167,18 +174,13 @@ impl<'a> Out<'a> {
         let value: u64 = value.into();
         match usize::try_from(value).ok().and_then(|value| DIGITS.get(value)) {
             Some((digits, count)) => self.prefix(digits, usize::from(*count)),
-            None => {
-                self.long_number(value);
-                self
-            }
+            None => self.long_number(value),
         }
     }
 
     #[inline(never)]
-    fn long_number(&mut self, value: u64) {
-        let (digits, count) = DIGITS[(value % 10_000) as usize];
-        let padded = u32::from_le_bytes(digits) << (32 - 8 * count) | u32::from_le_bytes(*b"0000");
-        self.unsigned(value / 10_000).prefix(&padded.to_le_bytes(), 4);
+    fn long_number(&mut self, value: u64) -> &mut Self {
+        self.unsigned(value / 10_000).prefix(&four_digits((value % 10_000) as usize), 4)
     }
 
     #[inline(always)]

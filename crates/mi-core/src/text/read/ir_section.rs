@@ -37,16 +37,20 @@ impl<'a> IrSection<'a> {
         let indent = lines.lines().find(|line| is_content(line.trim_ascii_start())).map_or(2, indent_of);
         let indent_to_fix = (indent != 2 || !is_tidy(lines)).then_some(indent);
         let mut section = Self { lines, indent_to_fix, ..Self::default() };
-        for keyword in ["declare", "define", "attributes", "target"] {
-            let starts_line = |&at: &usize| {
-                lines[..at]
-                    .bytes()
-                    .rev()
-                    .find(|&byte| byte == b'\n' || !byte.is_ascii_whitespace())
-                    .is_none_or(|byte| byte == b'\n')
-            };
-            for at in memmem::find_iter(lines.as_bytes(), keyword).filter(starts_line) {
+        for keyword in ["declare", "define", "attributes"] {
+            for at in lines_with(lines, keyword) {
                 section.index(&lines[at..]);
+            }
+        }
+        // LLVM wants the triple before all functions, so the rest is only searched if it is not there.
+        let first_function = section.functions.values().map(|(text, _)| offset_in(lines, text)).min();
+        let (start, rest) = lines.split_at(first_function.unwrap_or(0));
+        for part in [start, rest] {
+            for at in lines_with(part, "target") {
+                section.index(&part[at..]);
+            }
+            if section.triple.is_some() {
+                break;
             }
         }
         section
@@ -150,6 +154,14 @@ impl<'a> IrSection<'a> {
         text.truncate(text.trim_end_matches('\n').len());
         (text + "\n").into()
     }
+}
+
+/// Where `keyword` is the first word of one of `lines`.
+fn lines_with(lines: &str, keyword: &'static str) -> impl Iterator<Item = usize> {
+    memmem::find_iter(lines.as_bytes(), keyword).filter(|&at| {
+        let before = lines[..at].bytes().rev().find(|&byte| byte == b'\n' || !byte.is_ascii_whitespace());
+        before.is_none_or(|byte| byte == b'\n')
+    })
 }
 
 /// The name of the function whose definition starts on `line`.

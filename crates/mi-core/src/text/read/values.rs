@@ -16,7 +16,7 @@ impl Scope {
         keys: &'static [Key],
         wanted: impl Fn(&Key) -> bool,
     ) -> Result<Fields> {
-        let (mut fields, mut seen, mut next) = (Fields::default(), 0_u64, 0);
+        let (mut fields, mut seen, mut next) = (Fields(Vec::with_capacity(keys.len() / 3)), 0_u64, 0);
         for entry in node.entries()? {
             let index = find_key(entry, keys, next)?;
             if seen >> index & 1 != 0 {

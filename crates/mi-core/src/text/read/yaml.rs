@@ -349,7 +349,10 @@ impl<'a> Parser<'a, '_> {
                 self.at += 1;
                 return Ok(items);
             }
-            items.reserve(if items.is_empty() { 13 } else { 0 });
+            // Most have two items, or else as many as a stack object has keys.
+            if items.len() == 4 {
+                items.reserve(9);
+            }
             items.push(self.nested(&item)?);
             self.skip_to_content();
             match self.peek() {
