@@ -6,7 +6,8 @@ use mi_core::ir::{Function, Inst, Operand, RegFlags};
 /// Whether an operand of `inst` is marked as the last read of exactly `reg`.
 #[inline]
 pub fn kills(function: &Function, inst: Inst, reg: Reg) -> bool {
-    let is_kill = |operand: &Operand| matches!(operand, Operand::Reg(read) if read.reg == reg && read.is_kill());
+    let is_kill =
+        |operand: &Operand| matches!(operand, Operand::Reg(read) if read.reg == reg && read.is_kill());
     function.operands(inst).iter().any(is_kill) && reg.is_some()
 }
 

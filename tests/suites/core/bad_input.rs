@@ -92,6 +92,17 @@ fn in_the_file(#[case] text: &str, #[case] culprit: &str, #[case] message: &str)
 }
 
 #[test]
+fn only_a_phi_has_more_operands_than_the_limit() {
+    let kill = |count: usize, last: &str| format!("bb.0: | $w0 = KILL {}{last}", "0, ".repeat(count - 2));
+    let longest = crate::aarch64(&kill(65_535, "$w0(tied-def 0)"));
+    assert_eq!(longest.tied_operand(longest.all_insts().next().unwrap(), 0), Some(65_534));
+    assert_refused(&document("", &kill(65_536, "0")), "KILL", "more operands than the limit of 65535");
+    assert_refused(&document("", &kill(65_536, "$w0(tied-def 0)")), "tied-def", "past the limit of 65535");
+    let phi = crate::aarch64(&format!("bb.0: | %0:gpr32 = PHI {}", ["%0, %bb.0"; 40_000].join(", ")));
+    assert_eq!(phi.phi_inputs(phi.all_insts().next().unwrap()).count(), 40_000);
+}
+
+#[test]
 fn large_numbers_are_only_names() {
     let text = document("", "bb.2000000000: | %2000000000:gpr32 = COPY $w0 | B %bb.2000000000");
     let printed = reader().triple("aarch64").read(&text).unwrap().to_string();

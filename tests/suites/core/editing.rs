@@ -17,7 +17,7 @@ proptest! {
     #![proptest_config(seeded(300))]
 
     #[test]
-    fn lists_match_a_plain_model(edits in vec((0..11_u8, any::<usize>(), any::<usize>(), 0..4_usize, any::<bool>()), 1..60)) {
+    fn lists_match_a_plain_model(edits in vec((0..12_u8, any::<usize>(), any::<usize>(), 0..4_usize, any::<bool>()), 1..60)) {
         let mut function = aarch64("bb.0:");
         let block = function.entry().unwrap();
         let regs = [function.create_vreg(class::GPR32), function.create_vreg(class::GPR32), reg::W0, Reg::NONE];
@@ -64,6 +64,10 @@ proptest! {
                     model[at].1 = operands;
                 }
                 9 => function.forget_use_order(),
+                10 => {
+                    *operands = vec![operand; second % 4];
+                    function.replace_inst(inst, op::KILL, operands);
+                }
                 _ => function.remove_inst(model.remove(at).0),
             }
         }
@@ -107,6 +111,17 @@ fn a_cursor_adds_implicit_operands_ties_and_the_location() {
         "$w0 = ADDSWrr $w1, $w2, implicit-def $nzcv, debug-location !7 | \
          $w0 = MOVKWi $w0, 1, 16, debug-location !7 | RET_ReallyLR debug-location !7"
     );
+}
+
+#[test]
+fn a_replacement_keeps_the_location_and_the_memory_operands() {
+    let mut function =
+        aarch64("bb.0: | nsw KILL $w1, debug-instr-number 1, debug-location !7 :: (load (s8))");
+    let inst = function.all_insts().next().unwrap();
+    let operands = [RegOperand::def(reg::W0).into(), RegOperand::read(reg::W0).into(), 1.into(), 16.into()];
+    function.replace_inst(inst, target_aarch64::op::MOVKWi, &operands);
+    assert_eq!(function.tied_operand(inst, 1), Some(0));
+    assert_eq!(body(&function), "$w0 = MOVKWi $w0, 1, 16, debug-location !7 :: (load (s8))");
 }
 
 #[test]

@@ -2,7 +2,7 @@
 
 use mi_core::desc::{Reg, SubReg};
 use mi_core::ir::{
-    Address, AddressBase, Cursor, Function, Operand, Position, Probability, RegFlags, RegOperand,
+    Address, AddressBase, Cursor, Function, MemFlags, Operand, Position, Probability, RegFlags, RegOperand,
 };
 use mi_core::op;
 use mi_core::target::{Subtarget, Target};
@@ -104,15 +104,70 @@ fn a_repeated_comment_is_no_memory_operand() {
 }
 
 #[test]
-fn a_lasting_file_reads_as_any_other() {
-    let body =
-        "bb.0.entry: | $w0 = LDRWui $x0, 0, debug-location !1 :: (load 4 from @a) | KILL @b :: (store (s8))";
-    let text: &'static str = document("hasWinCFI: false|hasEHFunclets: false", body).leak();
-    let reader = reader().triple("aarch64");
-    let lasting = reader.clone().one_at_a_time(true).open_static(text).unwrap().function(0).unwrap();
-    assert_eq!(lasting.to_string(), reader.open(text).unwrap().function(0).unwrap().to_string());
-    let access = lasting.memory(lasting.all_insts().last().unwrap())[0];
-    assert!(text.as_bytes().as_ptr_range().contains(&lasting.payload_text(access.payload).as_ptr()));
+fn a_recycled_function_leaves_nothing_behind() {
+    let bodies = [
+        "bb.0.entry: | %0:gpr32 = MOVKWi undef %0, 1, 16 :: (load (s32) from @a) | %0.sub_32 = KILL @b | bb.1:",
+        "bb.0: | %0:gpr32 = ADDWrr $w0, $w1 | KILL @b, @c, %0 :: (store (s8))",
+        "bb.0: | $w0 = ADDWrr $w0, $w1",
+    ];
+    let text = bodies.map(|body| document("", body)).join("---\n");
+    let source = reader().triple("aarch64").one_at_a_time(true).open(&text).unwrap();
+    let facts = |function: &Function| {
+        let regs = function.vregs().chain([target_aarch64::reg::W0]);
+        let references: Vec<_> = regs.flat_map(|reg| function.references(reg)).collect();
+        let ties: Vec<_> = function.all_insts().flat_map(|inst| function.ties(inst)).collect();
+        (function.to_string(), references, ties)
+    };
+    let fresh = [0, 1, 2].map(|index| facts(&source.function(index).unwrap()));
+    for index in [0, 1, 2, 0, 2, 1, 0] {
+        let function = source.function(index).unwrap();
+        assert_eq!(facts(&function), fresh[index]);
+        source.recycle(function);
+    }
+}
+
+#[test]
+fn a_virtual_register_prints_with_any_number_of_digits() {
+    let mut function = crate::aarch64("bb.0:");
+    let regs: Vec<Reg> =
+        (0..=1_000_000).map(|_| function.create_vreg(target_aarch64::class::GPR32)).collect();
+    let (end, mut lines) = (Position::End(function.entry().unwrap()), Vec::new());
+    for number in [0, 9, 10, 9_999, 10_000, 10_007, 99_999, 100_000, 120_304, 999_999, 1_000_000] {
+        let operands = [RegOperand::def(regs[number]).into(), RegOperand::read(regs[number]).into()];
+        function.insert_inst(end, op::COPY, &operands);
+        lines.push(format!("%{number}:gpr32 = COPY %{number}"));
+    }
+    assert_eq!(function.display_body().to_string().lines().skip(1).map(str::trim).collect::<Vec<_>>(), lines);
+}
+
+proptest! {
+    #![proptest_config(seeded(200))]
+
+    /// A second space keeps the reader off its short cuts.
+    #[test]
+    fn a_short_cut_reads_what_the_long_way_reads(
+        flags in "(frame-setup )?(nuw )?(nsw )?(nofpexcept )?(samesign )?",
+        results in "((dead )?(%0:gpr32|%1:gpr32all|\\$w3|undef %2.sub_32:gpr64)(, \\$x0)? = )?",
+        operands in vec("-?[1-9][0-9]{0,9}|0|%bb.0|(killed |undef )?(%0|%2.sub_32|\\$w[0-9]|\\$q0_q1_q2|\\$noreg)", 1..6),
+        memory in "( :: \\((load \\(s8\\) from|store \\(s128\\) into) (@g|%ir.1|%ir.p \\+ 4|constant-pool)\\))?",
+        live_ins in vec("\\$(w1|x28|q0_q1|q10_q11_q12)(:0x00000000000000[0-9A-F]{2})?", 1..4),
+    ) {
+        let header = "hasWinCFI: false|hasEHFunclets: false|registers: [{ id: 0, class: gpr32 }, \
+            { id: 1, class: gpr32all }, { id: 2, class: gpr64 }]";
+        let (line, live_ins) = (format!("{results}{flags}KILL {}", operands.join(", ")), live_ins.join(", "));
+        let plain = format!("bb.0 (%ir-block.12): | liveins: {live_ins} | {line}{memory} | KILL $w0, $w1, $w2, $w3");
+        let spaced = plain.replace(", ", " , ").replace(" = ", "  =  ").replace(" (%", "  (%").replace("KILL", " KILL");
+        let read = |body: &str| reader().triple("aarch64").read(&document(header, body)).unwrap().functions.remove(0);
+        let (function, other) = (read(&plain), read(&spaced));
+        prop_assert_eq!(function.to_string(), other.to_string());
+        let printed = function.to_string().replace("%0:gpr32", "%0").replace("%2.sub_32:gpr64", "%2.sub_32");
+        let wanted = format!("KILL {}{memory}\n", operands.join(", "));
+        prop_assert!(printed.contains(&wanted) && printed.contains(&live_ins), "{printed}");
+        let kinds: Vec<_> = function.all_insts().flat_map(|inst| function.memory(inst)).map(|access| access.flags).collect();
+        let words = [("load", MemFlags::LOAD), ("store", MemFlags::STORE), ("constant-pool", MemFlags::CONSTANT)];
+        let kind: MemFlags = words.into_iter().filter(|(word, _)| memory.contains(word)).map(|(_, flag)| flag).collect();
+        prop_assert_eq!(kinds, if memory.is_empty() { vec![] } else { vec![kind] });
+    }
 }
 
 #[test]

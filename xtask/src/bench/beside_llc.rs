@@ -11,7 +11,9 @@ use super::usage::Usage;
 use super::{PREP, pass_milliseconds};
 use crate::tools::{llvm, target_dir};
 
-const ROUNDS: usize = 20;
+const OUR_ROUNDS: usize = 20;
+/// Each round runs a tool twice, and llc takes up to two seconds on a busy machine.
+const LLC_ROUNDS: usize = 5;
 
 const ROWS: [(&Machine, &str); 7] = [
     (&AVR, "avr-expand-pseudo"),
@@ -40,10 +42,10 @@ pub fn run(shell: &Shell, driver: &Path) -> Result<()> {
         let input = input(shell, machine, passes)?;
         let mut flags = vec![format!("-mtriple={}", machine.triple), format!("-mcpu={}", machine.cpu)];
         flags.extend([format!("-run-pass={passes}"), input.display().to_string(), "-o=/dev/null".to_owned()]);
-        let theirs = measure(shell, &llvm("llc"), &flags, llc_pass_milliseconds)?;
-        let ours = measure(shell, driver, &flags, pass_milliseconds)?;
+        let theirs = measure(shell, &llvm("llc"), &flags, LLC_ROUNDS, llc_pass_milliseconds)?;
+        let ours = measure(shell, driver, &flags, OUR_ROUNDS, pass_milliseconds)?;
         println!(
-            "| {} | {} | {:.1} | {:.0} | {:.1} | {:.1} | {:.1} | {:.1} | {:.1} | {} | {} |",
+            "| {} | {} | {:.1} | {:.0} | {:.1} | {:.1} | {:.1} | {:.1} | {:.2} | {} | {} |",
             if passes == PREP { "regalloc-prep" } else { passes },
             machine.cpu,
             input.metadata()?.len() as f64 / 1e6,
@@ -73,20 +75,26 @@ fn input(shell: &Shell, machine: &Machine, passes: &str) -> Result<PathBuf> {
 }
 
 /// The median and the greatest of several measurements.
-fn spread(mut measure: impl FnMut() -> Result<f64>) -> Result<[f64; 2]> {
-    let mut rounds: Vec<f64> = (0..ROUNDS).map(|_| measure()).collect::<Result<_>>()?;
+fn spread(count: usize, mut measure: impl FnMut() -> Result<f64>) -> Result<[f64; 2]> {
+    let mut rounds: Vec<f64> = (0..count).map(|_| measure()).collect::<Result<_>>()?;
     rounds.sort_by(f64::total_cmp);
-    Ok([rounds[ROUNDS / 2], rounds[ROUNDS - 1]])
+    Ok([rounds[count / 2], rounds[count - 1]])
 }
 
-fn measure(shell: &Shell, tool: &Path, flags: &[String], pass_time: fn(&str) -> f64) -> Result<Figures> {
+fn measure(
+    shell: &Shell,
+    tool: &Path,
+    flags: &[String],
+    rounds: usize,
+    pass_time: fn(&str) -> f64,
+) -> Result<Figures> {
     let pinned = || cmd!(shell, "taskset -c 0 {tool} {flags...}").quiet();
-    let [process_ms, slowest_ms] = spread(|| {
+    let [process_ms, slowest_ms] = spread(rounds, || {
         let start = Instant::now();
         pinned().run()?;
         Ok(start.elapsed().as_secs_f64() * 1e3)
     })?;
-    let [passes_ms, _] = spread(|| Ok(pass_time(&pinned().arg("-time-passes").read_stderr()?)))?;
+    let [passes_ms, _] = spread(rounds, || Ok(pass_time(&pinned().arg("-time-passes").read_stderr()?)))?;
     Ok(Figures { process_ms, slowest_ms, passes_ms, peak_mb: Usage::of(shell, pinned(), "")?.megabytes })
 }
 

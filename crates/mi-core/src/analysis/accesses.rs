@@ -106,13 +106,15 @@ impl Accesses {
         }
         for inst in function.bundle(inst).skip(1).filter(|&inner| !function.is_debug(inner)) {
             let reads = function.reg_operands(inst).filter(|(_, read)| read.reg.is_virtual() && read.reads());
-            self.all.extend(reads.map(|(index, read)| Access::new(inst, index, RegOperand::read(read.reg), Kind::Unflagged)));
+            self.all.extend(
+                reads.map(|(index, read)| {
+                    Access::new(inst, index, RegOperand::read(read.reg), Kind::Unflagged)
+                }),
+            );
         }
         latest.sort_by_key(|access| access.is_def().then_some(access.reg));
         for index in 1..latest.len() {
-            if latest[index - 1].is_def()
-                && latest[index - 1].reg == latest[index].reg
-            {
+            if latest[index - 1].is_def() && latest[index - 1].reg == latest[index].reg {
                 latest[index].kind = Kind::Plain;
             }
         }

@@ -51,7 +51,10 @@ impl Tables {
     }
 
     #[inline]
-    fn registers_in(&self, list: raw::List) -> impl ExactSizeIterator<Item = Reg> + DoubleEndedIterator + Clone + use<> {
+    fn registers_in(
+        &self,
+        list: raw::List,
+    ) -> impl ExactSizeIterator<Item = Reg> + DoubleEndedIterator + Clone + use<> {
         self.numbers(list).iter().map(|&number| Reg::physical(number))
     }
 }

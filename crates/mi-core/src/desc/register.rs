@@ -133,7 +133,10 @@ impl Tables {
 
     /// The registers that hold `reg`, in LLVM's order.
     #[inline]
-    pub fn super_registers(&self, reg: Reg) -> impl ExactSizeIterator<Item = Reg> + DoubleEndedIterator + Clone + use<> {
+    pub fn super_registers(
+        &self,
+        reg: Reg,
+    ) -> impl ExactSizeIterator<Item = Reg> + DoubleEndedIterator + Clone + use<> {
         self.registers_in(self.register(reg).3)
     }
 

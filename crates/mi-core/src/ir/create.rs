@@ -29,6 +29,22 @@ impl Function {
         operands: &[Operand],
         info: InstInfo,
     ) -> Inst {
+        let data = self.constrained(opcode, operands, info);
+        self.admit(position, data)
+    }
+
+    /// Makes of `inst` what [`Function::insert_inst`] would add. It keeps its id, its place, its debug location, its
+    /// source offset and its memory operands.
+    pub fn replace_inst(&mut self, inst: Inst, opcode: Opcode, operands: &[Operand]) {
+        let InstInfo { location, source_offset, .. } = *self.info(inst);
+        let data =
+            self.constrained(opcode, operands, InstInfo { location, source_offset, ..InstInfo::default() });
+        self.supplant(inst, data);
+    }
+
+    /// An instruction that has no place yet, tied and early-clobber as its opcode demands.
+    #[inline(always)]
+    fn constrained(&mut self, opcode: Opcode, operands: &[Operand], info: InstInfo) -> InstData {
         let start = self.operands.len();
         self.operands.extend_from_slice(operands);
         self.cover_with_ties();
@@ -36,18 +52,23 @@ impl Function {
         if desc.has_constraints() {
             self.constrain(desc, start);
         }
-        self.adopt(position, opcode, start, false, info)
+        self.adopt(opcode, start, false, info)
     }
 
     /// Ties and marks the operands from `start` to the end of the pool as `desc` demands.
     #[inline(never)]
     fn constrain(&mut self, desc: InstDesc, start: usize) {
+        let ties = &mut self.ties[start..];
         for (index, (listed, operand)) in desc.operands().zip(&mut self.operands[start..]).enumerate() {
-            let Operand::Reg(operand) = operand else { continue };
-            *operand =
-                if listed.is_early_clobber() { operand.with(RegFlags::EARLY_CLOBBER) } else { *operand };
-            if let Some(def) = listed.tied_to().filter(|&def| def < index && !operand.is_implicit()) {
-                (self.ties[start + def], self.ties[start + index]) = (tie_to(index), tie_to(def));
+            if listed.is_early_clobber()
+                && let Operand::Reg(operand) = operand
+            {
+                operand.flags |= RegFlags::EARLY_CLOBBER;
+            }
+            if let Some(def) = listed.tied_to().filter(|&def| def < index)
+                && operand.as_reg().is_some_and(|operand| !operand.is_implicit())
+            {
+                (ties[def], ties[index]) = (tie_to(index), tie_to(def));
             }
         }
     }
@@ -75,20 +96,14 @@ impl Function {
         for (tie, (_, partner)) in self.ties[start..].iter_mut().zip(operands) {
             *tie = partner.map_or(0, |index| tie_to(index as usize));
         }
-        self.adopt(position, opcode, start, true, InstInfo::default())
+        let data = self.adopt(opcode, start, true, InstInfo::default());
+        self.admit(position, data)
     }
 
     /// Makes an instruction of the operands from `start` to the end of the pool.
     #[inline(always)]
-    fn adopt(
-        &mut self,
-        position: Position,
-        opcode: Opcode,
-        start: usize,
-        retied: bool,
-        info: InstInfo,
-    ) -> Inst {
-        let data = InstData {
+    fn adopt(&self, opcode: Opcode, start: usize, retied: bool, info: InstInfo) -> InstData {
+        InstData {
             opcode,
             removed: false,
             retied,
@@ -101,8 +116,7 @@ impl Function {
             first_link: self.link_count,
             memory: Run::default(),
             info,
-        };
-        self.admit(position, data)
+        }
     }
 
     #[inline(always)]
@@ -125,15 +139,21 @@ impl Function {
     /// offset and its memory operands.
     #[inline]
     pub fn replace_with_copy(&mut self, inst: Inst, original: Inst) {
-        let old = self.insts[inst].clone();
-        assert!(!old.removed, "{inst} was removed");
+        let copy = self.copy_of(original, self.info(inst).source_offset);
+        self.supplant(inst, copy);
+    }
+
+    /// Puts `data`, which is to get the next links, in the place of `inst`, with its memory operands.
+    #[inline(always)]
+    fn supplant(&mut self, inst: Inst, mut data: InstData) {
+        assert!(!self.is_removed(inst), "{inst} was removed");
         self.lists_mut();
         self.leave_use_lists(inst);
-        let mut copy = self.copy_of(original, old.info.source_offset);
-        (copy.block, copy.neighbours, copy.memory) = (old.block, old.neighbours, old.memory);
-        copy.info.flags = (copy.info.flags - InstFlags::BUNDLED) | (old.info.flags & InstFlags::BUNDLED);
-        self.take_note_of(inst, copy.opcode, copy.operands);
-        self.insts[inst] = copy;
+        let old = &self.insts[inst];
+        (data.block, data.neighbours, data.memory) = (old.block, old.neighbours, old.memory);
+        data.info.flags = (data.info.flags - InstFlags::BUNDLED) | (old.info.flags & InstFlags::BUNDLED);
+        self.take_note_of(inst, data.opcode, data.operands);
+        self.insts[inst] = data;
     }
 
     /// A copy of `original` that has no place yet, and is to get the next links.

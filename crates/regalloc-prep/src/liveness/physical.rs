@@ -97,7 +97,9 @@ impl Walk<'_> {
         for index in first..self.function.operands(point.inst).len() {
             match self.function.operands(point.inst)[index] {
                 Operand::RegMask(mask) => masks.push(mask),
-                Operand::Reg(operand) if operand.reg.is_physical() && !self.reserved.contains(operand.reg) => {
+                Operand::Reg(operand)
+                    if operand.reg.is_physical() && !self.reserved.contains(operand.reg) =>
+                {
                     if operand.flags.intersects(FLAGS) {
                         self.function.set_reg_flags(point.inst, index, FLAGS, false);
                     }
@@ -187,7 +189,8 @@ impl Walk<'_> {
     fn is_passed_on(&self, block: Block, reg: Reg) -> bool {
         let lists_it = |successor: Block| {
             let info = self.function.block(successor);
-            info.live_ins.iter().any(|live_in| live_in.reg == reg) && !info.flags.contains(BlockFlags::LANDING_PAD)
+            info.live_ins.iter().any(|live_in| live_in.reg == reg)
+                && !info.flags.contains(BlockFlags::LANDING_PAD)
         };
         !self.tables.is_in_allocatable_class(reg) && self.function.successors(block).any(lists_it)
     }

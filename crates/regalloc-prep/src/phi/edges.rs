@@ -60,7 +60,8 @@ pub fn split_critical(
         loops: context.take::<LoopsRequested>().is_none().then(Loops::default),
     };
     // For each predecessor: the join that its last split edge led to, and the new block on that edge.
-    let mut detours: SecondaryMap<Block, Option<(Block, Block)>> = SecondaryMap::with_capacity(function.block_limit());
+    let mut detours: SecondaryMap<Block, Option<(Block, Block)>> =
+        SecondaryMap::with_capacity(function.block_limit());
     let mut inputs: Vec<(Inst, usize, RegOperand, Block)> = Vec::new();
     let mut splitter = EdgeSplitter::default();
     for &join in joins {

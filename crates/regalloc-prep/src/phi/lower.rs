@@ -91,7 +91,7 @@ impl Lowering<'_, '_> {
             is_filled = earlier.is_some();
             carrier = earlier
                 .map_or_else(|| self.function.create_vreg(self.function.class(result.reg)), |(reg, _)| reg);
-            if may_repeat {
+            if may_repeat && self.may_have_twin(phi, inputs) {
                 self.carriers.insert(inputs.to_vec(), (carrier, join));
             }
             // Each copy goes before the earlier ones, so the first in a block reads last.
@@ -126,13 +126,31 @@ impl Lowering<'_, '_> {
         self.carriers.get(inputs).copied().filter(|&(_, earlier)| entry(earlier).contains(entry(join)))
     }
 
+    /// Whether a PHI that is still to come may have the same `inputs` as `phi`, for all that their first readers tell.
+    fn may_have_twin(&self, phi: Inst, inputs: &[Input]) -> bool {
+        const READERS_SEEN: usize = 8;
+        let is_twin = |reader: Inst| reader != phi && self.function.opcode(reader) == op::PHI;
+        inputs.iter().all(|(input, _)| {
+            self.function
+                .uses(input.reg)
+                .enumerate()
+                .any(|(seen, read)| seen == READERS_SEEN || is_twin(read.inst))
+        })
+    }
+
     fn is_undefined(&self, input: RegOperand) -> bool {
         input.is_undef()
             || self.function.defs(input.reg).all(|def| self.function.opcode(def.inst) == op::IMPLICIT_DEF)
     }
 
     /// Gives `carrier` the value of one input.
-    fn fill(&mut self, phi: Inst, carrier: Reg, (input, from): Input, is_undefined: bool) -> Result<(), Error> {
+    fn fill(
+        &mut self,
+        phi: Inst,
+        carrier: Reg,
+        (input, from): Input,
+        is_undefined: bool,
+    ) -> Result<(), Error> {
         let by_terminator = self.function.defs(input.reg).next();
         if let Some(def) = by_terminator.filter(|def| self.function.has_trait(def.inst, Traits::TERMINATOR)) {
             // Nothing can follow a terminator, so it has to write the carrier itself.

@@ -47,7 +47,12 @@ pub struct Hints {
 
 impl Hints {
     pub fn new(function: &Function) -> Self {
-        Self { links: RegMap::new(function), intact: Vec::new(), time: 0, claimed: EntitySet::with_capacity(function.inst_limit()) }
+        Self {
+            links: RegMap::new(function),
+            intact: Vec::new(),
+            time: 0,
+            claimed: EntitySet::with_capacity(function.inst_limit()),
+        }
     }
 
     pub fn clear(&mut self) {
@@ -61,7 +66,8 @@ impl Hints {
     fn end(&mut self, start: Reg, link: impl Fn(&mut Links) -> &mut Reg) -> Links {
         let next = |&reg: &Reg| Some(*link(&mut self.links.get(reg))).filter(|next| next.is_virtual());
         // Code that is not in SSA form can close a cycle.
-        let end = std::iter::successors(Some(start), next).take(self.links.capacity() + 1).last().unwrap_or(start);
+        let end =
+            std::iter::successors(Some(start), next).take(self.links.capacity() + 1).last().unwrap_or(start);
         let mut reg = start;
         while reg != end {
             reg = std::mem::replace(link(self.links.get_mut(reg)), end);
@@ -83,7 +89,8 @@ impl Hints {
         if !reg.is_virtual() {
             return reg.is_some().then_some(reg);
         }
-        Some(self.end(reg, |links| &mut links.goes_to).goes_to).filter(|destination| destination.is_physical())
+        Some(self.end(reg, |links| &mut links.goes_to).goes_to)
+            .filter(|destination| destination.is_physical())
     }
 
     #[inline]

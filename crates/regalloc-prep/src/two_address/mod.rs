@@ -227,9 +227,7 @@ impl Walk<'_, '_> {
         self.hints.follow(self.function, &self.trail, result);
         let commuted = self.commute(inst, tie);
         let reschedules = self.options.reschedules && !commuted && !kills(self.function, inst, input);
-        if reschedules
-            && let Some(next) = self.move_below_kill(inst, input)
-        {
+        if reschedules && let Some(next) = self.move_below_kill(inst, input) {
             return Outcome::Postponed(Some(next));
         }
         if self.function.has_trait(inst, Traits::CONVERTIBLE_TO_THREE_ADDRESS) && self.convert(inst, tie) {
@@ -238,9 +236,7 @@ impl Walk<'_, '_> {
         if commuted {
             return Outcome::Tied(inst);
         }
-        if reschedules
-            && let Some(kill) = self.move_kill_above(inst, input)
-        {
+        if reschedules && let Some(kill) = self.move_kill_above(inst, input) {
             return Outcome::Postponed(Some(kill));
         }
         Outcome::Tied(self.unfold(inst, tie).unwrap_or(inst))

@@ -90,7 +90,10 @@ fn is_barrier(function: &Function, inst: Inst) -> bool {
 }
 
 fn uses(function: &Function, inst: Inst, reg: Reg) -> bool {
-    function.operands(inst).iter().any(|operand| matches!(operand, Operand::Reg(read) if read.reg == reg && read.is_use()))
+    function
+        .operands(inst)
+        .iter()
+        .any(|operand| matches!(operand, Operand::Reg(read) if read.reg == reg && read.is_use()))
 }
 
 /// The code after `start` up to the first instruction that `is_goal`, if that is near and no barrier

@@ -103,7 +103,9 @@ impl Walk<'_, '_> {
 
     fn rename_untied_reads(&mut self, inst: Inst, old: RegOperand, new: Reg) {
         let operands = self.function.operands(inst);
-        let Some(first) = operands.iter().position(|operand| operand.reg_or_none() == old.reg) else { return };
+        let Some(first) = operands.iter().position(|operand| operand.reg_or_none() == old.reg) else {
+            return;
+        };
         for index in first..operands.len() {
             let is_alike = |read: &RegOperand| {
                 read.is_use()
@@ -185,10 +187,10 @@ impl Walk<'_, '_> {
 
     /// Out of SSA form, the copy could overwrite another input.
     fn check_result_is_free(&self, inst: Inst, result: Reg) -> Result<(), Error> {
-        let overlaps = |reg: Reg| reg == result || result.is_physical() && self.function.tables().overlap(reg, result);
+        let overlaps =
+            |reg: Reg| reg == result || result.is_physical() && self.function.tables().overlap(reg, result);
         let mut operands = self.function.reg_operands(inst).map(|(_, operand)| operand);
-        if result.is_some() && !operands.any(|read| overlaps(read.reg) && read.is_use() && read.reads())
-        {
+        if result.is_some() && !operands.any(|read| overlaps(read.reg) && read.is_use() && read.reads()) {
             return Ok(());
         }
         Err(Error::at(

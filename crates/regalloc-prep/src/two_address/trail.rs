@@ -27,8 +27,10 @@ const SEVERAL: u32 = u32::MAX - 1;
 impl History {
     #[inline(always)]
     fn add_writer(&mut self, function: &Function, inst: Inst) {
-        let is_rival = |other: Inst| other.as_u32() == SEVERAL || other != inst && !function.is_removed(other);
-        self.writer = if self.writer.expand().is_some_and(is_rival) { Inst::from_u32(SEVERAL) } else { inst }.into();
+        let is_rival =
+            |other: Inst| other.as_u32() == SEVERAL || other != inst && !function.is_removed(other);
+        self.writer =
+            if self.writer.expand().is_some_and(is_rival) { Inst::from_u32(SEVERAL) } else { inst }.into();
         if !is_copy_like(function, inst) {
             self.computed_by = inst.into();
         }

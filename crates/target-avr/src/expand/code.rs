@@ -116,10 +116,11 @@ impl Code {
         }
     }
 
-    /// Puts the instructions in the place of `pseudo`.
+    /// Puts the instructions in the place of `pseudo`. The last one takes over its id.
     pub fn replace(&self, function: &mut Function, pseudo: Inst) {
+        let Some((last, others)) = self.pending.split_last() else { return function.remove_inst(pseudo) };
         let InstInfo { location, source_offset, .. } = *function.info(pseudo);
-        for pending in &self.pending {
+        for pending in others {
             let operands = &self.operands[pending.operands.clone()];
             let inst = function.insert_inst(Position::Before(pseudo), pending.opcode, operands);
             let info = function.info_mut(inst);
@@ -128,6 +129,10 @@ impl Code {
                 function.share_memory(inst, pseudo);
             }
         }
-        function.remove_inst(pseudo);
+        function.replace_inst(pseudo, last.opcode, &self.operands[last.operands.clone()]);
+        function.info_mut(pseudo).flags = self.flags;
+        if !last.accesses_memory {
+            function.set_memory(pseudo, &[]);
+        }
     }
 }

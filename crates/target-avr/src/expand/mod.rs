@@ -39,7 +39,7 @@ use self::code::Code;
 use self::emit::Emit;
 use self::flash::Flash;
 use self::operands::{Operands, Refusal, Value};
-use self::reuse::Reuse;
+use self::reuse::{Likeness, Reuse};
 use self::surroundings::Surroundings;
 use crate::isa::chip::Chip;
 use crate::{op, reg};
@@ -60,7 +60,8 @@ fn run(function: &mut Function, context: &mut Context<'_>) -> Result<(), Error> 
     let (fixed, mut next) = (Chip(function).fixed_registers(), function.all_insts().next());
     while let Some(pseudo) = next.and_then(|inst| next_pseudo(function, inst)) {
         next = function.next_in_layout(pseudo);
-        if reuse.replace(function, pseudo) {
+        let likeness = Likeness::of(function, pseudo);
+        if likeness.is_some_and(|likeness| reuse.replace(function, pseudo, likeness)) {
             context.count("pseudos expanded");
             continue;
         }
@@ -78,8 +79,11 @@ fn run(function: &mut Function, context: &mut Context<'_>) -> Result<(), Error> 
         out.finish().map_err(refused)?;
         let first = function.inst_limit();
         code.replace(function, pseudo);
-        if !surroundings.take_was_asked() && !code.is_corrected {
-            reuse.remember(function, pseudo, first);
+        if !surroundings.take_was_asked()
+            && !code.is_corrected
+            && let Some(likeness) = likeness
+        {
+            reuse.remember(function, likeness, first, pseudo);
         }
         context.count("pseudos expanded");
     }

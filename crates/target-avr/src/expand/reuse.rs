@@ -2,13 +2,38 @@
 
 use std::ops::Range;
 
-use mi_core::ir::{Function, Inst, InstFlags, Position};
+use mi_core::ir::{Family, Function, Inst, InstFlags, MemFlags, Position};
 
-/// A pseudo, with the ids of the instructions that it became.
+/// What equal pseudos have in common.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) struct Likeness {
+    family: Family,
+    has_memory: bool,
+    /// This decides the order of the bytes.
+    is_volatile: bool,
+}
+
+impl Likeness {
+    /// That of `pseudo`, if another can have the same.
+    #[inline]
+    pub fn of(function: &Function, pseudo: Inst) -> Option<Self> {
+        let family = function
+            .family(pseudo)
+            .filter(|_| !function.info(pseudo).flags.intersects(InstFlags::BUNDLED))?;
+        let memory = function.memory(pseudo);
+        let is_volatile = memory.iter().any(|access| access.flags.contains(MemFlags::VOLATILE));
+        Some(Self { family, has_memory: !memory.is_empty(), is_volatile })
+    }
+}
+
+/// The instructions that a pseudo became.
 #[derive(Clone)]
 struct Expansion {
-    pseudo: Inst,
-    insts: Range<u32>,
+    likeness: Likeness,
+    /// The ids of all but the last.
+    others: Range<u32>,
+    /// It has the id of the pseudo.
+    last: Inst,
 }
 
 /// For each family of pseudos, the last member that was expanded afresh.
@@ -16,40 +41,31 @@ struct Expansion {
 pub(super) struct Reuse(Vec<Option<Expansion>>);
 
 impl Reuse {
-    /// Notes that `pseudo` became the instructions from the id `first` on.
-    pub fn remember(&mut self, function: &Function, pseudo: Inst, first: usize) {
-        if let Some(family) = function.family(pseudo).map(|family| family.index()) {
+    /// Notes that a pseudo became the instructions from the id `first` on, and then `last`.
+    pub fn remember(&mut self, function: &Function, likeness: Likeness, first: usize, last: Inst) {
+        if !function.is_removed(last) {
+            let family = likeness.family.index();
             self.0.resize(self.0.len().max(family + 1), None);
-            self.0[family] = Some(Expansion { pseudo, insts: first as u32..function.inst_limit() as u32 });
+            self.0[family] =
+                Some(Expansion { likeness, others: first as u32..function.inst_limit() as u32, last });
         }
     }
 
     /// Replaces `pseudo` if its expansion is known, and says whether it was.
-    pub fn replace(&self, function: &mut Function, pseudo: Inst) -> bool {
-        let info = *function.info(pseudo);
-        let Some(known) = function.family(pseudo).and_then(|family| self.0.get(family.index())?.as_ref())
-        else {
-            return false;
-        };
-        // Whether an access is volatile decides the order of its bytes.
-        let kinds = |inst: Inst| function.memory(inst).iter().map(|access| access.flags);
-        if info.flags.intersects(InstFlags::BUNDLED) || !kinds(pseudo).eq(kinds(known.pseudo)) {
-            return false;
-        }
-        let mut originals = known.insts.clone().map(Inst::from_u32);
-        let Some(last) = originals.next_back() else {
-            function.remove_inst(pseudo);
-            return true;
-        };
-        for original in originals {
-            let copy = function.insert_copy(Position::Before(pseudo), original, info.source_offset);
+    #[inline]
+    pub fn replace(&self, function: &mut Function, pseudo: Inst, likeness: Likeness) -> bool {
+        let known = self.0.get(likeness.family.index()).and_then(Option::as_ref);
+        let Some(known) = known.filter(|known| known.likeness == likeness) else { return false };
+        let source_offset = function.info(pseudo).source_offset;
+        for original in known.others.clone().map(Inst::from_u32) {
+            let copy = function.insert_copy(Position::Before(pseudo), original, source_offset);
             if !function.memory(original).is_empty() {
                 function.share_memory(copy, pseudo);
             }
         }
-        function.replace_with_copy(pseudo, last);
-        if function.memory(last).is_empty() {
-            function.share_memory(pseudo, last);
+        function.replace_with_copy(pseudo, known.last);
+        if function.memory(known.last).is_empty() {
+            function.share_memory(pseudo, known.last);
         }
         true
     }

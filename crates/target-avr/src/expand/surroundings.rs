@@ -1,14 +1,12 @@
 //! What an expansion must know about the code around it. Most never ask, so nothing is computed before.
 
 use mi_core::analysis::LiveUnits;
-use mi_core::desc::Opcode;
 use mi_core::ir::{Block, Function, Inst, Operand};
 use smallvec::{SmallVec, smallvec};
 
 use crate::body::liveness::{self, Flow};
 use crate::isa::device::Device;
 use crate::isa::{Byte, Regs};
-use crate::op;
 use crate::semantics::Effects;
 
 /// How many instructions are looked at before liveness is worked out for the whole function.
@@ -56,45 +54,42 @@ impl Flow for Declared<'_> {
     }
 }
 
-/// Where the contents of `regs` are after an instruction with this `opcode` and these `effects`.
-#[inline]
-fn carried(opcode: Opcode, effects: &Effects, regs: Regs) -> Regs {
-    if !matches!(opcode, op::INRdA | op::OUTARr) {
-        return regs - effects.writes;
-    }
-    // It may save SREG or restore it.
-    let places = (0..u64::BITS).map(|bit| Regs(1 << bit) & Regs::ALL);
-    places.filter(|&place| effects.live_before(place).intersects(regs)).collect()
-}
-
 /// Whether any of `regs` is live after `inst`, if the next few instructions on each path tell.
 fn look_ahead(function: &Function, inst: Inst, regs: Regs) -> Option<bool> {
     let temporary = Device(function.subtarget()).temporary_byte();
-    let mut paths: SmallVec<[(Block, Option<Inst>, Regs); 8]> =
-        smallvec![(function.block_of(inst), function.next_inst(inst), regs)];
-    let mut entered: SmallVec<[(Block, Regs); 16]> = SmallVec::new();
-    let mut steps = 0..LOOKAHEAD;
-    while let Some((block, mut next, mut regs)) = paths.pop() {
-        while let Some(inst) = next.filter(|_| !regs.is_empty()) {
-            steps.next()?;
-            if !function.is_debug(inst) {
-                let effects = Effects::declared(function, temporary, inst);
-                if effects.live_before(Regs::NONE).intersects(regs) {
-                    return Some(true);
+    let mut paths: SmallVec<[(Block, Option<Inst>); 8]> =
+        smallvec![(function.block_of(inst), function.next_inst(inst))];
+    let mut entered: SmallVec<[Block; 16]> = SmallVec::new();
+    for _ in 0..LOOKAHEAD {
+        match paths.pop() {
+            None => return Some(false),
+            Some((block, Some(next))) => {
+                if !function.is_debug(next) {
+                    let effects = Effects::declared(function, temporary, next);
+                    if effects.live_before(Regs::NONE).intersects(regs) {
+                        return Some(true);
+                    }
+                    // A copy of SREG is live if its destination is.
+                    if effects.live_before(!regs).intersects(regs) {
+                        return None;
+                    }
+                    if !effects.live_before(regs).intersects(regs) {
+                        continue;
+                    }
                 }
-                regs = carried(function.opcode(inst), &effects, regs);
+                paths.push((block, function.next_inst(next)));
             }
-            next = function.next_inst(inst);
-        }
-        for successor in function.successors(block).filter(|_| !regs.is_empty()) {
-            steps.next()?;
-            if !entered.contains(&(successor, regs)) {
-                entered.push((successor, regs));
-                paths.push((successor, function.first_inst(successor), regs));
+            Some((block, None)) => {
+                for successor in function.successors(block) {
+                    if !entered.contains(&successor) {
+                        entered.push(successor);
+                        paths.push((successor, function.first_inst(successor)));
+                    }
+                }
             }
         }
     }
-    Some(false)
+    None
 }
 
 /// The registers that hold a value after `last`, or on entry to `block` if there is no such instruction.

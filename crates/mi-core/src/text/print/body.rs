@@ -130,7 +130,10 @@ impl Printer<'_> {
         }
         self.out.text("    successors:");
         for (index, edge) in edges.iter().enumerate() {
-            self.out.prefix(b",", usize::from(index > 0)).text(" %bb.").unsigned(function.block(edge.to).number);
+            self.out
+                .prefix(b",", usize::from(index > 0))
+                .text(" %bb.")
+                .unsigned(function.block(edge.to).number);
             if with_probabilities {
                 self.out.text("(").hex::<8>(edge.probability.0.into(), b"0123456789abcdef").text(")");
             }

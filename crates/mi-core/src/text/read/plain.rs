@@ -169,14 +169,20 @@ impl<'a> Parser<'a, '_> {
     #[inline(always)]
     fn plain_operand(&mut self, text: &'a [u8]) -> Option<(Operand, &'a [u8])> {
         match text {
-            [digit @ b'0'..=b'9', b',' | b'\n', ..] => Some((Operand::Imm((digit - b'0').into()), &text[1..])),
+            [digit @ b'0'..=b'9', b',' | b'\n', ..] => {
+                Some((Operand::Imm((digit - b'0').into()), &text[1..]))
+            }
             [b'0'..=b'9', ..] => number(text).map(|(value, rest)| (Operand::Imm(value.into()), rest)),
-            [b'-', digits @ ..] => number(digits).map(|(value, rest)| (Operand::Imm(-i64::from(value)), rest)),
+            [b'-', digits @ ..] => {
+                number(digits).map(|(value, rest)| (Operand::Imm(-i64::from(value)), rest))
+            }
             [b'%', b'b', ..] => {
                 let (number, rest) = number(text.strip_prefix(b"%bb.")?)?;
                 Some((self.scope.block(number, self.lexer.offset_of(text)).into(), rest))
             }
-            [b'%', b's', ..] => self.part(text.strip_prefix(b"%subreg.")?).map(|(part, rest)| (part.into(), rest)),
+            [b'%', b's', ..] => {
+                self.part(text.strip_prefix(b"%subreg.")?).map(|(part, rest)| (part.into(), rest))
+            }
             _ => self.plain_register(text, RegFlags::empty()).map(|(operand, rest)| (operand.into(), rest)),
         }
     }

@@ -23,14 +23,14 @@ pub fn scan_plain(tables: &Tables, text: &str, start: usize) -> Option<(usize, V
             _ => tables
                 .raw
                 .class_names
-                .take(entry)
+                .take_short(entry)
                 .map(|(class, entry)| (Some(RegClass::new(class)), entry))?,
         };
         classes.push(class);
         rest = match entry.strip_prefix(b", preferred-register: '', ") {
-            Some(entry) => {
-                entry.strip_prefix(b"flags: [  ] }").or_else(|| entry.strip_prefix(b"\n      flags: [  ] }"))?
-            }
+            Some(entry) => entry
+                .strip_prefix(b"flags: [  ] }")
+                .or_else(|| entry.strip_prefix(b"\n      flags: [  ] }"))?,
             None => entry.strip_prefix(b" }")?,
         };
     }

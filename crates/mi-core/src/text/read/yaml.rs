@@ -68,7 +68,11 @@ impl<'a> Node<'a> {
 
     #[inline]
     pub fn get(&self, key: &str) -> Option<&Node<'a>> {
-        self.entries().ok()?.iter().find(|entry| same(entry.key.as_bytes(), key.as_bytes())).map(|entry| &entry.value)
+        self.entries()
+            .ok()?
+            .iter()
+            .find(|entry| same(entry.key.as_bytes(), key.as_bytes()))
+            .map(|entry| &entry.value)
     }
 
     /// The value of `key`, or this node if it has none: the place to blame for that key.

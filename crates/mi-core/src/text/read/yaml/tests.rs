@@ -25,6 +25,10 @@ fn show(node: &Node<'_>) -> String {
 #[case::flow("{ a: [1, 2,], b: {c: d},\n  e: }", "{a[<1><2>]b{c<d>}e<>}")]
 #[case::json(r#"{"a":["b"],"c":{"d":1}}"#, "{a[<b>]c{d<1>}}")]
 #[case::comments("# top\na: b#c # gone\n  # indented\nd: [ # open\n  1 ]", "{a<b#c>d[<1>]}")]
+#[case::llc(
+    "a-b: []\nc:   '%0'\nd: -4\ne:\n- { f-g: '', h: -1, i: j k, l: 'm''n', o: p }",
+    "{a-b[]c<%0>d<-4>e[{f-g<>h<-1>i<j k>l<m'n>o<p>}]}"
+)]
 #[case::crlf("a: 1\r\n\r\nb:\r\n  - 2\r\n", "{a<1>b[<2>]}")]
 #[case::colons_in_values("a: b:c\nd: 'e: f'", "{a<b:c>d<e: f>}")]
 #[case::single_quotes("a: 'it''s'\nb: ''", "{a<it's>b<>}")]
