@@ -147,9 +147,9 @@ proptest! {
     #[test]
     fn a_short_cut_reads_what_the_long_way_reads(
         flags in "(frame-setup )?(nuw )?(nsw )?(nofpexcept )?(samesign )?",
-        results in "((dead )?(%0:gpr32|%1:gpr32all|\\$w3|undef %2.sub_32:gpr64)(, \\$x0)? = )?",
-        operands in vec("-?[1-9][0-9]{0,9}|0|%bb.0|(killed |undef )?(%0|%2.sub_32|\\$w[0-9]|\\$q0_q1_q2|\\$noreg)", 1..6),
-        memory in "( :: \\((load \\(s8\\) from|store \\(s128\\) into) (@g|%ir.1|%ir.p \\+ 4|constant-pool)\\))?",
+        results in "((dead )?(%0:gpr32|%1:gpr32all|\\$w3|undef %2\\.sub_32:gpr64)(, \\$x0)? = )?",
+        operands in vec("-?[1-9][0-9]{0,9}|0|%bb\\.0|(killed |undef )?(%0|%2\\.sub_32|\\$w[0-9]|\\$q0_q1_q2|\\$noreg)", 1..6),
+        memory in "( :: \\((load \\(s8\\) from|store \\(s128\\) into) (@g|%ir\\.1|%ir\\.p \\+ 4|constant-pool)\\))?",
         live_ins in vec("\\$(w1|x28|q0_q1|q10_q11_q12)(:0x00000000000000[0-9A-F]{2})?", 1..4),
     ) {
         let header = "hasWinCFI: false|hasEHFunclets: false|registers: [{ id: 0, class: gpr32 }, \
