@@ -41,6 +41,8 @@ struct Value {
     named: Reg,
     /// Whether it has no parts and was ended, which a second time would change nothing.
     is_ended: bool,
+    /// Whether its write still has the dead flag that it came with, which most writes of the CPU's flags keep.
+    is_presumed_dead: bool,
 }
 
 impl Value {
@@ -93,14 +95,17 @@ impl Walk<'_> {
     fn step(&mut self, point: Point, first: usize) {
         const FLAGS: RegFlags = RegFlags::KILL.union(RegFlags::DEAD);
         let mut masks: SmallVec<[RegMask; 2]> = SmallVec::new();
+        let (count, mut presumed_dead) = (self.function.operands(point.inst).len(), Reg::NONE);
         self.written.clear();
-        for index in first..self.function.operands(point.inst).len() {
+        for index in first..count {
             match self.function.operands(point.inst)[index] {
                 Operand::RegMask(mask) => masks.push(mask),
                 Operand::Reg(operand)
                     if operand.reg.is_physical() && !self.reserved.contains(operand.reg) =>
                 {
-                    if operand.flags.intersects(FLAGS) {
+                    if index + 1 == count && self.can_presume_dead(operand) {
+                        presumed_dead = operand.reg;
+                    } else if operand.flags.intersects(FLAGS) {
                         self.function.set_reg_flags(point.inst, index, FLAGS, false);
                     }
                     if operand.is_def() {
@@ -120,7 +125,35 @@ impl Walk<'_> {
         }
         for index in 0..self.written.len() {
             let reg = self.written[index];
-            self.update(reg, |_| Value { write: Some(point), read: None, named: reg, is_ended: false });
+            let is_presumed_dead = reg == presumed_dead;
+            self.update(reg, |_| Value {
+                write: Some(point),
+                named: reg,
+                is_presumed_dead,
+                ..Value::default()
+            });
+        }
+    }
+
+    /// Whether `operand` is a dead write, the only write in its instruction so far of a register that overlaps no other.
+    fn can_presume_dead(&self, operand: RegOperand) -> bool {
+        operand.flags & (RegFlags::DEF | RegFlags::DEAD | RegFlags::KILL) == RegFlags::DEF | RegFlags::DEAD
+            && self.tables.sub_registers(operand.reg).len() + self.tables.super_registers(operand.reg).len()
+                == 0
+            && !self.written.contains(&operand.reg)
+    }
+
+    /// Takes the dead flag off the write of `reg`, if that was only presumed.
+    #[inline]
+    fn revive(&mut self, reg: Reg) {
+        let value = &mut self.values[reg.index()];
+        if std::mem::take(&mut value.is_presumed_dead)
+            && let Some(write) = value.write
+        {
+            let def = self.function.reg_operands(write.inst).find(|(_, def)| def.is_def() && def.reg == reg);
+            if let Some((index, _)) = def {
+                self.function.set_reg_flags(write.inst, index, RegFlags::DEAD, false);
+            }
         }
     }
 
@@ -147,6 +180,7 @@ impl Walk<'_> {
     }
 
     fn read(&mut self, reg: Reg, point: Point) {
+        self.revive(reg);
         if let Value { read: None, write, .. } = self.value(reg) {
             match write {
                 Some(write) => self.show_write(write.inst, reg),
@@ -213,7 +247,9 @@ impl Walk<'_> {
                 if named == reg {
                     self.end(reg);
                 }
-            } else if !self.is_passed_on(block, reg) {
+            } else if self.is_passed_on(block, reg) {
+                self.revive(reg);
+            } else {
                 self.end_with_parts(reg);
             }
         }
@@ -268,6 +304,9 @@ impl Walk<'_> {
         }
         let has_parts = self.tables.sub_registers(reg).len() > 0;
         value.is_ended = !has_parts;
+        if std::mem::take(&mut value.is_presumed_dead) {
+            return;
+        }
         match *value {
             Value { read: Some(_), .. } => self.kill(reg),
             Value { write: Some(write), .. } => {

@@ -7,16 +7,15 @@ use mi_core::pass::Context;
 
 /// Removes unreachable blocks, and the PHIs that have one input left.
 pub fn remove(function: &mut Function, context: &mut Context<'_>) {
+    if is_plainly_tidy(function) {
+        return;
+    }
     let order = preorder(function);
     if order.len() < function.blocks().count() {
         let removed = remove_other_blocks(function, &order);
         context.add("unreachable blocks removed", removed);
     }
     for block in order {
-        // A PHI has an input for each predecessor.
-        if function.predecessors(block).windows(2).any(|pair| pair[0] != pair[1]) {
-            continue;
-        }
         let trivial: Vec<Inst> =
             function.phis(block).filter(|&phi| function.operands(phi).len() == 3).collect();
         let Some(last_phi) = trivial.first().and_then(|_| function.phis(block).last()) else { continue };
@@ -24,6 +23,23 @@ pub fn remove(function: &mut Function, context: &mut Context<'_>) {
             forward_input(function, phi, last_phi);
         }
     }
+}
+
+/// Whether each block but the entry has a predecessor before it, and none starts with a PHI that may have one input.
+fn is_plainly_tidy(function: &Function) -> bool {
+    let mut reached: EntitySet<Block> = EntitySet::with_capacity(function.block_limit());
+    for block in function.blocks() {
+        let predecessors = function.predecessors(block);
+        let is_reached =
+            Some(block) == function.entry() || predecessors.iter().any(|&from| reached.contains(from));
+        // A PHI has an input for each predecessor.
+        let is_join = predecessors.windows(2).any(|pair| pair[0] != pair[1]);
+        if !is_reached || !is_join && function.phis(block).next().is_some() {
+            return false;
+        }
+        reached.insert(block);
+    }
+    true
 }
 
 fn remove_other_blocks(function: &mut Function, kept: &[Block]) -> u64 {
