@@ -60,7 +60,8 @@ pub fn split_critical(
         loops: context.take::<LoopsRequested>().is_none().then(Loops::default),
     };
     // For each predecessor: the join that its last split edge led to, and the new block on that edge.
-    let mut detours: SecondaryMap<Block, Option<(Block, Block)>> = SecondaryMap::new();
+    let mut detours: SecondaryMap<Block, Option<(Block, Block)>> =
+        SecondaryMap::with_capacity(function.block_limit());
     let mut inputs: Vec<(Inst, usize, RegOperand, Block)> = Vec::new();
     let mut splitter = EdgeSplitter::default();
     for &join in joins {
@@ -100,6 +101,9 @@ pub fn split_critical(
                 function.set_operand(phi, index + 1, middle);
                 readers.reroute(input, from, middle, live.is_live_in(input.reg, join));
             }
+        }
+        for &(_, middle) in &split {
+            readers.settle(middle);
         }
     }
 }

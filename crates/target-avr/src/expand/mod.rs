@@ -32,14 +32,14 @@ mod system;
 mod tests;
 
 use mi_core::desc::{Opcode, Traits};
-use mi_core::ir::{Function, InstFlags};
+use mi_core::ir::{Function, Inst, InstFlags};
 use mi_core::pass::{Context, Error, Pass};
 
 use self::code::Code;
 use self::emit::Emit;
 use self::flash::Flash;
 use self::operands::{Operands, Refusal, Value};
-use self::reuse::Reuse;
+use self::reuse::{Likeness, Reuse};
 use self::surroundings::Surroundings;
 use crate::isa::chip::Chip;
 use crate::{op, reg};
@@ -57,16 +57,11 @@ fn run(function: &mut Function, context: &mut Context<'_>) -> Result<(), Error> 
     function.forget_use_order();
     let (mut code, mut surroundings) = (Code::default(), Surroundings::default());
     let mut reuse = Reuse::default();
-    let (fixed, mut pseudos) = (Chip(function).fixed_registers(), Vec::new());
-    for block in function.blocks() {
-        for inst in function.insts(block) {
-            if !function.opcode(inst).is_shared() && function.desc(inst).is(Traits::PSEUDO) {
-                pseudos.push(inst);
-            }
-        }
-    }
-    for pseudo in pseudos {
-        if reuse.replace(function, pseudo) {
+    let (fixed, mut next) = (Chip(function).fixed_registers(), function.all_insts().next());
+    while let Some(pseudo) = next.and_then(|inst| next_pseudo(function, inst)) {
+        next = function.next_in_layout(pseudo);
+        let likeness = Likeness::of(function, pseudo);
+        if likeness.is_some_and(|likeness| reuse.replace(function, pseudo, likeness)) {
             context.count("pseudos expanded");
             continue;
         }
@@ -84,12 +79,24 @@ fn run(function: &mut Function, context: &mut Context<'_>) -> Result<(), Error> 
         out.finish().map_err(refused)?;
         let first = function.inst_limit();
         code.replace(function, pseudo);
-        if !surroundings.take_was_asked() && !code.is_corrected {
-            reuse.remember(function, pseudo, first);
+        if !surroundings.take_was_asked()
+            && !code.is_corrected
+            && let Some(likeness) = likeness
+        {
+            reuse.remember(function, likeness, first, pseudo);
         }
         context.count("pseudos expanded");
     }
     Ok(())
+}
+
+/// The first of AVR's pseudos from `inst` on.
+#[inline]
+fn next_pseudo(function: &Function, mut inst: Inst) -> Option<Inst> {
+    while !function.desc(inst).is(Traits::PSEUDO) || function.opcode(inst).is_shared() {
+        inst = function.next_in_layout(inst)?;
+    }
+    Some(inst)
 }
 
 /// Writes the expansion of `opcode`, and tells whether it has one.

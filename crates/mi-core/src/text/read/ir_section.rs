@@ -37,16 +37,20 @@ impl<'a> IrSection<'a> {
         let indent = lines.lines().find(|line| is_content(line.trim_ascii_start())).map_or(2, indent_of);
         let indent_to_fix = (indent != 2 || !is_tidy(lines)).then_some(indent);
         let mut section = Self { lines, indent_to_fix, ..Self::default() };
-        for keyword in ["declare", "define", "attributes", "target"] {
-            let starts_line = |&at: &usize| {
-                lines[..at]
-                    .bytes()
-                    .rev()
-                    .find(|&byte| byte == b'\n' || !byte.is_ascii_whitespace())
-                    .is_none_or(|byte| byte == b'\n')
-            };
-            for at in memmem::find_iter(lines.as_bytes(), keyword).filter(starts_line) {
+        for keyword in ["declare", "define", "attributes"] {
+            for at in lines_with(lines, keyword) {
                 section.index(&lines[at..]);
+            }
+        }
+        // LLVM wants the triple before all functions, so the rest is only searched if it is not there.
+        let first_function = section.functions.values().map(|(text, _)| offset_in(lines, text)).min();
+        let (start, rest) = lines.split_at(first_function.unwrap_or(0));
+        for part in [start, rest] {
+            for at in lines_with(part, "target") {
+                section.index(&part[at..]);
+            }
+            if section.triple.is_some() {
+                break;
             }
         }
         section
@@ -152,6 +156,14 @@ impl<'a> IrSection<'a> {
     }
 }
 
+/// Where `keyword` is the first word of one of `lines`.
+fn lines_with(lines: &str, keyword: &'static str) -> impl Iterator<Item = usize> {
+    memmem::find_iter(lines.as_bytes(), keyword).filter(|&at| {
+        let before = lines[..at].bytes().rev().find(|&byte| byte == b'\n' || !byte.is_ascii_whitespace());
+        before.is_none_or(|byte| byte == b'\n')
+    })
+}
+
 /// The name of the function whose definition starts on `line`.
 pub fn defined_name(line: &str) -> Option<Cow<'_, str>> {
     let (_, rest) = line.trim_ascii_start().strip_prefix("define")?.split_once('@')?;
@@ -161,12 +173,12 @@ pub fn defined_name(line: &str) -> Option<Cow<'_, str>> {
 /// Whether each line is empty or indented, and ends with a bare LF. The last one is not empty.
 fn is_tidy(lines: &str) -> bool {
     let is_flaw = |((first, second), third): ((u8, u8), u8)| {
-        let is_unindented = (first == b'\n') & (second != b'\n') & ((second != b' ') | (third != b' '));
-        is_unindented | (second == b'\r') & (third == b'\n')
+        (first == b'\n') & (second != b'\n') & ((second != b' ') | (third != b' '))
     };
     let from = |start: usize| lines.as_bytes().get(start..).unwrap_or_default().iter().copied();
     // Without an early exit, the compiler uses vector instructions.
-    let has_flaw = from(0).zip(from(1)).zip(from(2)).fold(false, |found, bytes| found | is_flaw(bytes));
+    let has_flaw = from(0).zip(from(1)).zip(from(2)).fold(false, |found, bytes| found | is_flaw(bytes))
+        || memchr::memchr_iter(b'\r', lines.as_bytes()).any(|at| lines[at..].starts_with("\r\n"));
     let starts_well = lines.starts_with("  ") || lines.starts_with('\n');
     !has_flaw && starts_well && lines.ends_with('\n') && !lines.ends_with("\n\n")
 }
