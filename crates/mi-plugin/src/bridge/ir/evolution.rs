@@ -2,6 +2,7 @@
 
 use llvm_sys::prelude::{LLVMBasicBlockRef, LLVMValueRef};
 
+use super::Opcode::{LLVMAdd, LLVMPHI};
 use super::{Block, Value};
 
 #[repr(C)]
@@ -33,6 +34,19 @@ pub struct Rounds {
     pub is_exact: bool,
 }
 
+/// Of values of 64 bits, only counters are. The others are mostly hashes, whose long formulas take LLVM much time.
+fn is_worth_following(value: Value<'_>) -> bool {
+    let is_counter = |phi: Value<'_>| {
+        let is_step = |next: Value<'_>| {
+            next.has_opcode(LLVMAdd) && next.operand(1).is_constant() && next.operand(0) == phi
+        };
+        phi.has_opcode(LLVMPHI) && phi.operands().any(is_step)
+    };
+    value.ty().bits() != Some(64)
+        || is_counter(value)
+        || value.opcode().is_some() && value.operands().any(is_counter)
+}
+
 /// The analysis of one function, whose blocks and edges must stay as they are meanwhile.
 pub struct Evolution<'m> {
     raw: *mut Raw,
@@ -53,12 +67,17 @@ impl<'m> Evolution<'m> {
 
     /// The most that an integer of up to 64 bits can be, read as unsigned.
     pub fn maximum(&self, value: Value<'m>) -> u64 {
-        unsafe { mi_evolution_maximum(self.raw, self.checked(value)) }
+        if is_worth_following(value) {
+            unsafe { mi_evolution_maximum(self.raw, self.checked(value)) }
+        } else {
+            u64::MAX
+        }
     }
 
     /// The constant that each round of the loop at `header` adds to `value`.
     pub fn step(&self, value: Value<'m>, header: Block<'m>) -> Option<i64> {
-        Some(unsafe { mi_evolution_step(self.raw, self.checked(value), header.raw()) })
+        is_worth_following(value)
+            .then(|| unsafe { mi_evolution_step(self.raw, self.checked(value), header.raw()) })
             .filter(|&count| count != 0)
     }
 
@@ -88,7 +107,8 @@ impl<'m> Evolution<'m> {
 
     /// Whether each round of the loop at `header` adds the same to `value`.
     pub fn is_linear(&self, value: Value<'m>, header: Block<'m>) -> bool {
-        unsafe { mi_evolution_is_linear(self.raw, self.checked(value), header.raw()) }
+        is_worth_following(value)
+            && unsafe { mi_evolution_is_linear(self.raw, self.checked(value), header.raw()) }
     }
 
     /// Works out, at the end of `entry`, what each round adds to a [linear](Self::is_linear) value.
