@@ -37,6 +37,7 @@ const INTEGERS: [(&str, &str, u32); 4] = [("qi", "b", 8), ("hi", "s", 16), ("si"
 
 /// Each routine under its names in libgcc and on Arm, without `__` and `__aeabi_`.
 fn routines() -> Vec<(String, String, Routine)> {
+    use Float::{FromSigned, FromUnsigned, ToSigned, ToUnsigned};
     use Operation::*;
     let mut all = Vec::new();
     let mut add = |gnu: String, arm: String, operation: Operation, width: u32| {
@@ -57,30 +58,14 @@ fn routines() -> Vec<(String, String, Routine)> {
         }
         add(format!("unord{mode}2"), format!("{letter}cmpun"), Test([false, false, false, true]), width);
         for (integer, size, bits) in INTEGERS {
-            add(
-                format!("float{integer}{mode}"),
-                format!("{size}2{letter}"),
-                Conversion(Float::FromSigned, width),
-                bits,
-            );
-            add(
-                format!("floatun{integer}{mode}"),
-                format!("u{size}2{letter}"),
-                Conversion(Float::FromUnsigned, width),
-                bits,
-            );
-            add(
-                format!("fix{mode}{integer}"),
-                format!("{letter}2{size}z"),
-                Conversion(Float::ToSigned, bits),
-                width,
-            );
-            add(
-                format!("fixuns{mode}{integer}"),
-                format!("{letter}2u{size}z"),
-                Conversion(Float::ToUnsigned, bits),
-                width,
-            );
+            for (gnu, arm, operation, [from, to]) in [
+                (format!("float{integer}{mode}"), format!("{size}2{letter}"), FromSigned, [bits, width]),
+                (format!("floatun{integer}{mode}"), format!("u{size}2{letter}"), FromUnsigned, [bits, width]),
+                (format!("fix{mode}{integer}"), format!("{letter}2{size}z"), ToSigned, [width, bits]),
+                (format!("fixuns{mode}{integer}"), format!("{letter}2u{size}z"), ToUnsigned, [width, bits]),
+            ] {
+                add(gnu, arm, Conversion(operation, to), from);
+            }
         }
     }
     add("extendsfdf2".to_owned(), "f2d".to_owned(), Conversion(Float::Convert, 64), 32);
