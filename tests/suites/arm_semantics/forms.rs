@@ -194,6 +194,18 @@ pub const FLOAT: &[Form] = &[
     ("MVE_V*f32", "FMA FMS FMA_qr_ FMA_qr_S", "r r r"),
 ];
 
+pub const HALF: &[Form] = &[
+    ("V*", "NEGH ABSH SQRTH SITOH UITOH TOSIZH TOUIZH CMPZH MOVH MOVHR MOVRH CVTBHS CVTTHS", "r"),
+    ("V*", "ADDH SUBH MULH DIVH NMULH CMPH CMPEH SELEQH SELGTH INSH CVTBSH CVTTSH MOVHcc", "r r"),
+    ("V*", "MLAH MLSH FMAH FMSH FNMAH FNMSH", "r r r"),
+    ("FCONST*", "H", "0..255"),
+    ("VLDR*", "H", "$r8 0|1|2|257|258"),
+    ("VSTR*", "H", "r $r8 0|1|2|257|258"),
+    ("MVE_V*", "CVTf16s16n CVTf16u16n", "r"),
+    ("MVE_V*f16", "ADD SUB MUL ADD_qr_ SUB_qr_ MUL_qr_", "r r"),
+    ("MVE_V*f16", "FMA FMS FMA_qr_ FMA_qr_S", "r r r"),
+];
+
 pub const DSP: &[Form] = &[
     ("t2SM*", "ULBB ULBT ULTB ULTT MUL", "r r"),
     ("t2SM*", "LABB LATB MLA", "r r r"),

@@ -62,7 +62,7 @@ impl Random {
             class::VCCR => "$vpr".into(),
             class::MQPR => format!("$q{}", self.below(4)),
             class::DPR => format!("$d{}", self.below(8)),
-            class::SPR => format!("$s{}", self.below(16)),
+            class::HPR | class::SPR => format!("$s{}", self.below(16)),
             class::tGPREven => format!("$r{}", 2 * self.below(4)),
             class::tGPROdd => format!("$r{}", 2 * self.below(4) + 1),
             _ => format!("$r{}", self.below(8)),
@@ -106,7 +106,10 @@ impl Random {
         let desc = tables.desc(tables.find_opcode(name).unwrap_or_else(|| panic!("no opcode {name}")));
         let is_thumb1 = name.starts_with('t') && !name.starts_with("t2");
         let is_select = name.contains("CC") || name.ends_with("cc");
-        let may_skip = !is_thumb1 && !name.starts_with("VCMP");
+        // Arithmetic on halves cannot have a condition.
+        let is_half =
+            name.starts_with(['V', 'F']) && desc.operands().any(|it| it.class() == Some(class::HPR));
+        let may_skip = !is_thumb1 && !is_half && !name.starts_with("VCMP");
         let condition = if is_select || may_skip && self.below(3) == 0 { self.below(14) } else { 14 };
         // LLVM takes an instruction that reads the carry to change the flags.
         let must_set_flags = is_thumb1 || desc.implicit_defs().len() > 0;

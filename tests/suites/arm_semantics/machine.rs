@@ -51,6 +51,12 @@ impl<'b> Cpu<'b> {
         start..start + size
     }
 
+    /// The vectors of a tuple such as `q0_q1`.
+    fn members(tuple: RegOperand) -> impl Iterator<Item = Range<usize>> {
+        let names = Arm.tables().register_name(tuple.reg).split('_');
+        names.map(|name| Self::place(Arm.tables().find_register(name).unwrap()))
+    }
+
     fn memory(&self, address: Expr, width: u32) -> Range<usize> {
         let start = self.numbers.get(address) as usize - self.address as usize;
         assert!(start >= MEMORY);
@@ -115,6 +121,16 @@ impl<'b> Machine for Cpu<'b> {
             self.status = value
         } else {
             self.set(Self::place(operand.reg), value)
+        }
+    }
+
+    fn read_wide(&mut self, operand: RegOperand) -> Vec<Expr<'b>> {
+        Self::members(operand).map(|place| self.get(place)).collect()
+    }
+
+    fn write_wide(&mut self, operand: RegOperand, pieces: &[Expr<'b>]) {
+        for (place, &piece) in Self::members(operand).zip(pieces) {
+            self.set(place, piece);
         }
     }
 

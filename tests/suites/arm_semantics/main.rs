@@ -3,6 +3,7 @@
 mod forms;
 mod generate;
 mod machine;
+mod transfers;
 mod verdicts;
 
 use std::fs;
@@ -156,6 +157,7 @@ fn compare_from(pass: &str, set: &Set, random: &mut Random, sequences: Vec<[Stri
 #[case::mve_lanes(M55, forms::MVE_LANES)]
 #[case::mve_memory(M55, forms::MVE_MEMORY)]
 #[case::float(M55, forms::FLOAT)]
+#[case::half(M55, forms::HALF)]
 #[case::dsp(M55, forms::DSP)]
 #[case::a32(A15, forms::A32)]
 #[ignore = "needs llc, llvm-mc, ld.lld and QEMU"]

@@ -40,11 +40,11 @@ impl Float {
 
     /// The result, of `width` bits, for inputs of `input_width` bits.
     ///
-    /// There is none for half precision, or where CPUs and their modes differ: with a NaN, a subnormal number, or
+    /// There is none where CPUs and their modes differ: with a NaN, a subnormal number, or
     /// an integer that is out of range.
     pub fn evaluate(self, inputs: &[u128], input_width: u32, width: u32) -> Option<u128> {
         let input = |index: usize| decode(*inputs.get(index)?, input_width);
-        // A double holds enough bits that rounding twice gives the same single for these operations.
+        // A double holds enough bits that rounding twice gives the same single or half for these operations.
         let result = match self {
             Self::Add => input(0)? + input(1)?,
             Self::Sub => input(0)? - input(1)?,
@@ -55,6 +55,7 @@ impl Float {
             Self::MulAdd => {
                 let (a, b, c) =
                     (if *inputs.get(3)? == 0 { input(0)? } else { -input(0)? }, input(1)?, input(2)?);
+                // With halves, the sum is exact in a double unless it is far from any tie between two halves.
                 if width == 32 { (a as f32).mul_add(b as f32, c as f32).into() } else { a.mul_add(b, c) }
             }
             Self::FromSigned | Self::FromUnsigned => {
@@ -75,13 +76,43 @@ impl Float {
                     .then_some((whole as i128).cast_unsigned() & super::mask(width));
             }
         };
-        let bits = if width == 32 { (result as f32).to_bits().into() } else { result.to_bits().into() };
+        let bits = match width {
+            16 => narrow(result, HALF_FRACTION).into(),
+            32 => (result as f32).to_bits().into(),
+            _ => result.to_bits().into(),
+        };
         decode(bits, width).map(|_| bits)
     }
 }
 
+/// The bits in the fraction of a half.
+const HALF_FRACTION: u32 = 10;
+
+/// The nearest float of 16 bits, of which so many are its `fraction`. A tie goes to the even one.
+pub fn narrow(value: f64, fraction: u32) -> u16 {
+    let (infinity, least) = (0x8000 - (1 << fraction), 2 - (1 << (14 - fraction)));
+    if value.is_nan() {
+        return infinity | 1 << (fraction - 1);
+    }
+    let exponent = ((value.abs().to_bits() >> 52) as i32 - 1023).max(least);
+    // The leading one carries into the exponent, as does a significand that rounds up to two.
+    let significand = (value.abs() / 2f64.powi(exponent - fraction as i32)).round_ties_even();
+    let size = f64::from((exponent - least) << fraction) + significand;
+    u16::from(value.is_sign_negative()) << 15 | (size as u16).min(infinity)
+}
+
 fn decode(bits: u128, width: u32) -> Option<f64> {
     let (value, is_subnormal) = match width {
+        16 => {
+            let (exponent, fraction) = ((bits >> HALF_FRACTION) as i32 & 31, f64::from(bits as u16 & 0x3ff));
+            let size = match exponent {
+                0 => 0.0,
+                31 if fraction == 0.0 => f64::INFINITY,
+                31 => f64::NAN,
+                _ => (1024.0 + fraction) * 2f64.powi(exponent - 25),
+            };
+            (if bits >> 15 & 1 == 0 { size } else { -size }, exponent == 0 && fraction != 0.0)
+        }
         32 => (f32::from_bits(bits as u32).into(), f32::from_bits(bits as u32).is_subnormal()),
         64 => (f64::from_bits(bits as u64), f64::from_bits(bits as u64).is_subnormal()),
         _ => return None,
@@ -191,6 +222,21 @@ mod tests {
                 prop_assert_eq!(operation.evaluate(&bits, 32, 32), is_plain.then_some(result.to_bits().into()));
             }
         }
+    }
+
+    #[test]
+    fn halves_round_to_the_nearest_even() {
+        for bits in 0..0x7bff_u16 {
+            let Some((low, high)) = decode(bits.into(), 16).zip(decode((bits + 1).into(), 16)) else {
+                continue;
+            };
+            let tie = low.midpoint(high);
+            let rounded =
+                [low, tie.next_down(), tie, tie.next_up(), -high].map(|it| narrow(it, HALF_FRACTION));
+            assert_eq!(rounded, [bits, bits, bits + bits % 2, bits + 1, 0x8001 + bits]);
+        }
+        let edges = [1.0, 65519.0, 65520.0, 1e300, f64::INFINITY, 2f64.powi(-24), 1e-300];
+        assert_eq!(edges.map(|it| narrow(it, HALF_FRACTION)), [0x3c00, 0x7bff, 0x7c00, 0x7c00, 0x7c00, 1, 0]);
     }
 
     #[test]

@@ -1,4 +1,4 @@
-//! Scalar floating point in single and double precision.
+//! Scalar floating point in half, single and double precision.
 
 use mi_core::ir::Operand;
 use mi_core::semantics::float::{self, Float, negate};
@@ -9,6 +9,7 @@ use super::cpu::{Cpu, field};
 /// The width of the register that a letter of an opcode's name stands for.
 fn width_of(letter: u8) -> Option<u32> {
     match letter {
+        b'H' => Some(16),
         b'S' | b'W' => Some(32),
         b'D' | b'X' => Some(64),
         _ => None,
@@ -53,6 +54,8 @@ pub(super) fn execute<V: Value, M: Machine<Value = V> + ?Sized>(
         }
         ("FCVTD", [_]) => cpu.machine.float(Float::Convert, &inputs, 64),
         ("FCVTS", [_]) => cpu.machine.float(Float::Convert, &inputs, 32),
+        ("FCVTH", [_]) => cpu.machine.float(Float::Convert, &inputs, 16),
+        ("FCSEL", &[_, _, condition]) => cpu.condition(condition)?.select(inputs[0], inputs[1]),
         ("SCVTFUW" | "SCVTFUX", [_]) => cpu.machine.float(Float::FromSigned, &inputs, width),
         ("UCVTFUW" | "UCVTFUX", [_]) => cpu.machine.float(Float::FromUnsigned, &inputs, width),
         ("FCVTZSUW" | "FCVTZSUX", [_]) => {

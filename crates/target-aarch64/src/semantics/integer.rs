@@ -126,7 +126,6 @@ pub(super) fn execute<V: Value, M: Machine<Value = V> + ?Sized>(
         REVWr REV32Xr => cpu.registers(inputs, [bits]).map(|[a]| reverse(a, 8, 32)),
 
         CSELWr CSELXr => cpu.select(bits, inputs, |other| other),
-        FCSELSrrr FCSELDrrr => cpu.select(bits, inputs, |other| other),
         CSINCWr CSINCXr => cpu.select(bits, inputs, |other| other + other.like(1)),
         CSINVWr CSINVXr => cpu.select(bits, inputs, |other| !other),
         CSNEGWr CSNEGXr => cpu.select(bits, inputs, |other| -other),

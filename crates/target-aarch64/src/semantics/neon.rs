@@ -63,7 +63,7 @@ pub(super) fn execute<V: Value, M: Machine<Value = V> + ?Sized>(
     }
     let is_scalar = name.count == 1
         && name.width < 64
-        && !(name.variant == "_indexed" && name.width == 32 && name.operation.starts_with('F'));
+        && !(name.variant == "_indexed" && name.operation.starts_with('F'));
     let is_mixed = matches!(name.variant, "" | "rz" | "lane" | "gpr")
         && !matches!(name.operation, "XTN" | "SQXTN" | "UQXTN" | "SQXTUN")
         && inputs.iter().any(|input| input.width() != name.bits());
@@ -72,7 +72,7 @@ pub(super) fn execute<V: Value, M: Machine<Value = V> + ?Sized>(
     }
     let value = match (name.variant, numbers.as_slice()) {
         ("_shift", &[count]) => shift(name, &inputs, count)?,
-        ("_ns", &[byte]) if name.operation == "FMOV" && name.width >= 32 => lanes::splat(
+        ("_ns", &[byte]) if name.operation == "FMOV" => lanes::splat(
             cpu.machine.constant(name.width, float::expand_immediate(byte, name.width)),
             name.bits(),
         ),
@@ -80,11 +80,11 @@ pub(super) fn execute<V: Value, M: Machine<Value = V> + ?Sized>(
         ("p", []) if name.operation == "ADDP" => {
             lanes::split(*inputs.first()?, name.width).reduce(|a, b| a + b)?
         }
-        ("p", []) if name.operation == "FADDP" && name.width >= 32 => {
+        ("p", []) if name.operation == "FADDP" => {
             let pair: Vec<V> = lanes::split(*inputs.first()?, name.width).collect();
             cpu.machine.float(Float::Add, &pair, name.width)
         }
-        ("", []) if name.operation == "FADDP" && name.width >= 32 => {
+        ("", []) if name.operation == "FADDP" => {
             let all: Vec<V> = inputs.iter().flat_map(|&input| lanes::split(input, name.width)).collect();
             lanes::join(all.chunks(2).map(|pair| cpu.machine.float(Float::Add, pair, name.width)))?
         }

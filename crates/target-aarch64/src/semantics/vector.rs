@@ -14,10 +14,14 @@ pub(super) fn execute<V: Value, M: Machine<Value = V> + ?Sized>(
 ) -> Option<()> {
     let (&result, inputs) = operands.split_first()?;
     let value = match (opcode, inputs) {
+        (op::FMOVHr, &[source]) => cpu.get(source, 16)?,
+        (op::FMOVHWr, &[source]) => cpu.get(source, 16)?.zero_extend(32),
+        (op::FMOVWHr, &[source]) => cpu.get(source, 32)?.bits(0, 16),
         (op::FMOVSr | op::FMOVSWr | op::FMOVWSr, &[source]) => cpu.get(source, 32)?,
         (op::FMOVDr | op::FMOVDXr | op::FMOVXDr, &[source]) => cpu.get(source, 64)?,
         (op::ORRv16i8, &[a, b]) => cpu.get(a, 128)? | cpu.get(b, 128)?,
         (op::ORRv8i8, &[a, b]) => cpu.get(a, 64)? | cpu.get(b, 64)?,
+        (op::FMOVH0, []) => cpu.number(16, 0),
         (op::FMOVS0, []) => cpu.number(32, 0),
         (op::FMOVD0, []) => cpu.number(64, 0),
         (op::MOVID, &[bytes]) => cpu.byte_mask(bytes, 64)?,
@@ -26,13 +30,18 @@ pub(super) fn execute<V: Value, M: Machine<Value = V> + ?Sized>(
         (op::INSvi16gpr | op::INSvi16lane, _) => cpu.insert(16, inputs)?,
         (op::INSvi32gpr | op::INSvi32lane, _) => cpu.insert(32, inputs)?,
         (op::INSvi64gpr | op::INSvi64lane, _) => cpu.insert(64, inputs)?,
-        (op::UMOVvi8, &[vector, lane]) => cpu.lane(8, vector, lane)?.zero_extend(32),
-        (op::UMOVvi16, &[vector, lane]) => cpu.lane(16, vector, lane)?.zero_extend(32),
+        (op::UMOVvi8, &[vector, lane]) | (op::UMOVvi8_idx0, &[vector, lane @ Operand::Imm(0)]) => {
+            cpu.lane(8, vector, lane)?.zero_extend(32)
+        }
+        (op::UMOVvi16, &[vector, lane]) | (op::UMOVvi16_idx0, &[vector, lane @ Operand::Imm(0)]) => {
+            cpu.lane(16, vector, lane)?.zero_extend(32)
+        }
         (op::SMOVvi8to32, &[vector, lane]) => cpu.lane(8, vector, lane)?.sign_extend(32),
         (op::SMOVvi16to32, &[vector, lane]) => cpu.lane(16, vector, lane)?.sign_extend(32),
         (op::SMOVvi8to64, &[vector, lane]) => cpu.lane(8, vector, lane)?.sign_extend(64),
         (op::SMOVvi16to64, &[vector, lane]) => cpu.lane(16, vector, lane)?.sign_extend(64),
         (op::SMOVvi32to64, &[vector, lane]) => cpu.lane(32, vector, lane)?.sign_extend(64),
+        (op::DUPi16, &[vector, lane]) => cpu.lane(16, vector, lane)?,
         (op::UMOVvi32 | op::DUPi32, &[vector, lane]) => cpu.lane(32, vector, lane)?,
         (op::UMOVvi64 | op::DUPi64, &[vector, lane]) => cpu.lane(64, vector, lane)?,
         _ => return None,

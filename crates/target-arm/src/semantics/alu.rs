@@ -55,7 +55,7 @@ impl Operation {
             tASRri | tASRrr | t2ASRri | t2ASRrr => Self::Shift(Shift::Asr),
             tROR | t2RORri | t2RORrr => Self::Shift(Shift::Ror),
             MOVCCi | MOVCCi16 | MOVCCi32imm | MOVCCr | MOVCCsi | MOVCCsr => Self::MovIf,
-            t2MOVCCi | t2MOVCCi16 | t2MOVCCi32imm | t2MOVCCr | VMOVScc | VMOVDcc => Self::MovIf,
+            t2MOVCCi | t2MOVCCi16 | t2MOVCCi32imm | t2MOVCCr | VMOVHcc | VMOVScc | VMOVDcc => Self::MovIf,
             MVNCCi | t2MVNCCi => Self::MvnIf,
             t2MOVCClsl => Self::ShiftIf(Shift::Lsl),
             t2MOVCClsr => Self::ShiftIf(Shift::Lsr),

@@ -153,5 +153,8 @@ fn required_alignment(function: &Function, inst: Inst) -> u64 {
     if is_words.iter().any(|start| name.starts_with(start)) {
         return 4;
     }
+    if matches!(name, "VLDRH" | "VSTRH") {
+        return 2;
+    }
     vector_memory::offset_unit(function, inst).map_or(1, i64::unsigned_abs)
 }

@@ -25,8 +25,8 @@ enum Mode {
     Pre,
     /// The base is used, then moves.
     Post,
-    /// A base plus a number of words in eight bits, below a bit that subtracts it.
-    Words,
+    /// A base plus eight bits in units of this many bytes, below a bit that subtracts them.
+    Float(u32),
     /// An entry of the constant pool.
     Literal,
 }
@@ -89,10 +89,12 @@ impl Form {
             tLDRSH => one(LoadSigned, 16, Offset(1)),
             tLDRSB => one(LoadSigned, 8, Offset(1)),
             tLDRpci | t2LDRpci => one(Load, 32, Literal),
-            VLDRS => one(Load, 32, Words),
-            VSTRS => one(Store, 32, Words),
-            VLDRD => one(Load, 64, Words),
-            VSTRD => one(Store, 64, Words),
+            VLDRH => one(Load, 16, Float(2)),
+            VSTRH => one(Store, 16, Float(2)),
+            VLDRS => one(Load, 32, Float(4)),
+            VSTRS => one(Store, 32, Float(4)),
+            VLDRD => one(Load, 64, Float(4)),
+            VSTRD => one(Store, 64, Float(4)),
 
             t2LDRDi8 => two(Load, Offset(1)),
             t2LDRD_PRE => two(Load, Pre),
@@ -157,9 +159,9 @@ fn move_fixed(step: &mut Step, kind: Kind, count: usize, width: u32, mode: Mode)
     let [base] = step.values()?;
     let moved = match mode {
         Mode::Literal => base,
-        Mode::Words => {
+        Mode::Float(unit) => {
             let packed = step.number(1, 0x1ff)?;
-            let distance = base.like((4 * (packed & 0xff)).into());
+            let distance = base.like((unit * (packed & 0xff)).into());
             if packed > 0xff { base - distance } else { base + distance }
         }
         Mode::Indexed => base + step.values::<2>()?[1].shl(step.number(2, 3)?),

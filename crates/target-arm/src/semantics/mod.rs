@@ -123,9 +123,9 @@ impl Semantics for Arm {
     }
 
     fn loaded_bits(&self, function: &Function, inst: Inst) -> Option<u32> {
-        // With a condition, the result may keep its old value.
+        // With a condition that no guard takes care of, the result may keep its old value.
         match function.tables().opcode_name(function.opcode(inst)).trim_start_matches("t2") {
-            _ if step::has_condition(function, inst) => None,
+            _ if step::has_condition(function, inst) && !is_guarded(function, inst) => None,
             "LDAB" | "LDAEXB" | "LDREXB" => Some(8),
             "LDAH" | "LDAEXH" | "LDREXH" => Some(16),
             _ => None,

@@ -1,4 +1,6 @@
-//! Scalar floating point in single and double precision. LLVM ends each name with `S` or `D`.
+//! Scalar floating point in three precisions. LLVM ends each name with `H`, `S` or `D`.
+//!
+//! A half lies at the bottom of a single's register. An instruction that gives one clears the top.
 
 use mi_core::ir::RegOperand;
 use mi_core::semantics::float::{self, Float, negate};
@@ -13,7 +15,7 @@ use crate::reg;
 const FIRST_FLAG: u32 = 28;
 
 pub(super) fn execute(step: &mut Step) -> Option<()> {
-    let conversion = match step.opcode() {
+    let (operation, from, to) = match step.opcode() {
         FMSTAT => {
             let status = step.machine.read(RegOperand::read(reg::FPSCR_NZCV));
             for flag in [Flag::V, Flag::C, Flag::Z, Flag::N] {
@@ -21,29 +23,59 @@ pub(super) fn execute(step: &mut Step) -> Option<()> {
             }
             return Some(());
         }
-        VCVTDS => (Float::Convert, 64),
-        VCVTSD => (Float::Convert, 32),
-        VSITOS => (Float::FromSigned, 32),
-        VSITOD => (Float::FromSigned, 64),
-        VUITOS => (Float::FromUnsigned, 32),
-        VUITOD => (Float::FromUnsigned, 64),
-        VTOSIZS | VTOSIZD => (Float::ToSigned, 32),
-        VTOUIZS | VTOUIZD => (Float::ToUnsigned, 32),
-        _ => return by_name(step),
+        VCVTDS => (Float::Convert, 32, 64),
+        VCVTSD => (Float::Convert, 64, 32),
+        VCVTBHS => (Float::Convert, 16, 32),
+        VSITOH => (Float::FromSigned, 32, 16),
+        VSITOS => (Float::FromSigned, 32, 32),
+        VSITOD => (Float::FromSigned, 32, 64),
+        VUITOH => (Float::FromUnsigned, 32, 16),
+        VUITOS => (Float::FromUnsigned, 32, 32),
+        VUITOD => (Float::FromUnsigned, 32, 64),
+        VTOSIZH => (Float::ToSigned, 16, 32),
+        VTOSIZS => (Float::ToSigned, 32, 32),
+        VTOSIZD => (Float::ToSigned, 64, 32),
+        VTOUIZH => (Float::ToUnsigned, 16, 32),
+        VTOUIZS => (Float::ToUnsigned, 32, 32),
+        VTOUIZD => (Float::ToUnsigned, 64, 32),
+        _ => return move_half(step).or_else(|| by_name(step)),
     };
-    let inputs = step.values::<1>()?;
-    let value = step.machine.float(conversion.0, &inputs, conversion.1);
+    let [input] = step.values()?;
+    let value = step.machine.float(operation, &[input.bits(0, from)], to);
+    step.write([value.zero_extend(to.max(32))])
+}
+
+/// The instructions that take a half from either end of a register, or put it there.
+fn move_half(step: &mut Step) -> Option<()> {
+    let value = match step.opcode() {
+        VMOVHR | VMOVRH => step.values::<1>()?[0].bits(0, 16).zero_extend(32),
+        VMOVH => step.values::<1>()?[0].lshr(16),
+        VINSH => step.values().map(|[old, new]| old.with_bits(16, new.bits(0, 16)))?,
+        VCVTTHS => {
+            let [pair] = step.values()?;
+            step.machine.float(Float::Convert, &[pair.bits(16, 16)], 32)
+        }
+        opcode @ (VCVTBSH | VCVTTSH) => {
+            let [old, single] = step.values()?;
+            old.with_bits(
+                if opcode == VCVTTSH { 16 } else { 0 },
+                step.machine.float(Float::Convert, &[single], 16),
+            )
+        }
+        _ => return None,
+    };
     step.write([value])
 }
 
 fn by_name<'b>(step: &mut Step<'_, 'b>) -> Option<()> {
     let name = step.function.tables().opcode_name(step.opcode());
-    let (operation, width) =
-        name.strip_suffix('S').map(|rest| (rest, 32)).or(name.strip_suffix('D').map(|rest| (rest, 64)))?;
+    let (operation, letter) = name.split_at(name.len() - 1);
+    let width = 16 << "HSD".find(letter)?;
     if !operation.starts_with(['V', 'F']) {
         return None;
     }
-    let inputs: Vec<Expr> = step.inputs.iter().map(|&input| step.read(input)).collect::<Option<_>>()?;
+    let inputs: Vec<Expr> =
+        step.inputs.iter().map(|&input| Some(step.read(input)?.zero_extend(width))).collect::<Option<_>>()?;
     let mut apply = |operation: Float, inputs: &[Expr<'b>]| step.machine.float(operation, inputs, width);
     let value = match (operation, inputs.as_slice()) {
         ("VNEG", &[a]) => negate(a),
@@ -73,7 +105,7 @@ fn by_name<'b>(step: &mut Step<'_, 'b>) -> Option<()> {
         ("VCMPZ" | "VCMPEZ", &[a]) => return compare(step, a, a.like(0)),
         _ => return None,
     };
-    step.write([value])
+    step.write([value.zero_extend(width.max(32))])
 }
 
 fn compare<'b>(step: &mut Step<'_, 'b>, a: Expr<'b>, b: Expr<'b>) -> Option<()> {
