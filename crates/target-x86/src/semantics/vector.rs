@@ -31,6 +31,11 @@ pub(super) fn execute(cpu: &mut Cpu) -> Option<()> {
         AVX1_SETALLONES | AVX2_SETALLONES => vec![cpu.number(128, -1); 2],
         FsFLD0SS => vec![cpu.number(32, 0)],
         FsFLD0SD => vec![cpu.number(64, 0)],
+        CMOV_GR8 | CMOV_GR16 | CMOV_GR32 | CMOV_FR32 | CMOV_FR64 | CMOV_VR128 | CMOV_VR256 => {
+            let bits = cpu.function.tables().class_bits(cpu.function.desc(cpu.inst).operand(0)?.class()?);
+            let ([kept, moved], holds) = (cpu.vectors(bits, bits.min(MAX_WIDTH))?, cpu.condition()?);
+            kept.into_iter().zip(moved).map(|(kept, moved)| holds.select(moved, kept)).collect()
+        }
         _ => return by_name(cpu).or_else(|| uninterpreted(cpu)),
     };
     cpu.put_lanes(&result)
@@ -206,7 +211,9 @@ fn uninterpreted(cpu: &mut Cpu) -> Option<()> {
     }
     let width = |index: usize| Some(tables.class_bits(desc.operand(index)?.class()?));
     let mut inputs = Vec::new();
-    for position in 0..cpu.inputs.len() {
+    // The first input of these only supplies the lanes above the result, which LLVM leaves undefined.
+    let first = usize::from(matches!(opcode, VROUNDSSri | VROUNDSDri | VRCPSSr | VRSQRTSSr));
+    for position in first..cpu.inputs.len() {
         // Numbers are bytes, which LLVM writes with or without a sign.
         let is_byte = matches!(cpu.inputs[position], Input::Operand(Operand::Imm(-128..256)));
         let width = if is_byte { 8 } else { width(desc.def_count() + position)? };
