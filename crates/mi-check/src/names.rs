@@ -44,6 +44,8 @@ pub fn lies_within(start: i64, end: i64, size: u64) -> bool {
     start >= 0 && end.unsigned_abs() <= size
 }
 
+const ADDED: &str = "the new %stack.";
+
 /// What a symbol stands for.
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub struct Referent {
@@ -54,6 +56,20 @@ pub struct Referent {
 impl Referent {
     pub fn new(name: &str, object: Object) -> Self {
         Self { name: name.to_owned(), object }
+    }
+
+    /// An object of the frame that only the second function has.
+    pub fn added(number: u32, object: Object) -> Self {
+        Self { name: format!("{ADDED}{number}"), object }
+    }
+
+    /// The size of such a variable. No callee can know of it, as the first function cannot pass its address.
+    pub fn temporary_size(&self) -> Option<u64> {
+        if let (Object::Local(size), true) = (&self.object, self.name.starts_with(ADDED)) {
+            Some(*size)
+        } else {
+            None
+        }
     }
 
     pub fn top() -> Self {

@@ -83,15 +83,14 @@ impl<'f> Frames<'f> {
             return (block, size.wrapping_add(offset));
         }
         let first = earlier.map(|it| self.functions[0].stack_object(it));
-        let name = first.map_or_else(
-            || format!("the new %stack.{}", declared.number),
-            |it| format!("%stack.{}", it.number),
-        );
         let object = match declared.kind {
             StackKind::Spill => Object::Spill(declared.size),
             _ => Object::Local(first.unwrap_or(declared).size),
         };
-        (Referent::new(&name, object), 0)
+        match first {
+            Some(first) => (Referent::new(&format!("%stack.{}", first.number), object), 0),
+            None => (Referent::added(declared.number, object), 0),
+        }
     }
 
     /// Whether the stack pointer of `side` is where it will be when the code runs.

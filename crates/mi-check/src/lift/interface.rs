@@ -131,7 +131,16 @@ impl<'f> Interface<'f> {
                 .filter(|&inst| function.desc(inst).implicit_defs().any(|reg| reg == convention.status))
                 .count()
         };
+        let copies_to_stack_pointer = |function: &Function| {
+            let copies = function.all_insts().filter(|&inst| function.opcode(inst) == op::COPY);
+            copies.filter(|&inst| function.writes_reg(inst, convention.stack_pointer)).count()
+        };
         let doubts = [
+            (
+                convention.interrupt_flag.is_some()
+                    && copies_to_stack_pointer(after) < copies_to_stack_pointer(before),
+                "a copy to the stack pointer does not say when interrupts are off",
+            ),
             (
                 !before.is_generic() && unwrapped_tests(after) > unwrapped_tests(before),
                 "the flags of an instruction with `nsw` may stand in for a compare",

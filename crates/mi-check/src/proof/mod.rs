@@ -34,7 +34,7 @@ use self::meeting::{Arrival, KnownBits, Meeting};
 use self::oracle::Oracle;
 use self::query::Query;
 use self::walker::{Debt, Ground, Halt, Walker};
-use crate::names::Name;
+use crate::names::{Label, Name};
 use crate::program::{Pair, Program, SegmentId, StepId};
 use crate::slots::{Holder, Slot, TOKEN_WIDTH};
 use crate::solver::Solver;
@@ -493,7 +493,13 @@ impl<'a> Proof<'a> {
         positions: &[usize],
         inst: Inst,
     ) -> Result<(), Failure> {
-        let [before, after] = [0, 1].map(|side| self.walkers[side].inputs(steps[side]));
+        let [before, mut after] = [0, 1].map(|side| self.walkers[side].inputs(steps[side]));
+        if let Some(index) =
+            self.pair.shared.names[name].inputs.iter().position(|&it| it == Label::Slot(Slot::MEMORY))
+        {
+            let memory = &mut after[positions[index]];
+            *memory = self.ground.terms.without_temporaries(self.ground.atlas, *memory);
+        }
         before
             .into_iter()
             .zip(positions)

@@ -178,6 +178,19 @@ impl Terms {
         self.sorted(atlas, older, list)
     }
 
+    /// `memory` without its last stores to the variables that only the second function has.
+    pub fn without_temporaries(&mut self, atlas: &Atlas, memory: Term) -> Term {
+        let (older, mut list) = self.stores(memory);
+        let count = list.len();
+        list.retain(|&Stored { span, .. }| match self[span.base].kind {
+            Kind::Symbol(symbol) => {
+                atlas.symbols[symbol].temporary_size().is_none_or(|size| !span.lies_within(size))
+            }
+            _ => true,
+        });
+        if list.len() == count { memory } else { self.sorted(atlas, older, list) }
+    }
+
     /// The same memory, with a store for each byte of its last stores.
     pub fn bytewise(&mut self, atlas: &Atlas, memory: Term) -> Term {
         let (older, list) = self.stores(memory);

@@ -38,6 +38,8 @@ const MINIMISING_STEPS: usize = 300_000;
 const STEPS: usize = 20_000;
 const LONG_RUN: usize = 400_000;
 const LONG_SEEDS: [u64; 2] = [0, 3];
+/// How many choices of the second function's undefined values may be tried to confirm a difference.
+const FILLINGS: u64 = 8;
 /// How many times as long as the first function the second may run.
 const SLACK: usize = 8;
 
@@ -90,6 +92,9 @@ pub fn search(pair: &Pair<'_>, suspects: &[Suspect], effort: Effort, deadline: O
             }
             Err(mismatch) => {
                 doubt = mismatch.doubt.map(str::to_owned).or_else(|| trial.guesswork(&guessed));
+                if doubt.is_none() && !trial.differs_once_filled(&world, steps) {
+                    doubt = Some("undefined bits of the second function may cancel out".to_owned());
+                }
                 if doubt.is_none() {
                     let idle = trial.idle_inputs(&mut world, &mismatch, steps);
                     trial.restart(steps);
@@ -195,6 +200,16 @@ impl<'p> Trial<'p> {
         self.moved = None;
     }
 
+    /// Whether a run still differs with numbers for the second side's undefined values. As unknown bits, they make
+    /// `a ^ b ^ b` unknown too.
+    fn differs_once_filled(&mut self, world: &World<'_>, steps: usize) -> bool {
+        (0..FILLINGS).any(|seed| {
+            self.restart(steps);
+            self.runners[1].filling = Some(seed);
+            !matches!(self.run(world), Ok(Ending::Quietly))
+        })
+    }
+
     /// The registers and bytes that the last run read, and with other values of which it differs just as it did.
     fn idle_inputs(&mut self, world: &mut World<'_>, mismatch: &Mismatch, steps: usize) -> Vec<Input> {
         let inputs = self.runners.iter().flat_map(|runner| &runner.inputs).map(|&(input, _)| input);
@@ -222,7 +237,8 @@ impl<'p> Trial<'p> {
     fn guesswork(&self, guessed: &HashSet<Name>) -> Option<String> {
         let [before, after] = self.runners.each_ref().map(|runner| &runner.applied);
         let replaced = before.iter().chain(after).filter(|(name, _)| guessed.contains(name));
-        let suspects = replaced.chain(after.difference(before)).map(|&(name, _)| name);
+        let settled = self.runners[0].applied_to_undefined.difference(after);
+        let suspects = replaced.chain(after.difference(before)).chain(settled).map(|&(name, _)| name);
         // A routine says more than one of its results.
         let name =
             suspects.min_by_key(|&name| (self.pair.shared.names[name].text == OUTCOME, name)).or(self.moved);
@@ -353,6 +369,7 @@ impl<'p> Trial<'p> {
         let is_unread = |address: u128| {
             world.is_in_frame(address) && pointer.is_some_and(|pointer| address < pointer)
                 || world.is_below_open_frame(address)
+                || world.is_in_frame(address) && world.is_in_temporary(address)
                 || pointer.is_none() && world.is_in_frame(address) && self.was_pushed(address)
         };
         for (label, values) in inputs() {

@@ -13,7 +13,7 @@ use super::threads::Ordering;
 use super::world::{Input, World};
 use crate::names::{ADDRESS, Name};
 use crate::program::{Action, Exit, Pair, Program, SegmentId, Space, Step, StepId, Touch, join_halves};
-use crate::random::{mix, mix_wide};
+use crate::random::{mix, mix_wide, uniform};
 use crate::regions::Region;
 use crate::slots::{Holder, Slot, TOKEN_WIDTH};
 
@@ -65,6 +65,8 @@ pub struct Runner<'p> {
     pub last_branch: Option<Inst>,
     /// The functions that it has applied, each with a hash of its inputs.
     pub applied: HashSet<(Name, u64)>,
+    /// Those of them that had undefined inputs, and so might have given anything that other inputs give.
+    pub applied_to_undefined: HashSet<(Name, u64)>,
     /// Floating-point arithmetic for which it has made up a result.
     pub has_guessed_float: Option<Name>,
     /// An instruction without a definition whose made-up result it has used as an address.
@@ -74,6 +76,8 @@ pub struct Runner<'p> {
     /// How the last event orders memory.
     ordering: Ordering,
     pub trace: Option<Trace>,
+    /// A seed for values that take the place of undefined ones. The first two give all zeros and all ones.
+    pub filling: Option<u64>,
 }
 
 impl<'p> Runner<'p> {
@@ -99,11 +103,13 @@ impl<'p> Runner<'p> {
             inputs: Vec::new(),
             last_branch: None,
             applied: HashSet::new(),
+            applied_to_undefined: HashSet::new(),
             has_guessed_float: None,
             has_guessed_address: None,
             guesses: BTreeMap::new(),
             ordering: Ordering::Full,
             trace: None,
+            filling: None,
         }
     }
 
@@ -219,7 +225,13 @@ impl<'p> Runner<'p> {
                     && matches!(self.pair.shared.slots[slot].holder, Holder::Flag(_) | Holder::Physical(_));
                 if is_input { self.note(Input::Slot(slot), value) } else { value }
             }
-            Action::Undefined => Bits::unknown(width),
+            Action::Undefined => match self.filling {
+                None => Bits::unknown(width),
+                Some(seed @ (0 | 1)) => Bits::new(width, u128::from(seed).wrapping_neg()),
+                Some(seed) => {
+                    Bits::new(width, uniform(mix(mix(seed, id.into()), self.steps_left as u64), width))
+                }
+            },
             Action::Symbol(symbol) => self.note(Input::Symbol(symbol), world.symbol(symbol, width)),
             Action::Op(op) => Bits::apply(op, &inputs),
             Action::Lesser => inputs[0].is_below(inputs[1]).select(inputs[0], inputs[1]),
@@ -323,6 +335,9 @@ impl<'p> Runner<'p> {
             Some((inst, event)) if *step.inputs == [event] => self.note(Input::Answer(inst, part), value),
             _ => {
                 self.applied.insert((name, key));
+                if inputs.iter().any(|input| input.value().is_none()) {
+                    self.applied_to_undefined.insert((name, key));
+                }
                 let shared = &self.pair.shared;
                 if shared.names[name].opcode.is_some()
                     && step.width == shared.slots.pointer_bits()

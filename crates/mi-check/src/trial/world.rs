@@ -154,6 +154,16 @@ impl<'a> World<'a> {
         self.stack_top.is_some_and(|top| top.wrapping_sub(address) < self.map.frame && address != top)
     }
 
+    /// Whether `address` lies in a variable that only the second function has.
+    pub fn is_in_temporary(&self, address: u128) -> bool {
+        let (symbols, width) =
+            (&self.map.pair.shared.atlas.symbols, self.map.pair.shared.slots.pointer_bits());
+        symbols.iter().any(|(symbol, place)| {
+            let offset = || address.wrapping_sub(self.symbol(symbol, width).ones());
+            place.temporary_size().is_some_and(|size| offset() < size.into())
+        })
+    }
+
     /// Whether `address` lies where a frame that is not laid out puts the arguments of its calls.
     pub fn is_below_open_frame(&self, address: u128) -> bool {
         let depth = self.stack_top.map(|top| top.wrapping_sub(address));
