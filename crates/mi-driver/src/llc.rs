@@ -146,6 +146,9 @@ fn succeeded(output: Output) -> Result<Output, Failure> {
     let text = String::from_utf8_lossy(&output.stderr);
     let ends =
         ["no change ***\n", END_OF_FUNCTION].into_iter().filter_map(|end| Some(text.rfind(end)? + end.len()));
-    let complaint: Vec<&str> = text[ends.max().unwrap_or(0)..].trim().lines().take(12).collect();
+    // After an error in assembly, llc goes on to print the other functions.
+    let error = ["\nerror: ", "\n<inline asm>:"].into_iter().filter_map(|start| text.find(start)).min();
+    let lines = text[error.or(ends.max()).unwrap_or(0)..].trim().lines();
+    let complaint: Vec<&str> = lines.take_while(|line| !line.starts_with("*** IR Dump")).take(12).collect();
     Err(Failure::new(format!("llc failed ({}):\n{}", output.status, complaint.join("\n"))))
 }

@@ -18,6 +18,15 @@ fn a_mistake_has_status_2(#[case] flags: &str, #[case] message: &str) {
     assert!(outcome.status == Some(2) && outcome.err.contains(message), "{outcome:?}");
 }
 
+#[test]
+#[ignore = "needs clang and llc"]
+fn an_error_among_the_dumps_is_shown() {
+    let source = "void f(void) { __asm__(\"nonsense\"); } int g(int a) { return a + 1; }";
+    let outcome = audit(&compiled(source, "--target=aarch64 -O1"), "");
+    assert!(outcome.status == Some(2) && outcome.err.contains("unrecognized instruction"), "{outcome:?}");
+    assert!(!outcome.err.contains("IR Dump"), "{outcome:?}");
+}
+
 #[rstest]
 #[case("x.h", "x.h is source code, not LLVM IR")]
 #[case("x.mir", "x.mir is MIR, not LLVM IR")]
