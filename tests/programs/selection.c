@@ -51,6 +51,29 @@ uint8x16_t look_up(uint8x16x2_t table, uint8x16_t at) { return vqtbl2q_u8(table,
 int16x4_t average(int16x4_t a, int16x4_t b) { return vqmovn_s32(vmull_s16(vrhadd_s16(a, b), vabd_s16(a, b))); }
 #endif
 
+#ifdef __arm__
+struct record { int words[20]; };
+int field(int at, struct record r, int more) { return r.words[at] + more; }
+#endif
+
+#if __ARM_FEATURE_FP16_SCALAR_ARITHMETIC
+_Float16 halves(_Float16 a, _Float16 b, _Float16 *p) { p[1] = a * p[2]; return a < b ? a - b : b / (_Float16)3; }
+float from_half(_Float16 a, int i) { return a + (_Float16)i; }
+#endif
+
+#ifndef __x86_64__
+int interpret(const uint8_t *code) {
+  static void *const steps[] = {&&add, &&triple, &&end};
+  int x = 0;
+  goto *steps[*code++];
+  add: x += 41; goto *steps[*code++];
+  triple: x *= 3; goto *steps[*code++];
+  end: return x;
+}
+#endif
+
+int leap(int x) { __asm__ goto("/* %0 %l1 %l2 */" :: "r"(x) :: near, far); return 1; near: return 22; far: return x; }
+
 #ifdef __x86_64__
 struct large { long words[4]; };
 long by_value(struct large a) { return a.words[2]; }
@@ -63,6 +86,8 @@ int replace(int *p, int old, int new) { return __atomic_compare_exchange_n(p, &o
 float mean(float sum, unsigned count) { return sum / count; }
 float down(float x) { return __builtin_floorf(x); }
 int64_t ratio(int64_t a, int64_t b) { return a / b; }
+void rows(unsigned count) { for (; count; count--) { char row[count]; put(row); } }
+void aligned(unsigned count) { put(__builtin_alloca_with_align(count, 512)); }
 
 long many(long, long, long, long, long, long, long, long, long, long);
 long forward(long a, long b, long c, long d, long e, long f, long g, long h, long i, long j) {

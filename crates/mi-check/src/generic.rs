@@ -179,9 +179,10 @@ impl<'a, 'b> Generic<'a, 'b> {
                     digits.parse().ok().or_else(|| digits.parse::<bool>().ok().map(i128::from))?;
                 self.machine.constant(width, value.cast_unsigned())
             }
-            "FCONSTANT" => self
-                .machine
-                .constant(width, constants::float(self.text(1)?.split_once(' ')?.1, width as usize / 8)?),
+            "FCONSTANT" => {
+                let (kind, word) = self.text(1)?.split_once(' ')?;
+                self.machine.constant(width, constants::float(kind, word)?)
+            }
             "FRAME_INDEX" | "GLOBAL_VALUE" | "CONSTANT_POOL" | "JUMP_TABLE" => {
                 self.machine.symbol(self.operand(1)?, width)
             }

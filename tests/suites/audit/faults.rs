@@ -71,6 +71,11 @@ define void @pair(ptr %slot, float %gain, i32 %id) {
     "--target=thumbv8m.main-none-eabi -mcpu=cortex-m33",
     &["arm-prera-ldst-opt"]
 )]
+#[case::pair_above_acquire(
+    "long f(long *p, int *flag) { long a = p[0]; int ready = __atomic_load_n(flag, __ATOMIC_ACQUIRE); return (a ^ p[1]) + ready; }",
+    "--target=aarch64-linux-gnu",
+    &["aarch64-ldst-opt"]
+)]
 #[case::flags_of_a_sum_that_does_not_wrap(
     "void f(int a, int b, unsigned char *t) { if (a > b) __atomic_store_n(t, 0 < b + a ? 0 : b, __ATOMIC_SEQ_CST); }",
     "--target=aarch64-linux-gnu",

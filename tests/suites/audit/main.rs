@@ -18,14 +18,18 @@ fn kernels() -> String {
     fs::read_to_string(workspace_root().join("tests/programs/kernels.c")).unwrap()
 }
 
-/// A folder with `source` compiled to `x.ll`.
+/// A folder with the C of `source` compiled to `x.ll`.
 fn compiled(source: &str, flags: &str) -> TempDir {
+    compiled_from("c", source, flags)
+}
+
+fn compiled_from(language: &str, source: &str, flags: &str) -> TempDir {
     let folder = tempfile::tempdir().unwrap();
     run(
         llvm("clang")
             .current_dir(&folder)
             .args(flags.split(' '))
-            .args("-w -S -emit-llvm -x c - -o x.ll".split(' ')),
+            .args(format!("-w -S -emit-llvm -x {language} - -o x.ll").split(' ')),
         source,
     )
     .success();

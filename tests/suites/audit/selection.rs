@@ -7,7 +7,7 @@ use mi_tests::{Outcome, llvm, workspace_root};
 use rstest::rstest;
 use tempfile::TempDir;
 
-use crate::{audit, audit_source, audit_with, compiled, rows};
+use crate::{audit, audit_source, audit_with, compiled, compiled_from, rows};
 
 /// llc with a selector that emits one thing in place of another.
 const FAULTY_SELECTOR: &str = "#!/bin/sh\nLLC \"$@\" 2> dump.$$ || exit\nsed 's/RIGHT/WRONG/' dump.$$ >&2\n";
@@ -55,9 +55,16 @@ fn wrong_selection_is_never_accepted(
     ("widened", ", 300,", ", 301,"),
     ("distance", "ASRVXr\\|SBFMXri", "UBFMXri"),
     ("clear", "STURWi", "STURHHi"),
+    ("rows", "\\$sp = COPY", "$x9 = COPY"),
+    ("interpret", "ADDWri \\(.*\\), 41,", "ADDWri \\1, 42,"),
+    ("interpret", "BR killed .*", "BR $x0"),
+    ("leap", "\\[imm\\], %bb.1", "[imm], %bb.2"),
 ])]
 #[case::lse("--target=aarch64-linux-gnu -mcpu=neoverse-v2", "", &[
     ("keep_bits", "LDCLRLB", "LDSETLB"),
+    ("halves", "FSUBHrr", "FADDHrr"),
+    ("halves", "COPY $h1", "COPY $h2"),
+    ("from_half", "SCVTFUWHri", "UCVTFUWHri"),
 ])]
 #[case::x86("--target=x86_64-linux-gnu -march=x86-64-v3 -fno-pic", "", &[
     ("by_value", "noreg, 16, ", "noreg, 8, "),
@@ -66,6 +73,8 @@ fn wrong_selection_is_never_accepted(
     ("when", ", 9,", ", 8,"),
     ("ratio", "IDIV64r", "DIV64r"),
     ("greet", "@.str.1", "@.str"),
+    ("rows", ", 15,", ", 7,"),
+    ("aligned", ", -64,", ", -32,"),
 ])]
 #[case::barriers("--target=thumbv7em-none-eabihf -mcpu=cortex-m4", "", &[
     ("hand_on", "COPY $r3", "COPY $r2"),
@@ -74,6 +83,8 @@ fn wrong_selection_is_never_accepted(
     ("filter", "t2QADD16", "t2QSUB16"),
     ("forward", ", 77,", ", 78,"),
     ("ratio", "ldivmod", "uldivmod"),
+    ("field", "COPY $r3", "COPY $r2"),
+    ("rows", "t2SUBrr", "t2ADDrr"),
 ])]
 #[case::mve("--target=thumbv8.1m.main-none-eabihf -mcpu=cortex-m55", "", &[
     ("shifted", "VSHL_qrs32", "VSHL_qru32"),
@@ -84,6 +95,9 @@ fn wrong_selection_is_never_accepted(
     ("spread", "VSTRW32_rq", "VSTRW32_rq_u"),
     ("dot", "DAVas16", "DAVau16"),
     ("peak", "VMAXAs8", "VMINAs8"),
+    ("halves", "VSUBH", "VADDH"),
+    ("halves", "VLDRH \\([^,]*\\), 2,", "VLDRH \\1, 4,"),
+    ("from_half", "VCVTBHS", "VCVTTHS"),
 ])]
 #[case::avr("--target=avr -mmcu=atmega2560", "-mcpu=atmega2560", &[
     ("visit", "LDIWRdK 5", "LDIWRdK 6"),
@@ -109,6 +123,52 @@ fn atomics_and_intrinsics_are_proved_unless_wrong(
         let outcome = audit_with_fault(&folder, right, wrong, &flags);
         assert!(matches!(outcome.status, Some(1 | 3)), "{right}: {}{}", outcome.out, outcome.err);
     }
+}
+
+const EXCEPTIONS: &str = "struct Guard { Guard(int); ~Guard(); int held; }; int risky(int);
+    int guarded(int a) { Guard g(a); return risky(a) + 1; }
+    int caught(int a) { int k = 77; try { k = risky(a); k = risky(k); } catch (...) { return k; } return 0; }";
+
+/// Each target has the registers of the exception and of its selector.
+#[rstest]
+#[case("aarch64-linux-gnu", ["$x0", "$x1"])]
+#[case("thumbv7em-none-eabi", ["$r0", "$r1"])]
+#[case("x86_64-linux-gnu", ["$rax", "$rdx"])]
+#[ignore = "needs clang, llc and z3"]
+fn exceptions_are_proved_unless_wrong(#[case] triple: &str, #[case] registers: [&str; 2]) {
+    let folder = compiled_from("c++", EXCEPTIONS, &format!("--target={triple} -O2 -fno-pic"));
+    let sound = audit(&folder, "--stage=ir,selection --strict --format=json");
+    assert!(sound.status == Some(0) && sound.out.contains("dwarf-eh-prepare"), "{sound:?}");
+    let [exception, selector] = registers.map(|name| format!("COPY killed {name}"));
+    for (right, wrong) in
+        [(&*exception, &*selector), (" 77", " 78"), ("EH_LABEL .*", ""), (", landing-pad", "")]
+    {
+        let outcome = audit_with_fault(&folder, right, wrong, "--stage=selection --strict");
+        assert!(matches!(outcome.status, Some(1 | 3)), "{right}: {}{}", outcome.out, outcome.err);
+    }
+}
+
+/// The array must start above the stack pointer, which is at the first free byte.
+#[test]
+#[ignore = "needs clang, llc and z3"]
+fn an_array_of_variable_size_is_not_accepted_on_avr() {
+    let source = "void use(char *); void f(int count) { char row[count]; use(row); }";
+    let (_, outcome) = audit_source("x.c", source, "-- --target=avr -mmcu=atmega328p -Os");
+    assert!(outcome.status == Some(3) && outcome.out.contains("the next push overwrites"), "{outcome:?}");
+}
+
+/// x86 takes bytes out of a vector through the frame, where no callee can see it.
+#[test]
+#[ignore = "needs llc and z3"]
+fn a_temporary_of_selection_is_not_shown_to_callees() {
+    let ir = "target triple = \"x86_64\"\ndeclare void @g(i8 zeroext)\ndefine void @f(<16 x i8> %v) {
+  %a = extractelement <16 x i8> %v, i64 9\n  %b = extractelement <16 x i8> %v, i64 5\n  %sum = add i8 %a, %b
+  call void @g(i8 zeroext %sum)\n  ret void\n}";
+    let flags = "--stage=selection --strict";
+    let (folder, sound) = audit_source("x.ll", ir, flags);
+    sound.success();
+    let outcome = audit_with_fault(&folder, "noreg, 9, ", "noreg, 8, ", flags);
+    assert_eq!(outcome.status, Some(1), "{outcome:?}");
 }
 
 /// No run shows that an atomic operation is too weak, or that its bytes can be torn.

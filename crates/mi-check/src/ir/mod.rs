@@ -15,6 +15,8 @@ pub struct Ir<'a> {
     functions: HashMap<&'a str, Vec<&'a str>>,
     /// The functions that are declared to give a new object, as `malloc` is.
     allocators: HashSet<&'a str>,
+    /// Those that give their first argument back.
+    returners: HashSet<&'a str>,
 }
 
 impl<'a> Ir<'a> {
@@ -22,6 +24,13 @@ impl<'a> Ir<'a> {
     pub fn new(text: &'a str) -> Self {
         let (mut ir, mut lines) = (Self::default(), text.lines().map(str::trim));
         while let Some(line) = lines.next() {
+            if line.starts_with("declare ") || line.starts_with("define ") {
+                let name = names(line, '@').next().unwrap_or_default();
+                let first = line.split_once(name).and_then(|(_, rest)| rest.split([',', ')']).next());
+                if first.is_some_and(|first| first.split(' ').any(|word| word == "returned")) {
+                    ir.returners.insert(name);
+                }
+            }
             if line.starts_with(['@', '!', '%']) {
                 let name = leading_name(line);
                 let value = line[name.len()..].trim_start().strip_prefix('=');
@@ -45,6 +54,10 @@ impl<'a> Ir<'a> {
 
     pub(crate) fn definition(&self, name: &str) -> Option<&'a str> {
         self.definitions.get(name).copied()
+    }
+
+    pub(crate) fn returns_first_argument(&self, name: &str) -> bool {
+        self.returners.contains(name)
     }
 
     fn function(&self, name: &str) -> &[&'a str] {

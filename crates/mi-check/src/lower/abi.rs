@@ -1,5 +1,7 @@
 //! The C calling conventions of the four targets, and what else lowering must know of them.
 
+use std::ops::Range;
+
 use mi_core::desc::Reg;
 use mi_core::ir::Function;
 
@@ -21,6 +23,9 @@ pub struct Abi {
     pub stack_pointer: &'static str,
     pub direct_call: &'static str,
     pub indirect_call: &'static str,
+    pub indirect_jump: &'static str,
+    /// The registers in which a landing pad gets the exception and its selector.
+    pub landing: Option<[&'static str; 2]>,
     pub call_frame: [&'static str; 2],
     pub leave: &'static str,
 }
@@ -31,6 +36,8 @@ const AARCH64: Abi = Abi {
     stack_pointer: "$sp",
     direct_call: "BL {}, csr_aarch64_aapcs, implicit-def $lr, implicit $sp",
     indirect_call: "BLR {}, csr_aarch64_aapcs, implicit-def $lr, implicit $sp",
+    indirect_jump: "BR {}",
+    landing: Some(["$x0", "$w1"]),
     call_frame: [
         "ADJCALLSTACKDOWN {}, 0, implicit-def $sp, implicit $sp",
         "ADJCALLSTACKUP {}, 0, implicit-def $sp, implicit $sp",
@@ -43,6 +50,8 @@ const ARM: Abi = Abi {
     stack_pointer: "$sp",
     direct_call: "BL {}, csr_aapcs, implicit-def $lr, implicit $sp",
     indirect_call: "BLX {}, csr_aapcs, implicit-def $lr, implicit $sp",
+    indirect_jump: "BX {}",
+    landing: Some(["$r0", "$r1"]),
     call_frame: [
         "ADJCALLSTACKDOWN {}, 0, 14, $noreg, implicit-def $sp, implicit $sp",
         "ADJCALLSTACKUP {}, 0, 14, $noreg, implicit-def $sp, implicit $sp",
@@ -55,6 +64,8 @@ const AVR: Abi = Abi {
     stack_pointer: "$sp",
     direct_call: "CALLk {}, csr_normal, implicit $sp",
     indirect_call: "$r31r30 = COPY {}\n    ICALL csr_normal, implicit $sp, implicit $r31r30",
+    indirect_jump: "$r31r30 = COPY {}\n    IJMP implicit $r31r30",
+    landing: None,
     call_frame: [
         "ADJCALLSTACKDOWN {}, 0, implicit-def $sp, implicit-def $sreg, implicit $sp",
         "ADJCALLSTACKUP {}, 0, implicit-def $r31r30, implicit $sp",
@@ -67,6 +78,8 @@ const X86: Abi = Abi {
     stack_pointer: "$rsp",
     direct_call: "CALL64pcrel32 {}, csr_64, implicit $rsp, implicit $ssp",
     indirect_call: "CALL64r {}, csr_64, implicit $rsp, implicit $ssp",
+    indirect_jump: "JMP64r {}",
+    landing: Some(["$rax", "$edx"]),
     call_frame: [
         "ADJCALLSTACKDOWN64 {}, 0, 0, implicit-def $rsp, implicit-def $eflags, implicit-def $ssp, implicit $rsp, implicit $ssp",
         "ADJCALLSTACKUP64 {}, 0, implicit-def $rsp, implicit-def $eflags, implicit-def $ssp, implicit $rsp, implicit $ssp",
@@ -115,6 +128,15 @@ pub enum Location {
     Stack(u64),
 }
 
+/// Where an object that is passed by value goes.
+pub struct CopyPlace {
+    /// The numbers of Arm's registers that take its first words.
+    pub registers: Range<u32>,
+    /// The offset and the size of the rest, on the stack.
+    pub offset: u64,
+    pub bits: u32,
+}
+
 /// Hands out the locations of one list of arguments or results.
 pub struct Assigner {
     abi: &'static Abi,
@@ -148,9 +170,7 @@ impl Assigner {
     pub fn assign(&mut self, kind: &Type, bits: u32) -> Result<Vec<(Location, u32)>> {
         let is_vector = matches!(kind, Type::Vector(..));
         let is_whole = bits == 128 || bits == 64 && self.abi.family != Family::X86;
-        if is_vector && (!self.has_float_registers || !is_whole || *kind.lane() == Type::Integer(1))
-            || *kind == Type::Float(16)
-        {
+        if is_vector && (!self.has_float_registers || !is_whole || *kind.lane() == Type::Integer(1)) {
             return Err("passing this type has no definition".to_owned());
         }
         let registers = if is_vector || matches!(kind, Type::Float(_)) && self.has_float_registers {
@@ -174,15 +194,27 @@ impl Assigner {
         }
     }
 
-    /// The offset of room on the stack for an object that is passed by value.
-    pub fn reserve(&mut self, bytes: u64, alignment: u64) -> u64 {
-        let offset = self.stack_bytes.next_multiple_of(alignment.max(8));
-        self.stack_bytes = offset + bytes.next_multiple_of(8);
-        offset
+    /// Makes room for an object that is passed by value.
+    pub fn reserve(&mut self, mut bytes: u64, alignment: u64) -> Result<CopyPlace> {
+        let (word, mut registers) = (u64::from(self.abi.layout.pointer_bits / 8), 0..0);
+        if self.abi.family == Family::Arm {
+            if bytes <= 16 || alignment > 8 {
+                return Err("`byval` of this type has no definition".to_owned());
+            }
+            // It is only split if nothing lies between its two parts.
+            if self.stack_bytes == 0 {
+                registers = self.cores.next_multiple_of(if alignment == 8 { 2 } else { 1 }).min(4)..4;
+            }
+            (self.cores, bytes) = (4, bytes - word * registers.len() as u64);
+        }
+        let offset = self.stack_bytes.next_multiple_of(alignment.max(word));
+        self.stack_bytes = offset + bytes.next_multiple_of(word);
+        Ok(CopyPlace { registers, offset, bits: 8 * bytes as u32 })
     }
 
     fn float_register(&mut self, bits: u32) -> Option<Vec<(String, u32)>> {
-        // Arm's singles fill the gaps that doubles leave.
+        // Arm's singles fill the gaps that doubles leave, and a half takes the place of a single.
+        let bits = if self.abi.family == Family::Arm { bits.max(32) } else { bits };
         let (size, count) = if self.abi.family == Family::Arm {
             (bits / 32, 16)
         } else {
@@ -196,6 +228,7 @@ impl Assigner {
         self.floats |= taken(number);
         let prefix = match (self.abi.family, bits) {
             (Family::X86, _) => "xmm",
+            (_, 16) => "h",
             (_, 32) => "s",
             (_, 64) => "d",
             _ => "q",

@@ -137,6 +137,9 @@ impl<'a> Lowerer<'a> {
                     outputs.push((group, pieces));
                     names
                 }
+                _ if assembly.constraints[index] == "!i" => {
+                    vec![format!("%bb.{}", self.assembly_targets.next().ok_or(MISFIT)?)]
+                }
                 _ => {
                     let (argument, text) = inputs.next().ok_or(MISFIT)?;
                     self.assembly_input(group, &argument.value, text).ok_or(MISFIT)?
@@ -185,7 +188,8 @@ impl<'a> Lowerer<'a> {
                 registers.any(|it| it.reg.is_physical() && tables.overlap(it.reg, named))
             })
         };
-        let fits = function.opcode(inst) == op::INLINEASM
+        let opcode = if self.line.starts_with("callbr") { op::INLINEASM_BR } else { op::INLINEASM };
+        let fits = function.opcode(inst) == opcode
             && function.payload_text(text).get(1..)?.trim_matches('"') == assembly.text
             && effects & assembly.effects() == assembly.effects()
             && own.iter().zip(&listed).all(|(group, constraint)| {
@@ -197,7 +201,7 @@ impl<'a> Lowerer<'a> {
             && clobbers.iter().all(|clobber| has_named(others, clobber));
         fits.then(|| Statement {
             inst,
-            start: format!("INLINEASM {}, {effects}", function.payload_text(text)),
+            start: format!("{} {}, {effects}", tables.opcode_name(opcode), function.payload_text(text)),
             groups,
         })
     }

@@ -3,7 +3,7 @@
 use mi_core::ir::{MemFlags, Operand};
 use mi_core::semantics::MAX_WIDTH;
 
-use super::abi::{Assigner, Family, Location};
+use super::abi::{Assigner, CopyPlace, Family, Location};
 use super::emit::Scalar;
 use super::memory::LONGEST_COPY;
 use super::syntax::{Attributes, Type, Words};
@@ -34,6 +34,8 @@ pub struct Call<'a> {
     pub is_variadic: bool,
     /// Whether the selected code only reaches the callee by tail calls.
     pub is_last: bool,
+    /// Whether the callee preserves the register of its first argument, which is then its result too.
+    pub keeps_first: bool,
 }
 
 /// The places of a scalar or a vector, each with its width, and the widths of its own scalars.
@@ -118,13 +120,15 @@ impl<'a> Lowerer<'a> {
         Ok(located)
     }
 
-    /// The offset and the bits of the copy that x86 passes on the stack, if these are the attributes of one.
+    /// Where the copy that x86 or Arm passes goes, if these are the attributes of one.
     fn locate_copy(
         &mut self,
         assigner: &mut Assigner,
         attributes: &Attributes<'_>,
-    ) -> Result<Option<(u64, u32)>> {
-        let Some(kind) = attributes.get("byval").filter(|_| self.abi.family == Family::X86) else {
+    ) -> Result<Option<CopyPlace>> {
+        let Some(kind) =
+            attributes.get("byval").filter(|_| matches!(self.abi.family, Family::X86 | Family::Arm))
+        else {
             return Ok(None);
         };
         let kind = self.kind(&mut Words(kind))?;
@@ -132,10 +136,7 @@ impl<'a> Lowerer<'a> {
         let bytes = bytes.ok_or("`byval` of this size has no definition")?;
         let alignment = attributes.get("align").and_then(|bytes| bytes.parse().ok());
         self.doubt = Some("a copy on the stack may be made in other ways");
-        Ok(Some((
-            assigner.reserve(bytes, alignment.unwrap_or(self.abi.layout.alignment(&kind))),
-            8 * bytes as u32,
-        )))
+        assigner.reserve(bytes, alignment.unwrap_or(self.abi.layout.alignment(&kind))).map(Some)
     }
 
     /// The opcode that fills a location above a narrow integer, and up to how many bits it does.
@@ -155,8 +156,12 @@ impl<'a> Lowerer<'a> {
         kind: &Type,
         attributes: &Attributes<'_>,
     ) -> Result<Value> {
-        if let Some((offset, bits)) = self.locate_copy(assigner, attributes)? {
-            return Ok(vec![self.argument_place(offset as i64, bits, false).0]);
+        if let Some(CopyPlace { registers, offset, bits }) = self.locate_copy(assigner, attributes)? {
+            // The words that came in registers join the rest, just below it.
+            let saved = 32 * registers.len() as u32;
+            let start = self.argument_place(offset as i64 - i64::from(saved / 8), saved + bits, false).0;
+            self.save(start, 0, 32, registers.map(|number| format!("r{number}")));
+            return Ok(vec![start]);
         }
         let mut value = Value::new();
         for (mut parts, widths) in self.locate(assigner, kind, attributes)? {
@@ -272,7 +277,10 @@ impl<'a> Lowerer<'a> {
 
     /// The pieces of a value, each with the place where it is passed.
     fn place(&mut self, assigner: &mut Assigner, argument: &Argument<'_>) -> Result<Vec<(Location, Scalar)>> {
-        if let Some((offset, bits)) = self.locate_copy(assigner, &argument.attributes)? {
+        if let Some(CopyPlace { offset, bits, .. }) = self.locate_copy(assigner, &argument.attributes)? {
+            if self.abi.family == Family::Arm {
+                return Err("a call with `byval` has no definition on Arm".to_owned());
+            }
             let places = (offset..).step_by(MAX_WIDTH as usize / 8).map(Location::Stack);
             return Ok(places.zip(self.load_plainly(argument.value[0], bits)).collect());
         }
@@ -317,16 +325,8 @@ impl<'a> Lowerer<'a> {
                     }
                 }
                 Location::Stack(offset) => {
-                    // AVR's stack pointer is below the last byte in use.
-                    let pointer = self.out.compute(
-                        self.abi.layout.pointer_bits,
-                        format_args!("COPY {}", self.abi.stack_pointer),
-                    );
-                    let address = self.out.apply_to(
-                        "G_ADD",
-                        pointer,
-                        i128::from(offset) + i128::from(self.abi.family == Family::Avr),
-                    );
+                    let pointer = self.stack_pointer();
+                    let address = self.above(pointer, offset);
                     let piece = if self.abi.family == Family::Avr {
                         piece
                     } else {
@@ -370,11 +370,15 @@ impl<'a> Lowerer<'a> {
             &call.attributes,
         )?;
         for (location, _) in results.iter().flat_map(|result| &result.0) {
-            if let Location::Register(name) = location {
+            if let (Location::Register(name), false) = (location, call.keeps_first) {
                 operands.push(format!("implicit-def {name}"));
             }
         }
-        self.out.line(with_operands(&call.text, &operands));
+        let mask = if call.keeps_first { "aapcs_thisreturn," } else { "aapcs," };
+        self.out.line(with_operands(
+            &call.text.replace("aapcs, implicit-def", &format!("{mask} implicit-def")),
+            &operands,
+        ));
         self.out.line(close);
         self.receive(
             &mut self.assigner(&call.attributes, true, call.is_variadic)?,
@@ -390,23 +394,34 @@ impl<'a> Lowerer<'a> {
         result: Type,
         arguments: &[Argument<'_>],
     ) -> Result<Value> {
+        self.call_symbol(&format!("&{name}"), result, arguments)
+    }
+
+    /// The same, by a name with its sigil.
+    pub(super) fn call_symbol(
+        &mut self,
+        name: &str,
+        result: Type,
+        arguments: &[Argument<'_>],
+    ) -> Result<Value> {
         let attributes =
-            Attributes(Vec::from_iter(name.starts_with("__aeabi").then_some(("arm_aapcscc", ""))));
+            Attributes(Vec::from_iter(name.starts_with("&__aeabi").then_some(("arm_aapcscc", ""))));
         self.call(
             &Call {
-                text: self.abi.direct_call.replace("{}", &format!("&{name}")),
+                text: self.abi.direct_call.replace("{}", name),
                 result,
                 attributes,
                 is_variadic: false,
                 is_last: false,
+                keeps_first: false,
             },
             arguments,
         )
     }
 
-    pub(super) fn leave(&mut self, result: &Argument<'_>, is_variadic: bool) -> Result<()> {
+    pub(super) fn leave(&mut self, result: &Argument<'_>) -> Result<()> {
         self.assume_attributes(&result.value, &result.attributes)?;
-        let pieces = self.place(&mut self.assigner(&result.attributes, true, is_variadic)?, result)?;
+        let pieces = self.place(&mut self.assigner(&result.attributes, true, self.is_variadic())?, result)?;
         let operands = self.pass(pieces, false);
         let is_handler = self.selected.target().semantics().convention(self.selected).is_interrupt_handler;
         let leave = if is_handler { "RETI" } else { self.abi.leave };

@@ -2,7 +2,7 @@
 
 use super::abi::Family;
 use super::assembly::Assembly;
-use super::calls::{Argument, Call};
+use super::calls::{Argument, Call, RETURNS_ARGUMENT};
 use super::emit::{Scalar, generic};
 use super::intrinsics::{Intrinsic, without_types};
 use super::syntax::{Attributes, Type, Words};
@@ -27,17 +27,14 @@ impl<'a> Lowerer<'a> {
         words: &mut Words<'a>,
     ) -> Result<Value> {
         match opcode {
-            "call" => return self.call_instruction(flags, words),
-            "alloca" => return self.alloca(words),
+            "call" | "invoke" | "callbr" => return self.call_instruction(flags, words),
             "load" => return self.load_instruction(flags, words),
             "store" => return self.store_instruction(flags, words),
             "getelementptr" => return self.element_address(words),
             "fence" => return self.fence(flags),
             "atomicrmw" | "cmpxchg" => return self.atomic_update(opcode, flags, words),
             "va_arg" => return self.next_argument(words),
-            "landingpad" | "musttail" => {
-                return Err(format!("`{opcode}` has no definition"));
-            }
+            "musttail" => return Err(format!("`{opcode}` has no definition")),
             _ => {}
         }
         let (kind, first) = self.operand(words)?;
@@ -339,8 +336,14 @@ impl<'a> Lowerer<'a> {
         let Some(intrinsic) = name.strip_prefix("@llvm.").or_else(|| self.inlined_routine(name, words.0))
         else {
             let is_last = self.is_only_tail_called(name);
-            return self
-                .call(&Call { text, result, attributes: flags.clone(), is_variadic, is_last }, &arguments);
+            let returns_first = self.ir.returns_first_argument(name)
+                || arguments.first().is_some_and(|first| first.attributes.has("returned"));
+            if returns_first {
+                self.doubt = Some(RETURNS_ARGUMENT);
+            }
+            let keeps_first = returns_first && self.keeps_first_argument(name);
+            let call = Call { text, result, attributes: flags.clone(), is_variadic, is_last, keeps_first };
+            return self.call(&call, &arguments);
         };
         if intrinsic.split('.').any(|word| word == "p1") {
             return Err("an access to program memory has no definition".to_owned());

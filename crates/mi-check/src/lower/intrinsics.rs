@@ -110,6 +110,11 @@ impl Lowerer<'_> {
             ("ptrmask", &[&[address], &[mask]]) if address.width == mask.width => {
                 vec![self.out.apply("G_AND", &[address, mask])]
             }
+            ("stacksave", []) => vec![self.stack_pointer()],
+            ("stackrestore", &[&[saved]]) => {
+                self.set_stack_pointer(saved);
+                Value::new()
+            }
             ("va_end", _) => Value::new(),
             ("expect" | "start.loop.iterations" | "arithmetic.fence", &[value, ..]) => value.to_vec(),
             ("loop.decrement.reg", &[&[counter], &[step]]) => vec![self.out.apply("G_SUB", &[counter, step])],

@@ -27,20 +27,13 @@ pub(super) struct Manner {
 }
 
 impl<'a> Lowerer<'a> {
-    pub(super) fn alloca(&mut self, words: &mut Words<'a>) -> Result<Value> {
-        let kind = self.kind(words)?;
-        words.expect(",")?;
-        if !words.eat("align") {
-            return Err("an `alloca` with a count has no definition".to_owned());
+    /// The bytes that `count` elements of `size` bytes take.
+    pub(super) fn scale(&mut self, count: Scalar, size: u64) -> Scalar {
+        if size.is_power_of_two() {
+            self.out.apply_to("G_SHL", count, size.ilog2().into())
+        } else {
+            self.out.apply_to("G_MUL", count, size.into())
         }
-        self.variables += 1;
-        Ok(vec![self.stack_object(self.variables - 1, self.abi.layout.size(&kind).max(1), words.number()?)])
-    }
-
-    /// The address of a new object in the frame.
-    pub(super) fn stack_object(&mut self, id: usize, size: u64, alignment: u64) -> Scalar {
-        self.objects.insert(id, format!("{{ id: {id}, size: {size}, alignment: {alignment} }}"));
-        self.out.compute(self.abi.layout.pointer_bits, format_args!("G_FRAME_INDEX %stack.{id}"))
     }
 
     pub(super) fn element_address(&mut self, words: &mut Words<'a>) -> Result<Value> {
@@ -62,11 +55,7 @@ impl<'a> Lowerer<'a> {
                     let size = layout.size(element);
                     for index in indices {
                         let index = self.out.resize("G_SEXT", index, layout.pointer_bits);
-                        offsets.push(if size.is_power_of_two() {
-                            self.out.apply_to("G_SHL", index, size.ilog2().into())
-                        } else {
-                            self.out.apply_to("G_MUL", index, size.into())
-                        });
+                        offsets.push(self.scale(index, size));
                     }
                     kind = element;
                 }

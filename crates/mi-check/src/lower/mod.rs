@@ -14,6 +14,7 @@ mod arm;
 mod assembly;
 mod atomics;
 mod calls;
+mod control;
 mod emit;
 mod instructions;
 mod intrinsics;
@@ -22,6 +23,7 @@ mod mve;
 mod native;
 mod neon;
 mod selected;
+mod stack;
 mod strength;
 mod syntax;
 mod variadic;
@@ -35,10 +37,11 @@ use mi_core::ir::{Function, Inst};
 pub use self::abi::integer_registers;
 use self::abi::{Abi, Family};
 use self::calls::Argument;
+use self::control::basic_blocks;
 use self::emit::{Emitter, Scalar};
 pub use self::intrinsics::calls_mathematics;
-use self::selected::{callees, volatile_accesses};
-use self::syntax::{Attributes, Type, Words};
+use self::selected::callees;
+use self::syntax::{Attributes, FLOATS, Type, Words};
 use crate::ir::{Ir, constants};
 use crate::verdict::{Difference, Verdict};
 
@@ -104,6 +107,7 @@ impl Lowered {
             block: None,
             lines: definition.lines().collect(),
             statements: Vec::new(),
+            assembly_targets: Vec::new().into_iter(),
             volatile_parts: Vec::new().into_iter(),
             list_fields: Vec::new(),
             variables: 0,
@@ -161,7 +165,9 @@ struct Lowerer<'a> {
     lines: Vec<&'a str>,
     /// The selected statements of assembly that are spoken for.
     statements: Vec<Inst>,
-    /// The volatile accesses of the selected block that are not.
+    /// The blocks that the current `asm goto` has yet to name.
+    assembly_targets: std::vec::IntoIter<usize>,
+    /// The volatile accesses of the selected block that are not spoken for.
     volatile_parts: std::vec::IntoIter<(u32, u32)>,
     /// What `va_start` writes. It leaves a field alone that is of no use.
     list_fields: Vec<Option<Scalar>>,
@@ -183,60 +189,6 @@ struct Lowerer<'a> {
     doubt: Option<&'static str>,
 }
 
-struct BasicBlock<'a> {
-    /// Without its `%`.
-    label: String,
-    /// Each instruction, with the name of its result.
-    instructions: Vec<(&'a str, Words<'a>)>,
-}
-
-/// A PHI, whose inputs are worked out at the ends of its predecessors.
-struct Phi<'a> {
-    results: Value,
-    kind: Type,
-    inputs: Words<'a>,
-    /// For each scalar, its operands so far.
-    operands: Vec<Vec<String>>,
-}
-
-/// A PHI holds whole bytes, as the register that selection gives it does, unless it is a truth value.
-fn held_width(width: u32) -> u32 {
-    if width == 1 { 1 } else { width.next_multiple_of(8) }
-}
-
-/// Cuts the body of a function into blocks. The entry's label is the first number that no argument has.
-fn basic_blocks(body: &str, unnamed_arguments: usize) -> Vec<BasicBlock<'_>> {
-    let (mut blocks, mut rest): (Vec<BasicBlock>, _) = (Vec::new(), body);
-    while let Some((line, tail)) = rest.split_once('\n') {
-        // A switch goes on to its closing bracket.
-        let closing = || {
-            rest.match_indices('\n').map(|(at, _)| at).find(|&at| {
-                rest[..at].rsplit('\n').next().is_some_and(|last| last.trim_start().starts_with(']'))
-            })
-        };
-        let length = line.ends_with('[').then(closing).flatten().unwrap_or(line.len());
-        let mut words = Words(rest[..length].trim());
-        rest = if length == line.len() { tail } else { &rest[length + 1..] };
-        let first = words.peek();
-        if first.is_empty() || first == ";" || first == "}" || first.starts_with("#dbg") {
-            continue;
-        }
-        let is_label = words.0[first.len()..].starts_with(':');
-        if is_label || blocks.is_empty() {
-            blocks.push(BasicBlock {
-                label: if is_label { first.to_owned() } else { unnamed_arguments.to_string() },
-                instructions: Vec::new(),
-            });
-        }
-        if let Some(block) = blocks.last_mut().filter(|_| !is_label) {
-            let name = if first.starts_with('%') { words.take() } else { "" };
-            words.eat("=");
-            block.instructions.push((name, words));
-        }
-    }
-    blocks
-}
-
 impl<'a> Lowerer<'a> {
     fn function(&mut self) -> Result<()> {
         let (head, body) = self.definition.split_once('\n').ok_or("the function has no body")?;
@@ -244,9 +196,8 @@ impl<'a> Lowerer<'a> {
         let (attributes, result) = (words.attributes(), self.kind(&mut words)?);
         words.take();
         words.expect("(")?;
-        let is_variadic = head.contains("...)");
+        let is_variadic = self.is_variadic();
         let (mut assigner, mut unnamed) = (self.assigner(&attributes, false, is_variadic)?, 0);
-        self.out.text.push_str("  bb.0:\n");
         while !words.eat(")") && !words.eat("...") {
             let (kind, attributes, name) = (self.kind(&mut words)?, words.attributes(), words.take());
             unnamed += usize::from(name.get(1..).is_some_and(|number| number.parse::<u32>().is_ok()));
@@ -258,146 +209,7 @@ impl<'a> Lowerer<'a> {
         if is_variadic && body.contains("@llvm.va_start") {
             self.list_fields = self.save_variable_arguments(&assigner);
         }
-        let blocks = basic_blocks(body, unnamed);
-        let mut phis = self.phis(&blocks)?;
-        let mut texts = Vec::new();
-        for (number, block) in blocks.iter().enumerate() {
-            if self.against != Against::Ir {
-                self.block = Some((number as u32, blocks.len() as u32));
-                self.lines = block.instructions.iter().map(|(_, words)| words.0).collect();
-                self.volatile_parts = volatile_accesses(self.selected, &self.selected_insts()).into_iter();
-            }
-            let ((_, last), others) = block.instructions.split_last().ok_or("a block is empty")?;
-            for &(name, words) in others {
-                self.line = words.0;
-                let value = match words.peek() {
-                    "phi" => {
-                        let (Phi { results, kind, .. }, layout) = (&phis[name], self.abi.layout);
-                        let held = results.iter().zip(layout.scalars(kind)?);
-                        held.map(|(&held, width)| self.out.resize("G_ZEXT", held, width)).collect()
-                    }
-                    "alloca" if number > 0 => {
-                        return Err("an `alloca` outside the entry has no definition".to_owned());
-                    }
-                    _ => self.instruction(words)?,
-                };
-                self.define(name, value);
-            }
-            self.feed_phis(&mut phis, &block.label, number)?;
-            self.terminator(
-                *last,
-                &blocks,
-                Argument { kind: result.clone(), attributes: attributes.clone(), value: Vec::new() },
-                is_variadic,
-            )?;
-            texts.push(std::mem::take(&mut self.out.text));
-        }
-        for (number, (block, text)) in blocks.iter().zip(texts).enumerate() {
-            if number > 0 {
-                _ = writeln!(self.out.text, "  bb.{number}:");
-            }
-            for phi in block.instructions.iter().filter_map(|(name, _)| phis.get(name)) {
-                for (&result, operands) in phi.results.iter().zip(&phi.operands) {
-                    self.out.assign(result, format_args!("PHI {}", operands.join(", ")));
-                }
-            }
-            self.out.text.push_str(&text);
-        }
-        Ok(())
-    }
-
-    fn phis(&mut self, blocks: &[BasicBlock<'a>]) -> Result<BTreeMap<&'a str, Phi<'a>>> {
-        let mut phis = BTreeMap::new();
-        for BasicBlock { instructions, .. } in blocks {
-            for &(name, mut inputs) in instructions.iter().filter(|(_, words)| words.peek() == "phi") {
-                inputs.attributes();
-                let kind = self.kind(&mut inputs)?;
-                let results: Value = self
-                    .abi
-                    .layout
-                    .scalars(&kind)?
-                    .into_iter()
-                    .map(|width| self.out.fresh(held_width(width)))
-                    .collect();
-                phis.insert(name, Phi { operands: vec![Vec::new(); results.len()], results, kind, inputs });
-            }
-        }
-        Ok(phis)
-    }
-
-    fn feed_phis(&mut self, phis: &mut BTreeMap<&'a str, Phi<'a>>, label: &str, number: usize) -> Result<()> {
-        let mark = format!(", %{label} ]");
-        for phi in phis.values_mut() {
-            let Some(front) = phi.inputs.0.find(&mark).map(|end| &phi.inputs.0[..end]) else { continue };
-            let mut words = Words(front.rfind("[ ").map_or(front, |start| &front[start + 1..]));
-            for (scalar, operands) in self.value(&mut words, &phi.kind)?.into_iter().zip(&mut phi.operands) {
-                let held = self.out.resize("G_ZEXT", scalar, held_width(scalar.width));
-                operands.push(format!("{held}, %bb.{number}"));
-            }
-        }
-        Ok(())
-    }
-
-    fn terminator(
-        &mut self,
-        mut words: Words<'a>,
-        blocks: &[BasicBlock<'_>],
-        mut result: Argument<'_>,
-        is_variadic: bool,
-    ) -> Result<()> {
-        let target = |words: &mut Words<'_>| {
-            words.eat(",");
-            words.expect("label")?;
-            let label = words.take().get(1..);
-            blocks
-                .iter()
-                .position(|block| Some(block.label.as_str()) == label)
-                .ok_or_else(|| "a label is missing".to_owned())
-        };
-        let (start, mut branches) = (words, Vec::<(Scalar, usize)>::new());
-        let otherwise = match words.take() {
-            "unreachable" => {
-                let never = self.out.constant(1, 0);
-                self.out.assume(never);
-                let body = self.out.text.strip_prefix("  bb.0:\n");
-                self.out.text = format!(
-                    "{}    successors:\n{}",
-                    if body.is_some() { "  bb.0:\n" } else { "" },
-                    body.unwrap_or(&self.out.text)
-                );
-                return Ok(());
-            }
-            "ret" => {
-                result.value = self.operand(&mut words)?.1;
-                return self.leave(&result, is_variadic);
-            }
-            "br" if words.peek() == "label" => target(&mut words)?,
-            "br" => {
-                branches.push((self.scalar(&mut words)?, target(&mut words)?));
-                target(&mut words)?
-            }
-            "switch" => {
-                let (tested, otherwise) = (self.scalar(&mut words)?, target(&mut words)?);
-                words.expect("[")?;
-                while !words.eat("]") {
-                    let case = self.scalar(&mut words)?;
-                    let (is_case, block) = (self.out.compare("eq", tested, case), target(&mut words)?);
-                    // One branch for each block, or the cases would make it a point where paths meet.
-                    match branches.iter_mut().find(|branch| branch.1 == block) {
-                        Some((earlier, _)) => *earlier = self.out.apply("G_OR", &[*earlier, is_case]),
-                        None if block == otherwise => {}
-                        None => branches.push((is_case, block)),
-                    }
-                }
-                otherwise
-            }
-            _ => return Err(start.unexpected()),
-        };
-        for (condition, block) in branches {
-            self.out.line(format_args!("G_BRCOND {condition}, %bb.{block}"));
-        }
-        self.out.line(format_args!("G_BR %bb.{otherwise}"));
-        Ok(())
+        self.body(&basic_blocks(body, unnamed), &Argument { kind: result, attributes, value: Vec::new() })
     }
 
     /// A value that was used further up already has its registers.
@@ -410,6 +222,10 @@ impl<'a> Lowerer<'a> {
             }
             None => _ = self.values.insert(name, value),
         }
+    }
+
+    fn is_variadic(&self) -> bool {
+        self.definition.lines().next().is_some_and(|head| head.contains("...)"))
     }
 
     fn poison(&self) -> Poison {
@@ -477,10 +293,9 @@ impl<'a> Lowerer<'a> {
                 value
             }
             word => {
-                let number = if let Type::Float(_) = kind {
-                    constants::float(word, width as usize / 8).map(u128::cast_signed)
-                } else {
-                    word.parse().ok()
+                let number = match FLOATS.iter().find(|float| Type::Float(float.1) == *kind) {
+                    Some((name, _)) => constants::float(name, word).map(u128::cast_signed),
+                    None => word.parse().ok(),
                 };
                 vec![self.out.constant(width, number.ok_or_else(|| start.unexpected())?)]
             }

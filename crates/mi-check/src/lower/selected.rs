@@ -85,6 +85,13 @@ impl<'a> Lowerer<'a> {
         !calls.is_empty() && calls.iter().all(|&inst| self.selected.desc(inst).is(Traits::RETURN))
     }
 
+    /// Whether the selected code counts on `name` to leave its first argument in its register, as Arm's constructors do.
+    pub(super) fn keeps_first_argument(&self, name: &str) -> bool {
+        let mut calls =
+            self.selected_insts().into_iter().filter(|&inst| callee(self.selected, inst) == Some(name));
+        calls.any(|inst| self.selected.display_inst(inst).to_string().contains("aapcs_thisreturn"))
+    }
+
     /// The offsets and the sizes in which the next volatile access, of `bytes`, has been made.
     pub(super) fn next_volatile_parts(&mut self, bytes: u32) -> Option<Vec<(u32, u32)>> {
         let mut parts: Vec<(u32, u32)> = Vec::new();

@@ -1,11 +1,14 @@
 //! The words and the types of LLVM IR, as llc prints it.
 
 use super::{Error, Result};
-use crate::ir::{Ir, leading_name};
+use crate::ir::{Ir, constants, leading_name};
 
 /// How deep types may nest, and how many scalars a value may have.
 const DEEPEST: u32 = 32;
 const MOST_SCALARS: u64 = 1024;
+
+/// The floats that have a definition, with their widths.
+pub const FLOATS: [(&str, u32); 3] = [("half", 16), ("float", 32), ("double", 64)];
 
 /// What is left of a line.
 #[derive(Clone, Copy)]
@@ -20,8 +23,10 @@ impl<'a> Words<'a> {
         }
         let length = match text.strip_prefix('"') {
             Some(quoted) => quoted.find('"').map_or(text.len(), |end| end + 2),
-            None => text
-                .find(|letter: char| !letter.is_ascii_alphanumeric() && !"._-+#".contains(letter))
+            None => constants::nan_length(text)
+                .or_else(|| {
+                    text.find(|letter: char| !letter.is_ascii_alphanumeric() && !"._-+#".contains(letter))
+                })
                 .unwrap_or(text.len()),
         };
         &text[..text.ceil_char_boundary(length.max(1))]
@@ -89,6 +94,7 @@ impl<'a> Words<'a> {
         let mut list = Vec::new();
         while self.peek().starts_with(|letter: char| letter.is_ascii_lowercase())
             && !VALUES.contains(&self.peek())
+            && !self.peek().starts_with("f0x")
             && Type::simple(self.peek()).is_none()
         {
             let name = self.take();
@@ -129,9 +135,7 @@ impl Type {
         Some(match word {
             "void" | "metadata" => Self::Void,
             "ptr" => Self::Pointer,
-            "half" => Self::Float(16),
-            "float" => Self::Float(32),
-            "double" => Self::Float(64),
+            _ if let Some(&(_, width)) = FLOATS.iter().find(|float| float.0 == word) => Self::Float(width),
             _ => {
                 Self::Integer(word.strip_prefix('i')?.parse().ok().filter(|width| (1..=128).contains(width))?)
             }

@@ -66,7 +66,13 @@ impl<'a> Lowerer<'a> {
     }
 
     /// Stores `registers` of `width` bits one after another, from `start` bytes into `area`.
-    fn save(&mut self, area: Scalar, start: u32, width: u32, registers: impl Iterator<Item = String>) {
+    pub(super) fn save(
+        &mut self,
+        area: Scalar,
+        start: u32,
+        width: u32,
+        registers: impl Iterator<Item = String>,
+    ) {
         for (offset, name) in (start..).step_by(width as usize / 8).zip(registers) {
             let value = self.out.compute(width, format_args!("COPY ${name}"));
             let address = self.out.apply_to("G_ADD", area, offset.into());

@@ -231,7 +231,10 @@ fn typed_constant(entry: &str) -> String {
     let typed = entry.rsplit_once(", align=").and_then(|(value, bytes)| {
         let bits = 8 * bytes.parse::<usize>().ok()?;
         let Some(elements) = value.strip_prefix('<').or(value.strip_prefix("splat (")) else {
-            let name = match (value.contains(['.', 'x']), bits) {
+            let name = match (
+                value.contains(['.', 'x']) || value.ends_with("inf") || value.ends_with("nan"),
+                bits,
+            ) {
                 (true, 32) => "float".to_owned(),
                 (true, 64) => "double".to_owned(),
                 _ => format!("i{bits}"),
