@@ -141,7 +141,7 @@ fn emulate(cases: &[Case], scale: u32) -> Vec<u8> {
 
 /// NEON runs on the shortest vectors, since QEMU 7 does not clear the rest of a longer one after `uaddw`.
 #[rstest]
-#[case::scalars_and_neon(1, false, 1525, 12)]
+#[case::scalars_and_neon(1, false, 1553, 12)]
 #[case::sve_of_128_bits(1, true, 929, 1)]
 #[case::sve_of_256_bits(2, true, 929, 2)]
 #[case::sve_of_512_bits(4, true, 929, 1)]

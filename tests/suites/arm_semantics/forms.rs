@@ -87,6 +87,13 @@ pub const THUMB1_MEMORY: &[Form] = &[
 pub const A32_MEMORY: &[Form] = &[
     ("*i12", "LDR LDRB", "$r8 -8|0|4"),
     ("*i12", "STR STRB", "r $r8 -8|0|4"),
+    // No shift, `lsl #2`, `asr #1` and `lsr #1`, and then two that subtract.
+    ("*rs", "LDR LDRB", "$r8 $r9 0|16386|8193|24577|4096|20483"),
+    ("*rs", "STR STRB", "r $r8 $r9 0|16386|8193|24577|4096|20483"),
+    ("*", "LDRH LDRSH LDRSB", "$r8 $r9 0|256"),
+    ("*", "LDRH LDRSH LDRSB", "$r8 $noreg 0|6|260"),
+    ("*", "STRH", "r $r8 $r9 0|256"),
+    ("*", "STRH", "r $r8 $noreg 0|6|260"),
     ("LDM*", "IA DB IA_UPD DB_UPD", "$r8 list:=$r"),
     ("STM*", "IA DB IA_UPD DB_UPD", "$r8 list:$r"),
 ];
@@ -190,6 +197,7 @@ pub const FLOAT: &[Form] = &[
     ("V*", "MLAS MLSD FMAS FMAD FMSS FNMAS FNMSD", "r r r"),
     ("FCONST*", "S D", "0..255"),
     ("MVE_V*", "NEGf32 ABSf16 CVTf32s32n CVTf32u32n", "r"),
+    ("MVE_VCVT*_fix", "f32s32 f32u32 s32f32 u32f32", "r 1..32"),
     ("MVE_V*f32", "ADD SUB MUL ADD_qr_ SUB_qr_ MUL_qr_", "r r"),
     ("MVE_V*f32", "FMA FMS FMA_qr_ FMA_qr_S", "r r r"),
 ];

@@ -132,6 +132,34 @@ pub fn multiply_add<M: Machine + ?Sized>(
     machine.float(Float::MulAdd, &[absolute(a), absolute(b), addend, sign], a.width())
 }
 
+/// A conversion to or from a number with `fraction` bits after its point, with a result of `width` bits.
+///
+/// It scales by a power of two, which is exact for singles and doubles. There is none for halves.
+pub fn convert_fixed<M: Machine + ?Sized>(
+    machine: &mut M,
+    operation: Float,
+    input: M::Value,
+    width: u32,
+    fraction: u32,
+) -> Option<M::Value> {
+    let gives_float = matches!(operation, Float::FromSigned | Float::FromUnsigned);
+    let (float_width, fixed_width) =
+        if gives_float { (width, input.width()) } else { (input.width(), width) };
+    if float_width < 32 || !(1..=fixed_width).contains(&fraction) {
+        return None;
+    }
+    let scale = 2f64.powi(if gives_float { -fraction.cast_signed() } else { fraction.cast_signed() });
+    let bits = if float_width == 32 { (scale as f32).to_bits().into() } else { scale.to_bits().into() };
+    let scale = machine.constant(float_width, bits);
+    Some(if gives_float {
+        let whole = machine.float(operation, &[input], width);
+        machine.float(Float::Mul, &[whole, scale], width)
+    } else {
+        let scaled = machine.float(Float::Mul, &[input, scale], float_width);
+        machine.float(operation, &[scaled], width)
+    })
+}
+
 /// How two floats compare. With a NaN, only `is_unordered` holds.
 #[derive(Clone, Copy, Debug)]
 pub struct Comparison<V> {

@@ -56,17 +56,35 @@ pub(super) fn execute<V: Value, M: Machine<Value = V> + ?Sized>(
         ("FCVTS", [_]) => cpu.machine.float(Float::Convert, &inputs, 32),
         ("FCVTH", [_]) => cpu.machine.float(Float::Convert, &inputs, 16),
         ("FCSEL", &[_, _, condition]) => cpu.condition(condition)?.select(inputs[0], inputs[1]),
-        ("SCVTFUW" | "SCVTFUX", [_]) => cpu.machine.float(Float::FromSigned, &inputs, width),
-        ("UCVTFUW" | "UCVTFUX", [_]) => cpu.machine.float(Float::FromUnsigned, &inputs, width),
-        ("FCVTZSUW" | "FCVTZSUX", [_]) => {
-            cpu.machine.float(Float::ToSigned, &inputs, width_of(operation.bytes().last()?)?)
-        }
-        ("FCVTZUUW" | "FCVTZUUX", [_]) => {
-            cpu.machine.float(Float::ToUnsigned, &inputs, width_of(operation.bytes().last()?)?)
+        // After the conversion come `U` or `S`, for unscaled or scaled, and the letter of the integer's register.
+        (_, &[_, ref scale @ ..])
+            if let Some((name, [b'U' | b'S', letter])) = operation
+                .split_at_checked(operation.len().saturating_sub(2))
+                .map(|it| (it.0, it.1.as_bytes()))
+                && let Some(conversion) = conversion(name) =>
+        {
+            let width = if name.ends_with('F') { width } else { width_of(*letter)? };
+            match *scale {
+                [] => cpu.machine.float(conversion, &inputs, width),
+                [fraction] => {
+                    float::convert_fixed(cpu.machine, conversion, inputs[0], width, field(fraction, 1..65)?)?
+                }
+                _ => return None,
+            }
         }
         _ => arithmetic(cpu.machine, operation, &inputs)?,
     };
     cpu.set(result, value)
+}
+
+pub(super) fn conversion(operation: &str) -> Option<Float> {
+    Some(match operation {
+        "SCVTF" => Float::FromSigned,
+        "UCVTF" => Float::FromUnsigned,
+        "FCVTZS" => Float::ToSigned,
+        "FCVTZU" => Float::ToUnsigned,
+        _ => return None,
+    })
 }
 
 /// What scalars and the lanes of vectors have in common.
@@ -95,10 +113,7 @@ pub(super) fn arithmetic<V: Value, M: Machine<Value = V> + ?Sized>(
         ("FCMGT", &[a, b]) => float::compare(a, b).is_greater.fill(width),
         ("FCMLT", &[a, b]) => float::compare(a, b).is_less.fill(width),
         ("FCMGE", &[a, b]) => (float::compare(a, b).is_greater | float::compare(a, b).is_equal).fill(width),
-        ("SCVTF", [_]) => machine.float(Float::FromSigned, inputs, width),
-        ("UCVTF", [_]) => machine.float(Float::FromUnsigned, inputs, width),
-        ("FCVTZS", [_]) => machine.float(Float::ToSigned, inputs, width),
-        ("FCVTZU", [_]) => machine.float(Float::ToUnsigned, inputs, width),
+        (_, [_]) => machine.float(conversion(operation)?, inputs, width),
         _ => return None,
     })
 }

@@ -71,6 +71,11 @@ pub(super) fn execute<V: Value, M: Machine<Value = V> + ?Sized>(
         return None;
     }
     let value = match (name.variant, numbers.as_slice()) {
+        ("_shift", &[count]) if let Some(conversion) = super::float::conversion(name.operation) => {
+            let converted = lanes::split(*inputs.first()?, name.width)
+                .map(|lane| float::convert_fixed(cpu.machine, conversion, lane, name.width, count));
+            lanes::join(converted.collect::<Option<Vec<V>>>()?)?
+        }
         ("_shift", &[count]) => shift(name, &inputs, count)?,
         ("_ns", &[byte]) if name.operation == "FMOV" => lanes::splat(
             cpu.machine.constant(name.width, float::expand_immediate(byte, name.width)),

@@ -21,6 +21,10 @@ enum Mode {
     Offset(u32),
     /// A base plus a register that is shifted left.
     Indexed,
+    /// A32's base plus or minus a register, with a number that packs the sign and the shift.
+    Shifted,
+    /// A32's base plus or minus a register, or else eight bits. The bit above those subtracts.
+    Narrow,
     /// The base moves, then is used.
     Pre,
     /// The base is used, then moves.
@@ -88,6 +92,14 @@ impl Form {
             STRBi12 | tSTRBi | tSTRBr => one(Store, 8, Offset(1)),
             tLDRSH => one(LoadSigned, 16, Offset(1)),
             tLDRSB => one(LoadSigned, 8, Offset(1)),
+            LDRrs => one(Load, 32, Shifted),
+            STRrs => one(Store, 32, Shifted),
+            LDRBrs => one(Load, 8, Shifted),
+            STRBrs => one(Store, 8, Shifted),
+            LDRH => one(Load, 16, Narrow),
+            STRH => one(Store, 16, Narrow),
+            LDRSH => one(LoadSigned, 16, Narrow),
+            LDRSB => one(LoadSigned, 8, Narrow),
             tLDRpci | t2LDRpci => one(Load, 32, Literal),
             VLDRH => one(Load, 16, Float(2)),
             VSTRH => one(Store, 16, Float(2)),
@@ -162,6 +174,22 @@ fn move_fixed(step: &mut Step, kind: Kind, count: usize, width: u32, mode: Mode)
         Mode::Float(unit) => {
             let packed = step.number(1, 0x1ff)?;
             let distance = base.like((unit * (packed & 0xff)).into());
+            if packed > 0xff { base - distance } else { base + distance }
+        }
+        Mode::Shifted => {
+            let (index, packed) = (step.values::<2>()?[1], step.number(2, 0xffff)?);
+            let distance = match (packed >> 13, packed & 0xfff) {
+                (0, 0) => index,
+                (2, count @ 0..32) => index.shl(count),
+                (1, count @ 1..32) => index.ashr(count),
+                (3, count @ 1..32) => index.lshr(count),
+                _ => return None,
+            };
+            if packed & 0x1000 == 0 { base + distance } else { base - distance }
+        }
+        Mode::Narrow => {
+            let packed = step.number(2, 0x1ff)?;
+            let distance = step.read(step.inputs[1]).unwrap_or(base.like((packed & 0xff).into()));
             if packed > 0xff { base - distance } else { base + distance }
         }
         Mode::Indexed => base + step.values::<2>()?[1].shl(step.number(2, 3)?),

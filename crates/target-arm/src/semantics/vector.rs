@@ -298,13 +298,20 @@ fn float_lane<'b>(step: &mut Step<'_, 'b>, name: Name, inputs: &[Expr<'b>]) -> O
         }
         ("MINNMA", &[a, b]) => pick_size(a, b, |a, b| a.is_below(b)),
         ("MAXNMA", &[a, b]) => pick_size(a, b, |a, b| b.is_below(a)),
-        ("CVT", [_]) => match name.variant {
-            "f32s32n" | "f16s16n" => apply(Float::FromSigned, inputs),
-            "f32u32n" | "f16u16n" => apply(Float::FromUnsigned, inputs),
-            "s32f32z" | "s16f16z" => apply(Float::ToSigned, inputs),
-            "u32f32z" | "u16f16z" => apply(Float::ToUnsigned, inputs),
-            _ => return None,
-        },
+        ("CVT", &[a, ref fraction @ ..]) => {
+            let conversion = match name.variant {
+                "f32s32n" | "f16s16n" | "f32s32_fix" => Float::FromSigned,
+                "f32u32n" | "f16u16n" | "f32u32_fix" => Float::FromUnsigned,
+                "s32f32z" | "s16f16z" | "s32f32_fix" => Float::ToSigned,
+                "u32f32z" | "u16f16z" | "u32f32_fix" => Float::ToUnsigned,
+                _ => return None,
+            };
+            if fraction.is_empty() {
+                apply(conversion, inputs)
+            } else {
+                float::convert_fixed(step.machine, conversion, a, name.width, step.number(1, 32)?)?
+            }
+        }
         _ => return None,
     })
 }
