@@ -313,6 +313,7 @@ impl<'p> Runner<'p> {
 
     /// An uninterpreted function sees memory only as of the last event.
     fn apply(&mut self, world: &World<'_>, step: &Step, name: Name, part: u32, inputs: &[Bits]) -> Bits {
+        let mut start = name.index() as u64;
         if let Some(operation) = self.pair.shared.names[name].float {
             let Some(mut numbers) =
                 inputs.iter().map(|input| input.value()).collect::<Option<SmallVec<[u128; 3]>>>()
@@ -328,8 +329,10 @@ impl<'p> Runner<'p> {
                 return Bits::new(step.width, result);
             }
             self.has_guessed_float = Some(name);
+            // One name stands for the operation in every precision.
+            start = mix(mix(start, inputs[0].width().into()), step.width.into());
         }
-        let key = inputs.iter().fold(name.index() as u64, |key, input| mix_wide(key, input.ones()));
+        let key = inputs.iter().fold(start, |key, input| mix_wide(key, input.ones()));
         let value = world.value(mix(key, part.into()), step.width);
         match self.last_event {
             Some((inst, event)) if *step.inputs == [event] => self.note(Input::Answer(inst, part), value),
