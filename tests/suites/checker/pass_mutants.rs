@@ -184,3 +184,62 @@ fn no_selection_with_another_result_is_accepted(
     println!("{triple}: {counts:?}");
     assert!(counts["differs"] >= 16, "{counts:?}");
 }
+
+/// What a wrong pass on IR might write in place of what.
+const SLIPS: [(&str, &str); 12] = [
+    (" add ", " sub "),
+    (" sub ", " add "),
+    (" xor ", " or "),
+    (" and ", " xor "),
+    (" mul ", " add "),
+    (" lshr ", " shl "),
+    (" eq ", " ne "),
+    (" ugt ", " ult "),
+    (" ult ", " ugt "),
+    (" zext ", " sext "),
+    (", 1", ", 2"),
+    (", 3", ", 2"),
+];
+
+/// llc compiles each mutant, so what says that it is wrong owes nothing to the meaning that we give IR.
+#[rstest]
+#[case::aarch64("aarch64-linux-gnu", ["w0", "w1"])]
+#[case::thumb2("thumbv7em-none-eabi", ["r0", "r1"])]
+#[ignore = "needs clang, llc and z3"]
+fn no_change_of_ir_with_another_result_is_accepted(#[case] triple: &str, #[case] arguments: [&str; 2]) {
+    let flags = format!("--target={triple} -w -O1 -ffreestanding -fno-jump-tables -S -emit-llvm -o -");
+    let program = workspace_root().join("tests/programs/branching.c");
+    let module = run(llvm("clang").args(flags.split(' ')).arg(program), "").success();
+    let select = |module: &str| run(llvm("llc").arg("-stop-before=finalize-isel"), module).success();
+    let (reader, text) = (Reader::for_targets(&TARGETS).keep_numbers(true), select(&module));
+    let (source, ir, mut checker) = (reader.open(&text).unwrap(), Ir::new(&module), Checker::new());
+    checker.limit(Effort::Quick, None);
+    let mut counts = BTreeMap::new();
+    for index in 0..source.function_count() {
+        let selected = source.function(index).unwrap();
+        let (before, right) =
+            (ir.function_text(&selected.name).unwrap(), Vec::from_iter(results(&selected, arguments)));
+        let start = module.find(before.lines().next().unwrap()).unwrap();
+        let body = &module[start..start + module[start..].find("\n}").unwrap()];
+        for (old, new) in SLIPS {
+            // The other opcode may not take these flags.
+            let fits = |&(at, _): &(usize, &str)| {
+                !["nuw", "nsw", "nneg"].iter().any(|flag| body[at + old.len()..].starts_with(flag))
+            };
+            let Some((at, _)) = body.match_indices(old).find(fits) else { continue };
+            let mut mutant = module.clone();
+            mutant.replace_range(start + at..start + at + old.len(), new);
+            let compiled = reader.open(&select(&mutant)).unwrap().function(index).unwrap();
+            if results(&compiled, arguments).eq(right.iter().cloned()) {
+                continue;
+            }
+            let after = Ir::new(&mutant).function_text(&selected.name).unwrap();
+            let translation = Translation { source: &source, ir: &ir, document: &text[source.span(index)] };
+            let verdict = checker.check_ir_pass(translation, [&before, &after]).unwrap().0;
+            assert!(matches!(verdict, Verdict::Differs(_) | Verdict::Unknown(_)), "{verdict}\n{after}");
+            *counts.entry(verdict.name()).or_insert(0) += 1;
+        }
+    }
+    println!("{triple}: {counts:?}");
+    assert!(counts["differs"] >= 16, "{counts:?}");
+}
