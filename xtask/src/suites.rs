@@ -81,7 +81,14 @@ pub const SUITES: &[Suite] = &[
     },
     Suite {
         name: "audits of llc",
-        needs: &[LLVM_HEADERS, Llvm("clang"), Llvm("llc"), Program("z3")],
+        needs: &[
+            LLVM_HEADERS,
+            Llvm("clang"),
+            Llvm("llc"),
+            Program("clang-19"),
+            Program("llc-19"),
+            Program("z3"),
+        ],
         cargo: "test --test audit -- --ignored",
     },
     Suite { name: "proofs of our rewrites", needs: &[Program("z3")], cargo: "xtask prove" },

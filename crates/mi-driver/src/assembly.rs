@@ -23,7 +23,8 @@ pub fn numbered(line: &str) -> Option<String> {
         .filter(|(_, name)| effects.contains(&format!("[{name}]")))
         .map(|(bit, _)| 1 << bit)
         .sum();
-    let items: Vec<&str> = items.filter(|item| !item.starts_with(['!', '<'])).collect();
+    let items: Vec<&str> =
+        items.filter(|item| !item.starts_with(['!', '<']) && !item.starts_with("debug-")).collect();
     let mut out = format!("{front}, {effects}");
     for group in items.chunk_by(|_, next| !next.contains(":[")) {
         let description = group[0].split_once(":[")?.1.trim_end_matches(']');

@@ -8,7 +8,8 @@ mod selection;
 mod versions;
 
 use std::fs;
-use std::path::Path;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
 
 use mi_tests::{Outcome, driver, llvm, run, workspace_root};
 use serde_json::Value;
@@ -45,6 +46,23 @@ fn audit_with(llc: &Path, folder: &TempDir, flags: &str) -> Outcome {
 
 fn audit(folder: &TempDir, flags: &str) -> Outcome {
     audit_with(Path::new(llvm("llc").get_program()), folder, flags)
+}
+
+/// llc with a pass that emits one thing in place of another.
+const FAULTY_PASS: &str = "#!/bin/sh\nLLC \"$@\" 2> dump.$$ || exit\nsed 's/RIGHT/WRONG/' dump.$$ >&2\n";
+
+fn audit_with_fault(folder: &TempDir, right: &str, wrong: &str, flags: &str) -> Outcome {
+    let script = FAULTY_PASS.replace("LLC", llvm("llc").get_program().to_str().unwrap());
+    let faulty = write_llc(folder, &script.replace("RIGHT", right).replace("WRONG", wrong));
+    audit_with(&faulty, folder, flags)
+}
+
+/// Makes `script` the program `llc` in `folder`.
+fn write_llc(folder: &TempDir, script: &str) -> PathBuf {
+    let path = folder.path().join("llc");
+    fs::write(&path, script).unwrap();
+    fs::set_permissions(&path, fs::Permissions::from_mode(0o755)).unwrap();
+    path
 }
 
 fn rows(outcome: &Outcome) -> Vec<Value> {

@@ -4,7 +4,7 @@ use mi_tests::{driver, llvm, run};
 use rstest::rstest;
 use serde_json::Value;
 
-use crate::{audit, audit_source, compiled, kernels, rows};
+use crate::{audit, audit_source, audit_with_fault, compiled, kernels, rows};
 
 #[rstest]
 #[case::aarch64("--target=aarch64-linux-gnu -O2 -g", "-O2", "aarch64-ldst-opt")]
@@ -78,6 +78,7 @@ const OVERLAPPING_LOOP: &str =
     "void add(int *d, const int *a, const int *b, int n) { for (int i = 0; i < n; i++) d[i] = a[i] + b[i]; }";
 const SIGNS: &str =
     "__attribute__((aarch64_vector_pcs)) float f(float a, float b) { return __builtin_copysignf(a, b); }";
+const ASSEMBLY: &str = "int f(int a) { int r; __asm__(\"\" : \"=r\"(r) : \"r\"(a)); return r + 1; }";
 const CLEANUP: &str = "struct Guard { ~Guard(); }; struct Shape { virtual int area(); };
     int measure(Shape *s) { Guard g; return s->area(); }";
 
@@ -100,6 +101,7 @@ const CLEANUP: &str = "struct Guard { ~Guard(); }; struct Shape { virtual int ar
 #[case::overlap_test("x.c", OVERLAPPING_LOOP, "--target=aarch64-linux-gnu", "aarch64-isel")]
 #[case::vector_convention("x.c", SIGNS, "--target=aarch64-linux-gnu", "aarch64-isel")]
 #[case::avr("x.c", VECTOR_LOOP, "--target=avr -mmcu=atmega328p", "avr-isel")]
+#[case::assembly_with_debug_information("x.c", ASSEMBLY, "--target=x86_64-linux-gnu -g", "x86-isel")]
 #[case::call_in_cleanup("x.cpp", CLEANUP, "--target=x86_64-linux-gnu", "peephole-opt")]
 #[ignore = "needs clang, llc and z3"]
 fn source_is_followed_through_every_machine_pass(
@@ -111,4 +113,19 @@ fn source_is_followed_through_every_machine_pass(
     let (_, outcome) = audit_source(name, source, &format!("--format=json -- -O2 {flags}"));
     let is_proved = rows(&outcome).iter().any(|row| row["pass"] == pass && row["verdict"] == "proved");
     assert!(outcome.status == Some(0) && is_proved, "{}{}", outcome.out, outcome.err);
+}
+
+/// A handler must give back every register and the flags, and its return turns interrupts on.
+#[rstest]
+#[case("$r24 = POPRd", "$r25 = POPRd")]
+#[case("OUTARr 63", "OUTARr 5")]
+#[case("frame-setup PUSHRr killed $r24", "frame-setup PUSHRr killed $r25")]
+#[ignore = "needs clang, llc and z3"]
+fn the_frame_of_a_handler_is_proved_unless_wrong(#[case] right: &str, #[case] wrong: &str) {
+    let source = "volatile char ticks; __attribute__((signal)) void __vector_1(void) { ticks++; }";
+    let folder = compiled(source, "--target=avr -mmcu=atmega328p -Os");
+    let flags = "--pass=prologepilog -- -mcpu=atmega328p";
+    audit(&folder, flags).success();
+    let outcome = audit_with_fault(&folder, right, wrong, flags);
+    assert!(matches!(outcome.status, Some(1 | 3)), "{outcome:?}");
 }

@@ -1,11 +1,10 @@
 //! `mi-driver reduce`, with llc and without.
 
 use std::fs;
-use std::os::unix::fs::PermissionsExt;
 
 use mi_tests::{driver, llvm, run};
 
-use crate::{audit_source, audit_with, compiled, kernels};
+use crate::{audit_source, audit_with, compiled, kernels, write_llc};
 
 /// Stands for a build of LLVM whose scheduler turns each `eor` into an `orr`, and counts its runs.
 const FAULTY_LLC: &str = r#"#!/bin/sh
@@ -19,9 +18,7 @@ awk '/^\*\*\* IR Dump/ { if ($0 ~ /-isel\)/ && $0 !~ /finalize/) on = 0; if ($0 
 #[ignore = "needs clang, llc and z3"]
 fn a_planted_fault_is_named_saved_and_reduced() {
     let folder = compiled(&kernels(), "--target=aarch64-linux-gnu -O1");
-    let faulty = folder.path().join("faulty-llc");
-    fs::write(&faulty, FAULTY_LLC.replace("LLC", llvm("llc").get_program().to_str().unwrap())).unwrap();
-    fs::set_permissions(&faulty, fs::Permissions::from_mode(0o755)).unwrap();
+    let faulty = write_llc(&folder, &FAULTY_LLC.replace("LLC", llvm("llc").get_program().to_str().unwrap()));
     let outcome = audit_with(&faulty, &folder, "--function=crowd --view=page.html -- -O2");
     assert_eq!(outcome.status, Some(1), "{}{}", outcome.out, outcome.err);
     assert!(

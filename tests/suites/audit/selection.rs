@@ -1,24 +1,11 @@
 //! Instruction selection: what is proved of it, and what must never be.
 
 use std::fs;
-use std::os::unix::fs::PermissionsExt;
 
-use mi_tests::{Outcome, llvm, workspace_root};
+use mi_tests::workspace_root;
 use rstest::rstest;
-use tempfile::TempDir;
 
-use crate::{audit, audit_source, audit_with, compiled, compiled_from, rows};
-
-/// llc with a selector that emits one thing in place of another.
-const FAULTY_SELECTOR: &str = "#!/bin/sh\nLLC \"$@\" 2> dump.$$ || exit\nsed 's/RIGHT/WRONG/' dump.$$ >&2\n";
-
-fn audit_with_fault(folder: &TempDir, right: &str, wrong: &str, flags: &str) -> Outcome {
-    let faulty = folder.path().join("faulty-llc");
-    let script = FAULTY_SELECTOR.replace("LLC", llvm("llc").get_program().to_str().unwrap());
-    fs::write(&faulty, script.replace("RIGHT", right).replace("WRONG", wrong)).unwrap();
-    fs::set_permissions(&faulty, fs::Permissions::from_mode(0o755)).unwrap();
-    audit_with(&faulty, folder, flags)
-}
+use crate::{audit, audit_source, audit_with_fault, compiled, compiled_from, rows};
 
 /// Each mutant of the selected code changes what the function does, and so must be refuted.
 #[rstest]
@@ -146,6 +133,45 @@ fn exceptions_are_proved_unless_wrong(#[case] triple: &str, #[case] registers: [
         let outcome = audit_with_fault(&folder, right, wrong, "--stage=selection --strict");
         assert!(matches!(outcome.status, Some(1 | 3)), "{right}: {}{}", outcome.out, outcome.err);
     }
+}
+
+/// Selection folds a power of two into the conversion.
+#[rstest]
+#[case("aarch64", "", [(", 15", ", 14"), ("FCVTZSv", "FCVTZUv"), ("FCVTZSU", "FCVTZUU")])]
+#[case("thumbv8.1m.main-none-eabi", "-mcpu=cortex-m55", [(", 15", ", 14"), ("s32f32", "u32f32"), ("VTOSIZ", "VTOUIZ")])]
+#[ignore = "needs llc and z3"]
+fn scaled_and_saturating_conversions_are_proved_unless_wrong(
+    #[case] triple: &str,
+    #[case] llc: &str,
+    #[case] faults: [(&str, &str); 3],
+) {
+    let ir = format!(
+        "target triple = \"{triple}\"\ndefine i32 @f(ptr %p, float %x) {{\n  %v = load <4 x float>, ptr %p
+  %s = fmul <4 x float> %v, splat (float 32768.0)\n  %q = fptosi <4 x float> %s to <4 x i32>
+  store <4 x i32> %q, ptr %p\n  %r = call i32 @llvm.fptosi.sat(float %x)\n  ret i32 %r\n}}"
+    );
+    let flags = format!("--stage=selection --strict -- {llc}");
+    let (folder, sound) = audit_source("x.ll", &ir, &flags);
+    assert_eq!(sound.status, Some(0), "{sound:?}");
+    for (right, wrong) in faults {
+        let outcome = audit_with_fault(&folder, right, wrong, &flags);
+        assert!(matches!(outcome.status, Some(1 | 3)), "{right}: {outcome:?}");
+    }
+}
+
+#[rstest]
+#[case("thumbv7em-unknown-none-eabihf", "")]
+#[case("thumbv7em-unknown-none-eabihf", "-float-abi=soft")]
+#[case("thumbv7em-unknown-none-eabi", "--float-abi hard")]
+#[case("thumbv7em-none-eabihf", "")]
+#[case("thumbv7em-none-eabi", "-mtriple=thumbv7em-none-eabihf")]
+#[ignore = "needs llc and z3"]
+fn floats_are_passed_as_llc_is_told(#[case] triple: &str, #[case] llc: &str) {
+    let ir =
+        format!("target triple = \"{triple}\"\ndefine float @f(float %a, float %b) {{\n  ret float %b\n}}");
+    let (_, outcome) =
+        audit_source("x.ll", &ir, &format!("--stage=selection --strict -- -mcpu=cortex-m4 {llc}"));
+    assert_eq!(outcome.status, Some(0), "{outcome:?}");
 }
 
 /// The array must start above the stack pointer, which is at the first free byte.

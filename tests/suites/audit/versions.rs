@@ -1,11 +1,13 @@
 //! Other versions of LLVM, and the tables that describe them.
 
 use std::fs;
+use std::os::unix::fs::symlink;
+use std::process::Command;
 
 use mi_tests::{driver, llvm, run};
 use rstest::rstest;
 
-use crate::{audit, compiled, kernels};
+use crate::{audit, compiled, kernels, write_llc};
 
 /// As LLVM 23 writes a function, with a key and an opcode that no version has.
 #[test]
@@ -27,6 +29,79 @@ fn a_later_version_is_read_or_left_unknown() {
             "{outcome:?}"
         );
     }
+}
+
+#[rstest]
+#[case("t2CMNrr $r1, $r0", "f: proved")]
+#[case("t2CMPrr $r0, $r1", "f: differs")]
+fn a_renamed_opcode_keeps_its_definition(#[case] compare: &str, #[case] verdict: &str) {
+    let file = |compare: &str| {
+        format!(
+            "---\nname: f\nbody: |\n  bb.0:\n    {compare}, 14, $noreg, implicit-def $cpsr
+    $r0 = t2MOVi 1, 0, $cpsr, $noreg, implicit $r0\n    tBX_RET 14, $noreg, implicit $r0\n"
+        )
+    };
+    let before = tempfile::NamedTempFile::new().unwrap();
+    fs::write(&before, file("t2CMNrr $r0, $r1")).unwrap();
+    let outcome =
+        run(driver().args(["check", "-mtriple=thumbv7m"]).arg(before.path()).arg("-"), &file(compare));
+    assert!(outcome.out.starts_with(verdict), "{outcome:?}");
+}
+
+/// `bfloat` must not be taken for `half`.
+#[rstest]
+#[case("f16", "G_FADD %1, %0", "f: proved")]
+#[case("<4 x i16>", "G_SUB %0, %1", "f: differs")]
+#[case("bf16", "G_FADD %1, %0", "f: unknown")]
+fn generic_registers_may_say_what_they_hold(#[case] kind: &str, #[case] after: &str, #[case] verdict: &str) {
+    let (bank, sum) = if kind.ends_with("f16") { ("h", "G_FADD") } else { ("d", "G_ADD") };
+    let file = |result: &str| {
+        format!(
+            "---\nname: f\nframeInfo:\n  framePointerPolicy: none\nbody: |\n  bb.0:\n    %0:_({kind}) = COPY ${bank}0
+    %1:_({kind}) = COPY ${bank}1\n    %2:_({kind}) = {result}\n    ${bank}0 = COPY %2({kind})\n    RET_ReallyLR implicit ${bank}0\n"
+        )
+    };
+    let before = tempfile::NamedTempFile::new().unwrap();
+    fs::write(&before, file(&format!("{sum} %0, %1"))).unwrap();
+    let outcome = run(driver().args(["check", "-mtriple=aarch64"]).arg(before.path()).arg("-"), &file(after));
+    assert!(outcome.out.starts_with(verdict), "{outcome:?}");
+}
+
+/// The RUN line of the reduced test must suit that llc too.
+#[test]
+#[ignore = "needs LLVM 19 and z3"]
+fn a_fault_of_llvm_19_is_found_and_reduced_with_its_llc() {
+    let folder = tempfile::tempdir().unwrap();
+    let source = "unsigned timer(volatile unsigned *r, unsigned v) { *r = v; return v + 3; }";
+    fs::write(folder.path().join("x.c"), source).unwrap();
+    let tool = |line: &str| run(driver().current_dir(&folder).args(line.split(' ')), "");
+    assert_eq!(tool("audit x.c --llc llc-19 -- --target=avr -mmcu=attiny10 -Os").status, Some(1));
+    let pair = "-mcpu=attiny10 x.avr-expand-pseudo.before.mir x.avr-expand-pseudo.after.mir";
+    tool(&format!("reduce --llc llc-19 {pair}")).success();
+    let test = fs::read_to_string(folder.path().join("reduced.mir")).unwrap();
+    let flags =
+        test.lines().next().unwrap().strip_prefix("# RUN: llc ").unwrap().replace("%s", "reduced.mir");
+    let expanded = run(Command::new("llc-19").current_dir(&folder).args(flags.split(' ')), "").success();
+    assert!(test.contains("STWPtrRr") && !expanded.contains("STWPtrRr"), "{test}{expanded}");
+}
+
+/// A build of trunk often has llc alone.
+#[test]
+#[ignore = "needs clang, llc and z3"]
+fn an_older_clang_serves_a_newer_llc() {
+    let folder = tempfile::tempdir().unwrap();
+    let real = llvm("llc").get_program().display().to_string();
+    write_llc(
+        &folder,
+        &format!("#!/bin/sh\n[ $1 = --version ] && echo LLVM version 24.0.0 || exec {real} \"$@\"\n"),
+    );
+    symlink(llvm("clang").get_program(), folder.path().join("clang-22")).unwrap();
+    fs::write(folder.path().join("x.c"), "int f(int a) { return a + 1; }").unwrap();
+    let mut command = driver();
+    command.current_dir(&folder).env("PATH", folder.path());
+    let outcome = run(command.args("audit x.c --stage=selection -- --target=aarch64 -O1".split(' ')), "");
+    assert!(outcome.status == Some(0) && outcome.out.contains("aarch64-isel"), "{outcome:?}");
+    assert!(outcome.err.contains("LLVM 24 is read as if"), "{outcome:?}");
 }
 
 #[test]

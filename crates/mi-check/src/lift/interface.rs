@@ -253,7 +253,10 @@ impl Lifter<'_, '_> {
         self.move_into(RegOperand::def(pointer), &[start])?;
         if self.side == 0 && self.speller.frames.stage == Stage::BeingLaidOut {
             let mut slots = self.interface.preserved.clone().unwrap_or_default();
-            slots.retain(|slot| !self.shared.slots.of(pointer).contains(slot));
+            // A handler's return turns interrupts on, whatever the epilogue has restored.
+            slots.retain(|&slot| {
+                !self.shared.slots.of(pointer).contains(&slot) && Some(slot) != self.interrupt_flag()
+            });
             for slot in slots {
                 let (value, keeper) =
                     (self.get(slot), self.shared.slots.scratch(self.shared.slots[slot].width));

@@ -302,6 +302,15 @@ impl Lowerer<'_> {
                 };
                 self.native(&opcode, &[value.width], &inputs, None)?[0]
             }
+            // The conversions of Arm and AArch64 saturate as it is, and take a NaN to zero. Their routines need not.
+            ("fptosi.sat" | "fptoui.sat", &[value])
+                if let (Family::Arm, bits @ 32) | (Family::AArch64, bits @ (32 | 64)) =
+                    (self.abi.family, self.abi.layout.width(result))
+                    && !self.called().any(|name| name.starts_with("&__")) =>
+            {
+                self.doubt = Some("a conversion may saturate in other ways");
+                self.out.compute(bits, format_args!("G_{} {value}", name[.."fptosi".len()].to_uppercase()))
+            }
             ("sqrt", [_]) => self.out.apply("G_FSQRT", inputs),
             ("sadd.sat" | "uadd.sat" | "ssub.sat" | "usub.sat", [_, _]) => {
                 self.out.apply(&generic(&name.replace('.', ""), flags), inputs)

@@ -55,7 +55,7 @@ pub struct AuditFlags {
     /// The opcodes of that llc, from `mi-driver tables`
     #[arg(long, value_name = "FILE", value_parser = tables::load)]
     tables: Option<Loaded>,
-    /// The clang for C and C++ [default: that of llc's version]
+    /// The clang for C and C++ [default: that of llc's version, or else an older one]
     #[arg(long, value_name = "PATH")]
     clang: Option<PathBuf>,
     /// Take clang's flags from this compile_commands.json, or from the one in this folder
@@ -148,7 +148,9 @@ pub fn run(flags: &AuditFlags) -> Result<Status, Failure> {
     let unreadable = |error: mi_core::text::Error| {
         Failure::new(format!("cannot read the MIR that llc prints: {}", error.message()))
     };
-    let mut target = TargetFlags::of_llc(&llc_flags);
+    let triple =
+        triple_with_float_abi(&printed.mir, &llc_flags).map(|triple| format!("-mtriple={triple}").into());
+    let mut target = TargetFlags::of_llc(&Vec::from_iter(llc_flags.into_iter().chain(triple)));
     target.tables.clone_from(&flags.tables);
     let laid_out = target.reader().open(&printed.mir).map_err(unreadable)?;
     if let Some(cpu) = target.follow_llc(laid_out.target()) {
@@ -189,6 +191,21 @@ pub fn run(flags: &AuditFlags) -> Result<Status, Failure> {
         change.stage == Stage::Machine || flags.strict || matches!(outcome.verdict, Verdict::Differs(_))
     };
     Ok(Status::of(changes.iter().zip(&outcomes).filter(counts).map(|(_, outcome)| &outcome.verdict)))
+}
+
+/// The checker takes Arm to pass floats in their own registers if the triple ends in `hf`. This gives the triple that
+/// says what llc has done, if that of `mir` does not. llc heeds `-float-abi`, and otherwise the fourth part of a triple.
+fn triple_with_float_abi(mir: &str, flags: &[OsString]) -> Option<String> {
+    let triple = mir.split_once("target triple = \"")?.1.split('"').next()?;
+    let soft = Some(triple.trim_end_matches("hf")).filter(|soft| soft.ends_with("eabi"))?;
+    let mut words = flags.iter().filter_map(|flag| flag.to_str()).flat_map(|flag| flag.split('='));
+    words.find(|word| word.trim_start_matches('-') == "float-abi");
+    let is_hard = match words.next() {
+        Some("hard") => true,
+        Some("soft") => false,
+        _ => triple.split('-').nth(3).is_some_and(|environment| environment.ends_with("hf")),
+    };
+    Some(format!("{soft}{}", if is_hard { "hf" } else { "" })).filter(|meant| meant != triple)
 }
 
 fn check_filters(flags: &AuditFlags, dump: &Dump<'_>, ir_dump: &IrDump<'_>) -> Result<(), Failure> {

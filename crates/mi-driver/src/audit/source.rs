@@ -10,6 +10,7 @@ use tempfile::NamedTempFile;
 
 use crate::failure::Failure;
 use crate::llc::Llc;
+use crate::versions;
 
 /// An entry of `compile_commands.json`.
 #[derive(Deserialize)]
@@ -70,7 +71,10 @@ pub fn compile(
         .tempfile()
         .map_err(|error| Failure::new(format!("cannot make a file for the IR: {error}")))?;
     let beside_llc = llc.path.parent().filter(|folder| *folder != "").map(|folder| folder.join("clang"));
-    let usual = beside_llc.into_iter().chain([format!("clang-{}", llc.version).into(), "clang".into()]);
+    // llc reads the IR of an older clang too.
+    let numbered = |version: u32| PathBuf::from(format!("clang-{version}"));
+    let older = (versions::OLDEST..llc.version).rev().map(numbered);
+    let usual = beside_llc.into_iter().chain([numbered(llc.version), "clang".into()]).chain(older);
     for program in clang.map_or_else(|| usual.collect(), |path| vec![path.to_owned()]) {
         let mut command = Command::new(&program);
         command
