@@ -76,6 +76,11 @@ define void @pair(ptr %slot, float %gain, i32 %id) {
     "--target=aarch64-linux-gnu",
     &["aarch64-ldst-opt"]
 )]
+#[case::select_among_stack_arguments(
+    "void h(long long, long long, long); void f(long *p) { h(0, 0, *p < 0 ? 0 : *p); }",
+    "--target=avr -mmcu=atmega328p",
+    &["prologepilog"]
+)]
 #[case::flags_of_a_sum_that_does_not_wrap(
     "void f(int a, int b, unsigned char *t) { if (a > b) __atomic_store_n(t, 0 < b + a ? 0 : b, __ATOMIC_SEQ_CST); }",
     "--target=aarch64-linux-gnu",
@@ -92,6 +97,26 @@ fn only_real_faults_differ(#[case] source: &str, #[case] flags: &str, #[case] gu
     let found: Vec<&Value> =
         rows.iter().filter(|row| row["verdict"] == "differs").map(|row| &row["pass"]).collect();
     assert!(!rows.is_empty() && found == guilty, "{rows:#?}");
+}
+
+/// `vctp` leaves out the lane whose number is the count.
+#[rstest]
+#[case("ugt", 0)]
+#[case("uge", 1)]
+#[ignore = "needs llc and z3"]
+fn a_compare_with_the_numbers_of_lanes_is_refuted(#[case] predicate: &str, #[case] status: i32) {
+    let ir = format!(
+        "target triple = \"thumbv8.1m.main-unknown-none-eabihf\"
+define <4 x i32> @f(i32 %n, <4 x i32> %a, <4 x i32> %b) {{
+  %one = insertelement <4 x i32> poison, i32 %n, i32 0
+  %all = shufflevector <4 x i32> %one, <4 x i32> poison, <4 x i32> zeroinitializer
+  %keeps = icmp {predicate} <4 x i32> %all, <i32 0, i32 1, i32 2, i32 3>
+  %r = select <4 x i1> %keeps, <4 x i32> %a, <4 x i32> %b
+  ret <4 x i32> %r
+}}"
+    );
+    let (_, outcome) = audit_source("x.ll", &ir, "--stage=selection --strict -- -mattr=+mve");
+    assert_eq!(outcome.status, Some(status), "{outcome:?}");
 }
 
 /// To reach a far slot LLVM moves Y, and keeps SREG in r0 meanwhile.

@@ -160,6 +160,28 @@ fn scaled_and_saturating_conversions_are_proved_unless_wrong(
 }
 
 #[rstest]
+#[case::splat_without_its_mode(
+    "thumbv8.1m.main-none-eabi",
+    "-mattr=+mve",
+    "%v = load <16 x i8>, ptr %p\n  %c = icmp sgt <16 x i8> %v, zeroinitializer
+  %z = zext <16 x i1> %c to <16 x i8>\n  store <16 x i8> %z, ptr %p"
+)]
+#[case::table_of_virtual_functions(
+    "aarch64",
+    "",
+    "store ptr getelementptr inbounds inrange(-16, 8) (i8, ptr @g, i64 16), ptr %p"
+)]
+#[ignore = "needs llc and z3"]
+fn an_unusual_function_is_proved(#[case] triple: &str, #[case] llc: &str, #[case] body: &str) {
+    let ir = format!(
+        "target triple = \"{triple}\"\n@g = external dso_local global [24 x i8]
+define void @f(ptr %p) {{\n  {body}\n  ret void\n}}"
+    );
+    let (_, outcome) = audit_source("x.ll", &ir, &format!("--strict -- {llc}"));
+    assert_eq!(outcome.status, Some(0), "{outcome:?}");
+}
+
+#[rstest]
 #[case("thumbv7em-unknown-none-eabihf", "")]
 #[case("thumbv7em-unknown-none-eabihf", "-float-abi=soft")]
 #[case("thumbv7em-unknown-none-eabi", "--float-abi hard")]
@@ -265,6 +287,12 @@ yes:\n  store volatile i32 %d, ptr %q\n  br label %no\nno:\n  ret void\n}}"
     "x86_64",
     "",
     "%o = atomicrmw or ptr %p, i32 0 release\n  %r = add i32 0, 0"
+)]
+#[case::plain_access_to_a_port("avr", "-mcpu=atmega328p", "%r = load i32, ptr inttoptr (i16 40 to ptr)")]
+#[case::vector_without_a_register(
+    "thumbv8.1m.main-unknown-none-eabihf",
+    "-mattr=+mve",
+    "%v = load <8 x i8>, ptr %p\n  call void %p(<8 x i8> %v)\n  %r = add i32 0, 0"
 )]
 #[ignore = "needs llc and z3"]
 fn an_unusual_selection_raises_no_alarm(#[case] triple: &str, #[case] llc: &str, #[case] body: &str) {

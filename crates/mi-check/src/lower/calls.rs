@@ -109,7 +109,13 @@ impl<'a> Lowerer<'a> {
         let mut located = Vec::new();
         for leaf in leaves(kind) {
             let widths = self.abi.layout.scalars(leaf)?;
-            let parts = assigner.assign(leaf, widths.iter().sum())?;
+            let bits = widths.iter().sum();
+            // Arm widens or splits a vector that has no register of its size.
+            let has_register = || self.has_feature("neon") || bits == 128 && self.has_feature("mve");
+            if self.abi.family == Family::Arm && matches!(leaf, Type::Vector(..)) && !has_register() {
+                return Err("passing this type has no definition".to_owned());
+            }
+            let parts = assigner.assign(leaf, bits)?;
             // Only Arm lets an aggregate of words go on from the registers to the stack.
             let may_split = self.abi.family == Family::Arm && *leaf == Type::Integer(32);
             if kind.is_aggregate() && matches!(parts[0].0, Location::Stack(_)) && !may_split {

@@ -15,6 +15,8 @@ use super::{Lowerer, Result, Value};
 /// The bytes up to which a copy that calls no routine is written out.
 pub const LONGEST_COPY: u64 = 1024;
 
+/// The data addresses that `in` and `out` reach on one core or another.
+const AVR_PORTS: RangeInclusive<i128> = 0..=0x5f;
 /// The I/O addresses of SPL, SPH and SREG.
 const AVR_CORE_PORTS: RangeInclusive<i128> = 0x3d..=0x3f;
 
@@ -94,6 +96,13 @@ impl<'a> Lowerer<'a> {
                 || self.abi.family == Family::Avr)
         {
             self.doubt = Some("the target may have to split a volatile access");
+        }
+        if self.abi.family == Family::Avr
+            && !manner.is_volatile
+            && self.out.value(address).is_some_and(|address| AVR_PORTS.contains(&address))
+        {
+            self.doubt =
+                Some("a plain access to an I/O register is made with the instructions of a volatile one");
         }
         if ["!range", "!nonnull", "!align", "!invariant", "!nofpclass"]
             .iter()

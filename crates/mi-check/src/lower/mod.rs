@@ -313,6 +313,10 @@ impl<'a> Words<'a> {
         while matches!(self.peek(), "inbounds" | "nuw" | "nusw") {
             flags.0.push((self.take(), ""));
         }
+        // This only says which part of a table of virtual functions the address may reach.
+        if self.eat("inrange") {
+            self.bracketed();
+        }
         flags
     }
 }

@@ -161,7 +161,14 @@ fn whole_vectors<'b>(step: &mut Step<'_, 'b>, name: Name) -> Option<Expr<'b>> {
         let (width, bits) = if name.kind == 'f' {
             (32, float::expand_immediate(packed & 0xff, 32))
         } else {
-            modified_immediate(packed)?
+            // The opcode fixes most of the mode. Some of LLVM's patterns leave that part out of the number.
+            let mode = match name.width {
+                8 => 14,
+                16 => 8 | packed >> 8 & 2,
+                32 => packed >> 8 & 15,
+                _ => 30,
+            };
+            modified_immediate(mode, (packed & 0xff).into())?
         };
         let constant = lanes::splat(step.machine.constant(width, bits), BITS);
         return match name.operation {
@@ -188,9 +195,8 @@ fn whole_vectors<'b>(step: &mut Step<'_, 'b>, name: Name) -> Option<Expr<'b>> {
     }
 }
 
-/// The width and the value of a lane, from the fields `op`, `cmode` and a byte.
-fn modified_immediate(packed: u32) -> Option<(u32, u128)> {
-    let (mode, byte) = (packed >> 8, u128::from(packed & 0xff));
+/// The width and the value of a lane, from the fields `op` and `cmode` and a byte.
+fn modified_immediate(mode: u32, byte: u128) -> Option<(u32, u128)> {
     Some(match mode {
         0..=7 => (32, byte << (8 * (mode / 2))),
         8..=11 => (16, byte << (8 * (mode / 2 - 4))),

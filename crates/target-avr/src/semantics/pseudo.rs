@@ -237,8 +237,9 @@ impl<V: Value, M: Machine<Value = V> + ?Sized> Cpu<'_, M> {
             }
             // These pass arguments in a frame that was set aside on entry, where Y is the stack pointer.
             STDSPQRr | STDWSPQRr => {
-                let mut earlier = self.function.insts_before(self.inst?);
-                let is_laid_out = !earlier.any(|inst| self.function.opcode(inst) == ADJCALLSTACKDOWN);
+                // A select among the arguments leaves the start of the call's frame in an earlier block.
+                let mut insts = self.function.insts_before(self.inst?).chain(self.function.all_insts());
+                let is_laid_out = !insts.any(|inst| self.function.opcode(inst) == ADJCALLSTACKDOWN);
                 let base = match self.operands.first()?.reg_or_none() {
                     reg::SP if is_laid_out => self.read(reg::R29R28),
                     reg::SP => self.stack_pointer(),
