@@ -65,7 +65,7 @@ pub struct Runner<'p> {
     pub last_branch: Option<Inst>,
     /// The functions that it has applied, each with a hash of its inputs.
     pub applied: HashSet<(Name, u64)>,
-    /// Those of them that had undefined inputs, and so might have given anything that other inputs give.
+    /// The instructions among them that had undefined inputs, and so might have given anything that other inputs give.
     pub applied_to_undefined: HashSet<(Name, u64)>,
     /// Floating-point arithmetic for which it has made up a result.
     pub has_guessed_float: Option<Name>,
@@ -338,10 +338,10 @@ impl<'p> Runner<'p> {
             Some((inst, event)) if *step.inputs == [event] => self.note(Input::Answer(inst, part), value),
             _ => {
                 self.applied.insert((name, key));
-                if inputs.iter().any(|input| input.value().is_none()) {
+                let shared = &self.pair.shared;
+                if shared.names[name].opcode.is_some() && inputs.iter().any(|input| input.value().is_none()) {
                     self.applied_to_undefined.insert((name, key));
                 }
-                let shared = &self.pair.shared;
                 if shared.names[name].opcode.is_some()
                     && step.width == shared.slots.pointer_bits()
                     && part != ADDRESS
