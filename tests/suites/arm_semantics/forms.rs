@@ -87,6 +87,13 @@ pub const THUMB1_MEMORY: &[Form] = &[
 pub const A32_MEMORY: &[Form] = &[
     ("*i12", "LDR LDRB", "$r8 -8|0|4"),
     ("*i12", "STR STRB", "r $r8 -8|0|4"),
+    // No shift, `lsl #2`, `asr #1` and `lsr #1`, and then two that subtract.
+    ("*rs", "LDR LDRB", "$r8 $r9 0|16386|8193|24577|4096|20483"),
+    ("*rs", "STR STRB", "r $r8 $r9 0|16386|8193|24577|4096|20483"),
+    ("*", "LDRH LDRSH LDRSB", "$r8 $r9 0|256"),
+    ("*", "LDRH LDRSH LDRSB", "$r8 $noreg 0|6|260"),
+    ("*", "STRH", "r $r8 $r9 0|256"),
+    ("*", "STRH", "r $r8 $noreg 0|6|260"),
     ("LDM*", "IA DB IA_UPD DB_UPD", "$r8 list:=$r"),
     ("STM*", "IA DB IA_UPD DB_UPD", "$r8 list:$r"),
 ];
@@ -158,8 +165,8 @@ pub const MVE_LANES: &[Form] = &[
     ("MVE_VSHRNi*", "16bh 32th", "r r 1..8"),
     ("MVE_V*", "IDUPu8 IDUPu32 DDUPu16", "r 1|2|4|8"),
     ("MVE_V*", "MOVimmi32 MVNimmi32", "18|546|1075|1604|3157|3430"),
-    ("MVE_V*", "MOVimmi16 MVNimmi16", "2065|2594"),
-    ("MVE_VMOVimm*", "i8", "3601|3839"),
+    ("MVE_V*", "MOVimmi16 MVNimmi16", "2065|2594|1"),
+    ("MVE_VMOVimm*", "i8", "3601|3839|1|255"),
     ("MVE_VMOVimm*", "i64", "7685|7904"),
     ("MVE_VMOVimm*", "f32", "0..255"),
     ("MVE_V*immi32", "BIC ORR", "r 274|802|1331|1860"),
@@ -190,8 +197,21 @@ pub const FLOAT: &[Form] = &[
     ("V*", "MLAS MLSD FMAS FMAD FMSS FNMAS FNMSD", "r r r"),
     ("FCONST*", "S D", "0..255"),
     ("MVE_V*", "NEGf32 ABSf16 CVTf32s32n CVTf32u32n", "r"),
+    ("MVE_VCVT*_fix", "f32s32 f32u32 s32f32 u32f32", "r 1..32"),
     ("MVE_V*f32", "ADD SUB MUL ADD_qr_ SUB_qr_ MUL_qr_", "r r"),
     ("MVE_V*f32", "FMA FMS FMA_qr_ FMA_qr_S", "r r r"),
+];
+
+pub const HALF: &[Form] = &[
+    ("V*", "NEGH ABSH SQRTH SITOH UITOH TOSIZH TOUIZH CMPZH MOVH MOVHR MOVRH CVTBHS CVTTHS", "r"),
+    ("V*", "ADDH SUBH MULH DIVH NMULH CMPH CMPEH SELEQH SELGTH INSH CVTBSH CVTTSH MOVHcc", "r r"),
+    ("V*", "MLAH MLSH FMAH FMSH FNMAH FNMSH", "r r r"),
+    ("FCONST*", "H", "0..255"),
+    ("VLDR*", "H", "$r8 0|1|2|257|258"),
+    ("VSTR*", "H", "r $r8 0|1|2|257|258"),
+    ("MVE_V*", "CVTf16s16n CVTf16u16n", "r"),
+    ("MVE_V*f16", "ADD SUB MUL ADD_qr_ SUB_qr_ MUL_qr_", "r r"),
+    ("MVE_V*f16", "FMA FMS FMA_qr_ FMA_qr_S", "r r r"),
 ];
 
 pub const DSP: &[Form] = &[

@@ -1,24 +1,11 @@
 //! Instruction selection: what is proved of it, and what must never be.
 
 use std::fs;
-use std::os::unix::fs::PermissionsExt;
 
-use mi_tests::{Outcome, llvm, workspace_root};
+use mi_tests::workspace_root;
 use rstest::rstest;
-use tempfile::TempDir;
 
-use crate::{audit, audit_source, audit_with, compiled, rows};
-
-/// llc with a selector that emits one thing in place of another.
-const FAULTY_SELECTOR: &str = "#!/bin/sh\nLLC \"$@\" 2> dump.$$ || exit\nsed 's/RIGHT/WRONG/' dump.$$ >&2\n";
-
-fn audit_with_fault(folder: &TempDir, right: &str, wrong: &str, flags: &str) -> Outcome {
-    let faulty = folder.path().join("faulty-llc");
-    let script = FAULTY_SELECTOR.replace("LLC", llvm("llc").get_program().to_str().unwrap());
-    fs::write(&faulty, script.replace("RIGHT", right).replace("WRONG", wrong)).unwrap();
-    fs::set_permissions(&faulty, fs::Permissions::from_mode(0o755)).unwrap();
-    audit_with(&faulty, folder, flags)
-}
+use crate::{audit, audit_source, audit_with_fault, compiled, compiled_from, rows};
 
 /// Each mutant of the selected code changes what the function does, and so must be refuted.
 #[rstest]
@@ -55,9 +42,16 @@ fn wrong_selection_is_never_accepted(
     ("widened", ", 300,", ", 301,"),
     ("distance", "ASRVXr\\|SBFMXri", "UBFMXri"),
     ("clear", "STURWi", "STURHHi"),
+    ("rows", "\\$sp = COPY", "$x9 = COPY"),
+    ("interpret", "ADDWri \\(.*\\), 41,", "ADDWri \\1, 42,"),
+    ("interpret", "BR killed .*", "BR $x0"),
+    ("leap", "\\[imm\\], %bb.1", "[imm], %bb.2"),
 ])]
 #[case::lse("--target=aarch64-linux-gnu -mcpu=neoverse-v2", "", &[
     ("keep_bits", "LDCLRLB", "LDSETLB"),
+    ("halves", "FSUBHrr", "FADDHrr"),
+    ("halves", "COPY $h1", "COPY $h2"),
+    ("from_half", "SCVTFUWHri", "UCVTFUWHri"),
 ])]
 #[case::x86("--target=x86_64-linux-gnu -march=x86-64-v3 -fno-pic", "", &[
     ("by_value", "noreg, 16, ", "noreg, 8, "),
@@ -66,6 +60,8 @@ fn wrong_selection_is_never_accepted(
     ("when", ", 9,", ", 8,"),
     ("ratio", "IDIV64r", "DIV64r"),
     ("greet", "@.str.1", "@.str"),
+    ("rows", ", 15,", ", 7,"),
+    ("aligned", ", -64,", ", -32,"),
 ])]
 #[case::barriers("--target=thumbv7em-none-eabihf -mcpu=cortex-m4", "", &[
     ("hand_on", "COPY $r3", "COPY $r2"),
@@ -74,6 +70,8 @@ fn wrong_selection_is_never_accepted(
     ("filter", "t2QADD16", "t2QSUB16"),
     ("forward", ", 77,", ", 78,"),
     ("ratio", "ldivmod", "uldivmod"),
+    ("field", "COPY $r3", "COPY $r2"),
+    ("rows", "t2SUBrr", "t2ADDrr"),
 ])]
 #[case::mve("--target=thumbv8.1m.main-none-eabihf -mcpu=cortex-m55", "", &[
     ("shifted", "VSHL_qrs32", "VSHL_qru32"),
@@ -84,6 +82,9 @@ fn wrong_selection_is_never_accepted(
     ("spread", "VSTRW32_rq", "VSTRW32_rq_u"),
     ("dot", "DAVas16", "DAVau16"),
     ("peak", "VMAXAs8", "VMINAs8"),
+    ("halves", "VSUBH", "VADDH"),
+    ("halves", "VLDRH \\([^,]*\\), 2,", "VLDRH \\1, 4,"),
+    ("from_half", "VCVTBHS", "VCVTTHS"),
 ])]
 #[case::avr("--target=avr -mmcu=atmega2560", "-mcpu=atmega2560", &[
     ("visit", "LDIWRdK 5", "LDIWRdK 6"),
@@ -109,6 +110,113 @@ fn atomics_and_intrinsics_are_proved_unless_wrong(
         let outcome = audit_with_fault(&folder, right, wrong, &flags);
         assert!(matches!(outcome.status, Some(1 | 3)), "{right}: {}{}", outcome.out, outcome.err);
     }
+}
+
+const EXCEPTIONS: &str = "struct Guard { Guard(int); ~Guard(); int held; }; int risky(int);
+    int guarded(int a) { Guard g(a); return risky(a) + 1; }
+    int caught(int a) { int k = 77; try { k = risky(a); k = risky(k); } catch (...) { return k; } return 0; }";
+
+/// Each target has the registers of the exception and of its selector.
+#[rstest]
+#[case("aarch64-linux-gnu", ["$x0", "$x1"])]
+#[case("thumbv7em-none-eabi", ["$r0", "$r1"])]
+#[case("x86_64-linux-gnu", ["$rax", "$rdx"])]
+#[ignore = "needs clang, llc and z3"]
+fn exceptions_are_proved_unless_wrong(#[case] triple: &str, #[case] registers: [&str; 2]) {
+    let folder = compiled_from("c++", EXCEPTIONS, &format!("--target={triple} -O2 -fno-pic"));
+    let sound = audit(&folder, "--stage=ir,selection --strict --format=json");
+    assert!(sound.status == Some(0) && sound.out.contains("dwarf-eh-prepare"), "{sound:?}");
+    let [exception, selector] = registers.map(|name| format!("COPY killed {name}"));
+    for (right, wrong) in
+        [(&*exception, &*selector), (" 77", " 78"), ("EH_LABEL .*", ""), (", landing-pad", "")]
+    {
+        let outcome = audit_with_fault(&folder, right, wrong, "--stage=selection --strict");
+        assert!(matches!(outcome.status, Some(1 | 3)), "{right}: {}{}", outcome.out, outcome.err);
+    }
+}
+
+/// Selection folds a power of two into the conversion.
+#[rstest]
+#[case("aarch64", "", [(", 15", ", 14"), ("FCVTZSv", "FCVTZUv"), ("FCVTZSU", "FCVTZUU")])]
+#[case("thumbv8.1m.main-none-eabi", "-mcpu=cortex-m55", [(", 15", ", 14"), ("s32f32", "u32f32"), ("VTOSIZ", "VTOUIZ")])]
+#[ignore = "needs llc and z3"]
+fn scaled_and_saturating_conversions_are_proved_unless_wrong(
+    #[case] triple: &str,
+    #[case] llc: &str,
+    #[case] faults: [(&str, &str); 3],
+) {
+    let ir = format!(
+        "target triple = \"{triple}\"\ndefine i32 @f(ptr %p, float %x) {{\n  %v = load <4 x float>, ptr %p
+  %s = fmul <4 x float> %v, splat (float 32768.0)\n  %q = fptosi <4 x float> %s to <4 x i32>
+  store <4 x i32> %q, ptr %p\n  %r = call i32 @llvm.fptosi.sat(float %x)\n  ret i32 %r\n}}"
+    );
+    let flags = format!("--stage=selection --strict -- {llc}");
+    let (folder, sound) = audit_source("x.ll", &ir, &flags);
+    assert_eq!(sound.status, Some(0), "{sound:?}");
+    for (right, wrong) in faults {
+        let outcome = audit_with_fault(&folder, right, wrong, &flags);
+        assert!(matches!(outcome.status, Some(1 | 3)), "{right}: {outcome:?}");
+    }
+}
+
+#[rstest]
+#[case::splat_without_its_mode(
+    "thumbv8.1m.main-none-eabi",
+    "-mattr=+mve",
+    "%v = load <16 x i8>, ptr %p\n  %c = icmp sgt <16 x i8> %v, zeroinitializer
+  %z = zext <16 x i1> %c to <16 x i8>\n  store <16 x i8> %z, ptr %p"
+)]
+#[case::table_of_virtual_functions(
+    "aarch64",
+    "",
+    "store ptr getelementptr inbounds inrange(-16, 8) (i8, ptr @g, i64 16), ptr %p"
+)]
+#[ignore = "needs llc and z3"]
+fn an_unusual_function_is_proved(#[case] triple: &str, #[case] llc: &str, #[case] body: &str) {
+    let ir = format!(
+        "target triple = \"{triple}\"\n@g = external dso_local global [24 x i8]
+define void @f(ptr %p) {{\n  {body}\n  ret void\n}}"
+    );
+    let (_, outcome) = audit_source("x.ll", &ir, &format!("--strict -- {llc}"));
+    assert_eq!(outcome.status, Some(0), "{outcome:?}");
+}
+
+#[rstest]
+#[case("thumbv7em-unknown-none-eabihf", "")]
+#[case("thumbv7em-unknown-none-eabihf", "-float-abi=soft")]
+#[case("thumbv7em-unknown-none-eabi", "--float-abi hard")]
+#[case("thumbv7em-none-eabihf", "")]
+#[case("thumbv7em-none-eabi", "-mtriple=thumbv7em-none-eabihf")]
+#[ignore = "needs llc and z3"]
+fn floats_are_passed_as_llc_is_told(#[case] triple: &str, #[case] llc: &str) {
+    let ir =
+        format!("target triple = \"{triple}\"\ndefine float @f(float %a, float %b) {{\n  ret float %b\n}}");
+    let (_, outcome) =
+        audit_source("x.ll", &ir, &format!("--stage=selection --strict -- -mcpu=cortex-m4 {llc}"));
+    assert_eq!(outcome.status, Some(0), "{outcome:?}");
+}
+
+/// The array must start above the stack pointer, which is at the first free byte.
+#[test]
+#[ignore = "needs clang, llc and z3"]
+fn an_array_of_variable_size_is_not_accepted_on_avr() {
+    let source = "void use(char *); void f(int count) { char row[count]; use(row); }";
+    let (_, outcome) = audit_source("x.c", source, "-- --target=avr -mmcu=atmega328p -Os");
+    assert!(outcome.status == Some(3) && outcome.out.contains("the next push overwrites"), "{outcome:?}");
+}
+
+/// x86 takes bytes out of a vector through the frame, where no callee can see it.
+#[test]
+#[ignore = "needs llc and z3"]
+fn a_temporary_of_selection_is_not_shown_to_callees() {
+    let ir = "target triple = \"x86_64\"\ndeclare void @g(i8 zeroext)\ndefine void @f(<16 x i8> %v) {
+  %a = extractelement <16 x i8> %v, i64 9\n  %b = extractelement <16 x i8> %v, i64 5\n  %sum = add i8 %a, %b
+  call void @g(i8 zeroext %sum)\n  ret void\n}";
+    let flags = "--stage=selection --strict";
+    let (folder, sound) = audit_source("x.ll", ir, flags);
+    sound.success();
+    let outcome = audit_with_fault(&folder, "noreg, 9, ", "noreg, 8, ", flags);
+    assert_eq!(outcome.status, Some(1), "{outcome:?}");
 }
 
 /// No run shows that an atomic operation is too weak, or that its bytes can be torn.
@@ -179,6 +287,12 @@ yes:\n  store volatile i32 %d, ptr %q\n  br label %no\nno:\n  ret void\n}}"
     "x86_64",
     "",
     "%o = atomicrmw or ptr %p, i32 0 release\n  %r = add i32 0, 0"
+)]
+#[case::plain_access_to_a_port("avr", "-mcpu=atmega328p", "%r = load i32, ptr inttoptr (i16 40 to ptr)")]
+#[case::vector_without_a_register(
+    "thumbv8.1m.main-unknown-none-eabihf",
+    "-mattr=+mve",
+    "%v = load <8 x i8>, ptr %p\n  call void %p(<8 x i8> %v)\n  %r = add i32 0, 0"
 )]
 #[ignore = "needs llc and z3"]
 fn an_unusual_selection_raises_no_alarm(#[case] triple: &str, #[case] llc: &str, #[case] body: &str) {

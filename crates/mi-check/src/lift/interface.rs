@@ -131,7 +131,16 @@ impl<'f> Interface<'f> {
                 .filter(|&inst| function.desc(inst).implicit_defs().any(|reg| reg == convention.status))
                 .count()
         };
+        let copies_to_stack_pointer = |function: &Function| {
+            let copies = function.all_insts().filter(|&inst| function.opcode(inst) == op::COPY);
+            copies.filter(|&inst| function.writes_reg(inst, convention.stack_pointer)).count()
+        };
         let doubts = [
+            (
+                convention.interrupt_flag.is_some()
+                    && copies_to_stack_pointer(after) < copies_to_stack_pointer(before),
+                "a copy to the stack pointer does not say when interrupts are off",
+            ),
             (
                 !before.is_generic() && unwrapped_tests(after) > unwrapped_tests(before),
                 "the flags of an instruction with `nsw` may stand in for a compare",
@@ -244,7 +253,10 @@ impl Lifter<'_, '_> {
         self.move_into(RegOperand::def(pointer), &[start])?;
         if self.side == 0 && self.speller.frames.stage == Stage::BeingLaidOut {
             let mut slots = self.interface.preserved.clone().unwrap_or_default();
-            slots.retain(|slot| !self.shared.slots.of(pointer).contains(slot));
+            // A handler's return turns interrupts on, whatever the epilogue has restored.
+            slots.retain(|&slot| {
+                !self.shared.slots.of(pointer).contains(&slot) && Some(slot) != self.interrupt_flag()
+            });
             for slot in slots {
                 let (value, keeper) =
                     (self.get(slot), self.shared.slots.scratch(self.shared.slots[slot].width));

@@ -13,7 +13,7 @@ use super::threads::Ordering;
 use super::world::{Input, World};
 use crate::names::{ADDRESS, Name};
 use crate::program::{Action, Exit, Pair, Program, SegmentId, Space, Step, StepId, Touch, join_halves};
-use crate::random::{mix, mix_wide};
+use crate::random::{mix, mix_wide, uniform};
 use crate::regions::Region;
 use crate::slots::{Holder, Slot, TOKEN_WIDTH};
 
@@ -65,6 +65,8 @@ pub struct Runner<'p> {
     pub last_branch: Option<Inst>,
     /// The functions that it has applied, each with a hash of its inputs.
     pub applied: HashSet<(Name, u64)>,
+    /// The instructions among them that had undefined inputs, and so might have given anything that other inputs give.
+    pub applied_to_undefined: HashSet<(Name, u64)>,
     /// Floating-point arithmetic for which it has made up a result.
     pub has_guessed_float: Option<Name>,
     /// An instruction without a definition whose made-up result it has used as an address.
@@ -74,6 +76,8 @@ pub struct Runner<'p> {
     /// How the last event orders memory.
     ordering: Ordering,
     pub trace: Option<Trace>,
+    /// A seed for values that take the place of undefined ones. The first two give all zeros and all ones.
+    pub filling: Option<u64>,
 }
 
 impl<'p> Runner<'p> {
@@ -99,11 +103,13 @@ impl<'p> Runner<'p> {
             inputs: Vec::new(),
             last_branch: None,
             applied: HashSet::new(),
+            applied_to_undefined: HashSet::new(),
             has_guessed_float: None,
             has_guessed_address: None,
             guesses: BTreeMap::new(),
             ordering: Ordering::Full,
             trace: None,
+            filling: None,
         }
     }
 
@@ -219,7 +225,13 @@ impl<'p> Runner<'p> {
                     && matches!(self.pair.shared.slots[slot].holder, Holder::Flag(_) | Holder::Physical(_));
                 if is_input { self.note(Input::Slot(slot), value) } else { value }
             }
-            Action::Undefined => Bits::unknown(width),
+            Action::Undefined => match self.filling {
+                None => Bits::unknown(width),
+                Some(seed @ (0 | 1)) => Bits::new(width, u128::from(seed).wrapping_neg()),
+                Some(seed) => {
+                    Bits::new(width, uniform(mix(mix(seed, id.into()), self.steps_left as u64), width))
+                }
+            },
             Action::Symbol(symbol) => self.note(Input::Symbol(symbol), world.symbol(symbol, width)),
             Action::Op(op) => Bits::apply(op, &inputs),
             Action::Lesser => inputs[0].is_below(inputs[1]).select(inputs[0], inputs[1]),
@@ -301,6 +313,7 @@ impl<'p> Runner<'p> {
 
     /// An uninterpreted function sees memory only as of the last event.
     fn apply(&mut self, world: &World<'_>, step: &Step, name: Name, part: u32, inputs: &[Bits]) -> Bits {
+        let mut start = name.index() as u64;
         if let Some(operation) = self.pair.shared.names[name].float {
             let Some(mut numbers) =
                 inputs.iter().map(|input| input.value()).collect::<Option<SmallVec<[u128; 3]>>>()
@@ -316,14 +329,19 @@ impl<'p> Runner<'p> {
                 return Bits::new(step.width, result);
             }
             self.has_guessed_float = Some(name);
+            // One name stands for the operation in every precision.
+            start = mix(mix(start, inputs[0].width().into()), step.width.into());
         }
-        let key = inputs.iter().fold(name.index() as u64, |key, input| mix_wide(key, input.ones()));
+        let key = inputs.iter().fold(start, |key, input| mix_wide(key, input.ones()));
         let value = world.value(mix(key, part.into()), step.width);
         match self.last_event {
             Some((inst, event)) if *step.inputs == [event] => self.note(Input::Answer(inst, part), value),
             _ => {
                 self.applied.insert((name, key));
                 let shared = &self.pair.shared;
+                if shared.names[name].opcode.is_some() && inputs.iter().any(|input| input.value().is_none()) {
+                    self.applied_to_undefined.insert((name, key));
+                }
                 if shared.names[name].opcode.is_some()
                     && step.width == shared.slots.pointer_bits()
                     && part != ADDRESS

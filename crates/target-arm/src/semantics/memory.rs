@@ -21,12 +21,16 @@ enum Mode {
     Offset(u32),
     /// A base plus a register that is shifted left.
     Indexed,
+    /// A32's base plus or minus a register, with a number that packs the sign and the shift.
+    Shifted,
+    /// A32's base plus or minus a register, or else eight bits. The bit above those subtracts.
+    Narrow,
     /// The base moves, then is used.
     Pre,
     /// The base is used, then moves.
     Post,
-    /// A base plus a number of words in eight bits, below a bit that subtracts it.
-    Words,
+    /// A base plus eight bits in units of this many bytes, below a bit that subtracts them.
+    Float(u32),
     /// An entry of the constant pool.
     Literal,
 }
@@ -88,11 +92,21 @@ impl Form {
             STRBi12 | tSTRBi | tSTRBr => one(Store, 8, Offset(1)),
             tLDRSH => one(LoadSigned, 16, Offset(1)),
             tLDRSB => one(LoadSigned, 8, Offset(1)),
+            LDRrs => one(Load, 32, Shifted),
+            STRrs => one(Store, 32, Shifted),
+            LDRBrs => one(Load, 8, Shifted),
+            STRBrs => one(Store, 8, Shifted),
+            LDRH => one(Load, 16, Narrow),
+            STRH => one(Store, 16, Narrow),
+            LDRSH => one(LoadSigned, 16, Narrow),
+            LDRSB => one(LoadSigned, 8, Narrow),
             tLDRpci | t2LDRpci => one(Load, 32, Literal),
-            VLDRS => one(Load, 32, Words),
-            VSTRS => one(Store, 32, Words),
-            VLDRD => one(Load, 64, Words),
-            VSTRD => one(Store, 64, Words),
+            VLDRH => one(Load, 16, Float(2)),
+            VSTRH => one(Store, 16, Float(2)),
+            VLDRS => one(Load, 32, Float(4)),
+            VSTRS => one(Store, 32, Float(4)),
+            VLDRD => one(Load, 64, Float(4)),
+            VSTRD => one(Store, 64, Float(4)),
 
             t2LDRDi8 => two(Load, Offset(1)),
             t2LDRD_PRE => two(Load, Pre),
@@ -157,9 +171,25 @@ fn move_fixed(step: &mut Step, kind: Kind, count: usize, width: u32, mode: Mode)
     let [base] = step.values()?;
     let moved = match mode {
         Mode::Literal => base,
-        Mode::Words => {
+        Mode::Float(unit) => {
             let packed = step.number(1, 0x1ff)?;
-            let distance = base.like((4 * (packed & 0xff)).into());
+            let distance = base.like((unit * (packed & 0xff)).into());
+            if packed > 0xff { base - distance } else { base + distance }
+        }
+        Mode::Shifted => {
+            let (index, packed) = (step.values::<2>()?[1], step.number(2, 0xffff)?);
+            let distance = match (packed >> 13, packed & 0xfff) {
+                (0, 0) => index,
+                (2, count @ 0..32) => index.shl(count),
+                (1, count @ 1..32) => index.ashr(count),
+                (3, count @ 1..32) => index.lshr(count),
+                _ => return None,
+            };
+            if packed & 0x1000 == 0 { base + distance } else { base - distance }
+        }
+        Mode::Narrow => {
+            let packed = step.number(2, 0x1ff)?;
+            let distance = step.read(step.inputs[1]).unwrap_or(base.like((packed & 0xff).into()));
             if packed > 0xff { base - distance } else { base + distance }
         }
         Mode::Indexed => base + step.values::<2>()?[1].shl(step.number(2, 3)?),
