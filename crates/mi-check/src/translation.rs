@@ -4,6 +4,7 @@ use mi_core::ir::Function;
 use mi_core::text::Source;
 use mi_core::verify;
 
+use crate::ir::flags;
 use crate::lower::{Against, Lowered, Poison};
 use crate::{Checker, Effort, Ir, Verdict};
 
@@ -71,7 +72,13 @@ impl Checker {
             definitions.map(|text| Lowered::new(translation.ir, text, &selected, Against::Ir));
         let (before, after) = (before?, after?);
         self.solver.start_afresh(true);
-        self.check_documents(translation, [&before, &after].map(|form| translation.named(form)), &before)
+        let documents = [&before, &after].map(|form| translation.named(form));
+        let (mut verdict, documents) = self.check_documents(translation, documents, &before)?;
+        if let (Verdict::Proved | Verdict::Tested, Some(flag)) = (&verdict, flags::added(definitions)) {
+            verdict =
+                Verdict::Unknown(format!("the values are the same, but a new `{flag}` may make one poison"));
+        }
+        Ok((verdict, documents))
     }
 
     fn check_documents(

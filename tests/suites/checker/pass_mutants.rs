@@ -243,3 +243,19 @@ fn no_change_of_ir_with_another_result_is_accepted(#[case] triple: &str, #[case]
     println!("{triple}: {counts:?}");
     assert!(counts["differs"] >= 16, "{counts:?}");
 }
+
+#[rstest]
+#[case("add", "add nsw", "unknown")]
+#[case("add nsw", "add", "proved")]
+#[ignore = "needs llc"]
+fn a_flag_that_makes_poison_may_go_but_not_come(#[case] old: &str, #[case] new: &str, #[case] verdict: &str) {
+    let [before, after] = [old, new].map(|sum| {
+        format!("target triple = \"aarch64\"\ndefine i32 @f(i32 %x) {{\n  %y = {sum} i32 %x, 1\n  ret i32 %y\n}}\n")
+    });
+    let text = run(llvm("llc").arg("-stop-before=finalize-isel"), &before).success();
+    let (source, ir) =
+        (Reader::for_targets(&TARGETS).keep_numbers(true).open(&text).unwrap(), Ir::new(&before));
+    let translation = Translation { source: &source, ir: &ir, document: &text[source.span(0)] };
+    let [first, second] = [&ir, &Ir::new(&after)].map(|ir| ir.function_text("f").unwrap());
+    assert_eq!(Checker::new().check_ir_pass(translation, [&first, &second]).unwrap().0.name(), verdict);
+}

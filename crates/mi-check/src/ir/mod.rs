@@ -1,6 +1,7 @@
 //! What the checker reads in the LLVM IR of a MIR file: the definitions of globals, and facts about aliasing.
 
 pub(crate) mod constants;
+pub(crate) mod flags;
 pub(crate) mod metadata;
 pub(crate) mod pointers;
 
