@@ -66,8 +66,10 @@ fn distribute<'m>(inst: Value<'m>, side: usize) -> Option<()> {
         return None;
     }
     let arms = [select.operand(1), select.operand(2)];
-    let are_steps = matches!(opcode, LLVMAdd | LLVMSub) && arms.iter().all(|arm| arm.number().is_some());
-    if !arms.iter().any(|arm| arm.number() == Some(0)) && !(are_steps && inst.ty().size() > 1) {
+    let are_steps = matches!(opcode, LLVMAdd | LLVMSub)
+        && inst.ty().size() > 1
+        && arms.iter().all(|arm| arm.number().is_some());
+    if !are_steps && arms.iter().all(|arm| arm.number() != Some(0)) {
         return None;
     }
     let out = Builder::before(inst);
