@@ -50,7 +50,8 @@ fn program(functions: usize) -> String {
     let mut text = String::from(
         "#include <avr/io.h>
          static void say(const char *p) { while (*p) { while (!(UCSR0A & 32)) {} UDR0 = *p++; } }
-         uint8_t buffer[16], f0(uint8_t x) { return x; }\n",
+         uint8_t buffer[16];
+         uint8_t f0(uint8_t x) { return x; }\n",
     );
     for n in 1..=functions {
         let job = match n * n % 11 {
