@@ -47,7 +47,9 @@ impl Machine {
         self.compile(
             shell,
             self.cpu,
-            &format!("#define STB_{switch}_IMPLEMENTATION\n#include <stb_{library}.h>\n"),
+            &format!(
+                "#include <string.h>\n#define STB_{switch}_IMPLEMENTATION\n#include <stb_{library}.h>\n"
+            ),
         )
     }
 
