@@ -79,7 +79,9 @@ impl<'l, 'm> Exit<'l, 'm> {
     }
 
     fn rewrite(&self) {
-        let is_equality = matches!(self.test().predicate(), Some(LLVMIntEQ | LLVMIntNE));
+        let stays_unequal = if self.stays_if_true() { LLVMIntNE } else { LLVMIntEQ };
+        // A loop of two rounds may instead stay while the sides are equal.
+        let ends_at_bound = self.test().predicate() == Some(stays_unequal);
         let counter = self.phis.iter().map(|&(phi, _)| phi).find(|&phi| self.only_counts(phi));
         let out = Builder::before(self.branch);
         let sides = if let (Some(counter), true) = (counter, self.stays.is_exact) {
@@ -87,22 +89,20 @@ impl<'l, 'm> Exit<'l, 'm> {
                 let count = out.module.int(64).number(self.stays.most as i64 + 1);
                 self.count_down(&out, count)
             })
-        } else if let Some(count) = counter.filter(|_| is_equality).and_then(|_| self.rounds()) {
+        } else if let Some(count) = counter.filter(|_| ends_at_bound).and_then(|_| self.rounds()) {
             self.count_down(&out, count)
-        } else if is_equality && self.drop_maximum(&out).is_some() {
+        } else if ends_at_bound && self.drop_maximum(&out).is_some() {
             None
-        } else if is_equality && self.moving.ty().size() > 1 && !low_byte_repeats(self.step, self.stays.most)
+        } else if ends_at_bound
+            && self.moving.ty().size() > 1
+            && !low_byte_repeats(self.step, self.stays.most)
         {
             Some((low_byte(&out, self.moving), low_byte(&out, self.bound)))
         } else {
             None
         };
         if let Some((left, right)) = sides {
-            self.test().replace(out.compare(
-                if self.stays_if_true() { LLVMIntNE } else { LLVMIntEQ },
-                left,
-                right,
-            ));
+            self.test().replace(out.compare(stays_unequal, left, right));
         }
     }
 
@@ -121,8 +121,7 @@ impl<'l, 'm> Exit<'l, 'm> {
         let is_counter = self.step == 1 && self.phis.iter().any(|&(phi, _)| phi == self.moving);
         let first = is_counter.then(|| self.moving.incoming(self.entry))??;
         let side = (0..2).find(|&side| self.bound.operand(side) == first)?;
-        let stays_until_equal = self.stays_if_true() == (self.test().predicate() == Some(LLVMIntNE));
-        if !stays_until_equal || !self.bound.has_one_use() {
+        if !self.bound.has_one_use() {
             return None;
         }
         let predicate = if self.stays_if_true() { stays } else { leaves };
