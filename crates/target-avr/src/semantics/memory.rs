@@ -25,6 +25,11 @@ impl<V: Value, M: Machine<Value = V> + ?Sized> Cpu<'_, M> {
         }
     }
 
+    fn is_volatile(&self) -> bool {
+        let mut accesses = self.inst.iter().flat_map(|&inst| self.function.memory(inst));
+        accesses.any(|access| access.flags.contains(MemFlags::VOLATILE))
+    }
+
     /// Reads a byte or a word. A 16-bit I/O register latches its high byte when the low one is read.
     pub fn load(&mut self, address: V, width: u32) -> V {
         V::from_lanes(width / 8, |byte| self.machine.load(self.access(), offset(address, byte), 8))
@@ -40,13 +45,7 @@ impl<V: Value, M: Machine<Value = V> + ?Sized> Cpu<'_, M> {
     /// A 16-bit I/O register changes when its low byte is written, or on newer cores its high byte.
     pub fn write_order(&self, width: u32) -> impl Iterator<Item = u32> + use<V, M> {
         // Nothing sees the order in an atomic store that is not volatile, so it is the one that suits `st Z+`.
-        let is_volatile = || {
-            self.inst
-                .iter()
-                .flat_map(|&inst| self.function.memory(inst))
-                .any(|it| it.flags.contains(MemFlags::VOLATILE))
-        };
-        let is_free = self.opcode == op::AtomicStore16 && self.device().is_reduced() && !is_volatile();
+        let is_free = self.opcode == op::AtomicStore16 && self.device().is_reduced() && !self.is_volatile();
         let order = if self.device().writes_low_byte_first() || is_free { [0, 1] } else { [1, 0] };
         order.into_iter().filter(move |byte| 8 * byte < width)
     }
@@ -75,7 +74,12 @@ impl<V: Value, M: Machine<Value = V> + ?Sized> Cpu<'_, M> {
 
     pub fn load_stepping(&mut self, step: Stepping, width: u32) -> Option<V> {
         let address = self.step_pointer(2, 1, step, width)?;
-        let value = self.load(address, width);
+        // LLVM selects `LDWRdPtrPd` without its memory operand. Then the order is that of two `ld -X`.
+        let value = if self.opcode == op::LDWRdPtrPd && !self.is_volatile() {
+            self.load(offset(address, 1), 8).concat(self.load(address, 8))
+        } else {
+            self.load(address, width)
+        };
         Some(self.unless_in_pointer(0, 2, value))
     }
 
