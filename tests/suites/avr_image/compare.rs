@@ -50,6 +50,16 @@ fn report(device: &str, source: &str) -> String {
     "int main(void) { CLKPR = 0x80; __builtin_avr_delay_cycles(2 + NEW); CLKPR = 0; }",
     "writes 0x00 to CLKPR (0x61) 5 cycles after its write to CLKPR (0x61); the old takes 4"
 )]
+#[case::a_late_write_to_the_watchdog(
+    "attiny85",
+    "int main(void) { WDTCR = 0x18; __builtin_avr_delay_cycles(9 * NEW); WDTCR = 0; }",
+    "A protected write comes too late"
+)]
+#[case::a_pause_after_a_write_that_unlocks_nothing(
+    "attiny85",
+    "int main(void) { WDTCR = 0x18; WDTCR = 0; __builtin_avr_delay_cycles(9 * NEW); WDTCR = 0x18; WDTCR = 0; }",
+    "No difference found"
+)]
 #[case::a_late_write_after_ccp(
     "atxmega32a4u",
     "int main(void) { CCP = 0xd8; __asm__ volatile(\".rept %0\\nnop\\n.endr\" :: \"n\"(3 + NEW)); CLK.CTRL = 0; }",

@@ -7,17 +7,26 @@ use super::{Build, Options, Report};
 use crate::Image;
 use crate::simulator::{self, Action, End, Event, Limits, Trace};
 
-/// The registers that take a write only within four cycles of the write before it.
-const PROTECTED: [&str; 14] = [
-    "CLKCSR", "CLKPR", "EECR", "GICR", "MCUCR", "MCUCSR", "MCUSR", "WDTCKD", "WDTCR", "WDTCSR", "XFDCSR",
-    "SPMCR", "SPMCSR", "BODCR",
-];
+/// The registers that take a write only within four cycles of the write before it, whose unlocking bits vary by device.
+const PROTECTED: [&str; 11] =
+    ["CLKCSR", "EECR", "GICR", "MCUCR", "MCUCSR", "MCUSR", "WDTCKD", "XFDCSR", "SPMCR", "SPMCSR", "BODCR"];
 /// The cycles or instructions that the hardware allows.
 const WINDOW: u64 = 4;
 /// The new build may be so many times slower before it counts as stuck.
 const SLOWEST: u64 = 8;
 /// So many events are shown before a difference.
 const CONTEXT: usize = 3;
+
+/// Whether writing `value` to the register `name` may let the next write to it through.
+fn may_unlock(name: &str, value: u8) -> bool {
+    match name {
+        // WDCE, which older parts call WDTOE.
+        "WDTCR" | "WDTCSR" => value & 0x10 != 0,
+        // CLKPCE.
+        "CLKPR" => value & 0x80 != 0,
+        _ => PROTECTED.contains(&name),
+    }
+}
 
 struct Comparison<'a> {
     old: &'a Build,
@@ -214,13 +223,13 @@ impl Comparison<'_> {
     fn opener(&self, events: &[Event], index: usize) -> Option<(usize, u32)> {
         let opener = (index.saturating_sub(3)..index)
             .rfind(|&earlier| !matches!(events[earlier].action, Action::Read(..)))?;
-        let Action::Write(address, _) = events[opener].action else { return None };
+        let Action::Write(address, value) = events[opener].action else { return None };
         let (image, name) = (&self.new.image, self.registers.name(address).unwrap_or_default());
         let is_ccp = name == "CCP"
             || image.has_interrupt_levels() && address == 0x34
             || image.core.device().is_reduced() && address == 0x3c;
         let unlocks = match events[index].action {
-            Action::Write(closed, _) => is_ccp || closed == address && PROTECTED.contains(&name),
+            Action::Write(closed, _) => is_ccp || closed == address && may_unlock(name, value),
             Action::Signal("spm") => is_ccp || name.starts_with("SPMC"),
             _ => false,
         };
