@@ -114,7 +114,7 @@ impl Reg {
     /// Whether this is a physical register.
     #[inline]
     pub const fn is_physical(self) -> bool {
-        self.is_some() && !self.is_virtual()
+        self.0.cast_signed() > 0
     }
 
     /// The map key of a virtual register.

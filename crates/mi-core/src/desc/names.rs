@@ -71,46 +71,20 @@ impl Names {
     }
 
     pub(crate) fn find(&self, name: &str) -> Option<u16> {
-        self.probe(name_hash(name.as_bytes()), |index| self.get(index) == name)
+        self.find_bytes(name.as_bytes())
+    }
+
+    #[inline(never)]
+    pub(crate) fn find_bytes(&self, name: &[u8]) -> Option<u16> {
+        self.probe(name_hash(name), |index| same(self.get(index).as_bytes(), name))
     }
 
     /// The name that `text` starts with, and the text after it. Any byte below `0` ends a name.
-    #[inline(always)]
+    #[inline(never)]
     pub(crate) fn take<'t>(&self, text: &'t [u8]) -> Option<(u16, &'t [u8])> {
         let Some(word) = Word::first_of(text) else { return self.take_long(text) };
         let index = self.probe(word_hash(word.bytes), |index| self.is(index, word))?;
         Some((index, &text[word.length..]))
-    }
-
-    /// As [`Names::take`], and quicker for names of fewer than eight bytes. A colon ends those too.
-    #[inline(always)]
-    pub(crate) fn take_short<'t>(&self, text: &'t [u8]) -> Option<(u16, &'t [u8])> {
-        const ONES: u64 = u64::MAX / 255;
-        let bytes = u64::from_le_bytes(*text.first_chunk()?);
-        let colons = (bytes ^ (ONES * u64::from(b':'))).wrapping_sub(ONES);
-        let ends = (bytes.wrapping_sub(ONES * u64::from(b'0')) | colons) & !bytes & (ONES << 7);
-        if ends == 0 {
-            return self.take(text);
-        }
-        let (mask, length) = ((ends ^ (ends - 1)) >> 8, ends.trailing_zeros() as usize / 8);
-        let index = self.probe(word_hash((bytes & mask).into()), |index| {
-            let (chunk, own_length) = self.chunk(index);
-            own_length == length && (u64::from_le_bytes(*chunk) ^ bytes) & mask == 0
-        })?;
-        Some((index, &text[length..]))
-    }
-
-    /// The text after the name at `index`, if `text` starts with it. A longer name may go on there.
-    #[inline(always)]
-    pub(crate) fn strip<'t>(&self, index: usize, text: &'t [u8]) -> Option<&'t [u8]> {
-        let (chunk, length) = self.chunk(index);
-        match text.first_chunk() {
-            Some(&start) if length <= 16 => {
-                let differences = u128::from_le_bytes(start) ^ u128::from_le_bytes(*chunk);
-                (differences.trailing_zeros() as usize / 8 >= length).then(|| &text[length..])
-            }
-            _ => text.strip_prefix(self.get(index).as_bytes()),
-        }
     }
 
     #[inline(always)]
@@ -122,7 +96,7 @@ impl Names {
     #[inline(never)]
     fn take_long<'t>(&self, text: &'t [u8]) -> Option<(u16, &'t [u8])> {
         let (name, rest) = text.split_at(text.iter().position(|&byte| byte < b'0')?);
-        Some((self.find(str::from_utf8(name).ok()?)?, rest))
+        Some((self.find_bytes(name)?, rest))
     }
 
     pub(crate) fn iter(self) -> impl Iterator<Item = &'static str> {

@@ -153,18 +153,17 @@ impl Function {
         self.next_block_number = self.next_block_number.max(number + 1);
     }
 
-    /// Gives `block` its number, and its place after `previous` or at the start.
-    pub(crate) fn place_block(&mut self, block: Block, previous: Option<Block>, number: u32) {
-        self.set_block_number(block, number);
-        if self.previous_block(block) != previous {
-            self.unlink_block(block);
-            self.link_block(block, previous);
-        }
+    /// Adds an empty block that is still to be [placed](Function::place_block).
+    #[inline]
+    pub(crate) fn create_unplaced_block(&mut self) -> Block {
+        self.blocks.push(BlockData::default())
     }
 
-    /// Makes the next new block take the number after the highest one in use.
-    pub(crate) fn settle_block_numbers(&mut self) {
-        self.next_block_number = self.blocks().map(|block| self.block(block).number + 1).max().unwrap_or(0);
+    /// Gives such a block its number, and its place after `previous` or at the start.
+    #[inline]
+    pub(crate) fn place_block(&mut self, block: Block, previous: Option<Block>, number: u32) {
+        self.set_block_number(block, number);
+        self.link_block(block, previous);
     }
 
     /// Removes `block` with its instructions and all edges that touch it.

@@ -55,12 +55,12 @@ impl<'f> Cursor<'f> {
     pub fn copy(&mut self, destination: RegOperand, source: RegOperand) -> Inst {
         let info =
             InstInfo { location: self.location, source_offset: self.source_offset, ..InstInfo::default() };
-        let inst = self.function.insert_with_info(
-            self.position,
-            op::COPY,
-            &[destination.into(), source.into()],
-            info,
-        );
+        // A copy of a slice that was just written would have to wait for its parts.
+        let pool = self.function.operand_pool();
+        let start = pool.len();
+        pool.push(destination.into());
+        pool.push(source.into());
+        let inst = self.function.insert_pooled(self.position, op::COPY, start, info);
         self.position = Position::After(inst);
         inst
     }

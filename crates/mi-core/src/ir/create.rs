@@ -18,18 +18,27 @@ impl Function {
     ///
     /// A [`Cursor`](super::Cursor) also adds the opcode's implicit operands and a debug location.
     pub fn insert_inst(&mut self, position: Position, opcode: Opcode, operands: &[Operand]) -> Inst {
-        self.insert_with_info(position, opcode, operands, InstInfo::default())
+        let start = self.operands.len();
+        self.operands.extend_from_slice(operands);
+        self.insert_pooled(position, opcode, start, InstInfo::default())
     }
 
+    /// The pool of operands, for a caller that puts those of the next instruction straight at its end.
     #[inline(always)]
-    pub(crate) fn insert_with_info(
+    pub(crate) fn operand_pool(&mut self) -> &mut Vec<Operand> {
+        &mut self.operands
+    }
+
+    /// Adds an instruction whose operands are those from `start` to the end of the pool.
+    #[inline(always)]
+    pub(crate) fn insert_pooled(
         &mut self,
         position: Position,
         opcode: Opcode,
-        operands: &[Operand],
+        start: usize,
         info: InstInfo,
     ) -> Inst {
-        let data = self.constrained(opcode, operands, info);
+        let data = self.constrained(opcode, start, info);
         self.admit(position, data)
     }
 
@@ -37,22 +46,22 @@ impl Function {
     /// source offset and its memory operands.
     pub fn replace_inst(&mut self, inst: Inst, opcode: Opcode, operands: &[Operand]) {
         let InstInfo { location, source_offset, .. } = *self.info(inst);
+        let start = self.operands.len();
+        self.operands.extend_from_slice(operands);
         let data =
-            self.constrained(opcode, operands, InstInfo { location, source_offset, ..InstInfo::default() });
+            self.constrained(opcode, start, InstInfo { location, source_offset, ..InstInfo::default() });
         self.supplant(inst, data);
     }
 
     /// An instruction that has no place yet, tied and early-clobber as its opcode demands.
     #[inline(always)]
-    fn constrained(&mut self, opcode: Opcode, operands: &[Operand], info: InstInfo) -> InstData {
-        let start = self.operands.len();
-        self.operands.extend_from_slice(operands);
+    fn constrained(&mut self, opcode: Opcode, start: usize, info: InstInfo) -> InstData {
         self.cover_with_ties();
         let desc = self.tables().desc(opcode);
         if desc.has_constraints() {
             self.constrain(desc, start);
         }
-        self.adopt(opcode, start, false, info)
+        InstData { constrained: desc.has_constraints(), ..self.adopt(opcode, start, false, info) }
     }
 
     /// Ties and marks the operands from `start` to the end of the pool as `desc` demands.
@@ -107,6 +116,7 @@ impl Function {
             opcode,
             removed: false,
             retied,
+            constrained: false,
             edited: true,
             shares_operands: false,
             family: None,
@@ -175,10 +185,10 @@ impl Function {
         if opcode == op::PHI {
             self.properties -= Properties::NO_PHIS;
         }
-        self.link_count += operands.len;
         if let Some(lists) = self.use_lists.get_mut() {
-            lists.extend(inst, &self.operands[operands.range()]);
+            lists.extend(self.link_count as usize, inst, &self.operands[operands.range()]);
         }
+        self.link_count += operands.len;
         self.operands_are_verified = false;
     }
 

@@ -129,8 +129,8 @@ impl Function {
         }
         self.operands.push(operand);
         self.cover_with_ties();
-        if let Some(lists) = self.lists_mut() {
-            lists.extend(inst, &[operand]);
+        if let (link, Some(lists)) = (self.link_count as usize, self.lists_mut()) {
+            lists.extend(link, inst, &[operand]);
         }
         self.link_count += 1;
         self.insts[inst].operands.len += 1;
@@ -181,6 +181,7 @@ impl Function {
     }
 
     /// Replaces the memory operands of `inst`.
+    #[inline]
     pub fn set_memory(&mut self, inst: Inst, memory: &[MemOperand]) {
         self.point_to_memory(inst, Run { start: self.memory.len() as u32, len: memory.len() as u32 });
         self.memory.extend_from_slice(memory);

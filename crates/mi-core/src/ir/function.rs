@@ -150,7 +150,7 @@ impl Function {
         self.memory.reserve(insts / 4);
         self.payloads.reserve(insts / 4);
         if let Some(lists) = self.use_lists.get_mut() {
-            lists.reserve(operands);
+            lists.reserve(self.link_count as usize + operands);
         }
     }
 

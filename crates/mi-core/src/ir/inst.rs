@@ -135,6 +135,8 @@ pub(super) struct InstData {
     pub removed: bool,
     /// Whether its ties may differ from those of its opcode.
     pub retied: bool,
+    /// Whether the opcode that it was made with ties or marks any operand.
+    pub constrained: bool,
     /// Whether it was made or changed since [`Function::forget_edits`].
     pub edited: bool,
     /// Whether other instructions may have the same run of operands, which an edit must then leave.
@@ -265,7 +267,7 @@ impl Function {
     /// Whether any operands of `inst` are tied.
     #[inline]
     pub fn has_ties(&self, inst: Inst) -> bool {
-        (self.is_retied(inst) | self.desc(inst).has_constraints())
+        (self.is_retied(inst) | self.insts[inst].constrained)
             && self.ties(inst).any(|partner| partner.is_some())
     }
 

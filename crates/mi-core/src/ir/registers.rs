@@ -163,8 +163,7 @@ impl Function {
         if let Some(reserved) = &self.registers.reserved {
             return **reserved;
         }
-        let tables = self.tables();
-        let mut reserved = tables.registers().filter(|&reg| tables.is_always_reserved(reg)).collect();
+        let mut reserved = self.subtarget().always_reserved();
         self.target().reserve_registers(self, &mut reserved);
         reserved
     }

@@ -45,6 +45,7 @@ const EMPTY: Head = Head { first: END, def_count: 0 };
 
 #[derive(Clone)]
 pub(super) struct UseLists {
+    /// Those past the function's `link_count`, and those of operands that are in no list, mean nothing.
     links: Vec<Link>,
     /// Physical registers, then virtual ones.
     heads: Vec<Head>,
@@ -74,14 +75,14 @@ impl UseLists {
 
     /// Makes them the lists of an empty function.
     pub fn clear(&mut self) {
-        self.links.clear();
         self.heads.clear();
         self.heads.resize(self.physical_count, EMPTY);
         self.has_defined_part = false;
     }
 
+    /// Makes room for so many operands in all.
     pub fn reserve(&mut self, operands: usize) {
-        self.links.reserve(operands);
+        self.links.reserve(operands.saturating_sub(self.links.len()));
     }
 
     #[inline]
@@ -94,14 +95,26 @@ impl UseLists {
         reg.index() + if reg.is_virtual() { self.physical_count } else { 0 }
     }
 
-    /// Adds the next links, which are for `operands`.
-    #[inline(never)]
-    pub fn extend(&mut self, inst: Inst, operands: &[Operand]) {
-        let start = self.links.len();
-        self.links.extend(operands.iter().map(|_| UNLISTED));
+    /// Adds the links from `start` on, which are new and are for `operands`.
+    #[inline(always)]
+    pub fn extend(&mut self, start: usize, inst: Inst, operands: &[Operand]) {
+        self.cover(start + operands.len());
         for (link, &operand) in (start..).zip(operands) {
             self.join(link, inst, operand);
         }
+    }
+
+    /// Makes sure that there are `count` links. They come many at a time.
+    #[inline(always)]
+    fn cover(&mut self, count: usize) {
+        if self.links.len() < count {
+            self.grow(count);
+        }
+    }
+
+    #[cold]
+    fn grow(&mut self, count: usize) {
+        self.links.resize(self.links.capacity().min(count + 256).max(count), UNLISTED);
     }
 
     #[inline(always)]
@@ -109,21 +122,20 @@ impl UseLists {
         let Some(operand) = listed(operand) else { return };
         let (list, joining) = (self.head_index(operand.reg), link as u32);
         let (head, links) = (&mut self.heads[list], self.links.as_mut_slice());
-        let (first, is_def) = (head.first, operand.is_def());
-        if is_def {
-            head.def_count += 1;
-            self.has_defined_part |= operand.sub.is_some() && operand.reg.is_virtual();
-        }
-        let (mut previous, mut next) = (joining, END);
-        if first != END {
-            previous = std::mem::replace(&mut links[first as usize].previous, joining);
-        }
-        if is_def || first == END {
-            (next, head.first) = (first, joining);
-        } else {
+        let first = head.first;
+        // No link has the index `END`.
+        let last = links.get_mut(first as usize).map(|first| std::mem::replace(&mut first.previous, joining));
+        if let (Some(previous), true) = (last, operand.is_use()) {
             links[previous as usize].next = joining;
+            links[link] = Link { inst, previous, next: END };
+            return;
         }
-        links[link] = Link { inst, previous, next };
+        links[link] = Link { inst, previous: last.unwrap_or(joining), next: first };
+        head.first = joining;
+        head.def_count += u32::from(operand.is_def());
+        if operand.sub.is_some() {
+            self.has_defined_part |= operand.is_def() && operand.reg.is_virtual();
+        }
     }
 
     #[inline]
@@ -143,11 +155,8 @@ impl UseLists {
     /// Gives the link `to` the place that `from` has in its list. `to` may be the next new link.
     pub fn relocate(&mut self, from: usize, to: usize, operand: Operand) {
         let link = self.links[from];
-        if to == self.links.len() {
-            self.links.push(link)
-        } else {
-            self.links[to] = link
-        }
+        self.cover(to + 1);
+        self.links[to] = link;
         let Some(operand) = listed(operand) else { return };
         let list = self.head_index(operand.reg);
         let head = &mut self.heads[list];
@@ -233,14 +242,24 @@ impl Function {
         lists.heads[lists.head_index(reg)].def_count > 0
     }
 
-    /// Whether no virtual register has two definitions, or one of a part. Removed parts count too.
-    pub(crate) fn defines_each_vreg_once(&self) -> bool {
+    /// [`Function::has_def`] for each virtual register in turn.
+    pub(crate) fn defined_vregs(&self) -> impl ExactSizeIterator<Item = bool> {
+        self.virtual_heads().iter().map(|head| head.def_count > 0)
+    }
+
+    fn virtual_heads(&self) -> &[Head] {
         // Without virtual registers the lists may never be needed.
         if self.vregs().len() == 0 {
-            return true;
+            return &[];
         }
         let lists = self.lists();
-        lists.heads[lists.physical_count..].iter().all(|head| head.def_count <= 1) && !lists.has_defined_part
+        &lists.heads[lists.physical_count..]
+    }
+
+    /// Whether no virtual register has two definitions, or one of a part. Removed parts count too.
+    pub(crate) fn defines_each_vreg_once(&self) -> bool {
+        let heads = self.virtual_heads();
+        heads.is_empty() || heads.iter().all(|head| head.def_count <= 1) && !self.lists().has_defined_part
     }
 
     /// The instruction that writes the virtual register `reg`, if exactly one does.

@@ -1,10 +1,11 @@
 //! One CPU of a target, with its features worked out.
 
 use std::fmt;
+use std::sync::OnceLock;
 
 use super::Target;
 use crate::bit_set::{self, BitSet};
-use crate::desc::{Feature, Tables};
+use crate::desc::{Feature, RegSet, Tables};
 use crate::nearest_name;
 
 /// A CPU or feature that the target does not have.
@@ -34,6 +35,8 @@ pub struct Subtarget {
     triple: String,
     cpu: &'static str,
     features: BitSet<16>,
+    /// Worked out on the first question.
+    always_reserved: OnceLock<RegSet>,
 }
 
 impl Subtarget {
@@ -72,8 +75,13 @@ impl Subtarget {
         };
         let (cpu, tune_cpu) = (find(cpu)?, find(tune_cpu)?);
         let name = tables.raw.cpu_names.get(cpu);
-        let mut subtarget =
-            Self { target, triple: triple.to_owned(), cpu: name, features: BitSet::default() };
+        let mut subtarget = Self {
+            target,
+            triple: triple.to_owned(),
+            cpu: name,
+            features: BitSet::default(),
+            always_reserved: OnceLock::new(),
+        };
         subtarget.features.insert_all(tables.words(tables.raw.cpus[cpu].0));
         subtarget.features.insert_all(tables.words(tables.raw.cpus[tune_cpu].1));
         let implied = target.architecture_features(subtarget.architecture(), name);
@@ -90,6 +98,14 @@ impl Subtarget {
             features.insert(index);
         }
         Self { features, ..self }
+    }
+
+    /// The registers that all functions reserve.
+    pub(crate) fn always_reserved(&self) -> RegSet {
+        let tables = self.tables();
+        *self
+            .always_reserved
+            .get_or_init(|| tables.registers().filter(|&reg| tables.is_always_reserved(reg)).collect())
     }
 
     /// Turns on a feature with those that it needs, or turns off a feature with those that need it.

@@ -203,18 +203,44 @@ pub(super) struct Key {
     pub name: &'static str,
     pub shape: Shape,
     pub missing: Missing,
+    /// The key with its default, as llc prints them in a map with one key to a line.
+    pub line: Line,
+}
+
+/// Text in the first bytes of an array.
+#[derive(Clone, Copy)]
+pub(super) struct Line {
+    pub bytes: [u8; 48],
+    pub length: usize,
+}
+
+impl Line {
+    const EMPTY: Self = Self { bytes: [0; _], length: 0 };
+
+    const fn and(mut self, text: &[u8]) -> Self {
+        self.bytes.split_at_mut(self.length).1.split_at_mut(text.len()).0.copy_from_slice(text);
+        self.length += text.len();
+        self
+    }
+}
+
+/// How many spaces llc puts after `key` and its colon, in a map with one key to a line.
+#[inline]
+pub(super) const fn padding(key: &str) -> usize {
+    if key.len() < 16 { 16 - key.len() } else { 1 }
 }
 
 const fn required(name: &'static str, shape: Shape) -> Key {
-    Key { name, shape, missing: Missing::Error }
+    Key { name, shape, missing: Missing::Error, line: Line::EMPTY }
 }
 
 const fn optional(name: &'static str, shape: Shape) -> Key {
-    Key { name, shape, missing: Missing::Absent }
+    Key { name, shape, missing: Missing::Absent, line: Line::EMPTY }
 }
 
 const fn default(name: &'static str, shape: Shape, yaml: &'static str) -> Key {
-    Key { name, shape, missing: Missing::Default(yaml) }
+    let key = Line::EMPTY.and(name.as_bytes()).and(b":").and([b' '; 16].split_at(padding(name)).0);
+    Key { name, shape, missing: Missing::Default(yaml), line: key.and(yaml.as_bytes()) }
 }
 
 const fn switch(name: &'static str) -> Key {

@@ -5,11 +5,11 @@ use std::ops::Range;
 
 use smallvec::SmallVec;
 
-use super::out::Out;
+use super::out::Batch;
 use super::spellings::Spellings;
 use super::{Printer, Style};
 use crate::desc::LaneMask;
-use crate::ir::{Block, BlockFlags, Edge, Family, Inst, InstFlags, Probability};
+use crate::ir::{Block, BlockFlags, Edge, Family, Function, Inst, InstFlags, Probability};
 use crate::text::spelling::BLOCK_FLAGS;
 
 /// Whether the edges have the probabilities that a reader gives to edges without any.
@@ -23,57 +23,81 @@ fn is_even(edges: &[Edge]) -> bool {
 }
 
 /// What the members of each family of instructions have in common, printed once.
-struct Families<'a> {
-    printer: Printer<'a>,
-    /// By family: where its text is in that printer's, or nothing.
-    texts: Vec<Range<usize>>,
+struct Families {
+    batch: Batch,
+    text: Vec<u8>,
+    /// By family: its part of `text`, or nothing.
+    parts: Vec<Range<usize>>,
 }
 
-impl Families<'_> {
-    #[inline]
-    fn head(&mut self, family: Family, member: Inst) -> &[u8] {
-        if family.index() >= self.texts.len() {
-            self.texts.resize(family.index() + 1, 0..0);
+impl Families {
+    #[inline(always)]
+    fn head(&mut self, function: &Function, family: Family, member: Inst) -> &[u8] {
+        if self.parts.get(family.index()).is_none_or(Range::is_empty) {
+            self.add(function, family, member);
         }
-        let text = &mut self.texts[family.index()];
-        if text.start == text.end {
-            let start = self.printer.out.len();
-            self.printer.head(member);
-            *text = start..self.printer.out.len();
-        }
-        &self.printer.out.written()[text.clone()]
+        &self.text[self.parts[family.index()].clone()]
+    }
+
+    #[inline(never)]
+    fn add(&mut self, function: &Function, family: Family, member: Inst) {
+        let start = self.text.len();
+        let mut sink = |text: &[u8]| self.text.extend_from_slice(text);
+        function.print_to(&mut self.batch, &mut sink, Style::Full, |printer| printer.head(member));
+        self.parts.resize(self.parts.len().max(family.index() + 1), 0..0);
+        self.parts[family.index()] = start..self.text.len();
     }
 }
 
 impl Printer<'_> {
     pub fn body(&mut self) {
         let function = self.function;
-        self.spellings = Spellings::of(function);
-        let printer = Printer::new(function, Out::new(Vec::new()), Style::Full);
-        let mut families = Families { printer, texts: Vec::new() };
+        *self.spellings = Spellings::of(function);
+        let mut families = Families { batch: [0; _], text: Vec::new(), parts: Vec::new() };
         for block in function.blocks() {
-            if Some(block) != function.entry() {
-                self.out.text("  \n");
-            }
-            self.label(block);
-            if (self.successors(block) | self.live_ins(block)) && function.first_inst(block).is_some() {
-                self.out.text("  \n");
-            }
-            for inst in function.insts(block) {
-                self.line(inst, &mut families);
-            }
+            self.block_start(block);
+            self.lines(block, &mut families);
         }
     }
 
+    /// All of `block` before its instructions.
+    #[inline(never)]
+    fn block_start(&mut self, block: Block) {
+        let function = self.function;
+        self.with_copy(|printer| {
+            if Some(block) != function.entry() {
+                printer.out.text("  \n");
+            }
+            printer.label(block);
+            if (printer.successors(block) | printer.live_ins(block)) && function.first_inst(block).is_some() {
+                printer.out.text("  \n");
+            }
+        });
+    }
+
+    #[inline(never)]
+    fn lines(&mut self, block: Block, families: &mut Families) {
+        let function = self.function;
+        self.with_copy(|printer| {
+            let mut next = function.first_inst(block);
+            while let Some(inst) = next {
+                next = function.next_inst(inst);
+                printer.line(inst, families);
+            }
+        });
+    }
+
     #[inline(always)]
-    fn line(&mut self, inst: Inst, families: &mut Families<'_>) {
-        let bundled = self.function.info(inst).flags & InstFlags::BUNDLED;
+    fn line(&mut self, inst: Inst, families: &mut Families) {
+        let function = self.function;
+        let (family, memory) = (function.family(inst), function.memory(inst));
+        let bundled = function.info(inst).flags & InstFlags::BUNDLED;
         self.out.prefix(&[b' '; 8], if bundled.contains(InstFlags::BUNDLED_WITH_PREVIOUS) { 6 } else { 4 });
-        match self.function.family(inst) {
-            Some(family) => _ = self.out.bytes(families.head(family, inst)),
+        match family {
+            Some(family) => _ = self.out.bytes(families.head(function, family, inst)),
             None => self.head(inst),
         }
-        self.memory_operands(inst);
+        self.memory_operands(memory);
         match bundled {
             InstFlags::BUNDLED_WITH_NEXT => self.out.text(" {\n"),
             InstFlags::BUNDLED_WITH_PREVIOUS => self.out.text("\n    }\n"),
@@ -81,10 +105,29 @@ impl Printer<'_> {
         };
     }
 
+    #[inline(always)]
     fn label(&mut self, block: Block) {
+        let (function, info) = (self.function, self.function.block(block));
+        self.out.text("  bb.").unsigned(info.number);
+        let is_plain = info.flags.is_empty()
+            & info.address_taken_as.is_none()
+            & (info.alignment <= 1)
+            & info.section.is_none()
+            & (info.call_frame_size == 0);
+        match info.ir_block.map(|name| function.payload_text(name)) {
+            None if is_plain => _ = self.out.text(":\n"),
+            Some(name) if is_plain && name.bytes().all(|byte| byte.is_ascii_digit()) => {
+                self.out.text(" (%ir-block.").text(name).text("):\n");
+            }
+            _ => self.with_copy(|printer| printer.label_end(block)),
+        }
+    }
+
+    /// The name and the attributes of any block.
+    #[inline(never)]
+    fn label_end(&mut self, block: Block) {
         let (function, out) = (self.function, &mut self.out);
         let info = function.block(block);
-        out.text("  bb.").unsigned(info.number);
         let origin = info.ir_block.map(|name| function.payload_text(name));
         let is_bare = |name: &&str| !name.starts_with('"') && !name.bytes().all(|byte| byte.is_ascii_digit());
         if let Some(name) = origin.filter(is_bare) {
@@ -118,6 +161,7 @@ impl Printer<'_> {
     }
 
     /// Prints the line of successors if it is needed, and says whether it was.
+    #[inline(always)]
     fn successors(&mut self, block: Block) -> bool {
         let function = self.function;
         let mut edges = Cow::Borrowed(function.edges(block));
@@ -135,7 +179,7 @@ impl Printer<'_> {
                 .text(" %bb.")
                 .unsigned(function.block(edge.to).number);
             if with_probabilities {
-                self.out.text("(").hex::<8>(edge.probability.0.into(), b"0123456789abcdef").text(")");
+                self.out.text("(0x").hex(edge.probability.0, b'a').text(")");
             }
         }
         self.out.text("\n");
@@ -143,6 +187,7 @@ impl Printer<'_> {
     }
 
     /// Prints the line of live-in registers if there are any, and says whether there are.
+    #[inline(always)]
     fn live_ins(&mut self, block: Block) -> bool {
         let live_ins = &self.function.block(block).live_ins;
         for (index, live_in) in live_ins.iter().enumerate() {
@@ -153,7 +198,7 @@ impl Printer<'_> {
             };
             self.register_name(live_in.reg);
             if live_in.lanes != LaneMask::MAX {
-                self.out.text(":").hex::<16>(live_in.lanes, b"0123456789ABCDEF");
+                self.out.text(":0x").hex((live_in.lanes >> 32) as u32, b'A').hex(live_in.lanes as u32, b'A');
             }
         }
         if !live_ins.is_empty() {

@@ -40,6 +40,7 @@ impl Printer<'_> {
     }
 
     /// Named registers are declared where they are written, and not here.
+    #[inline(never)]
     fn registers(&mut self) {
         let function = self.function;
         let mut listed = function.vregs().filter(|&reg| function.vreg_name(reg).is_none()).peekable();
@@ -47,28 +48,34 @@ impl Printer<'_> {
             return self.empty_list("registers");
         }
         self.out.text("\nregisters:");
-        for reg in listed {
-            let hint = function.hint(reg);
-            let wish = if hint.kind == 0 { hint.reg } else { Reg::NONE };
-            if !wish.is_some() && !self.simplify && self.plain_register_entry(reg) {
-                continue;
-            }
-            self.out.new_line(0).text("  - { id: ").unsigned(reg.index() as u32).text(", class: ");
-            self.class(reg);
-            if wish.is_some() || !self.simplify {
-                self.flow_separator(4, false);
-                self.out.text("preferred-register: '");
-                if wish.is_some() {
-                    self.register_name(wish);
+        self.with_copy(|printer| {
+            for reg in listed {
+                let hint = function.hint(reg);
+                let wish = if hint.kind == 0 { hint.reg } else { Reg::NONE };
+                if wish.is_some() || printer.simplify || !printer.plain_register_entry(reg) {
+                    printer.with_copy(|printer| printer.register_entry(reg, wish));
                 }
-                self.out.text("'");
             }
-            if !self.simplify {
-                self.flow_separator(4, false);
-                self.out.text("flags: [  ]");
+        });
+    }
+
+    #[inline(never)]
+    fn register_entry(&mut self, reg: Reg, wish: Reg) {
+        self.out.new_line(0).text("  - { id: ").unsigned(reg.index() as u32).text(", class: ");
+        self.class(reg);
+        if wish.is_some() || !self.simplify {
+            self.flow_separator(4, false);
+            self.out.text("preferred-register: '");
+            if wish.is_some() {
+                self.register_name(wish);
             }
-            self.out.text(" }");
+            self.out.text("'");
         }
+        if !self.simplify {
+            self.flow_separator(4, false);
+            self.out.text("flags: [  ]");
+        }
+        self.out.text(" }");
     }
 
     /// Prints the entry of a register without a hint, if its class has a name that needs no wrapping, and says so.

@@ -3,12 +3,13 @@
 use cranelift_entity::EntityRef;
 
 use super::Printer;
+use super::plain::{self, FLAG_WORDS};
 use crate::bit_set;
 use crate::desc::{Opcode, Reg, Traits};
 use crate::ir::inline_asm::{self, Effects, Group, GroupKind};
 use crate::ir::{
-    Address, AddressBase, Function, Inst, InstFlags, InstInfo, Operand, RegFlags, RegMask, RegOperand,
-    StackSlot, Use,
+    Address, AddressBase, Function, Inst, InstFlags, InstInfo, MemOperand, Operand, RegFlags, RegMask,
+    RegOperand, StackSlot, Use,
 };
 use crate::op;
 use crate::text::spelling;
@@ -18,35 +19,6 @@ const MEMORY_CONSTRAINTS: [&str; 29] = [
     "?", "es", "i", "k", "m", "o", "v", "A", "Q", "R", "S", "T", "Um", "Un", "Uq", "Us", "Ut", "Uv", "Uy",
     "X", "Z", "ZB", "ZC", "Zy", "p", "ZQ", "ZR", "ZS", "ZT",
 ];
-
-/// The words before a register, for each set of flags, with their length.
-static FLAG_WORDS: [([u8; 64], usize); 256] = {
-    const WORDS: [(RegFlags, &[u8]); 9] = [
-        (RegFlags::IMPLICIT.union(RegFlags::DEF), b"implicit-def "),
-        (RegFlags::IMPLICIT, b"implicit "),
-        (RegFlags::DEF, b"def "),
-        (RegFlags::INTERNAL, b"internal "),
-        (RegFlags::DEAD, b"dead "),
-        (RegFlags::KILL, b"killed "),
-        (RegFlags::UNDEF, b"undef "),
-        (RegFlags::EARLY_CLOBBER, b"early-clobber "),
-        (RegFlags::RENAMABLE, b"renamable "),
-    ];
-    let (mut table, mut bits) = ([([0; 64], 0); 256], 0);
-    while bits < table.len() {
-        let (mut flags, mut index) = (RegFlags::from_bits_retain(bits as u8), 0);
-        while index < WORDS.len() {
-            let ((flag, word), (text, length)) = (WORDS[index], &mut table[bits]);
-            if flags.contains(flag) {
-                text.split_at_mut(*length).1.split_at_mut(word.len()).0.copy_from_slice(word);
-                (*length, flags) = (*length + word.len(), flags.difference(flag));
-            }
-            index += 1;
-        }
-        bits += 1;
-    }
-    table
-};
 
 fn is_sub_register_index(opcode: Opcode, index: usize) -> bool {
     match opcode {
@@ -59,7 +31,7 @@ fn is_sub_register_index(opcode: Opcode, index: usize) -> bool {
 
 /// Only results show a class. One that is written elsewhere has it in the header, unless it has a name.
 #[inline]
-pub fn shows_class_at_definition(function: &Function, reg: Reg) -> bool {
+fn shows_class_at_definition(function: &Function, reg: Reg) -> bool {
     let is_result = |def: Use| {
         let is_explicit_def = |operand: RegOperand| operand.is_def() && !operand.is_implicit();
         function.operands(def.inst)[..=def.index]
@@ -69,10 +41,21 @@ pub fn shows_class_at_definition(function: &Function, reg: Reg) -> bool {
     if function.vreg_name(reg).is_some() { function.defs(reg).any(is_result) } else { function.has_def(reg) }
 }
 
+/// Whether the ties differ from those that the opcode implies.
+#[inline(never)]
+fn has_unlisted_ties(function: &Function, inst: Inst) -> bool {
+    let desc = function.desc(inst);
+    let is_unlisted = |(index, operand): (usize, RegOperand)| {
+        operand.is_use()
+            && function.tied_operand(inst, index) != desc.operand(index).and_then(|operand| operand.tied_to())
+    };
+    function.reg_operands(inst).any(is_unlisted)
+}
+
 impl Printer<'_> {
     pub fn instruction(&mut self, inst: Inst) {
         self.head(inst);
-        self.memory_operands(inst);
+        self.memory_operands(self.function.memory(inst));
     }
 
     /// All of `inst` but its memory operands.
@@ -82,7 +65,9 @@ impl Printer<'_> {
         let (operands, info) = (function.operands(inst), function.info(inst));
         let opcode = function.opcode(inst);
         let condition = if self.conditions.is_empty() { usize::MAX } else { self.condition_index(inst) };
-        let spells_ties = function.is_retied(inst) && self.has_unlisted_ties(inst);
+        let has_trailers = info.attachments.is_some() | (info.debug_number != 0) | info.location.is_some();
+        let (flags, is_generic) = (info.flags - InstFlags::BUNDLED, function.is_generic());
+        let spells_ties = function.is_retied(inst) && has_unlisted_ties(function, inst);
         let mut results = 0;
         while let Some(&Operand::Reg(result)) = operands.get(results)
             && result.flags & (RegFlags::DEF | RegFlags::IMPLICIT) == RegFlags::DEF
@@ -91,42 +76,37 @@ impl Printer<'_> {
                 self.out.text(", ");
             }
             self.register(result.without(RegFlags::DEF), true);
-            if function.is_generic() {
-                self.register_type(inst, results);
+            if is_generic {
+                self.with_copy(|printer| printer.register_type(inst, results));
             }
             results += 1;
         }
         if results > 0 {
             self.out.text(" = ");
         }
-        if !(info.flags - InstFlags::BUNDLED).is_empty() {
-            for name in spelling::names_of(info.flags) {
+        if !flags.is_empty() {
+            for name in spelling::names_of(flags) {
                 self.out.text(name).text(" ");
             }
         }
         self.out.name(&function.tables().raw.opcode_names, opcode.index()).text(" ");
 
         // Each item ends with a separator, and the last one is taken back.
-        if spells_ties || function.is_generic() || opcode.is_shared() && !matches!(opcode, op::COPY | op::PHI)
-        {
-            self.annotated_operands(inst, results, condition, spells_ties);
+        if spells_ties || is_generic || opcode.is_shared() && !matches!(opcode, op::COPY | op::PHI) {
+            self.with_copy(|printer| printer.annotated_operands(inst, results, condition, spells_ties));
         } else {
-            for (index, operand) in (results..).zip(&operands[results..]) {
-                self.operand(operand, index == condition);
-                self.out.text(", ");
-            }
+            self.operands(&operands[results..], condition.wrapping_sub(results));
         }
-        let has_trailers = info.attachments.is_some() | (info.debug_number != 0) | info.location.is_some();
         if has_trailers {
-            self.trailers(info);
+            self.with_copy(|printer| printer.trailers(info));
         }
         self.out.retract(if has_trailers | (results < operands.len()) { ", ".len() } else { " ".len() });
     }
 
     #[inline(always)]
-    pub fn memory_operands(&mut self, inst: Inst) {
+    pub fn memory_operands(&mut self, memory: &[MemOperand]) {
         let function = self.function;
-        for (index, access) in function.memory(inst).iter().enumerate() {
+        for (index, access) in memory.iter().enumerate() {
             if index == 0 {
                 self.out.text(" :: ")
             } else {
@@ -197,45 +177,47 @@ impl Printer<'_> {
         desc.predicate_index().filter(|_| desc.is(Traits::PREDICABLE)).unwrap_or(usize::MAX)
     }
 
-    /// Whether the ties differ from those that the opcode implies.
+    /// Each of `operands` with a separator. The one at `condition` gets a comment.
+    #[inline(always)]
+    fn operands(&mut self, mut operands: &[Operand], mut condition: usize) {
+        let is_always =
+            operands.get(condition) == Some(&Operand::Imm(14)) && self.conditions.get(14) == Some(&"CC::al");
+        while !operands.is_empty() {
+            let plain = if is_always { operands } else { &operands[..condition.min(operands.len())] };
+            let mut done = 0;
+            self.out.fill(|room| {
+                let length;
+                (done, length) = plain::operands(room, self.function, self.spellings, plain, condition);
+                length
+            });
+            let Some((other, rest)) = operands[done..].split_first() else { return };
+            self.with_copy(|printer| printer.other_operand(other, done == condition));
+            (operands, condition) = (rest, condition.wrapping_sub(done + 1));
+        }
+    }
+
     #[inline(never)]
-    fn has_unlisted_ties(&self, inst: Inst) -> bool {
-        let (function, desc) = (self.function, self.function.desc(inst));
-        let is_unlisted = |(index, operand): (usize, RegOperand)| {
-            operand.is_use()
-                && function.tied_operand(inst, index)
-                    != desc.operand(index).and_then(|operand| operand.tied_to())
-        };
-        function.reg_operands(inst).any(is_unlisted)
+    fn other_operand(&mut self, operand: &Operand, is_condition: bool) {
+        self.operand(operand, is_condition);
+        self.out.text(", ");
     }
 
     #[inline(always)]
     fn operand(&mut self, operand: &Operand, is_condition: bool) {
+        let function = self.function;
         match *operand {
             Operand::Reg(operand) => self.register(operand, false),
             Operand::Imm(value) => {
                 self.out.signed(value);
                 if is_condition && let Some(name) = self.conditions.get(value as usize) {
-                    match *name {
-                        "CC::al" => _ = self.out.text(" /* CC::al */"),
-                        _ => self.comment(name),
-                    }
+                    self.comment(name);
                 }
             }
-            _ => self.reference(operand),
-        }
-    }
-
-    #[inline(never)]
-    fn reference(&mut self, operand: &Operand) {
-        let function = self.function;
-        match *operand {
             Operand::Block(block) => _ = self.out.text("%bb.").unsigned(function.block(block).number),
             Operand::Stack(slot) => self.slot(slot),
             Operand::Address(address) => self.address(address),
             Operand::RegMask(mask) => self.mask(mask),
             Operand::Opaque(payload) => _ = self.out.text(function.payload_text(payload)),
-            Operand::Reg(_) | Operand::Imm(_) => self.operand(operand, false),
         }
     }
 
@@ -245,7 +227,7 @@ impl Printer<'_> {
         let spelling = self.spellings.get(reg);
         match spelling {
             Some(spelling) => _ = self.out.prefix(&spelling.0, spelling.len()),
-            None => self.any_register_name(reg),
+            None => self.with_copy(|printer| printer.any_register_name(reg)),
         }
         spelling.is_some()
     }
@@ -265,9 +247,9 @@ impl Printer<'_> {
     #[inline(always)]
     pub fn class(&mut self, reg: Reg) {
         match self.function.class(reg) {
-            Some(class) => self.out.name(&self.function.tables().raw.class_names, class.index()),
-            None => self.out.text(self.function.class_or_bank_name(reg)),
-        };
+            Some(class) => _ = self.out.name(&self.function.tables().raw.class_names, class.index()),
+            None => self.with_copy(|printer| _ = printer.out.text(printer.function.class_or_bank_name(reg))),
+        }
     }
 
     /// The class is printed on results, and wherever a register without a definition appears.
@@ -275,17 +257,15 @@ impl Printer<'_> {
     fn register(&mut self, operand: RegOperand, is_result: bool) {
         let RegOperand { reg, sub, flags } = operand;
         let flags = if reg.is_physical() { flags } else { flags - RegFlags::RENAMABLE };
-        let (words, length) = &FLAG_WORDS[usize::from(flags.bits())];
-        match words.first_chunk::<32>() {
-            Some(short) if *length <= short.len() => self.out.prefix(short, *length),
-            _ => self.out.prefix(words, *length),
-        };
+        if !flags.is_empty() {
+            let (words, length) = &FLAG_WORDS[usize::from(flags.bits())];
+            self.out.prefix(words, usize::from(*length));
+        }
         let is_plain = self.register_name(reg);
         if sub.is_some() {
             self.out.text(".").name(&self.function.tables().raw.sub_register_names, sub.index());
         }
-        let lacks_class = || !is_plain && reg.is_virtual() && !shows_class_at_definition(self.function, reg);
-        if is_result && reg.is_virtual() || lacks_class() {
+        if reg.is_virtual() && (is_result || !is_plain && !shows_class_at_definition(self.function, reg)) {
             self.out.text(":");
             self.class(reg);
         }

@@ -4,6 +4,7 @@ mod body;
 mod header;
 mod instruction;
 mod out;
+mod plain;
 mod spellings;
 mod stub;
 mod yaml;
@@ -15,7 +16,7 @@ pub(super) use yaml::{ESCAPES, yaml_scalar};
 
 use crate::desc::Reg;
 use crate::ir::{Function, Inst, StackSlot};
-use out::Out;
+use out::{Batch, Out, Sink};
 use spellings::Spellings;
 
 /// How much is printed.
@@ -35,28 +36,27 @@ struct Printer<'a> {
     simplify: bool,
     conditions: &'static [&'static str],
     /// Empty unless a whole body is being printed.
-    spellings: Spellings,
+    spellings: &'a mut Spellings,
 }
 
-impl<'a> Printer<'a> {
-    fn new(function: &'a Function, out: Out<'a>, style: Style) -> Self {
-        let conditions = function.target().dialect().condition_comments;
-        Self {
-            function,
-            out,
-            simplify: style == Style::Simplified,
-            conditions,
-            spellings: Spellings::default(),
-        }
+impl Printer<'_> {
+    /// Lets `print` work with a copy of the printer.
+    ///
+    /// The compiler keeps a local printer in registers, as long as each function that is not inlined gets a copy.
+    #[inline(always)]
+    fn with_copy(&mut self, print: impl FnOnce(&mut Printer<'_>)) {
+        let mut copy = Printer { out: self.out.lend(), spellings: self.spellings, ..*self };
+        print(&mut copy);
+        self.out.place = copy.out.place;
     }
 }
 
 impl Function {
     /// Appends the function's YAML document to `out`, as UTF-8.
     pub fn write_mir(&self, out: &mut Vec<u8>, style: Style) {
-        let mut printer = Printer::new(self, Out::new(std::mem::take(out)), style);
-        printer.document();
-        *out = printer.out.finish();
+        self.print_to(&mut [0; _], &mut |text| out.extend_from_slice(text), style, |printer| {
+            printer.document()
+        });
     }
 
     /// Writes what [`Function::write_mir`] appends, without holding all of it in memory.
@@ -67,10 +67,26 @@ impl Function {
                 outcome = out.write_all(text);
             }
         };
-        let mut printer = Printer::new(self, Out::with_sink(&mut sink), style);
-        printer.document();
-        let rest = printer.out.finish();
-        outcome.and_then(|()| out.write_all(&rest))
+        self.print_to(&mut [0; _], &mut sink, style, |printer| printer.document());
+        outcome
+    }
+
+    fn print_to(
+        &self,
+        batch: &mut Batch,
+        sink: Sink<'_>,
+        style: Style,
+        print: impl FnOnce(&mut Printer<'_>),
+    ) {
+        let mut printer = Printer {
+            function: self,
+            out: Out::new(batch, sink),
+            simplify: style == Style::Simplified,
+            conditions: self.target().dialect().condition_comments,
+            spellings: &mut Spellings::default(),
+        };
+        print(&mut printer);
+        printer.out.flush();
     }
 
     /// The blocks, as they stand under `body:`.
@@ -93,9 +109,9 @@ impl Function {
     }
 
     fn printed(&self, print: impl FnOnce(&mut Printer<'_>)) -> String {
-        let mut printer = Printer::new(self, Out::new(Vec::new()), Style::Full);
-        print(&mut printer);
-        String::from_utf8(printer.out.finish()).expect("only text is printed")
+        let mut text = Vec::new();
+        self.print_to(&mut [0; _], &mut |piece| text.extend_from_slice(piece), Style::Full, print);
+        String::from_utf8(text).expect("only text is printed")
     }
 }
 

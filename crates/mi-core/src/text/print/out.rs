@@ -19,88 +19,98 @@ pub fn four_digits(value: usize) -> [u8; 4] {
     (u32::from_le_bytes(digits) << (32 - 8 * count) | u32::from_le_bytes(*b"0000")).to_le_bytes()
 }
 
-/// How much text is gathered before it joins the rest.
-const BATCH: usize = 1024;
-/// The longest piece that is gathered.
-const PIECE: usize = 128;
+/// Writes the digits of a number from 10,000 up, and gives their count.
+#[inline(never)]
+fn long_number(room: &mut Room, value: u64) -> usize {
+    let high = value / 10_000;
+    let count = match DIGITS.get(high.min(10_000) as usize) {
+        Some((digits, count)) => {
+            room[..4].copy_from_slice(digits);
+            usize::from(*count)
+        }
+        None => long_number(room, high),
+    };
+    room[count..count + 4].copy_from_slice(&four_digits((value % 10_000) as usize));
+    count + 4
+}
 
-/// How much text is kept before it goes to a sink.
-const WINDOW: usize = 1 << 15;
+/// How much text is gathered before it goes to the sink.
+const BATCH: usize = 2048;
+/// The longest piece that is gathered.
+const PIECE: usize = 256;
+
+/// Where a piece goes.
+pub type Room = [u8; PIECE];
+
+/// The array in which short pieces gather, where each costs one comparison and one copy of a fixed size.
+pub type Batch = [u8; BATCH + PIECE];
 
 /// Takes the text in pieces.
 pub type Sink<'a> = &'a mut dyn FnMut(&[u8]);
 
-/// Short pieces gather in an array, where each costs one comparison and one copy of a fixed size.
-pub struct Out<'a> {
-    /// Both are apart, so that the compiler can keep `gathered` in a register while it writes to them.
-    batch: Box<[u8; BATCH + PIECE]>,
-    earlier: Box<Earlier<'a>>,
-    /// How much of `batch` is text.
+/// How far the text has got.
+#[derive(Clone, Copy, Default)]
+pub struct Place {
+    /// How much of the batch is text.
     gathered: usize,
+    /// How much the sink has taken.
+    sunk: usize,
     /// Where the last line that was begun with [`Out::new_line`] starts.
     line_start: usize,
 }
 
-/// The text before the batch.
-struct Earlier<'a> {
-    sink: Option<Sink<'a>>,
-    /// How much of it the sink has taken.
-    sunk: usize,
-    kept: Vec<u8>,
+/// No method that is not inlined sees an `Out`, so the compiler can keep a local one in registers.
+pub struct Out<'a> {
+    batch: &'a mut Batch,
+    sink: Sink<'a>,
+    pub place: Place,
 }
 
-impl Earlier<'_> {
-    #[cold]
-    #[inline(never)]
-    fn append(&mut self, text: &[u8]) {
-        self.kept.extend_from_slice(text);
-        if let Some(sink) = self.sink.as_mut().filter(|_| self.kept.len() > WINDOW - WINDOW / 16) {
-            sink(&self.kept);
-            self.sunk += self.kept.len();
-            self.kept.clear();
-        }
-    }
+#[cold]
+#[inline(never)]
+fn pour(sink: Sink<'_>, text: &[u8]) {
+    sink(text);
 }
 
 impl<'a> Out<'a> {
-    pub fn new(kept: Vec<u8>) -> Self {
-        let (line_start, earlier) = (kept.len(), Box::new(Earlier { sink: None, sunk: 0, kept }));
-        Self { batch: Box::new([0; _]), earlier, gathered: 0, line_start }
+    pub fn new(batch: &'a mut Batch, sink: Sink<'a>) -> Self {
+        Self { batch, sink, place: Place::default() }
     }
 
-    pub fn with_sink(sink: Sink<'a>) -> Self {
-        let mut out = Self::new(Vec::with_capacity(WINDOW));
-        out.earlier.sink = Some(sink);
-        out
+    /// A copy to write with for a while, whose place this one must then take over.
+    #[inline(always)]
+    pub fn lend(&mut self) -> Out<'_> {
+        Out { batch: self.batch, sink: self.sink, place: self.place }
     }
 
-    /// The text that no sink has taken.
-    pub fn finish(&mut self) -> Vec<u8> {
-        self.flush();
-        std::mem::take(&mut self.earlier.kept)
+    /// Hands all text so far to the sink.
+    #[inline(always)]
+    pub fn flush(&mut self) {
+        pour(self.sink, &self.batch[..self.place.gathered]);
+        self.place.sunk += std::mem::take(&mut self.place.gathered);
     }
 
     #[inline(always)]
-    fn flush(&mut self) {
-        self.earlier.append(&self.batch[..self.gathered]);
-        self.gathered = 0;
-    }
-
-    #[inline(always)]
-    pub fn len(&self) -> usize {
-        self.earlier.sunk + self.earlier.kept.len() + self.gathered
+    fn len(&self) -> usize {
+        self.place.sunk + self.place.gathered
     }
 
     /// Where the next piece goes.
     #[inline(always)]
-    fn room(&mut self, length: usize) -> &mut [u8] {
-        let mut start = self.gathered;
-        if start > BATCH {
+    fn room(&mut self, length: usize) -> &mut Room {
+        if self.place.gathered > BATCH {
             self.flush();
-            start = 0;
         }
-        self.gathered = start + length;
-        &mut self.batch[start..][..PIECE]
+        let start = self.place.gathered;
+        self.place.gathered = start + length;
+        self.batch[start..].first_chunk_mut().expect("a piece fits after the batch")
+    }
+
+    /// Lets `write` add a piece, whose length it gives.
+    #[inline(always)]
+    pub fn fill(&mut self, write: impl FnOnce(&mut Room) -> usize) {
+        let length = write(self.room(0));
+        self.place.gathered += length;
     }
 
     #[inline(always)]
@@ -108,31 +118,29 @@ impl<'a> Out<'a> {
         self.bytes(text.as_bytes())
     }
 
-    /// Writes what [`Out::written`] gave.
+    /// Writes what a sink has taken.
     #[inline(always)]
     pub fn bytes(&mut self, text: &[u8]) -> &mut Self {
         if text.len() <= PIECE {
             self.room(text.len())[..text.len()].copy_from_slice(text);
-        } else {
-            self.flush();
-            self.earlier.append(text);
+            return self;
         }
+        self.long_text(text)
+    }
+
+    /// Writes text past the batch, which is slow.
+    #[inline(always)]
+    fn long_text(&mut self, text: &[u8]) -> &mut Self {
+        self.flush();
+        pour(self.sink, text);
+        self.place.sunk += text.len();
         self
     }
 
     /// Takes back the end of the last piece, which must be a short one.
     #[inline(always)]
     pub fn retract(&mut self, length: usize) {
-        self.gathered -= length;
-    }
-
-    /// All the text so far, if there is no sink.
-    #[inline]
-    pub fn written(&mut self) -> &[u8] {
-        if self.gathered > 0 {
-            self.flush();
-        }
-        &self.earlier.kept
+        self.place.gathered -= length;
     }
 
     /// Writes text that is usually short, without calling `memcpy`.
@@ -140,7 +148,7 @@ impl<'a> Out<'a> {
     pub fn name(&mut self, names: &crate::desc::raw::Names, index: usize) -> &mut Self {
         match names.chunk::<32>(index) {
             (chunk, length @ ..=32) => self.prefix(chunk, length),
-            _ => self.text(names.get(index)),
+            _ => self.long_text(names.get(index).as_bytes()),
         }
     }
 
@@ -160,27 +168,23 @@ impl<'a> Out<'a> {
 
     #[inline(always)]
     pub fn new_line(&mut self, indent: usize) -> &mut Self {
-        self.line_start = self.text("\n").len();
+        self.place.line_start = self.text("\n").len();
         if indent == 0 { self } else { self.spaces(indent) }
     }
 
     #[inline(always)]
     pub fn column(&self) -> usize {
-        self.len() - self.line_start
+        self.len() - self.place.line_start
     }
 
     #[inline(always)]
     pub fn unsigned(&mut self, value: impl Into<u64>) -> &mut Self {
         let value: u64 = value.into();
-        match usize::try_from(value).ok().and_then(|value| DIGITS.get(value)) {
-            Some((digits, count)) => self.prefix(digits, usize::from(*count)),
-            None => self.long_number(value),
+        if let Some((digits, count)) = usize::try_from(value).ok().and_then(|value| DIGITS.get(value)) {
+            return self.prefix(digits, usize::from(*count));
         }
-    }
-
-    #[inline(never)]
-    fn long_number(&mut self, value: u64) -> &mut Self {
-        self.unsigned(value / 10_000).prefix(&four_digits((value % 10_000) as usize), 4)
+        self.fill(|room| long_number(room, value));
+        self
     }
 
     #[inline(always)]
@@ -191,12 +195,19 @@ impl<'a> Out<'a> {
         self.unsigned(value.unsigned_abs())
     }
 
-    /// `0x` and `N` of the given hexadecimal digits.
+    /// Eight hexadecimal digits, among which `ten` stands for ten.
     #[inline(always)]
-    pub fn hex<const N: usize>(&mut self, value: u64, digits: &[u8; 16]) -> &mut Self {
-        let text: [u8; N] =
-            std::array::from_fn(|index| digits[(value >> (4 * (N - 1 - index)) & 15) as usize]);
-        self.text("0x").prefix(&text, N)
+    pub fn hex(&mut self, value: u32, ten: u8) -> &mut Self {
+        const ONES: u64 = u64::MAX / 255;
+        // Each step parts neighbours: fours of digits, then pairs, then digits.
+        let fours = (u64::from(value) << 16 | u64::from(value)) & 0x0000_ffff_0000_ffff;
+        let pairs = (fours << 8 | fours) & 0x00ff_00ff_00ff_00ff;
+        let digits = (pairs << 4 | pairs) & (15 * ONES);
+        let letters = (digits + 6 * ONES) >> 4 & ONES;
+        self.prefix(
+            &(digits + u64::from(b'0') * ONES + letters * u64::from(ten - b'0' - 10)).to_be_bytes(),
+            8,
+        )
     }
 }
 
@@ -207,7 +218,12 @@ mod tests {
     #[test]
     fn numbers_print_as_the_standard_library_prints_them() {
         for value in (0..20_000).chain((0..200_000_000).step_by(9_973)).chain([99_999_999, u64::MAX]) {
-            assert_eq!(Out::new(Vec::new()).unsigned(value).finish(), value.to_string().as_bytes());
+            let mut text = Vec::new();
+            Out::new(&mut [0; _], &mut |piece| text.extend_from_slice(piece)).unsigned(value).flush();
+            assert_eq!(text, value.to_string().as_bytes());
+            text.clear();
+            Out::new(&mut [0; _], &mut |piece| text.extend_from_slice(piece)).hex(value as u32, b'a').flush();
+            assert_eq!(text, format!("{:08x}", value as u32).as_bytes());
         }
     }
 }

@@ -1,8 +1,9 @@
 //! The text of each register, worked out once for a body, so that printing one takes no branch on its kind.
 
-use super::instruction::shows_class_at_definition;
+use cranelift_entity::EntityRef;
+
 use super::out::{DIGITS, four_digits};
-use crate::desc::Reg;
+use crate::desc::{Reg, VReg};
 use crate::ir::Function;
 
 /// A register with its sigil, in the first bytes. The last byte counts them.
@@ -51,9 +52,9 @@ impl Spellings {
         let physical_count = function.tables().register_count();
         let mut all = Vec::with_capacity(physical_count + function.vregs().len());
         all.resize(physical_count, Spelling::NONE);
-        all.extend(function.vregs().map(|reg| {
-            let is_plain = function.vreg_name(reg).is_none() && shows_class_at_definition(function, reg);
-            if is_plain { Spelling::of_vreg(reg.index()) } else { Spelling::NONE }
+        all.extend(function.defined_vregs().enumerate().map(|(number, is_defined)| {
+            let is_plain = is_defined && function.vreg_name(VReg::new(number).into()).is_none();
+            if is_plain { Spelling::of_vreg(number) } else { Spelling::NONE }
         }));
         Self { all, physical_count }
     }

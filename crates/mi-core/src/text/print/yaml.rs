@@ -1,7 +1,7 @@
 //! Lays out header values as LLVM's YAML writer does: its padding, its quotes and its line wrapping.
 
 use super::Printer;
-use crate::text::header::{Fields, Key, Missing, Shape, Value};
+use crate::text::header::{Fields, Key, Missing, Shape, Value, padding};
 
 /// A flow collection goes on in a new line once it has passed this column.
 pub const WRAP_COLUMN: usize = 70;
@@ -79,7 +79,7 @@ impl Printer<'_> {
     /// `key:` and the padding before its value.
     #[inline]
     pub fn padded_key(&mut self, key: &str) {
-        self.out.text(key).text(":").spaces(16_usize.saturating_sub(key.len()).max(1));
+        self.out.text(key).text(":").spaces(padding(key));
     }
 
     /// The line of one key of a map at `indent`, unless nothing is to be printed for it.
@@ -89,6 +89,10 @@ impl Printer<'_> {
             self.out.new_line(indent);
         }
         match (&shown, key.shape) {
+            (Shown::Default(_), _) => {
+                self.out.prefix(&key.line.bytes, key.line.length);
+                return;
+            }
             (Shown::Value(_), Shape::List(_) | Shape::Map(_)) => _ = self.out.text(key.name).text(":"),
             _ => self.padded_key(key.name),
         }

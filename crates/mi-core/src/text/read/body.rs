@@ -8,8 +8,9 @@ use hashbrown::DefaultHashBuilder;
 use super::lexer::Lexer;
 use super::repeats::{self, Repeats, Seen};
 use super::scope::Scope;
+use super::shapes::Shape;
 use crate::desc::{LaneMask, Tables};
-use crate::ir::{Block, Edge, Inst, InstFlags, LiveIn, MemOperand, Operand, Payload, Position, Probability};
+use crate::ir::{Block, Edge, Inst, InstFlags, InstInfo, LiveIn, MemOperand, Payload, Position, Probability};
 use crate::text::error::{Error, Result};
 use crate::text::spelling::{BLOCK_FLAGS, is_name_byte};
 
@@ -24,10 +25,15 @@ pub struct Parser<'a, 's> {
     pub lexer: Lexer<'a>,
     pub scope: &'s mut Scope,
     pub tables: &'static Tables,
-    /// Scratch space for the instruction that is being read.
-    pub operands: Vec<Operand>,
+    /// Where the operands of the instruction that is being read start in the function's pool.
+    pub first_operand: usize,
+    pub shape: Shape,
+    /// Its debug location and the like, unless it is plain.
+    pub info: InstInfo,
     pub ties: Vec<(usize, usize, usize)>,
     pub memory: Vec<MemOperand>,
+    pub attachments: String,
+    live_ins: Vec<LiveIn>,
     /// Where its flags start, or else its opcode.
     pub opcode_offset: usize,
     repeats: Option<Repeats>,
@@ -40,9 +46,13 @@ impl<'a, 's> Parser<'a, 's> {
             lexer,
             tables: scope.function.tables(),
             scope,
-            operands: Vec::new(),
+            first_operand: 0,
+            shape: Shape::EMPTY,
+            info: InstInfo::default(),
             ties: Vec::new(),
             memory: Vec::new(),
+            attachments: String::new(),
+            live_ins: Vec::new(),
             opcode_offset: 0,
             repeats: None,
             hasher: DefaultHashBuilder::default(),
@@ -53,20 +63,21 @@ impl<'a, 's> Parser<'a, 's> {
         let lines = self.lexer.rest().len() / LINE_BYTES;
         let block_count = (lines / 6).min(1024);
         self.scope.reserve_blocks(block_count);
-        self.operands.reserve(16);
         self.repeats = Repeats::new(&self.scope.function, lines);
         // Edges are added at the end, when each block's place is known, and in the order of the text.
         let mut blocks: Vec<(Block, Option<std::ops::Range<usize>>)> = Vec::with_capacity(block_count);
         let mut edges: Vec<Edge> = Vec::with_capacity(2 * block_count);
         while self.lexer.skip_lines() {
             let block = self.label(blocks.last().map(|(block, _)| *block), blocks.len() as u32)?;
-            let (start, mut listed) = (edges.len(), false);
+            let start = edges.len();
+            let mut listed = self.plain_successors(&mut edges);
             while self.lexer.skip_lines() {
                 if self.lexer.eat_word("successors") {
                     listed = true;
                     self.list(|parser| parser.edge().map(|edge| edges.push(edge)))?;
                 } else if self.lexer.eat_word("liveins") {
-                    self.list(|parser| parser.live_in(block))?;
+                    self.list(Self::live_in)?;
+                    self.scope.function.block_mut(block).live_ins.append(&mut self.live_ins);
                 } else {
                     break;
                 }
@@ -76,7 +87,6 @@ impl<'a, 's> Parser<'a, 's> {
         }
         self.scope.check_complete()?;
         let function = &mut self.scope.function;
-        function.settle_block_numbers();
         for (block, listed) in blocks {
             match listed {
                 Some(range) => {
@@ -98,7 +108,6 @@ impl<'a, 's> Parser<'a, 's> {
         Ok(())
     }
 
-    #[inline(never)]
     fn instructions(&mut self, block: Block) -> Result<()> {
         let mut open_bundle: Option<usize> = None;
         while self.lexer.skip_lines() && !self.lexer.rest().starts_with(b"bb.") {
@@ -106,7 +115,10 @@ impl<'a, 's> Parser<'a, 's> {
                 open_bundle = None;
                 continue;
             }
-            let inst = self.instruction_or_repeat(block)?;
+            let inst = match self.repeats {
+                Some(_) => self.instruction_or_repeat(block)?,
+                None => self.unrepeated_instructions(block, open_bundle.is_none())?,
+            };
             if open_bundle.is_none() && self.lexer.at_line_end() {
                 continue;
             }
@@ -125,7 +137,24 @@ impl<'a, 's> Parser<'a, 's> {
         open_bundle.map_or(Ok(()), |at| Err(Error::at(at, 1, "this bundle has no closing `}`")))
     }
 
-    #[inline(always)]
+    /// Reads an instruction and, if it `goes_on`, those that follow it as llc lays them out. Gives the last.
+    #[inline(never)]
+    fn unrepeated_instructions(&mut self, block: Block, goes_on: bool) -> Result<Inst> {
+        loop {
+            let inst = self.instruction(block)?;
+            if self.lexer.eat_prefix("::") {
+                self.memory_operands(inst)?;
+            }
+            match self.lexer.rest().strip_prefix(b"\n    ") {
+                Some([b'$' | b'%' | b'A'..=b'Z' | b'c'..=b'z', ..]) if goes_on => {
+                    self.lexer.at += "\n    ".len()
+                }
+                _ => return Ok(inst),
+            }
+        }
+    }
+
+    #[inline(never)]
     fn instruction_or_repeat(&mut self, block: Block) -> Result<Inst> {
         let start = self.lexer.at;
         let (mut slot, mut head, mut has_memory) = (0, &[][..], false);
@@ -185,9 +214,6 @@ impl<'a, 's> Parser<'a, 's> {
     }
 
     fn edge(&mut self) -> Result<Edge> {
-        if let Some(edge) = self.plain_edge() {
-            return Ok(edge);
-        }
         let to = self.block_reference()?;
         let mut probability = Probability(0);
         if self.lexer.eat(b'(') {
@@ -197,11 +223,19 @@ impl<'a, 's> Parser<'a, 's> {
         Ok(Edge { to, probability })
     }
 
-    fn live_in(&mut self, block: Block) -> Result<()> {
-        let reg = self.plain_live_in().map_or_else(|| self.physical_register(), Ok)?;
-        self.lexer.skip_spaces();
-        let lanes = if self.lexer.eat(b':') { self.lexer.unsigned()? } else { LaneMask::MAX };
-        self.scope.function.block_mut(block).live_ins.push(LiveIn { reg, lanes });
+    fn live_in(&mut self) -> Result<()> {
+        let live_in = match self.plain_live_in() {
+            Some(live_in) => live_in,
+            None => {
+                let reg = self.physical_register()?;
+                self.lexer.skip_spaces();
+                LiveIn {
+                    reg,
+                    lanes: if self.lexer.eat(b':') { self.lexer.unsigned()? } else { LaneMask::MAX },
+                }
+            }
+        };
+        self.live_ins.push(live_in);
         Ok(())
     }
 

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::lexer::position;
+use super::scan::position_of_any;
 
 /// The text of one document, without its `---` and `...`.
 pub struct Document {
@@ -28,7 +28,7 @@ pub fn unindented_line(text: &[u8], mut from: usize) -> usize {
         from += 64;
     }
     loop {
-        from += position(&text[from..], |byte| byte == b'\n') + 1;
+        from += position_of_any(&text[from..], [b'\n']) + 1;
         if text.get(from) != Some(&b' ') {
             return from.min(text.len());
         }

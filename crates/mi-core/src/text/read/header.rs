@@ -7,7 +7,7 @@ use super::lexer::Lexer;
 use super::scope::Scope;
 use super::yaml::{Kind, Node};
 use crate::desc::SubReg;
-use crate::ir::{Block, DebugSubstitution, Function, Inst, Properties, StackKind, StackObject};
+use crate::ir::{Block, DebugSubstitution, Inst, Properties, StackKind, StackObject};
 use crate::op;
 use crate::text::error::{Error, Result};
 use crate::text::header::{
@@ -37,7 +37,7 @@ fn duplicate(entry: &Node<'_>) -> Error {
 
 impl Scope {
     /// Reads the document `root`. `file` is the file up to the document's end.
-    pub fn read(mut self, root: &Node<'_>, file: &str) -> Result<Function> {
+    pub fn read(&mut self, root: &Node<'_>, file: &str) -> Result<()> {
         root.get("registers").map_or(Ok(()), |list| self.read_registers(list))?;
         self.read_stack(items(root, "fixedStack")?, true)?;
         self.read_stack(items(root, "stack")?, false)?;
@@ -61,7 +61,7 @@ impl Scope {
         self.function.header.fields = fields;
         self.function.header.is_from_llc = self.from_llc;
         self.function.operands_are_verified = true;
-        Ok(self.function)
+        Ok(())
     }
 
     fn read_body(&mut self, root: &Node<'_>, file: &str) -> Result<()> {

@@ -1,8 +1,9 @@
 //! Reads one instruction up to its memory operands: results, flags, opcode, operands and attachments.
 
 use super::body::Parser;
+use super::shapes::Shape;
 use crate::desc::Opcode;
-use crate::ir::{Block, Function, Inst, InstFlags, InstInfo, MAX_OPERANDS, Position, RegFlags};
+use crate::ir::{Block, Function, Inst, InstFlags, InstInfo, MAX_OPERANDS, Operand, Position, RegFlags};
 use crate::text::error::{Error, Result};
 use crate::text::spelling;
 use crate::{op, verify};
@@ -38,48 +39,102 @@ fn tie(function: &mut Function, inst: Inst, (def, input): (usize, usize), offset
 }
 
 impl Parser<'_, '_> {
+    /// Adds an operand to the instruction that is being read.
+    #[inline(always)]
+    pub fn push(&mut self, operand: impl Into<Operand>) {
+        let operand = operand.into();
+        self.shape.add(operand);
+        self.scope.function.operand_pool().push(operand);
+    }
+
+    /// Its operands so far.
+    #[inline(always)]
+    pub fn operands(&mut self) -> &mut [Operand] {
+        &mut self.scope.function.operand_pool()[self.first_operand..]
+    }
+
+    /// Takes back the last of them.
+    #[cold]
+    pub fn pop(&mut self) {
+        self.shape = Shape::UNKNOWN;
+        self.scope.function.operand_pool().pop();
+    }
+
     #[inline(always)]
     pub fn instruction(&mut self, block: Block) -> Result<Inst> {
-        let mut info = InstInfo { source_offset: self.lexer.at as u32, ..InstInfo::default() };
-        self.operands.clear();
-        self.ties.clear();
-        let opcode;
-        (opcode, info.flags) = match self.plain_start() {
+        let source_offset = self.lexer.at as u32;
+        (self.first_operand, self.shape) = (self.scope.function.operand_pool().len(), Shape::EMPTY);
+        let (opcode, flags) = match self.plain_start() {
             Some(start) => start,
             None => self.any_start()?,
         };
-        let mut attachments = String::new();
-        while !self.plain_operands()
-            && !matches!(self.lexer.peek(), b'\n' | b':' | b'{' | b'}')
-            && self.other_item(opcode, &mut info, &mut attachments)?
-        {}
+        let mut is_plain = self.scope.from_llc & !self.scope.is_old;
+        while !self.plain_operands() && !matches!(self.lexer.peek(), b'\n' | b':' | b'{' | b'}') {
+            is_plain = false;
+            if !self.other_item(opcode)? {
+                break;
+            }
+        }
+        if !is_plain {
+            self.tidy(opcode)?;
+        }
+        let (function, info) =
+            (&mut self.scope.function, InstInfo { flags, source_offset, ..InstInfo::default() });
+        let shape = self.shape.of_instruction(opcode, function.operand_pool().len() - self.first_operand);
+        let inst = function.insert_pooled(Position::End(block), opcode, self.first_operand, info);
+        if !is_plain {
+            *function.info_mut(inst) = InstInfo { flags, source_offset, ..std::mem::take(&mut self.info) };
+        }
+        if !self.ties.is_empty() || shape.is_none_or(|shape| *self.scope.words.verified.slot(shape) != shape)
+        {
+            self.tie_and_verify(inst, shape)?;
+        }
+        Ok(inst)
+    }
 
+    /// What an instruction needs before it is added, unless it is plain and from today's llc.
+    #[inline(never)]
+    fn tidy(&mut self, opcode: Opcode) -> Result<()> {
         if self.scope.is_old {
             self.upgrade(opcode, self.opcode_offset)?;
         }
         // As in llc, explicit operands go before implicit ones wherever they were written.
-        if !self.scope.from_llc && self.ties.is_empty() && !matches!(opcode, op::INLINEASM | op::INLINEASM_BR)
+        if !self.scope.from_llc
+            && self.ties.is_empty()
+            && !matches!(opcode, op::INLINEASM | op::INLINEASM_BR)
+            && !self.operands().is_sorted_by_key(|operand| operand.is_implicit())
         {
-            self.operands.sort_by_key(|operand| operand.is_implicit());
+            self.operands().sort_by_key(|operand| operand.is_implicit());
+            self.shape = Shape::UNKNOWN;
         }
+        if !self.attachments.is_empty() {
+            self.info.attachments =
+                Some(self.scope.function.add_payload(&std::mem::take(&mut self.attachments), 0));
+        }
+        Ok(())
+    }
+
+    #[inline(never)]
+    fn tie_and_verify(&mut self, inst: Inst, shape: Option<Shape>) -> Result<()> {
         let function = &mut self.scope.function;
-        info.attachments = (!attachments.is_empty()).then(|| function.add_payload(&attachments, 0));
-        let inst = function.insert_with_info(Position::End(block), opcode, &self.operands, info);
-        for &(def, input, offset) in &self.ties {
+        for (def, input, offset) in self.ties.drain(..) {
             tie(function, inst, (def, input), offset)?;
         }
-        let name_length = || function.tables().opcode_name(opcode).len();
+        let name_length = || function.tables().opcode_name(function.opcode(inst)).len();
         verify::operands(function, inst)
             .map_err(|fault| Error::at(self.opcode_offset, name_length(), fault.message))?;
-        Ok(inst)
+        if let Some(shape) = shape {
+            *self.scope.words.verified.slot(shape) = shape;
+        }
+        Ok(())
     }
 
     /// Reads an operand that is not plain, or what follows the operands. Tells whether a comma follows.
     #[inline(never)]
-    fn other_item(&mut self, opcode: Opcode, info: &mut InstInfo, attachments: &mut String) -> Result<bool> {
-        if !self.trailer(info, attachments)? {
+    fn other_item(&mut self, opcode: Opcode) -> Result<bool> {
+        if !self.trailer()? {
             let operand = self.operand(opcode)?;
-            self.operands.push(operand);
+            self.push(operand);
         }
         Ok(self.lexer.eat(b','))
     }
@@ -87,7 +142,8 @@ impl Parser<'_, '_> {
     /// The results, the flags and the opcode, however they are spelt.
     #[inline(never)]
     fn any_start(&mut self) -> Result<(Opcode, InstFlags)> {
-        self.operands.clear();
+        self.scope.function.operand_pool().truncate(self.first_operand);
+        self.shape = Shape::EMPTY;
         self.results()?;
         self.opcode_offset = self.lexer.at;
         self.flagged_opcode()
@@ -97,12 +153,14 @@ impl Parser<'_, '_> {
     fn results(&mut self) -> Result<()> {
         loop {
             let flags = self.register_flags();
-            if flags.is_none() && self.operands.is_empty() && !matches!(self.lexer.peek(), b'%' | b'$' | b'_')
+            if flags.is_none()
+                && self.operands().is_empty()
+                && !matches!(self.lexer.peek(), b'%' | b'$' | b'_')
             {
                 return Ok(());
             }
             let result = self.register(flags.unwrap_or_default() | RegFlags::DEF)?;
-            self.operands.push(result.into());
+            self.push(result);
             if !self.lexer.eat(b',') {
                 break;
             }
@@ -137,19 +195,20 @@ impl Parser<'_, '_> {
 
     /// Reads a debug location, a debug number or an attachment, if one is next.
     #[inline]
-    fn trailer(&mut self, info: &mut InstInfo, attachments: &mut String) -> Result<bool> {
+    fn trailer(&mut self) -> Result<bool> {
         if !matches!(self.lexer.peek(), b'c' | b'd' | b'h' | b'm' | b'p') {
             return Ok(false);
         }
         if self.lexer.eat_word("debug-location") {
             let location = self.opaque_value()?;
-            info.location = Some(self.scope.function.add_payload(location, 0));
+            self.info.location = Some(self.scope.function.add_payload(location, 0));
         } else if self.lexer.eat_word("debug-instr-number") {
-            info.debug_number = self.lexer.unsigned()?;
-            self.scope.function.reserve_debug_number(info.debug_number);
+            self.info.debug_number = self.lexer.unsigned()?;
+            self.scope.function.reserve_debug_number(self.info.debug_number);
         } else if let Some(word) = ATTACHMENTS.iter().find(|word| self.lexer.eat_word(word)) {
-            let separator = if attachments.is_empty() { "" } else { ", " };
-            attachments.extend([separator, word, " ", self.opaque_value()?]);
+            let (separator, value) =
+                (if self.attachments.is_empty() { "" } else { ", " }, self.opaque_value()?);
+            self.attachments.extend([separator, word, " ", value]);
         } else {
             return Ok(false);
         }

@@ -7,7 +7,7 @@ use std::ops::Range;
 use hashbrown::HashMap;
 use memchr::memmem;
 
-use super::lexer::position_of_any;
+use super::scan::position_of_any;
 use crate::text::spelling::is_name_byte;
 
 /// An index of the IR section. Its slices are of the file, so they tell where they stand.
@@ -95,13 +95,7 @@ impl<'a> IrSection<'a> {
         let is_convention =
             |word: &&str| (word.ends_with("cc") || word.ends_with("_pcs")) && !word.starts_with('@');
         let convention = tokens(&text[..name_end]).take_while(|&word| word != "@").find(is_convention);
-        let mut words = tokens(&text[name_end..]);
-        let mut depth = 0;
-        let close = words.find(|&word| {
-            depth += i32::from(word == "(") - i32::from(word == ")");
-            depth == 0
-        });
-        let rest = close.map_or("", |close| &text[offset_in(text, close) + close.len()..]);
+        let rest = after_parameters(&text[name_end..]);
         let rest = if text.starts_with("declare") { rest.lines().next().unwrap_or_default() } else { rest };
         let end =
             tokens(rest).find(|&word| matches!(word, "{" | "!" | "personality" | "prefix" | "prologue"));
@@ -153,6 +147,20 @@ impl<'a> IrSection<'a> {
         }
         text.truncate(text.trim_end_matches('\n').len());
         (text + "\n").into()
+    }
+}
+
+/// What follows the list in parentheses that `text` starts with.
+fn after_parameters(mut text: &str) -> &str {
+    let mut depth: usize = 0;
+    loop {
+        text = &text[position_of_any(text.as_bytes(), [b'(', b')', b'"', b';'])..];
+        let Some(token) = tokens(text).next() else { return "" };
+        depth = (depth + usize::from(token == "(")).saturating_sub(usize::from(token == ")"));
+        text = &text[offset_in(text, token) + token.len()..];
+        if depth == 0 && token == ")" {
+            return text;
+        }
     }
 }
 

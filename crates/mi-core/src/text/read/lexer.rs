@@ -1,5 +1,6 @@
 //! A cursor over the text of a function's body.
 
+use super::scan::position_of_any;
 use crate::text::error::{Error, Result};
 use crate::text::spelling::is_name_byte;
 
@@ -10,43 +11,6 @@ use crate::text::spelling::is_name_byte;
 pub struct Lexer<'a> {
     text: &'a str,
     pub at: usize,
-}
-
-/// Where the first byte of `text` that passes `test` is, or its length.
-///
-/// A `test` without branches is compiled to vector instructions, which look at sixteen bytes at a time.
-#[inline(always)]
-pub fn position(text: &[u8], test: impl Fn(u8) -> bool) -> usize {
-    let (chunks, tail) = text.as_chunks::<16>();
-    for (index, chunk) in chunks.iter().enumerate() {
-        let hits = u128::from_le_bytes(chunk.map(|byte| if test(byte) { u8::MAX } else { 0 }));
-        if hits != 0 {
-            return 16 * index + hits.trailing_zeros() as usize / 8;
-        }
-    }
-    16 * chunks.len() + tail.iter().take_while(|&&byte| !test(byte)).count()
-}
-
-/// Where the first of `marks` is in `text`, or its length.
-#[inline(always)]
-pub fn position_of_any<const N: usize>(text: &[u8], marks: [u8; N]) -> usize {
-    position(text, |byte| marks.iter().fold(false, |found, &mark| found | (byte == mark)))
-}
-
-/// The value of a hexadecimal digit, or 16. Probabilities are random digits, so this takes no branch.
-#[inline(always)]
-pub fn hex_value(byte: u8) -> u8 {
-    const VALUES: [u8; 256] = {
-        let (mut table, mut byte) = ([16; 256], 0_u8);
-        while byte < 128 {
-            if let Some(value) = (byte as char).to_digit(16) {
-                table[byte as usize] = value as u8;
-            }
-            byte += 1;
-        }
-        table
-    };
-    VALUES[usize::from(byte)]
 }
 
 impl<'a> Lexer<'a> {
@@ -83,7 +47,7 @@ impl<'a> Lexer<'a> {
     /// The rest of the line, which is not taken.
     #[inline]
     pub fn line(&self) -> &'a str {
-        &self.text[self.at..self.at + position(self.rest(), |byte| byte == b'\n')]
+        &self.text[self.at..self.at + position_of_any(self.rest(), [b'\n'])]
     }
 
     #[inline(always)]
@@ -315,7 +279,7 @@ impl<'a> Lexer<'a> {
     }
 
     fn hex_digits(&mut self) -> Option<u64> {
-        let digits = self.rest().iter().map(|&byte| hex_value(byte)).take_while(|&digit| digit < 16);
+        let digits = self.rest().iter().map_while(|&byte| char::from(byte).to_digit(16));
         let (count, value, lost) = digits.fold((0, 0_u64, 0), |(count, value, lost), digit| {
             (count + 1, value << 4 | u64::from(digit), lost | value >> 60)
         });

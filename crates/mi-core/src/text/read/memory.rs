@@ -10,9 +10,15 @@ use crate::text::header::Value;
 impl Parser<'_, '_> {
     /// The list after `::`.
     pub fn memory_operands(&mut self, inst: Inst) -> Result<()> {
-        self.memory.clear();
         self.lexer.skip_spaces();
-        while self.memory.is_empty() || self.lexer.eat(b',') {
+        let first = self.memory_operand()?;
+        if self.lexer.peek() != b',' {
+            self.scope.function.set_memory(inst, &[first]);
+            return Ok(());
+        }
+        self.memory.clear();
+        self.memory.push(first);
+        while self.lexer.eat(b',') {
             let operand = self.memory_operand()?;
             self.memory.push(operand);
         }
@@ -20,6 +26,7 @@ impl Parser<'_, '_> {
         Ok(())
     }
 
+    #[inline(always)]
     fn memory_operand(&mut self) -> Result<MemOperand> {
         let start = self.lexer.at;
         if self.scope.from_llc
@@ -53,14 +60,16 @@ impl Parser<'_, '_> {
             let base = self.lexer.at;
             if let Some(slot) = self.stack_reference()? {
                 flags.set(MemFlags::CONSTANT, self.is_immutable(slot));
-                renamed = Some((self.lexer.since(base), self.scope.function.slot_name(slot)));
+                let written = self.lexer.since(base);
+                renamed =
+                    (!self.is_name_of(written, slot)).then(|| (written, self.scope.function.slot_name(slot)));
             } else if ["constant-pool", "got", "jump-table"].iter().any(|place| self.lexer.eat_word(place)) {
                 flags |= MemFlags::CONSTANT;
             }
         }
         self.lexer.close_bracket(start, b'(', b')')?;
         let mut text = Cow::Borrowed(self.lexer.since(start));
-        if let Some((written, name)) = renamed.filter(|(written, name)| written != name) {
+        if let Some((written, name)) = renamed {
             text = text.replacen(written, &name, 1).into();
         }
         if let Some(tidied) = (!self.scope.from_llc).then(|| tidy_size(&text, size_at)).flatten() {
@@ -108,6 +117,15 @@ impl Parser<'_, '_> {
         } else {
             Err(self.lexer.expected("`load` or `store`"))
         }
+    }
+
+    /// Whether `written`, which refers to `slot`, has the number and the name that will be printed.
+    fn is_name_of(&self, written: &str, slot: StackSlot) -> bool {
+        let (function, mut parts) = (&self.scope.function, written.splitn(3, '.').skip(1));
+        let object = function.stack_object(slot);
+        parts.next().is_some_and(|digits| {
+            digits.parse() == Ok(object.number) && (digits == "0" || !digits.starts_with('0'))
+        }) && parts.next() == object.name.map(|name| function.payload_text(name))
     }
 
     fn is_immutable(&self, slot: StackSlot) -> bool {

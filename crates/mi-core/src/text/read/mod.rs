@@ -11,22 +11,26 @@ mod operand;
 mod plain;
 mod registers;
 mod repeats;
+mod scan;
 mod scope;
 mod settings;
+mod shapes;
 mod unit;
 mod upgrade;
 mod values;
+mod words;
 mod yaml;
 
 use std::borrow::Cow;
 use std::ops::Range;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use hashbrown::HashMap;
 use hashbrown::hash_map::Entry;
 pub use settings::Reader;
 
 use super::error::{Error, Result};
+use super::header::FUNCTION;
 use super::{Module, print};
 use crate::ir::{Attributes, Function};
 use crate::nearest_name;
@@ -35,6 +39,7 @@ use body::LINE_BYTES;
 use documents::Document;
 use ir_section::{IrSection, Signature, offset_in};
 use scope::Scope;
+use words::Words;
 use yaml::Node;
 
 /// Offsets are kept in 32 bits.
@@ -65,6 +70,12 @@ pub struct Source<'a> {
     common_room: usize,
     shared: Mutex<Known<'a>>,
     recycled: Mutex<Vec<Function>>,
+    /// As many as there were threads reading at one time.
+    words: Mutex<Vec<Box<Words>>>,
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 impl Reader {
@@ -118,6 +129,7 @@ impl Reader {
             common_room: if self.is_one_at_a_time { longest / LINE_BYTES } else { 0 },
             shared: Mutex::default(),
             recycled: Mutex::default(),
+            words: Mutex::default(),
         };
         // A wrong `-mcpu` or `-mattr` is an error even if no function needs it.
         source.share(Signature::default())?;
@@ -149,7 +161,7 @@ impl<'a> Source<'a> {
 
     /// The name of the function at `index`, unless its header cannot be read.
     pub fn function_name(&self, index: usize) -> Option<String> {
-        let root = yaml::parse(self.text, &self.documents[index], &mut |_, _| None).ok()?;
+        let root = yaml::parse(self.text, &self.documents[index], FUNCTION, &mut |_, _| None).ok()?;
         Some(root.get("name")?.text()?.to_owned())
     }
 
@@ -161,7 +173,7 @@ impl<'a> Source<'a> {
     /// Drops a function of this file, and keeps its memory for the next one that is read.
     pub fn recycle(&self, function: Function) {
         if std::ptr::eq(function.tables(), self.target.tables()) {
-            self.recycled.lock().unwrap_or_else(PoisonError::into_inner).push(function);
+            lock(&self.recycled).push(function);
         }
     }
 
@@ -173,16 +185,18 @@ impl<'a> Source<'a> {
     fn read_document(&self, text: &str, document: &Document) -> Result<Function> {
         let range = &document.range;
         let (file, mut plain) = (&text[..range.end], Vec::new());
+        let mut words = lock(&self.words).pop().unwrap_or_else(|| Words::new(self.target.tables()));
         let mut shortcut = |key: &str, at| {
             let (end, classes) =
-                (key == "registers").then(|| registers::scan_plain(self.target.tables(), file, at))??;
+                (key == "registers").then(|| registers::scan_plain(&mut words, file, at))??;
             plain = classes;
             Some(end)
         };
-        let root = yaml::parse(text, document, &mut shortcut).map_err(|error| error.locate(text))?;
-        let read = || {
-            let mut scope = Scope::new(self.empty_function(&root)?, range.len());
-            scope.from_llc = root.get("hasWinCFI").is_some() && root.get("hasEHFunclets").is_some();
+        let root =
+            yaml::parse(text, document, FUNCTION, &mut shortcut).map_err(|error| error.locate(text))?;
+        let read = || -> Result<Function> {
+            let mut scope = Scope::new(self.empty_function(&root)?, words, range.len());
+            scope.from_llc = root.has(FUNCTION, "hasWinCFI") && root.has(FUNCTION, "hasEHFunclets");
             scope.reserve(self.common_room.max(range.len() / LINE_BYTES));
             scope.is_old = upgrade::is_old(&root);
             scope.verbatim = scope.from_llc && self.reader.keeps_numbers;
@@ -191,7 +205,9 @@ impl<'a> Source<'a> {
                 scope.largest_kept_vreg = range.len();
             }
             scope.declare_first_registers(plain);
-            scope.read(&root, file)
+            scope.read(&root, file)?;
+            lock(&self.words).push(scope.words);
+            Ok(scope.function)
         };
         let note = "This MIR is from an older LLVM, and the tables are those of LLVM 22.";
         read()
@@ -231,7 +247,7 @@ impl<'a> Source<'a> {
         let (subtarget, attributes) = self.share(signature)?;
         let mut function = Function::new(name, subtarget);
         function.attributes = attributes;
-        let spent = self.recycled.lock().unwrap_or_else(PoisonError::into_inner).pop();
+        let spent = lock(&self.recycled).pop();
         if let Some(spent) = spent {
             function.take_room_of(spent);
         }
@@ -239,7 +255,7 @@ impl<'a> Source<'a> {
     }
 
     fn share(&self, signature: Signature<'a>) -> Result<Shared> {
-        let mut known = self.shared.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut known = lock(&self.shared);
         if let Some(found) = known.signatures.get(&signature) {
             return Ok(found.clone());
         }

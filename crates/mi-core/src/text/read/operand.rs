@@ -136,7 +136,8 @@ impl<'a> Parser<'a, '_> {
         if operand.is_def() || !self.lexer.eat_word("tied-def") {
             return self.register_type(operand.reg);
         }
-        self.ties.push((self.lexer.unsigned()?, self.operands.len(), offset));
+        let input = self.operands().len();
+        self.ties.push((self.lexer.unsigned()?, input, offset));
         self.lexer.expect(b')')
     }
 

@@ -1,80 +1,115 @@
 //! A short cut for the operands that make up most of a file: registers and small numbers, spelt as llc
 //! spells them. It never reports an error. Whatever it does not take is left for the general reader.
 
-use super::body::Parser;
-use super::lexer::{hex_value, position};
-use crate::desc::names::same;
-use crate::desc::{Opcode, Reg, SubReg};
-use crate::ir::{Edge, InstFlags, MemFlags, Operand, Probability, RegFlags, RegOperand};
-use crate::text::spelling::INST_FLAGS;
+use wide::{bytemuck, u8x16};
 
-/// One flag with its space, and the text after it.
+use super::body::Parser;
+use super::scan::{position_of_any, within};
+use super::words::{self, Word};
+use crate::desc::{LaneMask, Opcode, Reg, SubReg};
+use crate::ir::{Edge, InstFlags, LiveIn, MemFlags, Operand, Probability, RegFlags, RegOperand};
+
+/// An operand is only taken if so much text is left. That one test makes most others needless.
+const AHEAD: usize = 48;
+
+/// The flags before a register, added to `flags`, and the text from its sigil on.
 #[inline(always)]
-fn flag(text: &[u8]) -> Option<(RegFlags, &[u8])> {
-    let word = |word: &[u8], flags: RegFlags| Some((flags, text.strip_prefix(word)?));
-    match text.first()? {
-        b'k' => word(b"killed ", RegFlags::KILL),
-        b'd' => word(b"dead ", RegFlags::DEAD),
-        b'i' => word(b"implicit ", RegFlags::IMPLICIT)
-            .or_else(|| word(b"implicit-def ", RegFlags::IMPLICIT | RegFlags::DEF)),
-        b'u' => word(b"undef ", RegFlags::UNDEF),
-        b'e' => word(b"early-clobber ", RegFlags::EARLY_CLOBBER),
-        b'r' => word(b"renamable ", RegFlags::RENAMABLE),
-        _ => None,
+fn register_flags(mut text: &[u8], mut flags: RegFlags) -> Option<(RegFlags, &[u8])> {
+    loop {
+        let word = |word: &[u8], flag: RegFlags| Some((flags | flag, text.strip_prefix(word)?));
+        let is_def = flags.contains(RegFlags::DEF);
+        (flags, text) = match text.first_chunk::<AHEAD>()? {
+            [b'%' | b'$', ..] => return Some((flags, text)),
+            [b'i', ..] if flags.is_empty() => word(b"implicit-def ", RegFlags::IMPLICIT | RegFlags::DEF)
+                .or_else(|| word(b"implicit ", RegFlags::IMPLICIT)),
+            [b'd', ..] if is_def => word(b"dead ", RegFlags::DEAD),
+            [b'd', ..] if flags.is_empty() => word(b"def ", RegFlags::DEF),
+            [b'k', ..] if !is_def => word(b"killed ", RegFlags::KILL),
+            [b'u', ..] => word(b"undef ", RegFlags::UNDEF),
+            [b'e', ..] => word(b"early-clobber ", RegFlags::EARLY_CLOBBER),
+            [b'r', ..] => word(b"renamable ", RegFlags::RENAMABLE),
+            _ => None,
+        }?;
     }
 }
 
-/// The instruction flag that `text` starts with, and the text after it and its space.
-fn inst_flag(text: &[u8]) -> Option<(InstFlags, &[u8])> {
-    let (word, rest) = text.split_at(position(text, |byte| byte <= b' '));
-    let bit = INST_FLAGS.iter().position(|name| !name.is_empty() && same(name.as_bytes(), word))?;
-    Some((InstFlags::from_bits_retain(1 << bit), rest.strip_prefix(b" ")?))
-}
-
-/// A number of up to seven digits, and the text after it. It takes no branch on their count.
+/// A number of up to nine digits, and the text after it. It takes no branch on the count of the first four.
 #[inline(always)]
 pub fn number(text: &[u8]) -> Option<(u32, &[u8])> {
-    const ONES: u64 = u64::MAX / 255;
-    let digits = u64::from_le_bytes(*text.first_chunk()?) ^ (ONES * u64::from(b'0'));
+    const ONES: u32 = u32::MAX / 255;
+    let start: &[u8; 10] = text.first_chunk()?;
+    let digits = u32::from_le_bytes(*start.first_chunk()?) ^ (ONES * u32::from(b'0'));
     let others = (digits.wrapping_add(ONES * (0x80 - 10)) | digits) & (ONES << 7);
-    let length @ 1..8 = others.trailing_zeros() as usize / 8 else { return None };
+    let mut length @ 1.. = (u64::from(others) | 1 << 39).trailing_zeros() as usize / 8 else { return None };
+    // Each step joins neighbours: digits, then pairs of them.
+    let pairs = (digits << (32 - 8 * length)).wrapping_mul(10 << 8 | 1) >> 8 & 0x00ff_00ff;
+    let mut value = pairs.wrapping_mul(100 << 16 | 1) >> 16;
+    while start[length].is_ascii_digit() {
+        if length == 9 {
+            return None;
+        }
+        (value, length) = (10 * value + u32::from(start[length] - b'0'), length + 1);
+    }
+    Some((value, &text[length..]))
+}
+
+/// A number of exactly `N` hexadecimal digits, which are 8 or 16, and the text after it.
+#[inline(always)]
+fn hexadecimal<const N: usize>(text: &[u8]) -> Option<(u64, &[u8])> {
+    let bytes = u8x16::from_array(*text.first_chunk()?);
+    let letters = within(bytes | u8x16::splat(0x20), b'a', b'f');
+    if ((letters | within(bytes, b'0', b'9')).to_bitmask().trailing_ones() as usize) < N {
+        return None;
+    }
+    let values: [u64; 2] = bytemuck::cast((bytes & u8x16::splat(15)) + (letters & u8x16::splat(9)));
     // Each step joins neighbours: digits, then pairs of them, then fours.
-    let pairs = (digits << (64 - 8 * length)).wrapping_mul(10 << 8 | 1) >> 8 & 0x00ff_00ff_00ff_00ff;
-    let fours = pairs.wrapping_mul(100 << 16 | 1) >> 16 & 0x0000_ffff_0000_ffff;
-    Some(((fours.wrapping_mul(10_000 << 32 | 1) >> 32) as u32, &text[length..]))
+    let [high, low] = values.map(u64::from_be).map(|digits| {
+        let pairs = (digits | digits >> 4) & 0x00ff_00ff_00ff_00ff;
+        let fours = (pairs | pairs >> 8) & 0x0000_ffff_0000_ffff;
+        (fours | fours >> 16) & 0xffff_ffff
+    });
+    Some((if N == 8 { high } else { high << 32 | low }, &text[N..]))
 }
 
 impl<'a> Parser<'a, '_> {
     /// Takes the results, the flags and the opcode of an instruction. If it cannot take all, the lexer stays.
     #[inline(always)]
     pub fn plain_start(&mut self) -> Option<(Opcode, InstFlags)> {
-        let (mut text, mut awaits_result) = (self.lexer.rest(), false);
-        while !text.first()?.is_ascii_uppercase()
-            && let Some((result, rest)) = self.plain_register(text, RegFlags::DEF)
-        {
-            self.operands.push(result.into());
-            if let Some(rest) = rest.strip_prefix(b" = ") {
-                (text, awaits_result) = (rest, false);
-                break;
-            }
-            (text, awaits_result) = (rest.strip_prefix(b", ")?, true);
+        let mut text = self.lexer.rest();
+        let first = match text.first_chunk::<AHEAD>()? {
+            [b'%', ..] => Some((RegFlags::DEF, text)),
+            [b'A'..=b'Z' | b't', ..] => None,
+            _ => register_flags(text, RegFlags::DEF),
+        };
+        if let Some((flags, rest)) = first {
+            text = self.plain_register(rest, flags)?;
+            text = match text.strip_prefix(b" = ") {
+                Some(rest) => rest,
+                None => self.more_results(text)?,
+            };
         }
-        if awaits_result { None } else { self.plain_opcode(text) }
-    }
-
-    /// Takes the flags and the opcode that `text` starts with.
-    #[inline(always)]
-    fn plain_opcode(&mut self, mut text: &'a [u8]) -> Option<(Opcode, InstFlags)> {
         self.opcode_offset = self.lexer.offset_of(text);
         let mut flags = InstFlags::empty();
-        while matches!(text.first(), Some(b'a'..=b's'))
-            && let Some((flag, rest)) = inst_flag(text)
-        {
-            (flags, text) = (flags | flag, rest);
+        loop {
+            match self.scope.words.word(text)? {
+                (Word::Opcode(opcode), [b' ', rest @ ..] | rest) => {
+                    self.lexer.move_to(rest);
+                    return Some((opcode, flags));
+                }
+                (Word::Flag(bit), [b' ', rest @ ..]) => (flags, text) = (flags | words::flag(bit), rest),
+                _ => return None,
+            }
         }
-        let (number, rest) = self.tables.raw.opcode_names.take(text)?;
-        self.lexer.move_to(rest.strip_prefix(b" ").or(rest.starts_with(b"\n").then_some(rest))?);
-        Some((Opcode::new(number), flags))
+    }
+
+    /// Takes the results after the first, and gives the text after the `=`.
+    #[inline(never)]
+    fn more_results(&mut self, mut text: &'a [u8]) -> Option<&'a [u8]> {
+        while let Some(rest) = text.strip_prefix(b", ") {
+            let (flags, rest) = register_flags(rest, RegFlags::DEF)?;
+            text = self.plain_register(rest, flags)?;
+        }
+        text.strip_prefix(b" = ")
     }
 
     /// Takes the end of a label whose one attribute is the number of its IR block, and gives that number.
@@ -88,33 +123,43 @@ impl<'a> Parser<'a, '_> {
         Some(name)
     }
 
-    /// Takes a successor with its probability.
+    /// Takes the line of successors that follows a label, each with its probability. Says whether it did.
     #[inline]
-    pub fn plain_edge(&mut self) -> Option<Edge> {
-        let (number, rest) = number(self.lexer.rest().strip_prefix(b"%bb.")?)?;
-        let (digits, rest) = rest.strip_prefix(b"(0x")?.split_first_chunk::<8>()?;
-        let rest = rest.strip_prefix(b")")?;
-        let (value, all) = digits
-            .iter()
-            .map(|&byte| hex_value(byte))
-            .fold((0, 0), |(value, all), digit| (value << 4 | u32::from(digit), all | digit));
-        (all < 16).then(|| {
-            let to = self.scope.block(number, self.lexer.at);
-            self.lexer.move_to(rest);
-            self.lexer.skip_spaces();
-            Edge { to, probability: Probability(value) }
-        })
+    pub fn plain_successors(&mut self, edges: &mut Vec<Edge>) -> bool {
+        let (count, mut text) = (edges.len(), self.lexer.rest().strip_prefix(b"\n    successors: "));
+        while let Some((edge, rest)) = text.and_then(|text| self.plain_edge(text)) {
+            edges.push(edge);
+            if rest.starts_with(b"\n") {
+                self.lexer.move_to(rest);
+                return true;
+            }
+            text = rest.strip_prefix(b", ");
+        }
+        edges.truncate(count);
+        false
     }
 
-    /// Takes a register of a live-in list.
+    #[inline(always)]
+    fn plain_edge(&mut self, text: &'a [u8]) -> Option<(Edge, &'a [u8])> {
+        let (number, rest) = number(text.strip_prefix(b"%bb.")?)?;
+        let (probability, rest) = hexadecimal::<8>(rest.strip_prefix(b"(0x")?)?;
+        let rest = rest.strip_prefix(b")")?;
+        let to = self.scope.block(number, self.lexer.offset_of(text));
+        Some((Edge { to, probability: Probability(probability as u32) }, rest))
+    }
+
+    /// Takes an item of a live-in list.
     #[inline]
-    pub fn plain_live_in(&mut self) -> Option<Reg> {
-        let text = self.lexer.rest().strip_prefix(b"$")?;
-        let (number, rest) = self.tables.raw.register_names.take_short(text)?;
-        let is_whole = matches!(rest, [b',' | b':' | b'\n', ..]);
-        let reg = Some(Reg::physical(number)).filter(|reg| reg.is_some() && is_whole)?;
-        self.lexer.move_to(rest);
-        Some(reg)
+    pub fn plain_live_in(&mut self) -> Option<LiveIn> {
+        let (reg, rest) = self.scope.words.register(self.lexer.rest().strip_prefix(b"$")?)?;
+        let (lanes, rest) = match rest.strip_prefix(b":0x") {
+            Some(digits) => hexadecimal::<16>(digits)?,
+            None => (LaneMask::MAX, rest),
+        };
+        (reg.is_some() && matches!(rest, [b',' | b'\n', ..])).then(|| {
+            self.lexer.move_to(rest);
+            LiveIn { reg, lanes }
+        })
     }
 
     /// Takes the start of a load or a store of a scalar, up to the IR value or the global that it is based on.
@@ -137,99 +182,120 @@ impl<'a> Parser<'a, '_> {
     #[inline(always)]
     pub fn plain_operands(&mut self) -> bool {
         let mut text = self.lexer.rest();
-        while let Some((operand, rest)) = self.plain_operand(text) {
+        while let Some(rest) = self.plain_operand(text) {
             text = match rest {
                 _ if let Some(rest) = rest.strip_prefix(b", ") => rest,
-                [b'\n', ..] | [b' ', b':', ..] => {
-                    self.operands.push(operand);
-                    self.lexer.move_to(&rest[usize::from(rest[0] == b' ')..]);
+                [b'\n', ..] => {
+                    self.lexer.move_to(rest);
                     return true;
                 }
-                // Nearly every Arm instruction has this comment.
-                _ if let Some(rest) = rest.strip_prefix(b" /* CC::al */, ") => rest,
-                [b',', ..] | [b' ', b'/', ..] => {
-                    self.lexer.move_to(rest);
-                    self.lexer.skip_spaces();
-                    if !self.lexer.eat(b',') {
-                        self.operands.push(operand);
-                        return true;
-                    }
-                    self.lexer.rest()
+                [b' ', b':', ..] => {
+                    self.lexer.move_to(&rest[1..]);
+                    return true;
                 }
-                _ => break,
+                _ if let Some(rest) = self.after_comment(rest) => rest,
+                _ => {
+                    self.pop();
+                    break;
+                }
             };
-            self.operands.push(operand);
         }
         self.lexer.move_to(text);
         self.lexer.skip_spaces();
         false
     }
 
-    /// The operand that `text` starts with, and the text after it, which may show that it is not plain.
+    /// The text after a comment such as ` /* CC::eq */` and the comma that follows it.
     #[inline(always)]
-    fn plain_operand(&mut self, text: &'a [u8]) -> Option<(Operand, &'a [u8])> {
-        match text {
-            [digit @ b'0'..=b'9', b',' | b'\n', ..] => {
-                Some((Operand::Imm((digit - b'0').into()), &text[1..]))
-            }
-            [b'0'..=b'9', ..] => number(text).map(|(value, rest)| (Operand::Imm(value.into()), rest)),
-            [b'-', digits @ ..] => {
-                number(digits).map(|(value, rest)| (Operand::Imm(-i64::from(value)), rest))
-            }
-            [b'%', b'b', ..] => {
-                let (number, rest) = number(text.strip_prefix(b"%bb.")?)?;
-                Some((self.scope.block(number, self.lexer.offset_of(text)).into(), rest))
-            }
-            [b'%', b's', ..] => {
-                self.part(text.strip_prefix(b"%subreg.")?).map(|(part, rest)| (part.into(), rest))
-            }
-            _ => self.plain_register(text, RegFlags::empty()).map(|(operand, rest)| (operand.into(), rest)),
-        }
+    fn after_comment(&self, text: &'a [u8]) -> Option<&'a [u8]> {
+        let comment = text.strip_prefix(b" /* ")?;
+        comment[position_of_any(comment, [b'*', b'\n'])..].strip_prefix(b"*/, ")
     }
 
-    /// The same for a register, which has `flags` besides those before it.
+    /// Adds the operand that `text` starts with. Gives the text after it, which may show that it is not plain.
     #[inline(always)]
-    fn plain_register(&self, mut text: &'a [u8], mut flags: RegFlags) -> Option<(RegOperand, &'a [u8])> {
-        let (reg, sub, rest) = loop {
-            match text {
-                [b'%', text @ ..] => break self.known_vreg(text)?,
-                [b'$', text @ ..] if let Some(rest) = text.strip_prefix(b"noreg") => {
-                    break (Reg::NONE, SubReg::NONE, rest);
-                }
-                [b'$', text @ ..] => {
-                    let (number, rest) = self.tables.raw.register_names.take_short(text)?;
-                    break (Reg::physical(number), SubReg::NONE, rest);
-                }
-                _ => {
-                    (flags, text) = flag(text).map(|(flag, rest)| (flags | flag, rest))?;
-                    let misfit = if flags.contains(RegFlags::DEF) { RegFlags::KILL } else { RegFlags::DEAD };
-                    if flags.contains(misfit) {
-                        return None;
-                    }
-                }
+    fn plain_operand(&mut self, text: &'a [u8]) -> Option<&'a [u8]> {
+        let start = text.first_chunk::<AHEAD>()?;
+        if start[0] == b'%' {
+            if let Some(digits) = text.strip_prefix(b"%bb.") {
+                let (number, rest) = number(digits)?;
+                let block = self.scope.block(number, self.lexer.offset_of(text));
+                self.push(block);
+                return Some(rest);
             }
+            if let Some(name) = text.strip_prefix(b"%subreg.") {
+                let (part, rest) = self.part(name)?;
+                self.push(part);
+                return Some(rest);
+            }
+            return self.known_vreg(&text[1..], RegFlags::empty());
+        }
+        if start[0] >= b'a' {
+            if let Some(digits) = text.strip_prefix(b"killed %") {
+                return self.known_vreg(digits, RegFlags::KILL);
+            }
+            let (flags, rest) = register_flags(text, RegFlags::empty())?;
+            return self.plain_register(rest, flags);
+        }
+        if start[0] == b'$' {
+            if let Some(rest) = text.strip_prefix(b"$noreg") {
+                self.push(RegOperand::read(Reg::NONE));
+                return Some(rest);
+            }
+            return self.plain_register(text, RegFlags::empty());
+        }
+        // Nearly every Arm instruction has this predicate.
+        if let Some(rest @ ([b',', b' ', ..] | [b'\n', ..] | [b' ', b':', ..])) =
+            text.strip_prefix(b"14 /* CC::al */, $noreg")
+        {
+            self.push(Operand::Imm(14));
+            self.push(RegOperand::read(Reg::NONE));
+            return Some(rest);
+        }
+        let (value, rest) = match start {
+            [digit @ b'0'..=b'9', b',' | b'\n', ..] => ((digit - b'0').into(), &text[1..]),
+            [b'-', ..] => number(&text[1..]).map(|(value, rest)| (-i64::from(value), rest))?,
+            _ => number(text).map(|(value, rest)| (value.into(), rest))?,
         };
-        Some((RegOperand { reg, sub, flags }, rest))
+        self.push(Operand::Imm(value));
+        Some(rest)
+    }
+
+    /// The same for a register from its sigil on.
+    #[inline(always)]
+    fn plain_register(&mut self, text: &'a [u8], flags: RegFlags) -> Option<&'a [u8]> {
+        if text.first_chunk::<AHEAD>()?[0] == b'%' {
+            return self.known_vreg(&text[1..], flags);
+        }
+        let (reg, rest) = self.scope.words.register(&text[1..])?;
+        self.push(RegOperand { reg, sub: SubReg::NONE, flags });
+        Some(rest)
     }
 
     /// A sub-register index, and the text after it.
     #[inline(always)]
-    fn part(&self, text: &'a [u8]) -> Option<(SubReg, &'a [u8])> {
-        let (number, rest) = self.tables.raw.sub_register_names.take(text)?;
-        Some((SubReg::new(number), rest)).filter(|(part, _)| part.is_some())
+    fn part(&mut self, text: &'a [u8]) -> Option<(SubReg, &'a [u8])> {
+        self.scope.words.part(text).filter(|(part, _)| part.is_some())
     }
 
-    /// A register that was seen before, with its part, and with the class that it had then or with none.
+    /// Adds a register that was seen before, with its part. A result may have the class that it had then.
     #[inline(always)]
-    fn known_vreg(&self, text: &'a [u8]) -> Option<(Reg, SubReg, &'a [u8])> {
+    fn known_vreg(&mut self, text: &'a [u8], flags: RegFlags) -> Option<&'a [u8]> {
         let (number, mut rest) = number(text)?;
         let (reg, mut sub) = (self.scope.known_vreg(number)?, SubReg::NONE);
         if let [b'.', text @ ..] = rest {
             (sub, rest) = self.part(text)?;
         }
-        if let [b':', written @ ..] = rest {
-            rest = self.tables.raw.class_names.strip(self.scope.function.class(reg)?.index(), written)?;
+        if flags.contains(RegFlags::DEF)
+            && let [b':', written @ ..] = rest
+        {
+            let class;
+            (class, rest) = self.scope.words.class(written)?;
+            if self.scope.function.class(reg) != Some(class) {
+                return None;
+            }
         }
-        Some((reg, sub, rest))
+        self.push(RegOperand { reg, sub, flags });
+        Some(rest)
     }
 }

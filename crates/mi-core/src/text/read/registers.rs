@@ -2,8 +2,9 @@
 
 use super::plain::number;
 use super::scope::Scope;
+use super::words::Words;
 use super::yaml::Node;
-use crate::desc::{Reg, RegClass, Tables};
+use crate::desc::{Reg, RegClass};
 use crate::ir::Hint;
 use crate::text::error::{Error, Result};
 use crate::text::header::REGISTER;
@@ -12,7 +13,8 @@ use crate::text::header::REGISTER;
 ///
 /// Such lists are a third of a typical file, so they bypass the YAML parser. Returns where the list ends,
 /// and the class of each register in turn.
-pub fn scan_plain(tables: &Tables, text: &str, start: usize) -> Option<(usize, Vec<Option<RegClass>>)> {
+#[inline(never)]
+pub fn scan_plain(words: &mut Words, text: &str, start: usize) -> Option<(usize, Vec<Option<RegClass>>)> {
     let mut rest = &text.as_bytes()[start..];
     let mut classes = Vec::with_capacity(rest.len() / 96);
     while let Some(entry) = rest.strip_prefix(b"\n  - { id: ") {
@@ -20,11 +22,7 @@ pub fn scan_plain(tables: &Tables, text: &str, start: usize) -> Option<(usize, V
         let entry = entry.strip_prefix(b", class: ")?;
         let (class, entry) = match entry {
             [b'_', entry @ ..] => (None, entry),
-            _ => tables
-                .raw
-                .class_names
-                .take_short(entry)
-                .map(|(class, entry)| (Some(RegClass::new(class)), entry))?,
+            _ => words.class(entry).map(|(class, entry)| (Some(class), entry))?,
         };
         classes.push(class);
         rest = match entry.strip_prefix(b", preferred-register: '', ") {

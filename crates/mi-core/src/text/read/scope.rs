@@ -3,6 +3,7 @@
 use cranelift_entity::EntityRef;
 use hashbrown::HashMap;
 
+use super::words::Words;
 use crate::desc::{Reg, RegClass, VReg};
 use crate::ir::{Block, Function, JumpTable, StackSlot};
 use crate::text::error::{Error, Result};
@@ -35,6 +36,7 @@ impl<T: Copy> NumberMap<T> {
 /// A function that is being read, with what the text's numbers and names stand for.
 pub struct Scope {
     pub function: Function,
+    pub words: Box<Words>,
     /// Whether the text's numbers and probabilities are kept.
     pub verbatim: bool,
     /// Whether llc wrote the text, so that it needs no tidying.
@@ -60,10 +62,11 @@ pub struct Scope {
 }
 
 impl Scope {
-    pub fn new(function: Function, document_length: usize) -> Self {
+    pub fn new(function: Function, words: Box<Words>, document_length: usize) -> Self {
         let limit = document_length / 8;
         Self {
             function,
+            words,
             verbatim: false,
             from_llc: false,
             is_old: false,
@@ -94,11 +97,19 @@ impl Scope {
     }
 
     /// The block `bb.number`, mentioned at `offset`. Its label may still be to come.
-    #[inline]
+    #[inline(always)]
     pub fn block(&mut self, number: u32, offset: usize) -> Block {
+        match self.blocks.dense.get(number as usize) {
+            Some(&Some(block)) => block,
+            _ => self.any_block(number, offset),
+        }
+    }
+
+    #[inline(never)]
+    fn any_block(&mut self, number: u32, offset: usize) -> Block {
         *self.blocks.entry(number).get_or_insert_with(|| {
             self.unlabelled.push(Some(offset as u32));
-            self.function.append_block()
+            self.function.create_unplaced_block()
         })
     }
 

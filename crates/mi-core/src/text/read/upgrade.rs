@@ -33,9 +33,9 @@ impl Parser<'_, '_> {
         for wanted in
             defs.chain(desc.implicit_uses().map(RegOperand::read)).filter(|_| !desc.is(Traits::CALL))
         {
-            let mut present = self.operands.iter().filter_map(|operand| operand.as_reg());
+            let mut present = self.operands().iter().filter_map(|operand| operand.as_reg());
             if !present.any(|operand| operand.reg == wanted.reg && operand.is_def() == wanted.is_def()) {
-                self.operands.push(wanted.with(RegFlags::IMPLICIT).into());
+                self.push(wanted.with(RegFlags::IMPLICIT));
             }
         }
         Ok(())
@@ -45,16 +45,16 @@ impl Parser<'_, '_> {
     fn renumber_classes(&mut self, start: usize) -> Result<()> {
         let (text, names) = (self.lexer.since(start), self.tables.raw.class_source_names);
         for group in
-            inline_asm::groups(&self.operands).filter(|group| group.class().is_some()).collect::<Vec<_>>()
+            inline_asm::groups(self.operands()).filter(|group| group.class().is_some()).collect::<Vec<_>>()
         {
-            let bits = self.operands[group.index()].as_imm().unwrap_or_default();
+            let bits = self.operands()[group.index()].as_imm().unwrap_or_default();
             let comment =
                 text.rsplit_once(&format!(", {bits} /* ")).and_then(|(_, comment)| comment.split_once(':'));
             let name = comment.map_or("", |(_, name)| Lexer::new(name, 0).word());
             let unknown =
                 || Error::at(start, text.len(), format!("this names the unknown register class `{name}`"));
             let class = i64::from(names.find(name).ok_or_else(unknown)?);
-            self.operands[group.index()] = Operand::Imm(bits & !(0x3fff << 16) | (class + 1) << 16);
+            self.operands()[group.index()] = Operand::Imm(bits & !(0x3fff << 16) | (class + 1) << 16);
         }
         Ok(())
     }

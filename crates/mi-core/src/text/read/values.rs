@@ -16,7 +16,8 @@ impl Scope {
         keys: &'static [Key],
         wanted: impl Fn(&Key) -> bool,
     ) -> Result<Fields> {
-        let (mut fields, mut seen, mut next) = (Fields(Vec::with_capacity(keys.len() / 3)), 0_u64, 0);
+        let (mut fields, mut seen, mut next) =
+            (Fields(Vec::with_capacity(keys.len() / 3)), node.defaults(), 0);
         for entry in node.entries()? {
             let index = find_key(entry, keys, next)?;
             if seen >> index & 1 != 0 {
@@ -91,11 +92,13 @@ impl Scope {
     }
 }
 
-/// The position of the entry's key in `keys`, which is usually `expected`.
+/// The position of the entry's key in `keys`, which is usually not before `expected`.
 #[inline]
 fn find_key(entry: &Entry<'_>, keys: &[Key], expected: usize) -> Result<usize> {
-    if keys.get(expected).is_some_and(|key| same(key.name.as_bytes(), entry.key.as_bytes())) {
-        return Ok(expected);
+    if let Some(index) =
+        keys[expected..].iter().position(|key| same(key.name.as_bytes(), entry.key.as_bytes()))
+    {
+        return Ok(expected + index);
     }
     let name = if entry.key == super::upgrade::OLD_KEY { "hasEHContTarget" } else { &entry.key };
     let unknown = || Error::unknown(entry.offset, "key", name, keys.iter().map(|key| key.name));

@@ -3,16 +3,21 @@
 //! It has block and flow collections, plain, quoted and literal scalars, and comments. It has no anchors,
 //! tags or folded scalars. It also takes llc's call sites, where a block list stands inside a flow map.
 
+mod expected;
 mod scalars;
 #[cfg(test)]
 mod tests;
 
 use std::borrow::Cow;
 
+use wide::u8x16;
+
+use self::expected::Expected;
 use super::documents::{Document, unindented_line};
-use super::lexer::{position, position_of_any};
+use super::scan::{among, position, position_of_any, within};
 use crate::desc::names::same;
 use crate::text::error::{Error, Result};
+use crate::text::header::Key;
 
 const MAX_DEPTH: usize = 32;
 
@@ -31,7 +36,8 @@ pub enum Kind<'a> {
     /// The lines after a `|`, still indented.
     Literal(&'a str),
     List(Vec<Node<'a>>),
-    Map(Vec<Entry<'a>>),
+    /// The entries, and a bit for each key that was passed over, by its position among the expected ones.
+    Map(Vec<Entry<'a>>, u64),
 }
 
 #[derive(Debug)]
@@ -46,7 +52,7 @@ impl<'a> Node<'a> {
         match &self.kind {
             Kind::Plain(text) | Kind::Literal(text) => Some(text),
             Kind::Quoted(text) => Some(text),
-            Kind::List(_) | Kind::Map(_) => None,
+            Kind::List(_) | Kind::Map(..) => None,
         }
     }
 
@@ -60,7 +66,7 @@ impl<'a> Node<'a> {
 
     pub fn entries(&self) -> Result<&[Entry<'a>]> {
         match &self.kind {
-            Kind::Map(entries) => Ok(entries),
+            Kind::Map(entries, _) => Ok(entries),
             Kind::Plain("") => Ok(&[]),
             _ => Err(self.error("expected `key: value` pairs")),
         }
@@ -73,6 +79,17 @@ impl<'a> Node<'a> {
             .iter()
             .find(|entry| same(entry.key.as_bytes(), key.as_bytes()))
             .map(|entry| &entry.value)
+    }
+
+    /// The expected keys that are given with their defaults and have no entries, each as the bit of its position.
+    pub fn defaults(&self) -> u64 {
+        if let Kind::Map(_, defaults) = self.kind { defaults } else { 0 }
+    }
+
+    /// Whether `key` is given. `keys` are the expected ones.
+    pub fn has(&self, keys: &[Key], key: &str) -> bool {
+        let position = keys.iter().position(|known| same(known.name.as_bytes(), key.as_bytes()));
+        position.is_some_and(|position| self.defaults() >> position & 1 != 0) || self.get(key).is_some()
     }
 
     /// The value of `key`, or this node if it has none: the place to blame for that key.
@@ -89,13 +106,18 @@ impl<'a> Node<'a> {
 /// Given a top-level key and the offset after its colon, may read the value and say where it ends.
 pub type Shortcut<'s> = &'s mut dyn FnMut(&str, usize) -> Option<usize>;
 
-/// Reads one document of `text`.
-pub fn parse<'a>(text: &'a str, document: &Document, shortcut: Shortcut<'_>) -> Result<Node<'a>> {
+/// Reads one document of `text`, which is expected to have `keys`.
+pub fn parse<'a>(
+    text: &'a str,
+    document: &Document,
+    keys: &'static [Key],
+    shortcut: Shortcut<'_>,
+) -> Result<Node<'a>> {
     let (text, start, indented_from) =
         (&text[..document.range.end], document.range.start, document.indented_from);
     let mut parser = Parser { text, at: start, line_start: start, indented_from, depth: 0, shortcut };
     parser.skip_to_content();
-    let root = parser.block(0)?;
+    let root = parser.block(0, keys)?;
     parser.skip_to_content();
     if parser.at < text.len() {
         Err(parser.error("this line is indented less than the first key"))
@@ -141,8 +163,22 @@ impl<'a> Parser<'a, '_> {
         memchr::memchr(b'\n', &self.text.as_bytes()[from..]).map_or(self.text.len(), |length| from + length)
     }
 
-    #[inline]
+    #[inline(always)]
     fn skip_to_content(&mut self) {
+        // The gaps that llc leaves between keys.
+        let indent = match self.text.as_bytes()[self.at..] {
+            [b'a'..=b'z' | b',', ..] => return,
+            [b' ', b'a'..=b'z', ..] => return self.at += 1,
+            [b'\n', b'a'..=b'z', ..] => 0,
+            [b'\n', b' ', b' ', b'a'..=b'z', ..] => 2,
+            _ => return self.skip_any_gap(),
+        };
+        self.line_start = self.at + 1;
+        self.at = self.line_start + indent;
+    }
+
+    #[inline(never)]
+    fn skip_any_gap(&mut self) {
         loop {
             self.skip_spaces();
             match self.peek() {
@@ -181,10 +217,13 @@ impl<'a> Parser<'a, '_> {
     }
 
     /// A value that starts here and may be a block collection. `indent` is that of its parent, plus one.
-    fn block(&mut self, indent: usize) -> Result<Node<'a>> {
+    fn block(&mut self, indent: usize, keys: &'static [Key]) -> Result<Node<'a>> {
         let (offset, column) = (self.at, self.at - self.line_start);
         if self.at_mark(b'-') {
-            return Ok(Node { offset, kind: Kind::List(self.nested(|parser| parser.block_list(column))?) });
+            return Ok(Node {
+                offset,
+                kind: Kind::List(self.nested(|parser| parser.block_list(column, keys))?),
+            });
         }
         let line_start = self.line_start;
         let is_key = !matches!(self.peek(), b'[' | b'{' | b'|') && {
@@ -193,48 +232,54 @@ impl<'a> Parser<'a, '_> {
         };
         (self.at, self.line_start) = (offset, line_start);
         if is_key {
-            return Ok(Node { offset, kind: Kind::Map(self.nested(|parser| parser.block_map(column))?) });
+            return Ok(Node { offset, kind: self.nested(|parser| parser.block_map(column, keys))? });
         }
-        self.inline(indent)
+        self.inline(indent, keys)
     }
 
-    fn block_list(&mut self, column: usize) -> Result<Vec<Node<'a>>> {
+    fn block_list(&mut self, column: usize, keys: &'static [Key]) -> Result<Vec<Node<'a>>> {
         let mut items = Vec::new();
         while self.next_column() == Some(column) && self.at_mark(b'-') {
             self.at += 1;
             let empty = Node { offset: self.at, kind: Kind::Plain("") };
-            items.push(if self.next_column() > Some(column) { self.block(column + 1)? } else { empty });
+            items.push(if self.next_column() > Some(column) { self.block(column + 1, keys)? } else { empty });
         }
         Ok(items)
     }
 
-    fn block_map(&mut self, column: usize) -> Result<Vec<Entry<'a>>> {
-        let mut entries = Vec::with_capacity(if column == 0 { 40 } else { 20 });
+    fn block_map(&mut self, column: usize, keys: &'static [Key]) -> Result<Kind<'a>> {
+        let (mut entries, mut expected) =
+            (Vec::with_capacity(if column == 0 { 16 } else { 8 }), Expected::new(keys));
         while self.next_column() >= Some(column) {
             if self.at - self.line_start > column {
                 return Err(self.error("this line is indented more than the keys around it"));
             }
+            if let Some(length) = expected.default_line(&self.text.as_bytes()[self.at..]) {
+                self.at += length;
+                continue;
+            }
             if let Some(entry) = self.plain_entry(b'\n') {
+                expected.pass(&entry.key);
                 entries.push(entry);
                 continue;
             }
             let (key, offset) = self.key(false)?;
-            let mut value = Node { offset: self.at, kind: Kind::Plain("") };
+            let (mut value, inner) = (Node { offset: self.at, kind: Kind::Plain("") }, expected.pass(&key));
             if let Some(end) = (self.depth == 1).then(|| (self.shortcut)(&key, self.at)).flatten() {
                 self.at = end;
             } else {
                 self.skip_spaces();
                 if !matches!(self.peek(), b'\n' | b'#') {
-                    value = self.inline(column + 1)?;
+                    value = self.inline(column + 1, inner)?;
                 } else if self.next_column() > Some(column)
                     || self.next_column() == Some(column) && self.at_mark(b'-')
                 {
-                    value = self.block(column + 1)?;
+                    value = self.block(column + 1, inner)?;
                 }
             }
             entries.push(Entry { key, offset, value });
         }
-        Ok(entries)
+        Ok(Kind::Map(entries, expected.defaults))
     }
 
     /// A short cut for most entries, whose key is a word and whose value is a word, a simple string or empty.
@@ -242,12 +287,14 @@ impl<'a> Parser<'a, '_> {
     #[inline(always)]
     fn plain_entry(&mut self, separator: u8) -> Option<Entry<'a>> {
         let bytes = self.text.as_bytes();
-        let is_other = |byte: u8| {
-            (byte.wrapping_sub(b'0') > 9) & ((byte | 0x20).wrapping_sub(b'a') > 25) & (byte != b'-')
+        let is_other = |bytes: u8x16| {
+            !(within(bytes, b'0', b'9')
+                | within(bytes | u8x16::splat(0x20), b'a', b'z')
+                | among(bytes, [b'-']))
         };
         let (offset, colon) = (self.at, self.at + position(&bytes[self.at..], is_other));
         let gap = bytes[colon..].strip_prefix(b": ").filter(|_| bytes[offset].is_ascii_alphanumeric())?;
-        let start = colon + 2 + position(gap, |byte| byte != b' ');
+        let start = colon + 2 + position(gap, |bytes| !among(bytes, [b' ']));
         let (value, end) = match &bytes[start..] {
             [b'\'', inner @ ..] => {
                 let close = start + 1 + position_of_any(inner, [b'\'', b'\n']);
@@ -284,11 +331,11 @@ impl<'a> Parser<'a, '_> {
     }
 
     /// A value that is not a block collection, with the rest of its line.
-    fn inline(&mut self, indent: usize) -> Result<Node<'a>> {
+    fn inline(&mut self, indent: usize, keys: &'static [Key]) -> Result<Node<'a>> {
         let value = match self.peek() {
             b'|' => return Ok(self.literal(indent)),
             b'>' => return Err(self.error("folded text loses its line ends; write `|` for `>`")),
-            b'[' | b'{' => self.flow()?,
+            b'[' | b'{' => self.flow(keys)?,
             _ => self.scalar(false)?,
         };
         self.skip_spaces();
@@ -317,47 +364,63 @@ impl<'a> Parser<'a, '_> {
         Node { offset, kind: Kind::Literal(&self.text[offset..end]) }
     }
 
-    fn flow(&mut self) -> Result<Node<'a>> {
+    fn flow(&mut self, keys: &'static [Key]) -> Result<Node<'a>> {
         self.skip_to_content();
         let offset = self.at;
         let kind = match self.peek() {
-            b'[' => Kind::List(self.flow_items(b']', Self::flow)?),
-            b'{' => Kind::Map(self.flow_items(b'}', |parser| {
-                if let Some(entry) = parser.plain_entry(b',') {
-                    return Ok(entry);
-                }
-                let (key, offset) = parser.key(true)?;
-                Ok(Entry { key, offset, value: parser.flow()? })
-            })?),
+            b'[' => Kind::List(self.flow_items(b']', |parser| parser.flow(&[]).map(Some))?),
+            b'{' => {
+                let mut expected = Expected::new(keys);
+                let entries = self.flow_items(b'}', |parser| parser.flow_entry(&mut expected))?;
+                Kind::Map(entries, expected.defaults)
+            }
             b'-' if self.at_mark(b'-') => Kind::List(self.nested(Self::dashed_items)?),
             _ => return self.scalar(true),
         };
         Ok(Node { offset, kind })
     }
 
+    /// An entry of a flow map, unless it is passed over.
+    #[inline(always)]
+    fn flow_entry(&mut self, expected: &mut Expected) -> Result<Option<Entry<'a>>> {
+        if let Some(length) = expected.default_item(&self.text.as_bytes()[self.at..]) {
+            self.at += length;
+            return Ok(None);
+        }
+        let entry = match self.plain_entry(b',') {
+            Some(entry) => entry,
+            None => {
+                let (key, offset) = self.key(true)?;
+                Entry { key, offset, value: self.flow(&[])? }
+            }
+        };
+        expected.pass(&entry.key);
+        Ok(Some(entry))
+    }
+
     fn dashed_items(&mut self) -> Result<Vec<Node<'a>>> {
         let mut items = Vec::new();
         while self.next_column().is_some() && self.at_mark(b'-') {
             self.at += 1;
-            items.push(self.flow()?);
+            items.push(self.flow(&[])?);
         }
         Ok(items)
     }
 
-    fn flow_items<T>(&mut self, close: u8, item: impl Fn(&mut Self) -> Result<T>) -> Result<Vec<T>> {
+    fn flow_items<T>(
+        &mut self,
+        close: u8,
+        mut item: impl FnMut(&mut Self) -> Result<Option<T>>,
+    ) -> Result<Vec<T>> {
         let open = self.at;
         self.at += 1;
-        let mut items = Vec::new();
+        let mut items = Vec::with_capacity(8);
         while self.next_column().is_some() {
             if self.peek() == close {
                 self.at += 1;
                 return Ok(items);
             }
-            // Most have two items, or else as many as a stack object has keys.
-            if items.len() == 4 {
-                items.reserve(9);
-            }
-            items.push(self.nested(&item)?);
+            items.extend(self.nested(&mut item)?);
             self.skip_to_content();
             match self.peek() {
                 b',' => self.at += 1,

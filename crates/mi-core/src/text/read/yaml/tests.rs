@@ -7,7 +7,7 @@ fn show(node: &Node<'_>) -> String {
         Kind::Plain(text) | Kind::Literal(text) => format!("<{text}>"),
         Kind::Quoted(text) => format!("<{text}>"),
         Kind::List(items) => format!("[{}]", items.iter().map(show).collect::<String>()),
-        Kind::Map(entries) => {
+        Kind::Map(entries, _) => {
             format!(
                 "{{{}}}",
                 entries
@@ -37,7 +37,7 @@ fn show(node: &Node<'_>) -> String {
 #[case::literal("a: |\n  x\n\n   y\nb: 1", "{a<  x\n\n   y\n>b<1>}")]
 #[case::call_site("- { a: 1, b: \n    - { c: 2 }\n    - { c: 3 } }", "[{a<1>b[{c<2>}{c<3>}]}]")]
 fn reads(#[case] text: &str, #[case] expected: &str) {
-    assert_eq!(show(&parse(text, &Document::whole(text), &mut |_, _| None).unwrap()), expected);
+    assert_eq!(show(&parse(text, &Document::whole(text), &[], &mut |_, _| None).unwrap()), expected);
 }
 
 #[rstest]
@@ -52,7 +52,7 @@ fn reads(#[case] text: &str, #[case] expected: &str) {
 #[case(&format!("a: {}", "[".repeat(100_000)), (1, 36), "limit of 32")]
 #[case(&"- ".repeat(100_000), (1, 65), "limit of 32")]
 fn refuses(#[case] text: &str, #[case] place: (usize, usize), #[case] cause: &str) {
-    let error = parse(text, &Document::whole(text), &mut |_, _| None).unwrap_err().locate(text);
+    let error = parse(text, &Document::whole(text), &[], &mut |_, _| None).unwrap_err().locate(text);
     assert!(error.message().contains(cause), "{error}");
     assert_eq!(error.line_and_column(), Some(place));
 }
