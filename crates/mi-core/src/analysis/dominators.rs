@@ -4,7 +4,7 @@
 
 use std::ops::Range;
 
-use cranelift_entity::SecondaryMap;
+use cranelift_entity::{EntityRef, SecondaryMap};
 
 use super::order::{Visit, depth_first};
 use crate::ir::{Block, Function, Inst};
@@ -21,25 +21,30 @@ struct Node {
 pub struct Dominators {
     nodes: SecondaryMap<Block, Node>,
     order: Vec<Block>,
+    /// The [`postorder`](super::postorder) of the search that found the tree.
+    pub(super) postorder: Vec<Block>,
 }
 
 impl Dominators {
     /// The dominators of `function`.
     pub fn new(function: &Function) -> Self {
-        let mut number: SecondaryMap<Block, Option<u32>> =
-            SecondaryMap::with_capacity(function.block_limit());
-        let mut order: Vec<Block> = Vec::with_capacity(function.block_limit());
-        let mut parents: Vec<usize> = Vec::with_capacity(function.block_limit());
-        depth_first(function, |visit| {
-            if let Visit::Enter { block, parent } = visit {
-                number[block] = Some(order.len() as u32);
-                parents.push(parent.and_then(|parent| number[parent]).unwrap_or(0) as usize);
+        let mut number: Vec<Option<u32>> = vec![None; function.block_limit()];
+        let [mut order, mut postorder] = [(); 2].map(|()| Vec::<Block>::with_capacity(number.len()));
+        let mut parents: Vec<usize> = Vec::with_capacity(number.len());
+        depth_first(function, |visit| match visit {
+            Visit::Enter { block, parent } => {
+                number[block.index()] = Some(order.len() as u32);
+                parents.push(parent.and_then(|parent| number[parent.index()]).unwrap_or(0) as usize);
                 order.push(block);
             }
+            Visit::Leave(block) => postorder.push(block),
         });
         let number = &number;
         let predecessors = |node: usize| {
-            function.predecessors(order[node]).iter().filter_map(|&block| Some(number[block]? as usize))
+            function
+                .predecessors(order[node])
+                .iter()
+                .filter_map(|&block| Some(number[block.index()]? as usize))
         };
         let parents = immediate_dominators(parents, predecessors);
 
@@ -47,7 +52,8 @@ impl Dominators {
         for node in (1..order.len()).rev() {
             sizes[parents[node]] += sizes[node];
         }
-        let mut nodes: SecondaryMap<Block, Node> = SecondaryMap::with_capacity(function.block_limit());
+        let mut nodes: SecondaryMap<Block, Node> = SecondaryMap::new();
+        nodes.resize(function.block_limit());
         let mut next_free: Vec<u32> = vec![0; order.len()];
         for (node, &block) in order.iter().enumerate() {
             let start = next_free[parents[node]];
@@ -56,7 +62,7 @@ impl Dominators {
             nodes[block] =
                 Node { parent: (node > 0).then(|| order[parents[node]]), span: start..start + sizes[node] };
         }
-        Self { nodes, order }
+        Self { nodes, order, postorder }
     }
 
     /// The reachable blocks, each after all of its dominators.

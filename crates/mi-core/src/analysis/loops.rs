@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use cranelift_entity::{EntityRef, PrimaryMap, SecondaryMap, entity_impl};
 
-use super::{Dominators, postorder};
+use super::Dominators;
 use crate::ir::{Block, Function};
 
 /// A natural loop.
@@ -34,9 +34,10 @@ impl Loops {
     /// The loops of `function`.
     pub fn new(function: &Function, dominators: &Dominators) -> Self {
         let mut found = Self::default();
+        found.innermost.resize(function.block_limit());
         // Each loop's outermost known ancestor, with paths halved as they are followed.
         let mut roots: Vec<Loop> = Vec::new();
-        let mut work: Vec<Block> = Vec::new();
+        let mut work: Vec<Block> = Vec::with_capacity(32);
         for &header in dominators.order().iter().rev() {
             let reachable = |block: Block| {
                 function.predecessors(block).iter().filter(|&&from| dominators.is_reachable(from))
@@ -65,13 +66,12 @@ impl Loops {
             }
         }
         if !found.loops.is_empty() {
-            found.gather_blocks(function);
+            found.gather_blocks(&dominators.postorder);
         }
         found
     }
 
-    fn gather_blocks(&mut self, function: &Function) {
-        let order = postorder(function);
+    fn gather_blocks(&mut self, order: &[Block]) {
         let mut sizes: SecondaryMap<Loop, usize> = SecondaryMap::new();
         for id in order.iter().filter_map(|&block| self.innermost[block]) {
             sizes[id] += 1;
@@ -82,7 +82,7 @@ impl Loops {
             }
         }
         let (mut next_free, mut total): (SecondaryMap<Loop, usize>, usize) = (SecondaryMap::new(), 0);
-        self.blocks = order.clone();
+        self.blocks = order.to_vec();
         for &block in order.iter().rev() {
             let Some(id) = self.innermost[block] else { continue };
             if block == self.header(id) {

@@ -1,10 +1,10 @@
 //! Facts derived from a function. Each is a snapshot: compute it again after an edit that outdates it.
 
-mod accesses;
 mod dominators;
 mod kills;
 mod loops;
 mod order;
+mod touches;
 mod unit_liveness;
 mod virtual_liveness;
 

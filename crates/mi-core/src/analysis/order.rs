@@ -1,6 +1,6 @@
 //! Depth-first orders of the blocks that the entry reaches. Successors are taken in list order.
 
-use cranelift_entity::EntitySet;
+use cranelift_entity::EntityRef;
 
 use crate::ir::{Block, Function};
 
@@ -11,14 +11,16 @@ pub(super) enum Visit {
 
 pub(super) fn depth_first(function: &Function, mut visit: impl FnMut(Visit)) {
     let Some(entry) = function.entry() else { return };
-    let mut seen = EntitySet::with_capacity(function.block_limit());
+    let mut seen = vec![false; function.block_limit()];
     let mut stack = Vec::with_capacity(function.block_limit());
     stack.push((entry, function.successors(entry)));
-    seen.insert(entry);
+    seen[entry.index()] = true;
     visit(Visit::Enter { block: entry, parent: None });
     while let Some((block, successors)) = stack.last_mut() {
         let block = *block;
-        if let Some(next) = successors.find(|&successor| seen.insert(successor)) {
+        if let Some(next) =
+            successors.find(|&successor| !std::mem::replace(&mut seen[successor.index()], true))
+        {
             visit(Visit::Enter { block: next, parent: Some(block) });
             stack.push((next, function.successors(next)));
         } else {

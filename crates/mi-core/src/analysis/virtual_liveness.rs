@@ -4,16 +4,17 @@
 //! block does to each group. Each group is then followed upwards from the blocks that need it, so the time grows
 //! with the size of the answer. A PHI reads its input at the end of the matching predecessor. Parts are not told apart.
 
+use std::hint::select_unpredictable;
 use std::ops::Range;
 
 use cranelift_entity::EntityRef;
 
-use super::accesses::{Accesses, Kind};
+use super::touches::Touches;
 use crate::bit_set;
 use crate::desc::{Reg, VReg};
-use crate::ir::{Block, Function, RegFlags};
+use crate::ir::{Block, Function, Inst};
 
-/// A dense numbering of the registers, in which those that cross an edge come first, in rising order.
+/// A dense numbering of the registers that cross an edge, in rising order.
 #[derive(Clone, Default)]
 struct Ranks {
     by_register: Vec<u32>,
@@ -21,38 +22,26 @@ struct Ranks {
 }
 
 impl Ranks {
-    fn new(function: &Function, accesses: &Accesses) -> Self {
-        const CROSSES: u32 = u32::MAX;
-        // At first each entry is one more than the block that last wrote the register.
-        let mut by_register: Vec<u32> = vec![0; function.vregs().len()];
-        for (block, accesses) in accesses.by_block() {
-            let here = block.as_u32() + 1;
-            for access in accesses {
-                let entry = &mut by_register[access.reg.index()];
-                let crosses = (*entry == CROSSES) | access.reads() & (*entry != here);
-                let written = if access.is_def() { here } else { *entry };
-                *entry = if crosses { CROSSES } else { written };
-            }
-        }
-        for (reg, _) in &accesses.phi_inputs {
-            by_register[reg.index()] = CROSSES;
-        }
-        let (mut crossing, mut first_local) = (Vec::with_capacity(by_register.len()), by_register.len());
-        for (index, entry) in by_register.iter_mut().enumerate() {
-            if *entry == CROSSES {
-                *entry = crossing.len() as u32;
-                crossing.push(VReg::new(index).into());
-            } else {
-                first_local -= 1;
-                *entry = first_local as u32;
-            }
-        }
-        Self { by_register, crossing }
-    }
+    /// The rank of the other registers, which is in no group.
+    const LOCAL: u32 = u32::MAX;
 
-    #[inline]
-    fn crosses(&self, reg: Reg) -> bool {
-        (self.by_register[reg.index()] as usize) < self.crossing.len()
+    fn new(function: &Function, touches: &Touches) -> Self {
+        let mut by_register: Vec<u32> = vec![Self::LOCAL; function.vregs().len()];
+        for touch in touches.all() {
+            by_register[touch.reg.index()] &= if touch.needs { 0 } else { Self::LOCAL };
+        }
+        for (reg, _) in &touches.phi_inputs {
+            by_register[reg.index()] = 0;
+        }
+        // A branch on each register would be a guess.
+        let (mut crossing, mut count) = (vec![Reg::NONE; by_register.len()], 0);
+        for (index, rank) in by_register.iter_mut().enumerate() {
+            crossing[count] = VReg::new(index).into();
+            *rank |= count as u32;
+            count += usize::from(*rank != Self::LOCAL);
+        }
+        crossing.truncate(count);
+        Self { by_register, crossing }
     }
 
     /// The group of `reg`, and its bit there.
@@ -98,39 +87,43 @@ pub struct VirtualLiveness {
 impl VirtualLiveness {
     /// The liveness in `function`. Debug instructions keep nothing alive.
     pub fn new(function: &Function) -> Self {
-        Self::of(function, &Accesses::of(function))
+        Self::of(function, &Touches::of(function))
     }
 
     /// The same, after setting and clearing the kill and dead flags of all virtual registers to match.
     pub fn with_flags(function: &mut Function) -> Self {
-        let accesses = Accesses::of(function);
-        let liveness = Self::of(function, &accesses);
+        Self::with_flags_and_rest(function).0
+    }
+
+    /// As [`VirtualLiveness::with_flags`]. Also gives the instructions that it passes on its way and cannot speak for:
+    /// those with a physical register or a mask. They come by block, each from its end up, without debug instructions.
+    pub fn with_flags_and_rest(function: &mut Function) -> (Self, Vec<Inst>) {
+        let touches = Touches::of(function);
+        let liveness = Self::of(function, &touches);
+        for site in &touches.wrong {
+            site.mark(function, !site.is_marked());
+        }
         // A group's word counts while its entry names the block being walked, so nothing needs clearing.
-        let mut live: Vec<(u32, u64)> = vec![(u32::MAX, 0); function.vregs().len().div_ceil(64)];
-        for (block, accesses) in accesses.by_block() {
+        // The last entry is for the registers in no group.
+        let groups = liveness.ranks.crossing.len().div_ceil(64);
+        let mut live: Vec<(u32, u64)> = vec![(u32::MAX, 0); groups + 1];
+        for (block, touches) in touches.by_block() {
             let here = block.as_u32();
             for at in liveness.at(block).iter().map(|&index| &liveness.found[index as usize]) {
                 live[at.group as usize] = (here, at.on_exit());
             }
-            for access in accesses.iter().rev() {
-                let (group, bit) = liveness.ranks.locate(access.reg);
-                let entry = &mut live[group];
-                let after = if entry.0 == here { entry.1 } else { 0 };
-                let ended = if access.kind == Kind::Ending { bit } else { 0 };
-                *entry = (here, after & !ended | if access.reads() { bit } else { 0 });
-                let flag = if access.is_def() { RegFlags::DEAD } else { RegFlags::KILL };
-                let is_last = (after & bit == 0) & (access.is_def() | access.reads());
-                if (access.flags.contains(flag) != is_last) & (access.kind != Kind::Unflagged) {
-                    function.set_reg_flags(access.inst, access.index.into(), flag, is_last);
-                }
+            for touch in touches.iter().filter(|touch| touch.has_last) {
+                let (group, bit) = liveness.ranks.locate(touch.reg);
+                let (owner, word) = live[group.min(groups)];
+                touch.last.mark(function, (owner != here) | (word & bit == 0));
             }
         }
-        liveness
+        (liveness, touches.physical)
     }
 
-    fn of(function: &Function, accesses: &Accesses) -> Self {
-        let ranks = Ranks::new(function, accesses);
-        let (events, mut flood) = (Events::of(function, accesses, &ranks), Flood::new(function));
+    fn of(function: &Function, touches: &Touches) -> Self {
+        let ranks = Ranks::new(function, touches);
+        let (events, mut flood) = (Events::of(function, touches, &ranks), Flood::new(function));
         // Room that stays unused costs nothing, unlike growing.
         let mut found: Vec<Live> = Vec::with_capacity(events.latest.len().min(16) * function.block_limit());
         let mut starts: Vec<u32> = vec![0; function.block_limit() + 1];
@@ -224,20 +217,32 @@ struct Events {
 }
 
 impl Events {
-    fn of(function: &Function, accesses: &Accesses, ranks: &Ranks) -> Self {
-        let latest = vec![u32::MAX; ranks.crossing.len().div_ceil(64)];
-        let mut events = Self { all: Vec::with_capacity(4 * function.block_limit()), latest };
-        for (block, accesses) in accesses.by_block() {
-            for access in accesses {
-                let (group, bit) = ranks.locate(access.reg);
-                if ranks.crosses(access.reg) {
+    fn of(function: &Function, touches: &Touches, ranks: &Ranks) -> Self {
+        let groups = ranks.crossing.len().div_ceil(64);
+        let mut events =
+            Self { all: Vec::with_capacity(4 * function.block_limit()), latest: vec![u32::MAX; groups] };
+        // Whether a register crosses an edge, and in which group, is hard to guess. So the touches of a block gather
+        // without a branch, and those of the registers in no group gather in one more entry.
+        let (mut gathered, mut met) = (vec![[0_u64; 2]; groups + 1], vec![0_usize; groups + 2]);
+        for (block, touches) in touches.by_block() {
+            let mut count = 0;
+            for touch in touches {
+                let (group, bit) = ranks.locate(touch.reg);
+                let [needs, writes] = &mut gathered[group.min(groups)];
+                met[count] = group.min(groups);
+                count += usize::from((*needs | *writes == 0) & (touch.needs | touch.writes));
+                *needs |= bit * u64::from(touch.needs);
+                *writes |= bit * u64::from(touch.writes);
+            }
+            for &group in &met[..count] {
+                let [needs, writes] = std::mem::take(&mut gathered[group]);
+                if group < groups {
                     let event = events.open(group, block);
-                    event.needs |= if access.reads() { bit & !event.writes } else { 0 };
-                    event.writes |= if access.is_def() { bit } else { 0 };
+                    (event.needs, event.writes) = (needs, writes);
                 }
             }
         }
-        for &(reg, from) in &accesses.phi_inputs {
+        for &(reg, from) in &touches.phi_inputs {
             let (group, bit) = ranks.locate(reg);
             events.open(group, from).passes_to_phi |= bit;
         }
@@ -273,8 +278,9 @@ struct State {
 /// Follows one group after another.
 struct Flood {
     states: Vec<State>,
-    /// The blocks with a live member.
+    /// Its first `reached_count` entries are the blocks with a live member.
     reached: Vec<Block>,
+    reached_count: usize,
     /// The blocks whose predecessors have yet to hear. The last goes first, so that members travel together.
     queue: Queue,
     layout: Vec<Block>,
@@ -290,11 +296,13 @@ struct Queue {
 impl Queue {
     const NO_WORDS: Range<usize> = Range { start: usize::MAX, end: 0 };
 
+    /// It takes no branch on `wanted`.
     #[inline]
-    fn push(&mut self, position: usize) {
+    fn push_if(&mut self, wanted: bool, position: usize) {
         let index = position / 64;
-        self.words[index] |= 1 << (position % 64);
-        self.bounds = self.bounds.start.min(index)..self.bounds.end.max(index + 1);
+        self.words[index] |= u64::from(wanted) << (position % 64);
+        let [start, end] = select_unpredictable(wanted, [index, index + 1], [usize::MAX, 0]);
+        self.bounds = self.bounds.start.min(start)..self.bounds.end.max(end);
     }
 
     #[inline]
@@ -318,7 +326,7 @@ impl Flood {
             states[block.index()].position = position as u32;
         }
         let queue = Queue { words: vec![0; layout.len().div_ceil(64)], bounds: Queue::NO_WORDS };
-        Self { reached: Vec::with_capacity(layout.len()), states, queue, layout }
+        Self { reached: vec![Block::new(0); states.len() + 1], reached_count: 0, states, queue, layout }
     }
 
     /// Reports each block in which a member of the group with these `events` is live.
@@ -346,7 +354,7 @@ impl Flood {
         for event in events {
             self.states[event.block.index()].writes = 0;
         }
-        for block in self.reached.drain(..) {
+        for &block in &self.reached[..std::mem::take(&mut self.reached_count)] {
             report(block, std::mem::take(&mut self.states[block.index()].live));
         }
     }
@@ -354,15 +362,12 @@ impl Flood {
     #[inline(always)]
     fn add(&mut self, block: Block, more: Live) {
         let state = &mut self.states[block.index()];
-        if state.live.is_empty() {
-            self.reached.push(block);
-        }
+        self.reached[self.reached_count] = block;
+        self.reached_count += usize::from(state.live.is_empty());
         state.live.into_successor |= more.into_successor;
         state.live.into_phi |= more.into_phi;
         let entering = (more.on_entry | more.on_exit() & !state.writes) & !state.live.on_entry;
         state.live.on_entry |= entering;
-        if entering != 0 {
-            self.queue.push(state.position as usize);
-        }
+        self.queue.push_if(entering != 0, state.position as usize);
     }
 }

@@ -61,9 +61,9 @@ impl Liveness {
 
 fn live_variables(function: &mut Function, context: &mut Context<'_>) -> Result<(), Error> {
     unreachable::remove(function, context);
-    physical::mark(function);
-    let edges = Some(VirtualLiveness::with_flags(function));
-    context.keep(Liveness { edges, hides_kills: false });
+    let (edges, rest) = VirtualLiveness::with_flags_and_rest(function);
+    physical::mark(function, &rest);
+    context.keep(Liveness { edges: Some(edges), hides_kills: false });
     Ok(())
 }
 

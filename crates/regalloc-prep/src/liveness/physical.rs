@@ -12,19 +12,22 @@ use mi_core::ir::{Block, BlockFlags, Function, Inst, Operand, RegFlags, RegMask,
 use smallvec::SmallVec;
 
 /// Sets and clears the kill and dead flags of all physical registers that are not reserved.
-pub fn mark(function: &mut Function) {
+///
+/// `insts` are those with a physical register or a mask: by block, each from its end up.
+pub fn mark(function: &mut Function, mut insts: &[Inst]) {
     let (tables, reserved) = (function.tables(), function.reserved_registers());
     let values = vec![Value::default(); tables.register_count()];
     let (touched, written) = (Vec::with_capacity(64), Vec::with_capacity(16));
     let mut walk = Walk { function, tables, reserved, values, touched, written };
-    let mut next = walk.function.entry();
-    while let Some(block) = next {
-        walk.block(block);
-        next = walk.function.next_block(block);
+    while let Some(&last) = insts.first() {
+        let block = walk.function.block_of(last);
+        let count = insts.iter().take_while(|&&inst| walk.function.block_of(inst) == block).count();
+        walk.block(block, &insts[..count]);
+        insts = &insts[count..];
     }
 }
 
-/// An instruction with its place in the block, by which points are ordered.
+/// An instruction with its place among those of the block that matter, by which points are ordered.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 struct Point {
     place: NonZeroU32,
@@ -66,36 +69,31 @@ struct Walk<'f> {
     written: Vec<Reg>,
 }
 
-/// Whether `operand` is a physical register or a mask. It takes no branch, as few are.
-#[inline(always)]
-fn may_matter(operand: Operand) -> bool {
-    operand.reg_or_none().is_physical() | matches!(operand, Operand::RegMask(_))
-}
-
 impl Walk<'_> {
-    fn block(&mut self, block: Block) {
-        let (mut next, mut place) = (self.function.first_inst(block), NonZeroU32::MIN);
-        while let Some(inst) = next {
-            if !self.function.is_debug(inst) && !self.function.is_inside_bundle(inst) {
-                let operands = self.function.operands(inst);
-                if let Some(first) = operands.iter().position(|&operand| may_matter(operand)) {
-                    self.step(Point { place, inst }, first);
-                }
+    fn block(&mut self, block: Block, insts: &[Inst]) {
+        let mut place = NonZeroU32::MIN;
+        for &inst in insts.iter().rev() {
+            if !self.function.is_inside_bundle(inst) {
+                self.step(Point { place, inst });
                 place = place.saturating_add(1);
             }
-            next = self.function.next_inst(inst);
         }
         if !self.touched.is_empty() {
             self.leave(block);
         }
     }
 
-    /// Passes an instruction, of whose operands none before `first` matters.
     #[inline(never)]
-    fn step(&mut self, point: Point, first: usize) {
+    fn step(&mut self, point: Point) {
         const FLAGS: RegFlags = RegFlags::KILL.union(RegFlags::DEAD);
         let mut masks: SmallVec<[RegMask; 2]> = SmallVec::new();
-        let (count, mut presumed_dead) = (self.function.operands(point.inst).len(), Reg::NONE);
+        let operands = self.function.operands(point.inst);
+        let may_matter = |operand: &Operand| match operand {
+            Operand::Reg(operand) => operand.reg.is_physical() && !self.reserved.contains(operand.reg),
+            _ => matches!(operand, Operand::RegMask(_)),
+        };
+        let Some(first) = operands.iter().position(may_matter) else { return };
+        let (count, mut presumed_dead) = (operands.len(), Reg::NONE);
         self.written.clear();
         for index in first..count {
             match self.function.operands(point.inst)[index] {
@@ -187,7 +185,9 @@ impl Walk<'_> {
                 // Put together from parts: the last of them completes it. LLVM overlooks the first instruction.
                 None => {
                     let last = self.tables.sub_registers(reg).filter_map(|part| self.value(part).write).max();
-                    if let Some(last) = last.filter(|last| last.place > NonZeroU32::MIN) {
+                    if let Some(last) = last.filter(|last| {
+                        self.function.insts_before(last.inst).any(|inst| !self.function.is_debug(inst))
+                    }) {
                         self.function.push_operand(last.inst, RegOperand::def(reg).with(RegFlags::IMPLICIT));
                     }
                 }
@@ -334,31 +334,40 @@ impl Walk<'_> {
     /// Puts `flag` on the operand of `inst` that is like `wanted`, which is added if need be. A flag on a
     /// register speaks for its parts, so only the widest keeps it.
     fn flag(&mut self, inst: Inst, wanted: RegOperand, flag: RegFlags) {
-        let operands = self.function.operands(inst);
-        let first = operands.iter().position(|operand| operand.reg_or_none().is_physical()).unwrap_or(0);
-        let mut found = false;
-        let mut narrower: SmallVec<[usize; 4]> = SmallVec::new();
-        for index in first..operands.len() {
-            let Some(operand) = self.function.reg_operand(inst, index) else { continue };
-            if operand.is_def() != wanted.is_def() || operand.is_use() && operand.is_undef() {
+        let (mut alike, mut narrower): (SmallVec<[usize; 4]>, SmallVec<[usize; 4]>) = Default::default();
+        let mut is_settled = false;
+        for (index, operand) in self.function.operands(inst).iter().enumerate() {
+            let &Operand::Reg(operand) = operand else { continue };
+            if !operand.reg.is_physical()
+                || operand.is_def() != wanted.is_def()
+                || operand.is_use() && operand.is_undef()
+            {
                 continue;
             }
             if operand.reg != wanted.reg {
-                if operand.flags.contains(flag) && self.tables.covers(operand.reg, wanted.reg) {
-                    return;
-                } else if operand.flags.contains(flag) && self.tables.covers(wanted.reg, operand.reg) {
-                    narrower.push(index);
+                if operand.flags.contains(flag) {
+                    is_settled = self.tables.covers(operand.reg, wanted.reg);
+                    if !is_settled && self.tables.covers(wanted.reg, operand.reg) {
+                        narrower.push(index);
+                    }
                 }
-            } else if operand.is_def() || !found {
+            } else if operand.is_def() || alike.is_empty() {
                 // A tied input lives on in the result.
-                if operand.is_use()
-                    && (operand.is_kill() || self.function.tied_operand(inst, index).is_some())
-                {
-                    return;
+                is_settled = operand.is_use()
+                    && (operand.is_kill() || self.function.tied_operand(inst, index).is_some());
+                if !is_settled {
+                    alike.push(index);
                 }
-                self.function.set_reg_flags(inst, index, flag, true);
-                found = true;
             }
+            if is_settled {
+                break;
+            }
+        }
+        for &index in &alike {
+            self.function.set_reg_flags(inst, index, flag, true);
+        }
+        if is_settled {
+            return;
         }
         for &index in narrower.iter().rev() {
             if self.is_removable(inst, index) {
@@ -367,7 +376,7 @@ impl Walk<'_> {
                 self.function.set_reg_flags(inst, index, flag, false);
             }
         }
-        if !found {
+        if alike.is_empty() {
             self.function.push_operand(inst, wanted.with(flag | RegFlags::IMPLICIT));
         }
     }

@@ -1,6 +1,6 @@
 //! Removing the blocks that control never reaches, as llc does before `livevars`.
 
-use cranelift_entity::EntitySet;
+use cranelift_entity::{EntityRef, EntitySet};
 use mi_core::analysis::preorder;
 use mi_core::ir::{Block, Cursor, Function, Inst, RegFlags, RegOperand};
 use mi_core::pass::Context;
@@ -27,17 +27,17 @@ pub fn remove(function: &mut Function, context: &mut Context<'_>) {
 
 /// Whether each block but the entry has a predecessor before it, and none starts with a PHI that may have one input.
 fn is_plainly_tidy(function: &Function) -> bool {
-    let mut reached: EntitySet<Block> = EntitySet::with_capacity(function.block_limit());
+    let mut reached = vec![false; function.block_limit()];
     for block in function.blocks() {
         let predecessors = function.predecessors(block);
         let is_reached =
-            Some(block) == function.entry() || predecessors.iter().any(|&from| reached.contains(from));
+            Some(block) == function.entry() || predecessors.iter().any(|&from| reached[from.index()]);
         // A PHI has an input for each predecessor.
         let is_join = predecessors.windows(2).any(|pair| pair[0] != pair[1]);
         if !is_reached || !is_join && function.phis(block).next().is_some() {
             return false;
         }
-        reached.insert(block);
+        reached[block.index()] = true;
     }
     true
 }

@@ -3,7 +3,9 @@
 use cranelift_entity::SecondaryMap;
 use hashbrown::HashMap;
 use mi_core::desc::{Reg, Traits};
-use mi_core::ir::{Block, BlockFlags, Cursor, DebugPhi, Function, Inst, Position, RegFlags, RegOperand};
+use mi_core::ir::{
+    Block, BlockFlags, Cursor, DebugPhi, Function, Inst, Operand, Position, RegFlags, RegOperand,
+};
 use mi_core::op;
 use mi_core::pass::{Context, Error};
 
@@ -24,6 +26,8 @@ struct Lowering<'a, 's> {
     carriers: HashMap<Vec<Input>, (Reg, Block)>,
     /// The last PHI that each block got a copy for, since a PHI may name a block twice.
     served: SecondaryMap<Block, Option<Inst>>,
+    /// The place before the terminators of each block that got a copy there.
+    ends: SecondaryMap<Block, Option<Position>>,
     /// Registers without a value, whose `IMPLICIT_DEF`s may have lost their last reader.
     undefined: Vec<Reg>,
 }
@@ -35,8 +39,10 @@ pub fn lower(
     joins: &[Block],
     readers: Option<Readers>,
 ) -> Result<(), Error> {
-    let (carriers, served) = (HashMap::new(), SecondaryMap::with_capacity(function.block_limit()));
-    let mut lowering = Lowering { function, context, readers, carriers, served, undefined: Vec::new() };
+    let (carriers, mut served, mut ends) = (HashMap::new(), SecondaryMap::new(), SecondaryMap::new());
+    served.resize(function.block_limit());
+    ends.resize(function.block_limit());
+    let mut lowering = Lowering { function, context, readers, carriers, served, ends, undefined: Vec::new() };
     let mut inputs: Vec<Input> = Vec::new();
     for &join in joins {
         let function = &*lowering.function;
@@ -181,10 +187,10 @@ impl Lowering<'_, '_> {
     }
 
     /// The last place in `from` that control passes on its way to `join`, but not above the write of `reg`.
-    fn copy_position(&self, reg: Reg, from: Block, join: Block) -> Position {
+    fn copy_position(&mut self, reg: Reg, from: Block, join: Block) -> Position {
         let (function, flags) = (&*self.function, self.function.block(join).flags);
         if !flags.intersects(EARLY_ENTRY) {
-            return function.before_terminators(from);
+            return *self.ends[from].get_or_insert_with(|| function.before_terminators(from));
         }
         let leaves = |inst: Inst| {
             function.opcode(inst) == op::INLINEASM_BR
@@ -200,8 +206,9 @@ impl Lowering<'_, '_> {
     }
 
     fn kill_at_last_read(&mut self, reg: Reg, block: Block) {
-        let reads =
-            |inst: Inst| self.function.reg_operands(inst).any(|(_, read)| read.reg == reg && read.reads());
+        let is_read =
+            |operand: &Operand| matches!(operand, Operand::Reg(read) if read.reg == reg && read.reads());
+        let reads = |inst: Inst| self.function.operands(inst).iter().any(is_read);
         let last = self.function.code(block).rev().find(|&inst| reads(inst));
         if let Some(last) = last {
             add_kill(self.function, last, reg);

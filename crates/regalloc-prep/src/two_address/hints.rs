@@ -3,7 +3,7 @@
 //! A value that dies in a copy or at a tie will probably share its register with the result. Such steps
 //! form chains, and a chain that starts or ends in a physical register passes it on to all its links.
 
-use cranelift_entity::EntitySet;
+use cranelift_entity::SecondaryMap;
 use mi_core::desc::{Reg, Traits};
 use mi_core::ir::{Function, Inst, Operand};
 use mi_core::op;
@@ -42,20 +42,19 @@ pub struct Hints {
     intact: Vec<(Reg, u32)>,
     time: u32,
     /// The instructions that a chain has entered at or after a copy. No second chain does.
-    claimed: EntitySet<Inst>,
+    claimed: SecondaryMap<Inst, bool>,
 }
 
 impl Hints {
     pub fn new(function: &Function) -> Self {
-        Self {
-            links: RegMap::new(function),
-            intact: Vec::new(),
-            time: 0,
-            claimed: EntitySet::with_capacity(function.inst_limit()),
-        }
+        Self { links: RegMap::new(function), intact: Vec::new(), time: 0, claimed: SecondaryMap::new() }
     }
 
-    pub fn clear(&mut self) {
+    /// Forgets the chains of the last block.
+    pub fn enter(&mut self, function: &Function) {
+        if self.claimed.is_empty() {
+            self.claimed.resize(2 * function.inst_limit());
+        }
         self.links.clear();
         self.intact.clear();
     }
@@ -114,7 +113,7 @@ impl Hints {
     #[inline]
     pub fn note_copy(&mut self, function: &Function, trail: &Trail, inst: Inst) {
         let Some((result, source)) = as_copy(function, inst) else { return };
-        if self.claimed.insert(inst) && result.is_virtual() && source.is_physical() {
+        if !std::mem::replace(&mut self.claimed[inst], true) && result.is_virtual() && source.is_physical() {
             self.set_origin(result, source);
             self.follow(function, trail, result);
         }
@@ -155,7 +154,7 @@ impl Hints {
             && let Some(Step { inst, next, is_copy }) = next_step(function, trail, reg)
         {
             met_copy |= is_copy;
-            if met_copy && !self.claimed.insert(inst) || trail.number(inst).is_some() {
+            if met_copy && std::mem::replace(&mut self.claimed[inst], true) || trail.number(inst).is_some() {
                 break;
             }
             let links = self.links.get_mut(reg);

@@ -174,7 +174,7 @@ impl Walk<'_, '_> {
             return Ok(());
         }
         self.trail.enter(function, block);
-        self.hints.clear();
+        self.hints.enter(function);
         let mut next = function.first_inst(block);
         while let Some(inst) = next {
             let is_skipped = self.function.is_debug(inst) || self.function.is_inside_bundle(inst);

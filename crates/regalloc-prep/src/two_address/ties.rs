@@ -28,6 +28,14 @@ impl Tie {
         (at(self.result), at(self.input))
     }
 
+    /// Whether the result is virtual, and no other operand names either register.
+    #[inline(always)]
+    fn is_alone(self, function: &Function, inst: Inst) -> bool {
+        let (result, input) = self.registers(function, inst);
+        let names = function.operands(inst).iter().map(|operand| operand.reg_or_none());
+        result.is_virtual() && names.filter(|&reg| (reg == result) | (reg == input)).count() == 2
+    }
+
     /// The result and the input.
     #[inline(always)]
     pub fn registers(self, function: &Function, inst: Inst) -> (Reg, Reg) {
@@ -149,6 +157,8 @@ impl Walk<'_, '_> {
         {
             return Ok(());
         }
+        // Most instructions name `reg` and the result only in the tie, which spares the searches below.
+        let is_alone = matches!(group, &[tie] if tie.is_alone(self.function, inst));
         let was_killed = kills(self.function, inst, reg);
         let mut last: Option<(Inst, RegOperand, Reg)> = None;
         for &tie in group {
@@ -156,7 +166,9 @@ impl Walk<'_, '_> {
             if result.reg == input.reg {
                 continue;
             }
-            self.check_result_is_free(inst, result.reg)?;
+            if !is_alone {
+                self.check_result_is_free(inst, result.reg)?;
+            }
             if !input.sub.is_some() {
                 self.narrow(result.reg, reg);
             }
@@ -170,10 +182,12 @@ impl Walk<'_, '_> {
         }
         let Some((copy, input, result)) = last else { return Ok(()) };
         // Reading the result instead lets the input die at the copy.
-        if !group.iter().any(|tie| tie.operands(self.function, inst).0.is_early_clobber()) {
+        if !is_alone && !group.iter().any(|tie| tie.operands(self.function, inst).0.is_early_clobber()) {
             self.rename_untied_reads(inst, input, result);
         }
-        if was_killed && !self.function.reg_operands(inst).any(|(_, read)| read.reg == reg && read.is_use()) {
+        let is_still_read =
+            || self.function.reg_operands(inst).any(|(_, read)| read.reg == reg && read.is_use());
+        if was_killed && (is_alone || !is_still_read()) {
             if self.options.has_liveness {
                 add_kill(self.function, copy, reg);
             }

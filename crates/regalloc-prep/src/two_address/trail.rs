@@ -57,8 +57,8 @@ impl Trail {
     pub fn new(function: &Function) -> Self {
         Self {
             block: None,
-            skipped: EntitySet::with_capacity(2 * function.inst_limit()),
-            numbers: SecondaryMap::with_capacity(2 * function.inst_limit()),
+            skipped: EntitySet::new(),
+            numbers: SecondaryMap::new(),
             now: 0,
             inherited: None,
             histories: RegMap::new(function),
@@ -69,7 +69,7 @@ impl Trail {
         (self.block, self.now, self.inherited) = (Some(block), 0, None);
         self.histories.clear();
         if self.numbers.is_empty() {
-            self.numbers.resize(function.inst_limit() * 3 / 2);
+            self.numbers.resize(2 * function.inst_limit());
         }
         for inst in function.insts(block) {
             self.add_writer(function, inst);
