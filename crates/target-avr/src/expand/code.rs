@@ -96,20 +96,20 @@ impl Code {
     pub fn drop_false_flags(&mut self, mut results: Regs, mut needed: Regs) {
         for pending in self.pending.iter().rev() {
             let operands = &mut self.operands[pending.operands.clone()];
-            let (mut written, mut read) = (Regs::NONE, Regs::NONE);
-            for operand in registers(operands).filter(|operand| operand.is_def()) {
+            let [mut written, mut read, mut killed] = [Regs::NONE; 3];
+            for operand in registers(operands) {
                 let bytes = Regs::of(operand.reg);
-                written |= bytes;
-                if bytes.intersects(needed) {
-                    operand.flags -= RegFlags::DEAD;
-                }
+                written |= bytes.only_if(operand.is_def());
+                read |= bytes.only_if(operand.reads());
+                killed |= bytes.only_if(operand.is_kill());
+                *operand = operand.with_if(RegFlags::DEAD, operand.is_dead() & !bytes.intersects(needed));
             }
             (results, needed) = (results & !written, needed & !written);
-            for operand in registers(operands).filter(|operand| operand.reads()) {
-                let bytes = Regs::of(operand.reg);
-                read |= bytes;
-                if bytes.intersects(needed | results) {
-                    operand.flags -= RegFlags::KILL;
+            if killed.intersects(needed | results) {
+                for operand in registers(operands).filter(|operand| operand.reads()) {
+                    if Regs::of(operand.reg).intersects(needed | results) {
+                        operand.flags -= RegFlags::KILL;
+                    }
                 }
             }
             needed |= read;

@@ -5,7 +5,7 @@ use mi_core::target::Subtarget;
 
 use crate::isa::{self, Byte};
 use crate::tables::TABLES;
-use crate::{Avr, feature, reg, sub};
+use crate::{Avr, feature, reg};
 
 /// Addresses in I/O space, which are the same on every core that has the register.
 pub mod port {
@@ -42,7 +42,8 @@ pub(crate) const Z: Reg = reg::R31R30;
 /// The low and the high byte of a pair. Odd pairs such as r24:r23 overlap two even ones.
 #[inline]
 pub(crate) fn halves(pair: Reg) -> Option<(Reg, Reg)> {
-    TABLES.sub_register(pair, sub::sub_lo).zip(TABLES.sub_register(pair, sub::sub_hi))
+    let mut bytes = TABLES.sub_registers(pair);
+    bytes.next().zip(bytes.next())
 }
 
 /// The facts about one CPU.
