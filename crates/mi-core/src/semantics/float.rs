@@ -69,7 +69,8 @@ impl Float {
                 if width == 32 { (integer as f32).into() } else { integer as f64 }
             }
             Self::ToSigned | Self::ToUnsigned => {
-                let (whole, span) = (input(0)?.trunc(), f64::from(width).exp2());
+                // `exp2` would be the one reason to load the C library for mathematics.
+                let (whole, span) = (input(0)?.trunc(), 2_f64.powi(width as i32));
                 let least = if self == Self::ToSigned { -span / 2.0 } else { 0.0 };
                 return (least..least + span)
                     .contains(&whole)
