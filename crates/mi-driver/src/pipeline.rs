@@ -4,6 +4,7 @@ use mi_core::ir::Function;
 use mi_core::pass::{Context, Error, Member, Pass, Remark, Report, Sequence, Unit};
 use mi_core::target::Target;
 use mi_core::verify;
+use regalloc_prep::UNUSED_LIVE_INTERVALS;
 
 use crate::checker;
 use crate::failure::Failure;
@@ -53,7 +54,17 @@ impl<'f> Pipeline<'f> {
             .iter()
             .chain(&flags.trace.print_after)
             .try_for_each(|name| registry.find(name).map(drop))?;
-        let passes: Vec<Entry> = names.map(|name| registry.find(name)).collect::<Result<_, _>>()?;
+        let names: Vec<&str> = names.collect();
+        let mut passes: Vec<Entry> =
+            names.iter().map(|name| registry.find(name)).collect::<Result<_, _>>()?;
+        // llc's old pass manager keeps live intervals only for a verifier that comes later.
+        for (index, (_, pass)) in passes.iter_mut().enumerate() {
+            let is_verified = flags.verify_machineinstrs || names[index..].contains(&"machineverifier");
+            let is_built_in = regalloc_prep::PASSES.iter().any(|own| std::ptr::eq(own, *pass));
+            if names[index] == "liveintervals" && is_built_in && !is_verified {
+                *pass = &UNUSED_LIVE_INTERVALS;
+            }
+        }
         if flags.target.tables.is_some() && !passes.is_empty() {
             return Err(Failure::new(
                 "the passes know only LLVM 22's opcodes, and cannot run with `--tables`",

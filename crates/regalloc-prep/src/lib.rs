@@ -47,7 +47,7 @@ mod liveness;
 mod phi;
 mod two_address;
 
-pub use liveness::{LIVE_INTERVALS, LIVE_VARIABLES};
+pub use liveness::{LIVE_INTERVALS, LIVE_VARIABLES, UNUSED_LIVE_INTERVALS};
 use mi_core::pass::Pass;
 pub use phi::{
     DISABLE_EDGE_SPLITTING, MACHINE_LOOPS, NO_LIVE_OUT_EARLY_EXIT, PHI_ELIMINATION, SPLIT_ALL_EDGES,

@@ -16,10 +16,17 @@ pub const LIVE_VARIABLES: Pass = Pass::new("livevars", "Mark last reads and unre
     .requiring(Properties::SSA)
     .keeping_analyses();
 
-/// Gives later passes liveness in or out of SSA form. As in LLVM, virtual registers lose their kill flags.
+/// Gives later passes liveness in or out of SSA form. As in LLVM, virtual registers lose their kill flags, and so do
+/// those that arguments and exceptions arrive in.
 pub const LIVE_INTERVALS: Pass =
     Pass::new("liveintervals", "Give later passes liveness without kill flags", live_intervals)
         .with_aliases(&["require<live-intervals>"])
+        .keeping_analyses();
+
+/// Changes flags as [`LIVE_INTERVALS`] does, and gives later passes nothing. So does `llc -run-pass=liveintervals`,
+/// which frees the intervals at once unless its verifier is to read them.
+pub const UNUSED_LIVE_INTERVALS: Pass =
+    Pass::new("liveintervals", "Mark unread results, and take off kill flags", unused_live_intervals)
         .keeping_analyses();
 
 /// Proof that the kill flags of virtual registers are complete.
@@ -69,6 +76,13 @@ fn live_variables(function: &mut Function, context: &mut Context<'_>) -> Result<
 
 fn live_intervals(function: &mut Function, context: &mut Context<'_>) -> Result<(), Error> {
     VirtualLiveness::with_flags(function);
+    physical::clear_kills_of_arrivals(function);
     Liveness { edges: None, hides_kills: true }.suspend(function, context);
+    Ok(())
+}
+
+fn unused_live_intervals(function: &mut Function, context: &mut Context<'_>) -> Result<(), Error> {
+    live_intervals(function, context)?;
+    context.take::<Liveness>();
     Ok(())
 }

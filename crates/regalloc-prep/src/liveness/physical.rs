@@ -27,6 +27,22 @@ pub fn mark(function: &mut Function, mut insts: &[Inst]) {
     }
 }
 
+/// Takes the kill flags off all that overlaps a register which is live into the function or into a landing pad.
+pub fn clear_kills_of_arrivals(function: &mut Function) {
+    let (tables, reserved) = (function.tables(), function.reserved_registers());
+    let is_entered = |&block: &Block| {
+        Some(block) == function.entry() || function.block(block).flags.contains(BlockFlags::LANDING_PAD)
+    };
+    let arrivals = function.blocks().filter(is_entered).flat_map(|block| &function.block(block).live_ins);
+    let aliases: RegSet = arrivals
+        .filter(|live_in| !reserved.contains(live_in.reg))
+        .flat_map(|live_in| tables.aliases(live_in.reg))
+        .collect();
+    for reg in aliases.iter() {
+        function.clear_kills(reg);
+    }
+}
+
 /// An instruction with its place among those of the block that matter, by which points are ordered.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 struct Point {
