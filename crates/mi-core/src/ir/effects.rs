@@ -94,6 +94,12 @@ impl Function {
                     .any(|access| access.flags.intersects(MemFlags::VOLATILE | MemFlags::ORDERED)))
     }
 
+    /// Whether a memory operand says that `inst` makes a volatile access.
+    #[inline]
+    pub fn has_volatile_access(&self, inst: Inst) -> bool {
+        self.memory(inst).iter().any(|access| access.flags.contains(MemFlags::VOLATILE))
+    }
+
     /// Whether `inst` only loads from memory that is always valid and never changes.
     pub fn is_invariant_load(&self, inst: Inst) -> bool {
         let invariant = |flags: MemFlags| {

@@ -6,7 +6,7 @@
 //! [`Value::plain`] or [`Emit::unmarked`], it only chooses LLVM's among several true sets of flags.
 
 use mi_core::desc::{Opcode, Reg};
-use mi_core::ir::{Function, Inst, InstFlags, MemFlags, Operand, Properties, RegFlags, RegOperand};
+use mi_core::ir::{Function, Inst, InstFlags, Operand, Properties, RegFlags, RegOperand};
 use mi_core::pass::Context;
 
 use super::code::Code;
@@ -174,7 +174,7 @@ impl Emit<'_, '_> {
 impl Emit<'_, '_> {
     /// Whether a peripheral may see the order of the bytes.
     pub fn is_volatile(&self) -> bool {
-        self.function.memory(self.pseudo).iter().any(|access| access.flags.contains(MemFlags::VOLATILE))
+        self.function.has_volatile_access(self.pseudo)
     }
 
     /// Whether the flags that the pseudo defines are read. If not, they count as dead from now on.

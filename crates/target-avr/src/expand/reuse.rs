@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use mi_core::ir::{Family, Function, Inst, InstFlags, MemFlags, Position};
+use mi_core::ir::{Family, Function, Inst, InstFlags, Position};
 
 /// What equal pseudos have in common.
 #[derive(Clone, Copy, PartialEq)]
@@ -20,9 +20,8 @@ impl Likeness {
         let family = function
             .family(pseudo)
             .filter(|_| !function.info(pseudo).flags.intersects(InstFlags::BUNDLED))?;
-        let memory = function.memory(pseudo);
-        let is_volatile = memory.iter().any(|access| access.flags.contains(MemFlags::VOLATILE));
-        Some(Self { family, has_memory: !memory.is_empty(), is_volatile })
+        let has_memory = !function.memory(pseudo).is_empty();
+        Some(Self { family, has_memory, is_volatile: function.has_volatile_access(pseudo) })
     }
 }
 

@@ -1,6 +1,5 @@
 //! Data memory, I/O, the stack and flash, for bytes and for words.
 
-use mi_core::ir::MemFlags;
 use mi_core::semantics::{Access, Machine, Value};
 
 use super::cpu::Cpu;
@@ -26,8 +25,7 @@ impl<V: Value, M: Machine<Value = V> + ?Sized> Cpu<'_, M> {
     }
 
     fn is_volatile(&self) -> bool {
-        let mut accesses = self.inst.iter().flat_map(|&inst| self.function.memory(inst));
-        accesses.any(|access| access.flags.contains(MemFlags::VOLATILE))
+        self.inst.is_some_and(|inst| self.function.has_volatile_access(inst))
     }
 
     /// Reads a byte or a word. A 16-bit I/O register latches its high byte when the low one is read.
