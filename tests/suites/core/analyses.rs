@@ -1,7 +1,7 @@
 //! Each analysis against its definition, on random graphs.
 
 use mi_core::analysis::{Dominators, LiveUnits, Loops, UnitLiveness, VirtualLiveness};
-use mi_core::ir::{Block, Cursor, Function, Position, Probability};
+use mi_core::ir::{Block, Cursor, Function, Position, Probability, Properties, RegFlags, RegOperand};
 use mi_core::op;
 use mi_core::target::Subtarget;
 use proptest::collection::vec;
@@ -92,6 +92,30 @@ proptest! {
             let expected = readers.any(|&reader| reaches(&function, block, reader, |stop| first_access(stop).is_some()));
             prop_assert_eq!(virtuals.is_live_in(value, block), expected);
             prop_assert_eq!(units.live_in(block).overlaps(function.tables(), reg::X3), expected);
+        }
+    }
+
+    #[test]
+    fn an_operand_is_flagged_where_no_read_follows_it(
+        edges in vec((0..BLOCKS, 0..BLOCKS), 0..16),
+        accesses in vec((0..BLOCKS, any::<bool>(), any::<bool>()), 0..12),
+    ) {
+        let (mut function, blocks) = graph(&edges);
+        let value = function.create_vreg(class::GPR32);
+        function.properties -= Properties::SSA;
+        for &(block, writes, is_flagged) in &accesses {
+            let (opcode, operand, flag) = match writes {
+                true => (op::IMPLICIT_DEF, RegOperand::def(value), RegFlags::DEAD),
+                false => (op::FAKE_USE, RegOperand::read(value), RegFlags::KILL),
+            };
+            Cursor::at(&mut function, Position::End(blocks[block])).build(opcode).operand(operand.with_if(flag, is_flagged)).finish();
+        }
+        let liveness = VirtualLiveness::with_flags(&mut function);
+        for inst in function.all_insts() {
+            let is_read_next = function.next_inst(inst).map(|next| function.reads_reg(next, value));
+            let lives_on = is_read_next.unwrap_or(liveness.is_live_out(value, function.block_of(inst)));
+            let operand = function.reg_operand(inst, 0).unwrap();
+            prop_assert_eq!(operand.is_kill() || operand.is_dead(), !lives_on);
         }
     }
 

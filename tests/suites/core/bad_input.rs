@@ -56,6 +56,13 @@ fn in_the_body(#[case] lines: &str, #[case] culprit: &str, #[case] message: &str
 #[case("tracksRegLivenes: true", "tracks", "did you mean `tracksRegLiveness`?")]
 #[case("isSSA: maybe", "maybe", "expected `true` or `false`")]
 #[case("alignment: 2|alignment: 4", "alignment: 4", "given twice")]
+#[case(
+    "alignment: 2|exposesReturnsTwice: false|exposesReturnsTwice: true",
+    "exposesReturnsTwice: true",
+    "given twice"
+)]
+#[case("stack:|  - { id: 0, name: '', name: x }", "name: x", "given twice")]
+#[case("liveins:|  - { reg: '$w0', virtual-ref: '%0' }", "virtual-ref", "did you mean `virtual-reg`?")]
 #[case("registers: [{ id: 0 }]", "{ id", "needs the key `class`")]
 #[case("registers:|  - { id: 0, class: gpr33 }", "gpr33", "unknown register class")]
 #[case("registers: [{ id: 0, class: gpr32 }, { id: 0, class: gpr64 }]", "gpr64", "also has the id 0")]

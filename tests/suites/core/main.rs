@@ -6,6 +6,7 @@ mod editing;
 mod mutation;
 mod reprint;
 mod saved_files;
+mod short_cuts;
 mod subtargets;
 mod verifier;
 

@@ -91,17 +91,11 @@ pub(super) struct Touches {
     start: usize,
 }
 
-#[inline(always)]
-fn is_physical(operand: &Operand) -> bool {
-    operand.reg_or_none().is_physical() | matches!(operand, Operand::RegMask(_))
-}
-
 impl Touches {
     /// Debug instructions touch nothing.
     pub fn of(function: &Function) -> Self {
         let mut touches = Self {
-            // The same room for one function after another gets the same memory.
-            all: Vec::with_capacity(function.operand_capacity() / 3),
+            all: Vec::with_capacity(2 * function.vregs().len()),
             ends: Vec::with_capacity(function.block_limit()),
             wrong: Vec::new(),
             phi_inputs: Vec::with_capacity(2 * function.block_limit()),
@@ -141,27 +135,14 @@ impl Touches {
             }
             let mut has_physical = false;
             for (index, operand) in operands.iter().enumerate() {
-                if let &Operand::Reg(operand) = operand
-                    && operand.reg.is_virtual()
-                {
-                    let site = Site::new(inst, index, operand);
-                    // The two usual cases get code of their own.
-                    match operand.flags & (RegFlags::DEF | RegFlags::UNDEF | RegFlags::INTERNAL) {
-                        flags if flags.is_empty() => {
-                            self.touch(operand.reg, site, [true, false], Kind::Plain)
-                        }
-                        RegFlags::DEF if !operand.sub.is_some() => {
-                            self.touch(operand.reg, site, [false, true], Kind::Ending)
-                        }
-                        _ => self.add(
-                            inst,
-                            index,
-                            operand,
-                            if operand.is_def() { Kind::Ending } else { Kind::Plain },
-                        ),
-                    }
+                let &Operand::Reg(operand) = operand else {
+                    has_physical |= matches!(operand, Operand::RegMask(_));
+                    continue;
+                };
+                if operand.reg.is_virtual() {
+                    self.add_usual(inst, index, operand);
                 } else {
-                    has_physical |= is_physical(operand);
+                    has_physical |= operand.reg.is_some();
                 }
             }
             if has_physical {
@@ -182,7 +163,10 @@ impl Touches {
     /// Passes an instruction of a bundle, or one whose results are not alone or first.
     #[inline(never)]
     fn add_unusual(&mut self, function: &Function, inst: Inst, operands: &[Operand]) {
-        if operands.iter().any(is_physical) {
+        if operands
+            .iter()
+            .any(|operand| operand.reg_or_none().is_physical() || matches!(operand, Operand::RegMask(_)))
+        {
             self.physical.push(inst);
         }
         let registers = operands.iter().enumerate().filter_map(|(index, operand)| {
@@ -210,6 +194,19 @@ impl Touches {
             {
                 self.add(inner, index, RegOperand::read(read.reg), Kind::Unflagged);
             }
+        }
+    }
+
+    /// A plain read and a write of the whole register get code of their own.
+    #[inline(always)]
+    fn add_usual(&mut self, inst: Inst, index: usize, operand: RegOperand) {
+        let site = Site::new(inst, index, operand);
+        match operand.flags & (RegFlags::DEF | RegFlags::UNDEF | RegFlags::INTERNAL) {
+            flags if flags.is_empty() => self.touch(operand.reg, site, [true, false], Kind::Plain),
+            RegFlags::DEF if !operand.sub.is_some() => {
+                self.touch(operand.reg, site, [false, true], Kind::Ending)
+            }
+            _ => self.add(inst, index, operand, if operand.is_def() { Kind::Ending } else { Kind::Plain }),
         }
     }
 

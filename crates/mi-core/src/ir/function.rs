@@ -170,11 +170,6 @@ impl Function {
         }
     }
 
-    /// How many operands it has room for.
-    pub(crate) fn operand_capacity(&self) -> usize {
-        self.operands.capacity()
-    }
-
     /// Makes room for this many more blocks.
     pub fn reserve_blocks(&mut self, count: usize) {
         self.blocks.reserve(count);

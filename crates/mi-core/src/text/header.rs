@@ -293,7 +293,7 @@ pub(super) const FUNCTION: &[Key] = &[
     switch("failsVerification"),
     switch("tracksDebugUserValues"),
     optional("registers", Shape::Special),
-    list("liveins", &Shape::Record(&[required("reg", Shape::Text), text("virtual-reg")])),
+    list("liveins", &Shape::Record(ARGUMENT)),
     optional("calleeSavedRegisters", Shape::Row(&Shape::Text)),
     optional("frameInfo", Shape::Map(FRAME)),
     list("fixedStack", &Shape::Record(FIXED_STACK_OBJECT)),
@@ -315,6 +315,8 @@ pub(super) const REGISTER: &[Key] = &[
     text("preferred-register"),
     default("flags", Shape::Row(&Shape::Text), "[  ]"),
 ];
+
+pub(super) const ARGUMENT: &[Key] = &[required("reg", Shape::Text), text("virtual-reg")];
 
 const FRAME: &[Key] = &[
     switch("isFrameAddressTaken"),

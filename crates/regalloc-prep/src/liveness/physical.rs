@@ -109,6 +109,15 @@ impl Walk<'_> {
             _ => matches!(operand, Operand::RegMask(_)),
         };
         let Some(first) = operands.iter().position(may_matter) else { return };
+        // Most instructions come here for the CPU's flags alone.
+        if let [Operand::Reg(def)] = operands[first..]
+            && def.is_def()
+            && !def.is_kill()
+            && self.is_lone(def.reg)
+        {
+            self.end(def.reg);
+            return self.write(def.reg, point, def.is_dead());
+        }
         let (count, mut presumed_dead) = (operands.len(), Reg::NONE);
         self.written.clear();
         for index in first..count {
@@ -138,22 +147,25 @@ impl Walk<'_> {
             self.end_with_parts(self.written[index]);
         }
         for index in 0..self.written.len() {
-            let reg = self.written[index];
-            let is_presumed_dead = reg == presumed_dead;
-            self.update(reg, |_| Value {
-                write: Some(point),
-                named: reg,
-                is_presumed_dead,
-                ..Value::default()
-            });
+            self.write(self.written[index], point, self.written[index] == presumed_dead);
         }
+    }
+
+    #[inline]
+    fn write(&mut self, reg: Reg, point: Point, is_presumed_dead: bool) {
+        self.update(reg, |_| Value { write: Some(point), named: reg, is_presumed_dead, ..Value::default() });
+    }
+
+    /// Whether `reg` overlaps no other register.
+    #[inline]
+    fn is_lone(&self, reg: Reg) -> bool {
+        self.tables.sub_registers(reg).len() + self.tables.super_registers(reg).len() == 0
     }
 
     /// Whether `operand` is a dead write, the only write in its instruction so far of a register that overlaps no other.
     fn can_presume_dead(&self, operand: RegOperand) -> bool {
         operand.flags & (RegFlags::DEF | RegFlags::DEAD | RegFlags::KILL) == RegFlags::DEF | RegFlags::DEAD
-            && self.tables.sub_registers(operand.reg).len() + self.tables.super_registers(operand.reg).len()
-                == 0
+            && self.is_lone(operand.reg)
             && !self.written.contains(&operand.reg)
     }
 
@@ -197,6 +209,7 @@ impl Walk<'_> {
         self.revive(reg);
         if let Value { read: None, write, .. } = self.value(reg) {
             match write {
+                Some(_) if self.is_lone(reg) => {}
                 Some(write) => self.show_write(write.inst, reg),
                 // Put together from parts: the last of them completes it. LLVM overlooks the first instruction.
                 None => {
@@ -248,6 +261,15 @@ impl Walk<'_> {
     /// Ends all values but those that are passed on.
     #[inline(never)]
     fn leave(&mut self, block: Block) {
+        if let [reg] = self.touched[..] {
+            if self.is_passed_on(block, reg) {
+                self.revive(reg)
+            } else {
+                self.end(reg)
+            }
+            self.values[reg.index()] = Value::default();
+            return self.touched.clear();
+        }
         let mut touched = std::mem::take(&mut self.touched);
         touched.sort_unstable();
         // The parts of a register that was only used whole end with it.

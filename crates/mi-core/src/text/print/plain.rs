@@ -1,4 +1,4 @@
-//! A short cut for the operands that make up most of a file: whole registers, small numbers and blocks.
+//! A short cut for the operands that make up most of a file: registers, small numbers and blocks.
 //!
 //! It calls nothing, so the compiler keeps all of its state in registers.
 
@@ -74,14 +74,25 @@ fn write(
     };
     let end = if let Operand::Reg(operand) = *operand {
         let (words, length @ ..=32) = &FLAG_WORDS[usize::from(operand.flags.bits())] else { return None };
-        if operand.sub.is_some() || operand.flags.contains(RegFlags::RENAMABLE) && !operand.reg.is_physical()
-        {
+        if operand.flags.contains(RegFlags::RENAMABLE) && !operand.reg.is_physical() {
             return None;
         }
         let spelling = spellings.get(operand.reg)?;
         put(0, &words[..32]);
         put(usize::from(*length), &spelling.0);
-        usize::from(*length) + spelling.len() % 8
+        let end = usize::from(*length) + spelling.len() % 8;
+        if operand.sub.is_some() {
+            let (name, length @ ..=16) =
+                function.tables().raw.sub_register_names.chunk::<16>(operand.sub.index())
+            else {
+                return None;
+            };
+            let start = put(end, b".");
+            put(start, name);
+            start + length
+        } else {
+            end
+        }
     } else if is_always {
         put(0, b"14 /* CC::al */")
     } else {

@@ -1,16 +1,13 @@
 //! Reads the blocks of a function: their labels, successors and live-in lists.
 
-use std::hash::BuildHasher;
-
 use cranelift_entity::EntityRef;
-use hashbrown::DefaultHashBuilder;
 
 use super::lexer::Lexer;
-use super::repeats::{self, Repeats, Seen};
+use super::repeats::Repeats;
 use super::scope::Scope;
 use super::shapes::Shape;
 use crate::desc::{LaneMask, Tables};
-use crate::ir::{Block, Edge, Inst, InstFlags, InstInfo, LiveIn, MemOperand, Payload, Position, Probability};
+use crate::ir::{Block, Edge, Inst, InstFlags, InstInfo, LiveIn, MemOperand, Payload, Probability};
 use crate::text::error::{Error, Result};
 use crate::text::spelling::{BLOCK_FLAGS, is_name_byte};
 
@@ -36,8 +33,6 @@ pub struct Parser<'a, 's> {
     live_ins: Vec<LiveIn>,
     /// Where its flags start, or else its opcode.
     pub opcode_offset: usize,
-    repeats: Option<Repeats>,
-    hasher: DefaultHashBuilder,
 }
 
 impl<'a, 's> Parser<'a, 's> {
@@ -54,8 +49,6 @@ impl<'a, 's> Parser<'a, 's> {
             attachments: String::new(),
             live_ins: Vec::new(),
             opcode_offset: 0,
-            repeats: None,
-            hasher: DefaultHashBuilder::default(),
         }
     }
 
@@ -63,7 +56,7 @@ impl<'a, 's> Parser<'a, 's> {
         let lines = self.lexer.rest().len() / LINE_BYTES;
         let block_count = (lines / 6).min(1024);
         self.scope.reserve_blocks(block_count);
-        self.repeats = Repeats::new(&self.scope.function, lines);
+        let mut repeats = Repeats::new(&self.scope.function, lines);
         // Edges are added at the end, when each block's place is known, and in the order of the text.
         let mut blocks: Vec<(Block, Option<std::ops::Range<usize>>)> = Vec::with_capacity(block_count);
         let mut edges: Vec<Edge> = Vec::with_capacity(2 * block_count);
@@ -82,7 +75,7 @@ impl<'a, 's> Parser<'a, 's> {
                     break;
                 }
             }
-            self.instructions(block)?;
+            self.instructions(block, &mut repeats)?;
             blocks.push((block, listed.then_some(start..edges.len())));
         }
         self.scope.check_complete()?;
@@ -108,16 +101,17 @@ impl<'a, 's> Parser<'a, 's> {
         Ok(())
     }
 
-    fn instructions(&mut self, block: Block) -> Result<()> {
+    fn instructions(&mut self, block: Block, repeats: &mut Option<Repeats>) -> Result<()> {
         let mut open_bundle: Option<usize> = None;
         while self.lexer.skip_lines() && !self.lexer.rest().starts_with(b"bb.") {
             if open_bundle.is_some() && self.lexer.eat(b'}') {
                 open_bundle = None;
                 continue;
             }
-            let inst = match self.repeats {
-                Some(_) => self.instruction_or_repeat(block)?,
-                None => self.unrepeated_instructions(block, open_bundle.is_none())?,
+            let goes_on = open_bundle.is_none();
+            let inst = match repeats {
+                Some(repeats) => self.run(goes_on, |parser| parser.instruction_or_repeat(block, repeats))?,
+                None => self.run(goes_on, |parser| parser.instruction_with_memory(block))?,
             };
             if open_bundle.is_none() && self.lexer.at_line_end() {
                 continue;
@@ -139,12 +133,9 @@ impl<'a, 's> Parser<'a, 's> {
 
     /// Reads an instruction and, if it `goes_on`, those that follow it as llc lays them out. Gives the last.
     #[inline(never)]
-    fn unrepeated_instructions(&mut self, block: Block, goes_on: bool) -> Result<Inst> {
+    fn run(&mut self, goes_on: bool, mut instruction: impl FnMut(&mut Self) -> Result<Inst>) -> Result<Inst> {
         loop {
-            let inst = self.instruction(block)?;
-            if self.lexer.eat_prefix("::") {
-                self.memory_operands(inst)?;
-            }
+            let inst = instruction(self)?;
             match self.lexer.rest().strip_prefix(b"\n    ") {
                 Some([b'$' | b'%' | b'A'..=b'Z' | b'c'..=b'z', ..]) if goes_on => {
                     self.lexer.at += "\n    ".len()
@@ -154,49 +145,11 @@ impl<'a, 's> Parser<'a, 's> {
         }
     }
 
-    #[inline(never)]
-    fn instruction_or_repeat(&mut self, block: Block) -> Result<Inst> {
-        let start = self.lexer.at;
-        let (mut slot, mut head, mut has_memory) = (0, &[][..], false);
-        if let Some(repeats) = &mut self.repeats {
-            (head, has_memory) = repeats::head(self.lexer.rest());
-            slot = self.hasher.hash_one(head);
-            if let Some(seen) = *repeats.slot(slot)
-                && self.lexer.between(seen.start as usize, (seen.start + seen.head) as usize) == head
-            {
-                return self.repeat(block, seen, slot, has_memory);
-            }
-        }
-        let inst = self.instruction(block)?;
-        // A comment may hide the `::`, and a brace of a bundle may be left on the line.
-        let is_at_memory = self.lexer.eat_prefix("::");
-        let is_repeatable = is_at_memory == has_memory && self.lexer.at == start + head.len();
-        if is_at_memory {
-            self.memory_operands(inst)?;
-        }
-        if let Some(repeats) = self.repeats.as_mut().filter(|_| is_repeatable) {
-            *repeats.slot(slot) =
-                Some(Seen { inst, start: start as u32, head: head.len() as u32, end: self.lexer.at as u32 });
-        }
-        Ok(inst)
-    }
-
-    /// Reads a line that has the same head as `seen`, and puts it in that one's `slot`.
     #[inline(always)]
-    fn repeat(&mut self, block: Block, seen: Seen, slot: u64, has_memory: bool) -> Result<Inst> {
-        let start = self.lexer.at as u32;
-        let inst = self.scope.function.insert_copy(Position::End(block), seen.inst, start);
-        self.lexer.at += seen.head as usize;
-        if has_memory {
-            let memory = self.lexer.between((seen.start + seen.head) as usize, seen.end as usize);
-            match self.lexer.rest().strip_prefix(memory) {
-                Some(rest @ [b'\n', ..]) => self.lexer.move_to(rest),
-                _ => self.memory_operands(inst)?,
-            }
-        }
-        // The latest line is the likeliest to be in the cache.
-        if let Some(repeats) = &mut self.repeats {
-            *repeats.slot(slot) = Some(Seen { inst, start, end: self.lexer.at as u32, ..seen });
+    fn instruction_with_memory(&mut self, block: Block) -> Result<Inst> {
+        let inst = self.instruction(block)?;
+        if self.lexer.eat_prefix("::") {
+            self.memory_operands(inst)?;
         }
         Ok(inst)
     }

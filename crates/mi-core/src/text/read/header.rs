@@ -41,8 +41,10 @@ impl Scope {
         root.get("registers").map_or(Ok(()), |list| self.read_registers(list))?;
         self.read_stack(items(root, "fixedStack")?, true)?;
         self.read_stack(items(root, "stack")?, false)?;
-        let is_unread =
-            |key: &Key| !matches!(key.shape, Shape::Special) && !matches!(key.name, "stack" | "fixedStack");
+        let is_unread = |key: &Key| {
+            !matches!(key.shape, Shape::Special)
+                && !matches!(key.name, "name" | "liveins" | "stack" | "fixedStack")
+        };
         let mut fields = self.fields(root, FUNCTION, is_unread)?;
         root.get("liveins").map_or(Ok(()), |list| self.read_arguments(list))?;
         self.read_substitutions(items(root, "debugValueSubstitutions")?)?;
@@ -57,7 +59,7 @@ impl Scope {
         }
         self.settle_properties(root, &mut fields)?;
         self.settle_frame(&mut fields);
-        fields.0.retain(|(key, _)| !matches!(*key, "name" | "liveins" | "debugValueSubstitutions"));
+        fields.0.retain(|(key, _)| *key != "debugValueSubstitutions");
         self.function.header.fields = fields;
         self.function.header.is_from_llc = self.from_llc;
         self.function.operands_are_verified = true;

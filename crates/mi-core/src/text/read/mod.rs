@@ -7,6 +7,7 @@ mod instruction;
 mod ir_section;
 mod lexer;
 mod memory;
+mod numbers;
 mod operand;
 mod plain;
 mod registers;

@@ -1,11 +1,10 @@
 //! A short cut for the operands that make up most of a file: registers and small numbers, spelt as llc
 //! spells them. It never reports an error. Whatever it does not take is left for the general reader.
 
-use wide::{bytemuck, u8x16};
-
 use super::body::Parser;
-use super::scan::{position_of_any, within};
-use super::words::{self, Word};
+use super::numbers::{hexadecimal, number};
+use super::scan::position_of_any;
+use super::words::Word;
 use crate::desc::{LaneMask, Opcode, Reg, SubReg};
 use crate::ir::{Edge, InstFlags, LiveIn, MemFlags, Operand, Probability, RegFlags, RegOperand};
 
@@ -33,44 +32,6 @@ fn register_flags(mut text: &[u8], mut flags: RegFlags) -> Option<(RegFlags, &[u
     }
 }
 
-/// A number of up to nine digits, and the text after it. It takes no branch on the count of the first four.
-#[inline(always)]
-pub fn number(text: &[u8]) -> Option<(u32, &[u8])> {
-    const ONES: u32 = u32::MAX / 255;
-    let start: &[u8; 10] = text.first_chunk()?;
-    let digits = u32::from_le_bytes(*start.first_chunk()?) ^ (ONES * u32::from(b'0'));
-    let others = (digits.wrapping_add(ONES * (0x80 - 10)) | digits) & (ONES << 7);
-    let mut length @ 1.. = (u64::from(others) | 1 << 39).trailing_zeros() as usize / 8 else { return None };
-    // Each step joins neighbours: digits, then pairs of them.
-    let pairs = (digits << (32 - 8 * length)).wrapping_mul(10 << 8 | 1) >> 8 & 0x00ff_00ff;
-    let mut value = pairs.wrapping_mul(100 << 16 | 1) >> 16;
-    while start[length].is_ascii_digit() {
-        if length == 9 {
-            return None;
-        }
-        (value, length) = (10 * value + u32::from(start[length] - b'0'), length + 1);
-    }
-    Some((value, &text[length..]))
-}
-
-/// A number of exactly `N` hexadecimal digits, which are 8 or 16, and the text after it.
-#[inline(always)]
-fn hexadecimal<const N: usize>(text: &[u8]) -> Option<(u64, &[u8])> {
-    let bytes = u8x16::from_array(*text.first_chunk()?);
-    let letters = within(bytes | u8x16::splat(0x20), b'a', b'f');
-    if ((letters | within(bytes, b'0', b'9')).to_bitmask().trailing_ones() as usize) < N {
-        return None;
-    }
-    let values: [u64; 2] = bytemuck::cast((bytes & u8x16::splat(15)) + (letters & u8x16::splat(9)));
-    // Each step joins neighbours: digits, then pairs of them, then fours.
-    let [high, low] = values.map(u64::from_be).map(|digits| {
-        let pairs = (digits | digits >> 4) & 0x00ff_00ff_00ff_00ff;
-        let fours = (pairs | pairs >> 8) & 0x0000_ffff_0000_ffff;
-        (fours | fours >> 16) & 0xffff_ffff
-    });
-    Some((if N == 8 { high } else { high << 32 | low }, &text[N..]))
-}
-
 impl<'a> Parser<'a, '_> {
     /// Takes the results, the flags and the opcode of an instruction. If it cannot take all, the lexer stays.
     #[inline(always)]
@@ -96,7 +57,9 @@ impl<'a> Parser<'a, '_> {
                     self.lexer.move_to(rest);
                     return Some((opcode, flags));
                 }
-                (Word::Flag(bit), [b' ', rest @ ..]) => (flags, text) = (flags | words::flag(bit), rest),
+                (Word::Flag(bit), [b' ', rest @ ..]) => {
+                    (flags, text) = (flags | InstFlags::from_bits_retain(1 << bit), rest)
+                }
                 _ => return None,
             }
         }

@@ -1,13 +1,13 @@
 //! Reads the header's lists of virtual registers and of arguments.
 
-use super::plain::number;
+use super::numbers::number;
 use super::scope::Scope;
 use super::words::Words;
 use super::yaml::Node;
 use crate::desc::{Reg, RegClass};
 use crate::ir::Hint;
 use crate::text::error::{Error, Result};
-use crate::text::header::REGISTER;
+use crate::text::header::{ARGUMENT, REGISTER};
 
 /// Reads a `registers:` list that has the exact form that llc gives to registers without names and hints.
 ///
@@ -65,6 +65,7 @@ impl Scope {
 
     pub fn read_arguments(&mut self, list: &Node<'_>) -> Result<()> {
         for node in list.items()? {
+            self.fields(node, ARGUMENT, |_| false)?;
             let physical = self.reference(node.place_of("reg"), |parser| parser.physical_register())?;
             let copy = node.get("virtual-reg").filter(|copy| copy.text() != Some(""));
             let copy =

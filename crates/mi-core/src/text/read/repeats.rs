@@ -2,7 +2,12 @@
 //!
 //! Lines are matched up to their memory operands, which name IR values and so seldom repeat.
 
-use crate::ir::{Function, Inst};
+use wide::{bytemuck, u8x16, u16x8};
+
+use super::body::Parser;
+use super::scan::among;
+use crate::ir::{Block, Function, Inst, Position};
+use crate::text::error::Result;
 
 /// Below this many instructions, a table costs more than it saves.
 const MIN_INSTRUCTIONS: usize = 100;
@@ -10,26 +15,47 @@ const MAX_SLOTS: usize = 4096;
 
 /// An instruction, with the bytes of its line.
 #[derive(Clone, Copy)]
-pub struct Seen {
-    pub inst: Inst,
-    pub start: u32,
-    /// The length of its [`head`].
-    pub head: u32,
-    pub end: u32,
+struct Seen {
+    inst: Inst,
+    start: u32,
+    /// The length of its [`Head`].
+    head: u32,
+    end: u32,
 }
 
-/// The line that `text` starts with, up to and including a ` ::`, and whether it has one.
-#[inline]
-pub fn head(text: &[u8]) -> (&[u8], bool) {
-    for at in memchr::memchr2_iter(b'\n', b':', text) {
-        if text[at] == b'\n' {
-            return (&text[..at], false);
-        }
-        if text[..at].ends_with(b" ") && text.get(at + 1) == Some(&b':') {
-            return (&text[..at + 2], true);
+/// A line up to its end, or up to its memory operands.
+struct Head {
+    length: usize,
+    hash: u64,
+}
+
+impl Head {
+    /// That of the line which `text` starts with, unless that is the last of the text.
+    #[inline(always)]
+    fn of(text: &[u8]) -> Option<Self> {
+        /// The masks of all lengths, as sixteen bytes from any offset.
+        static MASKS: [[u8; 16]; 2] = [[u8::MAX; 16], [0; 16]];
+        let (mut sums, mut at) = (u16x8::splat(0), 0);
+        loop {
+            let stretch: &[u8; 18] = text.get(at..)?.first_chunk()?;
+            let [bytes, third] = [*stretch.first_chunk()?, *stretch.last_chunk()?].map(u8x16::from_array);
+            // The second colon of `:: (`.
+            let ends = (among(bytes, [b'\n']) | among(bytes, [b':']) & among(third, [b'('])).to_bitmask();
+            if ends != 0 {
+                let length = (ends as u16).trailing_zeros() as usize;
+                let mask = u8x16::from_array(*MASKS.as_flattened()[16 - length..].first_chunk()?);
+                let [low, high]: [u64; 2] = bytemuck::cast(sums + bytemuck::cast::<_, u16x8>(bytes & mask));
+                let product =
+                    u128::from(low ^ 0x9e37_79b9_7f4a_7c15) * u128::from(high ^ 0xd6e8_feb8_6659_fd93);
+                let has_memory = stretch[length] == b':';
+                return Some(Self {
+                    length: at + length + usize::from(has_memory),
+                    hash: (product >> 64) as u64 ^ (product as u64) >> 32,
+                });
+            }
+            (sums, at) = ((sums + bytemuck::cast::<_, u16x8>(bytes)) * u16x8::splat(0x9e35), at + 16);
         }
     }
-    (text, false)
 }
 
 /// The last line with each hash.
@@ -43,8 +69,63 @@ impl Repeats {
     }
 
     #[inline]
-    pub fn slot(&mut self, hash: u64) -> &mut Option<Seen> {
+    fn slot(&mut self, hash: u64) -> &mut Option<Seen> {
         let mask = self.0.len() - 1;
         &mut self.0[hash as usize & mask]
+    }
+}
+
+impl Parser<'_, '_> {
+    /// Reads an instruction with its memory operands, or copies an earlier one.
+    #[inline(always)]
+    pub fn instruction_or_repeat(&mut self, block: Block, repeats: &mut Repeats) -> Result<Inst> {
+        let (start, text) = (self.lexer.at, self.lexer.rest());
+        let Some(Head { length, hash }) = Head::of(text) else {
+            return self.unrepeated_instruction(block, 0).map(|(inst, _)| inst);
+        };
+        let slot = repeats.slot(hash);
+        // With the byte after it, a head shows whether memory operands follow.
+        let is_same = |seen: &Seen| {
+            seen.head as usize == length
+                && self.lexer.between(seen.start as usize, seen.start as usize + length + 1)
+                    == &text[..=length]
+        };
+        let (inst, is_repeatable) = match slot.filter(is_same) {
+            Some(seen) => (self.repeat(block, seen)?, true),
+            None => self.unrepeated_instruction(block, start + length)?,
+        };
+        // The latest line is the likeliest to be in the cache.
+        if is_repeatable {
+            *slot = Some(Seen { inst, start: start as u32, head: length as u32, end: self.lexer.at as u32 });
+        }
+        Ok(inst)
+    }
+
+    /// Also tells whether `head_end` is where its line ends, or its `::`. A comment may hide a `::`, and a brace of a
+    /// bundle may be left on the line.
+    #[inline(never)]
+    fn unrepeated_instruction(&mut self, block: Block, head_end: usize) -> Result<(Inst, bool)> {
+        let inst = self.instruction(block)?;
+        let has_memory = self.lexer.eat_prefix("::");
+        let is_repeatable = self.lexer.at == head_end && has_memory != self.lexer.at_line_end();
+        if has_memory {
+            self.memory_operands(inst)?;
+        }
+        Ok((inst, is_repeatable))
+    }
+
+    /// Reads a line that has the same head as `seen`.
+    #[inline(always)]
+    fn repeat(&mut self, block: Block, seen: Seen) -> Result<Inst> {
+        let inst = self.scope.function.insert_copy(Position::End(block), seen.inst, self.lexer.at as u32);
+        self.lexer.at += seen.head as usize;
+        if !self.lexer.at_line_end() {
+            let memory = self.lexer.between((seen.start + seen.head) as usize, seen.end as usize);
+            match self.lexer.rest().strip_prefix(memory) {
+                Some(rest @ [b'\n', ..]) => self.lexer.move_to(rest),
+                _ => self.memory_operands(inst)?,
+            }
+        }
+        Ok(inst)
     }
 }

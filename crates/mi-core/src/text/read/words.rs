@@ -8,12 +8,12 @@ use super::scan::position_of_any;
 use super::shapes::Verified;
 use crate::desc::raw::Names;
 use crate::desc::{Opcode, Reg, RegClass, SubReg, Tables};
-use crate::ir::InstFlags;
 use crate::text::spelling::INST_FLAGS;
 
 /// What a word after the results of an instruction stands for.
 #[derive(Clone, Copy)]
 pub enum Word {
+    /// An instruction's flag, by its bit.
     Flag(u8),
     Opcode(Opcode),
 }
@@ -21,6 +21,7 @@ pub enum Word {
 /// By hash: the bytes of the last name, followed by zeros, and its meaning.
 type Recent<K, V, const N: usize> = [(K, Option<V>); N];
 
+/// What one thread remembers from function to function.
 pub struct Words {
     tables: &'static Tables,
     words: Recent<[u64; 2], Word, 256>,
@@ -116,10 +117,4 @@ fn find_word(tables: &Tables, name: &[u8]) -> Option<Word> {
     let flag = || INST_FLAGS.iter().position(|flag| flag.as_bytes() == name && !name.is_empty());
     let opcode = tables.raw.opcode_names.find_bytes(name).map(|number| Word::Opcode(Opcode::new(number)));
     opcode.or_else(|| Some(Word::Flag(flag()? as u8)))
-}
-
-/// The flag of [`Word::Flag`].
-#[inline(always)]
-pub fn flag(bit: u8) -> InstFlags {
-    InstFlags::from_bits_retain(1 << bit)
 }

@@ -414,7 +414,7 @@ impl<'a> Parser<'a, '_> {
     ) -> Result<Vec<T>> {
         let open = self.at;
         self.at += 1;
-        let mut items = Vec::with_capacity(8);
+        let mut items = Vec::with_capacity(6);
         while self.next_column().is_some() {
             if self.peek() == close {
                 self.at += 1;
