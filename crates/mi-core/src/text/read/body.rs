@@ -110,8 +110,10 @@ impl<'a, 's> Parser<'a, 's> {
             }
             let goes_on = open_bundle.is_none();
             let inst = match repeats {
-                Some(repeats) => self.run(goes_on, |parser| parser.instruction_or_repeat(block, repeats))?,
-                None => self.run(goes_on, |parser| parser.instruction_with_memory(block))?,
+                Some(repeats) => {
+                    self.in_a_row(goes_on, |parser| parser.instruction_or_repeat(block, repeats))?
+                }
+                None => self.in_a_row(goes_on, |parser| parser.instruction_with_memory(block))?,
             };
             if open_bundle.is_none() && self.lexer.at_line_end() {
                 continue;
@@ -133,7 +135,11 @@ impl<'a, 's> Parser<'a, 's> {
 
     /// Reads an instruction and, if it `goes_on`, those that follow it as llc lays them out. Gives the last.
     #[inline(never)]
-    fn run(&mut self, goes_on: bool, mut instruction: impl FnMut(&mut Self) -> Result<Inst>) -> Result<Inst> {
+    fn in_a_row(
+        &mut self,
+        goes_on: bool,
+        mut instruction: impl FnMut(&mut Self) -> Result<Inst>,
+    ) -> Result<Inst> {
         loop {
             let inst = instruction(self)?;
             match self.lexer.rest().strip_prefix(b"\n    ") {
