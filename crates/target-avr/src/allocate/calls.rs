@@ -5,14 +5,12 @@
 //! read it. So later passes keep it without knowing of it. A register that no caller relies on stays free.
 
 use hashbrown::HashMap;
-use mi_core::analysis::UnitLiveness;
 use mi_core::ir::{Block, Function, Inst, Operand, RegFlags, RegOperand};
 use mi_core::pass::{Member, Unit};
 
-use crate::frame::{self, with_liveness};
+use crate::frame::{self, Liveness};
 use crate::isa::{
-    Abi, Byte, PRIVATE, Regs, Template, X, Y, Z, byte, is_handler, is_task, pair, register, set_clobbers,
-    symbol_name,
+    Abi, PRIVATE, Regs, Template, X, Y, Z, is_handler, is_task, pair, register, set_clobbers, symbol_name,
 };
 use crate::op;
 
@@ -107,20 +105,17 @@ impl Calls {
                 continue;
             }
             let callees: HashMap<Inst, usize> = self.sites[index].iter().copied().collect();
-            let (abi, liveness) = (Abi::of(function), UnitLiveness::new(function));
+            let (abi, liveness) = (Abi::of(function), Liveness::new(function));
             let mut blocks: Vec<Block> =
                 self.sites[index].iter().map(|&(call, _)| function.block_of(call)).collect();
             blocks.sort_unstable();
             blocks.dedup();
             for block in blocks {
-                for (inst, _, after) in with_liveness(function, &liveness, block) {
+                for (inst, _, after) in liveness.along(function, block) {
                     let Some(&callee) = callees.get(&inst) else { continue };
                     let clobbers = self.clobbers[callee].unwrap_or_default();
-                    let is_live = |&number: &Byte| {
-                        abi.is_handler || after.overlaps(function.tables(), register(number))
-                    };
-                    let kept: Regs =
-                        (abi.caller_saved() - clobbers).bytes().filter(is_live).map(byte).collect();
+                    let kept =
+                        (abi.caller_saved() - clobbers) & if abi.is_handler { Regs::BYTES } else { after };
                     relied[callee] |= kept;
                     set_clobbers(function, &abi, inst, clobbers | (abi.caller_saved() - kept));
                 }

@@ -4,11 +4,12 @@
 
 #![allow(non_upper_case_globals, reason = "opcodes keep the names that LLVM gives them")]
 
-use mi_core::analysis::{LiveUnits, UnitLiveness};
 use mi_core::desc::Reg;
 use mi_core::ir::{Block, Cursor, Function, Inst, InstFlags, Operand, Position, RegOperand};
 
+use super::Liveness;
 use crate::isa::device::{Device, X, Y, Z, halves, port};
+use crate::isa::{Regs, is_call};
 use crate::op::*;
 use crate::reg;
 
@@ -57,23 +58,6 @@ impl Access {
     }
 }
 
-/// The instructions of `block`, each with what is live before and after it.
-pub fn with_liveness(
-    function: &Function,
-    liveness: &UnitLiveness,
-    block: Block,
-) -> Vec<(Inst, LiveUnits, LiveUnits)> {
-    let mut live = liveness.live_out(function, block);
-    let step = |inst: Inst| {
-        let after = live;
-        live.step_backward(function, inst);
-        (inst, live, after)
-    };
-    let mut all: Vec<_> = function.code(block).rev().map(step).collect();
-    all.reverse();
-    all
-}
-
 /// `frame` is the pointer that must always come back, whether it is read or not.
 pub fn reach_displacements(function: &mut Function, frame: Option<Reg>) {
     let subtarget = function.subtarget().clone();
@@ -92,30 +76,23 @@ pub fn reach_displacements(function: &mut Function, frame: Option<Reg>) {
         return;
     }
     // No rewrite here changes what is live between blocks.
-    let liveness = UnitLiveness::new(function);
+    let liveness = Liveness::new(function);
     for pointer in [X, Y, Z] {
         let mut blocks: Vec<Block> =
             far.iter().filter(|&&(_, other)| other == pointer).map(|&(block, _)| block).collect();
         blocks.dedup();
         for block in blocks {
             let mut group = Vec::new();
-            for (inst, before, after) in with_liveness(function, &liveness, block) {
-                let tables = function.tables();
-                match Access::of(function, inst)
-                    .filter(|access| access.pointer == pointer && !tables.overlap(access.data.reg, pointer))
-                {
-                    Some(access) => group.push((access, before, after)),
-                    None if function.reg_operands(inst).any(|(_, operand)| {
-                        operand.reg.is_physical() && tables.overlap(operand.reg, pointer)
-                    }) || function.is_inline_asm(inst)
-                        || function
-                            .operands(inst)
-                            .iter()
-                            .any(|operand| matches!(operand, Operand::RegMask(_))) =>
-                    {
-                        walk(function, device, &std::mem::take(&mut group), frame);
+            for (inst, before, after) in liveness.along(function, block) {
+                match Access::of(function, inst) {
+                    Some(access) if access.pointer == pointer && !overlaps(access.data.reg, pointer) => {
+                        group.push((access, before, after));
                     }
-                    None => {}
+                    _ if !group.is_empty() && may_need(function, inst, pointer) => {
+                        walk(function, device, &group, frame);
+                        group.clear();
+                    }
+                    _ => {}
                 }
             }
             walk(function, device, &group, frame);
@@ -123,13 +100,19 @@ pub fn reach_displacements(function: &mut Function, frame: Option<Reg>) {
     }
 }
 
+fn overlaps(a: Reg, b: Reg) -> bool {
+    Regs::of(a).intersects(Regs::of(b))
+}
+
+/// Whether `inst` may read or write `pointer`.
+fn may_need(function: &Function, inst: Inst, pointer: Reg) -> bool {
+    function.reg_operands(inst).any(|(_, operand)| overlaps(operand.reg, pointer))
+        || function.is_inline_asm(inst)
+        || is_call(function, inst)
+}
+
 /// Serves accesses between which nothing else needs their pointer.
-fn walk(
-    function: &mut Function,
-    device: Device<'_>,
-    group: &[(Access, LiveUnits, LiveUnits)],
-    frame: Option<Reg>,
-) {
+fn walk(function: &mut Function, device: Device<'_>, group: &[(Access, Regs, Regs)], frame: Option<Reg>) {
     let mut at = 0;
     for (index, &(access, before, after)) in group.iter().enumerate() {
         let Access { inst, pointer, offset, .. } = access;
@@ -148,8 +131,7 @@ fn walk(
         if step == 0 && !reaches(1) && coming.clone().next() == Some(at + 1) {
             step = 1;
         }
-        if index + 1 == group.len() && (frame == Some(pointer) || after.overlaps(function.tables(), pointer))
-        {
+        if index + 1 == group.len() && (frame == Some(pointer) || after.intersects(Regs::of(pointer))) {
             add(function, Position::After(inst), pointer, -at, after);
         }
         access.rewrite(function, offset - at, step);
@@ -158,11 +140,10 @@ fn walk(
 }
 
 /// Adds `amount` to `pair`, and changes nothing else that is `live`.
-pub fn add(function: &mut Function, position: Position, pair: Reg, amount: i64, live: LiveUnits) {
-    let (tables, subtarget) = (function.tables(), function.subtarget().clone());
-    let temporary = Device(&subtarget).temporary();
-    let keeps_flags = amount != 0 && live.overlaps(tables, reg::SREG);
-    let keeps_temporary = keeps_flags && live.overlaps(tables, temporary);
+pub fn add(function: &mut Function, position: Position, pair: Reg, amount: i64, live: Regs) {
+    let temporary = Device(function.subtarget()).temporary();
+    let keeps_flags = amount != 0 && live.intersects(Regs::FLAGS);
+    let keeps_temporary = keeps_flags && live.intersects(Regs::of(temporary));
     let mut out = match position {
         Position::Before(inst) | Position::After(inst) => Cursor::at(function, position).located_like(inst),
         _ => Cursor::at(function, position),

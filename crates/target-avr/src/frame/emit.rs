@@ -2,15 +2,15 @@
 
 #![allow(non_upper_case_globals, reason = "opcodes keep the names that LLVM gives them")]
 
-use mi_core::analysis::UnitLiveness;
 use mi_core::desc::Reg;
 use mi_core::ir::{Block, Cursor, Function, Inst, InstFlags, Operand, Position, Properties, RegOperand};
 use mi_core::pass::{Context, Error, Pass};
 
-use super::displacements::{add, add_changing_flags, reach_displacements, with_liveness};
+use super::Liveness;
+use super::displacements::{add, add_changing_flags, reach_displacements};
 use super::layout::Frame;
 use crate::isa::device::{INTERRUPT_BIT, Y, Z, halves, port};
-use crate::isa::{Byte, register};
+use crate::isa::{Byte, Regs, register};
 use crate::op::*;
 use crate::{feature, reg};
 
@@ -40,10 +40,10 @@ fn run(function: &mut Function, context: &mut Context<'_>) -> Result<(), Error> 
 
 /// Gives each block the list of the byte registers and flags that are live into it.
 pub fn list_live_ins(function: &mut Function) {
-    let liveness = UnitLiveness::new(function);
+    let liveness = Liveness::new(function);
     for block in function.blocks().collect::<Vec<_>>() {
-        let (live, tables) = (liveness.live_in(block), function.tables());
-        let regs = (0..32).map(register).chain([reg::SREG]).filter(|&reg| live.overlaps(tables, reg));
+        let live = liveness.live_in(block);
+        let regs = live.bytes().map(register).chain(live.intersects(Regs::FLAGS).then_some(reg::SREG));
         function.block_mut(block).live_ins = regs.map(Into::into).collect();
     }
 }
@@ -60,14 +60,14 @@ impl Frame {
     /// Turns objects into displacements from Y, and takes arguments off the stack.
     fn replace_objects(&self, function: &mut Function) {
         let has_address = function.all_insts().any(|inst| function.opcode(inst) == FRMIDX);
-        let liveness = has_address.then(|| UnitLiveness::new(function));
+        let liveness = has_address.then(|| Liveness::new(function));
         for block in function.blocks().collect::<Vec<Block>>() {
             // Only the sum for an address has to know what is live.
             let mut addresses = Vec::new();
             if let Some(liveness) = &liveness
                 && function.insts(block).any(|inst| function.opcode(inst) == FRMIDX)
             {
-                addresses = with_liveness(function, liveness, block);
+                addresses = liveness.along(function, block);
                 addresses.retain(|&(inst, ..)| function.opcode(inst) == FRMIDX);
             }
             let mut live_before = addresses.into_iter().map(|(_, before, _)| before);

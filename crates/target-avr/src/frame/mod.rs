@@ -10,16 +10,18 @@ mod displacements;
 mod emit;
 mod handlers;
 mod layout;
+mod liveness;
 mod prologue;
 mod saves;
 
 use mi_core::pass::Pass;
 
-pub use self::displacements::{reach_displacements, with_liveness};
+pub use self::displacements::reach_displacements;
 pub use self::emit::{FRAME, list_live_ins};
 pub use self::layout::{
     MOST_BYTES, add_spill_slot, allow_for_return_address, has_frame, owed, return_address, written,
 };
+pub use self::liveness::Liveness;
 pub use self::prologue::{FrameCode, Prologue};
 pub use self::saves::Saves;
 use crate::body::body_pass;

@@ -29,7 +29,8 @@ impl Saves {
                 (item.effects.reads - editor.abi.preserved.only_if(item.asm.is_exit())) | item.effects.writes;
             used |= touched;
             pinned |= touched - item.free_registers();
-            prologue.has_fixed_depth |= item.asm == Asm::Assembly || editor.function.is_position(item.origin);
+            prologue.has_fixed_depth |=
+                matches!(item.asm, Asm::Assembly) || editor.function.is_position(item.origin);
         }
         let saved = (prologue.saved & editor.abi.preserved) - editor.abi.reserved();
         Self { prologue, saved, used: used | pinned, pinned }

@@ -3,7 +3,7 @@
 use mi_core::ir::{Address, AddressBase, Function, Inst, Operand, RegMask};
 
 use super::abi::Abi;
-use super::regs::{Regs, byte, register};
+use super::regs::{Regs, register};
 use crate::tables::TABLES;
 
 /// The name of a symbol, without its sigil and quotes.
@@ -15,7 +15,14 @@ pub fn symbol_name(function: &Function, address: Address) -> Option<&str> {
 /// The byte registers that `inst` keeps by its mask, if it is a call.
 pub fn kept_by(function: &Function, inst: Inst) -> Option<Regs> {
     let Operand::RegMask(mask) = function.operands(inst)[mask_index(function, inst)?] else { return None };
-    Some((0..32).filter(|&number| !function.clobbers(mask, register(number))).map(byte).collect())
+    Some(kept_by_mask(function, mask))
+}
+
+/// The byte registers that `mask` keeps.
+pub fn kept_by_mask(function: &Function, mask: RegMask) -> Regs {
+    let word = |index: usize| u64::from(function.mask_words(mask).get(index).copied().unwrap_or(0));
+    // LLVM numbers them in a row, and all within the first two words.
+    Regs((word(1) << 32 | word(0)) >> register(0).index()) & Regs::BYTES
 }
 
 /// Whether `inst` has a register mask, as calls do.

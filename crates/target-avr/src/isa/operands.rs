@@ -1,15 +1,9 @@
 //! The operands of real instructions: their roles, and how they are read from and written to MIR.
 
-use mi_core::desc::{Opcode, Reg};
+use mi_core::desc::Opcode;
 use mi_core::ir::{Address, Operand, RegOperand};
 
-use super::regs::{Byte, Regs, UPPER, X, pair, register};
-use crate::reg::*;
-
-const PAIRS: [Reg; 16] = [
-    R1R0, R3R2, R5R4, R7R6, R9R8, R11R10, R13R12, R15R14, R17R16, R19R18, R21R20, R23R22, R25R24, R27R26,
-    R29R28, R31R30,
-];
+use super::regs::{Byte, Regs, UPPER, X, pair, pair_register, register};
 
 /// An immediate byte.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -81,7 +75,7 @@ impl Encoding {
         &self.operands[..self.count]
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn and(mut self, operand: impl Into<Operand>) -> Self {
         self.operands[self.count] = operand.into();
         self.count += 1;
@@ -124,7 +118,7 @@ impl Field for u8 {
         if !role.is_register() {
             return out.and(i64::from(self));
         }
-        let reg = if role.is_pair { PAIRS[usize::from(self / 2)] } else { register(self) };
+        let reg = if role.is_pair { pair_register(self & !1) } else { register(self) };
         let out = if role.is_written { out.and(RegOperand::def(reg)) } else { out };
         if role.is_read { out.and(RegOperand::read(reg)) } else { out }
     }

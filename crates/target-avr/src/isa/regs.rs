@@ -48,8 +48,18 @@ pub fn register(byte: Byte) -> Reg {
 }
 
 /// LLVM's register for the pair that starts at `low`.
+#[inline]
 pub fn pair_register(low: Byte) -> Reg {
-    pair(low).register().expect("a pair starts there")
+    /// By low byte.
+    const PAIRS: [Option<Reg>; 32] = {
+        let (mut pairs, mut number) = ([None; 32], reg::R1R0.bits());
+        while (number as usize) < OF_REGISTER.len() {
+            pairs[OF_REGISTER[number as usize].trailing_zeros() as usize] = Some(Reg::from_bits(number));
+            number += 1;
+        }
+        pairs
+    };
+    PAIRS[usize::from(low)].expect("a pair starts there")
 }
 
 /// One register.

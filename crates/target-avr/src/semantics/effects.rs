@@ -11,7 +11,7 @@ use mi_core::target::Subtarget;
 
 use super::execute_encoded;
 use crate::isa::device::port;
-use crate::isa::{Abi, Asm, Byte, Regs, Template, Z, byte, flag, pair, register};
+use crate::isa::{Abi, Asm, Byte, Regs, Template, Z, byte, flag, kept_by_mask, pair};
 use crate::op::*;
 use crate::tables::TABLES;
 use crate::{Avr, reg};
@@ -150,24 +150,29 @@ impl Effects {
     }
 
     /// What the operands and the mask of `inst` say that it reads and writes. This holds for pseudos too.
-    pub fn declared(function: &Function, temporary: Byte, inst: Inst) -> Self {
+    #[inline]
+    pub fn listed(function: &Function, inst: Inst) -> Self {
         let mut effects = Self::default();
         for operand in function.operands(inst) {
             match *operand {
                 Operand::Reg(register) if register.is_def() => effects.writes |= Regs::of(register.reg),
                 Operand::Reg(register) if register.reads() => effects.reads |= Regs::of(register.reg),
                 Operand::RegMask(mask) => {
-                    let clobbered = (0..32).map(register).chain([reg::SREG]);
-                    effects.writes |=
-                        clobbered.filter(|&reg| function.clobbers(mask, reg)).map(Regs::of).collect();
+                    let flags = Regs::of(reg::SREG).only_if(function.clobbers(mask, reg::SREG));
+                    effects.writes |= (Regs::BYTES - kept_by_mask(function, mask)) | flags;
                 }
                 _ => {}
             }
         }
+        effects
+    }
+
+    /// The same, with the flags that the `temporary` register may hold.
+    pub fn declared(function: &Function, temporary: Byte, inst: Inst) -> Self {
         let opcode = function.opcode(inst);
         let is_port = matches!(opcode, INRdA | OUTARr);
         let asm = if is_port { Asm::decode(opcode, function.operands(inst)) } else { Asm::Other };
-        effects.with_saved_flags(temporary, asm)
+        Self::listed(function, inst).with_saved_flags(temporary, asm)
     }
 
     #[inline]
