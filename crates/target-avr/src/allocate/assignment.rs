@@ -42,8 +42,10 @@ const LEAST_GAIN: f32 = 0.2;
 type Bundle<'p> = &'p [Web];
 /// The homes of a bundle.
 type Choice = [u8; 2];
-/// The bundles that have to move for another.
-type Victims<'p> = SmallVec<[Bundle<'p>; MOST_VICTIMS]>;
+/// The bundles that have to move for another, each by its first web.
+type Victims = SmallVec<[u32; MOST_VICTIMS]>;
+/// Taken homes, each after an estimate of its cost. The cheapest is first.
+type Trials = SmallVec<[(f32, Choice, Victims); TRIALS]>;
 
 pub struct Assignment {
     /// By web.
@@ -63,7 +65,9 @@ impl Assignment {
             homes: vec![UNASSIGNED; graph.value_count()],
             occupancy: Occupancy::new(&webs.spans, ranges.length()),
             users: [0; 32],
-            opening: std::array::from_fn(|register| problem.first_use(register as Byte)),
+            opening: std::array::from_fn(
+                |home| if home < 32 { problem.first_use(home as Byte) } else { 0.0 },
+            ),
             taken: vec![0; costs.uses.len()],
             lengths: webs
                 .spans
@@ -170,8 +174,8 @@ struct Search<'p> {
     occupancy: Occupancy,
     /// By register: how many webs live there.
     users: [u32; 32],
-    /// By register: what one more web there costs, which is nothing unless it is the first.
-    opening: [f32; 32],
+    /// By home: what one more web there costs, which is nothing unless it is the first in a register.
+    opening: [f32; 33],
     /// By use of a pair: the pointer registers that webs have during it, from X up.
     taken: Vec<u8>,
     /// By web: at how many positions it is live.
@@ -192,26 +196,31 @@ impl<'p> Search<'p> {
         [bundle[0], bundle[bundle.len() - 1]].map(|web| self.homes[web])
     }
 
+    /// The registers of the webs that `web` is copied from or to, each with what the copy costs in any other.
+    fn copies(&self, web: Web) -> impl Iterator<Item = (Byte, f32)> {
+        let copies = self.costs[web].copies.iter().map(|&(other, cost)| (self.homes[other], cost));
+        copies.filter(|&(home, _)| home < MEMORY)
+    }
+
+    /// `base`, and the copies that `web` needs if it lives at `home`.
+    fn with_copies(&self, web: Web, home: u8, base: f32) -> f32 {
+        let needed = self.copies(web).filter(|&(other, _)| home < MEMORY && other != home);
+        needed.fold(base, |sum, (_, cost)| sum + cost)
+    }
+
     #[inline(always)]
     fn quote(&self, web: Web) -> Quote {
-        let costs = &self.costs[web];
-        let mut quote =
-            Quote { web, lone: [costs.by_home[usize::from(MEMORY)]; 33], crossing: Default::default() };
-        let lone = &mut quote.lone;
-        for (register, opening) in self.opening.iter().enumerate() {
-            lone[register] = costs.by_home[register] + opening;
-        }
-        for &(other, copy) in &costs.copies {
-            let home = usize::from(self.homes[other]);
-            if home < MEMORY.into() {
-                let coalesced = lone[home];
-                for cost in &mut lone[..32] {
-                    *cost += copy;
-                }
-                lone[home] = coalesced;
+        let by_home = &self.costs[web].by_home;
+        let mut lone: [f32; 33] = std::array::from_fn(|home| by_home[home] + self.opening[home]);
+        // This is `with_copies` for all registers at once.
+        for (other, copy) in self.copies(web) {
+            let coalesced = lone[usize::from(other)];
+            for cost in &mut lone[..32] {
+                *cost += copy;
             }
+            lone[usize::from(other)] = coalesced;
         }
-        quote
+        Quote { web, lone, crossing: Default::default() }
     }
 
     /// Calls `work` with the quotes for the webs of `bundle`.
@@ -265,16 +274,40 @@ impl<'p> Search<'p> {
         quote.lone[usize::from(home)] + self.crossing_cost(quote, home)
     }
 
+    /// The same for a bundle without homes, where that one choice is all that is asked about.
+    fn single_cost(&self, bundle: &[Web], choice: Choice) -> f32 {
+        let terms = |half: usize| {
+            let (web, home) = (bundle[half], choice[half]);
+            let base = self.costs[web].by_home[usize::from(home)] + self.opening[usize::from(home)];
+            let crossing = if (X..MEMORY).contains(&home) { self.sample_crossings(web, home) } else { 0.0 };
+            (self.with_copies(web, home, base), crossing)
+        };
+        let (lone, crossing) = terms(0);
+        if bundle.len() == 1 {
+            return lone + crossing;
+        }
+        let (high_lone, high_crossing) = terms(1);
+        self.pair_total(bundle[0], choice, lone + high_lone, [crossing, high_crossing])
+    }
+
     fn pair_cost(&self, [low, high]: [&Quote; 2], choice: Choice) -> f32 {
-        let pair = &self.costs.pairs[self.problem.webs.pair_of[low.web].expect("a pair")];
-        let (low_crossing, high_crossing) =
-            (self.crossing_cost(low, choice[0]), self.crossing_cost(high, choice[1]));
-        let crossing =
-            if is_aligned(choice) { low_crossing.max(high_crossing) } else { low_crossing + high_crossing };
+        let lone = low.lone[usize::from(choice[0])] + high.lone[usize::from(choice[1])];
+        self.pair_total(
+            low.web,
+            choice,
+            lone,
+            [self.crossing_cost(low, choice[0]), self.crossing_cost(high, choice[1])],
+        )
+    }
+
+    /// What the pair of `web` costs at `choice`, given the `lone` cost of its halves and their crossing costs.
+    #[inline]
+    fn pair_total(&self, web: Web, choice: Choice, lone: f32, [low, high]: [f32; 2]) -> f32 {
+        let pair = &self.costs.pairs[self.problem.webs.pair_of[web].expect("a pair")];
+        let crossing = if is_aligned(choice) { low.max(high) } else { low + high };
         let apart = if is_aligned(choice) || choice == [MEMORY; 2] { 0.0 } else { pair.apart + NOISE };
         let uses = (pair.uses.iter())
             .map(|&index| self.costs.uses[index].cost(choice, self.problem.usable, self.taken(index)));
-        let lone = low.lone[usize::from(choice[0])] + high.lone[usize::from(choice[1])];
         lone + crossing + apart + uses.sum::<f32>()
     }
 
@@ -352,13 +385,13 @@ impl<'p> Search<'p> {
     }
 
     /// The bundles that are in the way of `choice`, unless they are too many or too long.
-    fn victims(&self, bundle: &[Web], choice: Choice) -> Option<Victims<'p>> {
+    fn victims(&self, bundle: &[Web], choice: Choice) -> Option<Victims> {
         let mut victims = Victims::new();
         let longest = SHORT_VICTIM.max(VICTIM_RATIO * self.lengths[bundle[0]]);
         for (&web, home) in bundle.iter().zip(choice) {
             self.occupancy.visit_owners(web, home, |owner| {
-                let victim = self.bundle(owner);
-                if victims.iter().all(|known| known[0] != victim[0]) {
+                let victim = self.bundle(owner)[0] as u32;
+                if !victims.contains(&victim) {
                     if victims.len() == MOST_VICTIMS || self.lengths[owner] > longest {
                         return None;
                     }
@@ -373,12 +406,13 @@ impl<'p> Search<'p> {
     /// Finds `bundle` its best homes, for which others may move. Returns whether it got other ones.
     fn improve(&mut self, bundle: &[Web]) -> bool {
         let old = self.unassign(bundle);
-        let (mut long_trials, mut trials) = (self.long_trials, Vec::new());
+        let old_cost = if old[0] == UNASSIGNED { f32::INFINITY } else { self.single_cost(bundle, old) };
+        if old_cost < self.least(bundle) + NOISE {
+            self.assign(bundle, old);
+            return false;
+        }
+        let (mut long_trials, mut trials) = (self.long_trials, Trials::new());
         let (best, cost) = self.with_quotes(bundle, |quotes| {
-            let old_cost = if old[0] == UNASSIGNED { f32::INFINITY } else { self.cost(quotes, old) };
-            if old_cost < self.least(bundle) + NOISE {
-                return (old, old_cost);
-            }
             let (mut best, mut cost) = self.best_free(quotes);
             if old_cost < cost + NOISE {
                 (best, cost) = (old, old_cost);
@@ -399,26 +433,24 @@ impl<'p> Search<'p> {
         self.choice(bundle)[..bundle.len()] != old[..bundle.len()]
     }
 
-    /// The most promising of the taken homes that cost less than `limit`, each after an estimate of its cost.
-    fn evictions(
-        &self,
-        bundle: &[Web],
-        quotes: &[Quote],
-        limit: f32,
-        is_spilled: bool,
-    ) -> Vec<(f32, Choice, Victims<'p>)> {
-        let mut trials: Vec<(f32, Choice, Victims<'p>)> = Vec::new();
+    /// The most promising of the taken homes that cost less than `limit`.
+    fn evictions(&self, bundle: &[Web], quotes: &[Quote], limit: f32, is_spilled: bool) -> Trials {
+        let mut trials = Trials::new();
         let open = [bundle[0], bundle[bundle.len() - 1]].map(|web| self.allowed(web));
         for choice in Self::aligned(quotes, open) {
-            if lone_cost(quotes, choice) >= limit - LEAST_GAIN {
-                continue;
-            }
-            let cost = self.cost(quotes, choice);
-            if cost < limit - LEAST_GAIN
+            // Without a loss to add, no estimate is below the cost.
+            let last = trials.get(TRIALS - 1).filter(|_| !is_spilled).map_or(f32::INFINITY, |trial| trial.0);
+            let bound = last.min(limit - LEAST_GAIN);
+            if lone_cost(quotes, choice) < bound
+                && let cost = self.cost(quotes, choice)
+                && cost < bound
                 && let Some(victims) = self.victims(bundle, choice)
             {
                 // Where no register is free, the victims will not find one either.
-                let spilling = victims.iter().copied().flatten().map(|&web| self.spilling_cost(web));
+                let spilling = victims
+                    .iter()
+                    .flat_map(|&victim| self.bundle(victim as Web))
+                    .map(|&web| self.spilling_cost(web));
                 let loss = if is_spilled { spilling.sum::<f32>() } else { 0.0 };
                 let estimate = cost + loss + NOISE * victims.len() as f32;
                 let rank = trials.partition_point(|trial| trial.0 <= estimate);
@@ -433,26 +465,25 @@ impl<'p> Search<'p> {
 
     /// What `web` would lose by leaving its home for memory, apart from its pair and from pointers.
     fn spilling_cost(&self, web: Web) -> f32 {
-        let (costs, home) = (&self.costs[web], self.homes[web]);
-        let mut cost = costs.by_home[usize::from(home)];
-        for &(other, copy) in &costs.copies {
-            if home < MEMORY && self.homes[other] < MEMORY && self.homes[other] != home {
-                cost += copy;
-            }
-        }
-        costs.by_home[usize::from(MEMORY)] - cost
+        let (by_home, home) = (&self.costs[web].by_home, self.homes[web]);
+        by_home[usize::from(MEMORY)] - self.with_copies(web, home, by_home[usize::from(home)])
     }
 
     /// Puts `bundle` at `choice` and the `victims` elsewhere, if all that costs less than `limit`.
-    fn try_to_evict(&mut self, bundle: &[Web], choice: Choice, victims: &[Bundle<'_>], limit: f32) -> bool {
+    fn try_to_evict(&mut self, bundle: &[Web], choice: Choice, victims: &[u32], limit: f32) -> bool {
+        let mut bundles = [bundle; MOST_VICTIMS];
+        for (slot, &victim) in bundles.iter_mut().zip(victims) {
+            *slot = self.bundle(victim as Web);
+        }
+        let victims = &bundles[..victims.len()];
         let mut total = 0.0;
         let mut olds: SmallVec<[Choice; MOST_VICTIMS]> = SmallVec::new();
         for victim in victims {
             let old = self.unassign(victim);
-            total -= self.with_quotes(victim, |quotes| self.cost(quotes, old));
+            total -= self.single_cost(victim, old);
             olds.push(old);
         }
-        total += self.with_quotes(bundle, |quotes| self.cost(quotes, choice));
+        total += self.single_cost(bundle, choice);
         self.assign(bundle, choice);
         let mut waiting = victims;
         while let [victim, rest @ ..] = waiting

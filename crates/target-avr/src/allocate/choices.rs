@@ -107,21 +107,17 @@ impl LocalAllocator<'_> {
         };
         // An input and the output that is tied to it choose together.
         let tied_to = |input: usize| step.outputs.iter().position(|port| port.tie == Some(input as u8));
-        let inputs = (0..step.inputs.len()).map(|index| (Some(index), tied_to(index)));
-        let outputs = (0..step.outputs.len()).filter(|&index| step.outputs[index].tie.is_none());
-        let mut order: SmallVec<[_; 4]> = SmallVec::new();
-        for input in inputs {
-            order.push(input);
+        let room = |port: &Port| port.regs.count() * u32::from(port.width);
+        let mut order: SmallVec<[(u32, Option<usize>, Option<usize>); 4]> = SmallVec::new();
+        for (index, port) in step.inputs.iter().enumerate() {
+            order.push((room(port), Some(index), tied_to(index)));
         }
-        for output in outputs {
-            order.push((None, Some(output)));
+        for (index, port) in step.outputs.iter().enumerate().filter(|(_, port)| port.tie.is_none()) {
+            order.push((room(port), None, Some(index)));
         }
         // The narrowest go first. Outputs that may share with any input go last.
-        order.sort_by_key(|&(input, output): &(Option<usize>, Option<usize>)| {
-            let port = input.map_or_else(|| &step.outputs[output.unwrap_or(0)], |index| &step.inputs[index]);
-            (port.regs.count() * u32::from(port.width), input.is_none(), output.is_none())
-        });
-        for (input, output) in order {
+        order.sort_by_key(|&(room, input, output)| (room, input.is_none(), output.is_none()));
+        for &(_, input, output) in &order {
             let (source, result) =
                 (input.map(|index| &step.inputs[index]), output.map(|index| &step.outputs[index]));
             let Some(first) = self.choose_one(step, source, result, &claims) else {
@@ -165,63 +161,90 @@ impl LocalAllocator<'_> {
         {
             return Some(holder);
         }
+        if port.is_word() {
+            self.cheapest_registers::<2>(step, source, result, claims)
+        } else {
+            self.cheapest_registers::<1>(step, source, result, claims)
+        }
+    }
+
+    /// The same for ports of `WIDTH` bytes that have a choice.
+    fn cheapest_registers<const WIDTH: usize>(
+        &self,
+        step: &Step,
+        source: Option<&Port>,
+        result: Option<&Port>,
+        claims: &Claims,
+    ) -> Option<Byte> {
+        let port = source.or(result)?;
         let is_early = result.is_some_and(|port| port.is_early)
             || matches!(step.op, Op::Load(_)) && self.moves_pointer(step);
         let open = self.problem.usable
             - step.clobbers.only_if(step.op == Op::Kept)
             - claims.read.only_if(source.is_some() || is_early)
             - claims.written.only_if(result.is_some());
+        let firsts = port.regs & open & if WIDTH == 2 { Regs(open.0 >> 1) } else { open };
 
-        let landing = result.unwrap_or(port).values();
-        let preferences: SmallVec<[Preference; 2]> =
-            landing.iter().map(|&value| self.preference(value)).collect();
-        let walks = port.is_word() && step.displacement().is_some_and(|offset| offset > 0);
+        let landing = result.unwrap_or(port);
+        let preferences: [Preference; WIDTH] =
+            std::array::from_fn(|half| self.preference(landing.values[half]));
+        let walks = WIDTH == 2 && step.displacement().is_some_and(|offset| offset > 0);
         let share = if result.is_some() { 1.0 } else { INPUT_SHARE };
-        let discount = if port.is_word() { WORD_DISCOUNT } else { 1.0 };
-        // Without what it overwrites, this is a lower bound that is quick to find.
-        let cost = |first: Byte, with_losses: bool| {
-            let mut cost = 0.0;
-            for (half, (register, preference)) in (first..).zip(&preferences).enumerate() {
-                let brought = source
-                    .map(|port| port.values()[half])
-                    .filter(|&value| claims.after.at(register) != Some(value));
-                if let Some(value) = brought {
-                    cost += self.bringing_cost(value, register);
-                }
-                if with_losses && (result.is_some() || brought.is_some()) {
-                    cost += self.overwriting_cost(step, claims, register, brought.is_some());
-                }
-                cost += preference.cost_at(register) * share;
+        let discount = if WIDTH == 2 { WORD_DISCOUNT } else { 1.0 };
+        // The cost at `first`, unless that is sure to be no better than `best`.
+        let cost = |first: Byte, best: (f32, Byte)| {
+            let registers: [Byte; WIDTH] = std::array::from_fn(|half| first + half as Byte);
+            let bringing: [Option<f32>; WIDTH] = std::array::from_fn(|half| {
+                let (value, register) = (source?.values[half], registers[half]);
+                (claims.after.at(register) != Some(value)).then(|| self.bringing_cost(value, register))
+            });
+            let placing: [f32; WIDTH] =
+                std::array::from_fn(|half| preferences[half].cost_at(registers[half]) * share);
+            let total = |losses: [f32; WIDTH]| {
+                let add = |sum: f32, half: usize| {
+                    sum + bringing[half].unwrap_or(0.0) + losses[half] + placing[half]
+                };
+                (0..WIDTH).fold(0.0, add) / discount
+            };
+            // Without what it overwrites, this is a lower bound that is quick to find.
+            if (total([0.0; WIDTH]), first) >= best {
+                return None;
             }
-            let walking = if with_losses && walks && first == X { self.walking_cost(port) } else { 0.0 };
-            walking + cost / discount
+            let losses = std::array::from_fn(|half| {
+                let is_brought = bringing[half].is_some();
+                if result.is_some() || is_brought {
+                    self.overwriting_cost(step, claims, registers[half], is_brought)
+                } else {
+                    0.0
+                }
+            });
+            let walking = if walks && first == X { self.walking_cost(port) } else { 0.0 };
+            Some((walking + total(losses), first)).filter(|&choice| choice < best)
         };
-        let is_open = |first: Byte| port.regs.has(first) && open.contains(port.span(first));
         // Every other choice costs at least this.
         let away = AWAY * share / discount;
-        if let Some(home) = preferences[0].home.filter(|&home| is_open(home))
-            && cost(home, true) < away
+        if let Some(home) = preferences[0].home.filter(|&home| firsts.has(home))
+            && cost(home, (away, 0)).is_some()
         {
             return Some(home);
         }
         // Where the input is already, it is likely to be cheapest, and then few others need a close look.
         let held = source.map_or(Regs::NONE, |port| claims.after.holders(port.value()));
-        let mut best: Option<(f32, Byte)> = None;
         // Any other register has to be brought a byte of the input.
         let is_brought = source.is_some_and(|port| port.value() != Value::UNDEFINED);
         let bringing = if is_brought { 1.0 / discount } else { 0.0 };
-        for (regs, least) in [(held & open, 0.0), (open - held, bringing)] {
-            for first in (regs & port.regs).bytes() {
-                if best.is_some_and(|best| best < (least, first)) {
+        // After those, the registers that are nobody's home are the likeliest to be free.
+        let promised = preferences[0].promised;
+        let mut best = (f32::INFINITY, Byte::MAX);
+        for (regs, least) in [(held, 0.0), (!held - promised, bringing), (promised - held, bringing)] {
+            for first in (regs & firsts).bytes() {
+                if best < (least, first) {
                     break;
                 }
-                if is_open(first) && best.is_none_or(|best| (cost(first, false), first) < best) {
-                    let choice = (cost(first, true), first);
-                    best = best.filter(|&best| best < choice).or(Some(choice));
-                }
+                best = cost(first, best).unwrap_or(best);
             }
         }
-        best.map(|(_, first)| first)
+        firsts.first().and(Some(best.1))
     }
 
     /// A register in which `step` can read the byte of `port` as things are.

@@ -324,9 +324,10 @@ impl Collector<'_> {
     fn note_obstacle(&mut self, step: &Step, position: u32, cost: f32) {
         let overwritten =
             (step.clobbers | step.outputs.iter().map(Port::fixed_span).collect()) - Regs::PRODUCT;
-        let arguments = step.inputs.iter().filter(|port| !port.is_word() && port.fixed().is_some());
-        let inputs: SmallVec<_> =
-            arguments.map(|port| (self.problem.webs.get(port.value()), port.regs)).collect();
+        let mut inputs = SmallVec::new();
+        for port in step.inputs.iter().filter(|port| !port.is_word() && port.fixed().is_some()) {
+            inputs.push((self.problem.webs.get(port.value()), port.regs));
+        }
         if !overwritten.is_empty() || !inputs.is_empty() {
             self.obstacles.push(Obstacle { position, overwritten, inputs, cost });
         }

@@ -32,7 +32,9 @@ pub fn emit(function: &mut Function, graph: &Graph, code: Code, slots: &HashMap<
     let old: Vec<Inst> = function.all_insts().collect();
     let lines: usize = code.nodes.iter().map(Vec::len).sum();
     function.reserve(lines, USUAL_OPERANDS * lines);
-    let mut writer = Writer { function, graph, steps: &code.steps, slots, is_kept };
+    let [reload, spill] = [(MemFlags::LOAD, "(load (s8))"), (MemFlags::STORE, "(store (s8))")]
+        .map(|(flags, text)| MemOperand::new(flags, function.intern(text, 0)));
+    let mut writer = Writer { function, graph, steps: &code.steps, slots, is_kept, reload, spill };
     for (node, lines) in graph.nodes.iter().zip(code.nodes) {
         let position =
             node.branches.first().map_or(Position::End(node.block), |&branch| Position::Before(branch));
@@ -54,6 +56,9 @@ struct Writer<'f> {
     slots: &'f HashMap<Web, StackSlot>,
     /// By old instruction.
     is_kept: Vec<bool>,
+    /// What describes the accesses to slots, which would otherwise count as volatile.
+    reload: MemOperand,
+    spill: MemOperand,
 }
 
 fn def(number: Byte) -> Operand {
@@ -116,7 +121,7 @@ impl Writer<'_> {
             };
             let mut cursor = Cursor::at(self.function, position);
             cursor = if let Some(origin) = origin { cursor.located_like(origin) } else { cursor };
-            let inst = cursor.build(opcode).operands(operands).finish();
+            let inst = cursor.build(opcode).operands(operands.iter().copied()).finish();
             // Operands know SREG only as a whole, so a step that lets some flags through must read it.
             if let Line::Step(index) = line
                 && let step = &steps[index]
@@ -132,19 +137,11 @@ impl Writer<'_> {
                 {
                     self.function.share_memory(inst, origin);
                 }
-                Line::Move(_, Storage::Slot(_)) => self.describe_access(inst, MemFlags::LOAD, "(load (s8))"),
-                Line::Move(Storage::Slot(_), _) => {
-                    self.describe_access(inst, MemFlags::STORE, "(store (s8))")
-                }
+                Line::Move(_, Storage::Slot(_)) => self.function.set_memory(inst, &[self.reload]),
+                Line::Move(Storage::Slot(_), _) => self.function.set_memory(inst, &[self.spill]),
                 _ => {}
             }
         }
-    }
-
-    /// Without a description, an access counts as volatile.
-    fn describe_access(&mut self, inst: Inst, flags: MemFlags, text: &str) {
-        let payload = self.function.intern(text, 0);
-        self.function.set_memory(inst, &[MemOperand::new(flags, payload)]);
     }
 
     fn keep(&mut self, position: Position, step: &Step) {
@@ -193,10 +190,19 @@ impl Writer<'_> {
     }
 
     fn step(&self, step: &Step) -> (Opcode, Operands) {
-        let inputs: Operands = step.inputs.iter().map(|port| reading(port).into()).collect();
-        let outputs: Operands =
-            step.outputs.iter().map(|port| RegOperand::def(reading(port).reg).into()).collect();
-        let all = |more: &[Operand]| outputs.iter().chain(&inputs).chain(more).copied().collect::<Operands>();
+        let mut ports = Operands::new();
+        for port in &step.outputs {
+            ports.push(RegOperand::def(reading(port).reg).into());
+        }
+        for port in &step.inputs {
+            ports.push(reading(port).into());
+        }
+        let (outputs, inputs) = ports.split_at(step.outputs.len());
+        let all = |more: &[Operand]| {
+            let mut operands = Operands::from_slice(&ports);
+            operands.extend_from_slice(more);
+            operands
+        };
         let constant = |value: Value| self.graph.constant(value).expect("a constant");
         let stack_pointer = RegOperand::read(reg::SP);
         // The form with a constant does not need the zero register, and may become `sbiw`.
@@ -218,13 +224,13 @@ impl Writer<'_> {
                 (SBCRdRr, all(&[any, any]))
             }
             Op::Sign => (ASRBNRd, all(&[7.into()])),
-            Op::Multiply(opcode) => (opcode, inputs),
+            Op::Multiply(opcode) => (opcode, Operands::from_slice(inputs)),
             Op::StoreBit(bit) => (BST, all(&[i64::from(bit).into()])),
             Op::LoadBit(bit) => (BLD, all(&[i64::from(bit).into()])),
-            Op::Load(addressing) => self.load(addressing, &outputs, inputs.first().copied()),
-            Op::Store(addressing) => self.store(addressing, &inputs, outputs.first().copied()),
+            Op::Load(addressing) => self.load(addressing, outputs, inputs.first().copied()),
+            Op::Store(addressing) => self.store(addressing, inputs, outputs.first().copied()),
             Op::Address(slot, offset) => (FRMIDX, all(&[Operand::Stack(slot), offset.into()])),
-            Op::Push => (PUSHRr, inputs),
+            Op::Push => (PUSHRr, all(&[])),
             Op::Release(count) => (ADJCALLSTACKUP, smallvec![count.into(), 0.into()]),
             Op::ReadStack => (SPREAD, all(&[stack_pointer.into()])),
             Op::WriteStack => (SPWRITE, smallvec![stack_pointer.with(RegFlags::DEF).into(), inputs[0]]),

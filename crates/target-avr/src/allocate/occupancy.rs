@@ -2,11 +2,11 @@
 //!
 //! Positions are taken in chunks of 64, each a bit of one word, so a web moves in a 64th of its length.
 
-use std::ops::Range;
+use std::ops::{Range, RangeInclusive};
 
 use super::live_ranges::Spans;
 use super::webs::Web;
-use crate::isa::{Byte, Regs};
+use crate::isa::{Byte, Regs, byte};
 
 /// Ends a list of pieces.
 const END: u32 = u32::MAX;
@@ -27,6 +27,8 @@ struct Chunk {
     busy: [u64; 32],
     /// By register: the first of the pieces that have it.
     first: [u32; 32],
+    /// The registers that a web has at any of the positions.
+    used: Regs,
 }
 
 pub struct Occupancy {
@@ -37,25 +39,35 @@ pub struct Occupancy {
     chunks: Vec<Chunk>,
 }
 
+/// Each chunk that `span` lies in, with its positions there.
+pub fn in_chunks(span: &RangeInclusive<u32>) -> impl Iterator<Item = (u32, u64)> + use<> {
+    let (start, end) = (*span.start(), *span.end());
+    (start / 64..end / 64 + 1).map(move |chunk| {
+        (
+            chunk,
+            u64::MAX << start.saturating_sub(64 * chunk) & u64::MAX >> (64 * chunk + 63).saturating_sub(end),
+        )
+    })
+}
+
 impl Occupancy {
     /// All registers are free at each of `length` positions. `spans` says where each web is live.
     pub fn new(spans: &[Spans], length: usize) -> Self {
         let (mut pieces, mut starts) = (Vec::<Piece>::with_capacity(spans.len()), vec![0]);
         for (web, spans) in (0..).zip(spans) {
-            for span in spans {
-                let (start, end) = (*span.start(), *span.end());
-                for chunk in start / 64..end / 64 + 1 {
-                    let positions = u64::MAX << start.saturating_sub(64 * chunk)
-                        & u64::MAX >> (64 * chunk + 63).saturating_sub(end);
-                    match pieces.last_mut() {
-                        Some(last) if (last.web, last.chunk) == (web, chunk) => last.positions |= positions,
-                        _ => pieces.push(Piece { positions, chunk, web, next: END }),
-                    }
+            for (chunk, positions) in spans.iter().flat_map(in_chunks) {
+                match pieces.last_mut() {
+                    Some(last) if (last.web, last.chunk) == (web, chunk) => last.positions |= positions,
+                    _ => pieces.push(Piece { positions, chunk, web, next: END }),
                 }
             }
             starts.push(pieces.len() as u32);
         }
-        Self { pieces, starts, chunks: vec![Chunk { busy: [0; 32], first: [END; 32] }; length.div_ceil(64)] }
+        Self {
+            pieces,
+            starts,
+            chunks: vec![Chunk { busy: [0; 32], first: [END; 32], used: Regs::NONE }; length.div_ceil(64)],
+        }
     }
 
     fn pieces_of(&self, web: Web) -> Range<usize> {
@@ -64,22 +76,24 @@ impl Occupancy {
 
     /// Gives `web` a register that is free wherever it is live.
     pub fn take(&mut self, web: Web, register: Byte) {
-        let register = usize::from(register);
+        let (used, register) = (byte(register), usize::from(register));
         for index in self.pieces_of(web) {
             let piece = &mut self.pieces[index];
             let chunk = &mut self.chunks[piece.chunk as usize];
             chunk.busy[register] |= piece.positions;
+            chunk.used |= used;
             piece.next = std::mem::replace(&mut chunk.first[register], index as u32);
         }
     }
 
     /// Frees the register that `web` has.
     pub fn release(&mut self, web: Web, register: Byte) {
-        let register = usize::from(register);
+        let (used, register) = (byte(register), usize::from(register));
         for index in self.pieces_of(web) {
             let Piece { positions, chunk, next, .. } = self.pieces[index];
             let chunk = &mut self.chunks[chunk as usize];
             chunk.busy[register] &= !positions;
+            chunk.used -= used.only_if(chunk.busy[register] == 0);
             let mut link = &mut chunk.first[register];
             while *link as usize != index {
                 let earlier = *link as usize;
@@ -91,21 +105,21 @@ impl Occupancy {
 
     /// Those of `regs` that are free wherever `web` is live.
     pub fn free(&self, web: Web, mut regs: Regs) -> Regs {
-        /// So many pieces are looked at before the search can stop.
-        const STRIDE: usize = 16;
-        for pieces in self.pieces[self.pieces_of(web)].chunks(STRIDE) {
-            let mut shared = [0; 32];
-            for piece in pieces {
-                for (shared, busy) in shared.iter_mut().zip(&self.chunks[piece.chunk as usize].busy) {
-                    *shared |= busy & piece.positions;
-                }
-            }
-            regs -= Regs::bytes_where(|register| shared[register] != 0);
-            if regs.is_empty() {
-                break;
+        let pieces = &self.pieces[self.pieces_of(web)];
+        // Most of a long web fills its chunks, and those often leave no register.
+        for piece in pieces.iter().filter(|piece| piece.positions == u64::MAX) {
+            regs -= self.chunks[piece.chunk as usize].used;
+        }
+        if regs.is_empty() {
+            return regs;
+        }
+        let mut shared = [0; 32];
+        for piece in pieces.iter().filter(|piece| piece.positions != u64::MAX) {
+            for (shared, busy) in shared.iter_mut().zip(&self.chunks[piece.chunk as usize].busy) {
+                *shared |= busy & piece.positions;
             }
         }
-        regs
+        regs - Regs::bytes_where(|register| shared[register] != 0)
     }
 
     /// Shows `visit` the webs that have `register` where `web` is live, in the order of their positions, until it

@@ -1,35 +1,13 @@
 //! Gives the spilled webs their stack slots. Those that are never live at once share one.
 
-use std::collections::BTreeMap;
-
 use hashbrown::HashMap;
 use mi_core::ir::{Function, StackSlot};
 
 use super::live_ranges::{LiveRanges, Spans};
+use super::occupancy::in_chunks;
 use super::webs::{Web, Webs};
 use crate::bytes::Graph;
 use crate::frame::add_spill_slot;
-
-/// The positions at which a slot is in use: the last of each span, by its first.
-#[derive(Default)]
-struct Occupancy(BTreeMap<u32, u32>);
-
-impl Occupancy {
-    fn is_free(&self, spans: &Spans) -> bool {
-        spans
-            .iter()
-            .all(|span| self.0.range(..=*span.end()).next_back().is_none_or(|(_, last)| last < span.start()))
-    }
-
-    fn take(&mut self, spans: &Spans) {
-        for span in spans {
-            // The position of an edge may lie within one of the same web's spans.
-            if self.0.range(..=*span.start()).next_back().is_none_or(|(_, last)| last < span.start()) {
-                self.0.insert(*span.start(), *span.end());
-            }
-        }
-    }
-}
 
 /// Adds the slots for the `spilled` webs to `function`.
 pub fn assign(
@@ -50,14 +28,22 @@ pub fn assign(
     }
     // After `longjmp`, a slot must still hold what it held at `setjmp`.
     let may_share = !function.exposes_returns_twice();
-    let (mut slots, mut assigned) = (Vec::<(StackSlot, Occupancy)>::new(), HashMap::new());
+    // Each slot, with a bit for each position at which it is in use.
+    let (mut slots, mut assigned) =
+        (Vec::<(StackSlot, Vec<u64>)>::new(), HashMap::with_capacity(spilled.len()));
+    let mut pieces: Vec<(u32, u64)> = Vec::new();
     for web in spilled {
-        let free = slots.iter().position(|(_, occupancy)| may_share && occupancy.is_free(&needs[&web]));
-        let (slot, occupancy) = match free {
+        pieces.clear();
+        pieces.extend(needs[&web].iter().flat_map(in_chunks));
+        let is_free =
+            |busy: &[u64]| pieces.iter().all(|&(chunk, positions)| busy[chunk as usize] & positions == 0);
+        let (slot, busy) = match slots.iter().position(|(_, busy)| may_share && is_free(busy)) {
             Some(index) => &mut slots[index],
-            None => slots.push_mut((add_spill_slot(function), Occupancy::default())),
+            None => slots.push_mut((add_spill_slot(function), vec![0; ranges.length().div_ceil(64)])),
         };
-        occupancy.take(&needs[&web]);
+        for &(chunk, positions) in &pieces {
+            busy[chunk as usize] |= positions;
+        }
         assigned.insert(web, *slot);
     }
     assigned
