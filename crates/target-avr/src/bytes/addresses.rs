@@ -40,7 +40,8 @@ pub fn repeat(graph: &mut Graph, function: &Function) {
         return;
     }
     for index in 0..graph.nodes.len() {
-        let mut node = Repeater { makers: &makers, copies: HashMap::new(), steps: Vec::new(), gap: None };
+        let steps = Vec::with_capacity(graph.nodes[index].steps.len() * 9 / 8);
+        let mut node = Repeater { makers: &makers, copies: HashMap::new(), steps, gap: None };
         for mut step in std::mem::take(&mut graph.nodes[index].steps) {
             if live_before(&step, function).is_empty() && step.op != Op::Entry {
                 node.gap = Some(node.steps.len());

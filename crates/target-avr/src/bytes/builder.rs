@@ -3,7 +3,7 @@
 use mi_core::desc::Opcode;
 use mi_core::ir::Inst;
 
-use super::graph::{Addressing, Graph, Op, Port, Step, Value, Word};
+use super::graph::{Addressing, Graph, Op, Port, Ports, Step, Value, Word};
 use crate::isa::{Regs, Z, byte};
 use crate::op;
 
@@ -30,7 +30,8 @@ impl Builder<'_> {
 
     /// Adds a step that clobbers nothing, and after which any flag may be live.
     pub fn step(&mut self, op: Op, inputs: &[Port], outputs: &[Port]) -> &mut Step {
-        let (inputs, outputs, origin, order) = (inputs.into(), outputs.into(), self.origin, self.order);
+        let (inputs, outputs) = (Ports::from_slice(inputs), Ports::from_slice(outputs));
+        let Self { origin, order, .. } = *self;
         self.steps.push_mut(Step {
             op,
             inputs,
@@ -108,24 +109,20 @@ impl Builder<'_> {
         self.step(Op::Store(addressing), &inputs, &outputs);
     }
 
-    fn pointer_ports(
-        &mut self,
-        addressing: Addressing,
-        pointer: Option<&mut Word>,
-    ) -> (Vec<Port>, Vec<Port>) {
-        let Some(pointer) = pointer else { return (Vec::new(), Vec::new()) };
+    fn pointer_ports(&mut self, addressing: Addressing, pointer: Option<&mut Word>) -> (Ports, Ports) {
+        let Some(pointer) = pointer else { return (Ports::new(), Ports::new()) };
         let regs = if matches!(addressing, Addressing::Flash | Addressing::FlashAscending) {
             byte(Z)
         } else {
             Regs::POINTERS
         };
-        let (input, mut outputs) = (Port::new(pointer, regs), Vec::new());
+        let (input, mut outputs) = (Port::new(pointer, regs), Ports::new());
         if addressing.steps_pointer() {
             *pointer = self.fresh_word();
             self.graph.words.push(*pointer);
             outputs.push(Port::new(pointer, Regs::EVEN).tied(0));
         }
-        (vec![input], outputs)
+        (Ports::from_slice(&[input]), outputs)
     }
 }
 

@@ -45,11 +45,12 @@ pub fn remove(graph: &mut Graph, function: &Function) -> bool {
     for node in &mut graph.nodes {
         let count = node.steps.len();
         node.phis.retain(|phi| marks.is_needed[phi.result.index()]);
-        node.steps.retain(|step| marks.keeps(step, function));
-        has_removed |= node.steps.len() < count;
-        for step in &mut node.steps {
+        node.steps.retain_mut(|step| {
+            let is_kept = marks.keeps(step, function);
             drop_results(step, &marks.is_needed);
-        }
+            is_kept
+        });
+        has_removed |= node.steps.len() < count;
     }
     has_removed
 }
@@ -60,6 +61,7 @@ struct Marks {
 }
 
 impl Marks {
+    #[inline(always)]
     fn keeps(&self, step: &Step, function: &Function) -> bool {
         let has_effect = match step.op {
             Op::Load(Addressing::Frame(..)) if function.memory(step.origin).is_empty() => false,

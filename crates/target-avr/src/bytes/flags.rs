@@ -5,8 +5,8 @@ use mi_core::ir::{Function, Inst};
 use super::graph::{Addressing, Op, Step};
 use crate::isa::device::port;
 use crate::isa::{Asm, Regs, flag};
-use crate::semantics::flag_effects;
-use crate::{op, reg};
+use crate::op;
+use crate::semantics::{Effects, flag_effects};
 
 pub const CARRY: Regs = Regs::flag(flag::C);
 pub const ZERO: Regs = Regs::flag(flag::Z);
@@ -26,6 +26,7 @@ pub fn tested_by(function: &Function, branch: Inst) -> Regs {
 }
 
 /// The flags that `step` reads, and those that it writes.
+#[inline(always)]
 fn effects(step: &Step, function: &Function) -> (Regs, Regs) {
     match step.op {
         Op::Binary(opcode) | Op::Compare(opcode) | Op::Unary(opcode) | Op::Multiply(opcode) => {
@@ -38,13 +39,15 @@ fn effects(step: &Step, function: &Function) -> (Regs, Regs) {
         Op::LoadBit(_) => flag_effects(op::BLD),
         Op::Sign | Op::Address(..) | Op::Release(_) => (Regs::NONE, ARITHMETIC),
         Op::Load(Addressing::Io(port::SREG)) => (ARITHMETIC, Regs::NONE),
-        Op::Kept => {
-            let inst = step.origin;
-            let writes = function.writes_reg(inst, reg::SREG) && function.opcode(inst) != op::BCLRs;
-            (ARITHMETIC.only_if(function.reads_reg(inst, reg::SREG)), ARITHMETIC.only_if(writes))
-        }
+        Op::Kept => listed_effects(function, step.origin),
         _ => (Regs::NONE, Regs::NONE),
     }
+}
+
+/// The same for an instruction that is kept, by its operands.
+fn listed_effects(function: &Function, inst: Inst) -> (Regs, Regs) {
+    let Effects { reads, writes, .. } = Effects::listed(function, inst);
+    (reads & ARITHMETIC, (writes & ARITHMETIC).only_if(function.opcode(inst) != op::BCLRs))
 }
 
 /// The flags that `step` changes.
@@ -53,6 +56,7 @@ pub fn written(step: &Step, function: &Function) -> Regs {
 }
 
 /// The flags that are live before `step`.
+#[inline]
 pub fn live_before(step: &Step, function: &Function) -> Regs {
     let (mut reads, writes) = effects(step, function);
     // `sbc` and `cpc` read Z only to work out the next Z.

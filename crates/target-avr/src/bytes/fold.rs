@@ -57,7 +57,8 @@ pub fn fold(graph: &mut Graph, function: &mut Function) -> bool {
         node.steps.retain(|step| !compares_itself(step) || step.live_flags.intersects(NEGATIVE | SIGN));
         folder.has_changed |= node.steps.len() < count;
     }
-    graph.rename(|value| folder.resolve(value));
+    // A step comes after the makers of its inputs, so it has seen their aliases.
+    graph.rename_outside_steps(|value| folder.resolve(value));
     folder.has_changed
 }
 
@@ -162,7 +163,10 @@ impl Folder {
         {
             step.inputs.fill(Port::byte(Value::ZERO));
         }
-        if step.commutes() && step.input(0).number().is_some() {
+        // Of two constants zero goes last, as it has a register.
+        if step.commutes()
+            && step.input(0).number().is_some_and(|number| number == 0 || step.input(1).number().is_none())
+        {
             step.inputs.swap(0, 1);
         }
         let (a, b, no_carry) = (step.input(0), step.input(1), self.flag(flag::C) == Some(false));
@@ -221,8 +225,11 @@ impl Folder {
         match step.op {
             Op::Binary(opcode) => {
                 run(opcode, &[result, a, b]);
-                same = unchanged_input(Asm::decode(opcode, &[result, a, b]), bits, carry)
-                    .map(|index| inputs[index]);
+                // Of two bytes of which nothing is known, neither leaves the other as it is.
+                if inputs[0] == inputs[1] || bits != [Bits::unknown(8); 2] {
+                    same = unchanged_input(Asm::decode(opcode, &[result, a, b]), bits, carry)
+                        .map(|index| inputs[index]);
+                }
             }
             Op::Compare(opcode) => run(opcode, &[a, b]),
             Op::Unary(opcode) => run(opcode, &[result, a]),

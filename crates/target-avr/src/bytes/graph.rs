@@ -188,12 +188,15 @@ impl Port {
     }
 }
 
+/// The inputs or the outputs of a step.
+pub type Ports = SmallVec<[Port; 2]>;
+
 /// One operation.
-#[derive(Clone, Debug)]
+#[derive(Debug)]
 pub struct Step {
     pub op: Op,
-    pub inputs: SmallVec<[Port; 2]>,
-    pub outputs: SmallVec<[Port; 2]>,
+    pub inputs: Ports,
+    pub outputs: Ports,
     /// What it overwrites besides its outputs.
     pub clobbers: Regs,
     /// The instruction that it came from, which has its debug location and memory operands.
@@ -202,6 +205,14 @@ pub struct Step {
     pub order: u32,
     /// The flags that are read later. The removal of dead code fills it in.
     pub live_flags: Regs,
+}
+
+impl Clone for Step {
+    /// A derived one would add the ports one by one.
+    #[inline]
+    fn clone(&self) -> Self {
+        Self { inputs: Ports::from_slice(&self.inputs), outputs: Ports::from_slice(&self.outputs), ..*self }
+    }
 }
 
 impl Step {
@@ -364,10 +375,17 @@ impl Graph {
 
     /// Replaces each value that is read by what `new` gives for it.
     pub fn rename(&mut self, mut new: impl FnMut(Value) -> Value) {
+        let steps = self.nodes.iter_mut().flat_map(|node| &mut node.steps);
+        for value in steps.flat_map(|step| &mut step.inputs).flat_map(Port::values_mut) {
+            *value = new(*value);
+        }
+        self.rename_outside_steps(new);
+    }
+
+    /// The same for what phis, debug values and [words](Self::words) name.
+    pub fn rename_outside_steps(&mut self, mut new: impl FnMut(Value) -> Value) {
         for node in &mut self.nodes {
-            let inputs = node.steps.iter_mut().flat_map(|step| &mut step.inputs);
-            let ports =
-                inputs.chain(node.debug_values.iter_mut().flat_map(|debug_value| &mut debug_value.ports));
+            let ports = node.debug_values.iter_mut().flat_map(|debug_value| &mut debug_value.ports);
             let merged = node.phis.iter_mut().flat_map(|phi| &mut phi.inputs);
             for value in ports.flat_map(Port::values_mut).chain(merged) {
                 *value = new(*value);

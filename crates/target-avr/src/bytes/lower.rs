@@ -4,12 +4,12 @@
 
 use hashbrown::HashMap;
 use mi_core::desc::{Opcode, Reg};
-use mi_core::ir::{Function, Operand, Payload, RegOperand, StackSlot, inline_asm};
+use mi_core::ir::{Function, Inst, Operand, Payload, RegOperand, StackSlot, inline_asm};
 use mi_core::pass::Error;
 use smallvec::{SmallVec, smallvec};
 
 use super::builder::Builder;
-use super::graph::{Addressing, DebugValue, Graph, Op, Port, Value, Word};
+use super::graph::{Addressing, DebugValue, Graph, Op, Port, Ports, Value, Word};
 use super::nodes;
 use super::variables::{Variable, Variables};
 use crate::isa::chip::Chip;
@@ -88,12 +88,17 @@ impl Lowering<'_, '_> {
 
     fn read(&mut self, operand: RegOperand) -> Bytes {
         let variables = self.variables_of(operand);
-        let read = |variable: Variable| match variable {
-            _ if operand.is_undef() => Value::UNDEFINED,
-            Variable::Physical(number) if number == self.abi.zero => self.high_product.unwrap_or(Value::ZERO),
-            _ => self.variables.read(self.out.graph, self.node, variable),
-        };
-        variables.into_iter().map(read).collect()
+        let mut values = Bytes::new();
+        for &variable in &variables {
+            values.push(match variable {
+                _ if operand.is_undef() => Value::UNDEFINED,
+                Variable::Physical(number) if number == self.abi.zero => {
+                    self.high_product.unwrap_or(Value::ZERO)
+                }
+                _ => self.variables.read(self.out.graph, self.node, variable),
+            });
+        }
+        values
     }
 
     fn write(&mut self, operand: RegOperand, values: &[Value]) {
@@ -149,9 +154,10 @@ impl Lowering<'_, '_> {
 
     fn lower_node(&mut self, node: usize) -> Result<(), Error> {
         self.node = node;
-        for (order, inst) in
-            (0..).zip(self.function.insts(self.out.graph.nodes[node].block).collect::<Vec<_>>())
-        {
+        let insts: Vec<Inst> = self.function.insts(self.out.graph.nodes[node].block).collect();
+        // Copies make no step, and most of the others make two.
+        self.out.steps.reserve(insts.len() + insts.len() / 4);
+        for (order, inst) in (0..).zip(insts) {
             (self.out.origin, self.out.order) = (inst, order);
             if self.function.is_debug(inst) {
                 self.debug_value();
@@ -469,14 +475,14 @@ impl Lowering<'_, '_> {
             clobbers = self.abi.allocatable - kept;
         }
         let operands: Vec<(usize, RegOperand)> = self.function.reg_operands(inst).collect();
-        let (mut inputs, mut outputs) = (Vec::<Port>::new(), Vec::new());
+        let (mut inputs, mut outputs) = (Vec::<Port>::with_capacity(2 * operands.len()), Ports::new());
         // By operand: its first port among the inputs.
-        let mut sources = HashMap::new();
+        let mut sources = vec![None; self.function.operands(inst).len()];
         for &(index, operand) in
             operands.iter().filter(|(_, operand)| operand.is_use() && operand.reg != Reg::NONE)
         {
             let values = self.read(operand);
-            sources.insert(index, inputs.len() as u8);
+            sources[index] = Some(inputs.len() as u8);
             for port in self.ports(index, operand, &values)? {
                 let is_repeated =
                     port.fixed().is_some() && inputs.iter().any(|earlier| earlier.regs == port.regs);
@@ -492,8 +498,7 @@ impl Lowering<'_, '_> {
             }
             let values: Bytes = self.variables_of(operand).iter().map(|_| self.out.graph.fresh()).collect();
             let tied = self.function.tied_operand(inst, index).filter(|_| operand.reg.is_virtual());
-            let (tie, is_early) =
-                (tied.and_then(|input| sources.get(&input).copied()), operand.is_early_clobber());
+            let (tie, is_early) = (tied.and_then(|input| sources[input]), operand.is_early_clobber());
             for port in self.ports(index, operand, &values)? {
                 outputs.push(Port { tie, is_early, ..port });
             }
@@ -509,13 +514,7 @@ impl Lowering<'_, '_> {
     /// Marks the `inputs` that assembly may change. `sources` has the first of them for each operand.
     ///
     /// That breaks the statement's promise, but is harmless with avr-gcc wherever that has no use for the value.
-    fn mark_overwritten(
-        &self,
-        text: &Template,
-        inputs: &mut [Port],
-        sources: &HashMap<usize, u8>,
-        clobbers: Regs,
-    ) {
+    fn mark_overwritten(&self, text: &Template, inputs: &mut [Port], sources: &[Option<u8>], clobbers: Regs) {
         let overwritten = text.overwritten();
         let named = (overwritten.registers & self.abi.allocatable) - clobbers;
         for port in inputs.iter_mut() {
@@ -523,7 +522,7 @@ impl Lowering<'_, '_> {
         }
         for (number, group) in inline_asm::groups(self.function.operands(self.out.origin)).enumerate() {
             for index in group.operands().filter(|_| overwritten.has_operand(number)) {
-                let Some(&first) = sources.get(&index) else { continue };
+                let Some(&Some(first)) = sources.get(index) else { continue };
                 // A physical pair has a port for each byte.
                 let physical = Regs::of(self.operand(index).reg_or_none());
                 for (position, port) in inputs.iter_mut().enumerate() {
@@ -534,12 +533,7 @@ impl Lowering<'_, '_> {
         }
     }
 
-    fn ports(
-        &self,
-        index: usize,
-        operand: RegOperand,
-        values: &[Value],
-    ) -> Result<SmallVec<[Port; 2]>, Error> {
+    fn ports(&self, index: usize, operand: RegOperand, values: &[Value]) -> Result<Ports, Error> {
         if !operand.reg.is_virtual() {
             let fixed = Regs::of(operand.reg).bytes().zip(values);
             return Ok(fixed.map(|(number, &value)| Port::new(&[value], byte(number))).collect());

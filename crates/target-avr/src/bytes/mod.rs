@@ -47,10 +47,16 @@ type Phase = (&'static str, fn(&mut Graph, &mut Function));
 const PHASES: &[Phase] = &[
     ("lower", |_, _| {}),
     ("simplify", simplify),
-    ("multiply", multiply::specialise),
-    ("simplify", simplify),
-    ("scale", scale::multiply),
-    ("dead-code", |graph, function| _ = dead_code::remove(graph, function)),
+    ("multiply", |graph, function| {
+        if multiply::specialise(graph, function) {
+            simplify(graph, function);
+        }
+    }),
+    ("scale", |graph, function| {
+        if scale::multiply(graph, function) {
+            dead_code::remove(graph, function);
+        }
+    }),
     ("share-bases", |graph, _| pointers::share_bases(graph)),
     ("ascend-flash", |graph, _| pointers::ascend_flash(graph)),
     ("branch-on-carry", order::branch_on_carry),

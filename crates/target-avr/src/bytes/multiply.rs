@@ -63,60 +63,66 @@ fn most_multiplications(goal: Option<Goal>, frequency: f32) -> usize {
     }
 }
 
-/// The graph must be folded, so that bytes that are zero show.
-pub fn specialise(graph: &mut Graph, function: &mut Function) {
+/// The graph must be folded, so that bytes that are zero show. Returns whether any step has other inputs now.
+pub fn specialise(graph: &mut Graph, function: &mut Function) -> bool {
     let routine_of = |function: &Function, step: &Step| {
-        routines::called_by(function, step.origin).filter(|_| step.op == Op::Kept)
+        if step.op == Op::Kept { routines::called_by(function, step.origin) } else { None }
     };
-    if Device(function.subtarget()).is_reduced()
-        || graph.steps().all(|step| routine_of(function, step).is_none())
-    {
-        return;
+    if Device(function.subtarget()).is_reduced() {
+        return false;
+    }
+    let (abi, mut multiplies) = (Abi::of(function), false);
+    for step in graph.nodes.iter_mut().flat_map(|node| &mut node.steps) {
+        match routine_of(function, step) {
+            Some(routine) if routine.name == MULSI3 && function.subtarget().has(feature::MUL) => {
+                multiplies = true
+            }
+            Some(&Routine { clobbers: Some(clobbers), factors: None, .. }) => {
+                step.clobbers = clobbers;
+                set_clobbers(function, &abi, step.origin, clobbers);
+            }
+            _ => {}
+        }
+    }
+    if !multiplies {
+        return false;
     }
     let signs =
         graph.steps().filter(|step| step.op == Op::Sign).map(|step| (step.outputs[0].value(), step.input(0)));
     let signs: HashMap<Value, Value> = signs.collect();
     let merged = graph.nodes.iter().flat_map(|node| &node.phis).flat_map(|phi| phi.inputs.iter().copied());
     let read: HashSet<Value> = graph.steps().flat_map(Step::read).chain(merged).collect();
-    let (abi, mut products) = (Abi::of(function), HashMap::new());
+    let mut products = HashMap::new();
     for index in 0..graph.nodes.len() {
         let Some(&Step { origin, order, .. }) = graph.nodes[index].steps.first() else { continue };
         let most = most_multiplications(graph.goal, graph.nodes[index].frequency);
         let steps = std::mem::take(&mut graph.nodes[index].steps);
-        let mut out = Builder { graph, steps: Vec::new(), origin, order };
+        let mut out = Builder { graph, steps: Vec::with_capacity(steps.len()), origin, order };
         for mut step in steps {
-            match routine_of(function, &step) {
-                Some(routine) if routine.name == MULSI3 && function.subtarget().has(feature::MUL) => {
-                    let mut factors = [LEFT, RIGHT].map(|first| Factor::of(&step, first, &signs));
-                    // The narrower one goes first, and of two words the signed one.
-                    factors.sort_by_key(|factor| (!factor.is_word(), !factor.is_signed_word));
-                    let results = [0, 1, 2, 3].map(|index| {
-                        value_in(&step.outputs, LEFT + index).filter(|value| read.contains(value))
-                    });
-                    let width = results.iter().rposition(Option::is_some).map_or(0, |last| last + 1);
-                    if partial_products(factors, width).count().min(if factors[1].is_word() { 4 } else { 10 })
-                        <= most
-                    {
-                        (out.origin, out.order) = (step.origin, step.order);
-                        let product = out.multiply_wide(factors, width);
-                        products.extend(
-                            results.into_iter().zip(product).filter_map(|(old, new)| Some((old?, new))),
-                        );
-                        continue;
-                    }
-                    call_narrower(function, &abi, &mut step, factors);
+            if routine_of(function, &step).is_some_and(|routine| routine.name == MULSI3) {
+                let mut factors = [LEFT, RIGHT].map(|first| Factor::of(&step, first, &signs));
+                // The narrower one goes first, and of two words the signed one.
+                factors.sort_by_key(|factor| (!factor.is_word(), !factor.is_signed_word));
+                let results = [0, 1, 2, 3]
+                    .map(|index| value_in(&step.outputs, LEFT + index).filter(|value| read.contains(value)));
+                let width = results.iter().rposition(Option::is_some).map_or(0, |last| last + 1);
+                if partial_products(factors, width).count().min(if factors[1].is_word() { 4 } else { 10 })
+                    <= most
+                {
+                    (out.origin, out.order) = (step.origin, step.order);
+                    let product = out.multiply_wide(factors, width);
+                    products
+                        .extend(results.into_iter().zip(product).filter_map(|(old, new)| Some((old?, new))));
+                    continue;
                 }
-                Some(&Routine { clobbers: Some(clobbers), factors: None, .. }) => {
-                    step.clobbers = clobbers;
-                    set_clobbers(function, &abi, step.origin, clobbers);
-                }
-                _ => {}
+                call_narrower(function, &abi, &mut step, factors);
             }
             out.steps.push(step);
         }
         graph.nodes[index].steps = out.steps;
     }
     graph.replace(&products);
+    true
 }
 
 /// Turns a call of `__mulsi3` into one of the routine that suits its factors, if there is a better one.

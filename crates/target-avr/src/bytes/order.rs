@@ -12,16 +12,24 @@ use crate::op;
 pub fn sink_loads(graph: &mut Graph, function: &Function) {
     /// More loads than there are registers gain nothing by waiting together.
     const MOST_WAITING: usize = 64;
+    let loads_variable =
+        |step: &Step| matches!(step.op, Op::Load(Addressing::Absolute(_) | Addressing::Frame(..)));
+    if !graph.steps().any(loads_variable) {
+        return;
+    }
     let mut reads: Vec<u8> = vec![0; graph.value_count()];
     let merged = graph.nodes.iter().flat_map(|node| &node.phis).flat_map(|phi| phi.inputs.iter().copied());
     for value in graph.steps().flat_map(Step::read).chain(merged) {
         reads[value.index()] = reads[value.index()].saturating_add(1);
     }
     for node in &mut graph.nodes {
-        let mut waiting: Vec<Step> = Vec::new();
-        for step in std::mem::take(&mut node.steps) {
+        if !node.steps.iter().any(loads_variable) {
+            continue;
+        }
+        let (mut waiting, room) = (Vec::<Step>::new(), Vec::with_capacity(node.steps.len()));
+        for step in std::mem::replace(&mut node.steps, room) {
             let is_ordered = matches!(step.op, Op::Load(_)) && function.has_ordered_access(step.origin);
-            if matches!(step.op, Op::Load(Addressing::Absolute(_) | Addressing::Frame(..))) && !is_ordered {
+            if loads_variable(&step) && !is_ordered {
                 if waiting.len() == MOST_WAITING {
                     node.steps.push(Step { order: step.order, ..waiting.remove(0) });
                 }

@@ -105,15 +105,19 @@ pub fn share_bases(graph: &mut Graph) {
             (step.inputs[0].values, *offset) = (base, *offset + distance);
         }
     }
-    let equal = rebased.into_iter().filter(|&(_, (_, distance))| distance == 0);
+    let equal = rebased.into_iter().filter(|&(old, (new, distance))| distance == 0 && old != new);
     graph.replace(&equal.flat_map(|(old, (new, _))| old.into_iter().zip(new)).collect());
 }
 
 /// Works pointers out again at each access, where more are a constant away from one word than are cheap to spill.
 pub fn repeat_sums(graph: &mut Graph, function: &Function) {
+    let all: Vec<Vec<Sum>> = graph.nodes.iter().map(|node| sums(graph, &node.steps)).collect();
+    if all.iter().map(Vec::len).sum::<usize>() <= MOST_KEPT {
+        return;
+    }
     let mut makers: HashMap<Word, (usize, Sum, [Step; 2])> = HashMap::new();
     for (index, node) in graph.nodes.iter().enumerate() {
-        for sum in sums(graph, &node.steps) {
+        for &sum in &all[index] {
             makers.insert(sum.result, (index, sum, [0, 1].map(|half| node.steps[sum.at + half].clone())));
         }
     }

@@ -21,9 +21,10 @@ fn doubling(steps: &[Step]) -> Option<(Word, Word)> {
 }
 
 // lsl a; rol 0; lsl a; rol b  =>  mul a, 4
-pub fn multiply(graph: &mut Graph, function: &mut Function) {
+/// Returns whether it made a product.
+pub fn multiply(graph: &mut Graph, function: &Function) -> bool {
     if graph.goal.is_none() || !function.subtarget().has(feature::MUL) {
-        return;
+        return false;
     }
     let mut products: HashMap<Value, Value> = HashMap::new();
     for index in 0..graph.nodes.len() {
@@ -52,4 +53,5 @@ pub fn multiply(graph: &mut Graph, function: &mut Function) {
         }
     }
     graph.replace(&products);
+    !products.is_empty()
 }
