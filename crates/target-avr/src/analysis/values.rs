@@ -93,7 +93,8 @@ pub fn sweep(
         since: [0; 32],
         memory: [None; REMEMBERED_BYTES],
     };
-    let sums = vec![None; CONSTANTS as usize];
+    let mut sums = vec![None; CONSTANTS as usize];
+    sums.reserve(2 * editor.blocks.iter().map(|block| block.items.len()).sum::<usize>());
     let mut values = Values { state, sums, symbols: HashMap::new(), clock: 0, zero, has_zero: false };
     let mut exits: Vec<Option<State>> = vec![None; editor.blocks.len()];
     for block in order {
@@ -324,7 +325,10 @@ impl Values {
         if !is_followed {
             return self.forget(writes);
         }
-        self.state.bits = bits.unwrap_or_else(|| self.bits_after(function, asm));
+        match bits {
+            Some(bits) => self.state.bits = bits,
+            None => _ = self.state.bits.step_over(function, asm),
+        }
         match asm.location() {
             Some(Location::PostIncrement(pointer)) => self.define_sum(pointer, self.word(pointer).plus(1)),
             Some(Location::PreDecrement(pointer)) => self.define_sum(pointer, self.word(pointer).plus(-1)),
@@ -412,13 +416,16 @@ impl Values {
     fn remember(&mut self, address: Word, id: Id, is_store: bool) {
         let survives =
             |&(known, _): &(Word, Id)| known != address && (!is_store || known.base == address.base);
-        let (old, mut count) = (std::mem::take(&mut self.state.memory), 1);
-        self.state.memory[0] = Some((address, id));
-        for &fact in old.iter().flatten() {
-            if count < REMEMBERED_BYTES && survives(&fact) {
-                self.state.memory[count] = Some(fact);
+        // Each fact that survives takes the place of the next, and the new one that of the first.
+        let (memory, mut newer, mut count) = (&mut self.state.memory, (address, id), 0);
+        for index in 0..REMEMBERED_BYTES {
+            if let Some(fact) = memory[index].take().filter(survives) {
+                memory[count] = Some(std::mem::replace(&mut newer, fact));
                 count += 1;
             }
+        }
+        if count < REMEMBERED_BYTES {
+            memory[count] = Some(newer);
         }
     }
 

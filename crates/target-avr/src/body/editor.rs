@@ -40,7 +40,7 @@ impl<'a, 's> Editor<'a, 's> {
     pub(super) fn finish(mut self) {
         if self.is_edited {
             self.refresh();
-            let is_assembly = |item: &&Item| item.asm == Asm::Assembly;
+            let is_assembly = |item: &&Item| matches!(item.asm, Asm::Assembly);
             let assembly = self.blocks.iter().flat_map(|block| &block.items).filter(is_assembly);
             let bytes = self.most_bytes() - assembly.map(|item| i64::from(item.bytes)).sum::<i64>();
             let saved = std::mem::replace(&mut self.body.bytes, bytes) - bytes;

@@ -147,7 +147,7 @@ impl Reader<'_> {
             return Err((inst, "it has an instruction that cannot take its registers"));
         }
         let mut item = self.item(inst, asm);
-        if asm == Asm::Assembly {
+        if matches!(asm, Asm::Assembly) {
             // A statement can count on no flag, unless the statement before it left that.
             let setter = self.blocks[block]
                 .items
@@ -156,7 +156,7 @@ impl Reader<'_> {
             item.effects.reads -=
                 Regs::FLAGS.only_if(setter.is_none_or(|setter| setter.asm != Asm::Assembly));
         }
-        self.bytes += if asm == Asm::Assembly { 0 } else { item.bytes.into() };
+        self.bytes += if matches!(asm, Asm::Assembly) { 0 } else { item.bytes.into() };
         self.blocks[block].is_pinned |= function.is_position(inst);
         let named = || function.operands(inst).iter().filter_map(|operand| operand.as_block());
         let target = if asm.is_complete() && !item.effects.transfers { None } else { named().next() };

@@ -4,6 +4,7 @@ use std::sync::LazyLock;
 
 use hashbrown::HashMap;
 use mi_core::ir::{AddressBase, Function, Inst, Operand};
+use smallvec::SmallVec;
 
 use super::regs::{Byte, Regs, X, Y, Z, byte, pair};
 
@@ -56,12 +57,13 @@ impl Kind {
             let words = lists.map(|(list, kind)| list.split(' ').map(move |word| (word, kind)));
             words.into_iter().flatten().collect()
         });
-        KINDS.get(word.to_ascii_lowercase().as_str()).copied().unwrap_or(Self::Unknown)
+        let kind = KINDS.get(word).or_else(|| KINDS.get(word.to_ascii_lowercase().as_str()));
+        kind.copied().unwrap_or(Self::Unknown)
     }
 }
 
-fn is_among(list: &str, word: &str) -> bool {
-    list.split(' ').any(|known| known.eq_ignore_ascii_case(word))
+fn is_among(list: &[&str], word: &str) -> bool {
+    list.iter().any(|known| known.eq_ignore_ascii_case(word))
 }
 
 /// The text of an assembly statement, with LLVM's `$0` and `${0:A}` for its operands.
@@ -120,7 +122,16 @@ impl Template {
 
     fn from_mir(spelling: &str) -> Self {
         let text = spelling.trim_start_matches('&').trim_matches('"');
-        Self(text.replace("\\09", " ").replace("\\0D", " ").replace("\\0A", "\n").replace("${:uid}", "0"))
+        let (mut plain, mut pieces) = (String::with_capacity(text.len()), text.split('\\'));
+        plain.extend(pieces.next());
+        for piece in pieces {
+            plain.extend(match piece.split_at_checked(2) {
+                Some(("09" | "0D", rest)) => [" ", rest],
+                Some(("0A", rest)) => ["\n", rest],
+                _ => ["\\", piece],
+            });
+        }
+        Self(if plain.contains("${:uid}") { plain.replace("${:uid}", "0") } else { plain })
     }
 
     /// Each instruction, directive or macro, as its first word and its operands.
@@ -173,14 +184,14 @@ impl Template {
     pub fn overwritten(&self) -> Overwritten {
         let mut overwritten = Overwritten::default();
         for (word, operands) in self.statements() {
-            let operands: Vec<&str> =
+            let operands: SmallVec<[&str; 2]> =
                 operands.split(',').map(str::trim).filter(|text| !text.is_empty()).collect();
             // The statements that call libgcc's routines, or ours, list exactly what those change.
             let calls_routine = operands.first().is_some_and(|callee| callee.starts_with("__"));
             match Kind::of(word) {
                 Kind::Writer => {
                     if let Some(result) = operands.first() {
-                        overwritten.add(result, is_among("adiw movw sbiw", word));
+                        overwritten.add(result, is_among(&["adiw", "movw", "sbiw"], word));
                     }
                 }
                 Kind::Exchange => overwritten.add(operands.last().unwrap_or(&""), false),
@@ -188,7 +199,7 @@ impl Template {
                 Kind::Opaque | Kind::Unknown => return Overwritten::ANYTHING,
                 Kind::Reader | Kind::Exit | Kind::Structure => {}
             }
-            if is_among("elpm ld lpm spm st", word) {
+            if is_among(&["elpm", "ld", "lpm", "spm", "st"], word) {
                 for operand in operands {
                     if let Some(pointer) = operand.strip_prefix('-').or(operand.strip_suffix('+')) {
                         overwritten.add(pointer.trim(), true);

@@ -94,7 +94,14 @@ pub struct Groups {
 impl Groups {
     /// The groups of `body`, at the start of a walk.
     pub fn new(body: &Body) -> Self {
+        let points: usize = body.blocks.iter().map(|block| block.items.len() + 1).sum();
         let mut groups = Self {
+            segments: Vec::with_capacity(2 * points),
+            busy: Vec::with_capacity(points),
+            written: Vec::with_capacity(points),
+            first_copy: Vec::with_capacity(points + 2),
+            first_node: Vec::with_capacity(points + 1),
+            operands: Vec::with_capacity(points),
             usable: body.abi.registers - body.abi.reserved(),
             first_point: vec![0; body.blocks.len()],
             described: vec![Vec::new(); body.blocks.len()],

@@ -5,7 +5,7 @@ use mi_core::ir::{Function, Operand, RegOperand};
 use mi_core::semantics::{Access, Bits, Machine, Transfer, Value};
 
 use crate::isa::device::Device;
-use crate::isa::{Asm, Regs};
+use crate::isa::{Asm, Byte, Location, Regs};
 
 /// The known bits of every register and flag. The default knows nothing.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -85,8 +85,25 @@ impl KnownBits {
     /// Steps over `asm`, which must be complete, and gives its transfer of control, if it has one.
     #[inline]
     pub(crate) fn step_over(&mut self, function: &Function, asm: Asm) -> Option<Transfer<Bits>> {
-        let encoding = asm.encode(Device(function.subtarget()));
-        self.step_over_encoded(function, encoding.opcode, encoding.operands())
+        // Half of all instructions only move bytes, which is quicker than to run their definitions.
+        match asm {
+            Asm::Mov(target, source) => self.copy(target, source),
+            Asm::Movw(target, source) => {
+                self.copy(target, source);
+                self.copy(target + 1, source + 1);
+            }
+            Asm::Ld(target, Location::Displaced(..)) => self.set_place(target.into(), Bits::unknown(8)),
+            _ => {
+                let encoding = asm.encode(Device(function.subtarget()));
+                return self.step_over_encoded(function, encoding.opcode, encoding.operands());
+            }
+        }
+        None
+    }
+
+    #[inline]
+    fn copy(&mut self, target: Byte, source: Byte) {
+        self.set_place(target.into(), self.place(source.into(), 8));
     }
 
     /// The same for a real instruction with its explicit operands.

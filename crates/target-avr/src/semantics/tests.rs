@@ -6,7 +6,7 @@ use rstest::rstest;
 
 use super::*;
 use crate::isa::flag::*;
-use crate::isa::{Asm, Constant, Regs};
+use crate::isa::{Asm, Constant, Location, Regs};
 use crate::reg::*;
 use crate::semantics::Effects;
 
@@ -49,6 +49,24 @@ fn a_pair_has_the_places_of_its_bytes() {
     for pair in tables.registers().filter(|&reg| tables.sub_registers(reg).count() == 2) {
         assert_eq!(Regs::of(pair), places(&tables.sub_registers(pair).collect::<Vec<_>>(), &[]), "{pair:?}");
     }
+}
+
+#[rstest]
+#[case(Asm::Mov(3, 24))]
+#[case(Asm::Movw(24, 30))]
+#[case(Asm::Ld(24, Location::Displaced(26, 0)))]
+#[case(Asm::Ld(30, Location::Displaced(30, 7)))]
+fn moves_of_known_bits_agree_with_their_definitions(#[case] asm: Asm) {
+    let (function, mut quick) = (single(op::NOP, &[]).0, KnownBits::default());
+    for number in 0..32 {
+        quick.set(register(number), Bits::partial(8, u128::from(number) << 3, u128::from(number) % 7));
+    }
+    quick.set_flag(C, Bits::new(1, 1));
+    let (before, mut defined, encoding) = (quick, quick, asm.encode(Device(function.subtarget())));
+    quick.step_over(&function, asm);
+    defined.step_over_encoded(&function, encoding.opcode, encoding.operands());
+    assert_eq!(quick, defined);
+    assert_ne!(quick, before);
 }
 
 #[test]
