@@ -2,7 +2,7 @@
 
 #![allow(non_upper_case_globals, reason = "opcodes keep the names that LLVM gives them")]
 
-use mi_core::ir::Operand;
+use mi_core::ir::{Function, Inst, Operand};
 use mi_core::semantics::{Machine, Value};
 
 use super::cpu::Cpu;
@@ -237,11 +237,8 @@ impl<V: Value, M: Machine<Value = V> + ?Sized> Cpu<'_, M> {
             }
             // These pass arguments in a frame that was set aside on entry, where Y is the stack pointer.
             STDSPQRr | STDWSPQRr => {
-                // A select among the arguments leaves the start of the call's frame in an earlier block.
-                let mut insts = self.function.insts_before(self.inst?).chain(self.function.all_insts());
-                let is_laid_out = !insts.any(|inst| self.function.opcode(inst) == ADJCALLSTACKDOWN);
                 let base = match self.operands.first()?.reg_or_none() {
-                    reg::SP if is_laid_out => self.read(reg::R29R28),
+                    reg::SP if is_laid_out(self.function, self.inst?) => self.read(reg::R29R28),
                     reg::SP => self.stack_pointer(),
                     // The reduced core has these for any pointer.
                     _ => self.word(0)?,
@@ -274,4 +271,13 @@ impl<V: Value, M: Machine<Value = V> + ?Sized> Cpu<'_, M> {
         }
         Some(())
     }
+}
+
+/// Whether the frames of calls are part of the frame of `function`, so that no marker opens one for `store`.
+fn is_laid_out(function: &Function, store: Inst) -> bool {
+    // A select among the arguments leaves the marker in an earlier block.
+    let mut insts = function.insts_before(store).chain(function.all_insts());
+    // Whatever lays a frame out records that, so only a function that was written by hand is searched to its end.
+    function.frame_info("isCalleeSavedInfoValid") == Some(1)
+        || !insts.any(|inst| function.opcode(inst) == ADJCALLSTACKDOWN)
 }
