@@ -43,29 +43,53 @@ fn padding(function: &Function, block: Block) -> i64 {
 
 /// An upper bound on the bytes of `function`.
 pub fn function_bytes(function: &Function) -> i64 {
-    let code = function.all_insts().map(|inst| i64::from(most_bytes(function, inst)));
-    code.chain(function.blocks().map(|block| padding(function, block))).sum()
+    Extent::of(function).bytes
 }
 
-/// Shows `visit` each `call` and `jmp` of a symbol with an upper bound on its offset, if the function starts at `offset`.
-pub fn for_each_long_call(function: &Function, mut offset: i64, mut visit: impl FnMut(Inst, Address, i64)) {
-    for block in function.blocks() {
-        offset += padding(function, block);
-        for inst in function.insts(block) {
-            if [CALLk, JMPk].contains(&function.opcode(inst))
-                && let Some(&Operand::Address(address)) = function.operands(inst).first()
-            {
-                visit(inst, address, offset);
+/// A `call` or a `jmp` of a symbol.
+#[derive(Clone, Copy)]
+pub struct LongCall {
+    pub inst: Inst,
+    pub callee: Address,
+    /// An upper bound on its distance from the start of its function.
+    pub offset: i64,
+}
+
+/// The size of a function and its long calls, which one walk finds.
+#[derive(Default)]
+pub struct Extent {
+    /// An upper bound.
+    pub bytes: i64,
+    pub calls: Vec<LongCall>,
+}
+
+impl Extent {
+    pub fn of(function: &Function) -> Self {
+        let mut extent = Self::default();
+        for block in function.blocks() {
+            extent.bytes += padding(function, block);
+            for inst in function.insts(block) {
+                if [CALLk, JMPk].contains(&function.opcode(inst))
+                    && let Some(&Operand::Address(callee)) = function.operands(inst).first()
+                {
+                    extent.calls.push(LongCall { inst, callee, offset: extent.bytes });
+                }
+                extent.bytes += i64::from(most_bytes(function, inst));
             }
-            offset += i64::from(most_bytes(function, inst));
         }
+        extent
+    }
+
+    /// That of each function of `unit`.
+    pub fn of_each(unit: &Unit) -> Vec<Self> {
+        unit.members().iter().map(|member| Self::of(&member.function)).collect()
     }
 }
 
 impl<'u> Addresses<'u> {
-    /// What is certain.
-    pub fn new(unit: &'u Unit) -> Self {
-        Self::with_sizes(unit, false, |index| function_bytes(&unit.members()[index].function))
+    /// What is certain, given the extent of each function.
+    pub fn new(unit: &'u Unit, extents: &[Extent]) -> Self {
+        Self::with_sizes(unit, false, |index| extents[index].bytes)
     }
 
     /// What to price calls by, given the `bytes` of each function. Nothing may rely on it to reach.

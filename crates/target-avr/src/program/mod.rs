@@ -12,7 +12,7 @@ mod text;
 
 use mi_core::pass::{Context, Member, Pass, RunOnUnit, Section, Unit};
 
-use self::addresses::RELAXED_LINK;
+use self::addresses::{Extent, RELAXED_LINK};
 use self::short_calls::near_calls;
 use crate::body::{Body, Editor, Goal};
 use crate::isa::device::Device;
@@ -84,10 +84,10 @@ fn measure(unit: &mut Unit, context: &mut Context<'_>, run: RunOnUnit) {
         return;
     }
     let bytes = |unit: &Unit, context: &Context<'_>| {
-        let written: i64 =
-            unit.members().iter().map(|member| addresses::function_bytes(&member.function)).sum();
-        let near =
-            if unit.members().len() > unit.originals() { near_calls(unit, context) } else { Vec::new() };
+        let mut extents = Extent::of_each(unit);
+        let written: i64 = extents.iter().map(|extent| extent.bytes).sum();
+        let has_helpers = unit.members().len() > unit.originals();
+        let near = if has_helpers { near_calls(unit, &mut extents, context) } else { Vec::new() };
         written - 2 * near.iter().filter(|call| call.is_counted).count() as i64
     };
     let before = bytes(unit, context);

@@ -9,7 +9,7 @@ use hashbrown::HashSet;
 use mi_core::ir::{AddressBase, Function, Operand};
 use mi_core::pass::{Context, Section, Unit};
 
-use super::addresses::{Addresses, for_each_long_call, function_bytes};
+use super::addresses::{Addresses, Extent, LongCall};
 use crate::body::Goal;
 use crate::isa::JUMP_RANGE;
 
@@ -31,8 +31,8 @@ struct Layout {
 }
 
 pub fn run(unit: &mut Unit, context: &mut Context<'_>) {
-    let members = unit.members();
-    let addresses = Addresses::expected(unit, context, |index| function_bytes(&members[index].function));
+    let (members, extents) = (unit.members(), Extent::of_each(unit));
+    let addresses = Addresses::expected(unit, context, |index| extents[index].bytes);
     let is_common = |&index: &usize| addresses.region(index) == Some(Section::Common);
     let (library, spans) = (members.len(), &addresses.spans);
     let order: Vec<usize> = unit.order().iter().copied().filter(is_common).collect();
@@ -49,18 +49,18 @@ pub fn run(unit: &mut Unit, context: &mut Context<'_>) {
 
     let mut calls = Vec::new();
     for &caller in &order {
-        for_each_long_call(&members[caller].function, spans[caller].start, |_, address, offset| {
+        for &LongCall { callee: address, offset, .. } in &extents[caller].calls {
             if let Some(target) =
                 addresses.target(caller, address).filter(|target| target.function != Some(caller))
             {
                 let (callee, start) =
                     target.function.map_or((library, end), |callee| (callee, spans[callee].start));
                 calls.push([
-                    CodeOffset { function: caller, offset: offset + 2 - spans[caller].start },
+                    CodeOffset { function: caller, offset: offset + 2 },
                     CodeOffset { function: callee, offset: target.offset - start },
                 ]);
             }
-        });
+        }
     }
     let bytes = spans.iter().map(|span| span.end - span.start).chain([0]).collect();
     let mut layout = Layout { bytes, order: order.iter().copied().chain([library]).collect(), calls };

@@ -9,7 +9,7 @@ use std::collections::BinaryHeap;
 use mi_core::ir::{Function, InstFlags, StackKind};
 use mi_core::pass::{Context, Draft, PassOption, Section, Unit};
 
-use super::addresses::{Addresses, function_bytes};
+use super::addresses::{Addresses, Extent, function_bytes};
 use super::heat::Heats;
 use super::helper::{Helper, entry, far_bytes};
 use super::repeats::{self, Repeat};
@@ -69,7 +69,7 @@ pub fn run(unit: &mut Unit, context: &mut Context<'_>) {
     let bodies = (0..unit.members().len())
         .map(|index| read_for_size(unit, index, context).filter(|_| !has_alloca(index)));
     let (mut bodies, mut names) = (bodies.collect::<Vec<_>>(), unit.fresh_names("__outlined"));
-    let heats = Heats::new(unit, &Addresses::new(unit));
+    let heats = Heats::new(unit, &Addresses::new(unit, &Extent::of_each(unit)));
     for _ in 0..context.settings().get(&ROUNDS) {
         let (plans, slots) = plan(unit, &bodies, &heats, context);
         if plans.is_empty() {
@@ -216,11 +216,13 @@ impl Planner<'_> {
     /// The best helper for those of `places` that are still free, if it saves anything.
     fn plan(&self, places: &[u32], length: usize) -> Option<Plan> {
         let is_free = |&start: &usize| {
-            self.slots[start].may_start
+            !self.taken[start..start + length].contains(&true)
+                && self.slots[start].may_start
                 && self.slots[start + length - 1].may_end
-                && !self.taken[start..start + length].contains(&true)
         };
-        let mut starts: Vec<usize> = places.iter().map(|&start| start as usize).filter(is_free).collect();
+        let mut free = places.iter().map(|&start| start as usize).filter(is_free);
+        // Most repeats have lost their places to longer ones by now.
+        let mut starts: Vec<usize> = [free.next()?, free.next()?].into_iter().chain(free).collect();
         starts.sort_unstable();
         starts.dedup_by(|later, earlier| *later < *earlier + length);
         if starts.len() < 2 {
