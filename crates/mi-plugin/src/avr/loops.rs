@@ -1,6 +1,6 @@
 //! Finds the loops of a function, and writes new ones.
 
-use std::collections::{HashMap, HashSet};
+use hashbrown::{HashMap, HashSet};
 
 use crate::bridge::ir::{Block, Builder, Opcode, Predicate, Value};
 
@@ -70,7 +70,7 @@ pub fn is_in_loop(block: Block<'_>) -> bool {
 pub fn loops(function: Value<'_>) -> Vec<Loop<'_>> {
     let blocks = function.blocks();
     let (mut predecessors, mut latches) = (HashMap::<_, Vec<_>>::new(), HashMap::<_, Vec<_>>::new());
-    let mut is_open = HashMap::from([(blocks[0], true)]);
+    let mut is_open = HashMap::<_, _>::from([(blocks[0], true)]);
     let mut path = vec![(blocks[0], successors(blocks[0]))];
     while let Some((from, rest)) = path.last_mut() {
         let Some(to) = rest.next() else {
@@ -96,7 +96,7 @@ pub fn loops(function: Value<'_>) -> Vec<Loop<'_>> {
         let entries =
             predecessors[&header].iter().copied().filter(|block| !members.contains(block)).collect();
         let mut inside = Vec::from_iter(members.iter().copied());
-        inside.sort_by_key(|block| positions[block]);
+        inside.sort_by_cached_key(|block| positions[block]);
         (!members.contains(&blocks[0])).then_some(Loop { header, blocks: inside, latches, entries, members })
     });
     let mut found: Vec<Loop<'_>> = found.collect();

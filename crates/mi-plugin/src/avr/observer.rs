@@ -1,6 +1,6 @@
 //! `MI_STATS`, `MI_DUMP`, `MI_VERIFY` and `MI_CHECK` for the passes on IR.
 
-use std::collections::HashSet;
+use hashbrown::HashSet;
 use std::path::PathBuf;
 
 use super::check;

@@ -1,6 +1,6 @@
 //! Every access to a variable whose address goes nowhere else.
 
-use std::collections::HashSet;
+use hashbrown::HashSet;
 use std::ops::Range;
 
 use crate::bridge::ir::Opcode::*;

@@ -1,6 +1,6 @@
 //! Divisions, and products that are wider than their factors.
 
-use std::collections::HashMap;
+use hashbrown::HashMap;
 
 use target_avr::{Device, feature};
 

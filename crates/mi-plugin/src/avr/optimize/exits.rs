@@ -1,6 +1,6 @@
 //! The cheapest test for the end of a loop: of one byte where that tells, and against zero where a counter only counts.
 
-use std::collections::HashSet;
+use hashbrown::HashSet;
 
 use target_avr::Device;
 
@@ -132,7 +132,7 @@ impl<'l, 'm> Exit<'l, 'm> {
 
     /// Whether `phi` is there for the test and nothing else.
     fn only_counts(&self, phi: Value<'m>) -> bool {
-        let (mut seen, mut work) = (HashSet::from([phi]), vec![phi]);
+        let (mut seen, mut work) = (HashSet::<_>::from([phi]), vec![phi]);
         while let Some(value) = work.pop() {
             for user in value.users().into_iter().filter(|&user| user != self.test() && seen.insert(user)) {
                 let is_step = matches!(

@@ -5,7 +5,7 @@
 //!
 //! These passes take only a local variable in no section, whose address goes nowhere but into its own accesses.
 
-use std::collections::HashSet;
+use hashbrown::HashSet;
 use std::ops::Range;
 
 use target_avr::Device;
@@ -35,7 +35,7 @@ pub fn fold(module: &Module<'_>, main: Value<'_>) -> bool {
         for Field { offset, stores, loads } in accesses::fields(&accesses) {
             let value = match stores[..] {
                 [] => variable.initial_value(offset, loads[0].ty()),
-                _ => stores.iter().find(|store| first.contains(store)).map(|store| store.operand(0)),
+                _ => stores.iter().find(|&store| first.contains(store)).map(|store| store.operand(0)),
             };
             let is_only = |value: &Value<'_>| {
                 value.is_constant()

@@ -3,7 +3,7 @@
 //! `avr-share-addresses` can then turn their `lds` and `sts` into `ldd` and `std`, which are half the size. Each variable
 //! keeps its symbol and its debug information.
 
-use std::collections::HashMap;
+use hashbrown::HashMap;
 
 use target_avr::Device;
 
@@ -74,7 +74,7 @@ impl<'m> Candidate<'m> {
 
     /// For each of its bytes, how many of its accesses could share a pointer with `others`.
     fn affinity(&self, others: &HashMap<Value<'m>, u64>) -> u64 {
-        let shared = self.accesses.iter().filter(|(function, _)| others.contains_key(function));
+        let shared = self.accesses.iter().filter(|&(function, _)| others.contains_key(function));
         REACH * shared.map(|(_, count)| count).sum::<u64>() / self.size
     }
 }

@@ -4,7 +4,7 @@
 //! multiplication like a jump. So each call gets a threshold of its own: what the call may grow by, divided
 //! by the words that an instruction of its callee takes on average.
 
-use std::collections::{HashMap, HashSet};
+use hashbrown::{HashMap, HashSet};
 
 use super::cost::{Goal, call_words, words};
 use crate::avr::facts::is_known;

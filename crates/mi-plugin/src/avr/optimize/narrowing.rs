@@ -1,6 +1,6 @@
 //! Says which upper bytes are zero, so that they are neither computed nor compared.
 
-use std::collections::HashMap;
+use hashbrown::HashMap;
 
 use target_avr::Device;
 

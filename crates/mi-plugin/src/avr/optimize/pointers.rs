@@ -1,7 +1,7 @@
 //! LLVM hoists every sum out of a loop, where it then takes the place of a variable. A pointer plus a constant is
 //! cheaper to have where it is needed.
 
-use std::collections::HashSet;
+use hashbrown::HashSet;
 
 use target_avr::Device;
 

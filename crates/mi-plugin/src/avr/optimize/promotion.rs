@@ -3,7 +3,7 @@
 //! LLVM's promotion takes every variable of every loop, and most then end up in the frame as well as in memory. So it is
 //! off, and runs here only on functions in which all that it could take will fit.
 
-use std::collections::HashMap;
+use hashbrown::HashMap;
 
 use target_avr::Device;
 

@@ -1,6 +1,6 @@
 //! Drops the stores into local variables that nothing reads, and what a function hands back into those alone.
 
-use std::collections::HashSet;
+use hashbrown::HashSet;
 
 use crate::bridge::ir::Opcode::*;
 use crate::bridge::ir::{Module, Value};
@@ -53,7 +53,7 @@ fn is_unread(variable: Value<'_>) -> bool {
 /// The plain stores into `object`, if it has no other use. With `may_pass`, it may go to a function that only has such.
 fn stores_through(object: Value<'_>, may_pass: bool) -> Option<Vec<Value<'_>>> {
     let (mut pointers, mut stores) = (vec![object], Vec::new());
-    let (mut seen, mut next) = (HashSet::from([object]), 0);
+    let (mut seen, mut next) = (HashSet::<_>::from([object]), 0);
     while let Some(&pointer) = pointers.get(next) {
         next += 1;
         for user in pointer.users() {

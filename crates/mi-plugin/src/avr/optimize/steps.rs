@@ -1,6 +1,6 @@
 //! In `a[i++] = x`, the step comes before the last use of the old value, which must then be copied. It moves after that.
 
-use std::collections::HashMap;
+use hashbrown::HashMap;
 
 use target_avr::Device;
 

@@ -4,7 +4,7 @@
 //! become a low I/O register gets a fence on both sides, which nothing is moved over and no two of which are merged.
 //! One bit that gets a variable value, as in `bits.led = on`, becomes a choice between `sbi` and `cbi`.
 
-use std::collections::HashMap;
+use hashbrown::HashMap;
 
 use target_avr::Device;
 

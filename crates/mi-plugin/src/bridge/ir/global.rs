@@ -198,16 +198,22 @@ impl<'m> Value<'m> {
     }
 
     pub fn blocks(self) -> Vec<Block<'m>> {
+        self.walk().collect()
+    }
+
+    /// The blocks of a function, of which none may be removed on the way.
+    fn walk(self) -> impl Iterator<Item = Block<'m>> {
         let present = |raw: llvm_sys::prelude::LLVMBasicBlockRef| (!raw.is_null()).then_some(raw);
         let first = self.is_function().then(|| unsafe { LLVMGetFirstBasicBlock(self.raw) }).and_then(present);
-        std::iter::successors(first, |&raw| present(unsafe { LLVMGetNextBasicBlock(raw) }))
-            .map(|raw| self.block_of(raw))
-            .collect()
+        std::iter::successors(first, move |&raw| present(unsafe { LLVMGetNextBasicBlock(raw) }))
+            .map(move |raw| self.block_of(raw))
     }
 
     pub fn instructions(self) -> Vec<Self> {
-        let mut instructions = Vec::new();
-        for block in self.blocks() {
+        /// Most functions have no more.
+        const USUAL: usize = 60;
+        let mut instructions = Vec::with_capacity(USUAL);
+        for block in self.walk() {
             instructions.extend(block.walk());
         }
         instructions

@@ -3,8 +3,7 @@
 use std::hash::{Hash, Hasher};
 
 use llvm_sys::core::*;
-use llvm_sys::prelude::LLVMUseRef;
-use llvm_sys::prelude::{LLVMBasicBlockRef, LLVMValueRef};
+use llvm_sys::prelude::{LLVMBasicBlockRef, LLVMUseRef, LLVMValueRef};
 use llvm_sys::{LLVMAtomicOrdering, LLVMTypeKind, LLVMValueKind};
 
 use super::{

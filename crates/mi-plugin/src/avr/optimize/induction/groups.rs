@@ -1,6 +1,6 @@
 //! Finds where a loop uses values that step with it, and which of those are a constant apart.
 
-use std::collections::HashSet;
+use hashbrown::HashSet;
 
 use crate::avr::loops::Loop;
 use crate::bridge::ir::Opcode::*;

@@ -6,7 +6,7 @@
 
 mod groups;
 
-use std::collections::HashSet;
+use hashbrown::HashSet;
 
 use target_avr::Device;
 
