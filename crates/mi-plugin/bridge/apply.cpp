@@ -109,6 +109,15 @@ void Mirror::applyCode(uint32_t blockId, Code code) {
   }
 }
 
+/// A memory operand that a pass made says only what kind of access it is. Load, store and volatile have LLVM's bits.
+MachineMemOperand *Mirror::plainAccess(uint8_t flags) {
+  flags %= std::size(plainAccesses);
+  if (!plainAccesses[flags])
+    plainAccesses[flags] = function.getMachineMemOperand(MachinePointerInfo(), MachineMemOperand::Flags(flags),
+                                                         LocationSize::beforeOrAfterPointer(), Align(1));
+  return plainAccesses[flags];
+}
+
 void Mirror::applyDetails(MachineInstr &inst, const InstRecord &record, Slice<MemoryRecord> memory) {
   inst.Flags = record.flags;
   hasBundles |= inst.isBundled();
@@ -117,12 +126,8 @@ void Mirror::applyDetails(MachineInstr &inst, const InstRecord &record, Slice<Me
     inst.setDebugLoc(DebugLoc(pointer<MDNode>(record.location)));
 
   SmallVector<MachineMemOperand *, 2> accesses;
-  // One that a pass made says only what kind of access it is. Load, store and volatile have LLVM's bits.
   for (const MemoryRecord &access : memory)
-    accesses.push_back(access.handle ? pointer<MachineMemOperand>(access.handle)
-                                     : function.getMachineMemOperand(
-                                           MachinePointerInfo(), MachineMemOperand::Flags(access.flags & 7),
-                                           LocationSize::beforeOrAfterPointer(), Align(1)));
+    accesses.push_back(access.handle ? pointer<MachineMemOperand>(access.handle) : plainAccess(access.flags));
   if (inst.memoperands() != ArrayRef(accesses))
     inst.setMemRefs(function, accesses);
 

@@ -25,8 +25,19 @@ Mirror::~Mirror() {
     function.RenumberBlocks();
 }
 
+/// Reads a function's memory in the order of its addresses, which is quicker than to meet it through its lists.
+/// Prefetches in place of these reads gain nothing.
+static void loadIntoCache(const BumpPtrAllocator &allocator) {
+  constexpr size_t LineBytes = 64;
+  // The last slab may be mostly untouched.
+  for (auto [index, slab] : enumerate(ArrayRef(allocator.Slabs).drop_back()))
+    for (size_t offset = 0; offset < allocator.computeSlabSize(index); offset += LineBytes)
+      (void)static_cast<const volatile char *>(slab)[offset];
+}
+
 void Mirror::capture(Body &body, Facts &facts) {
   captured = std::make_unique<Captured>();
+  loadIntoCache(function.Allocator);
   blockIds.resize(function.getNumBlockIDs());
   for (MachineBasicBlock &block : function) {
     blockIds[block.getNumber()] = blocks.size();

@@ -50,6 +50,7 @@ private:
 
   // apply.cpp
   void applyRegisters(Slice<VRegRecord> records);
+  llvm::MachineMemOperand *plainAccess(uint8_t flags);
   void applyDetails(llvm::MachineInstr &inst, const InstRecord &record, Slice<MemoryRecord> memory);
   void applyBlock(llvm::MachineBasicBlock &block, const BlockRecord &record, Body &rest);
   void applyTables(Body &rest);
@@ -79,6 +80,8 @@ private:
   std::vector<uint32_t> blockIds;
   /// Removed instructions, whose attachments others may still take.
   std::vector<llvm::MachineInstr *> removed;
+  /// By their flags. Null until one is needed.
+  llvm::MachineMemOperand *plainAccesses[8] = {};
   /// One copy of each operand that Rust does not model.
   llvm::DenseMap<llvm::MachineOperand, const llvm::MachineOperand *> opaqueHandles;
   std::forward_list<llvm::MachineOperand> opaque;

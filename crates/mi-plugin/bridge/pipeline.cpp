@@ -23,7 +23,7 @@ constexpr uint32_t HostPass = UINT32_MAX;
 constexpr uint32_t OverUnit = 1u << 31;
 
 // unit.cpp
-Pass *createUnitStage(Pipeline &pipeline, uint32_t number);
+void addUnitStage(legacy::PassManagerBase &manager, Pipeline &pipeline, uint32_t number);
 
 // debug.cpp and ir.cpp, which only a build for AVR has.
 void widenDebugAddresses(const TargetMachine &machine, StringRef next);
@@ -102,9 +102,12 @@ public:
     Slice<uint32_t> steps;
     mi_pipeline_meet(pipeline, name, steps);
     for (uint32_t step : steps)
-      manager.add(step == HostPass  ? std::exchange(pass, nullptr)
-                  : step & OverUnit ? createUnitStage(pipeline, step - OverUnit)
-                                    : new Stage(pipeline, step));
+      if (step == HostPass)
+        manager.add(std::exchange(pass, nullptr));
+      else if (step & OverUnit)
+        addUnitStage(manager, pipeline, step - OverUnit);
+      else
+        manager.add(new Stage(pipeline, step));
     delete pass;
   }
 

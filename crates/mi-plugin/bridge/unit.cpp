@@ -1,8 +1,11 @@
 // All machine functions of a module at once, for passes that look across them or add to them.
 #include "mirror.h"
 
+#include "llvm/CodeGen/MachineFunctionPass.h"
 #include "llvm/CodeGen/MachineModuleInfo.h"
+#include "llvm/CodeGen/PseudoSourceValueManager.h"
 #include "llvm/IR/Instructions.h"
+#include "llvm/IR/LegacyPassManager.h"
 #include "llvm/IR/Module.h"
 #include "llvm/MC/MCSymbol.h"
 #include "llvm/Pass.h"
@@ -42,6 +45,29 @@ void discardBody(MachineFunction &function);
 
 namespace {
 
+/// LLVM expects to hold one machine function at a time, and reserves 10 KB in each that small ones never use.
+class Trim : public MachineFunctionPass {
+public:
+  static inline char ID;
+  Trim() : MachineFunctionPass(ID) {}
+
+  StringRef getPassName() const override { return "mi-plugin frees spare memory"; }
+
+  void getAnalysisUsage(AnalysisUsage &usage) const override {
+    MachineFunctionPass::getAnalysisUsage(usage);
+    usage.setPreservesAll();
+  }
+
+  bool runOnMachineFunction(MachineFunction &function) override {
+    if (auto &entries = function.getPSVManager().GlobalCallEntries; entries.empty())
+      entries.Map.shrink_and_clear();
+    // A copy has no room to spare.
+    auto &registers = function.getRegInfo().VRegInfo;
+    registers = decltype(MachineRegisterInfo::VRegInfo)(registers);
+    return false;
+  }
+};
+
 /// LLVM takes every function up to this stage before it takes any further.
 class UnitStage : public ModulePass {
 public:
@@ -80,7 +106,10 @@ private:
 
 } // namespace
 
-Pass *createUnitStage(Pipeline &pipeline, uint32_t number) { return new UnitStage(pipeline, number); }
+void addUnitStage(legacy::PassManagerBase &manager, Pipeline &pipeline, uint32_t number) {
+  manager.add(new Trim);
+  manager.add(new UnitStage(pipeline, number));
+}
 
 extern "C" {
 /// Null after the last function.

@@ -2,9 +2,10 @@
 
 use std::io::Write;
 use std::panic::{self, AssertUnwindSafe};
+use std::sync::Arc;
 
 use mi_check::Checker;
-use mi_core::ir::Function;
+use mi_core::ir::{Attributes, Function};
 use mi_core::pass::{Context, Error, Pass, Report, Sequence, Settings, Unit};
 use mi_core::verify;
 
@@ -20,6 +21,8 @@ type Numbered = (usize, Pass);
 pub struct Pipeline {
     pub plan: Plan,
     subtargets: Subtargets,
+    /// Those of the function that was converted last.
+    attributes: Arc<Attributes>,
     settings: Settings,
     observers: Observers,
     /// What the passes counted, if the user wants to see it.
@@ -42,6 +45,7 @@ impl Pipeline {
         Ok(Some(Self {
             plan: Plan::new(placements, is_host_pass)?,
             subtargets: Subtargets::new(target, triple),
+            attributes: Arc::default(),
             settings,
             observers: Observers {
                 verify,
@@ -64,7 +68,7 @@ impl Pipeline {
         if self.observers.dump.is_none() && self.observers.checker.is_none() && passes.iter().all(is_idle) {
             return Ok(());
         }
-        let mut function = mirror.import(&mut self.subtargets)?;
+        let mut function = mirror.import(&mut self.subtargets, &mut self.attributes)?;
         self.run_function_passes(&passes, &mut function, mirror)?;
         catch_panic(|| mirror.export(&function))
             .map_err(|message| failure(last_name(&passes), &function.name, &message))
@@ -73,8 +77,17 @@ impl Pipeline {
     /// Runs the passes of a stage on all functions at once.
     pub fn run_on_unit(&mut self, stage: usize, host: &mut UnitMirror) -> Result<()> {
         let passes: Vec<Numbered> = self.plan.stage(stage).collect();
-        let mut unit = host.import(&mut self.subtargets)?;
-        for run in passes.chunk_by(|(_, first), (_, second)| !first.needs_unit() && !second.needs_unit()) {
+        // The passes at both ends take each function as it is converted, while it is in the cache.
+        let is_alone = |(_, pass): &&Numbered| !pass.needs_unit();
+        let (first, rest) = passes.split_at(passes.iter().take_while(is_alone).count());
+        let (middle, last) = rest.split_at(rest.len() - rest.iter().rev().take_while(is_alone).count());
+        let mut unit = host.import(|mirror| {
+            let mut function = mirror.import(&mut self.subtargets, &mut self.attributes)?;
+            self.run_function_passes(first, &mut function, mirror)?;
+            // It is kept until all have had their turn, and a copy has no room to spare.
+            Ok(function.clone())
+        })?;
+        for run in middle.chunk_by(|(_, a), (_, b)| !a.needs_unit() && !b.needs_unit()) {
             if run[0].1.needs_unit() {
                 self.run_unit_pass(run[0], &mut unit, host)?;
                 continue;
@@ -84,7 +97,17 @@ impl Pipeline {
                 self.run_function_passes(run, unit.function_mut(index), mirror)?;
             }
         }
-        export_unit(last_name(&passes), &unit, host)
+        host.declare_added(&unit)?;
+        for (index, mirror) in host.mirrors.iter_mut().enumerate() {
+            // Its memory is free for the next, and for what LLVM needs to take it.
+            let empty = Function::new("", Arc::clone(unit.function_mut(index).subtarget()));
+            let mut function = std::mem::replace(unit.function_mut(index), empty);
+            self.run_function_passes(last, &mut function, mirror)?;
+            mirror
+                .export(&function)
+                .map_err(|message| failure(last_name(&passes), &function.name, &message))?;
+        }
+        Ok(())
     }
 
     fn run_function_passes(

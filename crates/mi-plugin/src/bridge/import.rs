@@ -74,11 +74,18 @@ pub unsafe fn function(
     function
 }
 
+/// The attributes among `facts`, which become the `latest`. Most functions have the same as the one before.
+pub fn attributes(facts: &Facts<'_>, latest: &mut Arc<Attributes>) -> Arc<Attributes> {
+    let listed = facts.attributes.get().iter().map(|record| (record.name.to_str(), record.value.to_str()));
+    let all =
+        listed.chain(convention_keyword(facts.calling_convention).map(|keyword| (keyword, Cow::from(""))));
+    if !all.clone().eq(latest.iter().map(|(name, value)| (name.into(), value.into()))) {
+        *latest = Arc::new(all.collect());
+    }
+    Arc::clone(latest)
+}
+
 fn add_facts(function: &mut Function, facts: &Facts<'_>) {
-    let attributes =
-        facts.attributes.get().iter().map(|record| (record.name.to_str(), record.value.to_str()));
-    let convention = convention_keyword(facts.calling_convention).map(|keyword| (keyword, Cow::from("")));
-    function.attributes = Arc::new(attributes.chain(convention).collect::<Attributes>());
     if facts.returns_twice {
         function.set_exposes_returns_twice(true);
     }

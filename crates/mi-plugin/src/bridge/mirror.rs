@@ -1,7 +1,9 @@
 //! A function and a module on LLVM's side.
 
+use std::sync::Arc;
+
 use mi_core::desc::Opcode;
-use mi_core::ir::Function;
+use mi_core::ir::{Attributes, Function};
 
 use super::export::Records;
 use super::handles::Handles;
@@ -56,20 +58,25 @@ impl<'a> Mirror<'a> {
         opcodes.iter().any(|opcode| mi_function_has_opcode(self.host, opcode.index() as u32))
     }
 
-    /// The function as `mi-core` has it.
-    pub fn import(&mut self, subtargets: &mut Subtargets) -> Result<Function> {
+    /// The function as `mi-core` has it. It shares the `attributes` of an earlier one, or else replaces them.
+    pub fn import(
+        &mut self,
+        subtargets: &mut Subtargets,
+        attributes: &mut Arc<Attributes>,
+    ) -> Result<Function> {
         let (mut body, mut facts) = (Body::default(), Facts::default());
         // SAFETY: the records point into the mirror and its function, and are gone before either changes.
         let function = unsafe {
             mi_capture(self.host, &mut body, &mut facts);
             let capture_code = |block: u32, code: &mut Code<'_>| mi_capture_code(self.host, block, code);
-            let function = import::function(
+            let mut function = import::function(
                 body,
                 &facts,
                 subtargets.get(facts.subtarget)?,
                 &mut self.handles,
                 capture_code,
             );
+            function.attributes = import::attributes(&facts, attributes);
             mi_end_capture(self.host);
             function
         };

@@ -1,10 +1,11 @@
 //! All machine functions of a module on LLVM's side.
 
+use mi_core::ir::Function;
 use mi_core::pass::{Linkage, Member, Section, Unit};
 
 use super::host::HostFunction;
 use super::records::{AttributeRecord, LinkageRecord, Slice, Text};
-use super::{Mirror, Subtargets, foreign_types};
+use super::{Mirror, foreign_types};
 use crate::Result;
 
 foreign_types! {
@@ -39,11 +40,11 @@ impl<'a> UnitMirror<'a> {
         Self { host, mirrors: Vec::new() }
     }
 
-    /// The functions as `mi-core` has them.
-    pub fn import(&mut self, subtargets: &mut Subtargets) -> Result<Unit> {
+    /// The unit of what `import` makes of each function.
+    pub fn import(&mut self, mut import: impl FnMut(&mut Mirror<'a>) -> Result<Function>) -> Result<Unit> {
         let (mut members, mut record) = (Vec::new(), LinkageRecord::default());
         while let Some(host) = mi_unit_function(self.host, members.len(), &mut record) {
-            let function = self.mirrors.push_mut(Mirror::new(host)).import(subtargets)?;
+            let function = import(self.mirrors.push_mut(Mirror::new(host)))?;
             let mut linkage = Linkage::default();
             let sections = [Section::Common, Section::Own(members.len()), Section::Named, Section::Unknown];
             linkage.section = sections[usize::from(record.section)];
