@@ -329,6 +329,50 @@ fn a_reduction_is_followed_in_any_order(#[case] operation: &str, #[case] right: 
     assert_eq!(audit_with_fault(&folder, right, wrong, flags).status, Some(1));
 }
 
+/// x86 finds only the least of eight words without signs, so the code flips bits before and after.
+#[rstest]
+#[case::words("smax", "<8 x i16>", "i16", "32767", "32766")]
+#[case::bytes("umax", "<16 x i8>", "i8", "VPMINUBrr", "VPMINSBrr")]
+#[ignore = "needs llc and z3"]
+fn a_reduction_is_followed_through_flipped_bits(
+    #[case] operation: &str,
+    #[case] vector: &str,
+    #[case] lane: &str,
+    #[case] right: &str,
+    #[case] wrong: &str,
+) {
+    let ir = format!(
+        "target triple = \"x86_64\"\ndefine void @f(ptr %p) {{\n  %v = load {vector}, ptr %p
+  %r = call {lane} @llvm.vector.reduce.{operation}({vector} %v)\n  store {lane} %r, ptr %p\n  ret void\n}}"
+    );
+    assert_proved_and_refuted(&ir, right, wrong);
+}
+
+#[test]
+#[ignore = "needs llc and z3"]
+fn a_long_chain_of_choices_is_proved_link_by_link() {
+    let link = |n: u32| {
+        let last = n - 1;
+        format!(
+            "%p{n} = getelementptr i16, ptr %p, i64 {n}\n%v{n} = load i16, ptr %p{n}\n%c{n} = icmp slt i16 %m{last}, %v{n}
+             %m{n} = call i16 @llvm.smax(i16 %m{last}, i16 %v{n})\n%i{n} = select i1 %c{n}, i32 {n}, i32 %i{last}\n"
+        )
+    };
+    let links: String = (1..=12).map(link).collect();
+    let ir = format!(
+        "target triple = \"x86_64\"\ndefine i32 @f(ptr %p, i16 %m0, i32 %i0) {{\n{links}store i16 %m12, ptr %p\nret i32 %i12\n}}"
+    );
+    assert_proved_and_refuted(&ir, ", 15, implicit", ", 7, implicit");
+}
+
+/// Selection with AVX2 is proved for `ir`, and refuted once `right` has become `wrong` in its code.
+fn assert_proved_and_refuted(ir: &str, right: &str, wrong: &str) {
+    let flags = "--stage=selection --strict --format=json -- -mcpu=x86-64-v3";
+    let (folder, sound) = audit_source("x.ll", ir, flags);
+    assert!(rows(&sound).len() == 1 && rows(&sound)[0]["verdict"] == "proved", "{sound:?}");
+    assert_eq!(audit_with_fault(&folder, right, wrong, flags).status, Some(1));
+}
+
 /// MVE takes subnormal numbers for zeros, and LLVM knows.
 #[test]
 #[ignore = "needs clang, llc and z3"]

@@ -14,7 +14,7 @@ use crate::solver::{Answer, Solver};
 use crate::terms::{Kind, Term, Terms};
 
 /// The most terms that a question looks into.
-const LARGEST_EQUALITY: usize = 1500;
+pub(super) const LARGEST_EQUALITY: usize = 1500;
 const LARGEST_CONDITION: usize = 250;
 /// How deep two terms are compared part by part.
 const DEEPEST: u32 = 300;
@@ -28,6 +28,8 @@ pub struct Oracle<'s> {
     pub solver: &'s mut Solver,
     atlas: &'s Atlas,
     answers: HashMap<(Term, Term), bool>,
+    /// What [`Oracle::are_proved_equal`] has said.
+    links: HashMap<(Term, Term), bool>,
     /// For a term that has been shown to equal an older one: that one.
     twins: HashMap<Term, Term>,
     /// The weakest ground that any answer rests on.
@@ -36,7 +38,14 @@ pub struct Oracle<'s> {
 
 impl<'s> Oracle<'s> {
     pub fn new(solver: &'s mut Solver, atlas: &'s Atlas) -> Self {
-        Self { solver, atlas, answers: HashMap::new(), twins: HashMap::new(), rigour: Rigour::Proved }
+        Self {
+            solver,
+            atlas,
+            answers: HashMap::new(),
+            links: HashMap::new(),
+            twins: HashMap::new(),
+            rigour: Rigour::Proved,
+        }
     }
 
     /// Whether `after` always has a value that `before` may have.
@@ -75,8 +84,8 @@ impl<'s> Oracle<'s> {
     }
 
     fn agree_as_extremes(&mut self, terms: &mut Terms, before: Term, after: Term, depth: u32) -> bool {
-        let Some((pick, first)) = extremes::candidates(terms, before) else { return false };
-        let Some((_, second)) = extremes::candidates(terms, after).filter(|other| other.0 == pick) else {
+        let Some((order, first)) = extremes::candidates(terms, before) else { return false };
+        let Some((_, second)) = extremes::candidates(terms, after).filter(|other| other.0 == order) else {
             return false;
         };
         let mut is_among = |value: Term, others: &[Term]| {
@@ -219,8 +228,24 @@ impl<'s> Oracle<'s> {
             [first, second] if depth > 0 && [first, second] != [before, after] => {
                 self.agree_within(terms, first, second, depth / 2)
             }
-            _ => self.are_equal(terms, before, after, true),
+            _ => {
+                let [before, after] = self.sweep(terms, [before, after]);
+                before == after || self.are_equal(terms, before, after, true)
+            }
         }
+    }
+
+    /// Whether the two are equal, with no resort to samples and no undefined bits.
+    pub(super) fn are_proved_equal(&mut self, terms: &Terms, a: Term, b: Term) -> bool {
+        if terms[a].is_tainted || terms[b].is_tainted {
+            return false;
+        }
+        if let Some(&answer) = self.links.get(&(a, b)) {
+            return answer;
+        }
+        let answer = a == b || self.are_equal(terms, a, b, false);
+        self.links.insert((a, b), answer);
+        answer
     }
 
     /// Whether `condition` holds wherever `premise` does. Samples seldom meet a premise, so they count for nothing.

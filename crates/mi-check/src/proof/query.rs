@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fmt::Write;
+use std::ops::Range;
 
 use hashbrown::HashMap;
 use mi_core::semantics::{Bits, Op};
@@ -14,7 +15,19 @@ use crate::terms::{Kind, Term, Terms};
 struct Line {
     term: Term,
     inputs: SmallVec<[usize; 4]>,
+    /// A bit for each root that uses it.
+    users: u8,
 }
+
+/// A choice between two values inside a query.
+pub struct Choice {
+    pub term: Term,
+    /// A bit for each root that uses it.
+    pub users: u8,
+    pub samples: Vec<u128>,
+}
+
+const BOTH: u8 = 3;
 
 pub struct Query<'t> {
     terms: &'t Terms,
@@ -28,7 +41,6 @@ pub struct Query<'t> {
 impl<'t> Query<'t> {
     /// Looks into all that only one of `roots` uses, and `depth` levels into what both use, up to `most` terms.
     pub fn new(terms: &'t Terms, roots: [Term; 2], depth: u32, most: usize) -> Self {
-        const BOTH: u8 = 3;
         // Users have higher numbers, so the last pending term has heard from all of them.
         let mut pending: BTreeMap<Term, (u8, u32)> = [(roots[0], (1, depth)), (roots[1], (2, depth))].into();
         let (mut visited, mut is_abstract) = (Vec::new(), false);
@@ -38,24 +50,22 @@ impl<'t> Query<'t> {
                 users != BOTH || matches!(node.kind, Kind::Op(Op::Not | Op::Concat | Op::Extract { .. }));
             let is_open = (is_free || depth > 0) && visited.len() < most;
             is_abstract |= !is_open && !node.inputs.is_empty();
-            visited.push((term, is_open));
+            visited.push((term, is_open, users));
             for &input in node.inputs.iter().filter(|_| is_open) {
                 let entry = pending.entry(input).or_default();
                 *entry = (entry.0 | users, entry.1.max(depth - u32::from(!is_free)));
             }
         }
-        let places: HashMap<Term, usize> =
-            visited.iter().rev().enumerate().map(|(place, &(term, _))| (term, place)).collect();
-        let line = |&(term, is_open): &(Term, bool)| Line {
-            term,
-            inputs: terms[term].inputs.iter().filter(|_| is_open).map(|input| places[input]).collect(),
+        visited.reverse();
+        let place = |term: Term| visited.partition_point(|&(other, ..)| other < term);
+        let line = |&(term, is_open, users): &(Term, bool, u8)| {
+            let mut inputs = SmallVec::new();
+            for &input in terms[term].inputs.iter().filter(|_| is_open) {
+                inputs.push(place(input));
+            }
+            Line { term, inputs, users }
         };
-        Self {
-            terms,
-            lines: visited.iter().rev().map(line).collect(),
-            roots: roots.map(|root| places[&root]),
-            is_abstract,
-        }
+        Self { terms, lines: visited.iter().map(line).collect(), roots: roots.map(place), is_abstract }
     }
 
     fn is_variable(&self, line: &Line) -> bool {
@@ -73,29 +83,66 @@ impl<'t> Query<'t> {
         variables.map(|(place, line)| (line.term, format!("t{place}"))).unzip()
     }
 
-    /// Values of the [variables](Self::variables) that tell the roots apart, among random and edge ones.
-    pub fn sample(&self, seeds: std::ops::Range<u64>) -> Option<Vec<u128>> {
+    /// Shows `visit` the values of all lines for each of `seeds`, from random and edge values of the variables, until it
+    /// returns something.
+    fn run<T>(&self, seeds: Range<u64>, mut visit: impl FnMut(&[Bits]) -> Option<T>) -> Option<T> {
         let constants: Vec<u128> = self.lines.iter().filter_map(|line| self.terms.value(line.term)).collect();
-        let mut values: Vec<Bits> = Vec::new();
-        for seed in seeds {
-            values.clear();
+        let mut values: Vec<Bits> = self.lines.iter().map(|line| self.terms[line.term].known).collect();
+        let mut inputs: Vec<Bits> = Vec::new();
+        seeds.into_iter().find_map(|seed| {
             for (place, line) in self.lines.iter().enumerate() {
-                let (node, key) = (&self.terms[line.term], mix(seed, place as u64));
-                let inputs: SmallVec<[Bits; 4]> = line.inputs.iter().map(|&input| values[input]).collect();
-                let possible =
-                    |bits: u128| Bits::new(node.width, bits & node.known.unknown_bits() | node.known.ones());
-                values.push(match self.is_variable(line) {
-                    true if key % 4 < seed % 5 => possible(edge(key, node.width, &constants)),
-                    true => possible(uniform(key, node.width)),
-                    false => node.kind.evaluate(node.width, &inputs, seed),
-                });
+                let node = &self.terms[line.term];
+                if !line.inputs.is_empty() {
+                    inputs.clear();
+                    inputs.extend(line.inputs.iter().map(|&input| values[input]));
+                    values[place] = node.kind.evaluate(node.width, &inputs, seed);
+                } else if self.is_variable(line) {
+                    let key = mix(seed, place as u64);
+                    let bits = if key % 4 < seed % 5 {
+                        edge(key, node.width, &constants)
+                    } else {
+                        uniform(key, node.width)
+                    };
+                    values[place] =
+                        Bits::new(node.width, bits & node.known.unknown_bits() | node.known.ones());
+                }
             }
-            if values[self.roots[0]] != values[self.roots[1]] {
-                let variables = self.lines.iter().zip(&values).filter(|(line, _)| self.is_variable(line));
-                return Some(variables.map(|(_, value)| value.ones()).collect());
-            }
+            visit(&values)
+        })
+    }
+
+    /// Values of the [variables](Self::variables) that tell the roots apart, among random and edge ones.
+    pub fn sample(&self, seeds: Range<u64>) -> Option<Vec<u128>> {
+        self.run(seeds, |values| {
+            let variables = self.lines.iter().zip(values).filter(|(line, _)| self.is_variable(line));
+            (values[self.roots[0]] != values[self.roots[1]])
+                .then(|| variables.map(|(_, value)| value.ones()).collect())
+        })
+    }
+
+    /// The choices between bytes or more below its roots, each with `count` samples, if one root has any to itself.
+    pub fn choices(&self, count: u64) -> Vec<Choice> {
+        let is_choice = |&place: &usize| {
+            let (line, node) = (&self.lines[place], &self.terms[self.lines[place].term]);
+            node.kind == Kind::Op(Op::Select)
+                && node.width >= 8
+                && !line.inputs.is_empty()
+                && !self.roots.contains(&place)
+        };
+        let places: Vec<usize> = (0..self.lines.len()).filter(is_choice).collect();
+        if places.len() < 2 || places.iter().all(|&place| self.lines[place].users == BOTH) {
+            return Vec::new();
         }
-        None
+        let lines = places.iter().map(|&place| &self.lines[place]);
+        let mut choices: Vec<Choice> =
+            lines.map(|line| Choice { term: line.term, users: line.users, samples: Vec::new() }).collect();
+        self.run(0..count, |values| {
+            for (choice, &place) in choices.iter_mut().zip(&places) {
+                choice.samples.push(values[place].ones());
+            }
+            None::<()>
+        });
+        choices
     }
 
     /// SMT-LIB that can be satisfied if the roots can differ. Equal questions get equal text.

@@ -199,7 +199,11 @@ impl<'p> Walker<'p> {
     }
 
     pub fn inputs(&self, step: StepId) -> Inputs {
-        self.program.step(step).inputs.iter().map(|&input| self.results[input as usize]).collect()
+        let mut inputs = Inputs::new();
+        for &input in &self.program.step(step).inputs {
+            inputs.push(self.results[input as usize]);
+        }
+        inputs
     }
 
     /// Gets past the event at which it has halted.

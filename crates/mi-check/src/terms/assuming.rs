@@ -49,6 +49,25 @@ impl Terms {
         roots.map(|root| *replaced.get(&root).unwrap_or(&root))
     }
 
+    /// `roots`, with each of `parts` rebuilt from its new inputs and then replaced by what `change` gives for the two
+    /// forms. Inputs must come before their users.
+    pub fn rebuilt_all(
+        &mut self,
+        roots: [Term; 2],
+        parts: &[Term],
+        mut change: impl FnMut(&mut Self, Term, Term) -> Term,
+    ) -> [Term; 2] {
+        let mut replaced: HashMap<Term, Term> = HashMap::new();
+        for &part in parts {
+            let rebuilt = self.rebuilt(part, |_, input| *replaced.get(&input).unwrap_or(&input));
+            let new = change(self, part, rebuilt);
+            if new != part {
+                replaced.insert(part, new);
+            }
+        }
+        roots.map(|root| *replaced.get(&root).unwrap_or(&root))
+    }
+
     /// The normal form of `term` with other inputs. What depends on memory stays as it is.
     fn rebuilt(&mut self, term: Term, mut change: impl FnMut(&mut Self, Term) -> Term) -> Term {
         let (kind, width) = (self[term].kind, self[term].width);

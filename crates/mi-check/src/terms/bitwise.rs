@@ -19,7 +19,7 @@ impl Terms {
         if width == node.width {
             return term;
         }
-        let inputs = node.inputs.clone();
+        let inputs = Inputs::from_slice(&node.inputs);
         match node.kind {
             Kind::Constant(value) => self.constant(width, value >> low),
             Kind::Undefined(_) => self.undefined(width),
@@ -45,6 +45,17 @@ impl Terms {
                 self.select(inputs[0], yes, no)
             }
             _ => self.make(Kind::Op(Op::Extract { low, width }), width, &[term]),
+        }
+    }
+
+    /// The low `width` bits of `term`. Those of a choice are a choice, which has nothing of the other bits in it.
+    pub fn low_bits(&mut self, term: Term, width: u32) -> Term {
+        match self.as_op(Op::Select, term) {
+            Some([condition, yes, no]) => {
+                let [yes, no] = [yes, no].map(|arm| self.extract(arm, 0, width));
+                self.select(condition, yes, no)
+            }
+            None => self.extract(term, 0, width),
         }
     }
 
@@ -126,9 +137,9 @@ impl Terms {
 
     pub fn pieces(&self, term: Term) -> Inputs {
         if self[term].kind == Kind::Op(Op::Concat) {
-            self[term].inputs.clone()
+            Inputs::from_slice(&self[term].inputs)
         } else {
-            Inputs::from_elem(term, 1)
+            Inputs::from_buf_and_len([term; 4], 1)
         }
     }
 

@@ -14,7 +14,7 @@ mod memory;
 #[cfg(test)]
 mod tests;
 
-use std::hash::BuildHasher;
+use std::hash::{BuildHasher, Hash, Hasher};
 use std::ops::Index;
 
 use cranelift_entity::{EntityRef, PrimaryMap, entity_impl};
@@ -115,6 +115,8 @@ pub struct Terms {
     table: HashTable<(Term, u64)>,
     hasher: DefaultHashBuilder,
     unknowns: u32,
+    /// Room for the values of the inputs of a new term.
+    values: Vec<Bits>,
     /// Whether sums of any number of bytes are cut into them, and not only words.
     is_bytewise: bool,
     /// Whether loads and stores are cut into bytes, so that it does not matter how wide they were.
@@ -225,20 +227,28 @@ impl Terms {
     }
 
     fn intern(&mut self, kind: Kind, width: u32, inputs: &[Term]) -> Term {
-        let hash = self.hasher.hash_one((kind, width, inputs));
+        let mut hasher = self.hasher.build_hasher();
+        (kind, width).hash(&mut hasher);
+        for input in inputs {
+            input.hash(&mut hasher);
+        }
+        let hash = hasher.finish();
         let same = |&(term, _): &(Term, u64)| {
             let node = &self.nodes[term];
-            node.kind == kind && node.width == width && node.inputs.as_slice() == inputs
+            node.kind == kind && node.width == width && node.inputs.iter().eq(inputs)
         };
         if let Some(&(term, _)) = self.table.find(hash, same) {
             return term;
         }
         let is_tainted =
             matches!(kind, Kind::Undefined(_)) || inputs.iter().any(|&input| self[input].is_tainted);
-        let shapes: Inputs = inputs.iter().filter(|_| is_tainted).map(|&input| self[input].shape).collect();
+        let shapes: Inputs =
+            if is_tainted { inputs.iter().map(|&input| self[input].shape).collect() } else { Inputs::new() };
         let is_shape = !is_tainted || kind.erased() == kind && shapes.as_slice() == inputs;
         let shape = if is_shape { self.nodes.next_key() } else { self.intern(kind.erased(), width, &shapes) };
-        let mut values: SmallVec<[Bits; 3]> = inputs.iter().map(|&input| self[input].known).collect();
+        let mut values = std::mem::take(&mut self.values);
+        values.clear();
+        values.extend(inputs.iter().map(|&input| self[input].known));
         let known = kind.compute(width, &values);
         for (value, &input) in values.iter_mut().zip(inputs) {
             *value = value.like(self[input].sample);
@@ -248,8 +258,16 @@ impl Terms {
         } else {
             kind.evaluate(width, &values, 0).ones()
         };
-        let term =
-            self.nodes.push(Node { kind, width, inputs: inputs.into(), shape, is_tainted, known, sample });
+        self.values = values;
+        let term = self.nodes.push(Node {
+            kind,
+            width,
+            inputs: Inputs::from_slice(inputs),
+            shape,
+            is_tainted,
+            known,
+            sample,
+        });
         self.table.insert_unique(hash, (term, hash), |&(_, hash)| hash);
         term
     }

@@ -170,10 +170,19 @@ impl<'p> Runner<'p> {
         loop {
             let segment = &self.program.segments[self.at];
             while let Some(&id) = segment.steps.get(self.done) {
-                match self.evaluate(world, footprint, id) {
-                    Ok(result) => self.results[id as usize] = result,
-                    Err(halt) => return halt,
-                }
+                let step = self.program.step(id);
+                let result = |input: StepId| self.results[input as usize];
+                // Nearly all steps are operations, which need no list of their inputs.
+                self.results[id as usize] = match (step.action, &step.inputs[..]) {
+                    (Action::Constant(halves), _) => Bits::new(step.width, join_halves(halves)),
+                    (Action::Op(op), &[a]) => Bits::apply(op, &[result(a)]),
+                    (Action::Op(op), &[a, b]) => Bits::apply(op, &[result(a), result(b)]),
+                    (Action::Op(op), &[a, b, c]) => Bits::apply(op, &[result(a), result(b), result(c)]),
+                    _ => match self.evaluate(world, footprint, id) {
+                        Ok(result) => result,
+                        Err(halt) => return halt,
+                    },
+                };
                 self.done += 1;
             }
             for it in segment.assignments.iter() {
@@ -210,6 +219,7 @@ impl<'p> Runner<'p> {
         values.extend(results.map(|&(step, inst, _)| (inst, self.results[step as usize])));
     }
 
+    #[inline(never)]
     fn evaluate(
         &mut self,
         world: &World<'_>,
