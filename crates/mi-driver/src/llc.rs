@@ -4,6 +4,7 @@ use std::ffi::OsString;
 use std::io::{self, ErrorKind, Read, Seek};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output, Stdio};
+use std::time::Duration;
 
 use crate::failure::{self, Failure};
 use crate::{files, versions};
@@ -72,14 +73,15 @@ impl Llc {
 
     /// Runs it on `input`, and fails unless it succeeds.
     pub fn run(&self, flags: &[OsString], extra: &[&str], input: &Path) -> Result<Output, Failure> {
-        // llc writes its dumps a word at a time. Through a pipe, each would wake this process.
         let run = || {
-            let mut log = tempfile::tempfile()?;
+            let mut product = tempfile::tempfile()?;
             let mut command = Command::new(&self.path);
             command.args(flags).args(extra).arg("--").arg(input).stdin(Stdio::null());
-            let mut output = command.stderr(log.try_clone()?).output()?;
-            log.rewind()?;
-            log.read_to_end(&mut output.stderr)?;
+            let mut child = command.stdout(product.try_clone()?).stderr(Stdio::piped()).spawn()?;
+            let stderr = read_in_gulps(child.stderr.take().expect("it is piped"));
+            let mut output = Output { status: child.wait()?, stdout: Vec::new(), stderr: stderr? };
+            product.rewind()?;
+            product.read_to_end(&mut output.stdout)?;
             io::Result::Ok(output)
         };
         succeeded(
@@ -136,6 +138,30 @@ impl Llc {
         let (selected, ir_dump) =
             early?.map(|output| (text(&output.stdout), text(&output.stderr))).unwrap_or_default();
         Ok(Printed { mir, dump, ir_dump, selected })
+    }
+}
+
+/// All that comes through `pipe`, which is left to fill between reads.
+///
+/// llc writes its dumps a word at a time. Each word would wake a reader that waits, and takes three times as long to
+/// reach a file as to reach a pipe.
+fn read_in_gulps(mut pipe: impl Read) -> io::Result<Vec<u8>> {
+    /// What a pipe holds on Linux, of which llc fills a small part in such a pause.
+    const CAPACITY: usize = 1 << 16;
+    const PAUSE: Duration = Duration::from_micros(500);
+    let (mut all, mut gulp) = (Vec::new(), vec![0; CAPACITY]);
+    loop {
+        match pipe.read(&mut gulp) {
+            Ok(0) => return Ok(all),
+            Ok(count) => {
+                all.extend_from_slice(&gulp[..count]);
+                if count < CAPACITY / 4 {
+                    std::thread::sleep(PAUSE);
+                }
+            }
+            Err(error) if error.kind() == ErrorKind::Interrupted => {}
+            Err(error) => return Err(error),
+        }
     }
 }
 
