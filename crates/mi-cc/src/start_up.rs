@@ -3,17 +3,20 @@
 //! libgcc's routines serve any program. Ours leave out what the sizes make needless. The sizes are guessed from the
 //! program's own object, and checked on the image.
 
+use std::collections::HashSet;
 use std::fmt::Write;
 
 use anyhow::Result;
+use mi_clang::bitcode::{Binding, Symbol};
 use object::{Object, ObjectSection, ObjectSymbol};
 
 use crate::device::Device;
 use crate::generate::Generator;
+use crate::survey::Survey;
 use crate::tools::Scratch;
 
 /// The routines that these stand in for.
-pub const ROUTINES: [&str; 2] = ["__do_copy_data", "__do_clear_bss"];
+const ROUTINES: [&str; 2] = ["__do_copy_data", "__do_clear_bss"];
 
 /// The port that holds the third byte of an address for `elpm`.
 const RAMPZ: u8 = 0x3b;
@@ -24,6 +27,59 @@ const LIBRARIES: u64 = 0x1000;
 
 /// More than the code can grow by when it is made anew.
 const MARGIN: u64 = 64;
+
+/// The start-up routine that `file` defines, if it has one.
+pub fn routine_in<'d>(file: &object::File<'d>) -> Option<&'d str> {
+    let defined = file.symbols().filter(|symbol| !symbol.is_undefined());
+    defined.filter_map(|symbol| symbol.name().ok()).find(|name| ROUTINES.contains(name))
+}
+
+/// Whether our routines take the place of libgcc's in one link.
+///
+/// The methods take the survey of the objects so far, and the symbols that assembly or the linker's options have `named`.
+pub struct Claim {
+    /// Whether the device and the linker's options allow it.
+    is_possible: bool,
+    /// Whether the linker has been told that the program defines one of them.
+    is_made: bool,
+}
+
+impl Claim {
+    /// `is_usual_link` says that the result is an image, which the linker's own script lays out.
+    pub fn new(device: &Device, is_usual_link: bool) -> Self {
+        Self { is_possible: is_usual_link && device.reads_flash_in_place(), is_made: false }
+    }
+
+    /// Whether ours can do the work of libgcc's, which the user has not touched.
+    fn is_allowed(&self, survey: &Survey, named: &HashSet<String>) -> bool {
+        let is_touched =
+            |name: &str| named.contains(name) || survey.defined.iter().any(|defined| defined == name);
+        self.is_possible && survey.has_bitcode && !ROUTINES.into_iter().any(is_touched)
+    }
+
+    /// The symbol that libgcc's object for `routine` is claimed with, if ours may take its place.
+    pub fn make(&mut self, routine: &str, survey: &Survey, named: &HashSet<String>) -> Option<Symbol> {
+        if !self.is_allowed(survey, named) {
+            return None;
+        }
+        self.is_made = true;
+        Some(Symbol::new(routine, Binding::Defined))
+    }
+
+    /// Whether a link of `inputs` gets our routines, once the linker has been told of the `claimed` symbols.
+    pub fn needs_ours(
+        &self,
+        inputs: &[String],
+        survey: &Survey,
+        named: &HashSet<String>,
+        claimed: &[Symbol],
+    ) -> bool {
+        let has_libgcc = !inputs.iter().any(|word| word == "-nostdlib" || word == "-nodefaultlibs");
+        let is_routine =
+            |symbol: &Symbol| symbol.binding.is_definition() && ROUTINES.contains(&&*symbol.name);
+        self.is_made || has_libgcc && self.is_allowed(survey, named) && !claimed.iter().any(is_routine)
+    }
+}
 
 /// The routines, assembled.
 pub struct StartUp {

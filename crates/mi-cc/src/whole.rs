@@ -13,7 +13,7 @@ use crate::command::{Language, MEMORY_REPORT};
 use crate::device::Device;
 use crate::eeprom::{RealLink, Recipe};
 use crate::generate::{Generator, NO_CRC_TABLES};
-use crate::start_up::{self, Layout, StartUp};
+use crate::start_up::{self, Claim, Layout, StartUp};
 use crate::survey::Survey;
 use crate::tools::{self, Scratch};
 use crate::{object_file, search};
@@ -36,6 +36,20 @@ fn is_heap_variable(name: &str) -> bool {
 
 fn is_heap_routine(name: &str) -> bool {
     ["malloc", "free", "realloc"].contains(&name)
+}
+
+/// Whether the linker's own script places the sections, given its `words`.
+fn has_usual_layout(words: &[String]) -> bool {
+    let is_script = |word: &str| {
+        let option = word.trim_start_matches('-');
+        let is_address = ["Ttext", "Tdata", "Tbss"].iter().any(|start| option.starts_with(start));
+        word.starts_with('-')
+            && !is_address
+            && ["T", "dT", "R", "just-symbols", "script", "default-script"]
+                .iter()
+                .any(|start| option.starts_with(start))
+    };
+    !words.iter().any(|word| is_script(word))
 }
 
 /// What is taken for granted in one attempt at a link.
@@ -70,8 +84,7 @@ pub struct WholeProgram<'a> {
     /// What the linker has been told, each with whether it is one of a module's own symbols.
     claimed: Vec<Symbol>,
     is_in_module: Vec<bool>,
-    /// Whether one of libgcc's start-up routines has been claimed, so that ours take their place.
-    has_claimed_start_up: bool,
+    start_up: Claim,
 }
 
 impl<'a> WholeProgram<'a> {
@@ -100,7 +113,7 @@ impl<'a> WholeProgram<'a> {
             modules,
             claimed,
             is_in_module,
-            has_claimed_start_up: false,
+            start_up: Claim::new(device, !assumed.is_partial && has_usual_layout(words)),
         }
     }
 
@@ -124,16 +137,12 @@ impl<'a> WholeProgram<'a> {
             self.survey.has_heap |=
                 !is_heap && mentions.any(|name| is_heap_routine(name) || is_heap_variable(name));
             drop(mentions);
-            let routine =
-                names(|symbol| !symbol.is_undefined()).find(|name| start_up::ROUTINES.contains(name));
-            if let Some(name) = routine.map(str::to_owned) {
-                if is_toolchains && self.may_replace_start_up() {
-                    self.has_claimed_start_up = true;
-                    self.claimed.push(Symbol::new(&name, Binding::Defined));
+            if let Some(name) = file.as_ref().and_then(start_up::routine_in) {
+                if is_toolchains && let Some(symbol) = self.start_up.make(name, &self.survey, &self.named) {
                     self.is_in_module.push(false);
-                    return Ok(Some(&self.claimed[self.claimed.len() - 1..]));
+                    return Ok(Some(std::slice::from_ref(self.claimed.push_mut(symbol))));
                 }
-                self.survey.defined.push(name);
+                self.survey.defined.push(name.to_owned());
             }
             if let Some(file) = file.filter(|_| !is_toolchains) {
                 self.survey.look_into(&file);
@@ -213,38 +222,12 @@ impl<'a> WholeProgram<'a> {
             && self.drops_unused_sections()
     }
 
-    /// Whether the linker's own script places the sections.
-    fn has_usual_layout(&self) -> bool {
-        let is_script = |word: &str| {
-            let option = word.trim_start_matches('-');
-            let is_address = ["Ttext", "Tdata", "Tbss"].iter().any(|start| option.starts_with(start));
-            word.starts_with('-')
-                && !is_address
-                && ["T", "dT", "R", "just-symbols", "script", "default-script"]
-                    .iter()
-                    .any(|start| option.starts_with(start))
-        };
-        !self.words.iter().any(|word| is_script(word))
-    }
-
-    /// Whether our [`start_up`] code can do the work of libgcc's, which the user has not touched.
-    fn may_replace_start_up(&self) -> bool {
-        let is_named = |name: &str| {
-            self.named.contains(name) || self.survey.defined.iter().any(|defined| defined == name)
-        };
-        self.survey.has_bitcode
-            && !self.assumed.is_partial
-            && self.device.reads_flash_in_place()
-            && self.has_usual_layout()
-            && !start_up::ROUTINES.into_iter().any(is_named)
-    }
-
     /// Whether avr-libc's table of vectors is at address 0, and nothing takes a place in it.
     fn has_default_vectors(&self) -> bool {
         let claimed = self.claimed.iter().map(|symbol| &symbol.name);
         let mut names = claimed.chain(&self.named).chain(&self.survey.defined);
         self.assumed.is_at_zero
-            && self.has_usual_layout()
+            && has_usual_layout(self.words)
             && self.overridden.contains("__vector_default")
             && !names.any(|name| name.starts_with("__vector") || name == "__bad_interrupt")
     }
@@ -329,7 +312,7 @@ impl<'a> WholeProgram<'a> {
         ]);
         let has_start_up =
             self.survey.has_start_up || self.wrapped.contains("main") || self.named.contains("main");
-        let has_usual_layout = self.has_usual_layout();
+        let has_usual_layout = has_usual_layout(self.words);
         let facts = [
             ("linked", true),
             ("all-classes", !self.assumed.is_partial && !self.survey.has_classes),
@@ -384,12 +367,7 @@ impl<'a> WholeProgram<'a> {
             Some("-Oz") => search::smallest(clang, generate, |compiled| compiled.flash)?,
             _ => generate(&clang)?,
         };
-        let has_libgcc = !self.link.inputs.iter().any(|word| word == "-nostdlib" || word == "-nodefaultlibs");
-        let is_routine =
-            |symbol: &Symbol| symbol.binding.is_definition() && start_up::ROUTINES.contains(&&*symbol.name);
-        if self.has_claimed_start_up
-            || has_libgcc && self.may_replace_start_up() && !self.claimed.iter().any(is_routine)
-        {
+        if self.start_up.needs_ours(self.link.inputs, &self.survey, &self.named, &self.claimed) {
             let layout =
                 Layout::guess(&object::File::parse(&*compiled.object.read()?)?, compiled.flash, self.device);
             compiled.start_up = Some(StartUp::new(layout, Generator::new(invocation, self.device))?);
