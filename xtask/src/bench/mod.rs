@@ -6,6 +6,7 @@ mod file_size;
 mod firmware;
 mod long_sources;
 mod machines;
+mod memory;
 mod overhead;
 mod programs;
 mod scaling;
@@ -40,6 +41,8 @@ pub enum Benchmark {
     Programs,
     /// llc's time with the plug-in, over its time without.
     Overhead,
+    /// llc's memory for each function on AVR, with the plug-in and without.
+    Memory,
     /// The checker on each pass of llc on real code: its verdicts and its time.
     Checker,
     /// `check`, `view`, `reduce` and `audit` on small input, and on ten times as much.
@@ -61,9 +64,18 @@ pub fn run(shell: &Shell, only: Option<Benchmark>) -> Result<()> {
     if wanted(Benchmark::Overhead) {
         overhead::run(shell, &plugin::build(shell, &plugin::Options::for_all_targets(false))?)?;
     }
+    if wanted(Benchmark::Memory) {
+        memory::run(shell, &plugin::build(shell, &plugin::Options::for_all_targets(false))?)?;
+    }
     if matches!(
         only,
-        Some(Benchmark::Firmware | Benchmark::LongSources | Benchmark::Programs | Benchmark::Overhead)
+        Some(
+            Benchmark::Firmware
+                | Benchmark::LongSources
+                | Benchmark::Programs
+                | Benchmark::Overhead
+                | Benchmark::Memory
+        )
     ) {
         return Ok(());
     }
