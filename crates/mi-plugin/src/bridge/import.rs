@@ -33,7 +33,9 @@ pub unsafe fn function(
     capture_code: impl Fn(u32, &mut Code<'_>),
 ) -> Function {
     let mut function = Function::new(facts.name.to_str(), subtarget);
-    function.reserve(body.inst_limit as usize, body.operand_count as usize);
+    // Without room for what passes add, the first new instruction would move all others.
+    let [insts, operands] = [body.inst_limit, body.operand_count].map(|count| count as usize * 3 / 2);
+    function.reserve(insts, operands);
     add_facts(&mut function, facts);
     for record in body.vregs.get() {
         let reg =

@@ -1,7 +1,6 @@
 //! Divisions, and products that are wider than their factors.
 
 use hashbrown::HashMap;
-
 use target_avr::{Device, feature};
 
 use super::cost::Goal;

@@ -1,7 +1,6 @@
 //! The cheapest test for the end of a loop: of one byte where that tells, and against zero where a counter only counts.
 
 use hashbrown::HashSet;
-
 use target_avr::Device;
 
 use crate::avr::loops::{Loop, MOST_ROUNDS, loops, successors};

@@ -4,7 +4,6 @@
 //! keeps its symbol and its debug information.
 
 use hashbrown::HashMap;
-
 use target_avr::Device;
 
 use super::cost::Goal;

@@ -1,7 +1,6 @@
 //! Cuts up very long blocks, since LLVM's selection takes time by the square of the accesses to one address in a block.
 
 use hashbrown::HashMap;
-
 use target_avr::Device;
 
 use crate::bridge::ir::{Block, Builder, Module, Value};

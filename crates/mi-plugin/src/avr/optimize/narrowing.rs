@@ -1,7 +1,6 @@
 //! Says which upper bytes are zero, so that they are neither computed nor compared.
 
 use hashbrown::HashMap;
-
 use target_avr::Device;
 
 use crate::avr::loops::loops;

@@ -2,7 +2,6 @@
 //! cheaper to have where it is needed.
 
 use hashbrown::HashSet;
-
 use target_avr::Device;
 
 use crate::avr::loops::{Loop, loops};

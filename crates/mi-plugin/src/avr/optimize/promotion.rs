@@ -4,7 +4,6 @@
 //! off, and runs here only on functions in which all that it could take will fit.
 
 use hashbrown::HashMap;
-
 use target_avr::Device;
 
 use super::cost::Goal;

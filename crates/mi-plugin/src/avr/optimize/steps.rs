@@ -1,7 +1,6 @@
 //! In `a[i++] = x`, the step comes before the last use of the old value, which must then be copied. It moves after that.
 
 use hashbrown::HashMap;
-
 use target_avr::Device;
 
 use crate::bridge::ir::Opcode::{LLVMAdd, LLVMPHI};
@@ -11,8 +10,11 @@ pub fn run(module: &mut Module<'_>, _: Device<'_>) {
     for function in module.optimized() {
         for block in function.blocks() {
             let code: Vec<Value<'_>> = block.instructions();
+            if !code.iter().copied().any(is_step) {
+                continue;
+            }
             // The first and the last position at which each value is read.
-            let mut reads: HashMap<Value<'_>, [usize; 2]> = HashMap::new();
+            let mut reads: HashMap<Value<'_>, [usize; 2]> = HashMap::with_capacity(code.len());
             for (position, inst) in code.iter().enumerate().filter(|(_, inst)| !inst.has_opcode(LLVMPHI)) {
                 for operand in inst.operands().filter(|operand| !operand.is_constant()) {
                     reads.entry(operand).or_insert([position; 2])[1] = position;

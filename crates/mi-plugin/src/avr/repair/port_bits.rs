@@ -5,7 +5,6 @@
 //! One bit that gets a variable value, as in `bits.led = on`, becomes a choice between `sbi` and `cbi`.
 
 use hashbrown::HashMap;
-
 use target_avr::Device;
 
 use super::addresses::LOW_REGISTER;

@@ -7,7 +7,6 @@
 mod groups;
 
 use hashbrown::HashSet;
-
 use target_avr::Device;
 
 use self::groups::{Group, Use, address_index, steps};
