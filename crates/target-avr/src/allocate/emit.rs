@@ -31,6 +31,8 @@ pub fn emit(function: &mut Function, graph: &Graph, code: Code, slots: &HashMap<
     }
     let old: Vec<Inst> = function.all_insts().collect();
     let lines: usize = code.nodes.iter().map(Vec::len).sum();
+    // The frame's code and the moves of pointers come on top.
+    let lines = lines + lines / 4;
     function.reserve(lines, USUAL_OPERANDS * lines);
     let [reload, spill] = [(MemFlags::LOAD, "(load (s8))"), (MemFlags::STORE, "(store (s8))")]
         .map(|(flags, text)| MemOperand::new(flags, function.intern(text, 0)));

@@ -34,7 +34,7 @@ impl LiveRanges {
             live_in: vec![Vec::new(); graph.nodes.len()],
             live_out: vec![Vec::new(); graph.nodes.len()],
             starts: std::iter::once(0).chain(ends).collect(),
-            spans: vec![Spans::new(); graph.value_count()],
+            spans: std::iter::repeat_with(Spans::new).take(graph.value_count()).collect(),
         };
         ranges.find_live_sets(graph);
         ranges.find_spans(graph);

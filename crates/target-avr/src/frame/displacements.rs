@@ -49,12 +49,9 @@ impl Access {
                 (if step > 0 { STPtrPiRr } else { STPtrPdRr }, &[moved, pointer, data, step.into()])
             }
         };
-        Cursor::before(function, self.inst)
-            .build(opcode)
-            .operands(operands.iter().copied())
-            .memory_of(self.inst)
-            .finish();
-        function.remove_inst(self.inst);
+        if (opcode, operands) != (function.opcode(self.inst), function.operands(self.inst)) {
+            function.replace_inst(self.inst, opcode, operands);
+        }
     }
 }
 
@@ -77,12 +74,12 @@ pub fn reach_displacements(function: &mut Function, frame: Option<Reg>) {
     }
     // No rewrite here changes what is live between blocks.
     let liveness = Liveness::new(function);
+    let mut group = Vec::new();
     for pointer in [X, Y, Z] {
         let mut blocks: Vec<Block> =
             far.iter().filter(|&&(_, other)| other == pointer).map(|&(block, _)| block).collect();
         blocks.dedup();
         for block in blocks {
-            let mut group = Vec::new();
             for (inst, before, after) in liveness.along(function, block) {
                 match Access::of(function, inst) {
                     Some(access) if access.pointer == pointer && !overlaps(access.data.reg, pointer) => {
@@ -96,6 +93,7 @@ pub fn reach_displacements(function: &mut Function, frame: Option<Reg>) {
                 }
             }
             walk(function, device, &group, frame);
+            group.clear();
         }
     }
 }

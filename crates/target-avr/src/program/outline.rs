@@ -164,7 +164,10 @@ fn plan(
             None if length > repeat.lengths.start
                 && text.slots[suffixes[repeat.places.start] as usize + length - 1].role != Role::Exit =>
             {
-                queue.push((bound, length - 1, number));
+                let shorter = planner.longest_free(&suffixes[repeat.places.clone()], length - 1);
+                if shorter >= repeat.lengths.start {
+                    queue.push((bound, shorter, number));
+                }
             }
             None => {}
         }
@@ -211,6 +214,16 @@ impl Planner<'_> {
             Home::New(_, position) => self.added[position] += self.bytes(plan.starts[0], plan.length) + 2,
             Home::Old(start) => self.taken[start..start + plan.length].fill(true),
         }
+    }
+
+    /// The greatest length up to `most` at which two of `places` are still free.
+    fn longest_free(&self, places: &[u32], most: usize) -> usize {
+        let (mut longest, mut second) = (0, 0);
+        for &start in places {
+            let free = self.taken[start as usize..][..most].iter().take_while(|&&is_taken| !is_taken).count();
+            (longest, second) = (longest.max(free), second.max(longest.min(free)));
+        }
+        second
     }
 
     /// The best helper for those of `places` that are still free, if it saves anything.

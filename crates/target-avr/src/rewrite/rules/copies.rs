@@ -46,6 +46,10 @@ fn nearby_sum(site: &Site<'_>, Known { values, .. }: &Known<'_>) -> Option<Chang
 /// `movw Z, Y; adiw Z, 7; std Z+1, r24` => `movw Z, Y; adiw Z, 7; std Y+8, r24`
 fn older_pointer(site: &Site<'_>, Known { values, .. }: &Known<'_>) -> Option<Changes> {
     let Location::Displaced(base, offset) = site.item.asm.location()? else { return None };
+    // Y is the first choice, and most accesses are to the frame.
+    if base == Y && offset <= site.body.device().largest_displacement(Y) {
+        return None;
+    }
     let address = values.word(base).plus(offset.into());
     let reaching = [Y, Z, X].into_iter().filter_map(|pointer| {
         let offset = u8::try_from(address.minus(values.word(pointer))?).ok()?;
