@@ -108,7 +108,7 @@ impl LocalAllocator<'_> {
         // An input and the output that is tied to it choose together.
         let tied_to = |input: usize| step.outputs.iter().position(|port| port.tie == Some(input as u8));
         let room = |port: &Port| port.regs.count() * u32::from(port.width);
-        let mut order: SmallVec<[(u32, Option<usize>, Option<usize>); 4]> = SmallVec::new();
+        let mut order: SmallVec<[_; 4]> = SmallVec::new();
         for (index, port) in step.inputs.iter().enumerate() {
             order.push((room(port), Some(index), tied_to(index)));
         }
