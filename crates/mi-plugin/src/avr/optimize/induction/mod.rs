@@ -6,8 +6,7 @@
 
 mod groups;
 
-use std::collections::HashSet;
-
+use hashbrown::HashSet;
 use target_avr::Device;
 
 use self::groups::{Group, Use, address_index, steps};
