@@ -5,7 +5,7 @@
 
 mod class;
 mod foreign;
-mod hash;
+pub(crate) mod hash;
 mod ids;
 pub(crate) mod names;
 mod opcode;

@@ -6,6 +6,7 @@ use wide::{bytemuck, u8x16, u16x8};
 
 use super::body::Parser;
 use super::scan::among;
+use crate::desc::hash::word_hash;
 use crate::ir::{Block, Function, Inst, Position};
 use crate::text::error::Result;
 
@@ -26,7 +27,7 @@ struct Seen {
 /// A line up to its end, or up to its memory operands.
 struct Head {
     length: usize,
-    hash: u64,
+    hash: usize,
 }
 
 impl Head {
@@ -44,14 +45,9 @@ impl Head {
             if ends != 0 {
                 let length = (ends as u16).trailing_zeros() as usize;
                 let mask = u8x16::from_array(*MASKS.as_flattened()[16 - length..].first_chunk()?);
-                let [low, high]: [u64; 2] = bytemuck::cast(sums + bytemuck::cast::<_, u16x8>(bytes & mask));
-                let product =
-                    u128::from(low ^ 0x9e37_79b9_7f4a_7c15) * u128::from(high ^ 0xd6e8_feb8_6659_fd93);
+                let hash = word_hash(bytemuck::cast(sums + bytemuck::cast::<_, u16x8>(bytes & mask)));
                 let has_memory = stretch[length] == b':';
-                return Some(Self {
-                    length: at + length + usize::from(has_memory),
-                    hash: (product >> 64) as u64 ^ (product as u64) >> 32,
-                });
+                return Some(Self { length: at + length + usize::from(has_memory), hash });
             }
             (sums, at) = ((sums + bytemuck::cast::<_, u16x8>(bytes)) * u16x8::splat(0x9e35), at + 16);
         }
@@ -69,9 +65,9 @@ impl Repeats {
     }
 
     #[inline]
-    fn slot(&mut self, hash: u64) -> &mut Option<Seen> {
+    fn slot(&mut self, hash: usize) -> &mut Option<Seen> {
         let mask = self.0.len() - 1;
-        &mut self.0[hash as usize & mask]
+        &mut self.0[hash & mask]
     }
 }
 

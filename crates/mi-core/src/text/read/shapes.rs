@@ -1,6 +1,6 @@
 //! An instruction with the shape of one that has passed the verifier needs no verifying.
 
-use crate::desc::Opcode;
+use crate::desc::{Opcode, hash};
 use crate::ir::{Operand, RegFlags};
 use crate::op;
 
@@ -61,7 +61,6 @@ impl Default for Verified {
 impl Verified {
     #[inline(always)]
     pub fn slot(&mut self, shape: Shape) -> &mut Shape {
-        &mut self.0
-            [((shape.kinds ^ shape.registers << 24).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 56) as usize]
+        &mut self.0[hash::slot::<256>(shape.kinds ^ shape.registers << 24)]
     }
 }

@@ -6,6 +6,7 @@ use std::hint::select_unpredictable;
 
 use super::scan::position_of_any;
 use super::shapes::Verified;
+use crate::desc::hash::slot;
 use crate::desc::raw::Names;
 use crate::desc::{Opcode, Reg, RegClass, SubReg, Tables};
 use crate::text::spelling::INST_FLAGS;
@@ -29,11 +30,6 @@ pub struct Words {
     parts: Recent<u64, u16, 32>,
     classes: Recent<u64, u16, 64>,
     pub verified: Verified,
-}
-
-#[inline(always)]
-fn slot<const N: usize>(bytes: u64) -> usize {
-    (bytes.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (64 - N.ilog2())) as usize
 }
 
 /// The bytes of `word` before the first that is below `0` or is a colon, and their count; or all eight.
