@@ -1,29 +1,51 @@
 //! Links the binary so that it starts sooner. Unlike flags in Cargo's configuration, this reaches `cargo install`.
 
-use std::env;
+use std::error::Error;
 use std::path::Path;
 use std::process::Command;
+use std::{env, fs};
 
-fn main() {
+/// Each shared library that rustc asks for, with the archives that take its place.
+const LIBRARIES: [(&str, &str); 7] = [
+    ("c", "libc.a libgcc_eh.a libgcc.a"),
+    ("dl", "libdl.a"),
+    ("gcc_s", "libgcc_eh.a"),
+    ("m", "libm.a"),
+    ("pthread", "libpthread.a"),
+    ("rt", "librt.a"),
+    ("util", "libutil.a"),
+];
+
+fn main() -> Result<(), Box<dyn Error>> {
+    println!("cargo::rerun-if-changed=build.rs");
     let setting = |name: &str| env::var(format!("CARGO_CFG_TARGET_{name}")).unwrap_or_default();
-    if setting("OS") == "linux" && setting("ENV") == "gnu" && !setting("FEATURE").contains("crt-static") {
-        // At a fixed address, the loader need not write to each page that holds pointers.
-        println!("cargo::rustc-link-arg-bins=-no-pie");
-        // With the unwinder linked in, the C library is the only one to load.
-        if let Some(unwinder) = static_unwinder() {
-            for word in ["-Wl,--whole-archive", &unwinder, "-Wl,--no-whole-archive"] {
-                println!("cargo::rustc-link-arg-bins={word}");
-            }
+    if setting("OS") != "linux" || setting("ENV") != "gnu" || setting("FEATURE").contains("crt-static") {
+        return Ok(());
+    }
+    // At a fixed address, the loader need not write to each page that holds pointers.
+    println!("cargo::rustc-link-arg-bins=-no-pie");
+    // A build script cannot ask for `crt-static`, but the linker finds these scripts before the real libraries.
+    let folder = env::var("OUT_DIR")?;
+    for (name, archives) in LIBRARIES {
+        fs::write(format!("{folder}/lib{name}.so"), format!("GROUP({archives})"))?;
+    }
+    let words = ["-static".to_owned(), format!("-L{folder}")];
+    if runs_with(&words, Path::new(&folder))? {
+        for word in words {
+            println!("cargo::rustc-link-arg-bins={word}");
         }
     }
-    println!("cargo::rerun-if-changed=build.rs");
+    Ok(())
 }
 
-/// The path of GCC's archive, if the compiler that links has one.
-fn static_unwinder() -> Option<String> {
-    let linker =
-        env::var("RUSTC_LINKER").ok().or((env::var("HOST") == env::var("TARGET")).then(|| "cc".into()))?;
-    let answer = Command::new(linker).arg("-print-file-name=libgcc_eh.a").output().ok()?;
-    let path = String::from_utf8(answer.stdout).ok()?.trim_end().to_owned();
-    Path::new(&path).is_absolute().then_some(path)
+/// Whether a program that is linked with `words` runs here. Some systems have no static C library.
+fn runs_with(words: &[String], folder: &Path) -> Result<bool, Box<dyn Error>> {
+    let (source, program) = (folder.join("probe.rs"), folder.join("probe"));
+    fs::write(&source, "fn main() { std::thread::spawn(|| {}).join().unwrap() }")?;
+    let mut rustc = Command::new(env::var("RUSTC")?);
+    rustc.arg(&source).arg("-o").arg(&program).args(["--target", &env::var("TARGET")?, "-Clink-arg=-no-pie"]);
+    rustc.args(env::var("CARGO_ENCODED_RUSTFLAGS")?.split_terminator('\x1f'));
+    rustc.args(env::var("RUSTC_LINKER").map(|linker| format!("-Clinker={linker}")));
+    rustc.args(words.iter().map(|word| format!("-Clink-arg={word}")));
+    Ok(rustc.output()?.status.success() && Command::new(program).output().is_ok_and(|run| run.status.success()))
 }
