@@ -51,6 +51,14 @@ pub struct InstInfo {
     pub source_offset: u32,
 }
 
+impl InstInfo {
+    /// Whether MIR shows any of it after the operands.
+    #[inline]
+    pub(crate) fn has_trailers(&self) -> bool {
+        self.attachments.is_some() | (self.debug_number != 0) | self.location.is_some()
+    }
+}
+
 bitflags::bitflags! {
     /// What kind of access a [`MemOperand`] describes.
     #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]

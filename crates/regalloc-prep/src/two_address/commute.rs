@@ -69,10 +69,12 @@ impl Walk<'_, '_> {
             }
         }
         // A register with earlier readers is less likely to coalesce.
-        if self.trail.was_read_since_write(other) {
+        let of_other = self.trail.accesses(self.function, other);
+        if of_other.was_read_since_write() {
             return false;
         }
-        if self.trail.was_read_since_write(tied) || self.is_copied_back(result, other) {
+        let of_tied = self.trail.accesses(self.function, tied);
+        if of_tied.was_read_since_write() || self.is_copied_back(result, other) {
             return true;
         }
         if self.is_copied_back(result, tied) {
@@ -80,15 +82,15 @@ impl Walk<'_, '_> {
         }
         self.hooks.prefers_commuted(self.function, inst).unwrap_or_else(|| {
             // The younger value has the shorter life.
-            self.trail.last_write(tied).is_some_and(|older| self.trail.last_write(other) > Some(older))
+            of_tied.last_write().is_some_and(|older| of_other.last_write() > Some(older))
         })
     }
 
     /// Whether a few copies in this block lead from `result` to `input`, as they do around a loop.
     fn is_copied_back(&self, result: Reg, input: Reg) -> bool {
         let source = |&reg: &Reg| {
-            let copy =
-                self.trail.only_writer(reg).filter(|&writer| self.function.opcode(writer) == op::COPY)?;
+            let writer = self.trail.writers(self.function, reg).only();
+            let copy = writer.filter(|&writer| self.function.opcode(writer) == op::COPY)?;
             Some(as_copy(self.function, copy)?.1)
         };
         let limit = (self.options.copy_chain_limit as usize).min(self.function.inst_limit());

@@ -188,7 +188,7 @@ struct Step {
 fn next_step(function: &Function, trail: &Trail, reg: Reg) -> Option<Step> {
     let mut last: Option<(Inst, usize)> = None;
     for read in function.uses(reg).filter(|read| !read.operand.is_undef()) {
-        if Some(function.block_of(read.inst)) != trail.block() {
+        if function.block_of(read.inst) != trail.block() {
             return None;
         }
         if read.operand.is_kill() {

@@ -109,7 +109,7 @@ impl Walk<'_, '_> {
         let source =
             function.reg_operand(copy, 1).filter(|source| source.sub.is_some() && !source.is_undef())?;
         let is_still_there = function.block_of(copy) == function.block_of(sequence)
-            && self.trail.last_write(source.reg) < self.trail.number(copy);
+            && self.trail.accesses(self.function, source.reg).last_write() < self.trail.number(copy);
         let is_private =
             function.single_use(lane.value.reg).is_some() && !function.reg_operand(copy, 0)?.sub.is_some();
         (is_still_there && is_private).then_some(Piece { lane, source, extraction: Some(copy) })

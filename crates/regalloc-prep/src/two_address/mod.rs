@@ -5,7 +5,7 @@
 //! from the top, and nothing carries over to the next.
 //!
 //! The choices are LLVM's. LLVM makes them by searching use lists, which takes quadratic time; here
-//! [`trail`] and [`hints`] gather the same facts during the walk.
+//! [`trail`] and [`hints`] bound those searches, and gather the same facts during the walk.
 //!
 //! Two accidents of LLVM's implementation steer its choices, and are reproduced so that the final code is the same: the
 //! copies for several ties come in the order of its hash table, and the first instruction created after a three-address
@@ -13,6 +13,7 @@
 
 mod commute;
 mod hints;
+mod history;
 mod lanes;
 mod motion;
 mod reg_map;
@@ -214,7 +215,7 @@ impl Walk<'_, '_> {
 
     /// Leaves `inst` for good.
     fn pass(&mut self, inst: Inst) {
-        self.trail.record(self.function, inst);
+        self.trail.record(inst);
         self.hints.note_writes(self.function, inst);
     }
 
@@ -272,7 +273,7 @@ impl Walk<'_, '_> {
         }
         let mut next = first;
         while let Some(new) = next {
-            self.trail.insert(self.function, new);
+            self.trail.insert(new);
             next = self.function.next_inst(new).filter(|_| new != last);
         }
         self.trail.bequeath(self.trail.number(inst));
@@ -295,8 +296,8 @@ impl Walk<'_, '_> {
             return None;
         }
         self.function.remove_inst(inst);
-        self.trail.insert(self.function, load);
-        self.trail.add_writer(self.function, operation);
+        self.trail.insert(load);
+        self.trail.add(operation);
         self.context.count("loads unfolded");
         self.context.remark(inst, || "unfolded the load, whose value takes the tie".into());
         Some(operation)

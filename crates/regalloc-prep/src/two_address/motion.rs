@@ -6,7 +6,7 @@ use mi_core::op;
 use smallvec::SmallVec;
 
 use super::hints::as_copy;
-use super::trail::is_copy_like;
+use super::history::is_copy_like;
 use super::{Walk, ties};
 use crate::flags::{add_kill, kills, remove_kill};
 
@@ -210,10 +210,8 @@ impl Walk<'_, '_> {
     /// Whether a read of `reg` in place of the current instruction would come too early for its producer.
     fn is_not_ready(&self, reg: Reg) -> bool {
         let function = &*self.function;
-        let producer = self
-            .trail
-            .computed_by(reg)
-            .filter(|&def| !function.is_removed(def) && !is_copy_like(function, def));
+        let producer =
+ self.trail.writers(function, reg).last_computation().filter(|&def| !function.is_removed(def) && !is_copy_like(function, def));
         producer.is_some_and(|def| {
             self.trail
                 .distance(def)
@@ -244,7 +242,7 @@ impl Walk<'_, '_> {
             self.function.move_inst(moved, Position::After(kill));
         }
         move_kill(self.function, input, kill, inst);
-        self.trail.add_writer(self.function, inst);
+        self.trail.add(inst);
         self.context.count("converted instructions sunk");
         self.context.remark(inst, || "sunk below the last read of its input".into());
         true

@@ -78,7 +78,7 @@ impl Walk<'_, '_> {
         }
         self.function.remove_inst(inst);
         for &copy in copies.iter() {
-            self.trail.skip(self.function, copy);
+            self.trail.skip(copy);
         }
         Ok(copies.first().copied())
     }

@@ -177,7 +177,7 @@ impl Walk<'_, '_> {
             self.function.set_operand(inst, tie.input, renamed(input, result.reg));
             self.rename_inside_bundle(inst, reg, result.reg);
             if let Some((earlier, ..)) = last.replace((copy, input, result.reg)) {
-                self.trail.insert(self.function, earlier);
+                self.trail.insert(earlier);
             }
         }
         let Some((copy, input, result)) = last else { return Ok(()) };
@@ -195,7 +195,7 @@ impl Walk<'_, '_> {
         }
         self.context.add("copies inserted for ties", group.len() as u64);
         let source = self.improve_source(copy, inst);
-        self.trail.insert(self.function, source);
+        self.trail.insert(source);
         Ok(())
     }
 

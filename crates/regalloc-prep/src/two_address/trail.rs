@@ -1,137 +1,91 @@
-//! Where in the current block each register was read and written.
+//! How far the walk has come in the current block.
 //!
 //! Instructions are numbered from 1 as the walk reaches them. One that the walk has passed never moves.
 
-use cranelift_entity::packed_option::PackedOption;
-use cranelift_entity::{EntitySet, SecondaryMap};
+use std::cell::RefCell;
+
+use cranelift_entity::EntitySet;
+use cranelift_entity::packed_option::ReservedValue;
 use mi_core::desc::Reg;
-use mi_core::ir::{Block, Function, Inst, Operand};
-use mi_core::op;
+use mi_core::ir::{Block, Function, Inst, Use};
 
-use super::reg_map::RegMap;
+use super::history::{Accesses, Archive, Numbers, Summary, Writers};
 
-#[derive(Clone, Copy, Default)]
-struct History {
-    /// The numbers of passed instructions, or 0.
-    first_read: u32,
-    last_write: u32,
-    /// The instruction of the block that writes it, passed or not, or [`SEVERAL`].
-    writer: PackedOption<Inst>,
-    /// The last writer in the block that is more than a copy.
-    computed_by: PackedOption<Inst>,
-}
-
-/// The id that stands for more than one writer. No function has so many instructions.
-const SEVERAL: u32 = u32::MAX - 1;
-
-impl History {
-    #[inline(always)]
-    fn add_writer(&mut self, function: &Function, inst: Inst) {
-        let is_rival =
-            |other: Inst| other.as_u32() == SEVERAL || other != inst && !function.is_removed(other);
-        self.writer =
-            if self.writer.expand().is_some_and(is_rival) { Inst::from_u32(SEVERAL) } else { inst }.into();
-        if !is_copy_like(function, inst) {
-            self.computed_by = inst.into();
-        }
-    }
-}
+/// How much of a use list is read for one question. Reading all of a long one each time would be quadratic.
+const LONGEST_LIST: usize = 12;
 
 pub struct Trail {
-    block: Option<Block>,
-    numbers: SecondaryMap<Inst, u32>,
+    block: Block,
+    numbers: Numbers,
+    /// The instruction that the walk has reached but not passed.
+    current: Option<Inst>,
     /// The instructions that were passed without a number: the later copies of a sequence.
     skipped: EntitySet<Inst>,
     now: u32,
     /// The number that the next new instruction takes instead of its own. See [`Trail::bequeath`].
     inherited: Option<u32>,
-    histories: RegMap<History>,
-}
-
-/// Whether `inst` only gives a value another name.
-pub fn is_copy_like(function: &Function, inst: Inst) -> bool {
-    matches!(function.opcode(inst), op::COPY | op::SUBREG_TO_REG)
+    archive: RefCell<Archive>,
 }
 
 impl Trail {
     pub fn new(function: &Function) -> Self {
         Self {
-            block: None,
+            block: Block::reserved_value(),
+            numbers: Numbers::new(),
+            current: None,
             skipped: EntitySet::new(),
-            numbers: SecondaryMap::new(),
             now: 0,
             inherited: None,
-            histories: RegMap::new(function),
+            archive: Archive::new(function).into(),
         }
     }
 
     pub fn enter(&mut self, function: &Function, block: Block) {
-        (self.block, self.now, self.inherited) = (Some(block), 0, None);
-        self.histories.clear();
+        (self.block, self.now, self.inherited) = (block, 0, None);
+        self.archive.get_mut().clear();
         if self.numbers.is_empty() {
             self.numbers.resize(2 * function.inst_limit());
         }
-        for inst in function.insts(block) {
-            self.add_writer(function, inst);
-        }
     }
 
-    /// Notes that `inst` is in the block.
+    /// Notes that `inst` is new in the block.
     #[inline]
-    pub fn add_writer(&mut self, function: &Function, inst: Inst) {
-        for operand in function.operands(inst) {
-            if let Operand::Reg(def) = operand
-                && def.is_def()
-                && def.reg.is_some()
-            {
-                self.histories.get_mut(def.reg).add_writer(function, inst);
-            }
-        }
+    pub fn add(&mut self, inst: Inst) {
+        self.archive.get_mut().announce(inst);
     }
 
     /// Makes `inst` the current instruction.
+    #[inline]
     pub fn arrive(&mut self, inst: Inst) {
         self.now += 1;
-        self.numbers[inst] = self.now;
+        (self.numbers[inst], self.current) = (self.now, Some(inst));
     }
 
     /// Takes back the arrival at `inst`, which the walk will meet again.
     pub fn retreat(&mut self, inst: Inst) {
-        self.numbers[inst] = 0;
+        (self.numbers[inst], self.current) = (0, None);
     }
 
     /// Passes the current instruction, which `inst` is the final form of.
-    pub fn record(&mut self, function: &Function, inst: Inst) {
-        self.record_as(function, inst, self.now);
-    }
-
-    fn record_as(&mut self, function: &Function, inst: Inst, number: u32) {
-        self.numbers[inst] = number;
-        // Only virtual registers are asked about.
-        for operand in function.operands(inst) {
-            let Some(operand) = operand.as_reg().filter(|operand| operand.reg.is_virtual()) else { continue };
-            let history = self.histories.get_mut(operand.reg);
-            if operand.is_def() {
-                history.last_write = history.last_write.max(number);
-            } else if history.first_read == 0 || number < history.first_read {
-                history.first_read = number;
-            }
-        }
+    #[inline]
+    pub fn record(&mut self, inst: Inst) {
+        (self.numbers[inst], self.current) = (self.now, None);
+        self.add(inst);
     }
 
     /// Passes a new instruction before the current one.
-    pub fn insert(&mut self, function: &Function, inst: Inst) {
-        let number = self.inherited.take().unwrap_or(self.now);
-        self.add_writer(function, inst);
-        self.record_as(function, inst, number);
+    #[inline]
+    pub fn insert(&mut self, inst: Inst) {
+        self.numbers[inst] = self.inherited.take().unwrap_or(self.now);
         self.now += 1;
+        self.add(inst);
     }
 
     /// Passes a new instruction that no heuristic sees, as none does in LLVM.
-    pub fn skip(&mut self, function: &Function, inst: Inst) {
-        self.add_writer(function, inst);
+    pub fn skip(&mut self, inst: Inst) {
         self.skipped.insert(inst);
         self.inherited = None;
+        self.add(inst);
     }
 
     /// Leaves `number` to the next new instruction. LLVM keeps the number of a converted instruction under
@@ -140,7 +94,7 @@ impl Trail {
         self.inherited = number;
     }
 
-    pub fn block(&self) -> Option<Block> {
+    pub fn block(&self) -> Block {
         self.block
     }
 
@@ -159,24 +113,33 @@ impl Trail {
         self.number(inst).map(|number| self.now.saturating_sub(number))
     }
 
-    /// The number of the last passed write of `reg`.
-    pub fn last_write(&self, reg: Reg) -> Option<u32> {
-        Some(self.histories.get(reg).last_write).filter(|&number| number != 0)
+    /// What the passed instructions did to `reg`.
+    pub fn accesses(&self, function: &Function, reg: Reg) -> Accesses {
+        let others = function.references(reg).filter(|reference| Some(reference.inst) != self.current);
+        self.summarize(function, others).unwrap_or_else(|| self.look_up(function, reg).0)
     }
 
-    /// Whether `reg` was first read after its last write.
-    pub fn was_read_since_write(&self, reg: Reg) -> bool {
-        let history = self.histories.get(reg);
-        history.first_read > history.last_write
+    /// The instructions of the block that write `reg`.
+    pub fn writers(&self, function: &Function, reg: Reg) -> Writers {
+        self.summarize(function, function.defs(reg)).unwrap_or_else(|| self.look_up(function, reg).1)
     }
 
-    /// The instruction of the block that writes `reg`, if just one does.
-    pub fn only_writer(&self, reg: Reg) -> Option<Inst> {
-        self.histories.get(reg).writer.expand().filter(|writer| writer.as_u32() != SEVERAL)
+    /// The summary of those `references` that are in the block, unless there are too many to read.
+    #[inline(always)]
+    fn summarize<S: Summary>(&self, function: &Function, references: impl Iterator<Item = Use>) -> Option<S> {
+        let mut summary = S::default();
+        for (count, Use { inst, operand, .. }) in references.enumerate() {
+            if count == LONGEST_LIST {
+                return None;
+            }
+            if function.block_of(inst) == self.block {
+                summary.note(function, &self.numbers, inst, operand);
+            }
+        }
+        Some(summary)
     }
 
-    /// The last instruction of the block that writes `reg` and is more than a copy.
-    pub fn computed_by(&self, reg: Reg) -> Option<Inst> {
-        self.histories.get(reg).computed_by.expand()
+    fn look_up(&self, function: &Function, reg: Reg) -> (Accesses, Writers) {
+        self.archive.borrow_mut().get(function, &self.numbers, self.block, reg)
     }
 }

@@ -1,15 +1,15 @@
 //! Prints the blocks of a function.
 
 use std::borrow::Cow;
-use std::ops::Range;
 
 use smallvec::SmallVec;
 
-use super::out::Batch;
+use super::Printer;
+use super::families::Families;
+use super::plain::Stop;
 use super::spellings::Spellings;
-use super::{Printer, Style};
 use crate::desc::LaneMask;
-use crate::ir::{Block, BlockFlags, Edge, Family, Function, Inst, InstFlags, Probability};
+use crate::ir::{Block, BlockFlags, Edge, Inst, InstFlags, Probability};
 use crate::text::spelling::BLOCK_FLAGS;
 
 /// Whether the edges have the probabilities that a reader gives to edges without any.
@@ -22,42 +22,16 @@ fn is_even(edges: &[Edge]) -> bool {
     edges.len() <= 1 || normalized == even
 }
 
-/// What the members of each family of instructions have in common, printed once.
-struct Families {
-    batch: Batch,
-    text: Vec<u8>,
-    /// By family: its part of `text`, or nothing.
-    parts: Vec<Range<usize>>,
-}
-
-impl Families {
-    #[inline(always)]
-    fn head(&mut self, function: &Function, family: Family, member: Inst) -> &[u8] {
-        if self.parts.get(family.index()).is_none_or(Range::is_empty) {
-            self.add(function, family, member);
-        }
-        &self.text[self.parts[family.index()].clone()]
-    }
-
-    #[inline(never)]
-    fn add(&mut self, function: &Function, family: Family, member: Inst) {
-        let start = self.text.len();
-        let mut sink = |text: &[u8]| self.text.extend_from_slice(text);
-        function.print_to(&mut self.batch, &mut sink, Style::Full, |printer| printer.head(member));
-        self.parts.resize(self.parts.len().max(family.index() + 1), 0..0);
-        self.parts[family.index()] = start..self.text.len();
-    }
-}
-
 impl Printer<'_> {
     pub fn body(&mut self) {
-        let function = self.function;
-        *self.spellings = Spellings::of(function);
-        let mut families = Families { batch: [0; _], text: Vec::new(), parts: Vec::new() };
+        let (function, mut families) = (self.function, Families::default());
+        let spellings = &Spellings::of(function);
+        let mut printer = Printer { out: self.out.lend(), spellings, ..*self };
         for block in function.blocks() {
-            self.block_start(block);
-            self.lines(block, &mut families);
+            printer.block_start(block);
+            printer.lines(block, &mut families);
         }
+        self.out.place = printer.out.place;
     }
 
     /// All of `block` before its instructions.
@@ -75,26 +49,41 @@ impl Printer<'_> {
         });
     }
 
-    #[inline(never)]
+    #[inline(always)]
     fn lines(&mut self, block: Block, families: &mut Families) {
         let function = self.function;
-        self.with_copy(|printer| {
-            let mut next = function.first_inst(block);
-            while let Some(inst) = next {
-                next = function.next_inst(inst);
-                printer.line(inst, families);
-            }
-        });
+        let mut next = function.first_inst(block);
+        while let Some(first) = next {
+            let plain = self.plain();
+            let stop = if function.is_generic() {
+                Stop::Before(first)
+            } else {
+                self.out.draw(|batch, at| plain.lines(batch, at, first, families))
+            };
+            next = match stop {
+                Stop::BlockEnd => None,
+                Stop::Before(inst) => {
+                    self.line(inst, families);
+                    function.next_inst(inst)
+                }
+                Stop::Within(inst, index) => {
+                    self.head_from(inst, index);
+                    self.memory_operands(function.memory(inst));
+                    self.out.text("\n");
+                    function.next_inst(inst)
+                }
+            };
+        }
     }
 
-    #[inline(always)]
+    #[inline(never)]
     fn line(&mut self, inst: Inst, families: &mut Families) {
         let function = self.function;
         let (family, memory) = (function.family(inst), function.memory(inst));
         let bundled = function.info(inst).flags & InstFlags::BUNDLED;
         self.out.prefix(&[b' '; 8], if bundled.contains(InstFlags::BUNDLED_WITH_PREVIOUS) { 6 } else { 4 });
         match family {
-            Some(family) => _ = self.out.bytes(families.head(function, family, inst)),
+            Some(family) => _ = self.out.bytes(families.head(function, self.spellings, family, inst)),
             None => self.head(inst),
         }
         self.memory_operands(memory);

@@ -3,7 +3,7 @@
 use cranelift_entity::EntityRef;
 
 use super::Printer;
-use super::plain::{self, FLAG_WORDS};
+use super::plain;
 use crate::bit_set;
 use crate::desc::{Opcode, Reg, Traits};
 use crate::ir::inline_asm::{self, Effects, Group, GroupKind};
@@ -59,25 +59,17 @@ impl Printer<'_> {
     }
 
     /// All of `inst` but its memory operands.
-    #[inline(always)]
     pub fn head(&mut self, inst: Inst) {
         let function = self.function;
-        let (operands, info) = (function.operands(inst), function.info(inst));
-        let opcode = function.opcode(inst);
-        let condition = if self.conditions.is_empty() { usize::MAX } else { self.condition_index(inst) };
-        let has_trailers = info.attachments.is_some() | (info.debug_number != 0) | info.location.is_some();
-        let (flags, is_generic) = (info.flags - InstFlags::BUNDLED, function.is_generic());
-        let spells_ties = function.is_retied(inst) && has_unlisted_ties(function, inst);
+        let (flags, opcode) = (function.info(inst).flags - InstFlags::BUNDLED, function.opcode(inst));
         let mut results = 0;
-        while let Some(&Operand::Reg(result)) = operands.get(results)
-            && result.flags & (RegFlags::DEF | RegFlags::IMPLICIT) == RegFlags::DEF
-        {
+        for result in function.operands(inst).iter().map_while(plain::as_result) {
             if results > 0 {
                 self.out.text(", ");
             }
             self.register(result.without(RegFlags::DEF), true);
-            if is_generic {
-                self.with_copy(|printer| printer.register_type(inst, results));
+            if function.is_generic() {
+                self.register_type(inst, results);
             }
             results += 1;
         }
@@ -90,17 +82,26 @@ impl Printer<'_> {
             }
         }
         self.out.name(&function.tables().raw.opcode_names, opcode.index()).text(" ");
+        self.head_from(inst, results);
+    }
 
+    /// The operands from the index `first` on, and the trailers.
+    #[inline(never)]
+    pub fn head_from(&mut self, inst: Inst, first: usize) {
+        let function = self.function;
+        let (info, condition) = (function.info(inst), self.plain().condition_index(inst));
+        let spells_ties = function.is_retied(inst) && has_unlisted_ties(function, inst);
         // Each item ends with a separator, and the last one is taken back.
-        if spells_ties || is_generic || opcode.is_shared() && !matches!(opcode, op::COPY | op::PHI) {
-            self.with_copy(|printer| printer.annotated_operands(inst, results, condition, spells_ties));
+        if spells_ties || function.is_generic() || !plain::has_bare_operands(function.opcode(inst)) {
+            self.annotated_operands(inst, first, condition, spells_ties);
         } else {
-            self.operands(&operands[results..], condition.wrapping_sub(results));
+            self.operands(function.operands(inst), first, condition);
         }
-        if has_trailers {
-            self.with_copy(|printer| printer.trailers(info));
+        if info.has_trailers() {
+            self.trailers(info);
         }
-        self.out.retract(if has_trailers | (results < operands.len()) { ", ".len() } else { " ".len() });
+        let has_items = info.has_trailers() || first < function.operands(inst).len();
+        self.out.retract(if has_items { ", ".len() } else { " ".len() });
     }
 
     #[inline(always)]
@@ -170,36 +171,18 @@ impl Printer<'_> {
         }
     }
 
-    /// The index of the operand whose condition a comment names, or one that no operand has.
+    /// Each of `operands` from the index `from` on, with a separator. The one at `condition` gets a comment.
     #[inline(always)]
-    fn condition_index(&self, inst: Inst) -> usize {
-        let desc = self.function.desc(inst);
-        desc.predicate_index().filter(|_| desc.is(Traits::PREDICABLE)).unwrap_or(usize::MAX)
-    }
-
-    /// Each of `operands` with a separator. The one at `condition` gets a comment.
-    #[inline(always)]
-    fn operands(&mut self, mut operands: &[Operand], mut condition: usize) {
-        let is_always =
-            operands.get(condition) == Some(&Operand::Imm(14)) && self.conditions.get(14) == Some(&"CC::al");
-        while !operands.is_empty() {
-            let plain = if is_always { operands } else { &operands[..condition.min(operands.len())] };
-            let mut done = 0;
-            self.out.fill(|room| {
-                let length;
-                (done, length) = plain::operands(room, self.function, self.spellings, plain, condition);
-                length
-            });
-            let Some((other, rest)) = operands[done..].split_first() else { return };
-            self.with_copy(|printer| printer.other_operand(other, done == condition));
-            (operands, condition) = (rest, condition.wrapping_sub(done + 1));
+    fn operands(&mut self, operands: &[Operand], mut from: usize, condition: usize) {
+        while let Some(operand) = operands.get(from) {
+            self.operand(operand, from == condition);
+            self.out.text(", ");
+            from += 1;
+            if from < operands.len() {
+                let plain = self.plain();
+                from = self.out.draw(|batch, at| plain.operands(batch, at, operands, from, condition));
+            }
         }
-    }
-
-    #[inline(never)]
-    fn other_operand(&mut self, operand: &Operand, is_condition: bool) {
-        self.operand(operand, is_condition);
-        self.out.text(", ");
     }
 
     #[inline(always)]
@@ -236,7 +219,6 @@ impl Printer<'_> {
     fn any_register_name(&mut self, reg: Reg) {
         if !reg.is_virtual() {
             self.out.text("$").name(&self.function.tables().raw.register_names, reg.index());
-            self.spellings.learn(self.function, reg);
         } else if let Some(name) = self.function.vreg_name(reg) {
             self.out.text("%").text(name);
         } else {
@@ -256,11 +238,8 @@ impl Printer<'_> {
     #[inline(always)]
     fn register(&mut self, operand: RegOperand, is_result: bool) {
         let RegOperand { reg, sub, flags } = operand;
-        let flags = if reg.is_physical() { flags } else { flags - RegFlags::RENAMABLE };
-        if !flags.is_empty() {
-            let (words, length) = &FLAG_WORDS[usize::from(flags.bits())];
-            self.out.prefix(words, usize::from(*length));
-        }
+        let (words, length) = plain::flag_words(if reg.is_physical() { flags } else { flags - RegFlags::RENAMABLE });
+        self.out.prefix(words, length);
         let is_plain = self.register_name(reg);
         if sub.is_some() {
             self.out.text(".").name(&self.function.tables().raw.sub_register_names, sub.index());

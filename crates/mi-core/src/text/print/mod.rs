@@ -1,6 +1,7 @@
 //! From functions to MIR text, in llc's form.
 
 mod body;
+mod families;
 mod header;
 mod instruction;
 mod out;
@@ -17,6 +18,7 @@ pub(super) use yaml::{ESCAPES, yaml_scalar};
 use crate::desc::Reg;
 use crate::ir::{Function, Inst, StackSlot};
 use out::{Batch, Out, Sink};
+use plain::Plain;
 use spellings::Spellings;
 
 /// How much is printed.
@@ -36,16 +38,26 @@ struct Printer<'a> {
     simplify: bool,
     conditions: &'static [&'static str],
     /// Empty unless a whole body is being printed.
-    spellings: &'a mut Spellings,
+    spellings: &'a Spellings,
 }
 
-impl Printer<'_> {
+impl<'a> Printer<'a> {
+    fn new(function: &'a Function, batch: &'a mut Batch, sink: Sink<'a>, style: Style, spellings: &'a Spellings) -> Self {
+        let conditions = function.target().dialect().condition_comments;
+        Self { function, out: Out::new(batch, sink), simplify: style == Style::Simplified, conditions, spellings }
+    }
+
+    #[inline(always)]
+    fn plain(&self) -> Plain<'a> {
+        Plain { function: self.function, spellings: self.spellings, conditions: self.conditions }
+    }
+
     /// Lets `print` work with a copy of the printer.
     ///
     /// The compiler keeps a local printer in registers, as long as each function that is not inlined gets a copy.
     #[inline(always)]
     fn with_copy(&mut self, print: impl FnOnce(&mut Printer<'_>)) {
-        let mut copy = Printer { out: self.out.lend(), spellings: self.spellings, ..*self };
+        let mut copy = Printer { out: self.out.lend(), ..*self };
         print(&mut copy);
         self.out.place = copy.out.place;
     }
@@ -78,13 +90,8 @@ impl Function {
         style: Style,
         print: impl FnOnce(&mut Printer<'_>),
     ) {
-        let mut printer = Printer {
-            function: self,
-            out: Out::new(batch, sink),
-            simplify: style == Style::Simplified,
-            conditions: self.target().dialect().condition_comments,
-            spellings: &mut Spellings::default(),
-        };
+        let spellings = Spellings::default();
+        let mut printer = Printer::new(self, batch, sink, style, &spellings);
         print(&mut printer);
         printer.out.flush();
     }

@@ -43,7 +43,51 @@ const PIECE: usize = 256;
 pub type Room = [u8; PIECE];
 
 /// The array in which short pieces gather, where each costs one comparison and one copy of a fixed size.
-pub type Batch = [u8; BATCH + PIECE];
+pub type Batch = [u8; 2 * BATCH + PIECE];
+
+/// Adds pieces to a batch without that comparison. Unless it is full, it has room for [`BATCH`] more bytes.
+pub struct Pen<'b> {
+    batch: &'b mut Batch,
+    pub at: usize,
+}
+
+impl<'b> Pen<'b> {
+    #[inline(always)]
+    pub fn new(batch: &'b mut Batch, at: usize) -> Self {
+        Self { batch, at }
+    }
+
+    #[inline(always)]
+    pub fn is_full(&self) -> bool {
+        self.at > BATCH
+    }
+
+    #[inline(always)]
+    fn room(&mut self, length: usize) -> &mut [u8] {
+        debug_assert!(self.at < 2 * BATCH);
+        // The remainder changes nothing, but shows the compiler that a piece fits.
+        let start = self.at % (2 * BATCH);
+        self.at += length;
+        &mut self.batch[start..]
+    }
+
+    #[inline(always)]
+    pub fn prefix<const N: usize>(&mut self, chunk: &[u8; N], length: usize) -> &mut Self {
+        self.room(length)[..N].copy_from_slice(chunk);
+        self
+    }
+
+    #[inline(always)]
+    pub fn text<const N: usize>(&mut self, text: &[u8; N]) -> &mut Self {
+        self.prefix(text, N)
+    }
+
+    #[inline(always)]
+    pub fn slice(&mut self, text: &[u8]) -> &mut Self {
+        self.room(text.len())[..text.len()].copy_from_slice(text);
+        self
+    }
+}
 
 /// Takes the text in pieces.
 pub type Sink<'a> = &'a mut dyn FnMut(&[u8]);
@@ -108,9 +152,18 @@ impl<'a> Out<'a> {
 
     /// Lets `write` add a piece, whose length it gives.
     #[inline(always)]
-    pub fn fill(&mut self, write: impl FnOnce(&mut Room) -> usize) {
+    fn fill(&mut self, write: impl FnOnce(&mut Room) -> usize) {
         let length = write(self.room(0));
         self.place.gathered += length;
+    }
+
+    /// Lets `write` add text with a [`Pen`]. It gets the batch and where its text ends, and gives the new end.
+    #[inline(always)]
+    pub fn draw<T>(&mut self, write: impl FnOnce(&mut Batch, usize) -> (usize, T)) -> T {
+        self.room(0);
+        let outcome;
+        (self.place.gathered, outcome) = write(self.batch, self.place.gathered);
+        outcome
     }
 
     #[inline(always)]

@@ -1,16 +1,22 @@
-//! A short cut for the operands that make up most of a file: registers, small numbers and blocks.
+//! A short cut for the lines and operands that make up most of a file: registers, small numbers and blocks.
 //!
-//! It calls nothing, so the compiler keeps all of its state in registers.
+//! It calls next to nothing, and has the batch as a parameter, so the compiler keeps its state in registers.
 
-use super::out::{DIGITS, Room};
+use super::families::Families;
+use super::out::{Batch, DIGITS, Pen};
 use super::spellings::Spellings;
-use crate::ir::{Function, Operand, RegFlags};
+use crate::desc::raw::Names;
+use crate::desc::{Opcode, Traits};
+use crate::ir::{Function, Inst, InstFlags, Operand, RegFlags, RegOperand};
+use crate::op;
+use crate::text::spelling;
 
-/// No plain operand with its separator is longer.
-const LONGEST: usize = 64;
+/// So many operands, all flags and one short text fit a [`Pen`].
+const MOST_OPERANDS: usize = 12;
+const LONGEST_TEXT: usize = 256;
 
-/// The words before a register, for each set of flags, with their length.
-pub static FLAG_WORDS: [([u8; 64], u8); 256] = {
+/// The words before a register, for each set of flags, and their lengths.
+static FLAG_WORDS: ([[u8; 64]; 256], [u8; 256]) = {
     const WORDS: [(RegFlags, &[u8]); 9] = [
         (RegFlags::IMPLICIT.union(RegFlags::DEF), b"implicit-def "),
         (RegFlags::IMPLICIT, b"implicit "),
@@ -22,11 +28,11 @@ pub static FLAG_WORDS: [([u8; 64], u8); 256] = {
         (RegFlags::EARLY_CLOBBER, b"early-clobber "),
         (RegFlags::RENAMABLE, b"renamable "),
     ];
-    let (mut table, mut bits) = ([([0; 64], 0); 256], 0);
-    while bits < table.len() {
+    let (mut texts, mut lengths, mut bits) = ([[0; 64]; 256], [0; 256], 0);
+    while bits < texts.len() {
         let (mut flags, mut index) = (RegFlags::from_bits_retain(bits as u8), 0);
         while index < WORDS.len() {
-            let ((flag, word), (text, length)) = (WORDS[index], &mut table[bits]);
+            let ((flag, word), text, length) = (WORDS[index], &mut texts[bits], &mut lengths[bits]);
             if flags.contains(flag) {
                 text.split_at_mut(*length as usize).1.split_at_mut(word.len()).0.copy_from_slice(word);
                 (*length, flags) = (*length + word.len() as u8, flags.difference(flag));
@@ -35,75 +41,214 @@ pub static FLAG_WORDS: [([u8; 64], u8); 256] = {
         }
         bits += 1;
     }
-    table
+    (texts, lengths)
 };
 
-/// Writes the first of `operands`, as long as they are plain, each with its separator. Gives their number and their length.
-///
-/// The one at `always` is an Arm predicate that always holds.
-#[inline(never)]
-pub fn operands(
-    room: &mut Room,
-    function: &Function,
-    spellings: &Spellings,
-    operands: &[Operand],
-    always: usize,
-) -> (usize, usize) {
-    let mut at = 0;
-    for (index, operand) in operands.iter().enumerate() {
-        let piece = room.get_mut(at..).and_then(<[u8]>::first_chunk_mut::<LONGEST>);
-        match piece.and_then(|piece| write(piece, function, spellings, operand, index == always)) {
-            Some(length) => at += length,
-            None => return (index, at),
+/// What the spelling of operands depends on.
+#[derive(Clone, Copy)]
+pub struct Plain<'a> {
+    pub function: &'a Function,
+    pub spellings: &'a Spellings,
+    /// The names in the comments after conditions.
+    pub conditions: &'static [&'static str],
+}
+
+/// Where the short cut ends.
+pub enum Stop {
+    BlockEnd,
+    Before(Inst),
+    /// The line is written up to the operand at this index.
+    Within(Inst, usize),
+}
+
+/// Whether no operand of such an instruction gets a name or a comment in place of its number.
+#[inline(always)]
+pub fn has_bare_operands(opcode: Opcode) -> bool {
+    !opcode.is_shared() || matches!(opcode, op::COPY | op::PHI)
+}
+
+impl Plain<'_> {
+    /// Writes the lines from `first` on, into `batch` from `at` on. Gives where the text ends.
+    #[inline(never)]
+    pub fn lines(self, batch: &mut Batch, at: usize, first: Inst, families: &Families) -> (usize, Stop) {
+        let (mut pen, mut inst) = (Pen::new(batch, at), first);
+        loop {
+            let start = pen.at;
+            match self.line(&mut pen, inst, families) {
+                Ok(()) => {}
+                Err(None) => return (start, Stop::Before(inst)),
+                Err(Some(index)) => return (pen.at, Stop::Within(inst, index)),
+            }
+            let Some(next) = self.function.next_inst(inst) else { return (pen.at, Stop::BlockEnd) };
+            inst = next;
         }
     }
-    (operands.len(), at)
+
+    /// Fails with the index of the first operand that is left, if what it wrote so far can stay.
+    #[inline(always)]
+    fn line(self, pen: &mut Pen<'_>, inst: Inst, families: &Families) -> Result<(), Option<usize>> {
+        let function = self.function;
+        let access = match function.memory(inst) {
+            [] => "",
+            [access] => function.payload_text(access.payload),
+            _ => return Err(None),
+        };
+        if pen.is_full() || access.len() > LONGEST_TEXT || function.info(inst).flags.intersects(InstFlags::BUNDLED) {
+            return Err(None);
+        }
+        pen.text(b"    ");
+        if let Some(family) = function.family(inst) {
+            let (text, length) = families.short_head(family).ok_or(None)?;
+            pen.prefix(text, length);
+        } else {
+            self.head(pen, inst)?;
+        }
+        if !access.is_empty() {
+            pen.text(b" :: ").slice(access.as_bytes());
+        }
+        pen.text(b"\n");
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn head(self, pen: &mut Pen<'_>, inst: Inst) -> Result<(), Option<usize>> {
+        let function = self.function;
+        let (operands, opcode) = (function.operands(inst), function.opcode(inst));
+        if operands.len() > MOST_OPERANDS || function.is_retied(inst) || !has_bare_operands(opcode) {
+            return Err(None);
+        }
+        let mut results = 0;
+        while let Some(result) = operands.get(results).and_then(as_result) {
+            self.result(pen, result).ok_or(None)?;
+            results += 1;
+        }
+        if results > 0 {
+            pen.at -= ", ".len();
+            pen.text(b" = ");
+        }
+        if !function.info(inst).flags.is_empty() {
+            for name in spelling::names_of(function.info(inst).flags) {
+ pen.slice(name.as_bytes()).text(b" ");
+}
+        }
+        name(pen, &function.tables().raw.opcode_names, opcode.index()).ok_or(None)?.text(b" ");
+        let done = self.write_operands(pen, operands, results, self.condition_index(inst));
+        if done < operands.len() || function.info(inst).has_trailers() {
+            return Err(Some(done));
+        }
+        pen.at -= if results < operands.len() { ", ".len() } else { " ".len() };
+        Ok(())
+    }
+
+    /// The index of the operand whose condition a comment names, or one that no operand has.
+    #[inline(always)]
+    pub fn condition_index(self, inst: Inst) -> usize {
+        if self.conditions.is_empty() {
+            return usize::MAX;
+        }
+        let desc = self.function.desc(inst);
+        desc.predicate_index().filter(|_| desc.is(Traits::PREDICABLE)).unwrap_or(usize::MAX)
+    }
+
+    /// Writes some of `operands` from the index `from` on, into `batch` from `at` on. Gives where the text ends, and the
+    /// index of the first that is left.
+    #[inline(never)]
+    pub fn operands(self, batch: &mut Batch, at: usize, operands: &[Operand], from: usize, condition: usize) -> (usize, usize) {
+        let mut pen = Pen::new(batch, at);
+        let done = self.write_operands(&mut pen, &operands[..operands.len().min(from + MOST_OPERANDS)], from, condition);
+        (pen.at, done)
+    }
+
+    /// Each operand gets a separator.
+    #[inline(always)]
+    fn write_operands(self, pen: &mut Pen<'_>, operands: &[Operand], from: usize, condition: usize) -> usize {
+        for index in from..operands.len() {
+            let start = pen.at;
+            if self.operand(pen, &operands[index], index == condition).is_none() {
+                pen.at = start;
+                return index;
+            }
+            pen.text(b", ");
+        }
+        operands.len()
+    }
+
+    #[inline(always)]
+    fn operand(self, pen: &mut Pen<'_>, operand: &Operand, is_condition: bool) -> Option<()> {
+        let digits = |number: u64| DIGITS.get(usize::try_from(number).ok()?);
+        if let Operand::Reg(operand) = *operand {
+            return self.register(pen, operand);
+        }
+        match *operand {
+            Operand::Imm(value) => {
+                let (digits, count) = digits(value.unsigned_abs())?;
+                pen.prefix(b"-", usize::from(value < 0)).prefix(digits, usize::from(*count));
+                if is_condition {
+                    let name: &[u8; 6] = self.conditions.get(value as usize)?.as_bytes().try_into().ok()?;
+                    pen.text(b" /* ").text(name).text(b" */");
+                }
+            }
+            Operand::Block(block) => {
+                let (digits, count) = digits(self.function.block(block).number.into())?;
+                pen.text(b"%bb.").prefix(digits, usize::from(*count));
+            }
+            _ => return None,
+        }
+        Some(())
+    }
+
+    /// A result with its class and a separator.
+    #[inline(always)]
+    fn result(self, pen: &mut Pen<'_>, result: RegOperand) -> Option<()> {
+        self.register(pen, result.without(RegFlags::DEF))?;
+        if result.reg.is_virtual() {
+            let class = self.function.class(result.reg)?;
+            name(pen.text(b":"), &self.function.tables().raw.class_names, class.index())?;
+        }
+        pen.text(b", ");
+        Some(())
+    }
+
+    #[inline(always)]
+    fn register(self, pen: &mut Pen<'_>, RegOperand { reg, sub, flags }: RegOperand) -> Option<()> {
+        let (words, length) = flag_words(flags);
+        pen.prefix::<32>(words.first_chunk()?, length);
+        let is_renamable = flags.contains(RegFlags::RENAMABLE);
+        if reg.is_virtual() {
+            let spelling = self.spellings.get(reg).filter(|_| !is_renamable)?;
+            pen.prefix(&spelling.0, spelling.len());
+        } else if reg.is_some() {
+            name(pen.text(b"$"), &self.function.tables().raw.register_names, reg.index())?;
+        } else if !is_renamable {
+            pen.text(b"$noreg");
+        } else {
+            return None;
+        }
+        if length > 32 {
+            return None;
+        }
+        if sub.is_some() {
+            name(pen.text(b"."), &self.function.tables().raw.sub_register_names, sub.index())?;
+        }
+        Some(())
+    }
+}
+
+/// The words before a register with these `flags`, and their length.
+#[inline(always)]
+pub fn flag_words(flags: RegFlags) -> (&'static [u8; 64], usize) {
+    let bits = usize::from(flags.bits());
+    (&FLAG_WORDS.0[bits], FLAG_WORDS.1[bits].into())
+}
+
+/// `operand`, if it is one that stands before the `=`.
+#[inline(always)]
+pub fn as_result(operand: &Operand) -> Option<RegOperand> {
+    operand.as_reg().filter(|result| result.flags & (RegFlags::DEF | RegFlags::IMPLICIT) == RegFlags::DEF)
 }
 
 #[inline(always)]
-fn write(
-    piece: &mut [u8; LONGEST],
-    function: &Function,
-    spellings: &Spellings,
-    operand: &Operand,
-    is_always: bool,
-) -> Option<usize> {
-    let mut put = |at: usize, text: &[u8]| {
-        piece[at..at + text.len()].copy_from_slice(text);
-        at + text.len()
-    };
-    let end = if let Operand::Reg(operand) = *operand {
-        let (words, length @ ..=32) = &FLAG_WORDS[usize::from(operand.flags.bits())] else { return None };
-        if operand.flags.contains(RegFlags::RENAMABLE) && !operand.reg.is_physical() {
-            return None;
-        }
-        let spelling = spellings.get(operand.reg)?;
-        put(0, &words[..32]);
-        put(usize::from(*length), &spelling.0);
-        let end = usize::from(*length) + spelling.len() % 8;
-        if operand.sub.is_some() {
-            let (name, length @ ..=16) =
-                function.tables().raw.sub_register_names.chunk::<16>(operand.sub.index())
-            else {
-                return None;
-            };
-            let start = put(end, b".");
-            put(start, name);
-            start + length
-        } else {
-            end
-        }
-    } else if is_always {
-        put(0, b"14 /* CC::al */")
-    } else {
-        let (start, number) = match *operand {
-            Operand::Imm(value) => (put(0, b"-") * usize::from(value < 0), value.unsigned_abs()),
-            Operand::Block(block) => (put(0, b"%bb."), function.block(block).number.into()),
-            _ => return None,
-        };
-        let (digits, count) = DIGITS.get(usize::try_from(number).ok()?)?;
-        put(start, digits);
-        start + usize::from(count % 8)
-    };
-    Some(put(end, b", "))
+fn name<'p, 'b>(pen: &'p mut Pen<'b>, names: &Names, index: usize) -> Option<&'p mut Pen<'b>> {
+    let (chunk, length @ ..=32) = names.chunk::<32>(index) else { return None };
+    Some(pen.prefix(chunk, length))
 }
