@@ -1,28 +1,7 @@
-//! Looking names up in the generated tables, without a branch on their length.
+//! Looking names up in the generated tables.
 
-use super::hash::{name_hash, word_hash};
+use super::hash::name_hash;
 use super::raw::Names;
-
-/// A name of fewer than sixteen bytes, as one number.
-#[derive(Clone, Copy)]
-struct Word {
-    bytes: u128,
-    /// The bits of `bytes` that the name fills.
-    mask: u128,
-    length: usize,
-}
-
-impl Word {
-    /// What `text` has before its first byte below `0`.
-    #[inline(always)]
-    fn first_of(text: &[u8]) -> Option<Self> {
-        const ONES: u128 = u128::MAX / 255;
-        let bytes = u128::from_le_bytes(*text.first_chunk()?);
-        let ends = bytes.wrapping_sub(ONES * u128::from(b'0')) & !bytes & (ONES << 7);
-        let mask = (ends ^ ends.checked_sub(1)?) >> 8;
-        Some(Self { bytes: bytes & mask, mask, length: ends.trailing_zeros() as usize / 8 })
-    }
-}
 
 /// Compares names, the short ones without a call to `memcmp`.
 #[inline(always)]
@@ -59,44 +38,20 @@ impl Names {
         (self.text.as_bytes()[start..start + N].try_into().expect("it has N bytes"), end - start)
     }
 
-    #[inline(always)]
-    fn probe(&self, mut slot: usize, is_wanted: impl Fn(usize) -> bool) -> Option<u16> {
-        loop {
-            let index = self.slots[slot & (self.slots.len() - 1)].checked_sub(1)?;
-            if is_wanted(index.into()) {
-                return Some(index);
-            }
-            slot += 1;
-        }
-    }
-
     pub(crate) fn find(&self, name: &str) -> Option<u16> {
         self.find_bytes(name.as_bytes())
     }
 
     #[inline(never)]
     pub(crate) fn find_bytes(&self, name: &[u8]) -> Option<u16> {
-        self.probe(name_hash(name), |index| same(self.get(index).as_bytes(), name))
-    }
-
-    /// The name that `text` starts with, and the text after it. Any byte below `0` ends a name.
-    #[inline(never)]
-    pub(crate) fn take<'t>(&self, text: &'t [u8]) -> Option<(u16, &'t [u8])> {
-        let Some(word) = Word::first_of(text) else { return self.take_long(text) };
-        let index = self.probe(word_hash(word.bytes), |index| self.is(index, word))?;
-        Some((index, &text[word.length..]))
-    }
-
-    #[inline(always)]
-    fn is(&self, index: usize, word: Word) -> bool {
-        let (chunk, length) = self.chunk(index);
-        length == word.length && u128::from_le_bytes(*chunk) & word.mask == word.bytes
-    }
-
-    #[inline(never)]
-    fn take_long<'t>(&self, text: &'t [u8]) -> Option<(u16, &'t [u8])> {
-        let (name, rest) = text.split_at(text.iter().position(|&byte| byte < b'0')?);
-        Some((self.find_bytes(name)?, rest))
+        let mut slot = name_hash(name);
+        loop {
+            let index = self.slots[slot & (self.slots.len() - 1)].checked_sub(1)?;
+            if same(self.get(index.into()).as_bytes(), name) {
+                return Some(index);
+            }
+            slot += 1;
+        }
     }
 
     pub(crate) fn iter(self) -> impl Iterator<Item = &'static str> {

@@ -35,6 +35,12 @@ impl RegSet {
     }
 }
 
+impl std::ops::BitOrAssign for RegSet {
+    fn bitor_assign(&mut self, other: Self) {
+        self.0.insert_all(other.0.words());
+    }
+}
+
 impl Extend<Reg> for RegSet {
     fn extend<I: IntoIterator<Item = Reg>>(&mut self, regs: I) {
         for reg in regs {

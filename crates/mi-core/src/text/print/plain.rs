@@ -6,7 +6,7 @@ use super::families::Families;
 use super::out::{Batch, DIGITS, Pen};
 use super::spellings::Spellings;
 use crate::desc::raw::Names;
-use crate::desc::{Opcode, Traits};
+use crate::desc::{Opcode, Reg, Traits};
 use crate::ir::{Function, Inst, InstFlags, Operand, RegFlags, RegOperand};
 use crate::op;
 use crate::text::spelling;
@@ -14,6 +14,8 @@ use crate::text::spelling;
 /// So many operands, all flags and one short text fit a [`Pen`].
 const MOST_OPERANDS: usize = 12;
 const LONGEST_TEXT: usize = 256;
+
+const NO_REGISTER: RegOperand = RegOperand::read(Reg::NONE);
 
 /// The words before a register, for each set of flags, and their lengths.
 static FLAG_WORDS: ([[u8; 64]; 256], [u8; 256]) = {
@@ -162,15 +164,23 @@ impl Plain<'_> {
     /// Each operand gets a separator.
     #[inline(always)]
     fn write_operands(self, pen: &mut Pen<'_>, operands: &[Operand], from: usize, condition: usize) -> usize {
-        for index in from..operands.len() {
+        let mut index = from;
+        while let Some(operand) = operands.get(index) {
+            // Nearly every Arm instruction has this predicate.
+            if index == condition && let [Operand::Imm(14), Operand::Reg(NO_REGISTER), ..] = operands[index..] && self.conditions.get(14) == Some(&"CC::al") {
+                pen.text(b"14 /* CC::al */, $noreg, ");
+                index += 2;
+                continue;
+            }
             let start = pen.at;
-            if self.operand(pen, &operands[index], index == condition).is_none() {
+            if self.operand(pen, operand, index == condition).is_none() {
                 pen.at = start;
-                return index;
+                break;
             }
             pen.text(b", ");
+            index += 1;
         }
-        operands.len()
+        index
     }
 
     #[inline(always)]

@@ -5,7 +5,7 @@
 use wide::{bytemuck, u8x16, u16x8};
 
 use super::body::Parser;
-use super::scan::among;
+use super::scan::{among, first};
 use crate::desc::hash::word_hash;
 use crate::ir::{Block, Function, Inst, Position};
 use crate::text::error::Result;
@@ -34,8 +34,6 @@ impl Head {
     /// That of the line which `text` starts with, unless that is the last of the text.
     #[inline(always)]
     fn of(text: &[u8]) -> Option<Self> {
-        /// The masks of all lengths, as sixteen bytes from any offset.
-        static MASKS: [[u8; 16]; 2] = [[u8::MAX; 16], [0; 16]];
         let (mut sums, mut at) = (u16x8::splat(0), 0);
         loop {
             let stretch: &[u8; 18] = text.get(at..)?.first_chunk()?;
@@ -44,8 +42,7 @@ impl Head {
             let ends = (among(bytes, [b'\n']) | among(bytes, [b':']) & among(third, [b'('])).to_bitmask();
             if ends != 0 {
                 let length = (ends as u16).trailing_zeros() as usize;
-                let mask = u8x16::from_array(*MASKS.as_flattened()[16 - length..].first_chunk()?);
-                let hash = word_hash(bytemuck::cast(sums + bytemuck::cast::<_, u16x8>(bytes & mask)));
+                let hash = word_hash(bytemuck::cast(sums + bytemuck::cast::<_, u16x8>(first(bytes, length))));
                 let has_memory = stretch[length] == b':';
                 return Some(Self { length: at + length + usize::from(has_memory), hash });
             }

@@ -14,6 +14,14 @@ pub fn within(bytes: u8x16, first: u8, last: u8) -> u8x16 {
     (bytes - u8x16::splat(first)).simd_le(u8x16::splat(last - first))
 }
 
+/// The first `count` of `bytes`, followed by zeros.
+#[inline(always)]
+pub fn first(bytes: u8x16, count: usize) -> u8x16 {
+    /// The masks of all lengths, as sixteen bytes from any offset.
+    static MASKS: [[u8; 16]; 2] = [[u8::MAX; 16], [0; 16]];
+    bytes & u8x16::from_array(*MASKS.as_flattened()[16 - count..].first_chunk().expect("16 bytes are left"))
+}
+
 /// Where the first byte of `text` is that `test` picks, or its length.
 #[inline(always)]
 pub fn position(text: &[u8], test: impl Fn(u8x16) -> u8x16) -> usize {

@@ -2,9 +2,9 @@
 //!
 //! A file uses a few dozen of a target's thousands of names, and each of them again and again.
 
-use std::hint::select_unpredictable;
+use wide::{bytemuck, u8x16};
 
-use super::scan::position_of_any;
+use super::scan::{among, first, position, within};
 use super::shapes::Verified;
 use crate::desc::hash::slot;
 use crate::desc::raw::Names;
@@ -15,31 +15,21 @@ use crate::text::spelling::INST_FLAGS;
 #[derive(Clone, Copy)]
 pub enum Word {
     /// An instruction's flag, by its bit.
-    Flag(u8),
+    Flag(u16),
     Opcode(Opcode),
 }
 
 /// By hash: the bytes of the last name, followed by zeros, and its meaning.
-type Recent<K, V, const N: usize> = [(K, Option<V>); N];
+type Recent<V, const N: usize> = [([u64; 2], Option<V>); N];
 
 /// What one thread remembers from function to function.
 pub struct Words {
     tables: &'static Tables,
-    words: Recent<[u64; 2], Word, 256>,
-    registers: Recent<u64, u16, 128>,
-    parts: Recent<u64, u16, 32>,
-    classes: Recent<u64, u16, 64>,
+    words: Recent<Word, 256>,
+    registers: Recent<u16, 128>,
+    parts: Recent<u16, 32>,
+    classes: Recent<u16, 64>,
     pub verified: Verified,
-}
-
-/// The bytes of `word` before the first that is below `0` or is a colon, and their count; or all eight.
-#[inline(always)]
-fn cut(word: [u8; 8]) -> (u64, usize) {
-    const ONES: u64 = u64::MAX / 255;
-    let bytes = u64::from_le_bytes(word);
-    let colons = (bytes ^ (ONES * u64::from(b':'))).wrapping_sub(ONES);
-    let ends = (bytes.wrapping_sub(ONES * u64::from(b'0')) | colons) & !bytes & (ONES << 7);
-    (bytes & ((ends & ends.wrapping_neg()) >> 7).wrapping_sub(1), ends.trailing_zeros() as usize / 8)
 }
 
 impl Words {
@@ -47,9 +37,9 @@ impl Words {
         Box::new(Self {
             tables,
             words: [([0; 2], None); _],
-            registers: [(0, None); _],
-            parts: [(0, None); _],
-            classes: [(0, None); _],
+            registers: [([0; 2], None); _],
+            parts: [([0; 2], None); _],
+            classes: [([0; 2], None); _],
             verified: Verified::default(),
         })
     }
@@ -57,19 +47,7 @@ impl Words {
     /// The flag or the opcode that `text` starts with, and the text after it.
     #[inline(always)]
     pub fn word<'t>(&mut self, text: &'t [u8]) -> Option<(Word, &'t [u8])> {
-        let &[first, second] = text.first_chunk::<16>()?.as_chunks().0 else { return None };
-        let ((low, start), (high, more)) = (cut(first), cut(second));
-        let (key, length) =
-            ([low, high & select_unpredictable(start == 8, u64::MAX, 0)], start + start / 8 * more);
-        if length == 16 || !matches!(text[length], b' ' | b'\n') {
-            let (name, rest) = text.split_at(position_of_any(text, [b' ', b'\n']));
-            return Some((find_word(self.tables, name)?, rest));
-        }
-        let entry = &mut self.words[slot::<256>(key[0] ^ key[1].rotate_left(5))];
-        if (entry.0[0] ^ key[0]) | (entry.0[1] ^ key[1]) != 0 {
-            *entry = (key, find_word(self.tables, &text[..length]));
-        }
-        Some((entry.1?, &text[length..]))
+        look_up(&mut self.words, text, |bytes| among(bytes, [b' ', b'\n']), |name| find_word(self.tables, name))
     }
 
     /// The same for a physical register, without its `$`.
@@ -94,16 +72,32 @@ impl Words {
     }
 }
 
+/// A colon ends such a name, and so does any byte below `0`.
 #[inline(always)]
-fn name<'t, const N: usize>(
-    recent: &mut Recent<u64, u16, N>,
-    names: &Names,
+fn name<'t, const N: usize>(recent: &mut Recent<u16, N>, names: &Names, text: &'t [u8]) -> Option<(u16, &'t [u8])> {
+    look_up(recent, text, |bytes| within(bytes, 0, b'/') | among(bytes, [b':']), |name| names.find_bytes(name))
+}
+
+/// The meaning of `text` up to the first byte that `ends` picks, and the text from there on.
+#[inline(always)]
+fn look_up<'t, V: Copy, const N: usize>(
+    recent: &mut Recent<V, N>,
     text: &'t [u8],
-) -> Option<(u16, &'t [u8])> {
-    let (key, length @ ..8) = cut(*text.first_chunk()?) else { return names.take(text) };
-    let entry = &mut recent[slot::<N>(key)];
-    if entry.0 != key {
-        *entry = (key, names.find_bytes(&text[..length]));
+    ends: impl Fn(u8x16) -> u8x16,
+    find: impl FnOnce(&[u8]) -> Option<V>,
+) -> Option<(V, &'t [u8])> {
+    let bytes = u8x16::from_array(*text.first_chunk()?);
+    let length @ ..16 = ends(bytes).to_bitmask().trailing_zeros() as usize else {
+        std::hint::cold_path();
+        let (name, rest) = text.split_at(position(text, ends));
+        return Some((find(name)?, rest));
+    };
+    let name = first(bytes, length);
+    let key: [u64; 2] = bytemuck::cast(name);
+    let entry = &mut recent[slot::<N>(key[0] ^ key[1].rotate_left(5))];
+    if (entry.0[0] ^ key[0]) | (entry.0[1] ^ key[1]) != 0 {
+        std::hint::cold_path();
+        *entry = (key, find(&text[..length]));
     }
     Some((entry.1?, &text[length..]))
 }
@@ -112,5 +106,5 @@ fn name<'t, const N: usize>(
 fn find_word(tables: &Tables, name: &[u8]) -> Option<Word> {
     let flag = || INST_FLAGS.iter().position(|flag| flag.as_bytes() == name && !name.is_empty());
     let opcode = tables.raw.opcode_names.find_bytes(name).map(|number| Word::Opcode(Opcode::new(number)));
-    opcode.or_else(|| Some(Word::Flag(flag()? as u8)))
+    opcode.or_else(|| Some(Word::Flag(flag()? as u16)))
 }
