@@ -4,7 +4,6 @@ mod dominators;
 mod kills;
 mod loops;
 mod order;
-mod touches;
 mod unit_liveness;
 mod virtual_liveness;
 
