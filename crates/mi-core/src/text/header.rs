@@ -205,6 +205,8 @@ pub(super) struct Key {
     pub missing: Missing,
     /// The key with its default, as llc prints them in a map with one key to a line.
     pub line: Line,
+    /// The same in a record.
+    pub item: Line,
 }
 
 /// Text in the first bytes of an array.
@@ -231,16 +233,17 @@ pub(super) const fn padding(key: &str) -> usize {
 }
 
 const fn required(name: &'static str, shape: Shape) -> Key {
-    Key { name, shape, missing: Missing::Error, line: Line::EMPTY }
+    Key { name, shape, missing: Missing::Error, line: Line::EMPTY, item: Line::EMPTY }
 }
 
 const fn optional(name: &'static str, shape: Shape) -> Key {
-    Key { name, shape, missing: Missing::Absent, line: Line::EMPTY }
+    Key { name, shape, missing: Missing::Absent, line: Line::EMPTY, item: Line::EMPTY }
 }
 
 const fn default(name: &'static str, shape: Shape, yaml: &'static str) -> Key {
-    let key = Line::EMPTY.and(name.as_bytes()).and(b":").and([b' '; 16].split_at(padding(name)).0);
-    Key { name, shape, missing: Missing::Default(yaml), line: key.and(yaml.as_bytes()) }
+    let key = Line::EMPTY.and(name.as_bytes()).and(b":");
+    let line = key.and([b' '; 16].split_at(padding(name)).0).and(yaml.as_bytes());
+    Key { name, shape, missing: Missing::Default(yaml), line, item: key.and(b" ").and(yaml.as_bytes()) }
 }
 
 const fn switch(name: &'static str) -> Key {
@@ -268,6 +271,9 @@ pub(super) const PROPERTIES: [(&str, Properties); 6] = [
     ("debugInstrRef", Properties::DEBUG_INSTR_REF),
     ("failsVerification", Properties::FAILS_VERIFICATION),
 ];
+
+/// Those that a reader works out if they are not stated, and that are therefore printed even if they are false.
+pub(super) const DERIVED_PROPERTIES: Properties = Properties::NO_PHIS.union(Properties::NO_VREGS).union(Properties::SSA);
 
 pub(super) const FUNCTION: &[Key] = &[
     required("name", Shape::Text),
@@ -318,7 +324,7 @@ pub(super) const REGISTER: &[Key] = &[
 
 pub(super) const ARGUMENT: &[Key] = &[required("reg", Shape::Text), text("virtual-reg")];
 
-const FRAME: &[Key] = &[
+pub(super) const FRAME: &[Key] = &[
     switch("isFrameAddressTaken"),
     switch("isReturnAddressTaken"),
     switch("hasStackMap"),

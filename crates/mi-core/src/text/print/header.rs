@@ -3,19 +3,39 @@
 use cranelift_entity::SecondaryMap;
 
 use super::Printer;
-use super::yaml::WRAP_COLUMN;
+use super::yaml::{Row, WRAP_COLUMN};
 use crate::desc::Reg;
 use crate::ir::{Function, Inst, StackKind, StackObject};
 use crate::text::header::{
-    FIXED_STACK_OBJECT, FUNCTION, Fields, Key, Missing, PROPERTIES, STACK_OBJECT, SUBSTITUTION, Value,
+    DERIVED_PROPERTIES, FIXED_STACK_OBJECT, FRAME, FUNCTION, Fields, Key, PROPERTIES, STACK_OBJECT, SUBSTITUTION, Value,
 };
+
+static ONE: Value = Value::Number(1);
 
 impl Printer<'_> {
     pub fn document(&mut self) {
-        let fields = fields(self.function);
+        let function = self.function;
+        let (name, lists) = (Value::Text(function.name.clone()), lists(function));
+        let mut row = Row::new(FUNCTION);
+        row.set("name", Some(&name)).set("alignment", Some(&ONE)).set("hasFakeUses", Some(&Value::Bool(false)));
+        row.set_all(&function.header.fields);
+        for (key, property) in PROPERTIES {
+            match function.is(property) {
+                true => row.set(key, Some(&Value::Bool(true))),
+                false if DERIVED_PROPERTIES.contains(property) => row.set(key, Some(&Value::Bool(false))),
+                false => continue,
+            };
+        }
+        for (key, list) in &lists {
+            row.set(key, list.as_ref());
+        }
         self.out.text("---");
-        for key in FUNCTION {
+        for (key, value) in row.entries() {
             match key.name {
+                "frameInfo" => {
+                    self.out.text("\nframeInfo:");
+                    self.map(Row::new(FRAME).set("maxAlignment", Some(&ONE)).set_all(&function.header.frame), 2, false);
+                }
                 "registers" => self.registers(),
                 "liveins" => self.arguments(),
                 "fixedStack" => self.stack(key, true),
@@ -25,7 +45,7 @@ impl Printer<'_> {
                     self.out.text("\nbody:             |\n");
                     self.body();
                 }
-                _ => self.map_entry(key, &fields, 0, false),
+                _ => self.map_entry(key, value, 0, false),
             }
         }
         self.out.text("...\n");
@@ -122,12 +142,19 @@ impl Printer<'_> {
         objects.sort_by_key(|object| object.number);
         self.out.new_line(0).text(list.name).text(":");
         for object in objects {
-            let applies = |key: &&Key| {
+            let applies = |(key, _): &(&Key, _)| {
                 object.kind != StackKind::Spill || !matches!(key.name, "isImmutable" | "isAliased")
             };
-            let keys = if fixed { FIXED_STACK_OBJECT } else { STACK_OBJECT };
+            let modelled = stack_fields(function, object);
+            let mut row = Row::new(if fixed { FIXED_STACK_OBJECT } else { STACK_OBJECT });
+            for (key, value) in &modelled {
+                row.set(key, value.as_ref());
+            }
+            if let Some(entry) = object.entry {
+                row.set_all(&function.header.stack[entry as usize]);
+            }
             self.out.new_line(2).text("- ");
-            self.record(&stack_fields(function, object), keys.iter().filter(applies), 4);
+            self.record(row.entries().filter(applies), 4);
         }
     }
 
@@ -155,60 +182,34 @@ fn number(value: impl Into<i128>) -> Value {
     Value::Number(value.into())
 }
 
-/// The top-level keys that need no code of their own to be printed.
-fn fields(function: &Function) -> Fields {
-    let mut fields = Fields(Vec::with_capacity(16));
-    fields.0.extend_from_slice(&function.header.fields.0);
-    fields.put("name", Value::Text(function.name.clone()));
-    for (key, fallback) in [("alignment", number(1)), ("hasFakeUses", Value::Bool(false))] {
-        if fields.get(key).is_none() {
-            fields.put(key, fallback);
-        }
-    }
-    for (key, property) in PROPERTIES {
-        if function.is(property)
-            || FUNCTION.iter().any(|known| known.missing == Missing::Absent && known.name == key)
-        {
-            fields.put(key, Value::Bool(function.is(property)));
-        }
-    }
-    let mut frame = function.header.frame.clone();
-    if frame.get("maxAlignment").is_none() {
-        frame.put("maxAlignment", number(1));
-    }
-    fields.put("frameInfo", Value::Map(frame));
-
+/// The top-level lists that follow the code.
+fn lists(function: &Function) -> [(&'static str, Option<Value>); 4] {
     let substitutions = function.debug_substitutions().iter().map(|entry| {
         let numbers = [entry.old.0, entry.old.1, entry.new.0, entry.new.1, entry.sub.index() as u32];
         Value::Map(Fields(SUBSTITUTION.iter().map(|key| key.name).zip(numbers.map(number)).collect()))
     });
-    put_list(&mut fields, "debugValueSubstitutions", substitutions.collect());
-    for key in ["callSites", "calledGlobals"] {
-        if let Some(Value::List(sites)) = fields.take(key) {
-            put_list(&mut fields, key, placed_sites(function, sites));
-        }
-    }
-    put_jump_tables(function, &mut fields);
-    fields
+    let sites = |key: &'static str| match function.header.fields.get(key) {
+        Some(Value::List(sites)) => (key, list(placed_sites(function, sites))),
+        _ => (key, None),
+    };
+    [sites("callSites"), ("debugValueSubstitutions", list(substitutions.collect())), ("jumpTable", jump_tables(function)), sites("calledGlobals")]
 }
 
-fn put_list(fields: &mut Fields, key: &'static str, items: Vec<Value>) {
-    if !items.is_empty() {
-        fields.put(key, Value::List(items));
-    }
+fn list(items: Vec<Value>) -> Option<Value> {
+    (!items.is_empty()).then_some(Value::List(items))
 }
 
 /// The entries of the calls that are left, with where they are now.
-fn placed_sites(function: &Function, sites: Vec<Value>) -> Vec<Value> {
+fn placed_sites(function: &Function, sites: &[Value]) -> Vec<Value> {
     let mut offsets: SecondaryMap<Inst, u32> = SecondaryMap::new();
     for block in function.blocks() {
         for (inst, offset) in function.insts(block).zip(0..) {
             offsets[inst] = offset;
         }
     }
-    let live = sites.into_iter().filter_map(|site| match site {
-        Value::Site(inst, fields) if !function.is_removed(inst) => {
-            Some((function.block(function.block_of(inst)).number, offsets[inst], fields))
+    let live = sites.iter().filter_map(|site| match *site {
+        Value::Site(inst, ref fields) if !function.is_removed(inst) => {
+            Some((function.block(function.block_of(inst)).number, offsets[inst], fields.clone()))
         }
         _ => None,
     });
@@ -222,26 +223,24 @@ fn placed_sites(function: &Function, sites: Vec<Value>) -> Vec<Value> {
     entries.collect()
 }
 
-fn put_jump_tables(function: &Function, fields: &mut Fields) {
-    let mut tables = match fields.take("jumpTable") {
-        _ if function.jump_tables().len() == 0 => return,
-        Some(Value::Map(tables)) => tables,
+fn jump_tables(function: &Function) -> Option<Value> {
+    let mut tables = match function.header.fields.get("jumpTable") {
+        _ if function.jump_tables().len() == 0 => return None,
+        Some(Value::Map(tables)) => tables.clone(),
         _ => Fields(vec![("kind", Value::Text("block-address".to_owned()))]),
     };
     let entries = function.jump_tables().map(|table| {
         let mut entry = Fields(vec![("id", number(table.as_u32()))]);
-        put_list(
-            &mut entry,
-            "blocks",
-            function.jump_table(table).iter().copied().map(Value::Block).collect(),
-        );
+        let blocks = list(function.jump_table(table).iter().copied().map(Value::Block).collect());
+        entry.0.extend(blocks.map(|blocks| ("blocks", blocks)));
         Value::Map(entry)
     });
-    put_list(&mut tables, "entries", entries.collect());
-    fields.put("jumpTable", Value::Map(tables));
+    tables.put("entries", Value::List(entries.collect()));
+    Some(Value::Map(tables))
 }
 
-fn stack_fields(function: &Function, object: &StackObject) -> Fields {
+/// The keys of a stack object that the IR models.
+fn stack_fields(function: &Function, object: &StackObject) -> [(&'static str, Option<Value>); 6] {
     let kind = match object.kind {
         StackKind::Default => None,
         StackKind::Spill => Some("spill-slot"),
@@ -249,17 +248,12 @@ fn stack_fields(function: &Function, object: &StackObject) -> Fields {
     };
     let text = |text: &str| Value::Text(text.to_owned());
     let has_size = if object.fixed { object.size != 0 } else { object.kind != StackKind::VariableSized };
-    let modelled = [
+    [
         ("id", Some(number(object.number))),
         ("name", object.name.map(|name| text(function.payload_text(name)))),
         ("type", kind.map(text)),
         ("offset", (object.offset != 0).then(|| number(object.offset))),
         ("size", has_size.then(|| number(object.size))),
         ("alignment", Some(number(object.alignment.max(1)))),
-    ];
-    let kept =
-        object.entry.into_iter().flat_map(|entry| function.header.stack[entry as usize].0.iter().cloned());
-    let mut fields = Vec::with_capacity(8);
-    fields.extend(modelled.into_iter().filter_map(|(key, value)| Some((key, value?))).chain(kept));
-    Fields(fields)
+    ]
 }

@@ -1,7 +1,8 @@
 //! Lays out header values as LLVM's YAML writer does: its padding, its quotes and its line wrapping.
 
 use super::Printer;
-use crate::text::header::{Fields, Key, Missing, Shape, Value, padding};
+use crate::desc::names::same;
+use crate::text::header::{FUNCTION, Fields, Key, Shape, Value, padding};
 
 /// A flow collection goes on in a new line once it has passed this column.
 pub const WRAP_COLUMN: usize = 70;
@@ -61,19 +62,47 @@ fn quoted(text: &str) -> String {
     format!("\"{}\"", text.chars().map(escape).collect::<String>())
 }
 
-/// What is printed for a key.
-enum Shown<'v> {
-    Value(&'v Value),
-    Default(&'static str),
+/// The value of each key of a map, by its position.
+pub struct Row<'v> {
+    keys: &'static [Key],
+    values: [Option<&'v Value>; FUNCTION.len()],
+    /// Values mostly come in the order of their keys, so a search starts at the last one.
+    last: usize,
+}
+
+impl<'v> Row<'v> {
+    #[inline]
+    pub fn new(keys: &'static [Key]) -> Self {
+        Self { keys, values: [None; _], last: 0 }
+    }
+
+    pub fn set(&mut self, name: &str, value: Option<&'v Value>) -> &mut Self {
+        let is_named = |key: &Key| same(key.name.as_bytes(), name.as_bytes());
+        let later = self.keys[self.last..].iter().position(is_named).map(|index| self.last + index);
+        if let Some(index) = later.or_else(|| self.keys.iter().position(is_named)) {
+            (self.values[index], self.last) = (value, index);
+        }
+        self
+    }
+
+    pub fn set_all(&mut self, fields: &'v Fields) -> &mut Self {
+        for (name, value) in &fields.0 {
+            self.set(name, Some(value));
+        }
+        self
+    }
+
+    #[inline]
+    pub fn entries(&self) -> impl Iterator<Item = (&'static Key, Option<&'v Value>)> {
+        self.keys.iter().zip(self.values.iter().copied())
+    }
 }
 
 impl Printer<'_> {
-    fn shown<'v>(&self, key: &Key, fields: &'v Fields) -> Option<Shown<'v>> {
-        match (fields.get(key.name), key.missing) {
-            (Some(value), _) => Some(Shown::Value(value)),
-            (None, Missing::Default(yaml)) if !self.simplify => Some(Shown::Default(yaml)),
-            (None, _) => None,
-        }
+    /// Whether `key` is printed if it has no value.
+    #[inline]
+    fn shows_default(&self, key: &Key) -> bool {
+        key.line.length > 0 && !self.simplify
     }
 
     /// `key:` and the padding before its value.
@@ -83,27 +112,32 @@ impl Printer<'_> {
     }
 
     /// The line of one key of a map at `indent`, unless nothing is to be printed for it.
-    pub fn map_entry(&mut self, key: &Key, fields: &Fields, indent: usize, on_this_line: bool) {
-        let Some(shown) = self.shown(key, fields) else { return };
+    #[inline(always)]
+    pub fn map_entry(&mut self, key: &Key, value: Option<&Value>, indent: usize, on_this_line: bool) {
+        if value.is_none() && !self.shows_default(key) {
+            return;
+        }
         if !on_this_line {
             self.out.new_line(indent);
         }
-        match (&shown, key.shape) {
-            (Shown::Default(_), _) => {
-                self.out.prefix(&key.line.bytes, key.line.length);
-                return;
-            }
-            (Shown::Value(_), Shape::List(_) | Shape::Map(_)) => _ = self.out.text(key.name).text(":"),
-            _ => self.padded_key(key.name),
+        match value {
+            None => _ = self.out.prefix(&key.line.bytes, key.line.length),
+            Some(value) => self.keyed_value(key, value, indent + 2),
         }
-        self.value_or_default(&shown, key.shape, indent + 2);
     }
 
-    #[inline]
-    fn value_or_default(&mut self, shown: &Shown<'_>, shape: Shape, indent: usize) {
-        match *shown {
-            Shown::Value(value) => self.value(value, shape, indent, false),
-            Shown::Default(yaml) => _ = self.out.text(yaml),
+    fn keyed_value(&mut self, key: &Key, value: &Value, indent: usize) {
+        match key.shape {
+            Shape::List(_) | Shape::Map(_) => _ = self.out.text(key.name).text(":"),
+            _ => self.padded_key(key.name),
+        }
+        self.value(value, key.shape, indent, false);
+    }
+
+    /// One key to a line.
+    pub fn map(&mut self, row: &Row<'_>, indent: usize, after_dash: bool) {
+        for (index, (key, value)) in row.entries().enumerate() {
+            self.map_entry(key, value, indent, after_dash && index == 0);
         }
     }
 
@@ -148,25 +182,26 @@ impl Printer<'_> {
                     self.value(value, *item, indent + 2, true);
                 }
             }
-            (Value::Map(fields), Shape::Map(keys)) => {
-                for (index, key) in keys.iter().enumerate() {
-                    self.map_entry(key, fields, indent, after_dash && index == 0);
-                }
-            }
-            (Value::Map(fields), Shape::Record(keys)) => self.record(fields, keys.iter(), indent),
+            (Value::Map(fields), Shape::Map(keys)) => self.map(Row::new(keys).set_all(fields), indent, after_dash),
+            (Value::Map(fields), Shape::Record(keys)) => self.record(Row::new(keys).set_all(fields).entries(), indent),
             _ => unreachable!("the reader gives each value the shape of its key"),
         }
     }
 
     /// `{ key: value, ... }` for an item of a list at `indent`.
-    pub fn record<'k>(&mut self, fields: &Fields, keys: impl Iterator<Item = &'k Key>, indent: usize) {
+    pub fn record<'v>(&mut self, entries: impl Iterator<Item = (&'static Key, Option<&'v Value>)>, indent: usize) {
         let (column, mut first) = (self.out.column(), true);
         self.out.text("{ ");
-        for key in keys {
-            if let Some(shown) = self.shown(key, fields) {
-                self.flow_separator(column, std::mem::take(&mut first));
+        for (key, value) in entries {
+            if value.is_none() && !self.shows_default(key) {
+                continue;
+            }
+            self.flow_separator(column, std::mem::take(&mut first));
+            if let Some(value) = value {
                 self.out.text(key.name).text(": ");
-                self.value_or_default(&shown, key.shape, indent + 2);
+                self.value(value, key.shape, indent + 2, false);
+            } else {
+                self.out.prefix(&key.item.bytes, key.item.length);
             }
         }
         self.out.text(" }");

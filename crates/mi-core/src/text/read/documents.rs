@@ -2,7 +2,9 @@
 
 use std::ops::Range;
 
-use super::scan::position_of_any;
+use wide::u8x16;
+
+use super::scan::{among, position_of_any};
 
 /// The text of one document, without its `---` and `...`.
 pub struct Document {
@@ -20,11 +22,16 @@ impl Document {
 
 /// The start of the first line after `from` that has no space before, or the length of `text`.
 pub fn unindented_line(text: &[u8], mut from: usize) -> usize {
-    let starts_one = |end: u8, next: u8| (end == b'\n') & (next != b' ');
-    // Without an early exit, the compiler checks a whole stretch with a few vector instructions.
-    while let Some(stretch) = text[from..].first_chunk::<65>()
-        && !(0..64).fold(false, |found, at| found | starts_one(stretch[at], stretch[at + 1]))
-    {
+    let starts = |stretch: &[u8; 65], at: usize| {
+        let [ends, next] = [at, at + 1].map(|at| u8x16::from_array(*stretch[at..].first_chunk().expect("16 bytes")));
+        among(ends, [b'\n']) & !among(next, [b' '])
+    };
+    while let Some(stretch) = text[from..].first_chunk::<65>() {
+        let found = [starts(stretch, 0), starts(stretch, 16), starts(stretch, 32), starts(stretch, 48)];
+        if (found[0] | found[1] | found[2] | found[3]).any() {
+            let bits = found.iter().rev().fold(0, |bits, part| bits << 16 | u64::from(part.to_bitmask()));
+            return from + bits.trailing_zeros() as usize + 1;
+        }
         from += 64;
     }
     loop {

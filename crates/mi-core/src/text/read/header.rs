@@ -11,7 +11,7 @@ use crate::ir::{Block, DebugSubstitution, Inst, Properties, StackKind, StackObje
 use crate::op;
 use crate::text::error::{Error, Result};
 use crate::text::header::{
-    FIXED_STACK_OBJECT, FUNCTION, Fields, Key, PROPERTIES, STACK_OBJECT, SUBSTITUTION, Shape, Value,
+    DERIVED_PROPERTIES, FIXED_STACK_OBJECT, FUNCTION, Fields, Key, PROPERTIES, STACK_OBJECT, SUBSTITUTION, Shape, Value,
 };
 use crate::text::print;
 
@@ -187,11 +187,10 @@ impl Scope {
         let mut found = function.properties & (Properties::NO_PHIS | Properties::NO_VREGS);
         found.set(Properties::SSA, function.defines_each_vreg_once());
         function.has_single_definitions = found.contains(Properties::SSA);
-        let derived = Properties::NO_PHIS | Properties::NO_VREGS | Properties::SSA;
         for (key, property) in PROPERTIES {
             let stated = fields.take(key).map(|value| value == Value::Bool(true));
             if stated == Some(true)
-                && derived.contains(property)
+                && DERIVED_PROPERTIES.contains(property)
                 && !found.contains(property)
                 && !self.verbatim
             {

@@ -249,12 +249,12 @@ impl<'a> Parser<'a, '_> {
 
     fn block_map(&mut self, column: usize, keys: &'static [Key]) -> Result<Kind<'a>> {
         let (mut entries, mut expected) =
-            (Vec::with_capacity(if column == 0 { 16 } else { 8 }), Expected::new(keys));
+            (Vec::with_capacity(if column == 0 { 14 } else { 8 }), Expected::new(keys));
         while self.next_column() >= Some(column) {
             if self.at - self.line_start > column {
                 return Err(self.error("this line is indented more than the keys around it"));
             }
-            if let Some(length) = expected.default_line(&self.text.as_bytes()[self.at..]) {
+            if let length @ 1.. = expected.default_lines(&self.text.as_bytes()[self.at..], column) {
                 self.at += length;
                 continue;
             }

@@ -3,7 +3,7 @@
 use wide::u8x16;
 
 use crate::desc::names::same;
-use crate::text::header::{Key, Missing, Shape};
+use crate::text::header::{Key, Line, Shape};
 
 /// Follows the keys of one map.
 pub struct Expected {
@@ -13,9 +13,14 @@ pub struct Expected {
     pub defaults: u64,
 }
 
+/// What follows `line` in `text`, if that starts with it.
 #[inline(always)]
-fn strip<'t>(text: &'t [u8], start: &[u8]) -> Option<&'t [u8]> {
-    text.split_at_checked(start.len()).filter(|(own, _)| same(own, start)).map(|(_, rest)| rest)
+fn strip<'t>(text: &'t [u8], line: &Line) -> Option<&'t [u8]> {
+    let chunks = text.first_chunk::<48>()?.as_chunks().0.iter().zip(line.bytes.as_chunks().0).rev();
+    let equal = chunks.fold(0, |equal, (&own, &wanted)| {
+        equal << 16 | u64::from(u8x16::from_array(own).simd_eq(u8x16::from_array(wanted)).to_bitmask())
+    });
+    text.get(line.length..).filter(|_| line.length > 0 && equal.trailing_ones() as usize >= line.length)
 }
 
 impl Expected {
@@ -23,34 +28,34 @@ impl Expected {
         Self { keys, next: 0, defaults: 0 }
     }
 
-    /// Passes over the entry of a block map that `text` starts with, if it can. Gives its length.
+    /// Passes over the lines of a block map that `text` starts with, as far as it can, but for the last line end.
+    /// Gives their length.
     #[inline(always)]
-    pub fn default_line(&mut self, text: &[u8]) -> Option<usize> {
-        let (line, start) = (&self.keys.get(self.next)?.line, text.first_chunk::<48>()?);
-        let chunks = start.as_chunks().0.iter().zip(line.bytes.as_chunks().0).rev();
-        let equal = chunks.fold(0, |equal, (&own, &wanted)| {
-            equal << 16 | u64::from(u8x16::from_array(own).simd_eq(u8x16::from_array(wanted)).to_bitmask())
-        });
-        let is_line = line.length > 0 && equal.trailing_ones() as usize == line.length;
-        (is_line && start.get(line.length) == Some(&b'\n')).then(|| self.pass_default(line.length))
+    pub fn default_lines(&mut self, text: &[u8], indent: usize) -> usize {
+        let (mut rest, mut length) = (text, 0);
+        while let Some(end @ [b'\n', ..]) = self.keys.get(self.next).and_then(|key| strip(rest, &key.line)) {
+            self.pass_default();
+            length = text.len() - end.len();
+            rest = match (indent, end) {
+                (0, [_, rest @ ..]) | (2, [_, b' ', b' ', rest @ ..]) => rest,
+                _ => break,
+            };
+        }
+        length
     }
 
-    /// The same in a flow map.
+    /// Passes over the entry of a flow map that `text` starts with, if it can. Gives its length.
     #[inline(always)]
     pub fn default_item(&mut self, text: &[u8]) -> Option<usize> {
-        let &Key { name, missing: Missing::Default(yaml), .. } = self.keys.get(self.next)? else {
-            return None;
-        };
-        let rest = strip(strip(text, name.as_bytes())?.strip_prefix(b": ")?, yaml.as_bytes())?;
-        (rest.starts_with(b",") || rest.starts_with(b" }"))
-            .then(|| self.pass_default(text.len() - rest.len()))
+        let rest @ ([b',', ..] | [b' ', b'}', ..]) = strip(text, &self.keys.get(self.next)?.item)? else { return None };
+        self.pass_default();
+        Some(text.len() - rest.len())
     }
 
     #[inline(always)]
-    fn pass_default(&mut self, length: usize) -> usize {
+    fn pass_default(&mut self) {
         self.defaults |= 1 << self.next;
         self.next += 1;
-        length
     }
 
     /// Notes that `name` has an entry. Gives the keys that are expected inside its value.
