@@ -56,22 +56,22 @@ enum Tool {
 
 /// Reads the command line. After `--help` or a mistake, it prints and exits.
 pub fn parse(registry: &Registry, arguments: Vec<OsString>) -> Invocation {
-    let options = registry.options();
-    let complete = |command: Command| with_pass_options(command, &options).mut_args(with_optional_truth);
-    // Setting up all commands takes a twentieth of a typical run, so a plain run tries its own flags first.
+    // Setting up all commands and options takes a twentieth of a typical run, so a plain run tries its own flags first.
     if arguments
         .get(1)
         .is_some_and(|first| !["check", "audit", "reduce", "tables", "view"].iter().any(|tool| first == tool))
     {
         let plain = Command::new("mi-driver").args_override_self(true).disable_help_flag(true);
-        let command = complete(RunFlags::augment_args(plain));
+        let command = RunFlags::augment_args(plain);
         let respelt = respell(&command, arguments.iter().cloned());
         if let Ok(matches) = command.try_get_matches_from(respelt)
             && let Ok(flags) = RunFlags::from_arg_matches(&matches)
         {
-            return Invocation::Run(Box::new(with_settings(flags, &options, &matches)));
+            return Invocation::Run(Box::new(with_settings(flags, &[], &matches)));
         }
     }
+    let options = registry.options();
+    let complete = |command: Command| with_pass_options(command, &options).mut_args(with_optional_truth);
     let mut command = complete(Cli::command()).mut_subcommand("view", complete);
     let arguments = respell(&command, arguments.into_iter());
     let matches = command.try_get_matches_from_mut(arguments).unwrap_or_else(|error| error.exit());

@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 use std::fmt::Write;
 use std::ops::Range;
+use std::sync::OnceLock;
 
 use hashbrown::HashMap;
 use memchr::memmem;
@@ -11,15 +12,42 @@ use super::scan::position_of_any;
 use crate::text::spelling::is_name_byte;
 
 /// An index of the IR section. Its slices are of the file, so they tell where they stand.
-#[derive(Default)]
 pub struct IrSection<'a> {
     pub lines: &'a str,
     /// The indentation of the lines, unless they can be printed as they are.
     indent_to_fix: Option<usize>,
     pub triple: Option<&'a str>,
+    /// The definitions, and the groups after the last of them. That is all that most files need.
+    usual: Index<'a>,
+    /// The declarations and all groups, found on the first question.
+    others: OnceLock<Index<'a>>,
+}
+
+#[derive(Default)]
+struct Index<'a> {
     /// The text of each function from its `define` on, and the offset in it after its name.
     functions: HashMap<Cow<'a, str>, (&'a str, usize)>,
     groups: HashMap<&'a str, &'a str>,
+}
+
+impl<'a> Index<'a> {
+    /// Adds the functions whose lines start with `keyword`.
+    fn add_functions(&mut self, lines: &'a str, keyword: &'static str) {
+        for rest in lines_with(lines, keyword) {
+            let Some(at) = rest.find('@') else { return };
+            let name = tokens(&rest[at + 1..]).next().unwrap_or_default();
+            self.functions.insert(unescape(name), (rest, at + 1 + name.len()));
+        }
+    }
+
+    fn add_groups(&mut self, lines: &'a str) {
+        for rest in lines_with(lines, "attributes") {
+            let mut words = tokens(rest);
+            if let (Some(group), Some(open)) = (words.nth(1), words.find(|&word| word == "{")) {
+                self.groups.insert(group, &rest[offset_in(rest, open) + 1..]);
+            }
+        }
+    }
 }
 
 /// What a function's definition says about how it is compiled: its calling convention and attributes.
@@ -36,62 +64,50 @@ impl<'a> IrSection<'a> {
         let indent_of = |line: &str| line.len() - line.trim_ascii_start().len();
         let indent = lines.lines().find(|line| is_content(line.trim_ascii_start())).map_or(2, indent_of);
         let indent_to_fix = (indent != 2 || !is_tidy(lines)).then_some(indent);
-        let mut section = Self { lines, indent_to_fix, ..Self::default() };
-        for keyword in ["declare", "define", "attributes"] {
-            for at in lines_with(lines, keyword) {
-                section.index(&lines[at..]);
-            }
-        }
+        let mut usual = Index::default();
+        usual.add_functions(lines, "define");
+        let offsets = usual.functions.values().map(|(text, _)| offset_in(lines, text));
+        let (first, last) = (offsets.clone().min().unwrap_or(0), offsets.max().unwrap_or(0));
+        usual.add_groups(&lines[last..]);
         // LLVM wants the triple before all functions, so the rest is only searched if it is not there.
-        let first_function = section.functions.values().map(|(text, _)| offset_in(lines, text)).min();
-        let (start, rest) = lines.split_at(first_function.unwrap_or(0));
-        for part in [start, rest] {
-            for at in lines_with(part, "target") {
-                section.index(&part[at..]);
-            }
-            if section.triple.is_some() {
-                break;
-            }
-        }
-        section
+        let triple = last_triple(&lines[..first]).or_else(|| last_triple(&lines[first..]));
+        Self { lines, indent_to_fix, triple, usual, others: OnceLock::new() }
     }
 
-    /// Takes note of the line that `rest` starts with.
-    fn index(&mut self, rest: &'a str) {
-        let line = rest[..position_of_any(rest.as_bytes(), [b'\n'])].trim_ascii();
-        match line.split_once([' ', '\t']).map_or(line, |(keyword, _)| keyword) {
-            "define" | "declare" => {
-                let Some(at) = rest.find('@') else { return };
-                let name = tokens(&rest[at + 1..]).next().unwrap_or_default();
-                self.functions.insert(unescape(name), (rest, at + 1 + name.len()));
-            }
-            "attributes" => {
-                let mut words = tokens(rest);
-                if let (Some(group), Some(open)) = (words.nth(1), words.find(|&word| word == "{")) {
-                    self.groups.insert(group, &rest[offset_in(rest, open) + 1..]);
-                }
-            }
-            "target" if tokens(line).nth(1) == Some("triple") => {
-                self.triple = line.split('"').nth(1).filter(|triple| !triple.is_empty());
-            }
-            _ => {}
-        }
+    fn others(&self) -> &Index<'a> {
+        self.others.get_or_init(|| {
+            let mut others = Index::default();
+            others.add_functions(self.lines, "declare");
+            others.add_groups(self.lines);
+            others
+        })
+    }
+
+    fn function(&self, name: &str) -> Option<(&'a str, usize)> {
+        self.usual.functions.get(name).or_else(|| self.others().functions.get(name)).copied()
+    }
+
+    /// What the group that `word` names holds, up to the end of the section.
+    fn group(&self, word: &str) -> Option<&'a str> {
+        let word = Some(word).filter(|word| word.starts_with('#'))?;
+        self.usual.groups.get(word).or_else(|| self.others().groups.get(word)).copied()
     }
 
     pub fn function_names(&self) -> Vec<&str> {
-        let mut names: Vec<&str> = self.functions.keys().map(|name| &**name).collect();
+        let mut names: Vec<&str> = self.usual.functions.keys().chain(self.others().functions.keys()).map(|name| &**name).collect();
         names.sort_unstable();
+        names.dedup();
         names
     }
 
     /// The text of a function from its `define` up to its name.
     pub fn head(&self, function: &str) -> Option<&'a str> {
-        let &(text, name_end) = self.functions.get(function)?;
+        let (text, name_end) = self.function(function)?;
         text[..name_end].split('@').next()
     }
 
     pub fn signature(&self, function: &str) -> Option<Signature<'a>> {
-        let &(text, name_end) = self.functions.get(function)?;
+        let (text, name_end) = self.function(function)?;
         let is_convention =
             |word: &&str| (word.ends_with("cc") || word.ends_with("_pcs")) && !word.starts_with('@');
         let convention = tokens(&text[..name_end]).take_while(|&word| word != "@").find(is_convention);
@@ -121,7 +137,7 @@ impl<'a> IrSection<'a> {
                 (")", 0) if let Some((_, value)) = pairs.last_mut() => {
                     *value = &text[start..offset_in(text, word)]
                 }
-                (_, 0) if let Some(group) = self.groups.get(word).filter(|_| has_groups) => {
+                (_, 0) if let Some(group) = self.group(word).filter(|_| has_groups) => {
                     self.add_attributes(group, pairs, false);
                 }
                 (_, 0) => {
@@ -164,12 +180,19 @@ fn after_parameters(mut text: &str) -> &str {
     }
 }
 
-/// Where `keyword` is the first word of one of `lines`.
-fn lines_with(lines: &str, keyword: &'static str) -> impl Iterator<Item = usize> {
-    memmem::find_iter(lines.as_bytes(), keyword).filter(|&at| {
+/// The text from each line on whose first word is `keyword`.
+fn lines_with<'a>(lines: &'a str, keyword: &'static str) -> impl Iterator<Item = &'a str> {
+    memmem::find_iter(lines.as_bytes(), keyword).filter_map(|at| {
         let before = lines[..at].bytes().rev().find(|&byte| byte == b'\n' || !byte.is_ascii_whitespace());
-        before.is_none_or(|byte| byte == b'\n')
+        let after = lines.as_bytes().get(at + keyword.len());
+        (before.is_none_or(|byte| byte == b'\n') && after.is_none_or(u8::is_ascii_whitespace)).then(|| &lines[at..])
     })
+}
+
+fn last_triple(lines: &str) -> Option<&str> {
+    let lines = lines_with(lines, "target").filter_map(|rest| rest.lines().next());
+    let line = lines.filter(|line| tokens(line).nth(1) == Some("triple")).last()?;
+    line.split('"').nth(1).filter(|triple| !triple.is_empty())
 }
 
 /// The name of the function whose definition starts on `line`.
