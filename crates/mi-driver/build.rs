@@ -47,5 +47,6 @@ fn runs_with(words: &[String], folder: &Path) -> Result<bool, Box<dyn Error>> {
     rustc.args(env::var("CARGO_ENCODED_RUSTFLAGS")?.split_terminator('\x1f'));
     rustc.args(env::var("RUSTC_LINKER").map(|linker| format!("-Clinker={linker}")));
     rustc.args(words.iter().map(|word| format!("-Clink-arg={word}")));
-    Ok(rustc.output()?.status.success() && Command::new(program).output().is_ok_and(|run| run.status.success()))
+    Ok(rustc.output()?.status.success()
+        && Command::new(program).output().is_ok_and(|run| run.status.success()))
 }

@@ -112,6 +112,21 @@ impl Function {
         }
     }
 
+    /// Sets or clears a kill or a dead flag. Unless that changes it, `inst` does not count as edited. As a change is hard to
+    /// guess, this takes no branch on it.
+    #[inline(always)]
+    pub(crate) fn update_end_flag(&mut self, inst: Inst, index: usize, flag: RegFlags, on: bool) {
+        let data = &mut self.insts[inst];
+        let Operand::Reg(operand) = &mut self.operands[data.operands.start as usize + index] else { return };
+        let changes = operand.flags.contains(flag) != on;
+        if !data.shares_operands {
+            data.edited |= changes;
+            operand.flags.set(flag, on);
+        } else if changes {
+            self.set_reg_flags(inst, index, flag, on);
+        }
+    }
+
     /// Adds an operand at the end.
     pub fn push_operand(&mut self, inst: Inst, operand: impl Into<Operand>) {
         assert!(!self.is_removed(inst), "{inst} was removed");

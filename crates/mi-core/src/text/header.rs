@@ -273,7 +273,8 @@ pub(super) const PROPERTIES: [(&str, Properties); 6] = [
 ];
 
 /// Those that a reader works out if they are not stated, and that are therefore printed even if they are false.
-pub(super) const DERIVED_PROPERTIES: Properties = Properties::NO_PHIS.union(Properties::NO_VREGS).union(Properties::SSA);
+pub(super) const DERIVED_PROPERTIES: Properties =
+    Properties::NO_PHIS.union(Properties::NO_VREGS).union(Properties::SSA);
 
 pub(super) const FUNCTION: &[Key] = &[
     required("name", Shape::Text),

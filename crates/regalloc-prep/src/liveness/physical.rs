@@ -371,7 +371,24 @@ impl Walk<'_> {
 
     /// Puts `flag` on the operand of `inst` that is like `wanted`, which is added if need be. A flag on a
     /// register speaks for its parts, so only the widest keeps it.
+    #[inline(always)]
     fn flag(&mut self, inst: Inst, wanted: RegOperand, flag: RegFlags) {
+        // As a rule, one operand names a physical register in this direction.
+        let is_candidate = |operand: &Operand| matches!(operand, Operand::Reg(operand) if operand.reg.is_physical() && operand.is_def() == wanted.is_def());
+        let operands = self.function.operands(inst);
+        if let Some(index) = operands.iter().position(is_candidate)
+            && !operands[index + 1..].iter().any(is_candidate)
+            && let Operand::Reg(only) = operands[index]
+            && only.reg == wanted.reg
+            && (only.is_def() || !only.is_undef() && self.function.tied_operand(inst, index).is_none())
+        {
+            return self.function.set_reg_flags(inst, index, flag, true);
+        }
+        self.flag_among_others(inst, wanted, flag);
+    }
+
+    #[inline(never)]
+    fn flag_among_others(&mut self, inst: Inst, wanted: RegOperand, flag: RegFlags) {
         let (mut alike, mut narrower): (SmallVec<[usize; 4]>, SmallVec<[usize; 4]>) = Default::default();
         let mut is_settled = false;
         for (index, operand) in self.function.operands(inst).iter().enumerate() {

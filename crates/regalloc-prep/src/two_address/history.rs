@@ -79,7 +79,8 @@ impl Summary for Writers {
         if !operand.is_def() {
             return;
         }
-        self.are_several |= self.any.expand().is_some_and(|other| other != inst && !function.is_removed(other));
+        self.are_several |=
+            self.any.expand().is_some_and(|other| other != inst && !function.is_removed(other));
         self.any = inst.into();
         let place = |inst: Inst| numbers[inst].wrapping_sub(1);
         let is_later = |other: Inst| !function.is_removed(other) && place(other) > place(inst);
@@ -115,7 +116,13 @@ impl Archive {
     }
 
     #[inline(never)]
-    pub fn get(&mut self, function: &Function, numbers: &Numbers, block: Block, reg: Reg) -> (Accesses, Writers) {
+    pub fn get(
+        &mut self,
+        function: &Function,
+        numbers: &Numbers,
+        block: Block,
+        reg: Reg,
+    ) -> (Accesses, Writers) {
         if self.block.replace(block) != Some(block) {
             for inst in function.insts(block) {
                 for (_, def) in function.reg_operands(inst).filter(|(_, operand)| operand.is_def()) {

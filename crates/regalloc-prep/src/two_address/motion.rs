@@ -210,8 +210,11 @@ impl Walk<'_, '_> {
     /// Whether a read of `reg` in place of the current instruction would come too early for its producer.
     fn is_not_ready(&self, reg: Reg) -> bool {
         let function = &*self.function;
-        let producer =
- self.trail.writers(function, reg).last_computation().filter(|&def| !function.is_removed(def) && !is_copy_like(function, def));
+        let producer = self
+            .trail
+            .writers(function, reg)
+            .last_computation()
+            .filter(|&def| !function.is_removed(def) && !is_copy_like(function, def));
         producer.is_some_and(|def| {
             self.trail
                 .distance(def)

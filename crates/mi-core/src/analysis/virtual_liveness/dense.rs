@@ -38,7 +38,9 @@ pub fn solve(function: &Function, touches: &Touches, ranks: &Ranks) -> Vec<Live>
         }
         for &from in function.predecessors(block) {
             let mut entering = 0;
-            for ((live, &writes), &needed) in entries[row(from)].iter_mut().zip(&writes[row(from)]).zip(&needed) {
+            for ((live, &writes), &needed) in
+                entries[row(from)].iter_mut().zip(&writes[row(from)]).zip(&needed)
+            {
                 entering |= live.add(Live { into_successor: needed, ..Live::default() }, writes);
             }
             queue.push_if(entering != 0, from);

@@ -209,4 +209,3 @@ impl VirtualLiveness {
         self.has(reg, block, |live| live.into_successor)
     }
 }
-

@@ -22,7 +22,8 @@ impl Queue {
     const NO_WORDS: Range<usize> = Range { start: usize::MAX, end: 0 };
 
     pub fn new(function: &Function) -> Self {
-        let (mut layout, mut positions) = (Vec::with_capacity(function.block_limit()), vec![0; function.block_limit()]);
+        let (mut layout, mut positions) =
+            (Vec::with_capacity(function.block_limit()), vec![0; function.block_limit()]);
         for block in function.blocks() {
             positions[block.index()] = layout.len() as u32;
             layout.push(block);
@@ -52,4 +53,3 @@ impl Queue {
         Some(self.layout[64 * index + bit])
     }
 }
-

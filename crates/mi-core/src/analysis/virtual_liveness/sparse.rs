@@ -29,7 +29,8 @@ pub fn solve(function: &Function, touches: &Touches, ranks: &Ranks) -> (Vec<Live
     let (events, mut flood) = (Events::of(function, touches, ranks), Flood::new(function));
     // Room that stays unused costs nothing, unlike growing.
     let room = 4 * function.block_limit();
-    let (mut entries, mut places): (Vec<Live>, Vec<(Block, u32)>) = (Vec::with_capacity(room), Vec::with_capacity(room));
+    let (mut entries, mut places): (Vec<Live>, Vec<(Block, u32)>) =
+        (Vec::with_capacity(room), Vec::with_capacity(room));
     let mut starts: Vec<u32> = vec![0; function.block_limit() + 1];
     for group in 0..ranks.group_count() {
         flood.follow(function, events.about(group), |block, live| {

@@ -27,9 +27,7 @@ impl Site {
     /// Gives it the flag that ends a value, or takes that away.
     #[inline(always)]
     pub fn mark(self, function: &mut Function, is_last: bool) {
-        if self.is_marked() != is_last {
-            function.set_reg_flags(self.inst, self.index.into(), self.flag(), is_last);
-        }
+        function.update_end_flag(self.inst, self.index.into(), self.flag(), is_last);
     }
 
     #[inline(always)]

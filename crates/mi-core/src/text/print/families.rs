@@ -21,7 +21,13 @@ pub struct Families {
 
 impl Families {
     /// The text of `member` up to its memory operands.
-    pub fn head(&mut self, function: &Function, spellings: &Spellings, family: Family, member: Inst) -> &[u8] {
+    pub fn head(
+        &mut self,
+        function: &Function,
+        spellings: &Spellings,
+        family: Family,
+        member: Inst,
+    ) -> &[u8] {
         if self.parts.get(family.index()).is_none_or(Range::is_empty) {
             let start = self.text.len().saturating_sub(SHORT);
             self.text.truncate(start);

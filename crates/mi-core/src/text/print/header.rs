@@ -7,7 +7,8 @@ use super::yaml::{Row, WRAP_COLUMN};
 use crate::desc::Reg;
 use crate::ir::{Function, Inst, StackKind, StackObject};
 use crate::text::header::{
-    DERIVED_PROPERTIES, FIXED_STACK_OBJECT, FRAME, FUNCTION, Fields, Key, PROPERTIES, STACK_OBJECT, SUBSTITUTION, Value,
+    DERIVED_PROPERTIES, FIXED_STACK_OBJECT, FRAME, FUNCTION, Fields, Key, PROPERTIES, STACK_OBJECT,
+    SUBSTITUTION, Value,
 };
 
 static ONE: Value = Value::Number(1);
@@ -17,7 +18,9 @@ impl Printer<'_> {
         let function = self.function;
         let (name, lists) = (Value::Text(function.name.clone()), lists(function));
         let mut row = Row::new(FUNCTION);
-        row.set("name", Some(&name)).set("alignment", Some(&ONE)).set("hasFakeUses", Some(&Value::Bool(false)));
+        row.set("name", Some(&name))
+            .set("alignment", Some(&ONE))
+            .set("hasFakeUses", Some(&Value::Bool(false)));
         row.set_all(&function.header.fields);
         for (key, property) in PROPERTIES {
             match function.is(property) {
@@ -34,7 +37,11 @@ impl Printer<'_> {
             match key.name {
                 "frameInfo" => {
                     self.out.text("\nframeInfo:");
-                    self.map(Row::new(FRAME).set("maxAlignment", Some(&ONE)).set_all(&function.header.frame), 2, false);
+                    self.map(
+                        Row::new(FRAME).set("maxAlignment", Some(&ONE)).set_all(&function.header.frame),
+                        2,
+                        false,
+                    );
                 }
                 "registers" => self.registers(),
                 "liveins" => self.arguments(),
@@ -192,7 +199,12 @@ fn lists(function: &Function) -> [(&'static str, Option<Value>); 4] {
         Some(Value::List(sites)) => (key, list(placed_sites(function, sites))),
         _ => (key, None),
     };
-    [sites("callSites"), ("debugValueSubstitutions", list(substitutions.collect())), ("jumpTable", jump_tables(function)), sites("calledGlobals")]
+    [
+        sites("callSites"),
+        ("debugValueSubstitutions", list(substitutions.collect())),
+        ("jumpTable", jump_tables(function)),
+        sites("calledGlobals"),
+    ]
 }
 
 fn list(items: Vec<Value>) -> Option<Value> {

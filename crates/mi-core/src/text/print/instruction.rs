@@ -238,7 +238,8 @@ impl Printer<'_> {
     #[inline(always)]
     fn register(&mut self, operand: RegOperand, is_result: bool) {
         let RegOperand { reg, sub, flags } = operand;
-        let (words, length) = plain::flag_words(if reg.is_physical() { flags } else { flags - RegFlags::RENAMABLE });
+        let (words, length) =
+            plain::flag_words(if reg.is_physical() { flags } else { flags - RegFlags::RENAMABLE });
         self.out.prefix(words, length);
         let is_plain = self.register_name(reg);
         if sub.is_some() {

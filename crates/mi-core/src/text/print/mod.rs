@@ -42,9 +42,21 @@ struct Printer<'a> {
 }
 
 impl<'a> Printer<'a> {
-    fn new(function: &'a Function, batch: &'a mut Batch, sink: Sink<'a>, style: Style, spellings: &'a Spellings) -> Self {
+    fn new(
+        function: &'a Function,
+        batch: &'a mut Batch,
+        sink: Sink<'a>,
+        style: Style,
+        spellings: &'a Spellings,
+    ) -> Self {
         let conditions = function.target().dialect().condition_comments;
-        Self { function, out: Out::new(batch, sink), simplify: style == Style::Simplified, conditions, spellings }
+        Self {
+            function,
+            out: Out::new(batch, sink),
+            simplify: style == Style::Simplified,
+            conditions,
+            spellings,
+        }
     }
 
     #[inline(always)]

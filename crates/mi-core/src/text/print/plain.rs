@@ -95,7 +95,10 @@ impl Plain<'_> {
             [access] => function.payload_text(access.payload),
             _ => return Err(None),
         };
-        if pen.is_full() || access.len() > LONGEST_TEXT || function.info(inst).flags.intersects(InstFlags::BUNDLED) {
+        if pen.is_full()
+            || access.len() > LONGEST_TEXT
+            || function.info(inst).flags.intersects(InstFlags::BUNDLED)
+        {
             return Err(None);
         }
         pen.text(b"    ");
@@ -130,8 +133,8 @@ impl Plain<'_> {
         }
         if !function.info(inst).flags.is_empty() {
             for name in spelling::names_of(function.info(inst).flags) {
- pen.slice(name.as_bytes()).text(b" ");
-}
+                pen.slice(name.as_bytes()).text(b" ");
+            }
         }
         name(pen, &function.tables().raw.opcode_names, opcode.index()).ok_or(None)?.text(b" ");
         let done = self.write_operands(pen, operands, results, self.condition_index(inst));
@@ -155,9 +158,21 @@ impl Plain<'_> {
     /// Writes some of `operands` from the index `from` on, into `batch` from `at` on. Gives where the text ends, and the
     /// index of the first that is left.
     #[inline(never)]
-    pub fn operands(self, batch: &mut Batch, at: usize, operands: &[Operand], from: usize, condition: usize) -> (usize, usize) {
+    pub fn operands(
+        self,
+        batch: &mut Batch,
+        at: usize,
+        operands: &[Operand],
+        from: usize,
+        condition: usize,
+    ) -> (usize, usize) {
         let mut pen = Pen::new(batch, at);
-        let done = self.write_operands(&mut pen, &operands[..operands.len().min(from + MOST_OPERANDS)], from, condition);
+        let done = self.write_operands(
+            &mut pen,
+            &operands[..operands.len().min(from + MOST_OPERANDS)],
+            from,
+            condition,
+        );
         (pen.at, done)
     }
 
@@ -167,7 +182,10 @@ impl Plain<'_> {
         let mut index = from;
         while let Some(operand) = operands.get(index) {
             // Nearly every Arm instruction has this predicate.
-            if index == condition && let [Operand::Imm(14), Operand::Reg(NO_REGISTER), ..] = operands[index..] && self.conditions.get(14) == Some(&"CC::al") {
+            if index == condition
+                && let [Operand::Imm(14), Operand::Reg(NO_REGISTER), ..] = operands[index..]
+                && self.conditions.get(14) == Some(&"CC::al")
+            {
                 pen.text(b"14 /* CC::al */, $noreg, ");
                 index += 2;
                 continue;

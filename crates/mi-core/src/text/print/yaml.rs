@@ -182,14 +182,22 @@ impl Printer<'_> {
                     self.value(value, *item, indent + 2, true);
                 }
             }
-            (Value::Map(fields), Shape::Map(keys)) => self.map(Row::new(keys).set_all(fields), indent, after_dash),
-            (Value::Map(fields), Shape::Record(keys)) => self.record(Row::new(keys).set_all(fields).entries(), indent),
+            (Value::Map(fields), Shape::Map(keys)) => {
+                self.map(Row::new(keys).set_all(fields), indent, after_dash)
+            }
+            (Value::Map(fields), Shape::Record(keys)) => {
+                self.record(Row::new(keys).set_all(fields).entries(), indent)
+            }
             _ => unreachable!("the reader gives each value the shape of its key"),
         }
     }
 
     /// `{ key: value, ... }` for an item of a list at `indent`.
-    pub fn record<'v>(&mut self, entries: impl Iterator<Item = (&'static Key, Option<&'v Value>)>, indent: usize) {
+    pub fn record<'v>(
+        &mut self,
+        entries: impl Iterator<Item = (&'static Key, Option<&'v Value>)>,
+        indent: usize,
+    ) {
         let (column, mut first) = (self.out.column(), true);
         self.out.text("{ ");
         for (key, value) in entries {

@@ -23,7 +23,8 @@ impl Document {
 /// The start of the first line after `from` that has no space before, or the length of `text`.
 pub fn unindented_line(text: &[u8], mut from: usize) -> usize {
     let starts = |stretch: &[u8; 65], at: usize| {
-        let [ends, next] = [at, at + 1].map(|at| u8x16::from_array(*stretch[at..].first_chunk().expect("16 bytes")));
+        let [ends, next] =
+            [at, at + 1].map(|at| u8x16::from_array(*stretch[at..].first_chunk().expect("16 bytes")));
         among(ends, [b'\n']) & !among(next, [b' '])
     };
     while let Some(stretch) = text[from..].first_chunk::<65>() {

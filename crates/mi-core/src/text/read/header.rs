@@ -11,7 +11,8 @@ use crate::ir::{Block, DebugSubstitution, Inst, Properties, StackKind, StackObje
 use crate::op;
 use crate::text::error::{Error, Result};
 use crate::text::header::{
-    DERIVED_PROPERTIES, FIXED_STACK_OBJECT, FUNCTION, Fields, Key, PROPERTIES, STACK_OBJECT, SUBSTITUTION, Shape, Value,
+    DERIVED_PROPERTIES, FIXED_STACK_OBJECT, FUNCTION, Fields, Key, PROPERTIES, STACK_OBJECT, SUBSTITUTION,
+    Shape, Value,
 };
 use crate::text::print;
 

@@ -94,7 +94,8 @@ impl<'a> IrSection<'a> {
     }
 
     pub fn function_names(&self) -> Vec<&str> {
-        let mut names: Vec<&str> = self.usual.functions.keys().chain(self.others().functions.keys()).map(|name| &**name).collect();
+        let mut names: Vec<&str> =
+            self.usual.functions.keys().chain(self.others().functions.keys()).map(|name| &**name).collect();
         names.sort_unstable();
         names.dedup();
         names
@@ -185,7 +186,8 @@ fn lines_with<'a>(lines: &'a str, keyword: &'static str) -> impl Iterator<Item =
     memmem::find_iter(lines.as_bytes(), keyword).filter_map(|at| {
         let before = lines[..at].bytes().rev().find(|&byte| byte == b'\n' || !byte.is_ascii_whitespace());
         let after = lines.as_bytes().get(at + keyword.len());
-        (before.is_none_or(|byte| byte == b'\n') && after.is_none_or(u8::is_ascii_whitespace)).then(|| &lines[at..])
+        (before.is_none_or(|byte| byte == b'\n') && after.is_none_or(u8::is_ascii_whitespace))
+            .then(|| &lines[at..])
     })
 }
 

@@ -47,7 +47,12 @@ impl Words {
     /// The flag or the opcode that `text` starts with, and the text after it.
     #[inline(always)]
     pub fn word<'t>(&mut self, text: &'t [u8]) -> Option<(Word, &'t [u8])> {
-        look_up(&mut self.words, text, |bytes| among(bytes, [b' ', b'\n']), |name| find_word(self.tables, name))
+        look_up(
+            &mut self.words,
+            text,
+            |bytes| among(bytes, [b' ', b'\n']),
+            |name| find_word(self.tables, name),
+        )
     }
 
     /// The same for a physical register, without its `$`.
@@ -74,8 +79,17 @@ impl Words {
 
 /// A colon ends such a name, and so does any byte below `0`.
 #[inline(always)]
-fn name<'t, const N: usize>(recent: &mut Recent<u16, N>, names: &Names, text: &'t [u8]) -> Option<(u16, &'t [u8])> {
-    look_up(recent, text, |bytes| within(bytes, 0, b'/') | among(bytes, [b':']), |name| names.find_bytes(name))
+fn name<'t, const N: usize>(
+    recent: &mut Recent<u16, N>,
+    names: &Names,
+    text: &'t [u8],
+) -> Option<(u16, &'t [u8])> {
+    look_up(
+        recent,
+        text,
+        |bytes| within(bytes, 0, b'/') | among(bytes, [b':']),
+        |name| names.find_bytes(name),
+    )
 }
 
 /// The meaning of `text` up to the first byte that `ends` picks, and the text from there on.

@@ -47,7 +47,9 @@ impl Expected {
     /// Passes over the entry of a flow map that `text` starts with, if it can. Gives its length.
     #[inline(always)]
     pub fn default_item(&mut self, text: &[u8]) -> Option<usize> {
-        let rest @ ([b',', ..] | [b' ', b'}', ..]) = strip(text, &self.keys.get(self.next)?.item)? else { return None };
+        let rest @ ([b',', ..] | [b' ', b'}', ..]) = strip(text, &self.keys.get(self.next)?.item)? else {
+            return None;
+        };
         self.pass_default();
         Some(text.len() - rest.len())
     }
