@@ -5,6 +5,9 @@ use std::path::Path;
 use std::process::Command;
 use std::{env, fs};
 
+/// Puts the functions of a typical run together, where they take few page faults.
+const LINK_ORDER: &str = "src/generated/link_order.ld";
+
 /// Each shared library that rustc asks for, with the archives that take its place.
 const LIBRARIES: [(&str, &str); 7] = [
     ("c", "libc.a libgcc_eh.a libgcc.a"),
@@ -17,7 +20,7 @@ const LIBRARIES: [(&str, &str); 7] = [
 ];
 
 fn main() -> Result<(), Box<dyn Error>> {
-    println!("cargo::rerun-if-changed=build.rs");
+    println!("cargo::rerun-if-changed={LINK_ORDER}");
     let setting = |name: &str| env::var(format!("CARGO_CFG_TARGET_{name}")).unwrap_or_default();
     if setting("OS") != "linux" || setting("ENV") != "gnu" || setting("FEATURE").contains("crt-static") {
         return Ok(());
@@ -29,16 +32,21 @@ fn main() -> Result<(), Box<dyn Error>> {
     for (name, archives) in LIBRARIES {
         fs::write(format!("{folder}/lib{name}.so"), format!("GROUP({archives})"))?;
     }
-    let words = ["-static".to_owned(), format!("-L{folder}")];
-    if runs_with(&words, Path::new(&folder))? {
-        for word in words {
-            println!("cargo::rustc-link-arg-bins={word}");
+    let mut wishes = vec![vec!["-static".to_owned(), format!("-L{folder}")]];
+    if env::var("PROFILE")? == "release" {
+        wishes.push(vec![format!("-T{}/{LINK_ORDER}", env::var("CARGO_MANIFEST_DIR")?)]);
+    }
+    for words in wishes {
+        if runs_with(&words, Path::new(&folder))? {
+            for word in words {
+                println!("cargo::rustc-link-arg-bins={word}");
+            }
         }
     }
     Ok(())
 }
 
-/// Whether a program that is linked with `words` runs here. Some systems have no static C library.
+/// Whether a program that is linked with `words` runs here. Not all systems have a static C library, nor do all linkers take scripts.
 fn runs_with(words: &[String], folder: &Path) -> Result<bool, Box<dyn Error>> {
     let (source, program) = (folder.join("probe.rs"), folder.join("probe"));
     fs::write(&source, "fn main() { std::thread::spawn(|| {}).join().unwrap() }")?;

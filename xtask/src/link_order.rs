@@ -1,18 +1,19 @@
-//! `cargo xtask gen-link-order`: lists the functions of clang and LLVM that a build runs, for the linker to put together.
+//! `cargo xtask gen-link-order`: lists the functions that typical runs take, for the linker to put together.
 //!
-//! They are a fifth of `mi-cc`'s code. Spread over all of it, they cost each compilation 500 more page faults.
+//! In `mi-cc` they are a fifth of the code. Spread over all of it, they cost each compilation 500 more page faults.
 
-use std::collections::{BTreeSet, HashSet};
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::path::Path;
 
 use anyhow::Result;
 use xshell::{Shell, cmd};
 
-use crate::setup;
-use crate::toolchain;
 use crate::tools::{target_dir, workspace_root};
+use crate::{bench, setup, toolchain};
 
-const LIST: &str = "crates/mi-cc/src/generated/link_order.txt";
+const DRIVER_SCRIPT: &str = "crates/mi-driver/src/generated/link_order.ld";
+const COMPILER_LIST: &str = "crates/mi-cc/src/generated/link_order.txt";
 const HEADER: &str = "# Written by `cargo xtask gen-link-order`. The names are those of LLVM 22.\n";
 
 const ARDUINO: &str = "/usr/share/arduino/hardware/arduino/avr";
@@ -31,8 +32,50 @@ void loop() {
 }
 "#;
 
-pub fn generate(shell: &Shell) -> Result<()> {
+/// Whose order to write.
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+pub enum Program {
+    MiCc,
+    MiDriver,
+}
+
+pub fn generate(shell: &Shell, only: Option<Program>) -> Result<()> {
     setup::install(shell, "valgrind arduino-core-avr")?;
+    if only != Some(Program::MiDriver) {
+        order_compiler(shell)?;
+    }
+    if only != Some(Program::MiCc) {
+        order_driver(shell)?;
+    }
+    Ok(())
+}
+
+/// Writes a linker script. Unlike a list of names, that can match them without their hashes, which change with each build.
+fn order_driver(shell: &Shell) -> Result<()> {
+    let (driver, commands) = (bench::release_driver(shell)?, bench::driver_commands(shell)?);
+    let folder = shell.create_temp_dir()?;
+    let _inside = shell.push_dir(folder.path());
+    // For each name, a bit for each command that runs it.
+    let mut users: BTreeMap<String, u32> = BTreeMap::new();
+    for (index, words) in commands.iter().enumerate() {
+        for name in functions_run_by(shell, &driver, words.iter().map(String::as_str))? {
+            if let Some(stem) = without_hash(&name) {
+                *users.entry(stem.to_owned()).or_default() |= 1 << index;
+            }
+        }
+    }
+    let mut names: Vec<(String, u32)> = users.into_iter().collect();
+    names.sort_by_key(|&(_, users)| (Reverse(users.count_ones()), users));
+    let mut script =
+        String::from("/* Written by `cargo xtask gen-link-order`. */\nSECTIONS { .text.hot : {\n");
+    for (name, _) in names {
+        script += &format!("*(.text.{name}17h* .text.unlikely.{name}17h*)\n");
+    }
+    Ok(shell.write_file(workspace_root().join(DRIVER_SCRIPT), script + "} } INSERT BEFORE .text;\n")?)
+}
+
+/// Lists the functions of clang and LLVM.
+fn order_compiler(shell: &Shell) -> Result<()> {
     let toolchain = target_dir().join("link-order");
     toolchain::install(shell, &toolchain, true)?;
     let (compiler, folder) = (toolchain.join("bin/avr-gcc"), shell.create_temp_dir()?);
@@ -56,27 +99,31 @@ pub fn generate(shell: &Shell) -> Result<()> {
     ];
     let (mut list, mut seen) = (HEADER.to_owned(), HashSet::<String>::new());
     for command in commands {
-        for name in functions_run_by(shell, &compiler, &format!("{options} {command}"))? {
-            if seen.insert(name.clone()) {
+        for name in functions_run_by(shell, &compiler, format!("{options} {command}").split(' '))? {
+            if name.starts_with("_Z") && without_hash(&name).is_none() && seen.insert(name.clone()) {
                 list.extend([&name, "\n"]);
             }
         }
     }
-    Ok(shell.write_file(workspace_root().join(LIST), list)?)
+    Ok(shell.write_file(workspace_root().join(COMPILER_LIST), list)?)
 }
 
-/// The functions of `compiler` that run with these `words`, but for those in Rust, whose names change with each build.
-fn functions_run_by(shell: &Shell, compiler: &Path, words: &str) -> Result<BTreeSet<String>> {
-    let words = words.split(' ');
+/// The functions of `program` that run with these `words`.
+fn functions_run_by<'w>(
+    shell: &Shell,
+    program: &Path,
+    words: impl Iterator<Item = &'w str>,
+) -> Result<BTreeSet<String>> {
+    let program = &program.canonicalize()?;
     let profiler =
         "--quiet --tool=callgrind --demangle=no --compress-strings=no --callgrind-out-file=profile"
             .split(' ');
-    cmd!(shell, "valgrind {profiler...} {compiler} {words...}").quiet().run()?;
+    cmd!(shell, "valgrind {profiler...} {program} {words...}").quiet().run()?;
     let (mut names, mut is_ours) = (BTreeSet::<String>::new(), false);
     for line in shell.read_file("profile")?.lines() {
         if let Some(object) = line.strip_prefix("ob=") {
-            is_ours = object.ends_with("/mi-cc");
-        } else if let Some(name) = line.strip_prefix("fn=").filter(|name| is_ours && is_cxx(name)) {
+            is_ours = Path::new(object) == program;
+        } else if let Some(name) = line.strip_prefix("fn=").filter(|_| is_ours) {
             // A mark follows the name of a function that calls itself.
             names.extend(name.split('\'').next().map(str::to_owned));
         }
@@ -84,8 +131,8 @@ fn functions_run_by(shell: &Shell, compiler: &Path, words: &str) -> Result<BTree
     Ok(names)
 }
 
-/// Rust's names start alike, but have a hash of 16 digits.
-fn is_cxx(name: &str) -> bool {
-    let is_hash = |text: &str| text.get(..16).is_some_and(|hash| u64::from_str_radix(hash, 16).is_ok());
-    name.starts_with("_Z") && !name.rsplit_once("17h").is_some_and(|(_, rest)| is_hash(rest))
+/// The start of a name from Rust. It looks like one from C++, but ends in a hash of 16 digits.
+fn without_hash(name: &str) -> Option<&str> {
+    let (stem, rest) = name.rsplit_once("17h")?;
+    u64::from_str_radix(rest.get(..16)?, 16).is_ok().then_some(stem)
 }

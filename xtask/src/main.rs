@@ -48,8 +48,11 @@ enum Task {
         #[arg(long)]
         check: bool,
     },
-    /// List the functions of clang and LLVM that a build runs, for the link of mi-cc.
-    GenLinkOrder,
+    /// List the functions that typical runs take, for the links of mi-cc and mi-driver.
+    GenLinkOrder {
+        /// The program to do it for [default: both].
+        only: Option<link_order::Program>,
+    },
     /// Build the plug-in for clang, llc, lld and rustc, and print how to use it.
     Plugin(plugin::Options),
     /// Build the commands that stand in for avr-gcc, in `target/toolchain/bin`.
@@ -76,7 +79,7 @@ fn main() -> Result<()> {
         Task::Setup => setup::run(&shell),
         Task::Bench { only } => bench::run(&shell, only),
         Task::GenTargets { check } => tables::generate(&shell, check),
-        Task::GenLinkOrder => link_order::generate(&shell),
+        Task::GenLinkOrder { only } => link_order::generate(&shell, only),
         Task::Plugin(options) => plugin::run(&shell, &options),
         Task::Toolchain(options) => toolchain::build(&shell, &options).map(drop),
         Task::Example(options) => toolchain::example(&shell, &options),

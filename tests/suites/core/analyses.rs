@@ -1,11 +1,13 @@
 //! Each analysis against its definition, on random graphs.
 
 use mi_core::analysis::{Dominators, LiveUnits, Loops, UnitLiveness, VirtualLiveness};
+use mi_core::desc::Reg;
 use mi_core::ir::{Block, Cursor, Function, Position, Probability, Properties, RegFlags, RegOperand};
 use mi_core::op;
 use mi_core::target::Subtarget;
 use proptest::collection::vec;
 use proptest::prelude::*;
+use rstest::rstest;
 use target_aarch64::{AArch64, class, reg};
 
 use crate::{aarch64, seeded};
@@ -17,6 +19,20 @@ fn graph(edges: &[(usize, usize)]) -> (Function, Vec<Block>) {
     let blocks: Vec<Block> = (0..BLOCKS).map(|_| function.append_block()).collect();
     edges.iter().for_each(|&(from, to)| function.add_edge(blocks[from], blocks[to], Probability::UNKNOWN));
     (function, blocks)
+}
+
+/// Numbers of registers for which liveness takes its dense and its sparse way.
+fn crowds() -> impl Strategy<Value = usize> {
+    prop_oneof![Just(200), Just(2000)]
+}
+
+/// Adds registers that are live into a block of their own, which no edge reaches.
+fn add_crowd(function: &mut Function, count: usize) -> Vec<Reg> {
+    let crowd: Vec<Reg> = (0..count).map(|_| function.create_vreg(class::GPR32)).collect();
+    let block = function.append_block();
+    let reads = crowd.iter().copied().map(RegOperand::read);
+    Cursor::at(function, Position::End(block)).build(op::FAKE_USE).operands(reads).finish();
+    crowd
 }
 
 /// Whether a path leads from `from` to `to` without leaving a block for which `stops` holds.
@@ -99,8 +115,10 @@ proptest! {
     fn an_operand_is_flagged_where_no_read_follows_it(
         edges in vec((0..BLOCKS, 0..BLOCKS), 0..16),
         accesses in vec((0..BLOCKS, any::<bool>(), any::<bool>()), 0..12),
+        crowd in crowds(),
     ) {
         let (mut function, blocks) = graph(&edges);
+        add_crowd(&mut function, crowd);
         let value = function.create_vreg(class::GPR32);
         function.properties -= Properties::SSA;
         for &(block, writes, is_flagged) in &accesses {
@@ -111,7 +129,7 @@ proptest! {
             Cursor::at(&mut function, Position::End(blocks[block])).build(opcode).operand(operand.with_if(flag, is_flagged)).finish();
         }
         let liveness = VirtualLiveness::with_flags(&mut function);
-        for inst in function.all_insts() {
+        for inst in blocks.iter().flat_map(|&block| function.insts(block)) {
             let is_read_next = function.next_inst(inst).map(|next| function.reads_reg(next, value));
             let lives_on = is_read_next.unwrap_or(liveness.is_live_out(value, function.block_of(inst)));
             let operand = function.reg_operand(inst, 0).unwrap();
@@ -123,10 +141,11 @@ proptest! {
     fn registers_that_are_followed_together_keep_their_own_liveness(
         edges in vec((0..BLOCKS, 0..BLOCKS), 0..16),
         accesses in vec((0..BLOCKS, 0..7_usize, any::<bool>()), 0..32),
+        crowd in crowds(),
     ) {
         let (mut function, blocks) = graph(&edges);
-        let all: Vec<_> = (0..200).map(|_| function.create_vreg(class::GPR32)).collect();
-        let values = [0, 31, 32, 63, 64, 65, 199].map(|number| all[number]);
+        let all = add_crowd(&mut function, crowd);
+        let values = [0, 31, 32, 63, 64, 65, crowd - 1].map(|number| all[number]);
         for &(block, value, writes) in &accesses {
             let mut cursor = Cursor::at(&mut function, Position::End(blocks[block]));
             if writes { cursor.build(op::IMPLICIT_DEF).def(values[value]) } else { cursor.build(op::FAKE_USE).read(values[value]) }.finish();
@@ -141,14 +160,16 @@ proptest! {
             prop_assert!(liveness.live_in(block).eq(values.into_iter().filter(|&value| is_live_in(value, block))));
             let is_live_out = |&value: &_| function.successors(block).any(|successor| is_live_in(value, successor));
             prop_assert!(liveness.live_out(block).eq(values.into_iter().filter(is_live_out)));
+            prop_assert!(values.iter().all(|value| liveness.is_live_out(*value, block) == is_live_out(value)));
         }
     }
 }
 
-#[test]
-fn a_phi_reads_at_the_end_of_its_predecessor() {
-    let function =
+#[rstest]
+fn a_phi_reads_at_the_end_of_its_predecessor(#[values(0, 2000)] crowd: usize) {
+    let mut function =
         aarch64("bb.0: | %0:gpr32 = IMPLICIT_DEF | bb.1: | %1:gpr32 = PHI %0, %bb.0 | RET_ReallyLR");
+    add_crowd(&mut function, crowd);
     let (liveness, blocks) = (VirtualLiveness::new(&function), function.blocks().collect::<Vec<_>>());
     let input = function.vregs().next().unwrap();
     assert_eq!(liveness.live_out(blocks[0]).collect::<Vec<_>>(), [input]);

@@ -3,10 +3,10 @@
 mod machine;
 mod programs;
 
-use mi_core::ir::Function;
+use mi_core::ir::{Cursor, Function, Position};
 use mi_core::pass::{Context, Error, Pass, PassOption, Report, Settings};
 use mi_core::text::Reader;
-use mi_core::verify;
+use mi_core::{op, verify};
 use mi_tests::file_test::Run;
 use mi_tests::{driver, llvm, run};
 use proptest::collection::vec;
@@ -98,6 +98,21 @@ proptest! {
             without_debug(&function.display_body().to_string())
         });
         prop_assert_eq!(with, without);
+    }
+
+    /// Two-address lowering reads short use lists, and keeps an archive for the registers that have long ones.
+    #[test]
+    fn long_use_lists_change_no_code(is_arm: bool, choices in choices(), switches: u8) {
+        let [long, short] = [20, 0].map(|count| {
+            let mut function = read(is_arm, &without_debug(&program(is_arm, "f", &choices))).unwrap();
+            let start = Position::Start(function.entry().unwrap());
+            for reg in function.vregs().flat_map(|reg| std::iter::repeat_n(reg, count)) {
+                Cursor::at(&mut function, start).build(op::DBG_VALUE).read(reg).finish();
+            }
+            lower(&mut function, FULL, switches).unwrap();
+            without_debug(&function.display_body().to_string())
+        });
+        prop_assert_eq!(long, short);
     }
 
     /// Scrambled operands give reads before writes, cycles of copies, several writes and clashing classes.

@@ -40,8 +40,7 @@ pub fn run(shell: &Shell, driver: &Path) -> Result<()> {
     println!("|---|---|--:|--:|--:|--:|--:|--:|--:|--:|--:|");
     for (machine, passes) in ROWS {
         let input = input(shell, machine, passes)?;
-        let mut flags = vec![format!("-mtriple={}", machine.triple), format!("-mcpu={}", machine.cpu)];
-        flags.extend([format!("-run-pass={passes}"), input.display().to_string(), "-o=/dev/null".to_owned()]);
+        let flags = arguments(machine, passes, &input);
         let theirs = measure(shell, &llvm("llc"), &flags, LLC_ROUNDS, llc_pass_milliseconds)?;
         let ours = measure(shell, driver, &flags, OUR_ROUNDS, pass_milliseconds)?;
         println!(
@@ -60,6 +59,19 @@ pub fn run(shell: &Shell, driver: &Path) -> Result<()> {
         );
     }
     Ok(())
+}
+
+/// The arguments of each row.
+pub fn driver_commands(shell: &Shell) -> Result<Vec<Vec<String>>> {
+    ROWS.into_iter()
+        .map(|(machine, passes)| Ok(arguments(machine, passes, &input(shell, machine, passes)?)))
+        .collect()
+}
+
+fn arguments(machine: &Machine, passes: &str, input: &Path) -> Vec<String> {
+    let mut flags = vec![format!("-mtriple={}", machine.triple), format!("-mcpu={}", machine.cpu)];
+    flags.extend([format!("-run-pass={passes}"), input.display().to_string(), "-o=/dev/null".to_owned()]);
+    flags
 }
 
 /// The MIR before the first of `passes`, made once.

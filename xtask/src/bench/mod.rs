@@ -17,6 +17,7 @@ use std::env;
 use std::path::PathBuf;
 
 use anyhow::Result;
+pub use beside_llc::driver_commands;
 use xshell::{Shell, cmd};
 
 use crate::tools::target_dir;
@@ -99,7 +100,7 @@ pub fn run(shell: &Shell, only: Option<Benchmark>) -> Result<()> {
 }
 
 /// The driver that `MI_DRIVER` names, or else a fresh release build.
-fn release_driver(shell: &Shell) -> Result<PathBuf> {
+pub fn release_driver(shell: &Shell) -> Result<PathBuf> {
     if let Some(path) = env::var_os("MI_DRIVER") {
         return Ok(path.into());
     }
