@@ -5,8 +5,10 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::path::Path;
+use std::sync::LazyLock;
 
 use anyhow::Result;
+use regex_lite::Regex;
 use xshell::{Shell, cmd};
 
 use crate::tools::{target_dir, workspace_root};
@@ -59,8 +61,8 @@ fn order_driver(shell: &Shell) -> Result<()> {
     let mut users: BTreeMap<String, u32> = BTreeMap::new();
     for (index, words) in commands.iter().enumerate() {
         for name in functions_run_by(shell, &driver, words.iter().map(String::as_str))? {
-            if let Some(stem) = without_hash(&name) {
-                *users.entry(stem.to_owned()).or_default() |= 1 << index;
+            if let Some(pattern) = without_hashes(&name) {
+                *users.entry(pattern).or_default() |= 1 << index;
             }
         }
     }
@@ -69,7 +71,7 @@ fn order_driver(shell: &Shell) -> Result<()> {
     let mut script =
         String::from("/* Written by `cargo xtask gen-link-order`. */\nSECTIONS { .text.hot : {\n");
     for (name, _) in names {
-        script += &format!("*(.text.{name}17h* .text.unlikely.{name}17h*)\n");
+        script += &format!("*(.text.{name} .text.unlikely.{name})\n");
     }
     Ok(shell.write_file(workspace_root().join(DRIVER_SCRIPT), script + "} } INSERT BEFORE .text;\n")?)
 }
@@ -100,7 +102,7 @@ fn order_compiler(shell: &Shell) -> Result<()> {
     let (mut list, mut seen) = (HEADER.to_owned(), HashSet::<String>::new());
     for command in commands {
         for name in functions_run_by(shell, &compiler, format!("{options} {command}").split(' '))? {
-            if name.starts_with("_Z") && without_hash(&name).is_none() && seen.insert(name.clone()) {
+            if name.starts_with("_Z") && without_hashes(&name).is_none() && seen.insert(name.clone()) {
                 list.extend([&name, "\n"]);
             }
         }
@@ -122,7 +124,8 @@ fn functions_run_by<'w>(
     let (mut names, mut is_ours) = (BTreeSet::<String>::new(), false);
     for line in shell.read_file("profile")?.lines() {
         if let Some(object) = line.strip_prefix("ob=") {
-            is_ours = Path::new(object) == program;
+            // Code outside the section `.text`, such as what was put together before, has no object's name.
+            is_ours = Path::new(object) == program || object == "???";
         } else if let Some(name) = line.strip_prefix("fn=").filter(|_| is_ours) {
             // A mark follows the name of a function that calls itself.
             names.extend(name.split('\'').next().map(str::to_owned));
@@ -131,8 +134,12 @@ fn functions_run_by<'w>(
     Ok(names)
 }
 
-/// The start of a name from Rust. It looks like one from C++, but ends in a hash of 16 digits.
-fn without_hash(name: &str) -> Option<&str> {
-    let (stem, rest) = name.rsplit_once("17h")?;
-    u64::from_str_radix(rest.get(..16)?, 16).is_ok().then_some(stem)
+/// A name from Rust, with a `*` for each hash. In the older of its two schemes it looks like one from C++, but for that.
+fn without_hashes(name: &str) -> Option<String> {
+    static HASH: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new("(17h)[0-9a-f]{16}E.*").expect("a valid pattern"));
+    static CRATE: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new("(Cs)[0-9A-Za-z]{9,11}_").expect("a valid pattern"));
+    let hash = if name.starts_with("_R") { &CRATE } else { &HASH };
+    hash.is_match(name).then(|| hash.replace_all(name, "${1}*").into_owned())
 }

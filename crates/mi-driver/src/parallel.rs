@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::num::NonZeroUsize;
+use std::ops::Range;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::mpsc;
 
@@ -39,27 +40,27 @@ pub fn for_each<T: Send>(
         .collect()
 }
 
-/// Hands `take` the result of `work` for each index below `count`, as soon as it and those before it are there.
+/// Hands `take` the result of `work` for each of `indices`, as soon as it and those before it are there.
 pub fn in_order<T: Send>(
-    count: usize,
-    jobs: Option<NonZeroUsize>,
+    indices: Range<usize>,
+    threads: usize,
     work: impl Fn(usize) -> T + Sync,
     mut take: impl FnMut(T) -> Result<(), Failure>,
 ) -> Result<(), Failure> {
-    let (next, work) = (&AtomicUsize::new(0), &work);
+    let (next, work) = (&AtomicUsize::new(indices.start), &work);
     std::thread::scope(|scope| {
         let (sender, receiver) = mpsc::channel();
-        for sender in vec![sender; thread_count(count, jobs)] {
+        for sender in vec![sender; threads] {
             let worker = move || {
                 while let index = next.fetch_add(1, Ordering::Relaxed)
-                    && index < count
+                    && index < indices.end
                     && sender.send((index, work(index))).is_ok()
                 {}
             };
             let started = std::thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, worker);
             started.map_err(|error| Failure::new(format!("cannot start a thread: {error}")))?;
         }
-        let (mut waiting, mut due) = (BTreeMap::new(), 0);
+        let (mut waiting, mut due) = (BTreeMap::new(), indices.start);
         for (index, result) in receiver {
             waiting.insert(index, result);
             while let Some(result) = waiting.remove(&due) {

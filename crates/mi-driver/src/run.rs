@@ -17,6 +17,10 @@ use crate::registry::Registry;
 use crate::trace::Tracer;
 use crate::{parallel, statistics};
 
+/// Threads cost more than they save in a short run, so a small file gets them only once it turns out to be slow.
+const SMALL_FILE: usize = 1 << 20;
+const SHORT_RUN: Duration = Duration::from_millis(3);
+
 /// What a run has counted, and where its time went.
 #[derive(Default)]
 pub struct Costs {
@@ -80,13 +84,16 @@ impl<'a> Job<'a> {
         }
         let (count, mut costs) = (self.source.function_count(), Costs::default());
         let mut file = PrintedFile::start(self, output)?;
-        if watch.is_some() || parallel::thread_count(count, self.flags.jobs) == 1 {
-            for index in 0..count {
-                let function = self.transform(index, watch.as_deref_mut(), &mut costs)?;
-                let start = Instant::now();
-                file.add(function.name.clone(), |out| function.stream_mir(out, self.style()))?;
-                costs.printing += start.elapsed();
-                self.source.recycle(function);
+        let is_small = self.input.text.len() < SMALL_FILE && self.flags.jobs.is_none() && !self.flags.check;
+        let (start, mut done) = (Instant::now(), 0);
+        while is_small && done < count && start.elapsed() < SHORT_RUN {
+            self.stream(done, watch.as_deref_mut(), &mut costs, &mut file)?;
+            done += 1;
+        }
+        let threads = if watch.is_some() { 1 } else { parallel::thread_count(count - done, self.flags.jobs) };
+        if threads == 1 {
+            for index in done..count {
+                self.stream(index, watch.as_deref_mut(), &mut costs, &mut file)?;
             }
             return Ok(costs);
         }
@@ -100,12 +107,28 @@ impl<'a> Job<'a> {
             self.source.recycle(function);
             Ok((name, text, costs))
         };
-        parallel::in_order(count, self.flags.jobs, work, |outcome: Result<_, Failure>| {
+        parallel::in_order(done..count, threads, work, |outcome: Result<_, Failure>| {
             let (name, text, more) = outcome?;
             costs.merge(more);
             file.add(name, |out| out.write_all(&text))
         })?;
         Ok(costs)
+    }
+
+    /// Reads, transforms and prints the function at `index` on this thread.
+    fn stream(
+        &self,
+        index: usize,
+        watch: Watch<'_, '_>,
+        costs: &mut Costs,
+        file: &mut PrintedFile<'_, 'a>,
+    ) -> Result<(), Failure> {
+        let function = self.transform(index, watch, costs)?;
+        let start = Instant::now();
+        file.add(function.name.clone(), |out| function.stream_mir(out, self.style()))?;
+        costs.printing += start.elapsed();
+        self.source.recycle(function);
+        Ok(())
     }
 
     /// Says so if `-filter-print-funcs` names a function that the file lacks.

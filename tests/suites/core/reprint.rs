@@ -2,7 +2,8 @@
 
 use mi_core::desc::{Reg, SubReg};
 use mi_core::ir::{
-    Address, AddressBase, Cursor, Function, MemFlags, Operand, Position, Probability, RegFlags, RegOperand,
+    Address, AddressBase, Cursor, Function, InstFlags, MemFlags, Operand, Position, Probability, RegFlags,
+    RegOperand,
 };
 use mi_core::op;
 use mi_core::target::{Subtarget, Target};
@@ -143,6 +144,38 @@ fn a_virtual_register_prints_with_any_number_of_digits() {
 proptest! {
     #![proptest_config(seeded(200))]
 
+    /// A body takes the printer's short cut, and one instruction does not.
+    #[test]
+    fn a_short_cut_prints_what_the_long_way_prints(
+        lines in vec((any::<bool>(), any::<u32>(), vec((0..8_u8, any::<u8>(), -20..20_000_i64), 0..16)), 1..60),
+    ) {
+        use target_arm::{Arm, class, op::t2CMPri};
+        let mut function = Function::new("f", Subtarget::new(&Arm, "thumbv7m", "", "").unwrap());
+        let (block, tables, vreg) = (function.append_block(), Arm.tables(), function.create_vreg(class::rGPR));
+        let longest = tables.registers().max_by_key(|&reg| tables.register_name(reg).len()).unwrap();
+        for (is_copy, flags, seeds) in lines {
+            let operands = seeds.into_iter().map(|(kind, flags, number)| {
+                let flagged = |reg| RegOperand::read(reg).with(RegFlags::from_bits_retain(flags));
+                match kind {
+                    0 => flagged(longest).into(),
+                    1 => flagged(vreg).part(SubReg::new(u16::from(flags % 8))).into(),
+                    2 => flagged(Reg::NONE).into(),
+                    3 => RegOperand::def(vreg).into(),
+                    4 => RegOperand::read(Reg::NONE).into(),
+                    5 => Operand::Block(block),
+                    6 => Operand::Imm(number % 2 + 13),
+                    _ => Operand::Imm(number),
+                }
+            });
+            let (operands, opcode) = (operands.collect::<Vec<_>>(), if is_copy { op::COPY } else { t2CMPri });
+            let inst = function.insert_inst(Position::End(block), opcode, &operands);
+            function.info_mut(inst).flags = InstFlags::from_bits_retain(flags) - InstFlags::BUNDLED;
+        }
+        let alone: Vec<_> = function.all_insts().map(|inst| format!("    {}", function.display_inst(inst))).collect();
+        let body = function.display_body().to_string();
+        prop_assert_eq!(body.lines().skip_while(|line| line != &alone[0]).collect::<Vec<_>>(), alone.iter().collect::<Vec<_>>());
+    }
+
     /// A second space keeps the reader off its short cuts.
     #[test]
     fn a_short_cut_reads_what_the_long_way_reads(
@@ -224,6 +257,18 @@ fn a_probability_has_many_spellings(#[case] third: &str) {
 fn only_a_word_that_starts_a_line_of_ir_is_a_keyword() {
     let ir = "target triple = \"avr\"|\tdefine void @f() #0 { ret void }|attributes #0 = { optnone }|\
         ; define void @f() #1 { ret void }|; attributes #0 = { cold }|; target triple = \"x86_64\"";
+    let text = format!("--- |\n  {}\n---\n{}", ir.replace('|', "\n  "), document("", "bb.0:"));
+    let function = reader().read(&text).unwrap().functions.remove(0);
+    assert_eq!(function.target().name(), target_avr::Avr.name());
+    assert_eq!(function.attributes.iter().collect::<Vec<_>>(), [("optnone", "")]);
+}
+
+#[rstest]
+#[case("attributes #0 = { optnone }|define void @f() #0 { ret void }|target triple = \"avr\"")]
+#[case(
+    "target triple = \"avr\"|attributes #0 = { optnone }|declare void @f() #0|define void @g() { ret void }"
+)]
+fn the_parts_of_the_ir_come_in_any_order(#[case] ir: &str) {
     let text = format!("--- |\n  {}\n---\n{}", ir.replace('|', "\n  "), document("", "bb.0:"));
     let function = reader().read(&text).unwrap().functions.remove(0);
     assert_eq!(function.target().name(), target_avr::Avr.name());

@@ -189,7 +189,7 @@ impl Function {
             lists.extend(self.link_count as usize, inst, &self.operands[operands.range()]);
         }
         self.link_count += operands.len;
-        self.operands_are_verified = false;
+        self.is_as_read = false;
     }
 
     #[inline]

@@ -9,7 +9,7 @@ use crate::desc::{Opcode, Reg};
 impl Function {
     #[inline]
     fn note_edit(&mut self, inst: Inst) {
-        self.operands_are_verified = false;
+        self.is_as_read = false;
         self.insts[inst].edit();
     }
 

@@ -85,9 +85,9 @@ pub struct Function {
     pub(super) family_count: u32,
     /// The operands of all instructions; each instruction has a run, which its copies share.
     pub(super) operands: Vec<Operand>,
-    /// Whether the reader checked all operands and nothing changed them since.
-    pub(crate) operands_are_verified: bool,
-    /// Whether the reader found SSA form. It only counts while `operands_are_verified` holds.
+    /// Whether the reader found all operands and the places of all PHIs right, and nothing changed them since.
+    pub(crate) is_as_read: bool,
+    /// Whether the reader found SSA form. It only counts while `is_as_read` holds.
     pub(crate) has_single_definitions: bool,
     /// For each of `operands`: one more than the index of the operand that it is tied to, or 0. Zeros follow.
     pub(super) ties: Vec<u16>,
@@ -126,7 +126,7 @@ impl Function {
             insts: PrimaryMap::new(),
             family_count: 0,
             operands: Vec::new(),
-            operands_are_verified: false,
+            is_as_read: false,
             has_single_definitions: false,
             ties: Vec::new(),
             use_lists: OnceLock::new(),

@@ -219,6 +219,7 @@ impl Function {
     pub fn move_inst(&mut self, inst: Inst, position: Position) {
         let (block, next) = self.resolve(position);
         if next != Some(inst) {
+            self.is_as_read = false;
             self.unlink_inst(inst);
             let position = next.map_or(Position::End(block), Position::Before);
             self.link_inst(inst, position).apply_to(&mut self.insts[inst]);

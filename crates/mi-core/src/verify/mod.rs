@@ -18,7 +18,7 @@ use crate::refusal::Error;
 /// go to successors.
 pub fn structure(function: &Function) -> Result<(), Error> {
     for block in function.blocks() {
-        if !function.operands_are_verified {
+        if !function.is_as_read {
             function.insts(block).try_for_each(|inst| operands(function, inst))?;
         }
         flow::branch_targets(function, block)?;

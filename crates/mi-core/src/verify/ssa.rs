@@ -14,7 +14,9 @@ pub fn phis(function: &Function, block: Block) -> Result<(), Error> {
         return Ok(());
     }
     let is_phi = |&inst: &Inst| function.opcode(inst) == op::PHI;
-    if let Some(late) = function.insts(block).skip_while(is_phi).find(is_phi) {
+    if !function.is_as_read
+        && let Some(late) = function.insts(block).skip_while(is_phi).find(is_phi)
+    {
         return Err(Error::at(late, "a PHI must come before the other instructions of its block"));
     }
     let sorted = |blocks: &mut dyn Iterator<Item = Block>| {
@@ -58,7 +60,7 @@ fn has_two_right_inputs(function: &Function, phi: Inst) -> bool {
 }
 
 pub fn single_definitions(function: &Function) -> Result<(), Error> {
-    if !function.is(Properties::SSA) || function.operands_are_verified && function.has_single_definitions {
+    if !function.is(Properties::SSA) || function.is_as_read && function.has_single_definitions {
         return Ok(());
     }
     for reg in function.vregs() {

@@ -296,7 +296,8 @@ fn judge_and_report(
         progress.start(&format!("{} in {}", changes[index].pass, changes[index].function));
         outcome(judge, &changes[index])
     };
-    parallel::in_order(changes.len(), flags.verdicts.jobs, work, |outcome| {
+    let threads = parallel::thread_count(changes.len(), flags.verdicts.jobs);
+    parallel::in_order(0..changes.len(), threads, work, |outcome| {
         let change = &changes[outcomes.len()];
         let is_first = finding.is_none() && matches!(outcome.verdict, Verdict::Differs(_));
         let saved = is_first.then(|| save(flags, judge, change, &outcome)).transpose()?;

@@ -63,7 +63,7 @@ impl Scope {
         fields.0.retain(|(key, _)| *key != "debugValueSubstitutions");
         self.function.header.fields = fields;
         self.function.header.is_from_llc = self.from_llc;
-        self.function.operands_are_verified = true;
+        self.function.is_as_read = !self.has_late_phi;
         Ok(())
     }
 

@@ -85,6 +85,10 @@ impl Parser<'_, '_> {
         if !is_plain {
             *function.info_mut(inst) = InstInfo { flags, source_offset, ..std::mem::take(&mut self.info) };
         }
+        if opcode == op::PHI {
+            let follows = function.previous_inst(inst).map(|previous| function.opcode(previous));
+            self.scope.has_late_phi |= follows.is_some_and(|other| other != op::PHI);
+        }
         if !self.ties.is_empty() || shape.is_none_or(|shape| *self.scope.words.verified.slot(shape) != shape)
         {
             self.tie_and_verify(inst, shape)?;

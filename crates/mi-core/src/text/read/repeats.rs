@@ -8,6 +8,7 @@ use super::body::Parser;
 use super::scan::{among, first};
 use crate::desc::hash::word_hash;
 use crate::ir::{Block, Function, Inst, Position};
+use crate::op;
 use crate::text::error::Result;
 
 /// Below this many instructions, a table costs more than it saves.
@@ -95,12 +96,14 @@ impl Parser<'_, '_> {
     }
 
     /// Also tells whether `head_end` is where its line ends, or its `::`. A comment may hide a `::`, and a brace of a
-    /// bundle may be left on the line.
+    /// bundle may be left on the line. A PHI never counts, as its place must be checked.
     #[inline(never)]
     fn unrepeated_instruction(&mut self, block: Block, head_end: usize) -> Result<(Inst, bool)> {
         let inst = self.instruction(block)?;
         let has_memory = self.lexer.eat_prefix("::");
-        let is_repeatable = self.lexer.at == head_end && has_memory != self.lexer.at_line_end();
+        let is_repeatable = self.lexer.at == head_end
+            && has_memory != self.lexer.at_line_end()
+            && self.scope.function.opcode(inst) != op::PHI;
         if has_memory {
             self.memory_operands(inst)?;
         }

@@ -43,6 +43,8 @@ pub struct Scope {
     pub from_llc: bool,
     /// Whether an llc older than 22 wrote it.
     pub is_old: bool,
+    /// Whether a PHI follows an instruction that is none. The verifier reports that.
+    pub has_late_phi: bool,
     blocks: NumberMap<Block>,
     /// For each block without a label so far, where it was first mentioned.
     pub unlabelled: Vec<Option<u32>>,
@@ -70,6 +72,7 @@ impl Scope {
             verbatim: false,
             from_llc: false,
             is_old: false,
+            has_late_phi: false,
             blocks: NumberMap::new(limit),
             unlabelled: Vec::new(),
             first_vregs: 0,
