@@ -94,15 +94,21 @@ impl Code {
     ///
     /// The last values of `results` are never killed, and those of `needed` are not dead either.
     pub fn drop_false_flags(&mut self, mut results: Regs, mut needed: Regs) {
+        if !registers(&mut self.operands).any(|operand| operand.is_kill() | operand.is_dead()) {
+            return;
+        }
         for pending in self.pending.iter().rev() {
             let operands = &mut self.operands[pending.operands.clone()];
             let [mut written, mut read, mut killed] = [Regs::NONE; 3];
             for operand in registers(operands) {
                 let bytes = Regs::of(operand.reg);
-                written |= bytes.only_if(operand.is_def());
-                read |= bytes.only_if(operand.reads());
-                killed |= bytes.only_if(operand.is_kill());
-                *operand = operand.with_if(RegFlags::DEAD, operand.is_dead() & !bytes.intersects(needed));
+                if operand.is_def() {
+                    written |= bytes;
+                    *operand = operand.with_if(RegFlags::DEAD, operand.is_dead() & !bytes.intersects(needed));
+                } else {
+                    read |= bytes.only_if(operand.reads());
+                    killed |= bytes.only_if(operand.is_kill());
+                }
             }
             (results, needed) = (results & !written, needed & !written);
             if killed.intersects(needed | results) {

@@ -40,7 +40,6 @@ pub(super) struct Emit<'a, 's> {
     doubtful: Regs,
     /// What cannot serve as a scratch register.
     busy: Regs,
-    defines_flags: bool,
     flags_are_saved: bool,
     refusal: Option<Refusal>,
 }
@@ -60,11 +59,16 @@ impl<'a, 's> Emit<'a, 's> {
         busy |= fixed;
         for (_, operand) in function.reg_operands(pseudo) {
             let bytes = Regs::of(operand.reg);
-            busy |= bytes.only_if(!operand.is_implicit());
-            results |= bytes.only_if(operand.is_def() && !operand.is_implicit());
-            needed |= bytes.only_if(operand.is_def() && !operand.is_dead());
-            inputs |= bytes.only_if(operand.reads());
-            doubtful |= bytes.only_if(operand.is_use() && operand.is_undef());
+            let explicit = bytes.only_if(!operand.is_implicit());
+            busy |= explicit;
+            if operand.is_def() {
+                results |= explicit;
+                needed |= bytes.only_if(!operand.is_dead());
+            } else if operand.is_undef() {
+                doubtful |= bytes;
+            } else {
+                inputs |= bytes.only_if(operand.reads());
+            }
         }
         Self {
             device: Device(function.subtarget()),
@@ -79,14 +83,13 @@ impl<'a, 's> Emit<'a, 's> {
             inputs,
             doubtful,
             busy,
-            defines_flags: function.desc(pseudo).implicit_defs().any(|reg| reg == reg::SREG),
             flags_are_saved: false,
             refusal: None,
         }
     }
 
     /// Settles the operand flags.
-    pub fn finish(mut self) -> Result<(), Refusal> {
+    pub fn finish(&mut self) -> Result<(), Refusal> {
         let doubtful = self.doubtful & !self.inputs;
         if !doubtful.is_empty() && self.function.is(Properties::TRACKS_LIVENESS) {
             let undefined = doubtful & !self.surroundings.defined_before(self.function, self.pseudo);
@@ -113,7 +116,7 @@ impl<'a, 's> Emit<'a, 's> {
     fn add_implicit_operands(&mut self, opcode: Opcode) {
         let desc = TABLES.desc(opcode);
         for reg in desc.implicit_defs() {
-            let dead = reg == reg::SREG && self.defines_flags;
+            let dead = reg == reg::SREG && TABLES.desc(self.function.opcode(self.pseudo)).implicit_defs().any(|own| own == reg);
             self.code.add(RegOperand::def(reg).with(RegFlags::IMPLICIT).with_if(RegFlags::DEAD, dead));
         }
         for reg in desc.implicit_uses() {

@@ -42,6 +42,7 @@ use self::operands::{Operands, Refusal, Value};
 use self::reuse::{Likeness, Reuse};
 use self::surroundings::Surroundings;
 use crate::isa::chip::Chip;
+use crate::tables::TABLES;
 use crate::{op, reg};
 
 /// `avr-expand-pseudo`, which runs after register allocation and frame layout.
@@ -57,9 +58,8 @@ fn run(function: &mut Function, context: &mut Context<'_>) -> Result<(), Error> 
     function.forget_use_order();
     let (mut code, mut surroundings) = (Code::default(), Surroundings::default());
     let mut reuse = Reuse::default();
-    let (fixed, mut next) = (Chip(function).fixed_registers(), function.all_insts().next());
-    while let Some(pseudo) = next.and_then(|inst| next_pseudo(function, inst)) {
-        next = function.next_in_layout(pseudo);
+    let fixed = Chip(function).fixed_registers();
+    for pseudo in pseudos(function) {
         let likeness = Likeness::of(function, pseudo);
         if likeness.is_some_and(|likeness| reuse.replace(function, pseudo, likeness)) {
             context.count("pseudos expanded");
@@ -90,13 +90,19 @@ fn run(function: &mut Function, context: &mut Context<'_>) -> Result<(), Error> 
     Ok(())
 }
 
-/// The first of AVR's pseudos from `inst` on.
-#[inline]
-fn next_pseudo(function: &Function, mut inst: Inst) -> Option<Inst> {
-    while !function.desc(inst).is(Traits::PSEUDO) || function.opcode(inst).is_shared() {
-        inst = function.next_in_layout(inst)?;
+/// AVR's pseudos, in layout order.
+fn pseudos(function: &Function) -> Vec<Inst> {
+    // Whether an instruction is one is hard to guess, so each is added and then perhaps taken back.
+    let mut pseudos: Vec<Inst> = Vec::with_capacity(function.inst_limit());
+    for block in function.blocks() {
+        for inst in function.insts(block) {
+            let opcode = function.opcode(inst);
+            let count = pseudos.len() + usize::from(TABLES.desc(opcode).is(Traits::PSEUDO) & !opcode.is_shared());
+            pseudos.push(inst);
+            pseudos.truncate(count);
+        }
     }
-    Some(inst)
+    pseudos
 }
 
 /// Writes the expansion of `opcode`, and tells whether it has one.

@@ -9,8 +9,11 @@ use crate::isa::device::Device;
 use crate::isa::{Byte, Regs};
 use crate::semantics::Effects;
 
-/// How many instructions are looked at before liveness is worked out for the whole function.
+/// How many instructions a question may look at before liveness is worked out for the whole function. All questions
+/// together may look at an eighth of the function besides.
 const LOOKAHEAD: usize = 200;
+/// The most blocks that it may enter.
+const LOOKAHEAD_BLOCKS: usize = 64;
 
 /// What is live after each instruction, by what operands declare. Live-in lists omit reserved registers.
 struct Declared<'f> {
@@ -54,42 +57,41 @@ impl Flow for Declared<'_> {
     }
 }
 
-/// Whether any of `regs` is live after `inst`, if the next few instructions on each path tell.
-fn look_ahead(function: &Function, inst: Inst, regs: Regs) -> Option<bool> {
+/// Whether any of `regs` is live after `inst`, if the next `budget` instructions tell. It counts them off.
+fn look_ahead(function: &Function, inst: Inst, regs: Regs, budget: &mut usize) -> Option<bool> {
     let temporary = Device(function.subtarget()).temporary_byte();
     let mut paths: SmallVec<[(Block, Option<Inst>); 8]> =
         smallvec![(function.block_of(inst), function.next_inst(inst))];
     let mut entered: SmallVec<[Block; 16]> = SmallVec::new();
-    for _ in 0..LOOKAHEAD {
-        match paths.pop() {
-            None => return Some(false),
-            Some((block, Some(next))) => {
-                if !function.is_debug(next) {
-                    let effects = Effects::declared(function, temporary, next);
-                    if effects.live_before(Regs::NONE).intersects(regs) {
-                        return Some(true);
-                    }
-                    // A copy of SREG is live if its destination is.
-                    if effects.live_before(!regs).intersects(regs) {
-                        return None;
-                    }
-                    if !effects.live_before(regs).intersects(regs) {
-                        continue;
-                    }
-                }
-                paths.push((block, function.next_inst(next)));
+    'paths: while let Some((block, first)) = paths.pop() {
+        for next in std::iter::successors(first, |&inst| function.next_inst(inst)) {
+            *budget = budget.checked_sub(1)?;
+            if function.is_debug(next) {
+                continue;
             }
-            Some((block, None)) => {
-                for successor in function.successors(block) {
-                    if !entered.contains(&successor) {
-                        entered.push(successor);
-                        paths.push((successor, function.first_inst(successor)));
-                    }
-                }
+            let effects = Effects::declared(function, temporary, next);
+            if effects.live_before(Regs::NONE).intersects(regs) {
+                return Some(true);
+            }
+            // A copy of SREG is live if its destination is.
+            if effects.live_before(!regs).intersects(regs) {
+                return None;
+            }
+            if !effects.live_before(regs).intersects(regs) {
+                continue 'paths;
+            }
+        }
+        for successor in function.successors(block) {
+            if entered.len() == LOOKAHEAD_BLOCKS {
+                return None;
+            }
+            if !entered.contains(&successor) {
+                entered.push(successor);
+                paths.push((successor, function.first_inst(successor)));
             }
         }
     }
-    None
+    Some(false)
 }
 
 /// The registers that hold a value after `last`, or on entry to `block` if there is no such instruction.
@@ -127,6 +129,8 @@ impl Defined {
 pub(super) struct Surroundings {
     live_after: Option<Vec<Regs>>,
     defined: Option<Defined>,
+    /// How many more instructions may be looked at.
+    budget: Option<usize>,
     was_asked: bool,
 }
 
@@ -139,8 +143,10 @@ impl Surroundings {
     /// Whether any of `regs` is live after `pseudo`.
     pub fn is_live_after(&mut self, function: &Function, pseudo: Inst, regs: Regs) -> bool {
         self.was_asked = true;
+        let budget = self.budget.get_or_insert(function.inst_limit() / 8);
+        *budget += LOOKAHEAD;
         if self.live_after.is_none()
-            && let Some(is_live) = look_ahead(function, pseudo, regs)
+            && let Some(is_live) = look_ahead(function, pseudo, regs, budget)
         {
             return is_live;
         }
