@@ -116,7 +116,8 @@ impl<'a, 's> Emit<'a, 's> {
     fn add_implicit_operands(&mut self, opcode: Opcode) {
         let desc = TABLES.desc(opcode);
         for reg in desc.implicit_defs() {
-            let dead = reg == reg::SREG && TABLES.desc(self.function.opcode(self.pseudo)).implicit_defs().any(|own| own == reg);
+            let dead = reg == reg::SREG
+                && TABLES.desc(self.function.opcode(self.pseudo)).implicit_defs().any(|own| own == reg);
             self.code.add(RegOperand::def(reg).with(RegFlags::IMPLICIT).with_if(RegFlags::DEAD, dead));
         }
         for reg in desc.implicit_uses() {

@@ -97,7 +97,8 @@ fn pseudos(function: &Function) -> Vec<Inst> {
     for block in function.blocks() {
         for inst in function.insts(block) {
             let opcode = function.opcode(inst);
-            let count = pseudos.len() + usize::from(TABLES.desc(opcode).is(Traits::PSEUDO) & !opcode.is_shared());
+            let count =
+                pseudos.len() + usize::from(TABLES.desc(opcode).is(Traits::PSEUDO) & !opcode.is_shared());
             pseudos.push(inst);
             pseudos.truncate(count);
         }

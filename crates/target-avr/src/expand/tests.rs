@@ -43,6 +43,22 @@ fn the_byte_order_switch_does_not_unguard_the_stack_pointer() {
     assert!(function.all_insts().any(|inst| function.opcode(inst) == op::BCLRs));
 }
 
+/// A near reader is found by looking ahead, and a far one by liveness.
+#[rstest]
+fn a_reader_of_the_temporary_register_counts_at_any_distance(
+    #[values((1, 1), (1, 1000), (100, 1))] shape: (usize, usize),
+    #[values(false, true)] is_read: bool,
+) {
+    let (blocks, length) = shape;
+    let way: String =
+        (1..=blocks).map(|number| format!("bb.{number}:\n{}", "NOP\n".repeat(length))).collect();
+    let end = if is_read { "$r24 = MOVRdRr $r0" } else { "$r0 = MOVRdRr $r24" };
+    let mut function =
+        function("avr5", "", &format!("$sp = SPWRITE $r29r28, implicit-def $sp\n{way}{end}\nRET"));
+    let report = EXPAND_PSEUDO.run(&mut function).unwrap();
+    assert_eq!(report.count("corrections to LLVM's expansions"), u64::from(is_read));
+}
+
 /// Only a long function has its equal lines read as copies, and expanded once.
 #[test]
 fn a_repeated_pseudo_expands_as_it_does_alone() {
