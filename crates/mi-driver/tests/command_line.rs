@@ -105,8 +105,9 @@ fn the_output_file_is_replaced_only_by_a_whole_result() {
 #[rstest]
 #[case::result(many_functions())]
 #[case::first_error(many_functions().replace("0\nbody: |\n  bb.0", "0\nbody: |\n  bb.x"))]
-fn threads_change_nothing(#[case] input: String) {
-    assert_eq!(run(&format!("{EXPAND} -stats -j 4"), &input), run(&format!("{EXPAND} -stats -j1"), &input));
+fn threads_change_nothing(#[case] input: String, #[values("-j 4", "-stats")] jobs: &str) {
+    // Without `-j`, the threads join in the middle of the run.
+    assert_eq!(run(&format!("{EXPAND} -stats {jobs}"), &input), run(&format!("{EXPAND} -stats -j1"), &input));
 }
 
 #[test]

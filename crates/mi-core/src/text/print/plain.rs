@@ -63,6 +63,12 @@ pub enum Stop {
     Within(Inst, usize),
 }
 
+/// What is left of a line that is not plain.
+enum Unwritten {
+    Line,
+    OperandsFrom(usize),
+}
+
 /// Whether no operand of such an instruction gets a name or a comment in place of its number.
 #[inline(always)]
 pub fn has_bare_operands(opcode: Opcode) -> bool {
@@ -78,32 +84,31 @@ impl Plain<'_> {
             let start = pen.at;
             match self.line(&mut pen, inst, families) {
                 Ok(()) => {}
-                Err(None) => return (start, Stop::Before(inst)),
-                Err(Some(index)) => return (pen.at, Stop::Within(inst, index)),
+                Err(Unwritten::Line) => return (start, Stop::Before(inst)),
+                Err(Unwritten::OperandsFrom(index)) => return (pen.at, Stop::Within(inst, index)),
             }
             let Some(next) = self.function.next_inst(inst) else { return (pen.at, Stop::BlockEnd) };
             inst = next;
         }
     }
 
-    /// Fails with the index of the first operand that is left, if what it wrote so far can stay.
     #[inline(always)]
-    fn line(self, pen: &mut Pen<'_>, inst: Inst, families: &Families) -> Result<(), Option<usize>> {
+    fn line(self, pen: &mut Pen<'_>, inst: Inst, families: &Families) -> Result<(), Unwritten> {
         let function = self.function;
         let access = match function.memory(inst) {
             [] => "",
             [access] => function.payload_text(access.payload),
-            _ => return Err(None),
+            _ => return Err(Unwritten::Line),
         };
         if pen.is_full()
             || access.len() > LONGEST_TEXT
             || function.info(inst).flags.intersects(InstFlags::BUNDLED)
         {
-            return Err(None);
+            return Err(Unwritten::Line);
         }
         pen.text(b"    ");
         if let Some(family) = function.family(inst) {
-            let (text, length) = families.short_head(family).ok_or(None)?;
+            let (text, length) = families.short_head(family).ok_or(Unwritten::Line)?;
             pen.prefix(text, length);
         } else {
             self.head(pen, inst)?;
@@ -116,15 +121,15 @@ impl Plain<'_> {
     }
 
     #[inline(always)]
-    fn head(self, pen: &mut Pen<'_>, inst: Inst) -> Result<(), Option<usize>> {
+    fn head(self, pen: &mut Pen<'_>, inst: Inst) -> Result<(), Unwritten> {
         let function = self.function;
         let (operands, opcode) = (function.operands(inst), function.opcode(inst));
         if operands.len() > MOST_OPERANDS || function.is_retied(inst) || !has_bare_operands(opcode) {
-            return Err(None);
+            return Err(Unwritten::Line);
         }
         let mut results = 0;
         while let Some(result) = operands.get(results).and_then(as_result) {
-            self.result(pen, result).ok_or(None)?;
+            self.result(pen, result).ok_or(Unwritten::Line)?;
             results += 1;
         }
         if results > 0 {
@@ -136,10 +141,10 @@ impl Plain<'_> {
                 pen.slice(name.as_bytes()).text(b" ");
             }
         }
-        name(pen, &function.tables().raw.opcode_names, opcode.index()).ok_or(None)?.text(b" ");
+        name(pen, &function.tables().raw.opcode_names, opcode.index()).ok_or(Unwritten::Line)?.text(b" ");
         let done = self.write_operands(pen, operands, results, self.condition_index(inst));
         if done < operands.len() || function.info(inst).has_trailers() {
-            return Err(Some(done));
+            return Err(Unwritten::OperandsFrom(done));
         }
         pen.at -= if results < operands.len() { ", ".len() } else { " ".len() };
         Ok(())
