@@ -7,7 +7,7 @@ use proptest::test_runner::RngSeed;
 use rstest::rstest;
 
 use crate::tables::TABLES;
-use crate::{Avr, EXPAND_PSEUDO, class, op};
+use crate::{Avr, EXPAND_PSEUDO, class, op, reg};
 
 fn function(cpu: &str, features: &str, body: &str) -> Function {
     let text = format!("name: f\nbody: |\n  bb.0:\n    {}\n", body.replace('\n', "\n    "));
@@ -55,8 +55,9 @@ fn a_reader_of_the_temporary_register_counts_at_any_distance(
     let end = if is_read { "$r24 = MOVRdRr $r0" } else { "$r0 = MOVRdRr $r24" };
     let mut function =
         function("avr5", "", &format!("$sp = SPWRITE $r29r28, implicit-def $sp\n{way}{end}\nRET"));
-    let report = EXPAND_PSEUDO.run(&mut function).unwrap();
-    assert_eq!(report.count("corrections to LLVM's expansions"), u64::from(is_read));
+    EXPAND_PSEUDO.run(&mut function).unwrap();
+    let is_save = |inst| function.opcode(inst) == op::PUSHRr && function.reads_reg(inst, reg::R0);
+    assert_eq!(function.all_insts().any(is_save), is_read);
 }
 
 /// Only a long function has its equal lines read as copies, and expanded once.
