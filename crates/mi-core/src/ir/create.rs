@@ -4,7 +4,7 @@ use std::num::NonZeroU32;
 
 use cranelift_entity::packed_option::ReservedValue;
 
-use super::inst::{Family, InstData, Run, tie_to};
+use super::inst::{Family, InstData, Run, State, tie_to};
 use super::layout::Neighbours;
 use super::{Block, Function, Inst, InstFlags, InstInfo, Operand, Position, Properties, RegFlags};
 use crate::desc::{InstDesc, Opcode};
@@ -58,10 +58,12 @@ impl Function {
     fn constrained(&mut self, opcode: Opcode, start: usize, info: InstInfo) -> InstData {
         self.cover_with_ties();
         let desc = self.tables().desc(opcode);
+        let mut state = State::empty();
         if desc.has_constraints() {
             self.constrain(desc, start);
+            state = State::CONSTRAINED;
         }
-        InstData { constrained: desc.has_constraints(), ..self.adopt(opcode, start, false, info) }
+        self.adopt(opcode, start, state, info)
     }
 
     /// Ties and marks the operands from `start` to the end of the pool as `desc` demands.
@@ -105,26 +107,22 @@ impl Function {
         for (tie, (_, partner)) in self.ties[start..].iter_mut().zip(operands) {
             *tie = partner.map_or(0, |index| tie_to(index as usize));
         }
-        let data = self.adopt(opcode, start, true, InstInfo::default());
+        let data = self.adopt(opcode, start, State::RETIED, InstInfo::default());
         self.admit(position, data)
     }
 
     /// Makes an instruction of the operands from `start` to the end of the pool.
     #[inline(always)]
-    fn adopt(&self, opcode: Opcode, start: usize, retied: bool, info: InstInfo) -> InstData {
+    fn adopt(&self, opcode: Opcode, start: usize, state: State, info: InstInfo) -> InstData {
         InstData {
             opcode,
-            removed: false,
-            retied,
-            constrained: false,
-            edited: true,
-            shares_operands: false,
+            state: state | State::EDITED,
             family: None,
             block: Block::reserved_value(),
             neighbours: Neighbours::default(),
             operands: Run { start: start as u32, len: (self.operands.len() - start) as u32 },
             first_link: self.link_count,
-            memory: Run::default(),
+            memory: None.into(),
             info,
         }
     }
@@ -170,13 +168,18 @@ impl Function {
     #[inline(always)]
     fn copy_of(&mut self, original: Inst, source_offset: u32) -> InstData {
         let original = &mut self.insts[original];
-        original.shares_operands = true;
+        original.state |= State::SHARES_OPERANDS;
         original.family.get_or_insert_with(|| {
             self.family_count += 1;
             Family(NonZeroU32::MIN.saturating_add(self.family_count - 1))
         });
         let info = InstInfo { source_offset, ..original.info };
-        InstData { removed: false, edited: true, first_link: self.link_count, info, ..*original }
+        InstData {
+            state: (original.state - State::REMOVED) | State::EDITED,
+            first_link: self.link_count,
+            info,
+            ..*original
+        }
     }
 
     /// Takes note of the new contents of `inst`.
@@ -204,7 +207,8 @@ impl Function {
 
     /// Takes `inst` out of its block and out of the use lists. Removing it twice does nothing.
     pub fn remove_inst(&mut self, inst: Inst) {
-        if !std::mem::replace(&mut self.insts[inst].removed, true) {
+        if !self.is_removed(inst) {
+            self.insts[inst].state |= State::REMOVED;
             self.leave_use_lists(inst);
             self.unlink_inst(inst);
         }

@@ -2,7 +2,9 @@
 
 use std::ops::Range;
 
-use super::inst::{Run, tie_to};
+use cranelift_entity::packed_option::PackedOption;
+
+use super::inst::{MemoryRun, Run, State, tie_to};
 use super::{Function, Inst, MemOperand, Operand, RegFlags, RegOperand, Use};
 use crate::desc::{Opcode, Reg};
 
@@ -17,7 +19,7 @@ impl Function {
     pub fn set_opcode(&mut self, inst: Inst, opcode: Opcode) {
         self.note_edit(inst);
         self.insts[inst].opcode = opcode;
-        self.insts[inst].retied = true;
+        self.insts[inst].state |= State::RETIED;
     }
 
     /// Where the operand at `index` is in the pool, for changing it.
@@ -30,14 +32,17 @@ impl Function {
     #[inline]
     fn link(&self, inst: Inst, index: usize) -> usize {
         let data = &self.insts[inst];
-        assert!(index < data.operands.len as usize && !data.removed, "{inst} has no operand {index}");
+        assert!(
+            index < data.operands.len as usize && !self.is_removed(inst),
+            "{inst} has no operand {index}"
+        );
         data.first_link as usize + index
     }
 
     /// The run of the pool that holds the operands of `inst`, and those of no other instruction.
     #[inline]
     fn own_operands(&mut self, inst: Inst) -> Range<usize> {
-        if self.insts[inst].shares_operands {
+        if self.insts[inst].state.contains(State::SHARES_OPERANDS) {
             self.copy_operands_to_end(inst);
         }
         self.insts[inst].operands.range()
@@ -47,7 +52,8 @@ impl Function {
     fn copy_operands_to_end(&mut self, inst: Inst) {
         let (data, start) = (&mut self.insts[inst], self.operands.len());
         let run = data.operands.range();
-        (data.operands.start, data.shares_operands) = (start as u32, false);
+        data.operands.start = start as u32;
+        data.state -= State::SHARES_OPERANDS;
         self.operands.extend_from_within(run.clone());
         self.cover_with_ties();
         self.ties.copy_within(run, start);
@@ -119,8 +125,8 @@ impl Function {
         let data = &mut self.insts[inst];
         let Operand::Reg(operand) = &mut self.operands[data.operands.start as usize + index] else { return };
         let changes = operand.flags.contains(flag) != on;
-        if !data.shares_operands {
-            data.edited |= changes;
+        if !data.state.contains(State::SHARES_OPERANDS) {
+            data.state |= if changes { State::EDITED } else { State::empty() };
             operand.flags.set(flag, on);
         } else if changes {
             self.set_reg_flags(inst, index, flag, on);
@@ -181,7 +187,7 @@ impl Function {
 
     /// Demands that the definition at `def` and the use at `input` get the same register.
     pub fn tie(&mut self, inst: Inst, def: usize, input: usize) {
-        self.insts[inst].edit().retied = true;
+        self.insts[inst].edit().state |= State::RETIED;
         let slots = (self.slot(inst, def), self.slot(inst, input));
         (self.ties[slots.0], self.ties[slots.1]) = (tie_to(input), tie_to(def));
     }
@@ -189,7 +195,7 @@ impl Function {
     /// Frees the operand at `index`, and its partner, from their tie.
     pub fn untie(&mut self, inst: Inst, index: usize) {
         if let Some(partner) = self.tied_operand(inst, index) {
-            self.insts[inst].edit().retied = true;
+            self.insts[inst].edit().state |= State::RETIED;
             let slots = (self.slot(inst, index), self.slot(inst, partner));
             (self.ties[slots.0], self.ties[slots.1]) = (0, 0);
         }
@@ -198,7 +204,9 @@ impl Function {
     /// Replaces the memory operands of `inst`.
     #[inline]
     pub fn set_memory(&mut self, inst: Inst, memory: &[MemOperand]) {
-        self.point_to_memory(inst, Run { start: self.memory.len() as u32, len: memory.len() as u32 });
+        let run = Run { start: self.memory.len() as u32, len: memory.len() as u32 };
+        let entry = (run.len > 0).then(|| self.memory_runs.push(run));
+        self.point_to_memory(inst, entry.into());
         self.memory.extend_from_slice(memory);
     }
 
@@ -209,9 +217,10 @@ impl Function {
 
     /// This is the one edit after which `inst` stays in its family.
     #[inline]
-    fn point_to_memory(&mut self, inst: Inst, run: Run) {
+    fn point_to_memory(&mut self, inst: Inst, run: PackedOption<MemoryRun>) {
         let data = &mut self.insts[inst];
-        (data.memory, data.edited) = (run, true);
+        data.memory = run;
+        data.state |= State::EDITED;
     }
 
     /// Renames `old` to `new` in every operand: definitions, uses and debug uses.

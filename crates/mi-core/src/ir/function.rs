@@ -7,7 +7,7 @@ use cranelift_entity::PrimaryMap;
 use super::block::BlockData;
 use super::create::SPARE_TIES;
 use super::debug::DebugTables;
-use super::inst::InstData;
+use super::inst::{InstData, MemoryRun, Run};
 use super::layout::Ends;
 use super::payload::Payloads;
 use super::registers::Registers;
@@ -97,6 +97,8 @@ pub struct Function {
     /// How many links the use lists have, or will have once they are built.
     pub(super) link_count: u32,
     pub(super) memory: Vec<MemOperand>,
+    /// The runs of `memory`. Few instructions have one, so they are kept apart.
+    pub(super) memory_runs: PrimaryMap<MemoryRun, Run>,
     pub(super) registers: Registers,
     pub(super) stack: PrimaryMap<StackSlot, StackObject>,
     pub(super) jump_tables: PrimaryMap<JumpTable, Vec<Block>>,
@@ -133,6 +135,7 @@ impl Function {
             keeps_use_order: true,
             link_count: 0,
             memory: Vec::new(),
+            memory_runs: PrimaryMap::new(),
             registers: Registers::default(),
             stack: PrimaryMap::new(),
             jump_tables: PrimaryMap::new(),
@@ -148,6 +151,7 @@ impl Function {
         self.operands.reserve(operands);
         self.ties.reserve(operands + SPARE_TIES);
         self.memory.reserve(insts / 4);
+        self.memory_runs.reserve(insts / 4);
         self.payloads.reserve(insts / 4);
         if let Some(lists) = self.use_lists.get_mut() {
             lists.reserve(self.link_count as usize + operands);
@@ -157,11 +161,12 @@ impl Function {
     /// Takes over the memory of `spent`, which is for the same target. This function must still be empty.
     pub(crate) fn take_room_of(&mut self, spent: Self) {
         (self.blocks, self.insts, self.memory) = (spent.blocks, spent.insts, spent.memory);
-        (self.operands, self.ties) = (spent.operands, spent.ties);
+        (self.operands, self.ties, self.memory_runs) = (spent.operands, spent.ties, spent.memory_runs);
         (self.use_lists, self.payloads) = (spent.use_lists, spent.payloads);
         self.blocks.clear();
         self.insts.clear();
         self.memory.clear();
+        self.memory_runs.clear();
         self.operands.clear();
         self.ties.clear();
         self.payloads.clear();

@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use cranelift_entity::entity_impl;
+use cranelift_entity::packed_option::PackedOption;
 
 use super::layout::Neighbours;
 use super::{Block, Function, Operand, Payload, RegOperand};
@@ -123,6 +124,11 @@ pub(super) fn tie_to(index: usize) -> u16 {
     u16::try_from(index + 1).expect("a tied operand is within the limit of operands")
 }
 
+/// The memory operands of one or more instructions.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) struct MemoryRun(u32);
+entity_impl!(MemoryRun);
+
 /// A run of one of the function's pools.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Run {
@@ -137,18 +143,26 @@ impl Run {
     }
 }
 
+bitflags::bitflags! {
+    /// What the function keeps track of for an instruction.
+    #[derive(Clone, Copy)]
+    pub(super) struct State: u8 {
+        const REMOVED = 1 << 0;
+        /// Its ties may differ from those of its opcode.
+        const RETIED = 1 << 1;
+        /// The opcode that it was made with ties or marks some operand.
+        const CONSTRAINED = 1 << 2;
+        /// It was made or changed since [`Function::forget_edits`].
+        const EDITED = 1 << 3;
+        /// Other instructions may have the same run of operands, which an edit must then leave.
+        const SHARES_OPERANDS = 1 << 4;
+    }
+}
+
 #[derive(Clone)]
 pub(super) struct InstData {
     pub opcode: Opcode,
-    pub removed: bool,
-    /// Whether its ties may differ from those of its opcode.
-    pub retied: bool,
-    /// Whether the opcode that it was made with ties or marks any operand.
-    pub constrained: bool,
-    /// Whether it was made or changed since [`Function::forget_edits`].
-    pub edited: bool,
-    /// Whether other instructions may have the same run of operands, which an edit must then leave.
-    pub shares_operands: bool,
+    pub state: State,
     /// Shared with its copies until one of them is edited.
     pub family: Option<Family>,
     pub block: Block,
@@ -156,7 +170,8 @@ pub(super) struct InstData {
     pub operands: Run,
     /// The first of its links in the use lists. It has one for each operand.
     pub first_link: u32,
-    pub memory: Run,
+    /// Its entry in `Function::memory_runs`, if it has memory operands.
+    pub memory: PackedOption<MemoryRun>,
     pub info: InstInfo,
 }
 
@@ -169,7 +184,8 @@ impl InstData {
     /// The instruction, for changing it.
     #[inline]
     pub fn edit(&mut self) -> &mut Self {
-        (self.family, self.edited) = (None, true);
+        self.family = None;
+        self.state |= State::EDITED;
         self
     }
 }
@@ -178,13 +194,13 @@ impl Function {
     /// Whether `inst` was made or changed since [`Function::forget_edits`]. Moving it is no change.
     #[inline]
     pub fn is_edited(&self, inst: Inst) -> bool {
-        self.insts[inst].edited
+        self.insts[inst].state.contains(State::EDITED)
     }
 
     /// Makes all instructions count as unchanged, for a host that has its own copy of them.
     pub fn forget_edits(&mut self) {
         for data in self.insts.values_mut() {
-            data.edited = false;
+            data.state -= State::EDITED;
         }
     }
 
@@ -197,7 +213,7 @@ impl Function {
     /// Whether `inst` was removed. It can still be read, but not edited.
     #[inline]
     pub fn is_removed(&self, inst: Inst) -> bool {
-        self.insts[inst].removed
+        self.insts[inst].state.contains(State::REMOVED)
     }
 
     /// The opcode of `inst`.
@@ -275,20 +291,20 @@ impl Function {
     /// Whether any operands of `inst` are tied.
     #[inline]
     pub fn has_ties(&self, inst: Inst) -> bool {
-        (self.is_retied(inst) | self.insts[inst].constrained)
+        self.insts[inst].state.intersects(State::RETIED | State::CONSTRAINED)
             && self.ties(inst).any(|partner| partner.is_some())
     }
 
     /// Whether the ties of `inst` were touched since it got those of its opcode.
     #[inline]
     pub(crate) fn is_retied(&self, inst: Inst) -> bool {
-        self.insts[inst].retied
+        self.insts[inst].state.contains(State::RETIED)
     }
 
     /// What is known about the memory that `inst` touches. If this is empty, nothing is.
     #[inline]
     pub fn memory(&self, inst: Inst) -> &[MemOperand] {
-        &self.memory[self.insts[inst].memory.range()]
+        self.insts[inst].memory.expand().map_or(&[], |run| &self.memory[self.memory_runs[run].range()])
     }
 
     /// Whether `inst` needs the value of `reg` or of a register that overlaps it.

@@ -63,7 +63,7 @@ impl UseLists {
         heads.resize(physical_count + function.vregs().len(), EMPTY);
         let mut lists = Self { links, heads, physical_count, has_defined_part: false };
         lists.links.resize(function.link_count as usize, UNLISTED);
-        for (inst, data) in function.insts.iter().filter(|(_, data)| !data.removed) {
+        for (inst, data) in function.insts.iter().filter(|&(inst, _)| !function.is_removed(inst)) {
             for (link, &operand) in
                 (data.first_link as usize..).zip(&function.operands[data.operands.range()])
             {
