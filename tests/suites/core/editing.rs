@@ -1,7 +1,7 @@
 //! The editing API keeps order, ties and use lists true.
 
 use mi_core::desc::Reg;
-use mi_core::ir::{Cursor, Function, Inst, Operand, Position, RegFlags, RegOperand};
+use mi_core::ir::{Cursor, Function, Inst, InstFlags, Operand, Piece, Position, RegFlags, RegOperand};
 use mi_core::op;
 use proptest::collection::vec;
 use proptest::prelude::*;
@@ -17,7 +17,7 @@ proptest! {
     #![proptest_config(seeded(300))]
 
     #[test]
-    fn lists_match_a_plain_model(edits in vec((0..12_u8, any::<usize>(), any::<usize>(), 0..4_usize, any::<bool>()), 1..60)) {
+    fn lists_match_a_plain_model(edits in vec((0..14_u8, any::<usize>(), any::<usize>(), 0..4_usize, any::<bool>()), 1..60)) {
         let mut function = aarch64("bb.0:");
         let block = function.entry().unwrap();
         let regs = [function.create_vreg(class::GPR32), function.create_vreg(class::GPR32), reg::W0, Reg::NONE];
@@ -60,13 +60,25 @@ proptest! {
                 }
                 8 => {
                     let (original, operands) = model[second % model.len()].clone();
-                    function.replace_with_copy(inst, original);
+                    function.expand_to_copies(inst, std::iter::empty(), original);
                     model[at].1 = operands;
                 }
                 9 => function.forget_use_order(),
                 10 => {
                     *operands = vec![operand; second % 4];
                     function.replace_inst(inst, op::KILL, operands);
+                }
+                11 => {
+                    let (first, piece) = (function.inst_limit(), |operands| Piece { opcode: op::KILL, operands, accesses_memory: false });
+                    let all = [operands.as_slice(), &[operand]].concat();
+                    let pieces = [piece(0..index), piece(index..all.len())];
+                    function.expand_inst(inst, &pieces, &all, InstFlags::empty());
+                    model.splice(at..=at, [(Inst::from_u32(first as u32), all[..index].to_vec()), (inst, all[index..].to_vec())]);
+                }
+                12 => {
+                    let (first, (original, operands)) = (function.inst_limit(), model[second % model.len()].clone());
+                    function.expand_to_copies(inst, [original].into_iter(), original);
+                    model.splice(at..=at, [(Inst::from_u32(first as u32), operands.clone()), (inst, operands)]);
                 }
                 _ => function.remove_inst(model.remove(at).0),
             }
@@ -122,6 +134,48 @@ fn a_replacement_keeps_the_location_and_the_memory_operands() {
     function.replace_inst(inst, target_aarch64::op::MOVKWi, &operands);
     assert_eq!(function.tied_operand(inst, 1), Some(0));
     assert_eq!(body(&function), "$w0 = MOVKWi $w0, 1, 16, debug-location !7 :: (load (s8))");
+}
+
+#[test]
+fn pieces_get_their_own_ties_and_the_memory_operands_that_they_ask_for() {
+    let mut function =
+        aarch64("bb.0: | nsw KILL $w1, debug-instr-number 1, debug-location !7 :: (load (s8))");
+    let inst = function.all_insts().next().unwrap();
+    let operands =
+        [RegOperand::def(reg::W0).into(), RegOperand::read(reg::W0).into(), 1.into(), 16.into(), 3.into()];
+    let pieces = [
+        Piece { opcode: target_aarch64::op::MOVKWi, operands: 0..4, accesses_memory: true },
+        Piece { opcode: target_aarch64::op::HINT, operands: 4..5, accesses_memory: false },
+    ];
+    function.expand_inst(inst, &pieces, &operands, InstFlags::FRAME_SETUP);
+    let first = function.previous_inst(inst).unwrap();
+    assert_eq!([function.tied_operand(first, 1), function.tied_operand(inst, 0)], [Some(0), None]);
+    assert_eq!(
+        body(&function),
+        "$w0 = frame-setup MOVKWi $w0, 1, 16, debug-location !7 :: (load (s8)) | frame-setup HINT 3, debug-location !7"
+    );
+}
+
+/// The search takes a short cut while the function is as it was read.
+#[test]
+fn instructions_are_found_in_layout_order() {
+    let lines = "HINT 0 | KILL $w0 | HINT 1 | ".repeat(30);
+    let read = aarch64(&format!("bb.0: | {lines}bb.1: | {lines}RET_ReallyLR"));
+    let (insts, blocks): (Vec<_>, Vec<_>) = (read.all_insts().collect(), read.blocks().collect());
+    let edits: [&dyn Fn(&mut Function); 5] = [
+        &|_| {},
+        &|function| function.remove_inst(insts[65]),
+        &|function| function.move_inst(insts[0], Position::After(insts[5])),
+        &|function| function.move_block_after(blocks[0], blocks[1]),
+        &|function| _ = function.insert_copy(Position::Start(blocks[0]), insts[0], 0),
+    ];
+    for edit in edits {
+        let mut function = read.clone();
+        edit(&mut function);
+        let is_hint = |opcode| opcode == target_aarch64::op::HINT;
+        let hints: Vec<_> = function.all_insts().filter(|&inst| is_hint(function.opcode(inst))).collect();
+        assert_eq!(function.find_insts(is_hint), hints);
+    }
 }
 
 #[test]

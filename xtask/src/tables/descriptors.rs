@@ -19,11 +19,12 @@ impl Pools {
             (self.numbers.add(&opcode.implicit_defs), self.numbers.add(&opcode.implicit_uses));
         let predicate =
             opcode.operands.iter().position(|operand| operand.predicate).map_or(-1, |index| index as i8);
-        let is_constrained =
-            opcode.operands.iter().any(|operand| operand.early_clobber || operand.tied_to >= 0);
+        let constraints = mi_core::desc::raw::constraints(
+            opcode.operands.iter().map(|operand| (operand.early_clobber, operand.tied_to.try_into().ok())),
+        );
         format!(
             "O({flags:#x},{target_flags:#x},{operands},{implicit_defs},{implicit_uses},{defs},{size},\
-             {predicate},{is_constrained})"
+             {predicate},{constraints})"
         )
     }
 

@@ -51,7 +51,7 @@ impl Tables {
             let explicit = append(&mut operands, opcode.operands.iter().map(ForeignOperand::row));
             let predicate =
                 opcode.operands.iter().position(|it| it.is_predicate).map_or(-1, |index| index as i8);
-            let has_ties = opcode.operands.iter().any(|it| it.tied_to.is_some());
+            let ties = opcode.operands.iter().map(|it| (false, it.tied_to.map(usize::from)));
             rows.push(OpcodeRow(
                 opcode.traits.bits(),
                 0,
@@ -61,7 +61,7 @@ impl Tables {
                 opcode.def_count,
                 0,
                 predicate,
-                has_ties,
+                raw::constraints(ties),
             ));
             names.push(opcode.name.clone());
         }

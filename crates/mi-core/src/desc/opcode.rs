@@ -138,9 +138,9 @@ impl InstDesc {
         usize::try_from(self.row.7).ok()
     }
 
-    /// Whether any operand is tied or early-clobber.
+    /// See [`raw::constraints`].
     #[inline]
-    pub(crate) fn has_constraints(self) -> bool {
+    pub(crate) fn constraints(self) -> u8 {
         self.row.8
     }
 }

@@ -19,9 +19,24 @@ pub(crate) fn length(list: List) -> usize {
 }
 
 /// Traits, target flags, operands, implicit definitions, implicit uses, definition count, size; the index of
-/// the first predicate operand or -1, and whether any operand is tied or early-clobber.
+/// the first predicate operand or -1, and its [`constraints`].
 #[derive(Clone, Copy)]
-pub struct OpcodeRow(pub u64, pub u64, pub List, pub List, pub List, pub u8, pub u8, pub i8, pub bool);
+pub struct OpcodeRow(pub u64, pub u64, pub List, pub List, pub List, pub u8, pub u8, pub i8, pub u8);
+
+/// The value of [`constraints`] for all but the usual cases.
+pub(crate) const OTHER_CONSTRAINTS: u8 = u8::MAX;
+
+/// Sums up operands, of which each comes with whether it is early-clobber and what it is tied to.
+///
+/// This is 0 if there are no constraints. If the only one ties an input to the first operand, it is the index of that input.
+pub fn constraints(operands: impl Iterator<Item = (bool, Option<usize>)>) -> u8 {
+    let mut constrained = operands.enumerate().filter(|&(_, constraint)| constraint != (false, None));
+    match (constrained.next(), constrained.next()) {
+        (None, _) => 0,
+        (Some((input @ 1..255, (false, Some(0)))), None) => input as u8,
+        _ => OTHER_CONSTRAINTS,
+    }
+}
 
 /// Class or -1; LLVM's operand type; predicate, optional-def and early-clobber bits; tie or -1.
 #[derive(Clone, Copy)]

@@ -6,7 +6,8 @@ use cranelift_entity::packed_option::ReservedValue;
 
 use super::inst::{Family, InstData, Run, State, tie_to};
 use super::layout::Neighbours;
-use super::{Block, Function, Inst, InstFlags, InstInfo, Operand, Position, Properties, RegFlags};
+use super::{Block, Function, Inst, InstInfo, Operand, Position, Properties, RegFlags};
+use crate::desc::raw::OTHER_CONSTRAINTS;
 use crate::desc::{InstDesc, Opcode};
 use crate::op;
 
@@ -38,49 +39,53 @@ impl Function {
         start: usize,
         info: InstInfo,
     ) -> Inst {
-        let data = self.constrained(opcode, start, info);
+        self.cover_with_ties();
+        let operands = self.pooled_from(start);
+        let state = self.constrain(opcode, operands);
+        let data = self.adopt(opcode, operands, state, info);
         self.admit(position, data)
     }
 
-    /// Makes of `inst` what [`Function::insert_inst`] would add. It keeps its id, its place, its debug location, its
-    /// source offset and its memory operands.
-    pub fn replace_inst(&mut self, inst: Inst, opcode: Opcode, operands: &[Operand]) {
-        let InstInfo { location, source_offset, .. } = *self.info(inst);
-        let start = self.operands.len();
-        self.operands.extend_from_slice(operands);
-        let data =
-            self.constrained(opcode, start, InstInfo { location, source_offset, ..InstInfo::default() });
-        self.supplant(inst, data);
-    }
-
-    /// An instruction that has no place yet, tied and early-clobber as its opcode demands.
+    /// The operands from `start` to the end of the pool.
     #[inline(always)]
-    fn constrained(&mut self, opcode: Opcode, start: usize, info: InstInfo) -> InstData {
-        self.cover_with_ties();
-        let desc = self.tables().desc(opcode);
-        let mut state = State::empty();
-        if desc.has_constraints() {
-            self.constrain(desc, start);
-            state = State::CONSTRAINED;
-        }
-        self.adopt(opcode, start, state, info)
+    fn pooled_from(&self, start: usize) -> Run {
+        Run { start: start as u32, len: (self.operands.len() - start) as u32 }
     }
 
-    /// Ties and marks the operands from `start` to the end of the pool as `desc` demands.
+    /// Ties and marks `operands` as `opcode` demands. Gives the state that says so.
+    #[inline(always)]
+    pub(super) fn constrain(&mut self, opcode: Opcode, operands: Run) -> State {
+        let desc = self.tables().desc(opcode);
+        match desc.constraints() {
+            0 => return State::empty(),
+            OTHER_CONSTRAINTS => self.constrain_each(desc, operands),
+            input => self.tie_if_explicit(operands, 0, input.into()),
+        }
+        State::CONSTRAINED
+    }
+
     #[inline(never)]
-    fn constrain(&mut self, desc: InstDesc, start: usize) {
-        let ties = &mut self.ties[start..];
-        for (index, (listed, operand)) in desc.operands().zip(&mut self.operands[start..]).enumerate() {
+    fn constrain_each(&mut self, desc: InstDesc, operands: Run) {
+        for (index, listed) in desc.operands().take(operands.len as usize).enumerate() {
             if listed.is_early_clobber()
-                && let Operand::Reg(operand) = operand
+                && let Operand::Reg(operand) = &mut self.operands[operands.start as usize + index]
             {
                 operand.flags |= RegFlags::EARLY_CLOBBER;
             }
-            if let Some(def) = listed.tied_to().filter(|&def| def < index)
-                && operand.as_reg().is_some_and(|operand| !operand.is_implicit())
-            {
-                (ties[def], ties[index]) = (tie_to(index), tie_to(def));
+            if let Some(def) = listed.tied_to().filter(|&def| def < index) {
+                self.tie_if_explicit(operands, def, index);
             }
+        }
+    }
+
+    /// Ties `input` to the earlier `def`, if `operands` has an explicit register there.
+    #[inline(always)]
+    fn tie_if_explicit(&mut self, operands: Run, def: usize, input: usize) {
+        let start = operands.start as usize;
+        if input < operands.len as usize
+            && self.operands[start + input].as_reg().is_some_and(|it| !it.is_implicit())
+        {
+            (self.ties[start + def], self.ties[start + input]) = (tie_to(input), tie_to(def));
         }
     }
 
@@ -107,20 +112,20 @@ impl Function {
         for (tie, (_, partner)) in self.ties[start..].iter_mut().zip(operands) {
             *tie = partner.map_or(0, |index| tie_to(index as usize));
         }
-        let data = self.adopt(opcode, start, State::RETIED, InstInfo::default());
+        let data = self.adopt(opcode, self.pooled_from(start), State::RETIED, InstInfo::default());
         self.admit(position, data)
     }
 
-    /// Makes an instruction of the operands from `start` to the end of the pool.
+    /// Makes an instruction of `operands`.
     #[inline(always)]
-    fn adopt(&self, opcode: Opcode, start: usize, state: State, info: InstInfo) -> InstData {
+    fn adopt(&self, opcode: Opcode, operands: Run, state: State, info: InstInfo) -> InstData {
         InstData {
             opcode,
             state: state | State::EDITED,
             family: None,
             block: Block::reserved_value(),
             neighbours: Neighbours::default(),
-            operands: Run { start: start as u32, len: (self.operands.len() - start) as u32 },
+            operands,
             first_link: self.link_count,
             memory: None.into(),
             info,
@@ -143,48 +148,30 @@ impl Function {
         self.admit(position, copy)
     }
 
-    /// Makes `inst` a copy of `original`, in its [family](Function::family). It keeps its id, its place, its source
-    /// offset and its memory operands.
-    #[inline]
-    pub fn replace_with_copy(&mut self, inst: Inst, original: Inst) {
-        let copy = self.copy_of(original, self.info(inst).source_offset);
-        self.supplant(inst, copy);
-    }
-
-    /// Puts `data`, which is to get the next links, in the place of `inst`, with its memory operands.
-    #[inline(always)]
-    fn supplant(&mut self, inst: Inst, mut data: InstData) {
-        assert!(!self.is_removed(inst), "{inst} was removed");
-        self.lists_mut();
-        self.leave_use_lists(inst);
-        let old = &self.insts[inst];
-        (data.block, data.neighbours, data.memory) = (old.block, old.neighbours, old.memory);
-        data.info.flags = (data.info.flags - InstFlags::BUNDLED) | (old.info.flags & InstFlags::BUNDLED);
-        self.take_note_of(inst, data.opcode, data.operands);
-        self.insts[inst] = data;
-    }
-
     /// A copy of `original` that has no place yet, and is to get the next links.
     #[inline(always)]
     fn copy_of(&mut self, original: Inst, source_offset: u32) -> InstData {
+        let first_link = self.link_count;
+        let original = self.share(original);
+        let info = InstInfo { source_offset, ..original.info };
+        InstData { state: (original.state - State::REMOVED) | State::EDITED, first_link, info, ..*original }
+    }
+
+    /// Gives `original` a family, and makes it share its operands with the copies to come.
+    #[inline(always)]
+    pub(super) fn share(&mut self, original: Inst) -> &InstData {
         let original = &mut self.insts[original];
         original.state |= State::SHARES_OPERANDS;
         original.family.get_or_insert_with(|| {
             self.family_count += 1;
             Family(NonZeroU32::MIN.saturating_add(self.family_count - 1))
         });
-        let info = InstInfo { source_offset, ..original.info };
-        InstData {
-            state: (original.state - State::REMOVED) | State::EDITED,
-            first_link: self.link_count,
-            info,
-            ..*original
-        }
+        original
     }
 
     /// Takes note of the new contents of `inst`.
     #[inline(always)]
-    fn take_note_of(&mut self, inst: Inst, opcode: Opcode, operands: Run) {
+    pub(super) fn take_note_of(&mut self, inst: Inst, opcode: Opcode, operands: Run) {
         if opcode == op::PHI {
             self.properties -= Properties::NO_PHIS;
         }
@@ -196,7 +183,7 @@ impl Function {
     }
 
     #[inline]
-    fn leave_use_lists(&mut self, inst: Inst) {
+    pub(super) fn leave_use_lists(&mut self, inst: Inst) {
         if let Some(lists) = self.use_lists.get_mut() {
             let data = &self.insts[inst];
             for (link, &operand) in data.links().zip(&self.operands[data.operands.range()]) {

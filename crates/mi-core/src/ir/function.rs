@@ -85,7 +85,8 @@ pub struct Function {
     pub(super) family_count: u32,
     /// The operands of all instructions; each instruction has a run, which its copies share.
     pub(super) operands: Vec<Operand>,
-    /// Whether the reader found all operands and the places of all PHIs right, and nothing changed them since.
+    /// Whether the reader found all operands and the places of all PHIs right, and no instruction was added, moved or
+    /// edited since.
     pub(crate) is_as_read: bool,
     /// Whether the reader found SSA form. It only counts while `is_as_read` holds.
     pub(crate) has_single_definitions: bool,

@@ -247,6 +247,12 @@ impl Function {
         self.insts[inst].family
     }
 
+    /// One more than the highest index of a family.
+    #[inline]
+    pub fn family_limit(&self) -> usize {
+        self.family_count as usize
+    }
+
     /// All operands: explicit definitions, other explicit operands, then implicit ones.
     #[inline]
     pub fn operands(&self, inst: Inst) -> &[Operand] {

@@ -2,8 +2,9 @@
 
 use cranelift_entity::packed_option::{PackedOption, ReservedValue};
 
-use super::inst::InstData;
+use super::inst::{InstData, State};
 use super::{Block, Function, Inst, InstFlags};
+use crate::desc::Opcode;
 
 /// A place between instructions.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -119,6 +120,7 @@ impl Function {
 
     /// Lays `block` out after `previous`. Branches are the caller's to mend.
     pub fn move_block_after(&mut self, block: Block, previous: Block) {
+        self.is_as_read = false;
         self.unlink_block(block);
         self.link_block(block, Some(previous));
     }
@@ -153,6 +155,25 @@ impl Function {
     #[inline]
     pub fn all_insts(&self) -> impl Iterator<Item = Inst> + Clone {
         std::iter::successors(self.first_inst_from(self.entry()), |&inst| self.next_in_layout(inst))
+    }
+
+    /// The instructions whose opcode passes `test`, in layout order. This is quicker than a filter on [`Function::all_insts`].
+    #[inline]
+    pub fn find_insts(&self, test: impl Fn(Opcode) -> bool) -> Vec<Inst> {
+        if !self.is_as_read {
+            return self.all_insts().filter(|&inst| test(self.opcode(inst))).collect();
+        }
+        // Ids are still in layout order. What passes is hard to guess, so it is gathered without a branch.
+        let passes = |data: &InstData| test(data.opcode) & !data.state.contains(State::REMOVED);
+        let mut found = Vec::with_capacity(self.inst_limit());
+        for (chunk, first) in self.insts.as_values_slice().chunks(64).zip((0..).step_by(64)) {
+            let mut bits = chunk.iter().rev().fold(0, |bits, data| bits << 1 | u64::from(passes(data)));
+            while bits != 0 {
+                found.push(Inst(first + bits.trailing_zeros()));
+                bits &= bits - 1;
+            }
+        }
+        found
     }
 
     /// The instruction after `inst`, in its block or else in a later one.

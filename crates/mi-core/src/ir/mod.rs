@@ -21,6 +21,7 @@ mod layout;
 mod operand;
 mod payload;
 mod registers;
+mod replace;
 mod uses;
 
 pub use block::{Block, BlockFlags, BlockInfo, Edge, LiveIn, Probability};
@@ -34,4 +35,5 @@ pub use layout::Position;
 pub use operand::{Address, AddressBase, Operand, RegFlags, RegMask, RegOperand};
 pub use payload::Payload;
 pub use registers::Hint;
+pub use replace::Piece;
 pub use uses::Use;

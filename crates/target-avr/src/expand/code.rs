@@ -1,27 +1,45 @@
 //! The instructions that replace one pseudo, while their operand flags are still being worked out.
 
-use std::ops::Range;
-
 use mi_core::desc::Opcode;
-use mi_core::ir::{Function, Inst, InstFlags, InstInfo, Operand, Position, RegFlags, RegOperand};
+use mi_core::ir::{Function, Inst, InstFlags, Operand, Piece, RegFlags, RegOperand};
 
 use crate::isa::Regs;
+use crate::reg;
+use crate::tables::TABLES;
 
-struct Pending {
-    opcode: Opcode,
-    operands: Range<usize>,
-    accesses_memory: bool,
+/// What the operands of one instruction say of registers.
+#[derive(Clone, Copy, Default)]
+struct Touches {
+    written: Regs,
+    dead: Regs,
+    read: Regs,
+    killed: Regs,
+}
+
+impl Touches {
+    #[inline(always)]
+    fn add(&mut self, operand: Operand) {
+        let Operand::Reg(operand) = operand else { return };
+        let bytes = Regs::of(operand.reg);
+        if operand.is_def() {
+            self.written |= bytes;
+            self.dead |= bytes.only_if(operand.is_dead());
+        } else {
+            self.read |= bytes.only_if(operand.reads());
+            self.killed |= bytes.only_if(operand.is_kill());
+        }
+    }
 }
 
 /// A straight run of instructions. One buffer serves all the pseudos of a function.
 #[derive(Default)]
 pub(super) struct Code {
-    pending: Vec<Pending>,
+    pieces: Vec<Piece>,
+    /// For each of `pieces`.
+    touches: Vec<Touches>,
     operands: Vec<Operand>,
     /// The flags that each instruction gets.
     pub flags: InstFlags,
-    /// Whether it departs from LLVM's, which is reported for each pseudo.
-    pub is_corrected: bool,
 }
 
 fn registers(operands: &mut [Operand]) -> impl Iterator<Item = &mut RegOperand> {
@@ -32,60 +50,94 @@ fn registers(operands: &mut [Operand]) -> impl Iterator<Item = &mut RegOperand> 
 
 impl Code {
     pub fn clear(&mut self) {
-        self.pending.clear();
+        self.pieces.clear();
+        self.touches.clear();
         self.operands.clear();
         self.flags = InstFlags::empty();
-        self.is_corrected = false;
     }
 
-    /// Starts an instruction with its first `operands`.
-    #[inline]
-    pub fn begin(&mut self, opcode: Opcode, operands: &[Operand]) {
-        let start = self.operands.len();
-        self.operands.extend_from_slice(operands);
-        self.pending.push(Pending { opcode, operands: start..self.operands.len(), accesses_memory: false });
+    /// Adds an instruction, with the implicit operands of its opcode. It kills SREG if it reads it.
+    #[inline(always)]
+    pub fn push<const N: usize>(
+        &mut self,
+        opcode: Opcode,
+        explicit: [Operand; N],
+        sreg_is_dead: impl Fn() -> bool,
+    ) {
+        let (desc, start) = (TABLES.desc(opcode), self.operands.len());
+        let mut touches = Touches::default();
+        self.operands.extend_from_slice(&explicit);
+        for operand in explicit {
+            touches.add(operand);
+        }
+        for reg in desc.implicit_defs() {
+            let def = RegOperand::def(reg).with_if(RegFlags::DEAD, reg == reg::SREG && sreg_is_dead());
+            self.operands.push(def.with(RegFlags::IMPLICIT).into());
+            touches.add(def.into());
+        }
+        for reg in desc.implicit_uses() {
+            let read = RegOperand::read(reg).with_if(RegFlags::KILL, reg == reg::SREG);
+            self.operands.push(read.with(RegFlags::IMPLICIT).into());
+            touches.add(read.into());
+        }
+        self.pieces.push(Piece { opcode, operands: start..self.operands.len(), accesses_memory: false });
+        self.touches.push(touches);
     }
 
     /// Adds an operand to the last instruction.
-    #[inline]
     pub fn add(&mut self, operand: impl Into<Operand>) {
-        if let Some(pending) = self.pending.last_mut() {
-            self.operands.push(operand.into());
-            pending.operands.end += 1;
+        if let (Some(piece), Some(touches)) = (self.pieces.last_mut(), self.touches.last_mut()) {
+            let operand = operand.into();
+            self.operands.push(operand);
+            piece.operands.end += 1;
+            touches.add(operand);
         }
     }
 
     /// Gives the last instruction the pseudo's memory operands.
     pub fn access_memory(&mut self) {
-        if let Some(pending) = self.pending.last_mut() {
-            pending.accesses_memory = true;
+        if let Some(piece) = self.pieces.last_mut() {
+            piece.accesses_memory = true;
         }
+    }
+
+    /// Whether any instruction gets the pseudo's memory operands.
+    pub fn accesses_memory(&self) -> bool {
+        self.pieces.iter().any(|piece| piece.accesses_memory)
     }
 
     /// Takes the memory operands off all instructions so far.
     pub fn forget_memory(&mut self) {
-        for pending in &mut self.pending {
-            pending.accesses_memory = false;
+        for piece in &mut self.pieces {
+            piece.accesses_memory = false;
         }
     }
 
-    /// The register operands of the last instruction.
-    pub fn last_registers(&mut self) -> impl Iterator<Item = &mut RegOperand> {
-        registers(&mut self.operands[self.pending.last().map_or(0..0, |pending| pending.operands.clone())])
+    /// Lets `edit` change the register operands of the last instruction.
+    pub fn edit_last(&mut self, edit: impl FnMut(&mut RegOperand)) {
+        if let Some(last) = self.pieces.len().checked_sub(1) {
+            self.edit(last, edit);
+        }
+    }
+
+    fn edit(&mut self, index: usize, mut edit: impl FnMut(&mut RegOperand)) {
+        let touches = &mut self.touches[index];
+        *touches = Touches::default();
+        for operand in registers(&mut self.operands[self.pieces[index].operands.clone()]) {
+            edit(operand);
+            touches.add((*operand).into());
+        }
     }
 
     /// Marks the reads of what is `undefined` on entry, and returns the part of it that is never written.
     pub fn mark_undefined(&mut self, mut undefined: Regs) -> Regs {
-        for pending in &self.pending {
-            let mut written = Regs::NONE;
-            for operand in registers(&mut self.operands[pending.operands.clone()]) {
-                if operand.is_def() {
-                    written |= Regs::of(operand.reg);
-                } else if Regs::of(operand.reg).intersects(undefined) {
+        for index in 0..self.pieces.len() {
+            self.edit(index, |operand| {
+                if operand.is_use() && Regs::of(operand.reg).intersects(undefined) {
                     operand.flags |= RegFlags::UNDEF;
                 }
-            }
-            undefined -= written;
+            });
+            undefined -= self.touches[index].written;
         }
         undefined
     }
@@ -94,51 +146,22 @@ impl Code {
     ///
     /// The last values of `results` are never killed, and those of `needed` are not dead either.
     pub fn drop_false_flags(&mut self, mut results: Regs, mut needed: Regs) {
-        if !registers(&mut self.operands).any(|operand| operand.is_kill() | operand.is_dead()) {
-            return;
-        }
-        for pending in self.pending.iter().rev() {
-            let operands = &mut self.operands[pending.operands.clone()];
-            let [mut written, mut read, mut killed] = [Regs::NONE; 3];
-            for operand in registers(operands) {
-                let bytes = Regs::of(operand.reg);
-                if operand.is_def() {
-                    written |= bytes;
-                    *operand = operand.with_if(RegFlags::DEAD, operand.is_dead() & !bytes.intersects(needed));
-                } else {
-                    read |= bytes.only_if(operand.reads());
-                    killed |= bytes.only_if(operand.is_kill());
+        for (piece, touches) in self.pieces.iter().zip(&self.touches).rev() {
+            let (not_dead, not_killed) = (needed, (results | needed) & !touches.written);
+            if !(touches.dead & not_dead | touches.killed & not_killed).is_empty() {
+                for operand in registers(&mut self.operands[piece.operands.clone()]) {
+                    let bytes = Regs::of(operand.reg);
+                    let is_dead = operand.is_dead() & !bytes.intersects(not_dead);
+                    let is_kill = operand.is_kill() & !(operand.reads() & bytes.intersects(not_killed));
+                    *operand = operand.with_if(RegFlags::DEAD, is_dead).with_if(RegFlags::KILL, is_kill);
                 }
             }
-            (results, needed) = (results & !written, needed & !written);
-            if killed.intersects(needed | results) {
-                for operand in registers(operands).filter(|operand| operand.reads()) {
-                    if Regs::of(operand.reg).intersects(needed | results) {
-                        operand.flags -= RegFlags::KILL;
-                    }
-                }
-            }
-            needed |= read;
+            (results, needed) = (results & !touches.written, needed & !touches.written | touches.read);
         }
     }
 
     /// Puts the instructions in the place of `pseudo`. The last one takes over its id.
     pub fn replace(&self, function: &mut Function, pseudo: Inst) {
-        let Some((last, others)) = self.pending.split_last() else { return function.remove_inst(pseudo) };
-        let InstInfo { location, source_offset, .. } = *function.info(pseudo);
-        for pending in others {
-            let operands = &self.operands[pending.operands.clone()];
-            let inst = function.insert_inst(Position::Before(pseudo), pending.opcode, operands);
-            let info = function.info_mut(inst);
-            (info.flags, info.location, info.source_offset) = (self.flags, location, source_offset);
-            if pending.accesses_memory {
-                function.share_memory(inst, pseudo);
-            }
-        }
-        function.replace_inst(pseudo, last.opcode, &self.operands[last.operands.clone()]);
-        function.info_mut(pseudo).flags = self.flags;
-        if !last.accesses_memory {
-            function.set_memory(pseudo, &[]);
-        }
+        function.expand_inst(pseudo, &self.pieces, &self.operands, self.flags);
     }
 }

@@ -21,6 +21,21 @@ use crate::{op, reg};
 /// Registers that every core has, to borrow when the temporary one is taken.
 const SPARES: [Reg; 8] = [reg::R18, reg::R19, reg::R20, reg::R21, reg::R22, reg::R23, reg::R24, reg::R25];
 
+/// What the operands of a pseudo say of registers.
+#[derive(Default)]
+struct Roles {
+    /// What its explicit operands name.
+    named: Regs,
+    /// The part of `named` that it writes.
+    results: Regs,
+    /// What it writes and does not call dead.
+    needed: Regs,
+    /// What it reads in earnest.
+    inputs: Regs,
+    /// What it reads as `undef`.
+    doubtful: Regs,
+}
+
 /// Writes the expansion of one pseudo.
 pub(super) struct Emit<'a, 's> {
     pub device: Device<'a>,
@@ -30,17 +45,15 @@ pub(super) struct Emit<'a, 's> {
     pseudo: Inst,
     surroundings: &'a mut Surroundings,
     context: &'a mut Context<'s>,
-    /// What the pseudo writes.
-    results: Regs,
-    /// The part of `results` that is not dead.
-    needed: Regs,
-    /// What the pseudo reads in earnest.
-    inputs: Regs,
-    /// What may hold no value on entry.
-    doubtful: Regs,
-    /// What cannot serve as a scratch register.
+    /// What cannot serve as a scratch register, besides the pseudo's operands.
     busy: Regs,
+    /// What waits on the stack at some point, and may hold no value then.
+    pushed: Regs,
+    /// What nothing reads, although the pseudo does not call it dead.
+    unread: Regs,
     flags_are_saved: bool,
+    /// Whether an equal pseudo could need other code in another place, or with other memory operands.
+    is_particular: bool,
     refusal: Option<Refusal>,
 }
 
@@ -55,21 +68,6 @@ impl<'a, 's> Emit<'a, 's> {
         context: &'a mut Context<'s>,
     ) -> Self {
         code.clear();
-        let [mut results, mut needed, mut inputs, mut doubtful, mut busy] = [Regs::NONE; 5];
-        busy |= fixed;
-        for (_, operand) in function.reg_operands(pseudo) {
-            let bytes = Regs::of(operand.reg);
-            let explicit = bytes.only_if(!operand.is_implicit());
-            busy |= explicit;
-            if operand.is_def() {
-                results |= explicit;
-                needed |= bytes.only_if(!operand.is_dead());
-            } else if operand.is_undef() {
-                doubtful |= bytes;
-            } else {
-                inputs |= bytes.only_if(operand.reads());
-            }
-        }
         Self {
             device: Device(function.subtarget()),
             chip: Chip(function),
@@ -78,63 +76,83 @@ impl<'a, 's> Emit<'a, 's> {
             pseudo,
             surroundings,
             context,
-            results,
-            needed,
-            inputs,
-            doubtful,
-            busy,
+            busy: fixed,
+            pushed: Regs::NONE,
+            unread: Regs::NONE,
             flags_are_saved: false,
+            is_particular: false,
             refusal: None,
         }
     }
 
+    /// Most expansions first need these at their end, where the processor knows the opcode and so guesses the branches.
+    #[inline(always)]
+    fn roles(&self) -> Roles {
+        let mut roles = Roles::default();
+        for operand in self.function.operands(self.pseudo).iter().filter_map(|operand| operand.as_reg()) {
+            let bytes = Regs::of(operand.reg);
+            let explicit = bytes.only_if(!operand.is_implicit());
+            roles.named |= explicit;
+            if operand.is_def() {
+                roles.results |= explicit;
+                roles.needed |= bytes.only_if(!operand.is_dead());
+            } else if operand.is_undef() {
+                roles.doubtful |= bytes;
+            } else {
+                roles.inputs |= bytes.only_if(operand.reads());
+            }
+        }
+        roles.needed -= self.unread;
+        roles
+    }
+
+    /// Whether any of `regs` cannot serve as a scratch register.
+    fn is_busy(&self, regs: Regs) -> bool {
+        regs.intersects(self.busy | self.roles().named)
+    }
+
     /// Settles the operand flags.
     pub fn finish(&mut self) -> Result<(), Refusal> {
-        let doubtful = self.doubtful & !self.inputs;
+        let Roles { results, needed, inputs, doubtful, .. } = self.roles();
+        let doubtful = (doubtful | self.pushed) & !inputs;
         if !doubtful.is_empty() && self.function.is(Properties::TRACKS_LIVENESS) {
             let undefined = doubtful & !self.surroundings.defined_before(self.function, self.pseudo);
-            let unwritten = self.code.mark_undefined(undefined) & self.results & self.needed;
+            self.is_particular = true;
+            let unwritten = self.code.mark_undefined(undefined) & results & needed;
             for byte in unwritten.bytes().map(register) {
                 self.emit(op::IMPLICIT_DEF, [Value::new(byte).written()]);
             }
         }
-        self.code.drop_false_flags(self.results, self.needed);
+        self.code.drop_false_flags(results, needed);
         self.refusal.map_or(Ok(()), Err)
     }
 
+    /// Whether copies of this expansion serve all pseudos of the same family.
+    pub fn is_reusable(&self) -> bool {
+        // A copy would not know which instructions get the memory operands.
+        let hides_accesses = self.code.accesses_memory() && self.function.memory(self.pseudo).is_empty();
+        !self.is_particular && !hides_accesses
+    }
+
     /// Adds an instruction, with the implicit operands of its opcode.
-    #[inline]
     pub fn emit<const N: usize>(&mut self, opcode: Opcode, operands: [Operand; N]) -> &mut Self {
-        self.code.begin(opcode, &operands);
-        let desc = TABLES.desc(opcode);
-        if desc.implicit_defs().len() + desc.implicit_uses().len() > 0 {
-            self.add_implicit_operands(opcode);
-        }
+        self.code.push(opcode, operands, || {
+            TABLES.desc(self.function.opcode(self.pseudo)).implicit_defs().any(|reg| reg == reg::SREG)
+        });
         self
     }
 
-    fn add_implicit_operands(&mut self, opcode: Opcode) {
-        let desc = TABLES.desc(opcode);
-        for reg in desc.implicit_defs() {
-            let dead = reg == reg::SREG
-                && TABLES.desc(self.function.opcode(self.pseudo)).implicit_defs().any(|own| own == reg);
-            self.code.add(RegOperand::def(reg).with(RegFlags::IMPLICIT).with_if(RegFlags::DEAD, dead));
-        }
-        for reg in desc.implicit_uses() {
-            self.code.add(
-                RegOperand::read(reg).with(RegFlags::IMPLICIT).with_if(RegFlags::KILL, reg == reg::SREG),
-            );
-        }
-    }
-
     /// Gives up on the pseudo. What is written from here on is thrown away.
+    #[cold]
     pub fn refuse(&mut self, why: Refusal) {
         self.refusal.get_or_insert(why);
     }
 
     /// Reports that this expansion differs from LLVM's, which would be wrong here.
+    #[cold]
     pub fn correct(&mut self, why: &'static str) {
-        self.code.is_corrected = true;
+        // Each pseudo gets its own report.
+        self.is_particular = true;
         self.context.count("corrections to LLVM's expansions");
         self.context.remark(self.pseudo, || format!("expanded unlike LLVM: {why}"));
     }
@@ -144,10 +162,12 @@ impl<'a, 's> Emit<'a, 's> {
 impl Emit<'_, '_> {
     /// Replaces the flags with which the last instruction writes and reads SREG.
     pub fn marking_sreg(&mut self, written: RegFlags, read: RegFlags) {
-        for operand in self.code.last_registers().filter(|operand| operand.reg == reg::SREG) {
-            operand.flags =
-                RegFlags::IMPLICIT | if operand.is_def() { RegFlags::DEF | written } else { read };
-        }
+        self.code.edit_last(|operand| {
+            if operand.reg == reg::SREG {
+                operand.flags =
+                    RegFlags::IMPLICIT | if operand.is_def() { RegFlags::DEF | written } else { read };
+            }
+        });
     }
 
     /// Leaves SREG neither dead nor killed in the last instruction.
@@ -177,22 +197,27 @@ impl Emit<'_, '_> {
 /// The pseudo's surroundings.
 impl Emit<'_, '_> {
     /// Whether a peripheral may see the order of the bytes.
-    pub fn is_volatile(&self) -> bool {
+    pub fn is_volatile(&mut self) -> bool {
+        self.is_particular = true;
         self.function.has_volatile_access(self.pseudo)
     }
 
     /// Whether the flags that the pseudo defines are read. If not, they count as dead from now on.
     pub fn check_flags_are_read(&mut self) -> bool {
         let flags = Regs::of(reg::SREG);
-        if self.needed.intersects(flags) && !self.flags_are_live() {
-            self.needed -= flags;
-        }
-        self.needed.intersects(flags)
+        let are_read = self.roles().needed.intersects(flags) && self.flags_are_live();
+        self.unread |= flags.only_if(!are_read);
+        are_read
     }
 
     /// Whether SREG is read after the pseudo.
     pub fn flags_are_live(&mut self) -> bool {
-        self.surroundings.is_live_after(self.function, self.pseudo, Regs::FLAGS)
+        self.is_live_after(Regs::FLAGS)
+    }
+
+    fn is_live_after(&mut self, regs: Regs) -> bool {
+        self.is_particular = true;
+        self.surroundings.is_live_after(self.function, self.pseudo, regs)
     }
 
     /// Whether this is the prologue of a function that is entered with interrupts off.
@@ -204,14 +229,14 @@ impl Emit<'_, '_> {
     /// Whether the temporary register can be overwritten.
     pub fn temporary_is_free(&mut self) -> bool {
         let temporary = Regs::of(self.device.temporary());
-        !self.busy.intersects(temporary)
-            && !self.surroundings.is_live_after(self.function, self.pseudo, temporary)
+        !self.is_busy(temporary) && !self.is_live_after(temporary)
     }
 }
 
 /// Working around registers that are in the way.
 impl Emit<'_, '_> {
     /// Lets `body` overwrite `byte`, which is on the stack meanwhile unless it is free.
+    #[cold]
     pub fn borrowing(&mut self, byte: Value, body: impl FnOnce(&mut Self)) {
         let (busy, saved) = (self.busy, byte.reg != self.device.temporary() || !self.temporary_is_free());
         self.busy |= byte.places();
@@ -220,7 +245,7 @@ impl Emit<'_, '_> {
                 self.refuse("needs a free register, and this CPU has no stack to make room on");
             }
             self.correct("no scratch register is free, so one waits on the stack");
-            self.doubtful |= byte.places();
+            self.pushed |= byte.places();
             self.push(byte);
         }
         body(self);
@@ -233,7 +258,7 @@ impl Emit<'_, '_> {
     /// Lends `body` a register that is none of the pseudo's operands.
     pub fn with_scratch(&mut self, body: impl FnOnce(&mut Self, Value)) {
         let mut candidates = std::iter::once(self.device.temporary()).chain(SPARES).map(Value::new);
-        match candidates.find(|candidate| !candidate.places().intersects(self.busy)) {
+        match candidates.find(|candidate| !self.is_busy(candidate.places())) {
             Some(scratch) => self.borrowing(scratch, |out| body(out, scratch)),
             None => self.refuse("needs more registers than there are"),
         }
@@ -243,7 +268,7 @@ impl Emit<'_, '_> {
     pub fn with_zero(&mut self, body: impl FnOnce(&mut Self, Value)) {
         // A handler only sets the zero register up if it was in use before this pass.
         let zero = Value::new(self.device.zero());
-        if !Abi::of(self.function).is_handler && !self.results.intersects(zero.places()) {
+        if !Abi::of(self.function).is_handler && !self.roles().results.intersects(zero.places()) {
             return body(self, zero);
         }
         self.keeping_flags(|out| {

@@ -32,14 +32,14 @@ mod system;
 mod tests;
 
 use mi_core::desc::{Opcode, Traits};
-use mi_core::ir::{Function, Inst, InstFlags};
+use mi_core::ir::{Function, InstFlags};
 use mi_core::pass::{Context, Error, Pass};
 
 use self::code::Code;
 use self::emit::Emit;
 use self::flash::Flash;
 use self::operands::{Operands, Refusal, Value};
-use self::reuse::{Likeness, Reuse};
+use self::reuse::Reuse;
 use self::surroundings::Surroundings;
 use crate::isa::chip::Chip;
 use crate::tables::TABLES;
@@ -57,12 +57,14 @@ fn run(function: &mut Function, context: &mut Context<'_>) -> Result<(), Error> 
     }
     function.forget_use_order();
     let (mut code, mut surroundings) = (Code::default(), Surroundings::default());
-    let mut reuse = Reuse::default();
+    let mut reuse = Reuse::new(function);
     let fixed = Chip(function).fixed_registers();
-    for pseudo in pseudos(function) {
-        let likeness = Likeness::of(function, pseudo);
-        if likeness.is_some_and(|likeness| reuse.replace(function, pseudo, likeness)) {
-            context.count("pseudos expanded");
+    let pseudos = function.find_insts(|opcode| TABLES.desc(opcode).is(Traits::PSEUDO) & !opcode.is_shared());
+    let mut count = pseudos.len() as u64;
+    for pseudo in pseudos {
+        let is_bundled = function.info(pseudo).flags.intersects(InstFlags::BUNDLED);
+        let family = function.family(pseudo).filter(|_| !is_bundled);
+        if reuse.replace(function, pseudo, family) {
             continue;
         }
         let opcode = function.opcode(pseudo);
@@ -71,39 +73,22 @@ fn run(function: &mut Function, context: &mut Context<'_>) -> Result<(), Error> 
         let mut out = Emit::new(function, pseudo, fixed, &mut code, &mut surroundings, context);
         if !expand(&mut out, opcode, &mut Operands(function.operands(pseudo).iter())).map_err(refused)? {
             context.missed(pseudo, || "left alone: an earlier stage lowers this pseudo".to_owned());
+            count -= 1;
             continue;
         }
-        if function.info(pseudo).flags.intersects(InstFlags::BUNDLED) {
+        if is_bundled {
             out.refuse("cannot be expanded inside a bundle");
         }
         out.finish().map_err(refused)?;
+        let is_reusable = family.is_some() && out.is_reusable();
         let first = function.inst_limit();
         code.replace(function, pseudo);
-        if !surroundings.take_was_asked()
-            && !code.is_corrected
-            && let Some(likeness) = likeness
-        {
-            reuse.remember(function, likeness, first, pseudo);
+        if let Some(family) = family.filter(|_| is_reusable) {
+            reuse.remember(function, family, first, pseudo);
         }
-        context.count("pseudos expanded");
     }
+    context.add("pseudos expanded", count);
     Ok(())
-}
-
-/// AVR's pseudos, in layout order.
-fn pseudos(function: &Function) -> Vec<Inst> {
-    // Whether an instruction is one is hard to guess, so each is added and then perhaps taken back.
-    let mut pseudos: Vec<Inst> = Vec::with_capacity(function.inst_limit());
-    for block in function.blocks() {
-        for inst in function.insts(block) {
-            let opcode = function.opcode(inst);
-            let count =
-                pseudos.len() + usize::from(TABLES.desc(opcode).is(Traits::PSEUDO) & !opcode.is_shared());
-            pseudos.push(inst);
-            pseudos.truncate(count);
-        }
-    }
-    pseudos
 }
 
 /// Writes the expansion of `opcode`, and tells whether it has one.

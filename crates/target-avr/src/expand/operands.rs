@@ -128,6 +128,7 @@ impl Constant {
 pub(super) struct Operands<'f>(pub std::slice::Iter<'f, Operand>);
 
 impl Operands<'_> {
+    #[inline(always)]
     fn register(&mut self, class: RegClass, otherwise: Refusal) -> Result<Value, Refusal> {
         let operand = self.0.next().and_then(|operand| operand.as_reg());
         let operand = operand.filter(|operand| TABLES.class_contains(class, operand.reg)).ok_or(otherwise)?;
@@ -136,6 +137,7 @@ impl Operands<'_> {
     }
 
     /// A result, and the input that is tied to it.
+    #[inline(always)]
     fn updated(&mut self, class: RegClass, otherwise: Refusal) -> Result<Value, Refusal> {
         let (result, input) = (self.register(class, otherwise)?, self.register(class, otherwise)?);
         if result.reg != input.reg {

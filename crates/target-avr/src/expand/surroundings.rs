@@ -131,18 +131,11 @@ pub(super) struct Surroundings {
     defined: Option<Defined>,
     /// How many more instructions may be looked at.
     budget: Option<usize>,
-    was_asked: bool,
 }
 
 impl Surroundings {
-    /// Whether there was a question since the last call.
-    pub fn take_was_asked(&mut self) -> bool {
-        std::mem::take(&mut self.was_asked)
-    }
-
     /// Whether any of `regs` is live after `pseudo`.
     pub fn is_live_after(&mut self, function: &Function, pseudo: Inst, regs: Regs) -> bool {
-        self.was_asked = true;
         let budget = self.budget.get_or_insert(function.inst_limit() / 8);
         *budget += LOOKAHEAD;
         if self.live_after.is_none()
@@ -156,7 +149,6 @@ impl Surroundings {
 
     /// The bytes that hold a value before `pseudo`, as the verifier sees it.
     pub fn defined_before(&mut self, function: &Function, pseudo: Inst) -> Regs {
-        self.was_asked = true;
         let block = function.block_of(pseudo);
         self.defined.take_if(|defined| defined.block != block);
         let on_entry = || Defined { block, last: None, units: LiveUnits::listed_on_entry(function, block) };
