@@ -149,7 +149,7 @@ impl Function {
     /// The first of the terminators that end `block`.
     pub fn first_terminator(&self, block: Block) -> Option<Inst> {
         let mut first = None;
-        for inst in std::iter::successors(self.last_inst(block), |&inst| self.previous_inst(inst)) {
+        for inst in self.insts(block).rev() {
             if self.is_inside_bundle(inst) {
                 continue;
             }
