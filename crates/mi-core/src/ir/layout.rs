@@ -167,7 +167,8 @@ impl Function {
         let passes = |data: &InstData| test(data.opcode) & !data.state.contains(State::REMOVED);
         let mut found = Vec::with_capacity(self.inst_limit());
         for (chunk, first) in self.insts.as_values_slice().chunks(64).zip((0..).step_by(64)) {
-            let mut bits = chunk.iter().zip(0..).fold(0, |bits, (data, at)| bits | u64::from(passes(data)) << at);
+            let mut bits =
+                chunk.iter().zip(0..).fold(0, |bits, (data, at)| bits | u64::from(passes(data)) << at);
             while bits != 0 {
                 found.push(Inst(first + bits.trailing_zeros()));
                 bits &= bits - 1;

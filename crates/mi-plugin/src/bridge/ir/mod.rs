@@ -4,6 +4,7 @@
 //! runs: what it erases only leaves the module, and is freed when the pass ends.
 
 mod analysis;
+mod block;
 mod builder;
 mod evolution;
 mod global;
@@ -13,6 +14,7 @@ mod value;
 use std::cell::RefCell;
 use std::ffi::{CString, c_char};
 
+pub use block::Block;
 pub use builder::Builder;
 pub use evolution::{Evolution, Rounds};
 pub use llvm_sys::LLVMRealPredicate as RealPredicate;
@@ -24,7 +26,7 @@ use llvm_sys::transforms::pass_builder::{
 };
 pub use llvm_sys::{LLVMAtomicRMWBinOp as Update, LLVMIntPredicate as Predicate, LLVMOpcode as Opcode};
 pub use types::Type;
-pub use value::{Block, Value};
+pub use value::Value;
 
 use super::Machine;
 use super::records::Text;

@@ -1,4 +1,4 @@
-//! Values, instructions and blocks.
+//! Values and instructions.
 
 use std::hash::{Hash, Hasher};
 
@@ -7,8 +7,8 @@ use llvm_sys::prelude::{LLVMBasicBlockRef, LLVMUseRef, LLVMValueRef};
 use llvm_sys::{LLVMAtomicOrdering, LLVMTypeKind, LLVMValueKind};
 
 use super::{
-    Change, Module, Opcode, Predicate, RealPredicate, Type, Update, c_string, mi_diagnose,
-    mi_drop_references, text,
+    Block, Change, Module, Opcode, Predicate, RealPredicate, Type, Update, mi_diagnose, mi_drop_references,
+    text,
 };
 
 /// An instruction, an argument, a constant or a global. Asking one kind for what only another has gives nothing.
@@ -17,9 +17,6 @@ pub struct Value<'m> {
     pub(super) raw: LLVMValueRef,
     pub(super) module: &'m Module<'m>,
 }
-
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub struct Block<'m>(pub(super) Value<'m>);
 
 impl PartialEq for Value<'_> {
     fn eq(&self, other: &Self) -> bool {
@@ -441,62 +438,5 @@ impl<'m> Value<'m> {
     pub fn add_incoming(self, value: Self, from: Block<'m>) {
         assert!(self.has_opcode(Opcode::LLVMPHI) && self.ty() == value.ty());
         unsafe { LLVMAddIncoming(self.raw, &mut { value.raw }, &mut from.raw(), 1) }
-    }
-}
-
-unsafe extern "C" {
-    fn mi_remove_incoming(block: LLVMBasicBlockRef, from: LLVMBasicBlockRef);
-    fn mi_split_block(before: LLVMValueRef) -> LLVMBasicBlockRef;
-}
-
-impl<'m> Block<'m> {
-    pub(super) fn raw(self) -> LLVMBasicBlockRef {
-        unsafe { LLVMValueAsBasicBlock(self.0.raw) }
-    }
-
-    pub fn function(self) -> Value<'m> {
-        self.0.with(unsafe { LLVMGetBasicBlockParent(self.raw()) })
-    }
-
-    pub fn instructions(self) -> Vec<Value<'m>> {
-        self.walk().collect()
-    }
-
-    /// Its instructions, of which none may be removed on the way.
-    pub(super) fn walk(self) -> impl Iterator<Item = Value<'m>> {
-        self.0.module.walk(unsafe { LLVMGetFirstInstruction(self.raw()) }, LLVMGetNextInstruction)
-    }
-
-    pub fn terminator(self) -> Value<'m> {
-        self.0.module.value(unsafe { LLVMGetBasicBlockTerminator(self.raw()) }).expect("a finished block")
-    }
-
-    pub fn has_address(self) -> bool {
-        self.0.users().into_iter().any(Value::is_label_address)
-    }
-
-    /// Its `blockaddress`.
-    pub fn address(self) -> Value<'m> {
-        self.0.with(unsafe { LLVMBlockAddress(self.function().raw, self.raw()) })
-    }
-
-    /// Moves `inst` and what follows it to a new block, which is returned. Its old block is left without an end.
-    pub fn split_before(inst: Value<'m>) -> Self {
-        let head = inst.block();
-        let rest = inst.block_of(unsafe { mi_split_block(inst.raw) });
-        head.terminator().erase();
-        rest
-    }
-
-    /// Takes one edge from `from` out of the phis.
-    pub fn forget_predecessor(self, from: Self) {
-        unsafe { mi_remove_incoming(self.raw(), from.raw()) }
-    }
-
-    /// A new, empty block before this one.
-    pub fn insert_before(self) -> Self {
-        self.0.block_of(unsafe {
-            LLVMInsertBasicBlockInContext(self.0.module.context(), self.raw(), c_string("").as_ptr())
-        })
     }
 }
