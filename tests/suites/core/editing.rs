@@ -137,6 +137,19 @@ fn a_replacement_keeps_the_location_and_the_memory_operands() {
 }
 
 #[test]
+fn a_replacement_in_the_room_of_the_old_operands_loses_their_ties() {
+    let mut function = aarch64("bb.0: | $w0 = MOVKWi $w0, 1, 16 | HINT 3");
+    let inst = function.all_insts().next().unwrap();
+    function.replace_inst(
+        inst,
+        op::COPY,
+        &[RegOperand::def(reg::W0).into(), RegOperand::read(reg::W1).into()],
+    );
+    assert_eq!(function.ties(inst).collect::<Vec<_>>(), [None, None]);
+    assert_eq!(body(&function), "$w0 = COPY $w1 | HINT 3");
+}
+
+#[test]
 fn pieces_get_their_own_ties_and_the_memory_operands_that_they_ask_for() {
     let mut function =
         aarch64("bb.0: | nsw KILL $w1, debug-instr-number 1, debug-location !7 :: (load (s8))");

@@ -144,29 +144,21 @@ impl Function {
     /// Adds a copy of `original`, in its [family](Function::family), with another source offset.
     #[inline]
     pub fn insert_copy(&mut self, position: Position, original: Inst, source_offset: u32) -> Inst {
-        let copy = self.copy_of(original, source_offset);
+        let mut copy = self.copy_of(original);
+        (copy.first_link, copy.info.source_offset) = (self.link_count, source_offset);
         self.admit(position, copy)
     }
 
-    /// A copy of `original` that has no place yet, and is to get the next links.
+    /// A copy that has yet to get its own place and links. It shares the family and the operands of `original`.
     #[inline(always)]
-    fn copy_of(&mut self, original: Inst, source_offset: u32) -> InstData {
-        let first_link = self.link_count;
-        let original = self.share(original);
-        let info = InstInfo { source_offset, ..original.info };
-        InstData { state: (original.state - State::REMOVED) | State::EDITED, first_link, info, ..*original }
-    }
-
-    /// Gives `original` a family, and makes it share its operands with the copies to come.
-    #[inline(always)]
-    pub(super) fn share(&mut self, original: Inst) -> &InstData {
+    pub(super) fn copy_of(&mut self, original: Inst) -> InstData {
         let original = &mut self.insts[original];
         original.state |= State::SHARES_OPERANDS;
         original.family.get_or_insert_with(|| {
             self.family_count += 1;
             Family(NonZeroU32::MIN.saturating_add(self.family_count - 1))
         });
-        original
+        InstData { state: (original.state - State::REMOVED) | State::EDITED, ..*original }
     }
 
     /// Takes note of the new contents of `inst`.

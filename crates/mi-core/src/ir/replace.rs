@@ -48,8 +48,11 @@ impl Function {
     #[inline(never)]
     pub fn expand_inst(&mut self, inst: Inst, pieces: &[Piece], operands: &[Operand], flags: InstFlags) {
         let Some((last, others)) = pieces.split_last() else { return self.remove_inst(inst) };
-        let (base, mut taken) = (self.operands.len(), 0);
-        self.operands.extend_from_slice(operands);
+        self.vacate(inst);
+        let reused = self.overwrite_operands(inst, &operands[..pieces[0].operands.end]);
+        let (moved, mut taken) = (reused.len(), 0);
+        let base = self.operands.len() - moved;
+        self.operands.extend_from_slice(&operands[moved..]);
         self.cover_with_ties();
         self.expand(
             inst,
@@ -63,6 +66,7 @@ impl Function {
                     "each piece has operands of its own"
                 );
                 taken = end;
+                let base = if end <= moved { reused.start } else { base };
                 let run = Run { start: (base + start) as u32, len: (end - start) as u32 };
                 let state = function.constrain(piece.opcode, run) | State::EDITED;
                 let data = &mut function.insts[inst];
@@ -77,21 +81,41 @@ impl Function {
     /// offset, and the last one takes over its id. Where an original has memory operands, its copy gets those of `inst`.
     #[inline(never)]
     pub fn expand_to_copies(&mut self, inst: Inst, others: impl Iterator<Item = Inst>, last: Inst) {
+        self.vacate(inst);
         self.expand(
             inst,
             others,
             last,
             #[inline(always)]
             |function, inst, original| {
-                let &InstData { opcode, state, family, operands, memory, info, .. } =
-                    function.share(original);
+                let InstData { opcode, state, family, operands, memory, info, .. } =
+                    function.copy_of(original);
                 let data = &mut function.insts[inst];
-                (data.opcode, data.family, data.operands) = (opcode, family, operands);
-                data.state = (state - State::REMOVED) | State::EDITED;
+                (data.opcode, data.state, data.family, data.operands) = (opcode, state, family, operands);
                 data.take_info(info);
                 data.keep_memory_if(memory.is_some());
             },
         );
+    }
+
+    /// Takes the old operands of `inst` out of the use lists.
+    #[inline(always)]
+    fn vacate(&mut self, inst: Inst) {
+        assert!(!self.is_removed(inst), "{inst} was removed");
+        self.lists_mut();
+        self.leave_use_lists(inst);
+    }
+
+    /// Writes `operands` over those of `inst` if they fit and no copy has those, which spares fresh pages. Gives where
+    /// they are in the pool, or else an empty range.
+    #[inline(always)]
+    fn overwrite_operands(&mut self, inst: Inst, operands: &[Operand]) -> Range<usize> {
+        let InstData { operands: Run { start, len }, state, .. } = self.insts[inst];
+        let fits = (operands.len() <= len as usize) & !state.contains(State::SHARES_OPERANDS);
+        let run = start as usize..start as usize + operands.len() * usize::from(fits);
+        self.operands[run.clone()].copy_from_slice(&operands[..run.len()]);
+        self.ties[run.clone()].fill(0);
+        run
     }
 
     /// Adds a twin of `inst` before it for each of `others`. Then `rewrite` gives each its contents, and `inst` those of `last`.
@@ -103,9 +127,6 @@ impl Function {
         last: T,
         mut rewrite: impl FnMut(&mut Self, Inst, T),
     ) {
-        assert!(!self.is_removed(inst), "{inst} was removed");
-        self.lists_mut();
-        self.leave_use_lists(inst);
         for contents in others {
             let twin = self.insts.push(self.insts[inst].clone());
             self.link_inst(twin, Position::Before(inst)).apply_to(&mut self.insts[twin]);

@@ -32,7 +32,6 @@ impl Touches {
 }
 
 /// A straight run of instructions. One buffer serves all the pseudos of a function.
-#[derive(Default)]
 pub(super) struct Code {
     pieces: Vec<Piece>,
     /// For each of `pieces`.
@@ -49,6 +48,12 @@ fn registers(operands: &mut [Operand]) -> impl Iterator<Item = &mut RegOperand> 
 }
 
 impl Code {
+    /// It has room for most expansions.
+    pub fn new() -> Self {
+        let (pieces, touches) = (Vec::with_capacity(8), Vec::with_capacity(8));
+        Self { pieces, touches, operands: Vec::with_capacity(40), flags: InstFlags::empty() }
+    }
+
     pub fn clear(&mut self) {
         self.pieces.clear();
         self.touches.clear();

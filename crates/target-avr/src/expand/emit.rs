@@ -106,9 +106,9 @@ impl<'a, 's> Emit<'a, 's> {
         roles
     }
 
-    /// Whether any of `regs` cannot serve as a scratch register.
-    fn is_busy(&self, regs: Regs) -> bool {
-        regs.intersects(self.busy | self.roles().named)
+    /// What cannot serve as a scratch register.
+    fn taken(&self) -> Regs {
+        self.busy | self.roles().named
     }
 
     /// Settles the operand flags.
@@ -229,7 +229,7 @@ impl Emit<'_, '_> {
     /// Whether the temporary register can be overwritten.
     pub fn temporary_is_free(&mut self) -> bool {
         let temporary = Regs::of(self.device.temporary());
-        !self.is_busy(temporary) && !self.is_live_after(temporary)
+        !self.taken().intersects(temporary) && !self.is_live_after(temporary)
     }
 }
 
@@ -258,7 +258,8 @@ impl Emit<'_, '_> {
     /// Lends `body` a register that is none of the pseudo's operands.
     pub fn with_scratch(&mut self, body: impl FnOnce(&mut Self, Value)) {
         let mut candidates = std::iter::once(self.device.temporary()).chain(SPARES).map(Value::new);
-        match candidates.find(|candidate| !self.is_busy(candidate.places())) {
+        let taken = self.taken();
+        match candidates.find(|candidate| !taken.intersects(candidate.places())) {
             Some(scratch) => self.borrowing(scratch, |out| body(out, scratch)),
             None => self.refuse("needs more registers than there are"),
         }

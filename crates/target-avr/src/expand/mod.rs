@@ -32,7 +32,7 @@ mod system;
 mod tests;
 
 use mi_core::desc::{Opcode, Traits};
-use mi_core::ir::{Function, InstFlags};
+use mi_core::ir::{Family, Function, Inst, InstFlags};
 use mi_core::pass::{Context, Error, Pass};
 
 use self::code::Code;
@@ -56,14 +56,17 @@ fn run(function: &mut Function, context: &mut Context<'_>) -> Result<(), Error> 
         return Err(Error::at(reference.inst, message));
     }
     function.forget_use_order();
-    let (mut code, mut surroundings) = (Code::default(), Surroundings::default());
+    let (mut code, mut surroundings) = (Code::new(), Surroundings::default());
     let mut reuse = Reuse::new(function);
     let fixed = Chip(function).fixed_registers();
     let pseudos = function.find_insts(|opcode| TABLES.desc(opcode).is(Traits::PSEUDO) & !opcode.is_shared());
     let mut count = pseudos.len() as u64;
-    for pseudo in pseudos {
-        let is_bundled = function.info(pseudo).flags.intersects(InstFlags::BUNDLED);
-        let family = function.family(pseudo).filter(|_| !is_bundled);
+    // A loop of its own overlaps the cache misses, which the branches of the next would meet one by one.
+    let families: Vec<Option<Family>> = pseudos
+        .iter()
+        .map(|&pseudo| function.family(pseudo).filter(|_| !is_bundled(function, pseudo)))
+        .collect();
+    for (pseudo, family) in pseudos.into_iter().zip(families) {
         if reuse.replace(function, pseudo, family) {
             continue;
         }
@@ -76,19 +79,22 @@ fn run(function: &mut Function, context: &mut Context<'_>) -> Result<(), Error> 
             count -= 1;
             continue;
         }
-        if is_bundled {
+        if is_bundled(function, pseudo) {
             out.refuse("cannot be expanded inside a bundle");
         }
         out.finish().map_err(refused)?;
-        let is_reusable = family.is_some() && out.is_reusable();
-        let first = function.inst_limit();
+        let (family, first) = (family.filter(|_| out.is_reusable()), function.inst_limit());
         code.replace(function, pseudo);
-        if let Some(family) = family.filter(|_| is_reusable) {
+        if let Some(family) = family {
             reuse.remember(function, family, first, pseudo);
         }
     }
     context.add("pseudos expanded", count);
     Ok(())
+}
+
+fn is_bundled(function: &Function, inst: Inst) -> bool {
+    function.info(inst).flags.intersects(InstFlags::BUNDLED)
 }
 
 /// Writes the expansion of `opcode`, and tells whether it has one.
