@@ -93,48 +93,50 @@ impl Summary for Writers {
 /// The summaries of all registers in one block, brought up to date when one is asked for.
 pub struct Archive {
     summaries: RegMap<(Accesses, Writers)>,
-    /// The block whose writers it has.
-    block: Option<Block>,
+    /// Whether it was asked about this block. Until then it needs no news.
+    is_open: bool,
     /// The instructions that were passed or added since the last question.
     news: Vec<Inst>,
 }
 
 impl Archive {
     pub fn new(function: &Function) -> Self {
-        Self { summaries: RegMap::new(function), block: None, news: Vec::new() }
+        Self { summaries: RegMap::new(function), is_open: false, news: Vec::new() }
     }
 
     /// Forgets the last block.
     pub fn clear(&mut self) {
         self.summaries.clear();
         self.news.clear();
+        self.is_open = false;
     }
 
     #[inline]
     pub fn announce(&mut self, inst: Inst) {
-        self.news.push(inst);
+        if self.is_open {
+            self.news.push(inst);
+        }
     }
 
+    /// The accesses of the `current` instruction do not count yet.
     #[inline(never)]
     pub fn get(
         &mut self,
         function: &Function,
         numbers: &Numbers,
-        block: Block,
+        (block, current): (Block, Option<Inst>),
         reg: Reg,
     ) -> (Accesses, Writers) {
-        if self.block.replace(block) != Some(block) {
-            for inst in function.insts(block) {
-                for (_, def) in function.reg_operands(inst).filter(|(_, operand)| operand.is_def()) {
-                    self.summaries.get_mut(def.reg).1.note(function, numbers, inst, def);
-                }
-            }
+        if !std::mem::replace(&mut self.is_open, true) {
+            self.news.extend(function.insts(block));
         }
         for inst in self.news.drain(..).filter(|&inst| !function.is_removed(inst)) {
             for (_, operand) in function.reg_operands(inst) {
                 let (accesses, writers) = self.summaries.get_mut(operand.reg);
-                accesses.note(function, numbers, inst, operand);
                 writers.note(function, numbers, inst, operand);
+                if Some(inst) != current {
+                    accesses.note(function, numbers, inst, operand);
+                }
             }
         }
         self.summaries.get(reg)

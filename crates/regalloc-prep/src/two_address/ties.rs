@@ -159,7 +159,11 @@ impl Walk<'_, '_> {
         }
         // Most instructions name `reg` and the result only in the tie, which spares the searches below.
         let is_alone = matches!(group, &[tie] if tie.is_alone(self.function, inst));
-        let was_killed = kills(self.function, inst, reg);
+        let was_killed = match group {
+            &[tie] if is_alone => tie.operands(self.function, inst).1.is_kill(),
+            _ => kills(self.function, inst, reg),
+        };
+        let moves_kill = was_killed && self.options.has_liveness;
         let mut last: Option<(Inst, RegOperand, Reg)> = None;
         for &tie in group {
             let (result, input) = tie.operands(self.function, inst);
@@ -173,6 +177,7 @@ impl Walk<'_, '_> {
                 self.narrow(result.reg, reg);
             }
             let source = RegOperand::read(reg).part(input.sub).with_if(RegFlags::UNDEF, input.is_undef());
+            let source = source.with_if(RegFlags::KILL, moves_kill & is_alone & !input.is_undef());
             let copy = Cursor::before(self.function, inst).copy(RegOperand::def(result.reg), source);
             self.function.set_operand(inst, tie.input, renamed(input, result.reg));
             self.rename_inside_bundle(inst, reg, result.reg);
@@ -188,7 +193,7 @@ impl Walk<'_, '_> {
         let is_still_read =
             || self.function.reg_operands(inst).any(|(_, read)| read.reg == reg && read.is_use());
         if was_killed && (is_alone || !is_still_read()) {
-            if self.options.has_liveness {
+            if moves_kill && !is_alone {
                 add_kill(self.function, copy, reg);
             }
             self.hints.set_origin(result, reg);

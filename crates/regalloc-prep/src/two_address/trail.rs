@@ -140,6 +140,6 @@ impl Trail {
     }
 
     fn look_up(&self, function: &Function, reg: Reg) -> (Accesses, Writers) {
-        self.archive.borrow_mut().get(function, &self.numbers, self.block, reg)
+        self.archive.borrow_mut().get(function, &self.numbers, (self.block, self.current), reg)
     }
 }
