@@ -33,8 +33,10 @@ struct BlockShape {
 struct Search {
     /// By block.
     nodes: Vec<BlockShape>,
-    /// By block: the offset in the order that was priced last.
+    /// By block: the offset in the order that was placed last.
     starts: Vec<i64>,
+    /// By block: the price of its exit in the order that was adopted last.
+    prices: Vec<i64>,
 }
 
 pub fn run(editor: &mut Editor) {
@@ -65,15 +67,17 @@ pub fn run(editor: &mut Editor) {
         cycles: [0, 1].map(|side| cycle(block, side)),
         timed: None,
     });
-    let mut search = Search { nodes: nodes.collect(), starts: vec![0; editor.blocks.len()] };
-    search.price(&order);
+    let zeros = vec![0; editor.blocks.len()];
+    let mut search = Search { nodes: nodes.collect(), starts: zeros.clone(), prices: zeros };
+    search.place(&order);
     for (position, &block) in
         order.iter().enumerate().filter(|&(_, &block)| editor.blocks[block].ends_in_window())
     {
         search.nodes[block].timed = Some((editor.blocks[block].next, search.exit_costs(&order, position).0));
     }
 
-    let (mut best, mut trials, mut improved) = (search.price(&order), TRIALS, true);
+    search.adopt(&order);
+    let (mut trials, mut improved) = (TRIALS, true);
     let (mut trial, mut starts) = (order.clone(), search.starts.clone());
     while std::mem::take(&mut improved) {
         for source in 0..order.len() {
@@ -83,13 +87,13 @@ pub fn run(editor: &mut Editor) {
             for (run, to) in search.moves(&order, source).into_iter().take(trials) {
                 trials -= 1;
                 trial.copy_from_slice(&order);
-                match to < run.start {
-                    true => trial[to..run.end].rotate_right(run.len()),
-                    false => trial[run.start..to].rotate_left(run.len()),
-                }
-                let price = search.price(&trial);
-                if price < best {
-                    (best, improved) = (price, true);
+                let (start, end) = (run.start.min(to), run.end.max(to));
+                let first_part = if to < run.start { run.start - to } else { run.len() };
+                trial[start..end].rotate_left(first_part);
+                search.place(&trial);
+                if search.added_price(&trial, [start, end - first_part, end]) < 0 {
+                    improved = true;
+                    search.adopt(&trial);
                     order.copy_from_slice(&trial);
                     starts.copy_from_slice(&search.starts);
                     editor.context.count("runs of blocks moved");
@@ -108,15 +112,39 @@ impl Search {
         next.is_some_and(|next| self.nodes[order[position]].exit.leads_to(next))
     }
 
-    fn price(&mut self, order: &[BlockId]) -> i64 {
+    fn place(&mut self, order: &[BlockId]) {
         let mut offset = 0;
         for (position, &block) in order.iter().enumerate() {
-            let node = self.nodes[block];
+            let node = &self.nodes[block];
             self.starts[block] = offset;
             offset +=
                 node.bytes + 2 * i64::from(node.exit != Exit::Leave && !self.falls_through(order, position));
         }
-        (0..order.len()).map(|position| self.exit_price(order, position)).sum()
+    }
+
+    /// Makes the placed `order` the one that others are compared with.
+    fn adopt(&mut self, order: &[BlockId]) {
+        for (position, &block) in order.iter().enumerate() {
+            self.prices[block] = self.exit_price(order, position);
+        }
+    }
+
+    /// How much more the placed `order` costs than the adopted one, whose runs it joins anew before the positions `seams`.
+    ///
+    /// Only exits near those count: a branch from further off stays within its run, or is out of range in both orders.
+    fn added_price(&self, order: &[BlockId], seams: [usize; 3]) -> i64 {
+        const NEAR: i64 = 4 - *BRANCH_RANGE.start();
+        let end = |block: BlockId| self.starts[block] + self.nodes[block].bytes;
+        let change = |position: usize| self.exit_price(order, position) - self.prices[order[position]];
+        let (mut sum, mut done) = (0, 0);
+        for seam in seams {
+            let offset = end(order[seam - 1]);
+            let first = order.partition_point(|&block| end(block) < offset - NEAR).max(done);
+            done = order.partition_point(|&block| end(block) <= offset + NEAR);
+            sum += (first..done).map(change).sum::<i64>();
+        }
+        debug_assert_eq!(sum, (0..order.len()).map(change).sum());
+        sum
     }
 
     /// The jumps that an exit needs, and the cycles that it takes to each target beyond those of falling through.
