@@ -2,7 +2,8 @@
 //!
 //! avr-gcc reads every byte of a volatile value from the lowest up. It writes them in that order too, except
 //! for a word on the classic cores, whose registers latch the high byte. So each such access becomes accesses
-//! of single bytes, which LLVM keeps in their order.
+//! of single bytes, which LLVM keeps in their order. A read of a fixed address becomes reads of words, as those are in
+//! order too, and LLVM selects them in half the time.
 
 use target_avr::Device;
 
@@ -22,15 +23,15 @@ pub fn run(module: &mut Module<'_>, device: Device<'_>) {
         let is_scalar = ty.bits().is_some() || ty.space().is_some() || ty.is_float() || ty.is_double();
         let bytes = ty.bits().map_or(ty.size() as u32, |bits| bits.div_ceil(8));
         // A word at a fixed address is in order. Through a pointer it follows the direction of a loop.
-        let is_in_order =
-            bytes < 2 || bytes == 2 && (pointer.is_constant() || pointer.allocated_type().is_some());
+        let is_fixed = pointer.is_constant() || pointer.allocated_type().is_some();
+        let is_in_order = bytes < 2 || bytes == 2 && is_fixed;
         if !is_scalar || is_in_order || pointer.ty().space() != Some(0) {
             continue;
         }
         if is_store {
             store_bytes(access, bytes, bytes == 2 && !device.writes_low_byte_first());
         } else {
-            load_bytes(access, bytes);
+            load_pieces(access, bytes, if is_fixed && bytes % 2 == 0 { 2 } else { 1 });
         }
     }
 }
@@ -50,13 +51,15 @@ fn store_bytes(store: Value<'_>, bytes: u32, is_descending: bool) {
     store.erase();
 }
 
-fn load_bytes(load: Value<'_>, bytes: u32) {
+/// Reads `step` bytes at a time.
+fn load_pieces(load: Value<'_>, bytes: u32, step: u32) {
     let (out, module) = (Builder::before(load), load.module());
     let ty = module.int(8 * bytes);
     let mut whole = ty.number(0);
-    for index in 0..bytes {
-        let byte = out.load(module.int(8), byte_address(&out, load.operand(0), index)).volatile_if(true);
-        whole = out.or(out.shl(out.convert(byte, ty), 8 * index), whole);
+    for index in (0..bytes).step_by(step as usize) {
+        let piece =
+            out.load(module.int(8 * step), byte_address(&out, load.operand(0), index)).volatile_if(true);
+        whole = out.or(out.shl(out.convert(piece, ty), 8 * index), whole);
     }
     load.replace(out.convert(whole, load.ty()));
 }
