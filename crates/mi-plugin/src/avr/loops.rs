@@ -112,7 +112,7 @@ impl<'m> Loop<'m> {
     /// Its entry and its latch, if those are all that a new phi needs and code can go at the end of the entry.
     pub fn edges(&self) -> Option<(Block<'m>, Block<'m>)> {
         let (&[entry], &[latch]) = (&self.entries[..], &self.latches[..]) else { return None };
-        let first = self.header.instructions()[0];
+        let first = self.header.first();
         let has_two_ways_in = first.has_opcode(Opcode::LLVMPHI) && first.operands().len() == 2;
         (has_two_ways_in && entry.terminator().has_opcode(Opcode::LLVMBr)).then_some((entry, latch))
     }

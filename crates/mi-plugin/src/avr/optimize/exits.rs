@@ -185,7 +185,7 @@ impl<'l, 'm> Exit<'l, 'm> {
     fn count_down(&self, out: &Builder<'m>, count: Value<'m>) -> Option<(Value<'m>, Value<'m>)> {
         let bits = (self.stays.most.max(1).ilog2() + 1).next_power_of_two().max(8);
         let ty = out.module.int(bits.min(count.ty().bits()?));
-        let phi = Builder::before(self.body.header.instructions()[0]).phi(ty);
+        let phi = Builder::before(self.body.header.first()).phi(ty);
         let next = out.add(phi, ty.number(-1));
         phi.add_incoming(Builder::before(self.entry.terminator()).convert(count, ty), self.entry);
         phi.add_incoming(next, self.latch);

@@ -97,7 +97,7 @@ impl<'m> Table<'m> {
         let jump = old.insert_before();
         out.go_to(head);
         let index = out.sub(value, value.ty().number(first));
-        if otherwise.instructions()[0].has_opcode(Opcode::LLVMUnreachable) {
+        if otherwise.first().has_opcode(Opcode::LLVMUnreachable) {
             out.jump(jump);
         } else {
             let is_inside =

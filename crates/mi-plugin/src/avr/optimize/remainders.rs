@@ -39,7 +39,7 @@ fn counter<'m>(inst: Value<'m>, body: &Loop<'m>, evolution: &Evolution<'m>) -> O
         return None;
     }
     let (first, byte) = (body.first(dividend, entry)?.unsigned()?, inst.module().int(8));
-    let counter = Builder::before(body.header.instructions()[0]).phi(byte);
+    let counter = Builder::before(body.header.first()).phi(byte);
     // Before the loop's test, which the branch then still follows.
     let (branch, code) = (latch.terminator(), latch.instructions());
     let test = code.iter().rev().nth(1).copied().filter(|&test| test.predicate().is_some() && test != inst);

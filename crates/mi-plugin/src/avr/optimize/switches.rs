@@ -43,7 +43,7 @@ fn spans(switch: Value<'_>) -> Option<Vec<Span<'_>>> {
 fn lower<'m>(switch: Value<'m>, spans: &[Span<'m>], most: usize) {
     let Some(mut otherwise) = switch.operand(1).as_block() else { return };
     let (out, head, mut value) = (Builder::before(switch), switch.block(), switch.operand(0));
-    let is_complete = otherwise.instructions()[0].has_opcode(Opcode::LLVMUnreachable);
+    let is_complete = otherwise.first().has_opcode(Opcode::LLVMUnreachable);
     let narrows = value.ty().size() > 1 && spans.iter().all(|&(_, last, _)| last < 0x100);
     let is_byte = value.has_opcode(Opcode::LLVMZExt) && value.operand(0).ty().size() == 1;
     let mut edges: Vec<(Block<'m>, Block<'m>)> = Vec::new();

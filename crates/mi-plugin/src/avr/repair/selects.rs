@@ -151,7 +151,7 @@ fn branch(selects: &[Value<'_>]) {
     out.go_to(head);
     out.branch(condition, sides[0].unwrap_or(rest), sides[1].unwrap_or(rest));
     for &select in selects {
-        let phi = Builder::before(rest.instructions()[0]).phi(select.ty());
+        let phi = Builder::before(rest.first()).phi(select.ty());
         for (index, side) in (1..).zip(sides) {
             phi.add_incoming(select.operand(index), side.unwrap_or(head));
         }

@@ -19,7 +19,7 @@ pub fn run(module: &mut Module<'_>, _: Device<'_>) {
         }
     }
     for call in module.calls_of("llvm.frameaddress") {
-        let entry = call.block().function().blocks()[0].instructions()[0];
+        let entry = call.block().function().blocks()[0].first();
         let this_frame = || Builder::before(entry).alloca(module.int(8), module.int(16).number(1));
         answer(call, this_frame);
     }

@@ -31,6 +31,11 @@ impl<'m> Block<'m> {
         self.0.module.walk(unsafe { LLVMGetFirstInstruction(self.raw()) }, LLVMGetNextInstruction)
     }
 
+    /// Its first instruction.
+    pub fn first(self) -> Value<'m> {
+        self.walk().next().expect("a finished block")
+    }
+
     pub fn terminator(self) -> Value<'m> {
         self.0.module.value(unsafe { LLVMGetBasicBlockTerminator(self.raw()) }).expect("a finished block")
     }

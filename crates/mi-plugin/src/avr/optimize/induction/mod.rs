@@ -59,9 +59,14 @@ impl<'m> Reducer<'_, 'm> {
     fn run(&self) {
         let mut groups: Vec<(f32, Group<'m>)> =
             groups::find(self.body, self.evolution).into_iter().map(|group| (group.words(), group)).collect();
+        if groups.is_empty() {
+            return self.body.erase_unused();
+        }
         groups.sort_by(|a, b| b.0.total_cmp(&a.0));
         let walked = groups.iter().filter(|(_, group)| !group.accesses.is_empty()).count();
-        let has_pointers = self.is_innermost && walked + self.other_pointers() <= POINTERS;
+        let has_pointers = self.is_innermost
+            && (1..=POINTERS).contains(&walked)
+            && walked + self.other_pointers() <= POINTERS;
         let mut phis: Vec<Value<'m>> = self.body.header.instructions();
         phis.retain(|&inst| inst.has_opcode(LLVMPHI) && steps(inst, self.body, self.evolution));
         let mut taken = self.body.carried_bytes();
@@ -162,7 +167,7 @@ impl<'m> Reducer<'_, 'm> {
             (None, Some((_, distance))) => distance,
             (None, None) => group.uses.iter().map(|one| one.distance).min()?,
         };
-        let phi = Builder::before(self.body.header.instructions()[0]).phi(start.ty());
+        let phi = Builder::before(self.body.header.first()).phi(start.ty());
         let next = if phi.ty().space().is_some() { out.offset(phi, amount) } else { out.add(phi, amount) };
         phi.add_incoming(moved(&Builder::before(self.entry.terminator()), start, base), self.entry);
         phi.add_incoming(next, self.latch);
