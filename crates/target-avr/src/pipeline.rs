@@ -54,6 +54,11 @@ const LLVM_ALLOCATION: &[&str] = &[
     "shrink-wrap",
     "machine-latecleanup",
     "tailduplication",
+    // These change nothing on AVR, but their analyses take time.
+    "consthoist",
+    "expand-memcmp",
+    "mergeicmps",
+    "post-RA-sched",
 ];
 
 /// Every pass, in the order in which they run.
