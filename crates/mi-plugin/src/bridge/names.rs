@@ -7,14 +7,12 @@ use crate::Result;
 /// `name` after `sigil`, in quotes and with escapes if it needs them.
 pub fn spell(sigil: char, name: &[u8]) -> String {
     let is_bare = |byte: &u8| byte.is_ascii_alphanumeric() || b"-._".contains(byte);
-    let quote = if name.iter().all(is_bare) && name.first().is_some_and(|first| !first.is_ascii_digit()) {
-        ""
-    } else {
-        "\""
-    };
     let mut text = String::with_capacity(name.len() + 3);
     text.push(sigil);
-    text.push_str(quote);
+    if name.iter().all(is_bare) && name.first().is_some_and(|first| !first.is_ascii_digit()) {
+        return text + str::from_utf8(name).expect("it is ASCII");
+    }
+    text.push('"');
     for &byte in name {
         match byte {
             b'\\' => text.push_str("\\\\"),
@@ -22,7 +20,7 @@ pub fn spell(sigil: char, name: &[u8]) -> String {
             _ => text.push_str(&format!("\\{byte:02X}")),
         }
     }
-    text + quote
+    text + "\""
 }
 
 /// The name that `text` spells.
