@@ -129,6 +129,8 @@ fn fixed_registers_keep_their_variables(#[values("-O0", "-O2", "-Oz")] level: &s
 #[rstest]
 #[case("atmega328p", "R(long) = R(long) >> 8 & 255;", "r0 r1 r2 r3 w0 w1 w2 w3")]
 #[case("atmega328p", "R(long long) = (char)R(float);", "r0 r1 r2 r3 w0 w1 w2 w3 w4 w5 w6 w7")]
+#[case("atmega328p", "none = R(long long) >> 48;", "r0 r1 r2 r3 r4 r5 r6 r7")]
+#[case("atxmega32a4u", "R(long) = __builtin_bswap32(R(long));", "r0 r1 r2 r3 w0 w1 w2 w3")]
 #[case("atmega328p", "R(int) = (char)R(int);", "r0 r1 w1 w0")]
 #[case("atxmega32a4u", "R(int) = (char)R(int);", "r0 r1 w0 w1")]
 #[case("atmega328p", "volatile int *at = &R(int) + none; do *at++ = 1; while (--two);", "w1 w0 w3 w2")]
