@@ -159,11 +159,7 @@ impl Walk<'_, '_> {
         }
         // Most instructions name `reg` and the result only in the tie, which spares the searches below.
         let is_alone = matches!(group, &[tie] if tie.is_alone(self.function, inst));
-        let was_killed = match group {
-            &[tie] if is_alone => tie.operands(self.function, inst).1.is_kill(),
-            _ => kills(self.function, inst, reg),
-        };
-        let moves_kill = was_killed && self.options.has_liveness;
+        let was_killed = kills(self.function, inst, reg);
         let mut last: Option<(Inst, RegOperand, Reg)> = None;
         for &tie in group {
             let (result, input) = tie.operands(self.function, inst);
@@ -177,7 +173,6 @@ impl Walk<'_, '_> {
                 self.narrow(result.reg, reg);
             }
             let source = RegOperand::read(reg).part(input.sub).with_if(RegFlags::UNDEF, input.is_undef());
-            let source = source.with_if(RegFlags::KILL, moves_kill & is_alone & !input.is_undef());
             let copy = Cursor::before(self.function, inst).copy(RegOperand::def(result.reg), source);
             self.function.set_operand(inst, tie.input, renamed(input, result.reg));
             self.rename_inside_bundle(inst, reg, result.reg);
@@ -193,7 +188,7 @@ impl Walk<'_, '_> {
         let is_still_read =
             || self.function.reg_operands(inst).any(|(_, read)| read.reg == reg && read.is_use());
         if was_killed && (is_alone || !is_still_read()) {
-            if moves_kill && !is_alone {
+            if self.options.has_liveness {
                 add_kill(self.function, copy, reg);
             }
             self.hints.set_origin(result, reg);
