@@ -121,7 +121,11 @@ impl Function {
 
     /// Sets the allocation hint of the virtual register `reg`.
     pub fn set_hint(&mut self, reg: Reg, hint: Hint) {
-        self.details_mut(reg).hint = hint;
+        let vreg = reg.vreg().expect("a virtual register");
+        // Writing would make room for the details of all registers up to this one.
+        if self.registers.details[vreg].hint != hint {
+            self.registers.details[vreg].hint = hint;
+        }
     }
 
     #[inline]

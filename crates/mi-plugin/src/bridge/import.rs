@@ -40,10 +40,7 @@ pub unsafe fn function(
     for record in body.vregs.get() {
         let reg =
             function.create_vreg((record.class != NO_CLASS).then(|| RegClass::new(record.class as u16)));
-        let hint = Hint { kind: record.hint_kind, reg: Reg::from_bits(record.hint_reg) };
-        if hint != Hint::default() {
-            function.set_hint(reg, hint);
-        }
+        function.set_hint(reg, Hint { kind: record.hint_kind, reg: Reg::from_bits(record.hint_reg) });
     }
     add_blocks(&mut function, handles, &mut body);
 
