@@ -25,8 +25,7 @@ pub fn fold(module: &Module<'_>, main: Value<'_>) -> bool {
                 callee.name().starts_with("llvm.lifetime") || callee.name().starts_with("llvm.memset")
             })
     };
-    let first: HashSet<Value<'_>> =
-        main.blocks()[0].instructions().into_iter().take_while(is_quiet).collect();
+    let first: HashSet<Value<'_>> = main.entry().instructions().into_iter().take_while(is_quiet).collect();
     let mut is_changed = false;
     for variable in
         module.variables().into_iter().filter(|variable| variable.is_local() && variable.section().is_empty())

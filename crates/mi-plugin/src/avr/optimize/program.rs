@@ -71,7 +71,7 @@ pub fn close(module: &mut Module<'_>, _: Device<'_>) {
     if let Some(main) = entry(module).filter(|_| is_alone) {
         // Interrupts are off, so the prologue need not turn them off.
         main.set_attribute("OS_main", "");
-        let first = main.blocks()[0].instructions().into_iter().find(|inst| inst.allocated_type().is_none());
+        let first = main.entry().instructions().into_iter().find(|inst| inst.allocated_type().is_none());
         for constructor in take(module, "ctors") {
             if let Some(first) = first {
                 Builder::before(first).call_function(constructor);

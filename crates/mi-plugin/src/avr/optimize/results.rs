@@ -33,7 +33,7 @@ pub fn drop_unread(module: &Module<'_>) -> bool {
 /// Drops the stores that fill a local variable of `function` for nothing. Returns whether there was one.
 pub fn drop_unread_variables(function: Value<'_>) -> bool {
     let variables =
-        function.blocks()[0].instructions().into_iter().filter(|inst| inst.allocated_type().is_some());
+        function.entry().instructions().into_iter().filter(|inst| inst.allocated_type().is_some());
     let stores: Vec<Value<'_>> =
         variables.filter_map(|variable| stores_through(variable, false)).flatten().collect();
     for store in &stores {

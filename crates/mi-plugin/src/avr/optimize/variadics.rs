@@ -24,7 +24,7 @@ pub fn run(module: &mut Module<'_>, _: Device<'_>) {
     }
     // Only `va_start` needs memory, so it gets some of its own.
     for call in module.calls_of("llvm.va_start") {
-        let (list, entry) = (call.operand(0), call.block().function().blocks()[0].first());
+        let (list, entry) = (call.operand(0), call.block().function().entry().first());
         let start = Builder::before(entry).alloca(list.ty(), word.number(1));
         call.set_operand(0, start);
         let out = Builder::after(call);

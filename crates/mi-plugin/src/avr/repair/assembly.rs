@@ -67,7 +67,7 @@ fn gather_locals(call: Value<'_>, constraints: &str) {
     // The largest comes last, since only its start needs to be in reach.
     locals.sort_by_key(|&(_, size)| size);
     let (module, total) = (call.module(), locals.iter().map(|&(_, size)| size).sum());
-    let out = Builder::before(call.block().function().blocks()[0].first());
+    let out = Builder::before(call.block().function().entry().first());
     let (block, mut offset) = (out.alloca(module.int(8), module.int(16).number(total)), 0);
     let places: Vec<Value<'_>> = locals
         .iter()

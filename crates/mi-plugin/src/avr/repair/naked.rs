@@ -35,7 +35,7 @@ pub fn run(module: &mut Module<'_>, device: Device<'_>) {
 
 /// LLVM gives a naked function no parameters, so those that it uses are taken from their registers.
 fn read_parameters(function: Value<'_>, device: Device<'_>) {
-    let out = Builder::before(function.blocks()[0].first());
+    let out = Builder::before(function.entry().first());
     let (mut first, lowest) = (26, if device.is_reduced() { 20 } else { 8 });
     let (mut used, mut constraints): (Vec<Value<'_>>, Vec<String>) = Default::default();
     for parameter in function.parameters() {

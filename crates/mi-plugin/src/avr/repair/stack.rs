@@ -14,12 +14,12 @@ pub fn run(module: &mut Module<'_>, _: Device<'_>) {
         function.set_attribute("no-realign-stack", "");
         for inst in function.instructions() {
             if let Some(element) = inst.allocated_type() {
-                place(inst, element, inst.block() == function.blocks()[0]);
+                place(inst, element, inst.block() == function.entry());
             }
         }
     }
     for call in module.calls_of("llvm.frameaddress") {
-        let entry = call.block().function().blocks()[0].first();
+        let entry = call.block().function().entry().first();
         let this_frame = || Builder::before(entry).alloca(module.int(8), module.int(16).number(1));
         answer(call, this_frame);
     }

@@ -201,6 +201,11 @@ impl<'m> Value<'m> {
         self.walk().collect()
     }
 
+    /// The first block of a function that has a body.
+    pub fn entry(self) -> Block<'m> {
+        self.walk().next().expect("a function with a body")
+    }
+
     /// The blocks of a function, of which none may be removed on the way.
     fn walk(self) -> impl Iterator<Item = Block<'m>> {
         let present = |raw: llvm_sys::prelude::LLVMBasicBlockRef| (!raw.is_null()).then_some(raw);
