@@ -32,7 +32,7 @@ const EXPANSION: &str = "avr-expand-pseudo";
 const RELAXATION: &str = "branch-relaxation";
 
 /// What else LLVM runs to allocate registers and to tidy up round that, or would copy an indirect jump with.
-const LLVM_ALLOCATION: &[&str] = &[
+const DISPLACED: &[&str] = &[
     "early-tailduplication",
     "dead-mi-elimination",
     "early-machinelicm",
@@ -70,7 +70,7 @@ pub const PIPELINE: &[Row] = &[
     row(Placement::before("finalize-isel", INDIRECT_CALLS)),
     // `-O0` has the first of these two, and every other level the second.
     row(Placement::instead_of("regallocfast", ALLOCATE)),
-    row(Placement::instead_of("greedy", ALLOCATE).displacing(LLVM_ALLOCATION)),
+    row(Placement::instead_of("greedy", ALLOCATE).displacing(DISPLACED)),
     row(Placement::instead_of("prologepilog", FRAME)),
     row(Placement::instead_of(EXPANSION, EXPAND_PSEUDO)).standing_in(),
     row(Placement::after(EXPANSION, LABEL_ADDRESSES)).standing_in(),

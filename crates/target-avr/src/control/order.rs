@@ -133,6 +133,7 @@ impl Search {
     ///
     /// Only exits near those count: a branch from further off stays within its run, or is out of range in both orders.
     fn added_price(&self, order: &[BlockId], seams: [usize; 3]) -> i64 {
+        // A jump at the seam may come or go.
         const NEAR: i64 = 4 - *BRANCH_RANGE.start();
         let end = |block: BlockId| self.starts[block] + self.nodes[block].bytes;
         let change = |position: usize| self.exit_price(order, position) - self.prices[order[position]];

@@ -3,7 +3,7 @@
 //! avr-gcc reads every byte of a volatile value from the lowest up. It writes them in that order too, except
 //! for a word on the classic cores, whose registers latch the high byte. So each such access becomes accesses
 //! of single bytes, which LLVM keeps in their order. A read of a fixed address becomes reads of words, as those are in
-//! order too, and LLVM selects them in half the time.
+//! order too, and quicker for LLVM to select.
 
 use target_avr::Device;
 

@@ -64,6 +64,7 @@ impl<'m> Reducer<'_, 'm> {
         }
         groups.sort_by(|a, b| b.0.total_cmp(&a.0));
         let walked = groups.iter().filter(|(_, group)| !group.accesses.is_empty()).count();
+        // Counting the other pointers is slow, and only matters to a group with accesses.
         let has_pointers = self.is_innermost
             && (1..=POINTERS).contains(&walked)
             && walked + self.other_pointers() <= POINTERS;
