@@ -45,6 +45,12 @@ impl Function {
         self.traits(inst).intersects(traits)
     }
 
+    /// Whether `inst` is in a bundle, as its head or after it.
+    #[inline]
+    pub fn is_bundled(&self, inst: Inst) -> bool {
+        self.info(inst).flags.intersects(InstFlags::BUNDLED)
+    }
+
     /// Whether `inst` is the first of a bundle.
     #[inline]
     pub fn is_bundle_head(&self, inst: Inst) -> bool {

@@ -3,9 +3,7 @@
 use std::borrow::Cow;
 
 use mi_core::desc::Reg;
-use mi_core::ir::{
-    Address, AddressBase, Block, BlockFlags, Function, Inst, InstFlags, Operand, Payload, Properties,
-};
+use mi_core::ir::{Address, AddressBase, Block, BlockFlags, Function, Inst, Operand, Payload, Properties};
 
 use super::handles::{Handles, Pointee};
 use super::names::unspell;
@@ -169,7 +167,7 @@ impl<'f> Records<'f> {
         let may_name_block = |operand: &Operand| matches!(operand, Operand::Block(_) | Operand::Address(_));
         self.function.is_edited(inst)
             || self.handles.insts.get(inst.as_u32() as usize) != Some(&true)
-            || self.function.info(inst).flags.intersects(InstFlags::BUNDLED)
+            || self.function.is_bundled(inst)
             || self.blocks.len() < self.present.len()
                 && self.function.operands(inst).iter().any(may_name_block)
     }

@@ -1,7 +1,7 @@
 //! Reordering a tied instruction and the last reader of its input, so that the input dies at the tie.
 
 use mi_core::desc::{Reg, Tables, Traits};
-use mi_core::ir::{Function, Inst, InstFlags, Operand, Position, RegOperand};
+use mi_core::ir::{Function, Inst, Operand, Position, RegOperand};
 use mi_core::op;
 use smallvec::SmallVec;
 
@@ -86,7 +86,7 @@ impl Footprint {
 
 fn is_barrier(function: &Function, inst: Inst) -> bool {
     function.has_trait(inst, Traits::SIDE_EFFECTS | Traits::CALL | Traits::BRANCH | Traits::TERMINATOR)
-        || function.info(inst).flags.intersects(InstFlags::BUNDLED)
+        || function.is_bundled(inst)
 }
 
 fn uses(function: &Function, inst: Inst, reg: Reg) -> bool {

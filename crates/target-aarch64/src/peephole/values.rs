@@ -1,7 +1,7 @@
 //! Where a value comes from.
 
 use mi_core::desc::{Opcode, Reg, RegClass, SubReg};
-use mi_core::ir::{Function, Inst, InstFlags, Operand, RegOperand, Use};
+use mi_core::ir::{Function, Inst, Operand, RegOperand, Use};
 
 use crate::immediate::Width;
 use crate::views::{MoveImmediate, Unary, Widen};
@@ -14,7 +14,7 @@ const LONGEST_COPY_CHAIN: usize = 32;
 pub(super) fn is_plain(function: &Function, inst: Inst) -> bool {
     let desc = function.desc(inst);
     let expected = desc.operands().len() + desc.implicit_defs().len() + desc.implicit_uses().len();
-    function.operands(inst).len() <= expected && !function.info(inst).flags.intersects(InstFlags::BUNDLED)
+    function.operands(inst).len() <= expected && !function.is_bundled(inst)
 }
 
 /// Whether `operand` names all of a virtual register.

@@ -127,7 +127,7 @@ impl Reader<'_> {
     fn read_inst(&mut self, origin: ir::Block, block: BlockId, inst: Inst) -> Result<BlockId, Refusal> {
         let function = self.function;
         let (opcode, traits) = (function.opcode(inst), function.desc(inst).traits());
-        if function.info(inst).flags.intersects(InstFlags::BUNDLED) {
+        if function.is_bundled(inst) {
             return Err((inst, "it has bundles"));
         }
         if matches!(opcode, op::PHI | op::COPY | op::BUNDLE)

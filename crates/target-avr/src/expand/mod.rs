@@ -32,7 +32,7 @@ mod system;
 mod tests;
 
 use mi_core::desc::{Opcode, Traits};
-use mi_core::ir::{Family, Function, Inst, InstFlags};
+use mi_core::ir::{Family, Function};
 use mi_core::pass::{Context, Error, Pass};
 
 use self::code::Code;
@@ -64,7 +64,7 @@ fn run(function: &mut Function, context: &mut Context<'_>) -> Result<(), Error> 
     // A loop of its own overlaps the cache misses, which the branches of the next would meet one by one.
     let families: Vec<Option<Family>> = pseudos
         .iter()
-        .map(|&pseudo| function.family(pseudo).filter(|_| !is_bundled(function, pseudo)))
+        .map(|&pseudo| function.family(pseudo).filter(|_| !function.is_bundled(pseudo)))
         .collect();
     for (pseudo, family) in pseudos.into_iter().zip(families) {
         if reuse.replace(function, pseudo, family) {
@@ -79,7 +79,7 @@ fn run(function: &mut Function, context: &mut Context<'_>) -> Result<(), Error> 
             count -= 1;
             continue;
         }
-        if is_bundled(function, pseudo) {
+        if function.is_bundled(pseudo) {
             out.refuse("cannot be expanded inside a bundle");
         }
         out.finish().map_err(refused)?;
@@ -91,10 +91,6 @@ fn run(function: &mut Function, context: &mut Context<'_>) -> Result<(), Error> 
     }
     context.add("pseudos expanded", count);
     Ok(())
-}
-
-fn is_bundled(function: &Function, inst: Inst) -> bool {
-    function.info(inst).flags.intersects(InstFlags::BUNDLED)
 }
 
 /// Writes the expansion of `opcode`, and tells whether it has one.

@@ -6,7 +6,7 @@
 use smallvec::SmallVec;
 
 use crate::desc::Reg;
-use crate::ir::{Block, Function, Inst, InstFlags, Operand, Properties, RegFlags, RegOperand};
+use crate::ir::{Block, Function, Inst, Operand, Properties, RegFlags, RegOperand};
 use crate::op;
 
 /// An operand that can have a kill or a dead flag.
@@ -125,9 +125,7 @@ impl Touches {
                 operands = &operands[..operands.len().min(1)];
             }
             // Results come first, so as a rule the order of the operands is that of the walk.
-            if function.info(inst).flags.intersects(InstFlags::BUNDLED)
-                || !is_ssa && operands.iter().skip(1).any(is_virtual_def)
-            {
+            if function.is_bundled(inst) || !is_ssa && operands.iter().skip(1).any(is_virtual_def) {
                 self.add_unusual(function, inst, operands);
                 continue;
             }

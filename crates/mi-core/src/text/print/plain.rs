@@ -7,7 +7,7 @@ use super::out::{Batch, DIGITS, Pen};
 use super::spellings::Spellings;
 use crate::desc::raw::Names;
 use crate::desc::{Opcode, Reg, Traits};
-use crate::ir::{Function, Inst, InstFlags, Operand, RegFlags, RegOperand};
+use crate::ir::{Function, Inst, Operand, RegFlags, RegOperand};
 use crate::op;
 use crate::text::spelling;
 
@@ -100,10 +100,7 @@ impl Plain<'_> {
             [access] => function.payload_text(access.payload),
             _ => return Err(Unwritten::Line),
         };
-        if pen.is_full()
-            || access.len() > LONGEST_TEXT
-            || function.info(inst).flags.intersects(InstFlags::BUNDLED)
-        {
+        if pen.is_full() || access.len() > LONGEST_TEXT || function.is_bundled(inst) {
             return Err(Unwritten::Line);
         }
         pen.text(b"    ");
