@@ -60,6 +60,8 @@ impl Plan {
         let at = |side: Side| -> Vec<Pass> {
             here.iter().filter(|placement| placement.side == side).map(|placement| placement.pass).collect()
         };
+        let is_postponed =
+            here.is_empty() && self.placements.iter().any(|placement| placement.postponed.contains(&name));
         let (before, instead, after) = (at(Side::Before), at(Side::Instead).pop(), at(Side::After));
         let mut steps = Vec::new();
         steps.extend(self.add(before.into_iter().chain(instead).collect()));
@@ -67,7 +69,7 @@ impl Plan {
         if instead.is_none() && !is_displaced {
             steps.push(Addition::Host);
             // The verifier must not change the code by splitting a stage. It sees the stage's end instead.
-            self.open &= name == "machineverifier";
+            self.open &= is_postponed || name == "machineverifier";
         }
         steps.extend(self.add(after));
         steps
@@ -141,6 +143,12 @@ mod tests {
         &[Placement::after("a", pass("X")), Placement::before("b", Pass::over_unit("U", "", |_, _| ()))],
         "a b",
         "a [] [X, U] b"
+    )]
+    #[case::a_postponed_pass_splits_nothing(
+        &[Placement::after("a", pass("X")), Placement::before("c", pass("Y")).postponing(&["b"])], "a b c", "a [X, Y] b c"
+    )]
+    #[case::a_pass_with_a_neighbour_keeps_its_turn(
+        &[Placement::before("b", pass("X")), Placement::before("c", pass("Y")).postponing(&["b"])], "a b c", "a [X] b [Y] c"
     )]
     #[case::every_instance(&[Placement::after("a", pass("X"))], "a b a", "a [X] b a [X]")]
     #[case::absent_anchor(&[Placement::after("z", pass("X"))], "a b", "a b")]

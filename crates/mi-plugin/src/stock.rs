@@ -31,8 +31,8 @@ pub const PHI_ELIMINATION: &str = "phi-node-elimination";
 /// The analyses that LLVM adds for PHI elimination. Its own pass cannot use ours.
 pub const PHI_ANALYSES: &[&str] = &["livevars", "machine-loops"];
 
-/// The two halves of our register allocation for AVR. Neither works with LLVM's other half.
-pub const ALLOCATION: &[&str] = &["avr-allocate", "avr-frame"];
+/// The parts of our register allocation for AVR. None works with LLVM's other parts.
+pub const ALLOCATION: &[&str] = &["avr-allocate", "avr-frame", "avr-lower-copies"];
 
 /// The first of our passes to see what instruction selection has made for AVR.
 pub const AFTER_SELECTION: &str = "avr-wide-branches";

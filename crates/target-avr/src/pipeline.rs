@@ -4,8 +4,8 @@ use mi_core::pass::{Pass, Placement};
 
 use crate::{
     ALLOCATE, COMBINE, EXPAND_PSEUDO, FALL_THROUGH, FRAME, INDIRECT_CALLS, LABEL_ADDRESSES, LAYOUT,
-    MERGE_TAILS, ORDER_FUNCTIONS, OUTLINE, REASSIGN, SHARE_ADDRESSES, SHARE_PROLOGUES, SHORT_CALLS, SIMPLIFY,
-    TAIL_CALLS, THREAD_JUMPS, TRIM_SAVES, WIDE_BRANCHES,
+    LOWER_COPIES, MERGE_TAILS, ORDER_FUNCTIONS, OUTLINE, REASSIGN, RELAX_BRANCHES, SHARE_ADDRESSES,
+    SHARE_PROLOGUES, SHORT_CALLS, SIMPLIFY, TAIL_CALLS, THREAD_JUMPS, TRIM_SAVES, WIDE_BRANCHES,
 };
 
 /// One pass, with its place among LLVM's.
@@ -53,6 +53,7 @@ const DISPLACED: &[&str] = &[
     "postra-machine-sink",
     "shrink-wrap",
     "machine-latecleanup",
+    "branch-folder",
     "tailduplication",
     // These change nothing on AVR, but their analyses take time.
     "consthoist",
@@ -60,6 +61,9 @@ const DISPLACED: &[&str] = &[
     "mergeicmps",
     "post-RA-sched",
 ];
+
+/// LLVM's passes that only add markers. They wait, so that one conversion of a function serves all of ours.
+const POSTPONED: &[&str] = &["gc-analysis", "fentry-insert", "xray-instrumentation", "patchable-function"];
 
 /// Every pass, in the order in which they run.
 ///
@@ -72,6 +76,7 @@ pub const PIPELINE: &[Row] = &[
     row(Placement::instead_of("regallocfast", ALLOCATE)),
     row(Placement::instead_of("greedy", ALLOCATE).displacing(DISPLACED)),
     row(Placement::instead_of("prologepilog", FRAME)),
+    row(Placement::instead_of("postrapseudos", LOWER_COPIES)),
     row(Placement::instead_of(EXPANSION, EXPAND_PSEUDO)).standing_in(),
     row(Placement::after(EXPANSION, LABEL_ADDRESSES)).standing_in(),
     row(Placement::after(EXPANSION, THREAD_JUMPS)),
@@ -81,9 +86,10 @@ pub const PIPELINE: &[Row] = &[
     row(Placement::after(EXPANSION, SHARE_ADDRESSES)),
     row(Placement::after(EXPANSION, TRIM_SAVES)),
     row(Placement::before(RELAXATION, FALL_THROUGH)),
+    row(Placement::instead_of(RELAXATION, RELAX_BRANCHES).postponing(POSTPONED)),
     row(Placement::after(RELAXATION, MERGE_TAILS)),
     row(Placement::after(RELAXATION, TAIL_CALLS)),
-    row(Placement::after(RELAXATION, LAYOUT)),
+    row(Placement::after(RELAXATION, LAYOUT).displacing(&["block-placement"])),
     // A skip needs neither the register nor the flags of the test that it replaces.
     row(Placement::after(RELAXATION, TRIM_SAVES)),
     row(Placement::after(RELAXATION, ORDER_FUNCTIONS)),

@@ -31,27 +31,35 @@ pub struct Placement {
     pub target: Option<&'static str>,
     /// Further passes of LLVM that do not run if this one is on.
     pub displaced: &'static [&'static str],
+    /// Earlier passes of LLVM that may as well run after this one.
+    pub postponed: &'static [&'static str],
 }
 
 impl Placement {
     /// Runs `pass` before LLVM's pass `anchor`.
     pub const fn before(anchor: &'static str, pass: Pass) -> Self {
-        Self { pass, side: Side::Before, anchor, target: None, displaced: &[] }
+        Self { pass, side: Side::Before, anchor, target: None, displaced: &[], postponed: &[] }
     }
 
     /// Runs `pass` after LLVM's pass `anchor`.
     pub const fn after(anchor: &'static str, pass: Pass) -> Self {
-        Self { pass, side: Side::After, anchor, target: None, displaced: &[] }
+        Self { pass, side: Side::After, anchor, target: None, displaced: &[], postponed: &[] }
     }
 
     /// Runs `pass` in place of LLVM's pass `anchor`, and of any replacement that was registered earlier.
     pub const fn instead_of(anchor: &'static str, pass: Pass) -> Self {
-        Self { pass, side: Side::Instead, anchor, target: None, displaced: &[] }
+        Self { pass, side: Side::Instead, anchor, target: None, displaced: &[], postponed: &[] }
     }
 
     /// Also takes LLVM's passes `names` out, as it does their work. Other passes can still be placed at them.
     pub const fn displacing(self, names: &'static [&'static str]) -> Self {
         Self { displaced: names, ..self }
+    }
+
+    /// Lets LLVM's passes `names` wait until the passes around them have run, which saves a conversion.
+    /// One at which a pass is placed keeps its turn.
+    pub const fn postponing(self, names: &'static [&'static str]) -> Self {
+        Self { postponed: names, ..self }
     }
 
     /// Limits it to one target: `aarch64`, `arm`, `avr` or `x86`.

@@ -35,6 +35,10 @@ impl<'f> Sequence<'f> {
         context.begin_pass(pass.name, pass.keeps_analyses);
         let start = Instant::now();
         let outcome = match pass.body {
+            // Writing the draft for a pass that has nothing to do would only cost time.
+            Body::Function(_) if pass.attribute.is_some_and(|name| !self.function.attributes.has(name)) => {
+                Ok(())
+            }
             Body::Function(run) => {
                 self.current();
                 self.draft = None;

@@ -53,7 +53,7 @@ impl<'a, 's> Editor<'a, 's> {
         self.body
     }
 
-    /// Says that LLVM has placed the blocks, so that from now on every branch must reach its target.
+    /// Says that from now on every branch must reach its target.
     pub fn keep_branches_in_range(&mut self) {
         if !self.body.is_final {
             self.change().is_final = true;

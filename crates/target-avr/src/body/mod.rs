@@ -253,7 +253,7 @@ pub struct Body {
     pub blocks: Vec<Block>,
     /// The blocks in reverse postorder, as of the start of the walk.
     pub order: Vec<BlockId>,
-    /// Whether it is written with every branch in range. Before LLVM places blocks, that would only hinder it.
+    /// Whether it is written with every branch in range. A pass that is yet to move blocks would be hindered by that.
     is_final: bool,
     is_changed: bool,
     /// Whether it was edited since the analyses ran.

@@ -8,7 +8,7 @@ use mi_core::pass::Context;
 
 use super::{Block, BlockId, Body, Exit, Goal, Item, Note};
 use crate::isa::device::port;
-use crate::isa::{Abi, Asm, Regs, byte, most_bytes};
+use crate::isa::{Abi, Asm, Regs, byte, most_bytes, most_padding};
 use crate::op;
 use crate::semantics::Effects;
 
@@ -69,7 +69,7 @@ impl Reader<'_> {
                     || !info.flags.is_empty()
                     || info.address_taken_as.is_some()
                     || info.alignment > 2,
-                padding: info.alignment.saturating_sub(2).min(1 << 24) as u32,
+                padding: most_padding(function, origin),
                 origin: Some(origin),
                 ..Block::default()
             });

@@ -1,10 +1,11 @@
 //! Passes over the control flow of a function.
 //!
-//! All but [`THREAD_JUMPS`] leave every branch in range, so they may follow branch relaxation.
+//! From [`RELAX_BRANCHES`] on, they leave every branch in range.
 
 mod compares;
 mod hoist;
 mod order;
+mod relax;
 mod skips;
 mod tail_calls;
 mod tails;
@@ -12,13 +13,23 @@ mod thread;
 
 use mi_core::pass::Pass;
 
-use crate::body::{Goal, body_pass};
+use crate::body::{self, Goal, body_pass};
 
 /// Sends an edge past a test whose outcome it decides, as where a comparison became a 0 or a 1.
 pub const THREAD_JUMPS: Pass =
     body_pass!("avr-thread-jumps", "Bypass tests whose outcome is known", |editor| {
         thread::run(editor);
         compares::run(editor);
+    });
+
+/// Makes every branch and jump reach its target, in functions that are not optimised too.
+pub const RELAX_BRANCHES: Pass =
+    Pass::on_draft("avr-relax-branches", "Make every branch reach its target", |function, draft, context| {
+        body::edit(function, draft, context, |editor| editor.keep_branches_in_range())?;
+        if draft.is_none() {
+            relax::run(function, context);
+        }
+        Ok(())
     });
 
 /// Keeps one copy of what several blocks end with, or both arms of a branch start with. For speed, it only runs a

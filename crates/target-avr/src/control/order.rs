@@ -1,13 +1,14 @@
 //! Orders blocks: as few jumps and branches out of range as possible, and fewest where it counts.
 //!
-//! This is hill climbing from the order that LLVM chose. For each exit that needs a jump it tries to move
-//! the target, or the source, with the blocks that they fall into.
+//! This is hill climbing from the source's order or, for speed, from chains of the likeliest edges. For each exit that
+//! needs a jump it tries to move the target, or the source, with the blocks that they fall into.
 
+use std::cmp::Reverse;
 use std::ops::Range;
 
 use smallvec::SmallVec;
 
-use crate::body::{BlockId, Editor, Exit, Goal};
+use crate::body::{BlockId, Body, Editor, Exit, Goal};
 use crate::frequency;
 use crate::isa::BRANCH_RANGE;
 
@@ -39,32 +40,38 @@ struct Search {
     prices: Vec<i64>,
 }
 
+/// By block: what a cycle costs on the way to each target of its exit.
+fn cycle_prices(body: &Body) -> Vec<[i64; 2]> {
+    let edges = |to: BlockId| {
+        body.blocks[to].predecessors.iter().map(|&from| (from, body.blocks[from].chance_of(to))).collect()
+    };
+    let incoming: Vec<Vec<(BlockId, f32)>> = (0..body.blocks.len()).map(edges).collect();
+    let frequencies = frequency::estimate(&incoming, &body.order);
+    // What a cycle is worth in words, and the most that it can be worth in a loop.
+    let (worth, most) = match body.goal {
+        Goal::Speed => (2.0, 1e4),
+        Goal::Size => (0.01, 0.2),
+        Goal::MinSize => (0.001, 0.02),
+    };
+    let price = |block: BlockId, side: usize| {
+        let current = &body.blocks[block];
+        let chance = current.exit.targets().get(side).map_or(0.0, |&to| current.chance_of(to));
+        ((frequencies[block] * worth).min(most) * chance * JUMP as f32) as i64
+    };
+    (0..body.blocks.len()).map(|block| [price(block, 0), price(block, 1)]).collect()
+}
+
 pub fn run(editor: &mut Editor) {
     if editor.walk().len() < 3 {
         return;
     }
     let mut order: Vec<BlockId> = editor.layout().collect();
-    let edges = |to: BlockId| {
-        editor.blocks[to].predecessors.iter().map(|&from| (from, editor.blocks[from].chance_of(to))).collect()
-    };
-    let incoming: Vec<Vec<(BlockId, f32)>> = (0..editor.blocks.len()).map(edges).collect();
-    let frequencies = frequency::estimate(&incoming, &editor.order);
-    // What a cycle is worth in words, and the most that it can be worth in a loop.
-    let (worth, most) = match editor.goal {
-        Goal::Speed => (2.0, 1e4),
-        Goal::Size => (0.01, 0.2),
-        Goal::MinSize => (0.001, 0.02),
-    };
-    let cycle = |block: BlockId, side: usize| {
-        let current = &editor.blocks[block];
-        let chance = current.exit.targets().get(side).map_or(0.0, |&to| current.chance_of(to));
-        ((frequencies[block] * worth).min(most) * chance * JUMP as f32) as i64
-    };
+    let cycles = cycle_prices(editor);
     let nodes = editor.blocks.iter().enumerate().map(|(block, current)| BlockShape {
         bytes: i64::from(current.padding) + current.bytes(),
         exit: current.exit,
         skips: current.test().is_some_and(|test| test.asm.is_skip()),
-        cycles: [0, 1].map(|side| cycle(block, side)),
+        cycles: cycles[block],
         timed: None,
     });
     let zeros = vec![0; editor.blocks.len()];
@@ -76,6 +83,14 @@ pub fn run(editor: &mut Editor) {
         search.nodes[block].timed = Some((editor.blocks[block].next, search.exit_costs(&order, position).0));
     }
 
+    // For size, branches in range count most, and the source's order has more of those.
+    if editor.goal == Goal::Speed
+        && let chained = search.chains(&order)
+        && search.price(&chained) < search.price(&order)
+    {
+        order = chained;
+    }
+    search.place(&order);
     search.adopt(&order);
     let (mut trials, mut improved) = (TRIALS, true);
     let (mut trial, mut starts) = (order.clone(), search.starts.clone());
@@ -120,6 +135,36 @@ impl Search {
             offset +=
                 node.bytes + 2 * i64::from(node.exit != Exit::Leave && !self.falls_through(order, position));
         }
+    }
+
+    fn price(&mut self, order: &[BlockId]) -> i64 {
+        self.place(order);
+        (0..order.len()).map(|position| self.exit_price(order, position)).sum()
+    }
+
+    /// The order of Pettis and Hansen: the edges that run most often, in turn, join blocks into chains.
+    /// The chains, and edges that are alike, keep their turns in `order`.
+    fn chains(&self, order: &[BlockId]) -> Vec<BlockId> {
+        let mut edges: Vec<(Reverse<(i64, bool)>, BlockId, BlockId)> = Vec::new();
+        for (position, &from) in order.iter().enumerate() {
+            let node = &self.nodes[from];
+            for (to, cycles) in node.exit.targets().into_iter().zip(node.cycles) {
+                edges.push((Reverse((cycles, order.get(position + 1) == Some(&to))), from, to));
+            }
+        }
+        edges.sort_by_key(|&(rank, ..)| rank);
+        // For a block at one end of its chain: the block at the other end.
+        let mut other_end = Vec::from_iter(0..self.nodes.len());
+        let (mut next, mut is_first) = (vec![None; self.nodes.len()], vec![true; self.nodes.len()]);
+        for (_, from, to) in edges {
+            if next[from].is_none() && is_first[to] && to != 0 && other_end[from] != to {
+                (next[from], is_first[to]) = (Some(to), false);
+                let (first, last) = (other_end[from], other_end[to]);
+                (other_end[first], other_end[last]) = (last, first);
+            }
+        }
+        let firsts = order.iter().filter(|&&block| is_first[block]);
+        firsts.flat_map(|&first| std::iter::successors(Some(first), |&block| next[block])).collect()
     }
 
     /// Makes the placed `order` the one that others are compared with.

@@ -3,7 +3,7 @@
 //! From the top, the stack has the arguments, the return address, the saved registers and the objects. Y
 //! points just below the objects, if there are any. A call's stack arguments are pushed below that.
 //!
-//! [`layout`] decides all that, as a `Frame`, and [`emit`] writes it as code. LLVM's passes run after that, and LLVM
+//! [`layout`] decides all that, as a `Frame`, and [`emit`] writes it as code. A user's passes may run after that, and LLVM
 //! may have made the frame instead, so the passes on a body read the [`Prologue`] from the code.
 
 mod displacements;

@@ -2,7 +2,7 @@
 
 use std::ops::RangeInclusive;
 
-use mi_core::ir::{Function, Inst};
+use mi_core::ir::{Block, Function, Inst};
 
 use super::asm::Asm;
 use super::assembly::{Template, UNBOUNDED};
@@ -25,6 +25,11 @@ impl Asm {
             _ => 1,
         }
     }
+}
+
+/// The most bytes that aligning `block` can take.
+pub fn most_padding(function: &Function, block: Block) -> u32 {
+    function.block(block).alignment.saturating_sub(2).min(1 << 24) as u32
 }
 
 /// An upper bound on the bytes of `inst`.

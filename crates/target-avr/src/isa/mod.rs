@@ -18,7 +18,7 @@ pub use abi::{Abi, PRIVATE, StackPointerCopies, is_handler, is_task, waived};
 pub use asm::{Asm, Callee, Location};
 pub use assembly::{JUMP_TABLE, Template};
 pub use calls::{adopt, is_call, kept_by, kept_by_mask, mask_keeping, set_clobbers, symbol_name};
-pub use cost::{BRANCH_RANGE, JUMP_RANGE, most_bytes};
+pub use cost::{BRANCH_RANGE, JUMP_RANGE, most_bytes, most_padding};
 pub use encoding::{as_jump, unmarked};
 pub use operands::{Constant, Encoding};
 pub use regs::{Byte, Regs, UPPER, WORDS, X, Y, Z, byte, flag, flags, pair, pair_register, register};

@@ -3,10 +3,10 @@
 use std::ops::Range;
 
 use hashbrown::HashMap;
-use mi_core::ir::{Address, AddressBase, Block, Function, Inst, Operand};
+use mi_core::ir::{Address, AddressBase, Function, Inst, Operand};
 use mi_core::pass::{Context, PassOption, Section, Unit};
 
-use crate::isa::{JUMP_RANGE, most_bytes};
+use crate::isa::{JUMP_RANGE, most_bytes, most_padding};
 use crate::op::{CALLk, JMPk};
 
 pub const RELAXED_LINK: PassOption = PassOption::switch(
@@ -37,10 +37,6 @@ pub struct Target {
     pub offset: i64,
 }
 
-fn padding(function: &Function, block: Block) -> i64 {
-    function.block(block).alignment.saturating_sub(2).min(1 << 24) as i64
-}
-
 /// An upper bound on the bytes of `function`.
 pub fn function_bytes(function: &Function) -> i64 {
     Extent::of(function).bytes
@@ -67,7 +63,7 @@ impl Extent {
     pub fn of(function: &Function) -> Self {
         let mut extent = Self::default();
         for block in function.blocks() {
-            extent.bytes += padding(function, block);
+            extent.bytes += i64::from(most_padding(function, block));
             for inst in function.insts(block) {
                 if [CALLk, JMPk].contains(&function.opcode(inst))
                     && let Some(&Operand::Address(callee)) = function.operands(inst).first()
