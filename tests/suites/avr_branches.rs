@@ -10,7 +10,7 @@ use mi_core::text::Reader;
 use mi_core::verify;
 use proptest::prelude::*;
 use proptest::test_runner::{RngSeed, TestRunner};
-use target_avr::{Avr, LAYOUT, MERGE_TAILS, TAIL_CALLS, THREAD_JUMPS, op};
+use target_avr::{Avr, LAYOUT, MERGE_TAILS, RELAX_BRANCHES, TAIL_CALLS, THREAD_JUMPS, op};
 
 /// Few and alike, so that blocks have much in common.
 const INSTS: &[&str] = &[
@@ -96,17 +96,41 @@ fn assert_branches_reach(function: &Function) {
     }
 }
 
-#[test]
-fn passes_keep_the_meaning() {
-    let config = ProptestConfig {
+fn runner() -> TestRunner {
+    TestRunner::new(ProptestConfig {
         cases: 128,
         rng_seed: RngSeed::Fixed(1),
         failure_persistence: None,
         ..ProptestConfig::default()
-    };
+    })
+}
+
+#[test]
+fn branches_of_unoptimised_functions_reach() {
+    let lengthened = Cell::new(0);
+    let outcome = runner().run(&shapes(), |mut shapes| {
+        for (_, fillers, ..) in &mut shapes {
+            *fillers += 15;
+        }
+        let before = function(&shapes, "noinline optnone");
+        let mut after = before.clone();
+        lengthened
+            .set(lengthened.get() + RELAX_BRANCHES.run(&mut after).unwrap().count("branches lengthened"));
+        verify::function(&after).unwrap_or_else(|error| panic!("{error}\n{after:?}"));
+        assert_branches_reach(&after);
+        let verdict = Checker::without_solver().check(&before, &after);
+        prop_assert!(!matches!(verdict, Verdict::Differs(_)), "{verdict}\n{before:?}\n{after:?}");
+        Ok(())
+    });
+    outcome.unwrap();
+    assert!(lengthened.get() >= 50, "{lengthened:?}");
+}
+
+#[test]
+fn passes_keep_the_meaning() {
     let (changed, decided) = (Cell::new(0), Cell::new(0));
     let inputs = (shapes(), prop::sample::select(&["", "optsize", "minsize"][..]));
-    let outcome = TestRunner::new(config).run(&inputs, |(shapes, attributes)| {
+    let outcome = runner().run(&inputs, |(shapes, attributes)| {
         let (mut function, mut checker, settings) =
             (function(&shapes, attributes), Checker::without_solver(), Settings::default());
         // The second round reads the skips and the long branches that the first one wrote.

@@ -8,6 +8,7 @@
 #include "llvm/IR/InstIterator.h"
 #include "llvm/IR/Instructions.h"
 #include "llvm/IR/Module.h"
+#include "llvm/Target/TargetMachine.h"
 
 using namespace llvm;
 
@@ -35,7 +36,7 @@ static void loadIntoCache(const BumpPtrAllocator &allocator) {
       (void)static_cast<const volatile char *>(slab)[offset];
 }
 
-void Mirror::capture(Body &body, Facts &facts) {
+void Mirror::capture(Body &body, Facts &facts, bool ordersUses) {
   captured = std::make_unique<Captured>();
   loadIntoCache(function.Allocator);
   blockIds.resize(function.getNumBlockIDs());
@@ -47,6 +48,8 @@ void Mirror::capture(Body &body, Facts &facts) {
   for (MachineBasicBlock &block : function)
     captureBlock(block);
   captureRegisters();
+  if (ordersUses && registers.getNumVirtRegs())
+    captureUseOrder();
   if (const MachineJumpTableInfo *tables = function.getJumpTableInfo())
     for (const MachineJumpTableEntry &table : tables->getJumpTables()) {
       captured->tableSizes.push_back(table.MBBs.size());
@@ -125,16 +128,21 @@ Code Mirror::captureCode(uint32_t block) {
 }
 
 void Mirror::captureRegisters() {
-  unsigned count = registers.getNumVirtRegs();
-  DenseMap<const MachineInstr *, uint32_t> ids(count ? insts.size() : 0);
-  for (uint32_t id = 0; count && id < insts.size(); id++)
-    ids[insts[id]] = id;
-  captured->vregs.reserve(count);
-  for (unsigned index = 0; index < count; index++) {
+  captured->vregs.reserve(registers.getNumVirtRegs());
+  for (unsigned index = 0; index < registers.getNumVirtRegs(); index++) {
     Register reg = Register::index2VirtReg(index);
     const TargetRegisterClass *regClass = registers.getRegClassOrNull(reg);
     auto [hintKind, hintReg] = registers.getRegAllocationHint(reg);
     captured->vregs.push_back({regClass ? regClass->getID() : NoClass, hintKind, hintReg.id()});
+  }
+}
+
+void Mirror::captureUseOrder() {
+  DenseMap<const MachineInstr *, uint32_t> ids(insts.size());
+  for (uint32_t id = 0; id < insts.size(); id++)
+    ids[insts[id]] = id;
+  for (unsigned index = 0; index < registers.getNumVirtRegs(); index++) {
+    Register reg = Register::index2VirtReg(index);
     auto join = [&](auto operands) {
       if (hasNItemsOrMore(operands, 2))
         for (const MachineOperand &operand : operands)
@@ -147,7 +155,7 @@ void Mirror::captureRegisters() {
   }
 }
 
-/// Machine code does not say which of its calls were `notail`.
+/// Machine code does not say which of its calls were `notail`. Only AVR has a pass that makes tail calls of them.
 static bool forbidsTailCall(const Function &function) {
   return any_of(instructions(function), [](const Instruction &inst) {
     const auto *call = dyn_cast<CallInst>(&inst);
@@ -156,7 +164,7 @@ static bool forbidsTailCall(const Function &function) {
 }
 
 void Mirror::captureFacts(Facts &facts) {
-  if (function.getProperties().hasNoVRegs() && forbidsTailCall(function.getFunction()))
+  if (function.getTarget().getTargetTriple().getArch() == Triple::avr && forbidsTailCall(function.getFunction()))
     captured->attributes.push_back({StringRef("disable-tail-calls"), StringRef("true")});
   for (Attribute attribute : function.getFunction().getAttributes().getFnAttrs())
     if (attribute.isStringAttribute())
@@ -205,7 +213,9 @@ void Mirror::captureFacts(Facts &facts) {
 }
 
 extern "C" {
-void mi_capture(Mirror &mirror, Body &body, Facts &facts) { mirror.capture(body, facts); }
+void mi_capture(Mirror &mirror, Body &body, Facts &facts, bool ordersUses) {
+  mirror.capture(body, facts, ordersUses);
+}
 
 void mi_capture_code(Mirror &mirror, uint32_t block, Code &code) { code = mirror.captureCode(block); }
 

@@ -29,7 +29,7 @@ public:
   ~Mirror();
 
   // capture.cpp
-  void capture(Body &body, Facts &facts);
+  void capture(Body &body, Facts &facts, bool ordersUses);
   /// The next few instructions of `block`, or none at its end. The blocks have their turns in order.
   Code captureCode(uint32_t block);
   /// Frees what the captured slices point into.
@@ -46,6 +46,7 @@ private:
   // capture.cpp
   void captureBlock(llvm::MachineBasicBlock &block);
   void captureRegisters();
+  void captureUseOrder();
   void captureFacts(Facts &facts);
 
   // apply.cpp

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use mi_core::nearest_name;
 use mi_core::pass::{PassOption, Settings};
 
-use crate::stock::{self, ALLOCATION, PHI_ANALYSES, PHI_ELIMINATION, Stock};
+use crate::stock::{self, AFTER_SSA, ALLOCATION, LEAVING_SSA, PHI_ANALYSES, PHI_ELIMINATION, Stock};
 use crate::switches::items;
 use crate::{Placement, Result};
 
@@ -21,6 +21,8 @@ pub struct Available<'a> {
 pub struct Config {
     /// The passes that run.
     pub placements: Vec<Placement>,
+    /// Passes of LLVM that do not run, though nothing takes their place.
+    pub skipped: &'static [&'static str],
     pub settings: Settings,
     pub stats: bool,
     pub verify: bool,
@@ -60,12 +62,20 @@ impl Config {
         if ALLOCATION.iter().any(|name| disabled.contains(name)) {
             disabled.extend(ALLOCATION);
         }
-        placements.retain(|placement| {
-            placement.target.is_none_or(|name| name == target) && !disabled.contains(&placement.pass.name())
-        });
+        let is_for_target = |placement: &Placement| placement.target.is_none_or(|name| name == target);
+        placements.retain(|placement| is_for_target(placement) && !disabled.contains(&placement.pass.name()));
+        // A user who names one of these passes, or places a pass after it, expects it to run.
+        let is_expected = |name: &&str| {
+            disabled.contains(name) || registered.iter().any(|own| is_for_target(own) && own.anchor == *name)
+        };
+        let stays_in_ssa = placements.iter().any(|placement| ALLOCATION.contains(&placement.pass.name()))
+            && !LEAVING_SSA.iter().chain(AFTER_SSA).any(is_expected);
+        let skipped = if stays_in_ssa { LEAVING_SSA } else { &[] };
+        placements.retain(|placement| !skipped.contains(&placement.anchor));
         let dump = Some(variable("MI_DUMP")).filter(|folder| !folder.is_empty()).map(PathBuf::from);
         Ok(Self {
             placements,
+            skipped,
             settings,
             stats: switch("MI_STATS")?,
             verify: switch("MI_VERIFY")?,
@@ -141,6 +151,30 @@ mod tests {
     fn chooses_passes(#[case] name: &str, #[case] value: &str, #[case] expected: &[&str]) {
         let placements = config(&[(name, value)]).unwrap().placements;
         assert_eq!(placements.iter().map(|placement| placement.pass.name()).collect::<Vec<_>>(), expected);
+    }
+
+    #[rstest]
+    #[case("", "branch-relaxation", true)]
+    #[case("", "twoaddressinstruction", false)]
+    #[case("", "greedy", false)]
+    #[case("livevars", "branch-relaxation", false)]
+    #[case("avr-frame", "branch-relaxation", false)]
+    fn our_allocator_takes_ssa_form_unless_a_user_expects_otherwise(
+        #[case] disabled: &str,
+        #[case] anchor: &'static str,
+        #[case] is_in_ssa: bool,
+    ) {
+        let pass = |name| Pass::new(name, "", |_, _| Ok(()));
+        let stock = &[("livevars", "livevars"), ("prologepilog", "avr-frame")].map(|(anchor, name)| Stock {
+            placement: Placement::instead_of(anchor, pass(name)),
+            stands_in: false,
+        });
+        let available = Available { stock, registered: &[Placement::before(anchor, pass("mine"))] };
+        let value = |name: &str| if name == "MI_DISABLE" { disabled.to_owned() } else { String::new() };
+        let config = Config::new(&available, "avr", value).unwrap();
+        let has_ours = config.placements.iter().any(|placement| placement.anchor == "livevars");
+        assert_eq!(config.skipped.contains(&"livevars"), is_in_ssa);
+        assert_eq!(has_ours, !is_in_ssa && disabled != "livevars");
     }
 
     #[test]

@@ -39,11 +39,11 @@ impl Pipeline {
         machine.check_tables(target)?;
         let variable = |name: &str| std::env::var_os(name).unwrap_or_default().to_string_lossy().into_owned();
         let available = Available { stock: &stock::passes(), registered: &placement::registered() };
-        let Config { placements, mut settings, stats, verify, check, dump } =
+        let Config { placements, skipped, mut settings, stats, verify, check, dump } =
             Config::new(&available, target.name(), variable)?;
-        settings.opt_level = opt_level;
+        (settings.opt_level, settings.counts) = (opt_level, stats);
         Ok(Some(Self {
-            plan: Plan::new(placements, is_host_pass)?,
+            plan: Plan::new(placements, is_host_pass)?.skipping(skipped),
             subtargets: Subtargets::new(target, triple),
             attributes: Arc::default(),
             settings,
@@ -68,7 +68,7 @@ impl Pipeline {
         if self.observers.dump.is_none() && self.observers.checker.is_none() && passes.iter().all(is_idle) {
             return Ok(());
         }
-        let mut function = mirror.import(&mut self.subtargets, &mut self.attributes)?;
+        let mut function = self.import(&passes, mirror)?;
         self.run_function_passes(&passes, &mut function, mirror)?;
         catch_panic(|| mirror.export(&function))
             .map_err(|message| failure(last_name(&passes), &function.name, &message))
@@ -82,7 +82,7 @@ impl Pipeline {
         let (first, rest) = passes.split_at(passes.iter().take_while(is_alone).count());
         let (middle, last) = rest.split_at(rest.len() - rest.iter().rev().take_while(is_alone).count());
         let mut unit = host.import(|mirror| {
-            let mut function = mirror.import(&mut self.subtargets, &mut self.attributes)?;
+            let mut function = self.import(&passes, mirror)?;
             self.run_function_passes(first, &mut function, mirror)?;
             // It is kept until all have had their turn, and a copy has no room to spare.
             Ok(function.clone())
@@ -108,6 +108,11 @@ impl Pipeline {
                 .map_err(|message| failure(last_name(&passes), &function.name, &message))?;
         }
         Ok(())
+    }
+
+    fn import(&mut self, passes: &[Numbered], mirror: &mut Mirror) -> Result<Function> {
+        let orders_uses = passes.first().is_none_or(|(_, pass)| pass.needs_use_order());
+        mirror.import(&mut self.subtargets, &mut self.attributes, orders_uses)
     }
 
     fn run_function_passes(

@@ -29,6 +29,7 @@ const INSIDE_ALLOCATION: &[(Side, &str)] = &[
 #[derive(Debug)]
 pub struct Plan {
     placements: Vec<Placement>,
+    skipped: &'static [&'static str],
     stages: Vec<Vec<Pass>>,
     /// Whether the last stage can take more passes, because none of LLVM's follows it yet.
     open: bool,
@@ -50,7 +51,12 @@ impl Plan {
                 ));
             }
         }
-        Ok(Self { placements, stages: Vec::new(), open: false })
+        Ok(Self { placements, skipped: &[], stages: Vec::new(), open: false })
+    }
+
+    /// The same plan without LLVM's passes `names`.
+    pub fn skipping(self, names: &'static [&'static str]) -> Self {
+        Self { skipped: names, ..self }
     }
 
     /// What to add where LLVM wants to add the pass `name`.
@@ -65,7 +71,8 @@ impl Plan {
         let (before, instead, after) = (at(Side::Before), at(Side::Instead).pop(), at(Side::After));
         let mut steps = Vec::new();
         steps.extend(self.add(before.into_iter().chain(instead).collect()));
-        let is_displaced = self.placements.iter().any(|placement| placement.displaced.contains(&name));
+        let is_displaced = self.skipped.contains(&name)
+            || self.placements.iter().any(|placement| placement.displaced.contains(&name));
         if instead.is_none() && !is_displaced {
             steps.push(Addition::Host);
             // The verifier must not change the code by splitting a stage. It sees the stage's end instead.

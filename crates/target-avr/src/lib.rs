@@ -42,7 +42,7 @@ mod target;
 pub use allocate::{ALLOCATE, LOWER_COPIES};
 pub use bytes::RETURN_ADDRESS;
 pub use constants::{class, feature, op, reg, sub};
-pub use control::{LAYOUT, MERGE_TAILS, RELAX_BRANCHES, TAIL_CALLS, THREAD_JUMPS};
+pub use control::{LAYOUT, MERGE_TAILS, NAKED_LAYOUT, RELAX_BRANCHES, TAIL_CALLS, THREAD_JUMPS};
 pub use expand::EXPAND_PSEUDO;
 pub use frame::{FRAME, TRIM_SAVES};
 pub use isa::chip::DIRECT_VARIABLES;

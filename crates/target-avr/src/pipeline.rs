@@ -4,8 +4,9 @@ use mi_core::pass::{Pass, Placement};
 
 use crate::{
     ALLOCATE, COMBINE, EXPAND_PSEUDO, FALL_THROUGH, FRAME, INDIRECT_CALLS, LABEL_ADDRESSES, LAYOUT,
-    LOWER_COPIES, MERGE_TAILS, ORDER_FUNCTIONS, OUTLINE, REASSIGN, RELAX_BRANCHES, SHARE_ADDRESSES,
-    SHARE_PROLOGUES, SHORT_CALLS, SIMPLIFY, TAIL_CALLS, THREAD_JUMPS, TRIM_SAVES, WIDE_BRANCHES,
+    LOWER_COPIES, MERGE_TAILS, NAKED_LAYOUT, ORDER_FUNCTIONS, OUTLINE, REASSIGN, RELAX_BRANCHES,
+    SHARE_ADDRESSES, SHARE_PROLOGUES, SHORT_CALLS, SIMPLIFY, TAIL_CALLS, THREAD_JUMPS, TRIM_SAVES,
+    WIDE_BRANCHES,
 };
 
 /// One pass, with its place among LLVM's.
@@ -85,6 +86,7 @@ pub const PIPELINE: &[Row] = &[
     row(Placement::after(EXPANSION, COMBINE)),
     row(Placement::after(EXPANSION, SHARE_ADDRESSES)),
     row(Placement::after(EXPANSION, TRIM_SAVES)),
+    row(Placement::before(RELAXATION, NAKED_LAYOUT)),
     row(Placement::before(RELAXATION, FALL_THROUGH)),
     row(Placement::instead_of(RELAXATION, RELAX_BRANCHES).postponing(POSTPONED)),
     row(Placement::after(RELAXATION, MERGE_TAILS)),
@@ -121,6 +123,8 @@ mod tests {
         (SIMPLIFY, REASSIGN, "dead values would tie registers down"),
         (COMBINE, SHARE_ADDRESSES, "`sbi` and `cbi` are found in accesses with plain addresses"),
         (SHARE_ADDRESSES, TRIM_SAVES, "a handler's needs are known once no pass adds to them"),
+        (NAKED_LAYOUT, FALL_THROUGH, "the end of a naked function must stay last"),
+        (FALL_THROUGH, RELAX_BRANCHES, "the jumps that it adds must reach"),
         (TRIM_SAVES, MERGE_TAILS, "an epilogue is only recognised whole"),
         (MERGE_TAILS, TAIL_CALLS, "a shared epilogue is found while each still ends in `ret`"),
         (TAIL_CALLS, LAYOUT, "a tail call frees its block from the one that returns"),

@@ -61,8 +61,8 @@ fn the_checker_knows_a_product_from_a_wrong_one() {
 }
 
 /// `MI_CASES` asks for more functions than the usual few.
-#[test]
-fn random_functions_keep_their_meaning() {
+#[rstest]
+fn random_functions_keep_their_meaning(#[values(true, false)] is_in_ssa: bool) {
     let cases: u64 = std::env::var("MI_CASES").map_or(120, |cases| cases.parse().unwrap());
     let (mut spilling, mut undecided, settings) = (0, 0, Settings::default());
     for seed in 0..cases {
@@ -73,8 +73,10 @@ fn random_functions_keep_their_meaning() {
             .cpu(cpu)
             .read(&mir)
             .unwrap_or_else(|error| panic!("{error}\n{mir}"));
-        for pass in [regalloc_prep::PHI_ELIMINATION, regalloc_prep::TWO_ADDRESS] {
-            pass.run(&mut module.functions[0]).unwrap();
+        if !is_in_ssa {
+            for pass in [regalloc_prep::PHI_ELIMINATION, regalloc_prep::TWO_ADDRESS] {
+                pass.run(&mut module.functions[0]).unwrap();
+            }
         }
         let before: Unit =
             module.functions.into_iter().map(|function| (function, Linkage::default())).collect();

@@ -62,6 +62,19 @@ fn disabled_passes_are_left_to_llvm(#[case] disabled: &str, #[case] expected: &[
 }
 
 #[rstest]
+#[case("", &[])]
+#[case("avr-allocate", &["-branch-folder", "-postrapseudos"])]
+#[case("avr-layout", &["-block-placement"])]
+#[case("avr-relax-branches", &["-branch-relaxation"])]
+#[ignore = "needs LLVM 22"]
+fn avr_branches_are_ours_unless_disabled(#[case] disabled: &str, #[case] expected: &[&str]) {
+    let mut llc = llc("-mtriple=avr -mcpu=atmega328p -debug-pass=Arguments");
+    let pipeline = run(llc.env("MI_DISABLE", disabled), LOOP).err;
+    let names = ["-branch-folder", "-postrapseudos", "-block-placement", "-branch-relaxation"];
+    assert_eq!(Vec::from_iter(pipeline.split_whitespace().filter(|word| names.contains(word))), expected);
+}
+
+#[rstest]
 #[ignore = "needs LLVM 22"]
 fn other_targets_are_left_alone(#[values("i686", "riscv32")] triple: &str) {
     let pipeline = |llc: &mut Command| run(llc.arg("-debug-pass=Arguments"), LOOP).err;

@@ -101,7 +101,11 @@ fn output(board: Board, clang: &mut Command, folder: &TempDir) -> String {
 fn assert_our_passes_ran(outcome: &Outcome) {
     assert_eq!(outcome.status, Some(0), "{}", outcome.err);
     let counted = |pass: &str| outcome.err.contains(&format!(" {pass} - "));
-    assert!(counted("phi-node-elimination") || counted("twoaddressinstruction"), "{}", outcome.err);
+    assert!(
+        ["phi-node-elimination", "twoaddressinstruction", "avr-simplify"].into_iter().any(counted),
+        "{}",
+        outcome.err
+    );
 }
 
 #[track_caller]

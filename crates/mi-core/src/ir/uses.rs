@@ -6,7 +6,7 @@
 //! Code after register allocation seldom needs the lists, so they are built when they are first read or
 //! reordered. Until then the order in which instructions were created tells all.
 
-use super::{Function, Inst, Operand, RegOperand};
+use super::{Function, Inst, Operand, Properties, RegOperand};
 use crate::desc::Reg;
 
 const END: u32 = u32::MAX;
@@ -216,6 +216,12 @@ impl Function {
             let (data, index) = (&self.insts[inst], link - self.insts[inst].first_link as usize);
             Some(Use { inst, index, operand: self.operands[data.operands.start as usize + index].as_reg()? })
         })
+    }
+
+    /// An instruction that names a virtual register. After allocation there is none, though some may be declared.
+    pub fn virtual_register_user(&self) -> Option<Inst> {
+        let mut vregs = self.vregs().take_while(|_| !self.is(Properties::NO_VREGS));
+        vregs.find_map(|vreg| Some(self.references(vreg).next()?.inst))
     }
 
     /// The operands that write `reg`, newest first.

@@ -55,6 +55,7 @@ pub struct Pass {
     is_checkable: bool,
     restate: Option<Restate>,
     accepts_generic_code: bool,
+    needs_use_order: bool,
     attribute: Option<&'static str>,
     opcodes: Option<&'static [Opcode]>,
 }
@@ -87,6 +88,7 @@ impl Pass {
             is_checkable: true,
             restate: None,
             accepts_generic_code: false,
+            needs_use_order: true,
             attribute: None,
             opcodes: None,
         }
@@ -105,6 +107,16 @@ impl Pass {
     /// Lets it run on functions whose instructions GlobalISel has yet to select. Their registers may lack classes.
     pub const fn accepting_generic_code(self) -> Self {
         Self { accepts_generic_code: true, ..self }
+    }
+
+    /// Promises that it [forgets the order of uses](Function::forget_use_order) unread, so that a host need not state it.
+    pub const fn ignoring_use_order(self) -> Self {
+        Self { needs_use_order: false, ..self }
+    }
+
+    /// Whether it was not given [`Pass::ignoring_use_order`].
+    pub const fn needs_use_order(&self) -> bool {
+        self.needs_use_order
     }
 
     /// Promises that it changes no function without this IR attribute, so that a host need not hand it the others.

@@ -34,12 +34,14 @@ pub struct Settings {
     pub opt_level: u8,
     /// Whether remarks are collected.
     pub remarks: bool,
+    /// Whether anybody reads the counts. If not, passes may leave out those that take time.
+    pub counts: bool,
     values: Vec<(String, u32)>,
 }
 
 impl Default for Settings {
     fn default() -> Self {
-        Self { opt_level: 2, remarks: false, values: Vec::new() }
+        Self { opt_level: 2, remarks: false, counts: true, values: Vec::new() }
     }
 }
 

@@ -69,37 +69,57 @@ pub fn is_in_loop(block: Block<'_>) -> bool {
 /// The loops of a function that has a body, the outer ones first.
 pub fn loops(function: Value<'_>) -> Vec<Loop<'_>> {
     let blocks = function.blocks();
-    let (mut predecessors, mut latches) = (HashMap::<_, Vec<_>>::new(), HashMap::<_, Vec<_>>::new());
-    let mut is_open = HashMap::<_, _>::from([(blocks[0], true)]);
-    let mut path = vec![(blocks[0], successors(blocks[0]))];
-    while let Some((from, rest)) = path.last_mut() {
-        let Some(to) = rest.next() else {
-            is_open.extend(path.pop().map(|(block, _)| (block, false)));
+    let positions: HashMap<Block<'_>, usize> = blocks.iter().copied().zip(0..).collect();
+    // Each edge as its target and its source, and the same for those that lead back.
+    let (mut edges, mut back_edges) = (Vec::<(usize, usize)>::with_capacity(2 * blocks.len()), Vec::new());
+    let mut is_open: Vec<Option<bool>> = vec![None; blocks.len()];
+    is_open[0] = Some(true);
+    let mut path = vec![(0, successors(blocks[0]))];
+    while let Some(&mut (from, ref mut rest)) = path.last_mut() {
+        let Some(to) = rest.next().map(|to| positions[&to]) else {
+            is_open[from] = Some(false);
+            path.pop();
             continue;
         };
-        predecessors.entry(to).or_default().push(*from);
-        match is_open.get(&to) {
-            Some(true) => latches.entry(to).or_default().push(*from),
+        edges.push((to, from));
+        match is_open[to] {
+            Some(true) => back_edges.push((to, from)),
             Some(false) => {}
             None => {
-                is_open.insert(to, true);
-                path.push((to, successors(to)));
+                is_open[to] = Some(true);
+                path.push((to, successors(blocks[to])));
             }
         }
     }
-    let positions: HashMap<Block<'_>, usize> = blocks.iter().copied().zip(0..).collect();
-    let found = blocks.iter().filter_map(|&header| {
-        let latches = latches.remove(&header)?;
-        let before =
-            |block| predecessors.get(&block).filter(|_| block != header).into_iter().flatten().copied();
-        let members = closure(latches.iter().copied(), before);
-        let entries =
-            predecessors[&header].iter().copied().filter(|block| !members.contains(block)).collect();
-        let mut inside = Vec::from_iter(members.iter().copied());
-        inside.sort_by_cached_key(|block| positions[block]);
-        (!members.contains(&blocks[0])).then_some(Loop { header, blocks: inside, latches, entries, members })
-    });
-    let mut found: Vec<Loop<'_>> = found.collect();
+    edges.sort_by_key(|&(to, _)| to);
+    back_edges.sort_by_key(|&(to, _)| to);
+    let predecessors = |block: usize| {
+        let rest = &edges[edges.partition_point(|&(to, _)| to < block)..];
+        rest.iter().take_while(move |&&(to, _)| to == block).map(|&(_, from)| from)
+    };
+    // By block: the header of the last loop that it was found in.
+    let (mut found, mut headers) = (Vec::<Loop<'_>>::new(), vec![None; blocks.len()]);
+    for latches in back_edges.chunk_by(|a, b| a.0 == b.0) {
+        let (header, mut inside) = (latches[0].0, Vec::new());
+        let mut work: Vec<usize> = latches.iter().map(|&(_, latch)| latch).collect();
+        while let Some(block) = work.pop() {
+            if headers[block].replace(header) != Some(header) {
+                inside.push(block);
+                work.extend(predecessors(block).filter(|_| block != header));
+            }
+        }
+        if headers[0] != Some(header) {
+            inside.sort_unstable();
+            let entries = predecessors(header).filter(|&block| headers[block] != Some(header));
+            found.push(Loop {
+                header: blocks[header],
+                blocks: inside.iter().map(|&block| blocks[block]).collect(),
+                latches: latches.iter().map(|&(_, latch)| blocks[latch]).collect(),
+                entries: entries.map(|block| blocks[block]).collect(),
+                members: inside.iter().map(|&block| blocks[block]).collect(),
+            });
+        }
+    }
     found.sort_by_key(|body| std::cmp::Reverse(body.blocks.len()));
     found
 }

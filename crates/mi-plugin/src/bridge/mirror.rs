@@ -18,7 +18,12 @@ foreign_types! {
 }
 
 unsafe extern "C" {
-    fn mi_capture<'a>(function: &'a HostFunction, body: &mut Body<'a>, facts: &mut Facts<'a>);
+    fn mi_capture<'a>(
+        function: &'a HostFunction,
+        body: &mut Body<'a>,
+        facts: &mut Facts<'a>,
+        orders_uses: bool,
+    );
     fn mi_capture_code(function: &HostFunction, block: u32, code: &mut Code<'_>);
     fn mi_end_capture(function: &HostFunction);
     fn mi_start_applying(function: &HostFunction, body: &Body<'_>);
@@ -59,15 +64,18 @@ impl<'a> Mirror<'a> {
     }
 
     /// The function as `mi-core` has it. It shares the `attributes` of an earlier one, or else replaces them.
+    ///
+    /// Its use lists have LLVM's order only if it `orders_uses`.
     pub fn import(
         &mut self,
         subtargets: &mut Subtargets,
         attributes: &mut Arc<Attributes>,
+        orders_uses: bool,
     ) -> Result<Function> {
         let (mut body, mut facts) = (Body::default(), Facts::default());
         // SAFETY: the records point into the mirror and its function, and are gone before either changes.
         let function = unsafe {
-            mi_capture(self.host, &mut body, &mut facts);
+            mi_capture(self.host, &mut body, &mut facts, orders_uses);
             let capture_code = |block: u32, code: &mut Code<'_>| mi_capture_code(self.host, block, code);
             let mut function = import::function(
                 body,

@@ -8,7 +8,7 @@
 #![allow(non_upper_case_globals, reason = "opcodes keep the names that LLVM gives them")]
 
 use mi_core::desc::Reg;
-use mi_core::ir::{Cursor, Function, Inst, Operand, Position, RegFlags, RegOperand};
+use mi_core::ir::{Cursor, Function, Inst, Operand, Position, Properties, RegFlags, RegOperand};
 use mi_core::pass::Unit;
 
 use crate::bytes::RETURN_ADDRESS;
@@ -107,6 +107,8 @@ fn pass_stored(function: &mut Function) {
         .max()
         .unwrap_or(0)
         .min(frame::MOST_BYTES);
+    // Each call writes the same registers.
+    function.properties -= Properties::SSA;
     let slots: Vec<Reg> = (0..most).map(|_| function.create_vreg(class::GPR8)).collect();
     let mut spent: Vec<Inst> = Vec::new();
     for inst in insts {

@@ -84,6 +84,8 @@ impl LiveRanges {
         let add = |set: &mut Vec<Value>, value: Value| {
             let is_new = set.last() != Some(&value);
             if is_new {
+                // Most sets have about as many values as there are registers.
+                set.reserve(if set.is_empty() { 32 } else { 1 });
                 set.push(value);
             }
             is_new

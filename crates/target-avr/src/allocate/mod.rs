@@ -49,9 +49,9 @@ use crate::bytes::{self, Graph, Step, Value};
 use crate::isa::{Abi, Y, Z, pair};
 use crate::{frame, op};
 
-/// Allocates registers byte by byte. [`FRAME`](crate::FRAME) must follow.
+/// Allocates registers byte by byte, for a function in SSA form or not. [`FRAME`](crate::FRAME) must follow.
 pub const ALLOCATE: Pass = Pass::over_unit("avr-allocate", "Allocate registers byte by byte", run)
-    .requiring(Properties::NO_PHIS)
+    .ignoring_use_order()
     .with_options(&[bytes::PRINT, bytes::VERIFY])
     .checked_through(comparable::make_comparable);
 
@@ -96,7 +96,8 @@ fn allocate(function: &mut Function, context: &mut Context<'_>) -> Result<(), Er
     if let Some(base) = base {
         base.claim(function);
     }
-    function.properties |= Properties::NO_VREGS;
+    function.properties |= Properties::NO_VREGS | Properties::NO_PHIS | Properties::TIES_REWRITTEN;
+    function.properties -= Properties::SSA;
     frame::allow_for_return_address(function);
     frame::reach_displacements(function, None);
     for block in function.blocks().collect::<Vec<_>>() {

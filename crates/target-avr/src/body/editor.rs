@@ -40,6 +40,8 @@ impl<'a, 's> Editor<'a, 's> {
     pub(super) fn finish(mut self) {
         if self.is_edited {
             self.refresh();
+        }
+        if self.is_edited && self.context.settings().counts {
             let is_assembly = |item: &&Item| matches!(item.asm, Asm::Assembly);
             let assembly = self.blocks.iter().flat_map(|block| &block.items).filter(is_assembly);
             let bytes = self.most_bytes() - assembly.map(|item| i64::from(item.bytes)).sum::<i64>();
@@ -86,7 +88,10 @@ impl<'a, 's> Editor<'a, 's> {
                 self.body.tidy();
             }
             liveness::mark_liveness(&mut self.body.blocks, &self.body.order);
-            self.remove_dead_code();
+            // What comes after a naked function may read any register.
+            if !self.function.attributes.has("naked") {
+                self.remove_dead_code();
+            }
             if !self.body.is_untidy {
                 break;
             }

@@ -27,7 +27,7 @@ use std::ops::Index;
 use std::sync::Arc;
 
 pub use editor::Editor;
-use mi_core::ir::{self, Function, Inst, InstFlags, Payload, Probability, Properties};
+use mi_core::ir::{self, Function, Inst, InstFlags, Payload, Probability};
 use mi_core::pass::{Context, Draft, Error};
 use mi_core::target::Subtarget;
 pub use notes::{Note, Whereabouts};
@@ -58,15 +58,17 @@ pub enum Goal {
 impl Goal {
     /// The goal of `function`, or `None` if it must be left alone: at `-O0`, `optnone` or `naked`.
     pub fn of(function: &Function, context: &Context<'_>) -> Option<Self> {
-        let has = |name: &str| function.attributes.has(name);
-        if !context.optimizes(function) || has("naked") {
-            None
-        } else if has("minsize") {
-            Some(Self::MinSize)
-        } else if has("optsize") {
-            Some(Self::Size)
+        (context.optimizes(function) && !function.attributes.has("naked")).then(|| Self::stated(function))
+    }
+
+    /// The goal that the attributes of `function` ask for.
+    pub fn stated(function: &Function) -> Self {
+        if function.attributes.has("minsize") {
+            Self::MinSize
+        } else if function.attributes.has("optsize") {
+            Self::Size
         } else {
-            Some(Self::Speed)
+            Self::Speed
         }
     }
 }
@@ -337,11 +339,7 @@ pub fn edit(
     if draft.is_none()
         && let Some(goal) = Goal::of(function, context)
     {
-        let is_virtual =
-            |&inst: &Inst| function.reg_operands(inst).any(|(_, operand)| operand.reg.is_virtual());
-        if !function.is(Properties::NO_VREGS)
-            && let Some(inst) = function.all_insts().find(is_virtual)
-        {
+        if let Some(inst) = function.virtual_register_user() {
             return Err(Error::at(
                 inst,
                 "this pass needs physical registers only: it runs after register allocation",

@@ -7,7 +7,7 @@
 
 use hashbrown::HashMap;
 use mi_core::desc::Opcode;
-use mi_core::ir::{Function, Operand, RegOperand};
+use mi_core::ir::{Block, Function, Inst, Operand, RegOperand};
 use mi_core::semantics::{Bits, Value as _};
 use smallvec::SmallVec;
 
@@ -286,11 +286,14 @@ fn compares_itself(step: &Step) -> bool {
 
 // cp a, b; cpc c, c; brlt  =>  cp a, b; cpc c, c; brlo, of which the `cpc` can go
 fn compare_unsigned(node: &mut Node, function: &mut Function) {
-    // No other instruction reads S, as LLVM compares anew for each branch.
+    // LLVM compares anew for each branch, so nothing else should read S.
+    let reads_flags = |&inst: &Inst| function.reads_reg(inst, reg::SREG);
+    let takes_flags = |to: Block| function.block(to).live_ins.iter().any(|live| live.reg == reg::SREG);
     if let (Some(last), Some(&branch)) = (node.steps.last_mut(), node.branches.first())
         && compares_itself(last)
         && last.live_flags == SIGN
-        && function.reg_operands(branch).any(|(_, operand)| operand.is_kill())
+        && !node.branches[1..].iter().any(reads_flags)
+        && !function.successors(node.block).any(takes_flags)
         && let opcode @ (BRLTk | BRGEk) = function.opcode(branch)
     {
         function.set_opcode(branch, if opcode == BRLTk { BRLOk } else { BRSHk });

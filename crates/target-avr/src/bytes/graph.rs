@@ -269,7 +269,7 @@ impl Step {
 pub struct Phi {
     pub result: Value,
     /// In the order of the predecessors.
-    pub inputs: Vec<Value>,
+    pub inputs: SmallVec<[Value; 4]>,
     /// Whether it starts a live range of its own at the header of a loop, and so is not coalesced on the way in.
     pub is_split: bool,
 }
@@ -285,13 +285,16 @@ pub struct DebugValue {
     pub ports: SmallVec<[Port; 1]>,
 }
 
+/// The nodes at the other ends of some edges.
+pub type Neighbours = SmallVec<[usize; 2]>;
+
 /// A basic block.
 #[derive(Clone, Debug)]
 pub struct Node {
     pub block: Block,
     /// In rising order.
-    pub predecessors: Vec<usize>,
-    pub successors: Vec<usize>,
+    pub predecessors: Neighbours,
+    pub successors: Neighbours,
     pub phis: Vec<Phi>,
     pub steps: Vec<Step>,
     pub debug_values: Vec<DebugValue>,

@@ -1,4 +1,4 @@
-//! From machine instructions with virtual registers to a [`Graph`].
+//! From machine instructions with virtual registers, in SSA form or not, to a [`Graph`].
 
 #![allow(non_upper_case_globals, reason = "opcodes keep the names that LLVM gives them")]
 
@@ -11,7 +11,7 @@ use smallvec::{SmallVec, smallvec};
 use super::builder::Builder;
 use super::graph::{Addressing, DebugValue, Graph, Op, Port, Ports, Value, Word};
 use super::nodes;
-use super::variables::{Variable, Variables};
+use super::variables::{Sources, Variable, Variables};
 use crate::isa::chip::Chip;
 use crate::isa::device::{Device, port};
 use crate::isa::selector::{HIGH, LOW, NEGATED};
@@ -24,13 +24,15 @@ pub const RETURN_ADDRESS: &str = "mi.return_address";
 
 pub fn lower(function: &mut Function) -> Result<Graph, Error> {
     let mut graph = Graph::default();
-    graph.nodes = nodes::nodes(function);
+    let numbers;
+    (graph.nodes, numbers) = nodes::nodes(function);
     let Some(origin) = function.all_insts().next() else { return Ok(graph) };
     let mut lowering = Lowering {
         abi: Abi::of(function),
         variables: Variables::new(function),
         function,
         out: Builder { graph: &mut graph, steps: Vec::new(), origin, order: 0 },
+        numbers,
         node: 0,
         high_product: None,
         objects: HashMap::new(),
@@ -49,6 +51,8 @@ struct Lowering<'f, 'g> {
     out: Builder<'g>,
     abi: Abi,
     variables: Variables,
+    /// By block: its node.
+    numbers: Vec<Option<usize>>,
     node: usize,
     /// What the zero register holds between a multiplication and its `clr`.
     high_product: Option<Value>,
@@ -208,6 +212,12 @@ impl Lowering<'_, '_> {
                 return Some(());
             }
             COPY | KILL | MOVRdRr | MOVWRdRr => self.read(self.operand(1).as_reg()?),
+            PHI => self.phi()?,
+            REG_SEQUENCE => self.insert_bytes([Value::UNDEFINED; 2], 1).into(),
+            INSERT_SUBREG => {
+                let word = self.word(1);
+                self.insert_bytes(word, 2).into()
+            }
             IMPLICIT_DEF => [Value::UNDEFINED; 2].into(),
             LDIRdK => smallvec![self.byte(1)],
             LDIWRdK => self.word(1).into(),
@@ -226,6 +236,37 @@ impl Lowering<'_, '_> {
         };
         self.set(0, &result);
         Some(())
+    }
+
+    fn phi(&mut self) -> Option<Bytes> {
+        let (node, operands) = (&self.out.graph.nodes[self.node], self.function.operands(self.out.origin));
+        let width = self.variables_of(operands[0].as_reg()?).len();
+        let mut bytes: SmallVec<[Sources; 2]> = smallvec![smallvec![None; node.predecessors.len()]; width];
+        for incoming in operands[1..].chunks_exact(2) {
+            let (input, from) = (incoming[0].as_reg()?, incoming[1].as_block()?);
+            if let Some(from) = self.numbers[from.as_u32() as usize].filter(|_| !input.is_undef())
+                && let Ok(position) = node.predecessors.binary_search(&from)
+            {
+                for (sources, variable) in bytes.iter_mut().zip(self.variables_of(input)) {
+                    sources[position] = Some(variable);
+                }
+            }
+        }
+        Some(
+            bytes
+                .into_iter()
+                .map(|sources| self.variables.merge(self.out.graph, self.node, sources))
+                .collect(),
+        )
+    }
+
+    /// `word` with the bytes that the operands from `first` on name, each before the half that it goes to.
+    fn insert_bytes(&mut self, mut word: Word, first: usize) -> Word {
+        for index in (first..self.function.operands(self.out.origin).len()).step_by(2) {
+            let is_high = self.number(index + 1) == sub::sub_hi.index() as i64;
+            word[usize::from(is_high)] = self.byte(index);
+        }
+        word
     }
 
     fn object_address(&mut self, slot: StackSlot, offset: i64) -> Word {
@@ -482,6 +523,7 @@ impl Lowering<'_, '_> {
             operands.iter().filter(|(_, operand)| operand.is_use() && operand.reg != Reg::NONE)
         {
             let values = self.read(operand);
+            let operand = self.satisfy_tie(index, operand);
             sources[index] = Some(inputs.len() as u8);
             for port in self.ports(index, operand, &values)? {
                 let is_repeated =
@@ -509,6 +551,19 @@ impl Lowering<'_, '_> {
         }
         self.out.step(Op::Kept, &inputs, &outputs).clobbers = clobbers;
         Ok(())
+    }
+
+    /// Lets the input at `index` name the register of the result that it is tied to, if there is one.
+    fn satisfy_tie(&mut self, index: usize, input: RegOperand) -> RegOperand {
+        let inst = self.out.origin;
+        let result = self
+            .function
+            .tied_operand(inst, index)
+            .and_then(|result| self.function.reg_operand(inst, result));
+        let Some(RegOperand { reg, sub, .. }) = result else { return input };
+        let tied = RegOperand { reg, sub, ..input };
+        self.function.set_operand(inst, index, tied);
+        tied
     }
 
     /// Marks the `inputs` that assembly may change. `sources` has the first of them for each operand.

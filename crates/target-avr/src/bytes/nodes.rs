@@ -3,15 +3,13 @@
 use mi_core::analysis::postorder;
 use mi_core::ir::{Block, Cursor, Edge, Function, Inst, Operand, Position, Probability};
 
-use super::graph::Node;
+use super::graph::{Neighbours, Node};
 use crate::frequency;
 use crate::op;
 
-/// The nodes in reverse postorder. Blocks that cannot be reached are emptied.
-pub fn nodes(function: &mut Function) -> Vec<Node> {
-    let jumps: Vec<Inst> =
-        function.all_insts().filter(|&inst| function.opcode(inst) == op::INLINEASM_BR).collect();
-    for jump in jumps {
+/// The nodes in reverse postorder, and by block the number of its node. Blocks that cannot be reached are emptied.
+pub fn nodes(function: &mut Function) -> (Vec<Node>, Vec<Option<usize>>) {
+    for jump in function.find_insts(|opcode| opcode == op::INLINEASM_BR) {
         end_block_after(function, jump);
     }
 
@@ -34,7 +32,7 @@ pub fn nodes(function: &mut Function) -> Vec<Node> {
         }
     }
     let distinct = |blocks: &mut dyn Iterator<Item = Block>| {
-        let mut numbers: Vec<usize> = blocks.filter_map(number).collect();
+        let mut numbers: Neighbours = blocks.filter_map(number).collect();
         numbers.sort_unstable();
         numbers.dedup();
         numbers
@@ -53,7 +51,7 @@ pub fn nodes(function: &mut Function) -> Vec<Node> {
     };
     let mut nodes: Vec<Node> = order.iter().map(node).collect();
     estimate_frequencies(function, &mut nodes);
-    nodes
+    (nodes, numbers)
 }
 
 /// Where `inst` leads, if it is a direct branch.
@@ -75,12 +73,25 @@ fn end_block_after(function: &mut Function, jump: Inst) {
     for to in function.successors(block).collect::<Vec<_>>() {
         if onward.contains(&to) {
             function.add_edge(rest, to, Probability::UNKNOWN);
+            repeat_phi_inputs(function, to, block, rest);
         }
         if !labels.contains(&to) {
             function.remove_edge(block, to);
         }
     }
     function.add_edge(block, rest, Probability::ALWAYS);
+}
+
+/// Gives the phis of `block` the same inputs from `new` as from `old`. Lowering ignores those that have no edge.
+fn repeat_phi_inputs(function: &mut Function, block: Block, old: Block, new: Block) {
+    for phi in function.insts(block).take_while(|&inst| function.opcode(inst) == op::PHI).collect::<Vec<_>>()
+    {
+        let mut inputs = function.operands(phi)[1..].chunks_exact(2);
+        if let Some(&[input, _]) = inputs.find(|incoming| incoming[1] == old.into()) {
+            function.push_operand(phi, input);
+            function.push_operand(phi, new);
+        }
+    }
 }
 
 /// If `block` ends the loop of a shift by a variable, makes that go round three times. LLVM has no guess for it.

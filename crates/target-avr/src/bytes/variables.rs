@@ -3,7 +3,8 @@
 use hashbrown::HashMap;
 use mi_core::analysis::Dominators;
 use mi_core::desc::Reg;
-use mi_core::ir::Function;
+use mi_core::ir::{Function, Properties};
+use smallvec::SmallVec;
 
 use super::graph::{Graph, Phi, Value};
 
@@ -17,6 +18,9 @@ pub enum Variable {
     Argument(i64),
 }
 
+/// What a phi of the function takes from each predecessor, in their order. `None` is undefined.
+pub type Sources = SmallVec<[Option<Variable>; 2]>;
+
 /// The assignments so far. Nodes are filled in reverse postorder.
 pub struct Variables {
     dominators: Dominators,
@@ -28,11 +32,16 @@ pub struct Variables {
     on_exit: HashMap<(usize, Variable), Value>,
     /// Phis whose inputs are still to be found.
     open: Vec<(usize, Variable, Value)>,
+    /// The same for the phis that the function states.
+    stated: Vec<(usize, Sources, Value)>,
 }
 
 impl Variables {
     pub fn new(function: &Function) -> Self {
         let has_sole_writer = |reg: Reg| {
+            if function.is(Properties::SSA) {
+                return true;
+            }
             let mut writers = function.defs(reg).map(|def| function.block_of(def.inst));
             writers.next().is_some_and(|first| writers.all(|other| other == first))
         };
@@ -42,6 +51,7 @@ impl Variables {
             latest: vec![[None; 2]; function.vregs().len()],
             on_exit: HashMap::new(),
             open: Vec::new(),
+            stated: Vec::new(),
         }
     }
 
@@ -73,8 +83,21 @@ impl Variables {
         })
     }
 
+    /// A phi at `node` of what its predecessors leave in `sources`.
+    pub fn merge(&mut self, graph: &mut Graph, node: usize, sources: Sources) -> Value {
+        let result = graph.fresh();
+        self.stated.push((node, sources, result));
+        result
+    }
+
     /// Makes the phis, once all nodes have their steps. Most have one input only, and are left to be folded.
     pub fn finish(mut self, graph: &mut Graph) {
+        for (node, sources, result) in std::mem::take(&mut self.stated) {
+            let edges = graph.nodes[node].predecessors.clone().into_iter().zip(sources);
+            let input = |(from, source): (usize, Option<Variable>)| Some(self.read(graph, from, source?));
+            let inputs = edges.map(input).map(|value| value.unwrap_or(Value::UNDEFINED)).collect();
+            graph.nodes[node].phis.push(Phi { result, inputs, is_split: false });
+        }
         while let Some((node, variable, result)) = self.open.pop() {
             let predecessors = graph.nodes[node].predecessors.clone();
             let inputs = predecessors.into_iter().map(|from| self.read(graph, from, variable)).collect();

@@ -11,9 +11,10 @@ mod tail_calls;
 mod tails;
 mod thread;
 
-use mi_core::pass::Pass;
+use mi_core::ir::{Function, Properties};
+use mi_core::pass::{Context, Draft, Error, Pass};
 
-use crate::body::{self, Goal, body_pass};
+use crate::body::{self, Body, Editor, Goal, body_pass};
 
 /// Sends an edge past a test whose outcome it decides, as where a comparison became a 0 or a 1.
 pub const THREAD_JUMPS: Pass =
@@ -21,6 +22,29 @@ pub const THREAD_JUMPS: Pass =
         thread::run(editor);
         compares::run(editor);
     });
+
+/// Shares tails and orders blocks in a naked function, which the other passes leave alone. A boot loader may be one.
+pub const NAKED_LAYOUT: Pass =
+    Pass::new("avr-naked-layout", "Share tails and order blocks in a naked function", lay_out_naked)
+        .requiring(Properties::NO_VREGS)
+        .only_for_attribute("naked")
+        .unchecked();
+
+fn lay_out_naked(function: &mut Function, context: &mut Context<'_>) -> Result<(), Error> {
+    if context.optimizes(function)
+        && let Some(mut body) = Body::read(function, Goal::stated(function), context)
+    {
+        let mut editor = Editor::new(&mut body, function, context);
+        editor.keep_branches_in_range();
+        if editor.goal > Goal::Speed {
+            tails::run(&mut editor);
+        }
+        order::run(&mut editor);
+        editor.walk();
+        body.write(function);
+    }
+    Ok(())
+}
 
 /// Makes every branch and jump reach its target, in functions that are not optimised too.
 pub const RELAX_BRANCHES: Pass =

@@ -31,13 +31,35 @@ struct BlockShape {
     timed: Option<(Option<BlockId>, i64)>,
 }
 
+/// An order of the blocks, with what follows from it.
 struct Search {
     /// By block.
     nodes: Vec<BlockShape>,
-    /// By block: the offset in the order that was placed last.
+    order: Vec<BlockId>,
+    /// By block: its position in the order, its offset, and the price of its exit.
+    positions: Vec<usize>,
     starts: Vec<i64>,
-    /// By block: the price of its exit in the order that was adopted last.
     prices: Vec<i64>,
+}
+
+/// The order with the two runs between `borders` exchanged. The default exchanges nothing.
+#[derive(Default)]
+struct Exchange {
+    borders: [usize; 3],
+    /// The bytes by which the blocks move: those before the first run, in it, in the second and after that.
+    shifts: [i64; 4],
+}
+
+impl Exchange {
+    /// Where the block that comes to `position` is now.
+    fn source(&self, position: usize) -> usize {
+        let [start, middle, end] = self.borders;
+        match position + (middle - start) {
+            _ if !(start..end).contains(&position) => position,
+            source if source < end => source,
+            source => source - (end - start),
+        }
+    }
 }
 
 /// By block: what a cycle costs on the way to each target of its exit.
@@ -65,7 +87,6 @@ pub fn run(editor: &mut Editor) {
     if editor.walk().len() < 3 {
         return;
     }
-    let mut order: Vec<BlockId> = editor.layout().collect();
     let cycles = cycle_prices(editor);
     let nodes = editor.blocks.iter().enumerate().map(|(block, current)| BlockShape {
         bytes: i64::from(current.padding) + current.bytes(),
@@ -74,77 +95,93 @@ pub fn run(editor: &mut Editor) {
         cycles: cycles[block],
         timed: None,
     });
-    let zeros = vec![0; editor.blocks.len()];
-    let mut search = Search { nodes: nodes.collect(), starts: zeros.clone(), prices: zeros };
-    search.place(&order);
-    for (position, &block) in
-        order.iter().enumerate().filter(|&(_, &block)| editor.blocks[block].ends_in_window())
-    {
-        search.nodes[block].timed = Some((editor.blocks[block].next, search.exit_costs(&order, position).0));
+    let count = editor.blocks.len();
+    let mut search = Search {
+        nodes: nodes.collect(),
+        order: editor.layout().collect(),
+        positions: vec![0; count],
+        starts: vec![0; count],
+        prices: vec![0; count],
+    };
+    search.place();
+    for block in editor.layout().filter(|&block| editor.blocks[block].ends_in_window()) {
+        search.nodes[block].timed = Some((editor.blocks[block].next, search.jumps(search.positions[block])));
     }
-
     // For size, branches in range count most, and the source's order has more of those.
-    if editor.goal == Goal::Speed
-        && let chained = search.chains(&order)
-        && search.price(&chained) < search.price(&order)
-    {
-        order = chained;
+    if editor.goal == Goal::Speed {
+        search.try_chains();
     }
-    search.place(&order);
-    search.adopt(&order);
-    let (mut trials, mut improved) = (TRIALS, true);
-    let (mut trial, mut starts) = (order.clone(), search.starts.clone());
-    while std::mem::take(&mut improved) {
-        for source in 0..order.len() {
-            if trials == 0 || search.exit_costs(&order, source).0 == 0 {
-                continue;
-            }
-            for (run, to) in search.moves(&order, source).into_iter().take(trials) {
-                trials -= 1;
-                trial.copy_from_slice(&order);
-                let (start, end) = (run.start.min(to), run.end.max(to));
-                let first_part = if to < run.start { run.start - to } else { run.len() };
-                trial[start..end].rotate_left(first_part);
-                search.place(&trial);
-                if search.added_price(&trial, [start, end - first_part, end]) < 0 {
-                    improved = true;
-                    search.adopt(&trial);
-                    order.copy_from_slice(&trial);
-                    starts.copy_from_slice(&search.starts);
-                    editor.context.count("runs of blocks moved");
-                    break;
-                }
-            }
-            search.starts.copy_from_slice(&starts);
-        }
-    }
-    editor.lay_out(&order);
+    editor.context.add("runs of blocks moved", search.climb());
+    editor.lay_out(&search.order);
 }
 
 impl Search {
-    fn falls_through(&self, order: &[BlockId], position: usize) -> bool {
-        let next = order.get(position + 1).copied();
-        next.is_some_and(|next| self.nodes[order[position]].exit.leads_to(next))
-    }
-
-    fn place(&mut self, order: &[BlockId]) {
+    /// Works out what follows from a new order.
+    fn place(&mut self) {
         let mut offset = 0;
-        for (position, &block) in order.iter().enumerate() {
-            let node = &self.nodes[block];
-            self.starts[block] = offset;
-            offset +=
-                node.bytes + 2 * i64::from(node.exit != Exit::Leave && !self.falls_through(order, position));
+        for (position, &block) in self.order.iter().enumerate() {
+            (self.positions[block], self.starts[block]) = (position, offset);
+            offset += self.size(block, self.order.get(position + 1).copied());
+        }
+        for position in 0..self.order.len() {
+            self.prices[self.order[position]] = self.exit_price(&Exchange::default(), position);
         }
     }
 
-    fn price(&mut self, order: &[BlockId]) -> i64 {
-        self.place(order);
-        (0..order.len()).map(|position| self.exit_price(order, position)).sum()
+    fn price(&self) -> i64 {
+        self.order.iter().map(|&block| self.prices[block]).sum()
+    }
+
+    /// The bytes of `block` before `next`, if all its branches are in range.
+    fn size(&self, block: BlockId, next: Option<BlockId>) -> i64 {
+        let BlockShape { bytes, exit, .. } = self.nodes[block];
+        bytes + 2 * i64::from(exit != Exit::Leave && !next.is_some_and(|next| exit.leads_to(next)))
+    }
+
+    /// Whether the block at the position `from` would fall into the one at `to`.
+    fn joins(&self, from: usize, to: usize) -> bool {
+        self.order.get(to).is_some_and(|&to| self.nodes[self.order[from]].exit.leads_to(to))
+    }
+
+    /// Makes moves while they pay, and tells how many.
+    fn climb(&mut self) -> u64 {
+        let (mut trials, mut moved, mut improved) = (TRIALS, 0, true);
+        while std::mem::take(&mut improved) {
+            for source in 0..self.order.len() {
+                if trials == 0 || self.jumps(source) == 0 {
+                    continue;
+                }
+                for (run, to) in self.moves(source).into_iter().take(trials) {
+                    trials -= 1;
+                    let borders @ [start, middle, end] =
+                        if to < run.start { [to, run.start, run.end] } else { [run.start, run.end, to] };
+                    if self.added_price(&self.exchange(borders)) < 0 {
+                        self.order[start..end].rotate_left(middle - start);
+                        self.place();
+                        (improved, moved) = (true, moved + 1);
+                        break;
+                    }
+                }
+            }
+        }
+        moved
+    }
+
+    /// Takes the order of [`Self::chains`] if that is cheaper.
+    fn try_chains(&mut self) {
+        let (old_price, chains) = (self.price(), self.chains());
+        let old = std::mem::replace(&mut self.order, chains);
+        self.place();
+        if self.price() >= old_price {
+            self.order = old;
+            self.place();
+        }
     }
 
     /// The order of Pettis and Hansen: the edges that run most often, in turn, join blocks into chains.
-    /// The chains, and edges that are alike, keep their turns in `order`.
-    fn chains(&self, order: &[BlockId]) -> Vec<BlockId> {
+    /// The chains, and edges that are alike, keep their turns in the present order.
+    fn chains(&self) -> Vec<BlockId> {
+        let order = &self.order;
         let mut edges: Vec<(Reverse<(i64, bool)>, BlockId, BlockId)> = Vec::new();
         for (position, &from) in order.iter().enumerate() {
             let node = &self.nodes[from];
@@ -167,39 +204,62 @@ impl Search {
         firsts.flat_map(|&first| std::iter::successors(Some(first), |&block| next[block])).collect()
     }
 
-    /// Makes the placed `order` the one that others are compared with.
-    fn adopt(&mut self, order: &[BlockId]) {
-        for (position, &block) in order.iter().enumerate() {
-            self.prices[block] = self.exit_price(order, position);
-        }
+    fn exchange(&self, borders @ [start, middle, end]: [usize; 3]) -> Exchange {
+        let offset = |position: usize| self.starts[self.order[position]];
+        // Where the block before the position `border` ends, if the one at `next` follows it.
+        let end_before = |border: usize, next: usize| {
+            offset(border - 1) + self.size(self.order[border - 1], self.order.get(next).copied())
+        };
+        let second = end_before(start, middle) - offset(middle);
+        let first = end_before(end, start) + second - offset(start);
+        let rest = end_before(middle, end) + first - end_before(end, end);
+        Exchange { borders, shifts: [0, first, second, rest] }
     }
 
-    /// How much more the placed `order` costs than the adopted one, whose runs it joins anew before the positions `seams`.
+    /// The offset of `block` after `exchange`.
+    fn start(&self, exchange: &Exchange, block: BlockId) -> i64 {
+        let part = exchange.borders.iter().filter(|&&border| border <= self.positions[block]).count();
+        self.starts[block] + exchange.shifts[part]
+    }
+
+    /// How much more the order costs after `exchange`.
     ///
-    /// Only exits near those count: a branch from further off stays within its run, or is out of range in both orders.
-    fn added_price(&self, order: &[BlockId], seams: [usize; 3]) -> i64 {
+    /// Only exits near its seams count: a branch from further off stays within its run, or is out of range in both orders.
+    fn added_price(&self, exchange: &Exchange) -> i64 {
         // A jump at the seam may come or go.
         const NEAR: i64 = 4 - *BRANCH_RANGE.start();
-        let end = |block: BlockId| self.starts[block] + self.nodes[block].bytes;
-        let change = |position: usize| self.exit_price(order, position) - self.prices[order[position]];
-        let (mut sum, mut done) = (0, 0);
-        for seam in seams {
-            let offset = end(order[seam - 1]);
-            let first = order.partition_point(|&block| end(block) < offset - NEAR).max(done);
-            done = order.partition_point(|&block| end(block) <= offset + NEAR);
-            sum += (first..done).map(change).sum::<i64>();
+        let block = |position: usize| self.order[exchange.source(position)];
+        let end = |position: usize| self.start(exchange, block(position)) + self.nodes[block(position)].bytes;
+        let change = |position: usize| self.exit_price(exchange, position) - self.prices[block(position)];
+        let ([first, middle, last], mut sum, mut done) = (exchange.borders, 0, 0);
+        for seam in [first, first + last - middle, last] {
+            let offset = end(seam - 1);
+            sum += (done..seam)
+                .rev()
+                .take_while(|&before| end(before) >= offset - NEAR)
+                .map(change)
+                .sum::<i64>();
+            done = done.max(seam);
+            while done < self.order.len() && end(done) <= offset + NEAR {
+                sum += change(done);
+                done += 1;
+            }
         }
-        debug_assert_eq!(sum, (0..order.len()).map(change).sum());
+        debug_assert_eq!(sum, (0..self.order.len()).map(change).sum());
         sum
     }
 
+    /// The jumps that the exit at `position` needs.
+    fn jumps(&self, position: usize) -> i64 {
+        self.exit_costs(&Exchange::default(), self.order[position], self.order.get(position + 1).copied()).0
+    }
+
     /// The jumps that an exit needs, and the cycles that it takes to each target beyond those of falling through.
-    #[inline]
-    fn exit_costs(&self, order: &[BlockId], position: usize) -> (i64, [i64; 2]) {
-        let (block, next) = (order[position], order.get(position + 1).copied());
+    #[inline(always)]
+    fn exit_costs(&self, exchange: &Exchange, block: BlockId, next: Option<BlockId>) -> (i64, [i64; 2]) {
         let node = &self.nodes[block];
-        let end = self.starts[block] + node.bytes;
-        let is_far = |to: BlockId| !node.skips && !BRANCH_RANGE.contains(&(self.starts[to] - end));
+        let end = self.start(exchange, block) + node.bytes;
+        let is_far = |to: BlockId| !node.skips && !BRANCH_RANGE.contains(&(self.start(exchange, to) - end));
         // A skip over a jump takes as long as a branch over one.
         let is_slow = |to: BlockId| node.skips || is_far(to);
         match node.exit {
@@ -218,10 +278,11 @@ impl Search {
         }
     }
 
-    #[inline]
-    fn exit_price(&self, order: &[BlockId], position: usize) -> i64 {
-        let (node, next) = (&self.nodes[order[position]], order.get(position + 1).copied());
-        let (jumps, [first, second]) = self.exit_costs(order, position);
+    #[inline(always)]
+    fn exit_price(&self, exchange: &Exchange, position: usize) -> i64 {
+        let block = self.order[exchange.source(position)];
+        let (node, next) = (&self.nodes[block], self.order.get(exchange.source(position + 1)).copied());
+        let (jumps, [first, second]) = self.exit_costs(exchange, block, next);
         if node.timed.is_some_and(|(follower, most)| next != follower || jumps > most) {
             FORBIDDEN
         } else {
@@ -230,22 +291,21 @@ impl Search {
     }
 
     /// The blocks around `position` that fall into each other.
-    fn chain(&self, order: &[BlockId], position: usize) -> Range<usize> {
-        let start =
-            (0..position).rfind(|&before| !self.falls_through(order, before)).map_or(0, |gap| gap + 1);
-        let last = (position..order.len()).find(|&last| !self.falls_through(order, last));
-        start..last.map_or(order.len(), |last| last + 1)
+    fn chain(&self, position: usize) -> Range<usize> {
+        let is_last = |&position: &usize| !self.joins(position, position + 1);
+        let start = (0..position).rfind(is_last).map_or(0, |gap| gap + 1);
+        start..(position..self.order.len()).find(is_last).map_or(self.order.len(), |last| last + 1)
     }
 
     /// Runs of blocks, each with the position before which it might go.
-    fn moves(&self, order: &[BlockId], source: usize) -> SmallVec<[(Range<usize>, usize); 16]> {
-        let (ours, mut moves) = (self.chain(order, source), SmallVec::<[(Range<usize>, usize); 16]>::new());
-        for target in self.nodes[order[source]].exit.targets() {
-            let Some(at) = order.iter().position(|&block| block == target).filter(|&at| at != source + 1)
-            else {
+    fn moves(&self, source: usize) -> SmallVec<[(Range<usize>, usize); 16]> {
+        let (ours, mut moves) = (self.chain(source), SmallVec::<[(Range<usize>, usize); 16]>::new());
+        for target in self.nodes[self.order[source]].exit.targets() {
+            let at = self.positions[target];
+            if at == source + 1 {
                 continue;
-            };
-            let theirs = self.chain(order, at);
+            }
+            let theirs = self.chain(at);
             if ours.end == source + 1 {
                 moves.extend([(at..theirs.end, source + 1), (at..at + 1, source + 1), (ours.clone(), at)]);
                 moves.push((source..source + 1, at));
@@ -262,9 +322,7 @@ impl Search {
         moves.retain(|(run, to)| run.start > 0 && *to > 0 && !(run.start..=run.end).contains(to));
         moves.dedup();
         // Few moves that add a jump make up for it in range, and pricing them would take most of the time.
-        let joins = |from: usize, to: usize| {
-            usize::from(order.get(to).is_some_and(|&to| self.nodes[order[from]].exit.leads_to(to)))
-        };
+        let joins = |from: usize, to: usize| usize::from(self.joins(from, to));
         moves.retain(|&mut (Range { start, end }, to)| {
             joins(start - 1, end) + joins(to - 1, start) + joins(end - 1, to)
                 >= joins(start - 1, start) + joins(end - 1, end) + joins(to - 1, to)

@@ -49,8 +49,8 @@ pub fn movable<'a>(editor: &Editor, items: impl Iterator<Item = (At, &'a Item)>)
 
 pub fn run(editor: &mut Editor) {
     editor.walk();
-    let (loops, goal) = (Loops::new(editor), editor.goal);
-    let spares_cycles = |block: BlockId| goal == Goal::Size && loops.depth(block) > 0;
+    let tight = if editor.goal == Goal::Size { Loops::new(editor).tight_blocks(editor) } else { Vec::new() };
+    let spares_cycles = |block: BlockId| tight.get(block) == Some(&true);
     share_endings(editor, spares_cycles);
     let mut pending: Vec<BlockId> = editor.layout().collect();
     while let Some(join) = pending.pop() {

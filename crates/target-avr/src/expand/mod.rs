@@ -50,10 +50,9 @@ pub const EXPAND_PSEUDO: Pass =
     Pass::new("avr-expand-pseudo", "Expand AVR pseudo instructions into real ones", run);
 
 fn run(function: &mut Function, context: &mut Context<'_>) -> Result<(), Error> {
-    // The header may still declare virtual registers, as long as nothing uses them.
-    if let Some(reference) = function.vregs().find_map(|vreg| function.references(vreg).next()) {
+    if let Some(inst) = function.virtual_register_user() {
         let message = "`avr-expand-pseudo` needs physical registers only: it runs after register allocation";
-        return Err(Error::at(reference.inst, message));
+        return Err(Error::at(inst, message));
     }
     function.forget_use_order();
     let (mut code, mut surroundings) = (Code::new(), Surroundings::default());

@@ -229,13 +229,31 @@ impl Regs {
     /// The registers in the set, lowest first.
     #[inline]
     pub fn bytes(self) -> impl Iterator<Item = Byte> + Clone {
-        let rests = std::iter::successors(Some(self.0 as u32), |rest| Some(rest & rest.wrapping_sub(1)));
-        rests.take_while(|&rest| rest != 0).map(|rest| rest.trailing_zeros() as Byte)
+        Bytes(self.0 as u32)
     }
 
     /// LLVM's byte registers in the set, and SREG if it has a flag other than I.
     pub fn registers(self) -> impl Iterator<Item = Reg> {
         self.intersects(Self::FLAGS).then_some(reg::SREG).into_iter().chain(self.bytes().map(register))
+    }
+}
+
+/// The numbers of the bits that are set.
+#[derive(Clone)]
+struct Bytes(u32);
+
+impl Iterator for Bytes {
+    type Item = Byte;
+
+    #[inline]
+    fn next(&mut self) -> Option<Byte> {
+        let lowest = (self.0 != 0).then(|| self.0.trailing_zeros() as Byte)?;
+        self.0 &= self.0 - 1;
+        Some(lowest)
+    }
+
+    fn size_hint(&self) -> (usize, Option<usize>) {
+        (self.0.count_ones() as usize, Some(self.0.count_ones() as usize))
     }
 }
 

@@ -45,7 +45,7 @@ pub const SHORT_CALLS: Pass =
 ///
 /// A boot loader has to run on its own, and a handler's time and stack are taken from whatever it interrupts.
 fn size_goal(Member { function, linkage, .. }: &Member, context: &Context<'_>) -> Option<Goal> {
-    let is_allocated = || function.vregs().all(|vreg| function.references(vreg).next().is_none());
+    let is_allocated = || function.virtual_register_user().is_none();
     // Without SRAM, the stack is three calls deep.
     let may_call = linkage.section != Section::Named && Device(function.subtarget()).has_stack();
     Goal::of(function, context)
@@ -82,6 +82,9 @@ fn editor<'a, 's>(
 fn measure(unit: &mut Unit, context: &mut Context<'_>, run: RunOnUnit) {
     if unit.members().iter().all(|member| size_goal(member, context).is_none()) {
         return;
+    }
+    if !context.settings().counts {
+        return run(unit, context);
     }
     let bytes = |unit: &Unit, context: &Context<'_>| {
         let mut extents = Extent::of_each(unit);

@@ -151,15 +151,20 @@ pub fn run(unit: &mut Unit, context: &mut Context<'_>) {
         return;
     }
     let copies = StackPointerCopies::of(model);
-    let candidates =
-        must_keep_scratch(unit, &addresses).into_iter().enumerate().filter(|&(_, must_keep)| !must_keep);
-    let clients = candidates.filter_map(|(index, _)| {
-        Client::new(index, read_for_size(unit, index, context)?, &unit.members()[index].function, &copies)
-    });
-    let heats = Heats::new(unit, &addresses);
-    let is_worth_cycles =
-        |client: &Client| client.body.goal == Goal::MinSize || heats.of_entry(client.index) < Heat::OFTEN;
-    let clients: Vec<Client> = clients.filter(is_worth_cycles).collect();
+    let (must_keep, heats) = (must_keep_scratch(unit, &addresses), Heats::new(unit, &addresses));
+    let mut clients: Vec<Client> = Vec::new();
+    for (index, function) in unit.members().iter().map(|member| &member.function).enumerate() {
+        let is_worth_cycles =
+            Goal::of(function, context) == Some(Goal::MinSize) || heats.of_entry(index) < Heat::OFTEN;
+        let first = function.entry().and_then(|entry| function.code(entry).next());
+        if is_worth_cycles
+            && !must_keep[index]
+            && first.is_some_and(|first| function.opcode(first) == op::PUSHRr)
+            && let Some(body) = read_for_size(unit, index, context)
+        {
+            clients.extend(Client::new(index, body, function, &copies));
+        }
+    }
     let order = push_order(&clients, Abi::of(model).callee_saved - fixed);
     let clients: Vec<Client> = clients.into_iter().filter_map(|client| client.fitted_to(&order)).collect();
 
