@@ -158,6 +158,11 @@ impl<'m> Loop<'m> {
         self.add_terms(value, formula, DEEPEST_FORMULA)
     }
 
+    /// Whether `value` has such a formula.
+    pub fn has_formula(&self, value: Value<'m>) -> bool {
+        self.add_formula(value, &mut Vec::new()).is_some()
+    }
+
     fn add_terms(&self, value: Value<'m>, formula: &mut Vec<Value<'m>>, depth: u32) -> Option<()> {
         let is_given =
             !self.defines(value) || value.has_opcode(Opcode::LLVMPHI) && value.block() == self.header;

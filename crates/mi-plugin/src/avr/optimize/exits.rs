@@ -69,6 +69,8 @@ impl<'l, 'm> Exit<'l, 'm> {
             .instructions()
             .into_iter()
             .filter(|inst| inst.has_opcode(LLVMPHI) && inst.ty().bits().or(inst.ty().space()).is_some());
+        // LLVM's analysis is the slower test by far.
+        let phis = phis.filter(|phi| phi.incoming(latch).is_some_and(|next| body.has_formula(next)));
         let phis = phis.filter_map(|phi| Some((phi, evolution.step(phi, body.header)?))).collect();
         Some(Self { body, entry, latch, branch, moving, bound, step, stays, phis })
     }

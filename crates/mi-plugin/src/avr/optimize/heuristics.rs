@@ -37,18 +37,13 @@ const FOR_SIZE: &[(&str, &str)] = &[
     ("two-entry-phi-node-folding-threshold", "2"),
 ];
 
-const FOR_SPEED: &[(&str, &str)] = &[
-    // LLVM would share a loop's test with the test before the loop, and so repeat a compare in each round.
-    ("enable-tail-merge", "false"),
-];
-
 pub fn run(module: &mut Module<'_>, device: Device<'_>) {
     // The table that would replace a CRC's loop could not leave the RAM of these small parts.
     if !device.0.has(feature::LPMX) {
         set_default("disable-loop-idiom-hashrecognize", "true");
     }
     let is_for_size = module.definitions().any(|function| Goal::of(function) > Goal::Speed);
-    for (option, value) in ALWAYS.iter().chain(if is_for_size { FOR_SIZE } else { FOR_SPEED }) {
+    for (option, value) in ALWAYS.iter().chain(if is_for_size { FOR_SIZE } else { &[] }) {
         set_default(option, value);
     }
 }

@@ -1,10 +1,11 @@
 //! Says which upper bytes are zero, so that they are neither computed nor compared.
 
-use hashbrown::HashMap;
+use hashbrown::{HashMap, HashSet};
 use target_avr::Device;
 
 use crate::avr::loops::loops;
-use crate::bridge::ir::{Block, Builder, Evolution, Module, Opcode, Type, Value};
+use crate::bridge::ir::Opcode::*;
+use crate::bridge::ir::{Block, Builder, Evolution, Module, Type, Value};
 
 pub fn run(module: &mut Module<'_>, _: Device<'_>) {
     for function in module.optimized() {
@@ -24,11 +25,17 @@ fn bounds_in_loops(function: Value<'_>) -> (Vec<(Value<'_>, u32)>, HashMap<Value
     let (all, mut counters, mut indices) = (loops(function), Vec::new(), HashMap::new());
     let Some(evolution) = all.first().map(|_| Evolution::of(function)) else { return (counters, indices) };
     let blocks = function.blocks().into_iter().filter(|&block| all.iter().any(|other| other.contains(block)));
+    // LLVM's analysis is slow, and finds no bound for most of what comes from memory.
+    let mut unbounded: HashSet<Value<'_>> = HashSet::new();
     for inst in blocks.flat_map(Block::instructions) {
-        if inst.stride().is_some() && inst.operand(1).ty().bits() == Some(16) {
+        let spreads =
+            matches!(inst.opcode(), Some(LLVMPHI | LLVMAdd | LLVMSub | LLVMMul | LLVMShl | LLVMXor | LLVMOr));
+        let is_loaded = |input: Value<'_>| input.has_opcode(LLVMLoad);
+        if spreads && inst.operands().any(|input| is_loaded(input) || unbounded.contains(&input)) {
+            unbounded.insert(inst);
+        } else if inst.stride().is_some() && inst.operand(1).ty().bits() == Some(16) {
             indices.insert(inst, evolution.maximum(inst.operand(1)));
-        } else if let Some(Opcode::LLVMPHI | Opcode::LLVMAdd | Opcode::LLVMShl | Opcode::LLVMMul) =
-            inst.opcode()
+        } else if let Some(LLVMPHI | LLVMAdd | LLVMShl | LLVMMul) = inst.opcode()
             && let Some(width @ 9..=64) = inst.ty().bits()
             && let bits = (evolution.maximum(inst).max(1).ilog2() + 1).next_multiple_of(8)
             && bits < width
@@ -62,7 +69,7 @@ fn narrow_index(element: Value<'_>, largest: Option<u64>) -> Option<()> {
     if stride > 1 && last * stride < 0x100 {
         let offset = out.mul(out.convert(index, byte), byte.number(stride as i64));
         element.replace(out.offset(array, out.convert(offset, index.ty())));
-    } else if stride > 1 || index.has_opcode(Opcode::LLVMSExt) {
+    } else if stride > 1 || index.has_opcode(LLVMSExt) {
         element.set_operand(1, out.and(index, index.ty().number(0xff)));
     }
     Some(())

@@ -89,7 +89,7 @@ pub fn steps<'m>(value: Value<'m>, body: &Loop<'m>, evolution: &Evolution<'m>) -
 pub fn find<'m>(body: &Loop<'m>, evolution: &Evolution<'m>) -> Vec<Group<'m>> {
     let has_formula = |&value: &Value<'m>| {
         // LLVM's analysis is the slower test by far.
-        body.add_formula(value, &mut Vec::new()).is_some() && steps(value, body, evolution)
+        body.has_formula(value) && steps(value, body, evolution)
     };
     let values: Vec<Value<'m>> = body.instructions().filter(has_formula).collect();
     let stepping: HashSet<Value<'m>> = values.iter().copied().collect();
