@@ -60,6 +60,7 @@ const DISPLACED: &[&str] = &[
     "consthoist",
     "expand-memcmp",
     "mergeicmps",
+    "partially-inline-libcalls",
     "post-RA-sched",
 ];
 

@@ -79,11 +79,11 @@ pub struct Values {
 /// Walks over the body, and calls `visit` with the values before each item. It may rewrite that item and
 /// those after it, and may hand over the known bits after the item, to save working them out again.
 ///
-/// The result is what holds at the end of each block.
+/// The result is the bits that are known at the end of each block.
 pub fn sweep(
     editor: &mut Editor,
     mut visit: impl FnMut(&mut Editor, &Values, At) -> Option<KnownBits>,
-) -> Vec<Option<State>> {
+) -> Vec<KnownBits> {
     let (order, zero) = (editor.walk(), editor.abi.zero);
     let loops = Loops::new(editor);
     let state = State {
@@ -96,11 +96,14 @@ pub fn sweep(
     let mut sums = vec![None; CONSTANTS as usize];
     sums.reserve(2 * editor.blocks.iter().map(|block| block.items.len()).sum::<usize>());
     let mut values = Values { state, sums, symbols: HashMap::new(), clock: 0, zero, has_zero: false };
-    let mut exits: Vec<Option<State>> = vec![None; editor.blocks.len()];
+    // A state is large, so each is dropped once the successors of its block have had it.
+    let mut exits: Vec<Option<Box<State>>> = vec![None; editor.blocks.len()];
+    let mut waiting: Vec<usize> = editor.blocks.iter().map(|block| block.successors().count()).collect();
+    let mut known = vec![KnownBits::default(); editor.blocks.len()];
     for block in order {
         // What holds on entry to the function is unknown, whatever other edges lead there.
         let predecessors = editor.blocks[block].predecessors.iter().filter(|_| block != 0);
-        let mut earlier = predecessors.filter_map(|&from| exits[from].as_ref());
+        let mut earlier = predecessors.filter_map(|&from| exits[from].as_deref());
         let unknown = match earlier.next() {
             Some(first) => {
                 values.state.clone_from(first);
@@ -111,6 +114,10 @@ pub fn sweep(
             }
             None => Some(Regs::ALL),
         };
+        for &from in &editor.blocks[block].predecessors {
+            waiting[from] -= 1;
+            exits[from].take_if(|_| waiting[from] == 0);
+        }
         if let Some(unknown) = unknown {
             values.forget(unknown | Regs::FLAGS);
             values.state.memory.fill(None);
@@ -124,9 +131,10 @@ pub fn sweep(
             let bits = visit(editor, &values, at);
             values.step(editor.function, &editor[at], bits);
         }
-        exits[block] = Some(values.state.clone());
+        exits[block] = (waiting[block] > 0).then(|| Box::new(values.state.clone()));
+        known[block] = values.state.bits;
     }
-    exits
+    known
 }
 
 impl Values {

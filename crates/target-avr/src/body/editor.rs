@@ -331,6 +331,20 @@ impl<'a, 's> Editor<'a, 's> {
         true
     }
 
+    /// Moves the timed windows that run from `starts` to the ends of their blocks, and are alike, to the empty block `to`.
+    pub fn unify_windows(&mut self, starts: &[At], to: BlockId) {
+        loop {
+            let firsts = starts.iter().map(|&start| self.items_from(start).next().map(|(at, _)| at));
+            let Some(copies) = firsts.collect::<Option<Vec<At>>>() else { return };
+            let kept = self.one_for_all(&copies);
+            self.change().blocks[to].items.push(kept);
+            for at @ (block, index) in copies {
+                self.remove(at);
+                self.body.blocks[block].forget_between(index, usize::MAX, kept.effects.writes);
+            }
+        }
+    }
+
     /// Adds copies of `items` to the end of `block`, in place of code that control no longer passes through.
     pub fn append(&mut self, block: BlockId, items: &[Item]) {
         debug_assert!(self.blocks[block].test().is_none() && items.iter().all(|item| !item.is_unique));

@@ -182,18 +182,19 @@ impl Search {
     /// The chains, and edges that are alike, keep their turns in the present order.
     fn chains(&self) -> Vec<BlockId> {
         let order = &self.order;
-        let mut edges: Vec<(Reverse<(i64, bool)>, BlockId, BlockId)> = Vec::new();
+        // Each with its price, and whether it is a fall-through now.
+        let mut edges: Vec<(BlockId, BlockId, i64, bool)> = Vec::new();
         for (position, &from) in order.iter().enumerate() {
             let node = &self.nodes[from];
             for (to, cycles) in node.exit.targets().into_iter().zip(node.cycles) {
-                edges.push((Reverse((cycles, order.get(position + 1) == Some(&to))), from, to));
+                edges.push((from, to, cycles, order.get(position + 1) == Some(&to)));
             }
         }
-        edges.sort_by_key(|&(rank, ..)| rank);
+        edges.sort_by_key(|&(_, _, cycles, falls)| Reverse((cycles, falls)));
         // For a block at one end of its chain: the block at the other end.
         let mut other_end = Vec::from_iter(0..self.nodes.len());
         let (mut next, mut is_first) = (vec![None; self.nodes.len()], vec![true; self.nodes.len()]);
-        for (_, from, to) in edges {
+        for (from, to, ..) in edges {
             if next[from].is_none() && is_first[to] && to != 0 && other_end[from] != to {
                 (next[from], is_first[to]) = (Some(to), false);
                 let (first, last) = (other_end[from], other_end[to]);

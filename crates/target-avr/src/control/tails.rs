@@ -1,6 +1,7 @@
 //! Cross-jumping: blocks with one exit keep one copy of the instructions that they all end with.
 //!
 //! No block gains a jump, so every shared instruction is a gain. Independent instructions may change places.
+//! A timed window is shared whole or not at all.
 
 use std::hash::Hash;
 
@@ -8,12 +9,14 @@ use hashbrown::HashMap;
 use mi_core::ir::Operand;
 use smallvec::SmallVec;
 
-use crate::analysis::Loops;
-use crate::body::{At, BlockId, Editor, Exit, Goal, Item, encode};
+use crate::body::{At, BlockId, Editor, Exit, Item, encode};
 use crate::isa::Asm;
 
 /// How many instructions at the end or the start of a block are searched for a common one.
 const FURTHEST: usize = 6;
+
+/// Once blocks are one, the tests that led to them may be alike.
+const ROUNDS: usize = 2;
 
 /// What two instructions must agree in for one to stand for both.
 #[derive(PartialEq, Eq, Hash)]
@@ -26,14 +29,30 @@ pub struct Likeness {
 
 impl Likeness {
     fn of(editor: &Editor, item: &Item) -> Option<Self> {
+        Self::in_window(editor, item).filter(|_| !item.is_timed())
+    }
+
+    /// The same for an item that may be timed, and must then keep its neighbours.
+    fn in_window(editor: &Editor, item: &Item) -> Option<Self> {
         let operands =
             if item.asm.is_complete() { Vec::new() } else { encode(editor.function, item).1.to_vec() };
-        (!item.is_unique && !item.is_timed()).then_some(Self {
-            asm: item.asm,
-            is_barrier: item.effects.is_barrier,
-            operands,
-        })
+        (!item.is_unique).then_some(Self { asm: item.asm, is_barrier: item.effects.is_barrier, operands })
     }
+}
+
+/// The likenesses of the timed window that `block` ends with, if it has all of one, and where that starts.
+fn last_window(editor: &Editor, block: BlockId) -> Option<(Vec<Likeness>, At)> {
+    let mut likenesses = Vec::new();
+    for (at, item) in editor.items_from((block, 0)).rev() {
+        if !item.is_timed() || likenesses.is_empty() && item.leads_into_window {
+            return None;
+        }
+        likenesses.push(Likeness::in_window(editor, item)?);
+        if item.window == 0 {
+            return Some((likenesses, at));
+        }
+    }
+    None
 }
 
 /// The first few of `items` that could change places with all before them, with their likenesses.
@@ -48,13 +67,17 @@ pub fn movable<'a>(editor: &Editor, items: impl Iterator<Item = (At, &'a Item)>)
 }
 
 pub fn run(editor: &mut Editor) {
-    editor.walk();
-    let tight = if editor.goal == Goal::Size { Loops::new(editor).tight_blocks(editor) } else { Vec::new() };
-    let spares_cycles = |block: BlockId| tight.get(block) == Some(&true);
-    share_endings(editor, spares_cycles);
-    let mut pending: Vec<BlockId> = editor.layout().collect();
-    while let Some(join) = pending.pop() {
-        pending.extend(std::iter::from_fn(|| share_tail(editor, join, spares_cycles)));
+    for _ in 0..ROUNDS {
+        editor.walk();
+        let count = editor.blocks.len();
+        share_endings(editor);
+        let mut pending: Vec<BlockId> = editor.layout().collect();
+        while let Some(join) = pending.pop() {
+            pending.extend(std::iter::from_fn(|| share_tail(editor, join)));
+        }
+        if editor.blocks.len() == count {
+            break;
+        }
     }
 }
 
@@ -71,10 +94,10 @@ fn groups<K: Hash + Eq, V>(pairs: impl Iterator<Item = (K, V)>) -> Vec<Vec<V>> {
 }
 
 /// Gives equal returns, and equal tests after equal instructions, one block that the others go to.
-fn share_endings(editor: &mut Editor, spares_cycles: impl Fn(BlockId) -> bool) {
+fn share_endings(editor: &mut Editor) {
     let ending = |block: BlockId| {
         let (exit, mut code) = (editor.blocks[block].exit, editor.blocks[block].code().rev());
-        let last = Likeness::of(editor, code.next().filter(|_| !spares_cycles(block))?)?;
+        let last = Likeness::of(editor, code.next()?)?;
         let lead = match exit {
             Exit::Leave => None,
             Exit::Branch { .. } => Some(Likeness::of(editor, code.next()?)?),
@@ -92,36 +115,34 @@ fn share_endings(editor: &mut Editor, spares_cycles: impl Fn(BlockId) -> bool) {
     }
 }
 
-/// Moves the instruction that most predecessors of `join` can end with to a new block before it.
-fn share_tail(
-    editor: &mut Editor,
-    join: BlockId,
-    spares_cycles: impl Fn(BlockId) -> bool,
-) -> Option<BlockId> {
+/// Moves the instruction or the timed window that most predecessors of `join` can end with to a new block before it.
+fn share_tail(editor: &mut Editor, join: BlockId) -> Option<BlockId> {
     let sources = editor.blocks[join].predecessors.iter().copied();
     let sources = sources.filter(|&from| editor.blocks[from].exit == Exit::Goto(join) && from != join);
     sources.clone().nth(1)?;
-    let ends = sources.flat_map(|from| movable(editor, editor.items_from((from, 0)).rev()));
-    let falls_through = |&(block, _): &At| editor.blocks[block].next == Some(join);
-    // Unless one of them falls through, all but one take a second jump.
-    let is_affordable = |copies: &Vec<At>| {
-        copies.iter().any(falls_through) || !copies.iter().any(|&(block, _)| spares_cycles(block))
-    };
+    let ends = sources.clone().flat_map(|from| movable(editor, editor.items_from((from, 0)).rev()));
     let distinct = groups(ends).into_iter().map(|mut copies| {
         copies.dedup_by_key(|&mut (block, _)| block);
         copies
     });
-    let copies =
-        distinct.filter(|copies| copies.len() > 1 && is_affordable(copies)).rev().max_by_key(Vec::len)?;
+    let windows = groups(sources.filter_map(|from| last_window(editor, from)));
+    let copies = distinct.chain(windows).filter(|copies| copies.len() > 1).rev().max_by_key(Vec::len)?;
 
+    let falls_through = |&(block, _): &At| editor.blocks[block].next == Some(join);
     let (keeper, _) = copies.iter().copied().find(falls_through).unwrap_or(copies[0]);
     let shared = editor.add_block(keeper, join);
     for &(block, _) in copies.iter() {
         editor.redirect(block, join, shared);
     }
-    let is_shared = editor.unify(&copies, (shared, 0));
-    debug_assert!(is_shared);
-    editor.context.add("instructions shared", copies.len() as u64 - 1);
+    if editor[copies[0]].is_timed() {
+        editor.unify_windows(&copies, shared);
+    } else {
+        let is_shared = editor.unify(&copies, (shared, 0));
+        debug_assert!(is_shared);
+    }
+    editor
+        .context
+        .add("instructions shared", (editor.blocks[shared].items.len() * (copies.len() - 1)) as u64);
     // An emptied block hands its predecessors on, so that their ends can be shared too.
     for &(block, _) in copies.iter() {
         editor.bypass_if_empty(block);

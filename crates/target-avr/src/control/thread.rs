@@ -42,9 +42,7 @@ pub fn run(editor: &mut Editor) {
         if editor.blocks.iter().all(|block| block.test().is_none()) {
             break;
         }
-        let exits = values::sweep(editor, |_, _, _| None);
-        let mut known: Vec<KnownBits> =
-            exits.into_iter().map(|exit| exit.map(|state| state.bits).unwrap_or_default()).collect();
+        let mut known = values::sweep(editor, |_, _, _| None);
         if editor.order.clone().into_iter().filter(|&block| bypass(editor, &mut known, block)).count() == 0 {
             break;
         }
