@@ -51,7 +51,7 @@ pub const RELAX_BRANCHES: Pass =
     Pass::on_draft("avr-relax-branches", "Make every branch reach its target", |function, draft, context| {
         body::edit(function, draft, context, |editor| editor.keep_branches_in_range())?;
         if draft.is_none() {
-            relax::run(function, context);
+            relax::run(function, context)?;
         }
         Ok(())
     });

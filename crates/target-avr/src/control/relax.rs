@@ -4,23 +4,33 @@
 //! grows, so the rounds come to an end.
 
 use mi_core::ir::{Block, Cursor, Function, Inst, Position, Probability};
-use mi_core::pass::Context;
+use mi_core::pass::{Context, Error};
 use mi_core::target::Hooks;
 
 use crate::isa::device::Device;
 use crate::isa::{Asm, BRANCH_RANGE, JUMP_RANGE, most_bytes, most_padding};
 use crate::{Avr, op};
 
-pub fn run(function: &mut Function, context: &mut Context<'_>) {
+/// The most bytes of its block that may follow a branch. With more, the jump after that block might be out of range too.
+const MOST_AFTER: u64 = 16;
+
+pub fn run(function: &mut Function, context: &mut Context<'_>) -> Result<(), Error> {
     loop {
         let far = out_of_range(function);
         if far.is_empty() {
-            return;
+            return Ok(());
         }
         for (inst, target) in far {
             context.count("branches lengthened");
             if function.opcode(inst) == op::RJMPk {
                 function.set_opcode(inst, op::JMPk);
+            } else if function
+                .insts_after(inst)
+                .map(|after| u64::from(most_bytes(function, after)))
+                .sum::<u64>()
+                > MOST_AFTER
+            {
+                return Err(Error::at(inst, "a branch that is out of range must be at the end of its block"));
             } else {
                 add_jump(function, inst, target);
             }

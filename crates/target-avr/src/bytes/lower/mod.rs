@@ -118,7 +118,7 @@ impl Lowering<'_, '_> {
 
     fn byte(&mut self, index: usize) -> Value {
         match self.operand(index) {
-            Operand::Reg(operand) => self.read(operand)[0],
+            Operand::Reg(operand) => self.read(operand).first().copied().unwrap_or(Value::UNDEFINED),
             Operand::Address(address) => self.out.graph.intern(address),
             _ => Value::of(self.number(index) as u8),
         }
@@ -171,7 +171,9 @@ impl Lowering<'_, '_> {
                 let opcode = self.function.opcode(inst);
                 let lowered =
                     self.moves(opcode).or_else(|| self.arithmetic(opcode)).or_else(|| self.memory(opcode));
-                if lowered.is_none() {
+                if lowered.is_none() && [PHI, REG_SEQUENCE, INSERT_SUBREG].contains(&opcode) {
+                    return Err(Error::at(inst, "an input is not a general register of the right width"));
+                } else if lowered.is_none() {
                     self.keep()?;
                 }
             }
@@ -215,10 +217,10 @@ impl Lowering<'_, '_> {
             }
             COPY | KILL | MOVRdRr | MOVWRdRr => self.read(self.operand(1).as_reg()?),
             PHI => self.phi()?,
-            REG_SEQUENCE => self.insert_bytes([Value::UNDEFINED; 2], 1).into(),
+            REG_SEQUENCE => self.insert_bytes([Value::UNDEFINED; 2], 1)?.into(),
             INSERT_SUBREG => {
                 let word = self.word(1);
-                self.insert_bytes(word, 2).into()
+                self.insert_bytes(word, 2)?.into()
             }
             IMPLICIT_DEF => [Value::UNDEFINED; 2].into(),
             LDIRdK => smallvec![self.byte(1)],
@@ -263,12 +265,13 @@ impl Lowering<'_, '_> {
     }
 
     /// `word` with the bytes that the operands from `first` on name, each before the half that it goes to.
-    fn insert_bytes(&mut self, mut word: Word, first: usize) -> Word {
+    fn insert_bytes(&mut self, mut word: Word, first: usize) -> Option<Word> {
         for index in (first..self.function.operands(self.out.origin).len()).step_by(2) {
             let is_high = self.number(index + 1) == sub::sub_hi.index() as i64;
-            word[usize::from(is_high)] = self.byte(index);
+            let [byte] = self.read(self.operand(index).as_reg()?)[..] else { return None };
+            word[usize::from(is_high)] = byte;
         }
-        word
+        Some(word)
     }
 
     fn object_address(&mut self, slot: StackSlot, offset: i64) -> Word {
