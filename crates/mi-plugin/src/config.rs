@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use mi_core::nearest_name;
 use mi_core::pass::{PassOption, Settings};
 
-use crate::stock::{self, AFTER_SSA, ALLOCATION, LEAVING_SSA, PHI_ANALYSES, PHI_ELIMINATION, Stock};
+use crate::stock::{self, AFTER_SSA, ALLOCATOR, LEAVING_SSA, NEEDS, Stock};
 use crate::switches::items;
 use crate::{Placement, Result};
 
@@ -21,8 +21,6 @@ pub struct Available<'a> {
 pub struct Config {
     /// The passes that run.
     pub placements: Vec<Placement>,
-    /// Passes of LLVM that do not run, though nothing takes their place.
-    pub skipped: &'static [&'static str],
     pub settings: Settings,
     pub stats: bool,
     pub verify: bool,
@@ -56,11 +54,10 @@ impl Config {
         }
         let mut disabled: Vec<&str> =
             items(&variable("MI_DISABLE")).map(|name| find_pass(&known, name)).collect::<Result<_>>()?;
-        if disabled.contains(&PHI_ELIMINATION) {
-            disabled.extend(PHI_ANALYSES);
-        }
-        if ALLOCATION.iter().any(|name| disabled.contains(name)) {
-            disabled.extend(ALLOCATION);
+        for (pass, needed) in NEEDS {
+            if disabled.contains(needed) {
+                disabled.push(pass);
+            }
         }
         let is_for_target = |placement: &Placement| placement.target.is_none_or(|name| name == target);
         placements.retain(|placement| is_for_target(placement) && !disabled.contains(&placement.pass.name()));
@@ -68,14 +65,16 @@ impl Config {
         let is_expected = |name: &&str| {
             disabled.contains(name) || registered.iter().any(|own| is_for_target(own) && own.anchor == *name)
         };
-        let stays_in_ssa = placements.iter().any(|placement| ALLOCATION.contains(&placement.pass.name()))
-            && !LEAVING_SSA.iter().chain(AFTER_SSA).any(is_expected);
-        let skipped = if stays_in_ssa { LEAVING_SSA } else { &[] };
-        placements.retain(|placement| !skipped.contains(&placement.anchor));
+        if !LEAVING_SSA.iter().chain(AFTER_SSA).any(is_expected)
+            && let Some(allocator) =
+                placements.iter_mut().find(|placement| placement.pass.name() == ALLOCATOR)
+        {
+            *allocator = allocator.displacing(LEAVING_SSA);
+            placements.retain(|placement| !LEAVING_SSA.contains(&placement.anchor));
+        }
         let dump = Some(variable("MI_DUMP")).filter(|folder| !folder.is_empty()).map(PathBuf::from);
         Ok(Self {
             placements,
-            skipped,
             settings,
             stats: switch("MI_STATS")?,
             verify: switch("MI_VERIFY")?,
@@ -123,6 +122,7 @@ mod tests {
     use rstest::rstest;
 
     use super::*;
+    use crate::stock::PHI_ELIMINATION;
 
     const LIMIT: PassOption = PassOption::number("limit", 3, "");
     const EAGER: PassOption = PassOption::switch("eager", false, "");
@@ -159,13 +159,20 @@ mod tests {
     #[case("", "greedy", false)]
     #[case("livevars", "branch-relaxation", false)]
     #[case("avr-frame", "branch-relaxation", false)]
+    #[case("avr-lower-copies", "branch-relaxation", true)]
     fn our_allocator_takes_ssa_form_unless_a_user_expects_otherwise(
         #[case] disabled: &str,
         #[case] anchor: &'static str,
         #[case] is_in_ssa: bool,
     ) {
         let pass = |name| Pass::new(name, "", |_, _| Ok(()));
-        let stock = &[("livevars", "livevars"), ("prologepilog", "avr-frame")].map(|(anchor, name)| Stock {
+        let stock = &[
+            ("livevars", "livevars"),
+            ("regallocfast", ALLOCATOR),
+            ("prologepilog", "avr-frame"),
+            ("postrapseudos", "avr-lower-copies"),
+        ]
+        .map(|(anchor, name)| Stock {
             placement: Placement::instead_of(anchor, pass(name)),
             stands_in: false,
         });
@@ -173,7 +180,10 @@ mod tests {
         let value = |name: &str| if name == "MI_DISABLE" { disabled.to_owned() } else { String::new() };
         let config = Config::new(&available, "avr", value).unwrap();
         let has_ours = config.placements.iter().any(|placement| placement.anchor == "livevars");
-        assert_eq!(config.skipped.contains(&"livevars"), is_in_ssa);
+        assert_eq!(
+            config.placements.iter().any(|placement| placement.displaced.contains(&"livevars")),
+            is_in_ssa
+        );
         assert_eq!(has_ours, !is_in_ssa && disabled != "livevars");
     }
 

@@ -39,11 +39,11 @@ impl Pipeline {
         machine.check_tables(target)?;
         let variable = |name: &str| std::env::var_os(name).unwrap_or_default().to_string_lossy().into_owned();
         let available = Available { stock: &stock::passes(), registered: &placement::registered() };
-        let Config { placements, skipped, mut settings, stats, verify, check, dump } =
+        let Config { placements, mut settings, stats, verify, check, dump } =
             Config::new(&available, target.name(), variable)?;
         (settings.opt_level, settings.counts) = (opt_level, stats);
         Ok(Some(Self {
-            plan: Plan::new(placements, is_host_pass)?.skipping(skipped),
+            plan: Plan::new(placements, is_host_pass)?,
             subtargets: Subtargets::new(target, triple),
             attributes: Arc::default(),
             settings,

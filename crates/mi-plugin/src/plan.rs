@@ -29,7 +29,6 @@ const INSIDE_ALLOCATION: &[(Side, &str)] = &[
 #[derive(Debug)]
 pub struct Plan {
     placements: Vec<Placement>,
-    skipped: &'static [&'static str],
     stages: Vec<Vec<Pass>>,
     /// Whether the last stage can take more passes, because none of LLVM's follows it yet.
     open: bool,
@@ -51,12 +50,7 @@ impl Plan {
                 ));
             }
         }
-        Ok(Self { placements, skipped: &[], stages: Vec::new(), open: false })
-    }
-
-    /// The same plan without LLVM's passes `names`.
-    pub fn skipping(self, names: &'static [&'static str]) -> Self {
-        Self { skipped: names, ..self }
+        Ok(Self { placements, stages: Vec::new(), open: false })
     }
 
     /// What to add where LLVM wants to add the pass `name`.
@@ -66,17 +60,16 @@ impl Plan {
         let at = |side: Side| -> Vec<Pass> {
             here.iter().filter(|placement| placement.side == side).map(|placement| placement.pass).collect()
         };
-        let is_postponed =
-            here.is_empty() && self.placements.iter().any(|placement| placement.postponed.contains(&name));
+        // The verifier must not change the code by splitting a stage. It sees the stage's end instead.
+        let is_postponed = name == "machineverifier"
+            || here.is_empty() && self.placements.iter().any(|placement| placement.postponed.contains(&name));
         let (before, instead, after) = (at(Side::Before), at(Side::Instead).pop(), at(Side::After));
         let mut steps = Vec::new();
         steps.extend(self.add(before.into_iter().chain(instead).collect()));
-        let is_displaced = self.skipped.contains(&name)
-            || self.placements.iter().any(|placement| placement.displaced.contains(&name));
+        let is_displaced = self.placements.iter().any(|placement| placement.displaced.contains(&name));
         if instead.is_none() && !is_displaced {
             steps.push(Addition::Host);
-            // The verifier must not change the code by splitting a stage. It sees the stage's end instead.
-            self.open &= is_postponed || name == "machineverifier";
+            self.open &= is_postponed;
         }
         steps.extend(self.add(after));
         steps

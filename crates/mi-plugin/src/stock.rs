@@ -28,18 +28,24 @@ const REPLACED: &[&str] = &[
 
 pub const PHI_ELIMINATION: &str = "phi-node-elimination";
 
-/// The analyses that LLVM adds for PHI elimination. Its own pass cannot use ours.
-pub const PHI_ANALYSES: &[&str] = &["livevars", "machine-loops"];
-
-/// The parts of our register allocation for AVR. None works with LLVM's other parts.
-pub const ALLOCATION: &[&str] = &["avr-allocate", "avr-frame", "avr-lower-copies"];
-
 /// The passes that take a function out of SSA form, which our allocator for AVR does not need.
 pub const LEAVING_SSA: &[&str] = &["livevars", "machine-loops", PHI_ELIMINATION, "twoaddressinstruction"];
 
 /// LLVM's passes from there to its allocators.
 pub const AFTER_SSA: &[&str] =
     &["register-coalescer", "rename-independent-subregs", "machine-scheduler", "greedy", "regallocfast"];
+
+/// The first of each pair is switched off with the second, as it does not work beside LLVM's pass in that one's place.
+pub const NEEDS: &[(&str, &str)] = &[
+    ("livevars", PHI_ELIMINATION),
+    ("machine-loops", PHI_ELIMINATION),
+    (ALLOCATOR, "avr-frame"),
+    ("avr-frame", ALLOCATOR),
+    ("avr-lower-copies", ALLOCATOR),
+];
+
+/// Our register allocator for AVR.
+pub const ALLOCATOR: &str = "avr-allocate";
 
 /// The first of our passes to see what instruction selection has made for AVR.
 pub const AFTER_SELECTION: &str = "avr-wide-branches";
