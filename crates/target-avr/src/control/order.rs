@@ -145,22 +145,25 @@ impl Search {
 
     /// Makes moves while they pay, and tells how many.
     fn climb(&mut self) -> u64 {
-        let (mut trials, mut moved, mut improved) = (TRIALS, 0, true);
-        while std::mem::take(&mut improved) {
-            for source in 0..self.order.len() {
-                if trials == 0 || self.jumps(source) == 0 {
-                    continue;
-                }
-                for (run, to) in self.moves(source).into_iter().take(trials) {
-                    trials -= 1;
-                    let borders @ [start, middle, end] =
-                        if to < run.start { [to, run.start, run.end] } else { [run.start, run.end, to] };
-                    if self.added_price(&self.exchange(borders)) < 0 {
-                        self.order[start..end].rotate_left(middle - start);
-                        self.place();
-                        (improved, moved) = (true, moved + 1);
-                        break;
-                    }
+        // `settled` counts the exits in a row for which no move pays.
+        let (mut trials, mut moved, mut settled) = (TRIALS, 0, 0);
+        for source in (0..self.order.len()).cycle() {
+            if trials == 0 || settled == self.order.len() {
+                break;
+            }
+            settled += 1;
+            if self.jumps(source) == 0 {
+                continue;
+            }
+            for (run, to) in self.moves(source).into_iter().take(trials) {
+                trials -= 1;
+                let borders @ [start, middle, end] =
+                    if to < run.start { [to, run.start, run.end] } else { [run.start, run.end, to] };
+                if self.added_price(&self.exchange(borders)) < 0 {
+                    self.order[start..end].rotate_left(middle - start);
+                    self.place();
+                    (settled, moved) = (0, moved + 1);
+                    break;
                 }
             }
         }

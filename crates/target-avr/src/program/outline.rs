@@ -118,7 +118,8 @@ fn plan(
             .as_ref()
             .map_or_else(|| function_bytes(&unit.members()[index].function), Body::most_bytes)
     };
-    let (addresses, mut text) = (Addresses::expected(unit, context, bytes), Text::default());
+    let addresses = Addresses::expected(unit, context, bytes);
+    let mut text = Text::with_room_for(bodies.iter().flatten());
     for &member in unit.order() {
         for body in bodies[member].iter() {
             text.add(unit, &addresses, heats, member, body);

@@ -57,6 +57,17 @@ pub struct Text<'u> {
 }
 
 impl<'u> Text<'u> {
+    /// An empty text with room for all of `bodies`.
+    pub fn with_room_for<'b>(bodies: impl Iterator<Item = &'b Body>) -> Self {
+        let length = bodies.flat_map(|body| &body.blocks).map(|block| block.items.len() + 1).sum();
+        Self {
+            letters: Vec::with_capacity(length),
+            slots: Vec::with_capacity(length),
+            alphabet: HashMap::with_capacity(length / 4),
+            ..Self::default()
+        }
+    }
+
     /// Adds a function.
     pub fn add(
         &mut self,

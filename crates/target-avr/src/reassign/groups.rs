@@ -95,8 +95,12 @@ impl Groups {
     /// The groups of `body`, at the start of a walk.
     pub fn new(body: &Body) -> Self {
         let points: usize = body.blocks.iter().map(|block| block.items.len() + 1).sum();
+        let starts = body
+            .blocks
+            .iter()
+            .flat_map(|block| block.items.iter().map(|item| item.effects.writes).chain([block.live_in]));
         let mut groups = Self {
-            segments: Vec::with_capacity(2 * points),
+            segments: Vec::with_capacity(starts.map(|regs| (regs & Regs::BYTES).count() as usize).sum()),
             busy: Vec::with_capacity(points),
             written: Vec::with_capacity(points),
             first_copy: Vec::with_capacity(points + 2),
