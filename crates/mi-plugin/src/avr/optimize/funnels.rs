@@ -34,15 +34,15 @@ pub fn expand(call: Value<'_>, is_left: bool) -> Option<()> {
         return None;
     }
     let (out, goal) = (Builder::before(call), Goal::of(call.block().function()));
-    let high = split(&out, call.operand(0));
-    let all = [if is_rotation { high.clone() } else { split(&out, call.operand(1)) }, high].concat();
+    let high = out.split(call.operand(0));
+    let all = [if is_rotation { high.clone() } else { out.split(call.operand(1)) }, high].concat();
     let (start, end) = (length - bytes, 2 * length - bytes);
     let parts = match bits {
         _ if is_rotation || bits == 0 => through_carry(&out, &all[start..end], bits, Ends::Joined, goal),
         1.. => through_carry(&out, &all[start - 1..end], bits, Ends::Zero, goal)[1..].to_vec(),
         _ => through_carry(&out, &all[start..=end], bits, Ends::Zero, goal)[..length].to_vec(),
     };
-    call.replace(join(&out, &parts));
+    call.replace(out.join(&parts));
     Some(())
 }
 
@@ -50,7 +50,7 @@ pub fn expand(call: Value<'_>, is_left: bool) -> Option<()> {
 pub fn shift_wide(inst: Value<'_>, opcode: Opcode, count: u32) {
     let (out, goal, (bytes, bits)) =
         (Builder::before(inst), Goal::of(inst.block().function()), bytes_and_bits(count));
-    let (given, zero) = (split(&out, inst.operand(0)), inst.module().int(8).number(0));
+    let (given, zero) = (out.split(inst.operand(0)), inst.module().int(8).number(0));
     // A shift that goes a byte too far and then comes back needs one byte more.
     let spare = usize::from(bits < 0);
     let mut parts: Vec<Value<'_>>;
@@ -65,7 +65,7 @@ pub fn shift_wide(inst: Value<'_>, opcode: Opcode, count: u32) {
         parts = through_carry(&out, &moving, -bits, ends, goal).split_off(spare);
         parts.resize(8, fill);
     }
-    inst.replace(join(&out, &parts[..8]));
+    inst.replace(out.join(&parts[..8]));
 }
 
 /// Shifts `bytes` left by `bits`, or right if that is negative.
@@ -99,23 +99,4 @@ fn through_carry<'m>(
     let results = out.module.tuple(&vec![out.module.int(8); length + usize::from(loops)]);
     let shifted = out.assembly((&text, &constraints.join(","), false), results, bytes);
     (0..length).map(|index| out.part(shifted, index)).collect()
-}
-
-/// The bytes of `value`, lowest first. Instruction selection takes halves apart much faster than single bytes.
-fn split<'m>(out: &Builder<'m>, value: Value<'m>) -> Vec<Value<'m>> {
-    let half = 4 * value.ty().size() as u32;
-    if half < 8 {
-        return vec![value];
-    }
-    [value, out.lshr(value, half)].map(|part| split(out, out.convert(part, out.module.int(half)))).concat()
-}
-
-/// The reverse of [`split`].
-fn join<'m>(out: &Builder<'m>, bytes: &[Value<'m>]) -> Value<'m> {
-    if let &[byte] = bytes {
-        return byte;
-    }
-    let (bits, (low, high)) = (8 * bytes.len() as u32, bytes.split_at(bytes.len() / 2));
-    let [low, high] = [low, high].map(|half| out.convert(join(out, half), out.module.int(bits)));
-    out.or(low, out.shl(high, bits / 2))
 }

@@ -42,11 +42,10 @@ fn byte_address<'m>(out: &Builder<'m>, pointer: Value<'m>, index: u32) -> Value<
 
 fn store_bytes(store: Value<'_>, bytes: u32, is_descending: bool) {
     let (out, module) = (Builder::before(store), store.module());
-    let whole = out.convert(store.operand(0), module.int(8 * bytes));
+    let pieces = out.split(out.convert(store.operand(0), module.int(8 * bytes)));
     for step in 0..bytes {
         let index = if is_descending { bytes - 1 - step } else { step };
-        let byte = out.convert(out.lshr(whole, 8 * index), module.int(8));
-        out.store(byte, byte_address(&out, store.operand(1), index)).volatile_if(true);
+        out.store(pieces[index as usize], byte_address(&out, store.operand(1), index)).volatile_if(true);
     }
     store.erase();
 }
@@ -54,12 +53,9 @@ fn store_bytes(store: Value<'_>, bytes: u32, is_descending: bool) {
 /// Reads `step` bytes at a time.
 fn load_pieces(load: Value<'_>, bytes: u32, step: u32) {
     let (out, module) = (Builder::before(load), load.module());
-    let ty = module.int(8 * bytes);
-    let mut whole = ty.number(0);
-    for index in (0..bytes).step_by(step as usize) {
-        let piece =
-            out.load(module.int(8 * step), byte_address(&out, load.operand(0), index)).volatile_if(true);
-        whole = out.or(out.shl(out.convert(piece, ty), 8 * index), whole);
-    }
+    let read = |index: u32| {
+        out.load(module.int(8 * step), byte_address(&out, load.operand(0), index)).volatile_if(true)
+    };
+    let whole = out.join(&(0..bytes).step_by(step as usize).map(read).collect::<Vec<_>>());
     load.replace(out.convert(whole, load.ty()));
 }

@@ -34,6 +34,11 @@ fn raw_values(values: &[Value<'_>]) -> Vec<LLVMValueRef> {
     values.iter().map(|value| value.raw).collect()
 }
 
+/// Whether an integer of so many bytes is split and joined as a vector, which LLVM selects faster than wide shifts.
+fn suits_vector(bytes: u32) -> bool {
+    bytes > 2 && bytes.is_power_of_two()
+}
+
 impl<'m> Builder<'m> {
     binary!(add LLVMAdd, sub LLVMSub, mul LLVMMul, and LLVMAnd, or LLVMOr, xor LLVMXor);
 
@@ -193,13 +198,54 @@ impl<'m> Builder<'m> {
         lane: impl Fn(Value<'m>, Value<'m>) -> Value<'m>,
     ) -> Value<'m> {
         assert!(a.ty().is_vector() && a.ty() == b.ty());
-        (0..unsafe { LLVMGetVectorSize(a.ty().raw) }).fold(a.ty().poison(), |all, index| {
-            let index = self.module.int(16).number(index.into()).raw;
-            let [a, b] = [a, b].map(|vector| {
-                self.value(unsafe { LLVMBuildExtractElement(self.raw, vector.raw, index, NAME) })
-            });
-            self.value(unsafe { LLVMBuildInsertElement(self.raw, all.raw, lane(a, b).raw, index, NAME) })
-        })
+        let pairs = self.elements(a).into_iter().zip(self.elements(b));
+        self.vector(&pairs.map(|(a, b)| lane(a, b)).collect::<Vec<_>>())
+    }
+
+    fn elements(&self, vector: Value<'m>) -> Vec<Value<'m>> {
+        let element = |index: u32| {
+            let index = self.module.int(16).number(index.into());
+            self.value(unsafe { LLVMBuildExtractElement(self.raw, vector.raw, index.raw, NAME) })
+        };
+        (0..unsafe { LLVMGetVectorSize(vector.ty().raw) }).map(element).collect()
+    }
+
+    fn vector(&self, elements: &[Value<'m>]) -> Value<'m> {
+        assert!(elements.iter().all(|element| element.ty() == elements[0].ty()));
+        let mut all =
+            self.module.ty(unsafe { LLVMVectorType(elements[0].ty().raw, elements.len() as u32) }).poison();
+        for (index, element) in (0..).zip(elements) {
+            let index = self.module.int(16).number(index);
+            all = self
+                .value(unsafe { LLVMBuildInsertElement(self.raw, all.raw, element.raw, index.raw, NAME) });
+        }
+        all
+    }
+
+    /// The bytes of an integer, lowest first.
+    pub fn split(&self, value: Value<'m>) -> Vec<Value<'m>> {
+        let (byte, count) = (self.module.int(8), value.ty().bits().expect("an integer").div_ceil(8));
+        if !suits_vector(count) || value.is_constant() {
+            return (0..count).map(|index| self.convert(self.lshr(value, 8 * index), byte)).collect();
+        }
+        let bytes = self.convert(value, self.module.int(8 * count));
+        self.elements(
+            self.value(unsafe {
+                LLVMBuildBitCast(self.raw, bytes.raw, LLVMVectorType(byte.raw, count), NAME)
+            }),
+        )
+    }
+
+    /// The integer that consists of `pieces`, lowest first. They are integers of one type.
+    pub fn join(&self, pieces: &[Value<'m>]) -> Value<'m> {
+        let bits = pieces[0].ty().bits().expect("an integer");
+        let whole = self.module.int(bits * pieces.len() as u32);
+        if pieces.len() == 1 || !suits_vector(bits / 8 * pieces.len() as u32) {
+            let placed =
+                (0..).zip(pieces).map(|(index, &piece)| self.shl(self.convert(piece, whole), bits * index));
+            return placed.reduce(|low, high| self.or(high, low)).expect("a piece");
+        }
+        self.value(unsafe { LLVMBuildBitCast(self.raw, self.vector(pieces).raw, whole.raw, NAME) })
     }
 
     /// Widens an integer by its sign, or cuts it off.
