@@ -102,6 +102,8 @@ pub struct Invocation {
     pub assembler: Vec<String>,
     /// Why the options keep clang from compiling.
     pub refusal: Option<String>,
+    /// The words for gcc's preprocessor.
+    preprocessor: Vec<String>,
     /// The options that are acted on here.
     handled: Vec<String>,
 }
@@ -136,6 +138,7 @@ impl Invocation {
                 invocation.take(action, option);
             }
         }
+        invocation.take_preprocessor_words();
         if invocation.has("-v") && invocation.inputs.is_empty() {
             invocation.mode = Mode::Query;
         }
@@ -155,6 +158,7 @@ impl Invocation {
                 self.compiler.extend(["-Xclang", "-plugin-arg-mi", "-Xclang", &word[2..]].map(str::to_owned));
             }
             Action::Machine => self.machine.extend(option),
+            Action::Preprocess => self.preprocessor.extend(passed_on(&option)),
             Action::Assemble => self.assembler.extend(passed_on(&option)),
             Action::Link => self.inputs.push(Input::Option(option)),
             Action::Output => self.output = Some(option.concat().split_off(2)),
@@ -175,6 +179,29 @@ impl Invocation {
             }
             Action::Drop | Action::Language => {}
         }
+    }
+
+    /// Gives clang the words for the preprocessor, after all other options as gcc does.
+    fn take_preprocessor_words(&mut self) {
+        for word in std::mem::take(&mut self.preprocessor) {
+            match &*word {
+                // There these do not stop the compilation.
+                "-M" | "-MM" => self.compiler.push(word + "D"),
+                // There these are followed by their file.
+                "-MD" | "-MMD" => self.compiler.extend([word, "-MF".to_owned()]),
+                _ => self.compiler.push(word),
+            }
+        }
+    }
+
+    /// Whether the options may make an error of one of clang's `warnings`.
+    pub fn may_forbid(&self, warnings: &str) -> bool {
+        let forbids = |option: &String| match option.strip_prefix("-Werror") {
+            Some("" | "=all" | "=extra" | "=pedantic") => true,
+            Some(name) => warnings.contains(&format!("[-W{}", name.trim_start_matches(['=', '-']))),
+            None => option == "-pedantic-errors",
+        };
+        warnings.contains("warning: ") && self.handled.iter().any(forbids)
     }
 
     /// Whether there is one of the options that are handled here, with or without `=value`.
@@ -198,6 +225,11 @@ impl Invocation {
     /// Whether an option for clang starts in one of these ways.
     pub fn passes(&self, starts: &[&str]) -> bool {
         self.compiler.iter().any(|word| starts.iter().any(|start| word.starts_with(start)))
+    }
+
+    /// Whether the dependencies go to a file beside the other results.
+    pub fn writes_dependencies(&self) -> bool {
+        self.passes(&["-MD", "-MMD"])
     }
 
     /// Whether objects are to be bitcode.
@@ -301,6 +333,29 @@ mod tests {
             all.inputs,
             [Input::Source("-".into(), Language::Cxx("c++")), Input::File("Cargo.toml".into()), library]
         );
+    }
+
+    #[rstest]
+    #[case("-Wp,-M,-MP,-MT,a.o,-MF,a.d", "-MD -MP -MT a.o -MF a.d")]
+    #[case("-Wp,-DA,-MMD,a.d -UA", "-UA -DA -MMD -MF a.d")]
+    #[case("-Xpreprocessor -MD -Os -Xpreprocessor a.d", "-Os -MD -MF a.d")]
+    fn spells_options_of_the_preprocessor_as_clang_does(#[case] line: &str, #[case] expected: &str) {
+        let all = parse(line).unwrap();
+        assert_eq!((all.mode, all.compiler.join(" ")), (Mode::Link, expected.to_owned()));
+    }
+
+    #[rstest]
+    #[case("-Wall", false)]
+    #[case("-Werror", true)]
+    #[case("-Werror=all", true)]
+    #[case("-pedantic-errors", true)]
+    #[case("-Werror=unused", true)]
+    #[case("-Werror=return-type", false)]
+    #[case("-Werror-implicit-function-declaration", false)]
+    fn knows_which_warnings_may_be_errors(#[case] line: &str, #[case] expected: bool) {
+        let all = parse(line).unwrap();
+        assert_eq!(all.may_forbid("a.c:1:5: warning: unused variable 'x' [-Wunused-variable]"), expected);
+        assert!(!all.may_forbid(""));
     }
 
     #[rstest]

@@ -114,8 +114,7 @@ impl Unit<'_> {
 
     /// Shows clang's warnings. Where warnings are errors, they only make us ask for the real compiler's verdict.
     fn report(&self, warnings: &str) -> Result<()> {
-        let is_strict = self.invocation.value("-Werror").is_some() || self.invocation.has("-pedantic-errors");
-        if is_strict && warnings.contains("warning: ") {
+        if self.invocation.may_forbid(warnings) {
             if !self.run_gcc(&mut self.real_command("/dev/null", true))? {
                 return self.fail();
             }
@@ -147,22 +146,18 @@ impl Unit<'_> {
 
     /// The options that name the file of dependencies and its target, where the command line leaves them open.
     fn dependency_options(&self) -> Vec<String> {
-        let passes = |starts: &[&str]| self.invocation.passes(starts);
-        let mut options: Vec<String> = Vec::new();
-        if passes(&["-MD", "-MMD"])
-            && !passes(&["-MF"])
-            && !self.invocation.has("-M")
-            && !self.invocation.has("-MM")
-        {
-            options.extend(["-MF".to_owned(), self.beside("d")]);
+        let (invocation, mut options) = (self.invocation, Vec::new());
+        if !invocation.writes_dependencies() {
+            return options;
         }
-        if passes(&["-MD", "-MMD", "-Wp,-MD", "-Wp,-MMD"]) && !passes(&["-MT", "-MQ"]) {
-            let object = Path::new(Path::new(self.path).file_name().unwrap_or_default()).with_extension("o");
-            let is_named = self.invocation.mode >= Mode::Compile;
-            options.extend([
-                "-MQ".to_owned(),
-                if is_named { self.named.clone() } else { object.display().to_string() },
-            ]);
+        let object = Path::new(Path::new(self.path).file_name().unwrap_or_default()).with_extension("o");
+        let named = invocation.output.as_ref().map_or(&*object, Path::new);
+        if !invocation.passes(&["-MF"]) {
+            options.extend(["-MF".to_owned(), named.with_extension("d").display().to_string()]);
+        }
+        if !invocation.passes(&["-MT", "-MQ"]) {
+            let target = if invocation.mode == Mode::Preprocess { &object } else { named };
+            options.extend(["-MQ".to_owned(), target.display().to_string()]);
         }
         options
     }
@@ -230,7 +225,10 @@ impl Unit<'_> {
             // Arduino's builder finds the libraries that a sketch needs by the `#include` line in an error.
             let text =
                 generator.run(clang.args(["-fno-diagnostics-show-line-numbers"]), &self.early_stops())?;
-            if invocation.mode == Mode::Preprocess {
+            // Where a file takes the dependencies that `-M` asks for, clang gives the text, and gcc nothing.
+            if invocation.writes_dependencies() && (invocation.has("-M") || invocation.has("-MM")) {
+                tools::deliver(&self.output, b"")?;
+            } else if invocation.mode == Mode::Preprocess {
                 tools::deliver(&self.output, &text.read()?)?;
             }
         } else if self.language.is_header() {

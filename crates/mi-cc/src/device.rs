@@ -30,12 +30,12 @@ const KEYWORDS: [&str; 2] = ["-D__int24=_BitInt(24)", "-D__uint24=unsigned _BitI
 /// What avr-gcc accepts with at most a warning, or does without being asked.
 const DEFAULTS: &str = "-fno-delete-null-pointer-checks -fno-finite-loops -fno-math-errno \
     -Wno-unknown-warning-option -Wno-atomic-alignment \
-    -Wno-bit-int-extension -Wno-gnu-folding-constant";
+    -Wno-bit-int-extension -Wno-gnu-folding-constant -Wno-gnu-designator -Wno-gnu-variable-sized-type-not-at-end";
 const C_DEFAULTS: &str = "-Wno-error=implicit-function-declaration -Wno-error=implicit-int -Wno-error=int-conversion \
     -Wno-error=incompatible-pointer-types -Wno-error=incompatible-function-pointer-types -Wno-error=return-mismatch \
     -Wno-deprecated-non-prototype";
 const CXX_DEFAULTS: &str = "-fno-rtti -fno-exceptions -Wno-error=non-pod-varargs -Wno-error=reserved-user-defined-literal \
-    -Wno-error=register -Wno-error=missing-template-arg-list-after-template-kw -Wno-vla-cxx-extension -Wno-c99-designator";
+    -Wno-error=register -Wno-error=c++11-narrowing -Wno-error=missing-template-arg-list-after-template-kw -Wno-vla-cxx-extension -Wno-c99-designator";
 
 pub struct Device {
     /// Each macro's name, with its parameters if it has any, and its value.

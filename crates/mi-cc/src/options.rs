@@ -13,6 +13,8 @@ pub enum Action {
     Dialect,
     /// It goes to every run of the real compiler, whose macros then tell clang.
     Machine,
+    /// It has options for gcc's preprocessor, some of which mean something else there.
+    Preprocess,
     /// It goes to the assembler.
     Assemble,
     /// It goes to the link, in its place among the files.
@@ -62,7 +64,8 @@ const TABLE: &[(Action, &str)] = &[
         Compile,
         "-D+ -U+ -I+ -include+ -imacros+ -isystem+ -iquote+ -idirafter+ -iprefix+ -iwithprefixbefore+ -iwithprefix+ -undef",
     ),
-    (Compile, "-MD -MMD -MP -MG -MF+ -MT+ -MQ+ -Wp,* -Xpreprocessor+ -P -C -CC -H -dM -dD -dI -trigraphs"),
+    (Compile, "-MD -MMD -MP -MG -MF+ -MT+ -MQ+ -P -C -CC -H -dM -dD -dI -trigraphs"),
+    (Preprocess, "-Wp,* -Xpreprocessor+"),
     (Assemble, "-Wa,* -Xassembler+"),
     (
         Link,
@@ -96,10 +99,7 @@ const TABLE: &[(Action, &str)] = &[
     ),
     // The language.
     (Translate("-Xclang -cl-single-precision-constant"), "-fsingle-precision-constant"),
-    (
-        Translate("-Wno-error=c++11-narrowing -Wno-error=address-of-temporary -Wno-error=register"),
-        "-fpermissive",
-    ),
+    (Translate("-Wno-error=address-of-temporary"), "-fpermissive"),
     (
         Dialect,
         "-f?unsigned-bitfields -f?signed-bitfields -f?toplevel-reorder -ffixed-* -finput-charset=* -fexec-charset=*",

@@ -12,6 +12,14 @@ use crate::assert_fails_with;
 #[case::standard_input("$CC -Os -x c - -o a.elf < sum.c")]
 #[case::listing("$CC -Os -c sum.c -Wa,-adhlns=sum.lst; grep -q main: sum.lst; $CC sum.o -o a.elf")]
 #[case::dependencies("$CC -Os -MMD -MP -c sum.c -o x.o; grep -q '^x.o: sum.c' x.d; $CC x.o -o a.elf")]
+#[case::preprocessor_options(
+    "$CC -Os -Wp,-M,-MP,-MT,y.o,-MF,y.d -c sum.c -o x.o; grep -q '^y.o: sum.c' y.d
+    $CC -Os -Wp,-MMD,z.d -c sum.c -o x.o; grep -q '^x.o: sum.c' z.d; $CC x.o -o a.elf"
+)]
+#[case::dependencies_of_a_link("$CC -Os -MMD sum.c -o a.elf; grep -q '^a.elf: sum.c' a.d; test ! -e sum.d")]
+#[case::dependencies_asked_for_twice(
+    "$CC -M -MD sum.c > text; test ! -s text; grep -q '^sum.o: sum.c' sum.d; $CC sum.c -o a.elf"
+)]
 #[case::response_file("printf -- '-Os\\r\\n\\r\\n  \"sum.c\" -o\\r\\na.elf\\r\\n' > options; $CC @options")]
 #[case::tuning("$CC -Os -mcall-prologues -fno-tree-scev-cprop -fno-move-loop-invariants sum.c -o a.elf")]
 #[case::whole("$CC -Os -flto -mrelax -Wl,--gc-sections sum.c -o a.elf")]

@@ -13,8 +13,8 @@ const MAIN: &str = "#include <avr/io.h>\nchar letter(void);\n\
 #[ignore = "needs LLVM 22, avr-gcc and simavr"]
 fn the_real_compiler_takes_a_file_that_clang_refuses(#[values("-Os", "-Os -flto")] level: &str) {
     let project = Project::new(&[("nested.c", NESTED), ("main.c", MAIN)]);
-    let outcome = project
-        .shell(&format!("unset MI_FALLBACK; $CC {level} -MMD nested.c main.c -o a.elf; test -s nested.d"));
+    let outcome =
+        project.shell(&format!("unset MI_FALLBACK; $CC {level} -MMD nested.c main.c -o a.elf; test -s a.d"));
     let [line] = outcome.err.lines().collect::<Vec<_>>()[..] else { panic!("{}", outcome.err) };
     assert!(
         line.contains("compiled nested.c") && line.contains("function definition is not allowed"),
