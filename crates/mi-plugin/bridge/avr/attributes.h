@@ -5,6 +5,8 @@
 #include "mi/override.h"
 #include "mi/slice.h"
 
+#include "clang/AST/TypeLoc.h"
+#include "clang/Basic/SourceManager.h"
 #include "clang/Sema/ParsedAttr.h"
 #include "clang/Sema/Sema.h"
 
@@ -62,7 +64,7 @@ inline void apply(StringRef name, Decl &decl, SourceLocation location, const Par
   case Meaning::Section:
     if (variable && !decl.hasAttr<SectionAttr>() && !variable->hasLocalStorage())
       decl.addAttr(SectionAttr::CreateImplicit(ast, view(detail), location));
-    else if (isa<TypedefNameDecl>(decl))
+    else if (isa<TypedefNameDecl, TagDecl>(decl))
       mark(decl, name);
     return;
   case Meaning::Mark: return mark(decl, name);
@@ -88,6 +90,25 @@ inline void apply(StringRef name, Decl &decl, SourceLocation location, const Par
   }
 }
 
+/// Whether avr-gcc gives the attribute at `location` to a type that is not that of the elements of `variable`.
+/// It does so in `char *PROGMEM *table` and in `char (PROGMEM text)[4]`, where clang moves it to the variable.
+inline bool isOnOtherType(const VarDecl &variable, SourceLocation location) {
+  auto precedes = [&](SourceLocation token) { return variable.getASTContext().getSourceManager().isBeforeInTranslationUnit(token, location); };
+  if (!variable.getTypeSourceInfo() || precedes(variable.getLocation()))
+    return false;
+  bool isPointee = false;
+  for (TypeLoc part = variable.getTypeSourceInfo()->getTypeLoc(); part; part = part.getNextTypeLoc()) {
+    if (auto group = part.getAs<ParenTypeLoc>(); group && precedes(group.getLParenLoc()))
+      return isPointee || group.getType()->isArrayType();
+    if (auto pointer = part.getAs<PointerTypeLoc>()) {
+      if (precedes(pointer.getStarLoc()))
+        return isPointee;
+      isPointee = true;
+    }
+  }
+  return false;
+}
+
 struct Attributes : ParsedAttrInfo {
   /// A pointer, as the library is installed before its static objects are constructed.
   static inline std::vector<Spelling> *spellings;
@@ -101,6 +122,8 @@ struct Attributes : ParsedAttrInfo {
   AttrHandling handleDeclAttribute(Sema &, Decl *decl, const ParsedAttr &attribute) const override {
     StringRef name = attribute.getAttrName()->getName().trim('_');
     if (name == StorageOrder && textOf(attribute, 0) == "little-endian")
+      return AttributeApplied;
+    if (auto *variable = dyn_cast<VarDecl>(decl); variable && name == "progmem" && isOnOtherType(*variable, attribute.getLoc()))
       return AttributeApplied;
     // On a struct it is refused only where it would show.
     hasReversedRecords |= name == StorageOrder;
@@ -130,8 +153,17 @@ template <ParsedAttr::Kind> bool takeVectors(const ParsedAttrInfo *, Sema &sema,
   return true;
 }
 
-inline void allowVectors() {
+/// Lets `section` win over a `progmem` before it.
+inline bool takeSection(const ParsedAttrInfo *self, Sema &sema, const ParsedAttr &attribute, const Decl *decl) {
+  if (auto *earlier = decl->getAttr<SectionAttr>(); earlier && earlier->isImplicit())
+    const_cast<Decl *>(decl)->dropAttr<SectionAttr>();
+  return original<takeSection>(self, sema, attribute, decl);
+}
+
+/// Makes those of clang's own attributes that avr-gcc has too agree with it.
+inline void adaptAttributes() {
   auto all = ParsedAttrInfo::getAllBuiltin();
+  override<takeSection>(all[ParsedAttr::AT_Section], &ParsedAttrInfo::diagAppertainsToDecl);
   override<takeVectors<ParsedAttr::AT_AVRSignal>>(all[ParsedAttr::AT_AVRSignal], &ParsedAttrInfo::diagAppertainsToDecl);
   override<takeVectors<ParsedAttr::AT_Interrupt>>(all[ParsedAttr::AT_Interrupt], &ParsedAttrInfo::diagAppertainsToDecl);
 }

@@ -57,6 +57,21 @@ bool isPlain(const TypeSourceInfo *source) {
   return builtin && builtin.getWrittenSignSpec() == TypeSpecifierSign::Unspecified;
 }
 
+bool isConstantStatic(const Decl *decl) {
+  auto *variable = dyn_cast<VarDecl>(decl);
+  return variable && variable->isStaticLocal() && variable->hasConstantInitialization();
+}
+
+/// Whether the variables of `type` have `progmem` from it. avr-gcc ignores that on a typedef of an array, a struct or an enum.
+bool isProgramType(QualType type) {
+  TagDecl *tag = type->getAsTagDecl();
+  if (auto *alias = type->getAs<TypedefType>())
+    return (!tag && !type->isArrayType() && findMark(*alias->getDecl(), "progmem")) || isProgramType(alias->desugar());
+  if (const ArrayType *array = type->getAsArrayTypeUnsafe())
+    return isProgramType(array->getElementType());
+  return tag && findMark(*tag, "progmem");
+}
+
 /// Sees each declaration before clang's code generator does.
 class Consumer : public ASTConsumer {
 public:
@@ -161,10 +176,11 @@ private:
       return note("address " + generator->GetMangledName(&variable) + " " + *address);
     if (findMark(variable, "io_low") && generator)
       return note("io_low " + generator->GetMangledName(&variable) + " 1");
-    inheritSection(variable);
+    if (isProgramType(variable.getType()))
+      apply("progmem", variable, variable.getLocation());
     // A local variable's initialiser is a child of its statement.
     if (variable.hasInit() && !variable.isLocalVarDecl() && !variable.getInit()->isInstantiationDependent() && visited.insert(variable.getInit()).second)
-      visit(*variable.getInitAddress(), /*mayReorder=*/!variable.isConstexpr() && !variable.hasConstantInitialization());
+      visit(*variable.getInitAddress(), /*isRun=*/!variable.isConstexpr() && !variable.hasConstantInitialization());
     foldInitialiser(ast(), variable);
     if (auto *section = variable.getAttr<SectionAttr>(); section && !section->getName().starts_with(".progmem"))
       place(variable);
@@ -197,7 +213,8 @@ private:
       function.addAttr(NakedAttr::CreateImplicit(ast()));
   }
 
-  void visit(Stmt *&statement, bool mayReorder) {
+  /// It `isRun` unless it may be worked out while compiling.
+  void visit(Stmt *&statement, bool isRun) {
     auto *expression = dyn_cast_or_null<Expr>(statement);
     // A generic lambda is a template, and its instances come by themselves.
     auto *lambda = dyn_cast_or_null<LambdaExpr>(statement);
@@ -205,28 +222,23 @@ private:
       return;
     if (CallExpr *call = Sequence::assignedCall(ast(), statement))
       sequenced.insert(call);
+    auto *declarations = dyn_cast<DeclStmt>(statement);
     for (Stmt *&child : statement->children())
-      visit(child, mayReorder);
-    if (auto *declarations = dyn_cast<DeclStmt>(statement))
+      visit(child, isRun && !(declarations && llvm::all_of(declarations->decls(), isConstantStatic)));
+    if (declarations)
       for (Decl *decl : declarations->decls())
         visit(decl);
     if (!expression)
       return;
+    if (!ast().getLangOpts().CPlusPlus)
+      statement = inFieldWidth(ast(), expression);
+    if (isRun)
+      wrapFloat(ast(), *expression);
     mend(ast(), *expression);
     if (auto *argument = dyn_cast<VAArgExpr>(statement); argument && (isAggregate(argument->getType()) || argument->getType()->isVectorType()))
       statement = readInPlace(ast(), *argument);
-    else if (mayReorder && !sequenced.contains(expression))
+    else if (isRun && statement == expression && !sequenced.contains(expression))
       statement = Sequence::reorder(ast(), expression);
-  }
-
-  /// An attribute such as `progmem` on a typedef holds for the variables of that type.
-  void inheritSection(VarDecl &variable) {
-    QualType type = variable.getType();
-    while (!type->getAs<TypedefType>() && type->isArrayType())
-      type = type->getAsArrayTypeUnsafe()->getElementType();
-    for (auto *alias = type->getAs<TypedefType>(); alias; alias = alias->desugar()->getAs<TypedefType>())
-      if (findMark(*alias->getDecl(), "progmem"))
-        apply("progmem", variable, variable.getLocation());
   }
 
   CompilerInstance &compiler;
@@ -259,7 +271,7 @@ struct Action : PluginASTAction {
     if (!Attributes::isOn)
       return std::make_unique<ASTConsumer>();
     adapt(target, options.hasWideLongDouble);
-    allowVectors();
+    adaptAttributes();
     addPragmas(compiler);
     // Files that the command line includes come last, and may need the prelude.
     Preprocessor &preprocessor = compiler.getPreprocessor();

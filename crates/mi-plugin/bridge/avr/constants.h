@@ -9,9 +9,13 @@ namespace mi {
 
 extern "C" [[gnu::visibility("hidden")]] bool mi_dialect_calculate(Text function, Slice<double> arguments, double &result);
 
+extern "C" [[gnu::visibility("hidden")]] bool mi_dialect_needs_attribute(Text source);
+
 /// Holds back clang's errors about initialisers that are not constant, until the calls in them are worked out.
+/// Also makes an error of an attribute that comes after its definition, which avr-gcc obeys and clang drops.
 struct DeferredErrors {
-  static constexpr unsigned Kinds[] = {diag::err_init_element_not_constant, diag::err_constexpr_var_requires_const_init};
+  static constexpr unsigned Kinds[] = {diag::err_init_element_not_constant, diag::err_constexpr_var_requires_const_init,
+                                       diag::warn_attribute_precede_definition};
   /// Each error, with its notes.
   static inline std::vector<std::vector<StoredDiagnostic>> *held;
   static inline bool isHolding;
@@ -40,6 +44,9 @@ struct DeferredErrors {
 
   static void report(ASTContext &ast) {
     for (auto &error : std::exchange(*held, {})) {
+      if (error[0].getID() == diag::warn_attribute_precede_definition &&
+          !mi_dialect_needs_attribute(StringRef(error[0].getLocation().getSpellingLoc().getCharacterData())))
+        continue;
       refuse(ast, error[0].getLocation(), error[0].getMessage());
       for (const StoredDiagnostic &note : llvm::drop_begin(error))
         ast.getDiagnostics().Report(note);

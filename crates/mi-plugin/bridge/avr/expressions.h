@@ -51,6 +51,56 @@ inline void boundShift(ASTContext &ast, BinaryOperator &shift) {
     shift.setOpcode(compound ? BO_AndAssign : BO_And);
 }
 
+inline Expr *convert(ASTContext &ast, Expr *value, QualType type, CastKind kind = CK_IntegralCast) {
+  return ImplicitCastExpr::Create(ast, type, kind, value, nullptr, VK_PRValue, {});
+}
+
+/// A constant float that does not fit its integer wraps round, as it does at run time. clang would leave poison.
+inline void wrapFloat(ASTContext &ast, Expr &expression) {
+  auto *cast = dyn_cast<CastExpr>(&expression);
+  if (cast && cast->getCastKind() == CK_FloatingToIntegral && ast.getIntWidth(cast->getType()) < 64 && cast->getSubExpr()->isEvaluatable(ast)) {
+    cast->setSubExpr(convert(ast, cast->getSubExpr(), ast.LongLongTy, CK_FloatingToIntegral));
+    cast->setCastKind(CK_IntegralCast);
+  }
+}
+
+/// The type of an integer `operand` before the usual conversions. In avr-gcc's C, a bit-field has one of its own width.
+inline QualType ownType(ASTContext &ast, Expr *operand) {
+  operand = operand->IgnoreParens();
+  if (auto *cast = dyn_cast<ImplicitCastExpr>(operand); cast && cast->getCastKind() == CK_IntegralCast)
+    return ownType(ast, cast->getSubExpr());
+  QualType type = operand->getType();
+  FieldDecl *field = operand->getSourceBitField();
+  if (!field || field->getBitWidthValue() == ast.getIntWidth(type))
+    return type;
+  return ast.getBitIntType(type->isUnsignedIntegerOrEnumerationType(), field->getBitWidthValue());
+}
+
+/// What stands for `expression` of C: the same, or its form in the width of a bit-field that is wider than an `int`.
+inline Expr *inFieldWidth(ASTContext &ast, Expr *expression) {
+  auto *binary = dyn_cast<BinaryOperator>(expression);
+  auto *unary = dyn_cast<UnaryOperator>(expression);
+  if (binary ? binary->isAssignmentOp() || binary->isLogicalOp() || binary->isCommaOp() : !unary || !llvm::is_contained({UO_Minus, UO_Not}, unary->getOpcode()))
+    return expression;
+  auto operands = llvm::make_range(expression->child_begin(), std::next(expression->child_begin(), binary && !binary->isShiftOp() ? 2 : 1));
+  QualType wide = cast<Expr>(*operands.begin())->getType(), common = ast.IntTy;
+  auto rank = [&](QualType type) { return 2 * ast.getIntWidth(type) + type->isUnsignedIntegerOrEnumerationType(); };
+  for (Stmt *operand : operands) {
+    if (!cast<Expr>(operand)->getType()->isIntegerType())
+      return expression;
+    if (QualType own = ownType(ast, cast<Expr>(operand)); rank(own) > rank(common))
+      common = own;
+  }
+  if (!common->isBitIntType() || ast.getIntWidth(common) >= ast.getIntWidth(wide))
+    return expression;
+  for (Stmt *&operand : operands)
+    operand = convert(ast, cast<Expr>(operand), common);
+  if (binary && binary->isComparisonOp())
+    return expression;
+  expression->setType(common);
+  return convert(ast, expression, wide);
+}
+
 /// Changes `expression` in place, if it is one of these.
 inline void mend(ASTContext &ast, Expr &expression) {
   if (auto *step = dyn_cast<UnaryOperator>(&expression); step && step->isIncrementDecrementOp())

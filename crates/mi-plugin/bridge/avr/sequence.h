@@ -13,6 +13,8 @@ public:
   /// What stands for `expression`: the same, or a form that works its operands out first.
   static Expr *reorder(ASTContext &ast, Expr *expression) {
     Sequence sequence(ast);
+    if (BinaryOperator *assignment = volatileAssignment(expression))
+      return sequence.valueOf(*assignment);
     if (auto *call = dyn_cast<CallExpr>(expression))
       sequence.addOperands(*call);
     else if (auto *construction = dyn_cast<CXXConstructExpr>(expression); construction && !construction->isListInitialization())
@@ -35,6 +37,31 @@ public:
 
 private:
   explicit Sequence(ASTContext &ast) : ast(ast) {}
+
+  /// The assignment to a volatile scalar whose value `expression` is, which clang's C++ would read back.
+  static BinaryOperator *volatileAssignment(Expr *expression) {
+    auto *read = dyn_cast<ImplicitCastExpr>(expression);
+    auto *assignment = read && read->getCastKind() == CK_LValueToRValue ? dyn_cast<BinaryOperator>(read->getSubExpr()->IgnoreParens()) : nullptr;
+    bool isPlain = assignment && assignment->getOpcode() == BO_Assign && assignment->getObjectKind() == OK_Ordinary;
+    return isPlain && assignment->getType().isVolatileQualified() && assignment->getType()->isScalarType() ? assignment : nullptr;
+  }
+
+  /// A form that makes `assignment`, and gives the value that it has stored.
+  Expr *valueOf(BinaryOperator &assignment) {
+    Expr *value = bind(assignment.getRHS());
+    assignment.setRHS(value);
+    return inTurn({value, &assignment}, 0);
+  }
+
+  /// What stands for `value` once a step has worked it out.
+  Expr *bind(Expr *value) { return new (ast) OpaqueValueExpr(value->getExprLoc(), value->getType(), value->getValueKind(), value->getObjectKind(), value); }
+
+  /// A form that takes `steps`, and gives the value of the one at `result`.
+  Expr *inTurn(ArrayRef<Expr *> steps, unsigned result) {
+    // The written form must have no children, or each walk would take twice as long for each level.
+    auto *written = new (ast) OpaqueValueExpr(steps[result]->getExprLoc(), steps[result]->getType(), steps[result]->getValueKind());
+    return PseudoObjectExpr::Create(ast, written, steps, result);
+  }
 
   /// Whether working it out reads a variable that a call may change.
   static bool readsVariable(const Stmt *statement) {
@@ -94,15 +121,10 @@ private:
     if (operands.empty() || (!hasCall && (operands.size() < 2 || llvm::none_of(operands, hasEffects))))
       return whole;
     SmallVector<Expr *> steps;
-    for (Expr **operand : operands) {
-      Expr *value = *operand;
-      *operand = new (ast) OpaqueValueExpr(value->getExprLoc(), value->getType(), value->getValueKind(), value->getObjectKind(), value);
-      steps.push_back(*operand);
-    }
+    for (Expr **operand : operands)
+      steps.push_back(*operand = bind(*operand));
     steps.push_back(whole);
-    // The written form must have no children, or each walk would take twice as long for each level.
-    auto *written = new (ast) OpaqueValueExpr(whole->getExprLoc(), whole->getType(), whole->getValueKind());
-    return PseudoObjectExpr::Create(ast, written, steps, steps.size() - 1);
+    return inTurn(steps, steps.size() - 1);
   }
 
   ASTContext &ast;

@@ -10,6 +10,9 @@
 //! - `&Pin::read` marks a virtual member in its adjustment, since a function's word address may be odd.
 //! - `join(receive(), receive())` works its last argument out first.
 //! - A bit-field may cross a boundary of its type, and a volatile one touches only its own bytes.
+//! - In C, `start.time - end.time` wraps round in the width of the bit-fields, if they are wider than an `int`.
+//! - In C++, `TIFR0 = TIFR1 = 0xff` does not read `TIFR1`.
+//! - `struct entry { ... } PROGMEM table[]` is in flash, although the attribute is on the type.
 //! - `byte << 16` is 0, an argument may be unset, and a function may lack its `return`.
 
 use std::ffi::CStr;
@@ -76,6 +79,15 @@ pub const ATTRIBUTES: [(&CStr, Meaning, &str); 19] = [
 pub fn meaning(name: &str) -> (Meaning, &'static str) {
     let found = ATTRIBUTES.iter().find(|(known, ..)| known.to_bytes() == name.as_bytes());
     found.map_or((Meaning::Hint, ""), |&(_, meaning, detail)| (meaning, detail))
+}
+
+/// Whether a program may go wrong without the attribute whose name starts the text `source`.
+pub fn needs_attribute(source: &str) -> bool {
+    const NEEDED: &str = "section progmem noinit aligned weak used externally_visible naked signal interrupt noblock \
+        constructor destructor";
+    let name =
+        source.split(|letter: char| !letter.is_alphanumeric() && letter != '_').next().unwrap_or_default();
+    NEEDED.split(' ').any(|needed| needed == name.trim_matches('_'))
 }
 
 /// Whether avr-gcc keeps what lies in `section` although nothing names it.

@@ -98,6 +98,11 @@ extern "C" fn mi_dialect_is_used(section: Text<'_>, keeps_order: bool) -> bool {
 }
 
 #[unsafe(no_mangle)]
+extern "C" fn mi_dialect_needs_attribute(source: Text<'_>) -> bool {
+    avr::dialect::needs_attribute(&source.to_str())
+}
+
+#[unsafe(no_mangle)]
 extern "C" fn mi_dialect_open(
     triple: Text<'_>,
     cpu: Text<'_>,

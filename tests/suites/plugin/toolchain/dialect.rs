@@ -162,3 +162,23 @@ fn a_wide_long_double_compares_by_truth_values() {
     );
     assert!(!["brmi", "brpl", "brlt", "brge", "sbr"].iter().any(|test| text.contains(test)), "{text}");
 }
+
+#[rstest]
+#[case::after_progmem("const char v __attribute__((progmem, section(\".boot\"))) = 1;", ".boot")]
+#[case::before_progmem("const char v __attribute__((section(\".boot\"), progmem)) = 1;", ".boot")]
+#[case::with_flags("const char v __attribute__((section(\".boot,\\\"a\\\",@progbits;\"))) = 1;", ".boot")]
+#[case::empty("char v __attribute__((section(\".noinit,\\\"aw\\\",@nobits;\")));", ".noinit")]
+#[case::harmless_late_attribute("char v = 1; extern char v __attribute__((deprecated));", ".data")]
+#[ignore = "needs LLVM 22 and avr-gcc"]
+fn a_variable_is_in_avr_gccs_section(#[case] source: &str, #[case] section: &str) {
+    let symbols = Project::new(&[("a.c", source)]).shell("$CC -Os -c a.c; avr-objdump -t a.o").success();
+    assert!(symbols.contains(&format!("O {section}\t00000001 v")), "{symbols}");
+}
+
+#[test]
+#[ignore = "needs LLVM 22 and avr-gcc"]
+fn braces_may_narrow_a_variable() {
+    let source = "struct frame { unsigned char id; }; frame make(int id) { return {id}; }";
+    let outcome = Project::new(&[("a.cpp", source)]).shell("$CC -Os -c a.cpp");
+    assert!(outcome.status == Some(0) && outcome.err.contains("warning: "), "{}", outcome.err);
+}

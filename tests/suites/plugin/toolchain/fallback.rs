@@ -67,3 +67,15 @@ fn the_verdict_on_warnings_is_that_of_the_same_options() {
         "void bad(void) __attribute__((error(\"no DAC\"))); void unused(int x) { if ((x == 1)) bad(); }";
     Project::new(&[("a.c", source)]).shell("$CC -Os -flto -Wall -Werror -c a.c").success();
 }
+
+#[rstest]
+#[case("const char v[] = \"a\"; extern const char v[] __attribute__((__progmem__));", "O .progmem.data")]
+#[case("void v(void) {} void v(void) __attribute__((section(\".boot\")));", "F .boot")]
+#[case("void v(void) {} void v(void) __attribute__((weak));", " w    F .text")]
+#[ignore = "needs LLVM 22 and avr-gcc"]
+fn the_real_compiler_takes_an_attribute_after_its_definition(#[case] source: &str, #[case] symbol: &str) {
+    let outcome =
+        Project::new(&[("a.c", source)]).shell("MI_FALLBACK=1 $CC -w -Os -c a.c; avr-objdump -t a.o");
+    assert!(outcome.err.contains("must precede definition"), "{}", outcome.err);
+    assert!(outcome.success().contains(symbol));
+}

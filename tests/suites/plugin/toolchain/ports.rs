@@ -81,3 +81,14 @@ fn a_bit_may_come_from_another_port(#[values("-Os", "-O2")] level: &str) {
     let text = Project::new(&[("a.c", source)]).shell(&format!("$CC {level} -S a.c -o -")).success();
     assert!(text.contains("sbi\t11") && text.contains("cbi\t11") && !text.contains("out\t"), "{text}");
 }
+
+#[test]
+#[ignore = "needs LLVM 22 and avr-gcc"]
+fn a_chain_of_assignments_reads_no_register() {
+    let source = "#include <avr/io.h>\nvoid f(uint8_t x) { TIFR0 = TIFR1 = (TIFR2 = x); }";
+    let text = Project::new(&[("a.cpp", source)]).shell("$CC -Os -S a.cpp -o -").success();
+    assert!(
+        text.contains("out\t23, r24\n\tout\t22, r24\n\tout\t21, r24") && !text.contains("\tin\t"),
+        "{text}"
+    );
+}

@@ -21,6 +21,8 @@ const ALWAYS: &[(&str, &str)] = &[
     ("instcombine-code-sinking", "false"),
     // A counter of one byte stays one. `avr-indices` adds a word where a pointer can come of it.
     ("indvars-widen-indvars", "false"),
+    // A division by zero does not trap, so `rate = count / time; if (time == 0)` needs its test.
+    ("dom-conditions-max-uses", "0"),
     // Any other order may put a computation between the two writes of a timed sequence.
     ("pre-RA-sched", "source"),
 ];

@@ -30,3 +30,4 @@ pub mod stack;
 mod template;
 pub mod undefined;
 pub mod volatiles;
+pub mod written_constants;

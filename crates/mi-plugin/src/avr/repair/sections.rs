@@ -14,6 +14,23 @@ pub const PROGRAM_MEMORY: &str = ".progmem.data";
 /// Where the reduced core sees its flash among the data.
 const MAPPED_FLASH: i64 = 0x4000;
 
+/// `section(".buffers,\"aw\",@nobits;")` gives a section its type, since avr-gcc prints the text as it is.
+pub fn split_flags(module: &mut Module<'_>, _: Device<'_>) {
+    for global in module.variables().into_iter().chain(module.definitions()) {
+        if let Some((name, flags)) = global.section().split_once(',') {
+            global.set_section(name.trim());
+            if flags.contains("nobits") {
+                declare_empty(module, name.trim());
+            }
+        }
+    }
+}
+
+/// Says that a section takes no bytes in the object. Its first mention decides that.
+fn declare_empty(module: &Module<'_>, name: &str) {
+    module.append_assembly(&format!(".pushsection {name:?},\"aw\",@nobits\n.popsection\n"));
+}
+
 /// Keeps the optimiser from taking a variable in `.noinit`, or in any section of the user's, for its initial value.
 pub fn distrust(module: &mut Module<'_>, _: Device<'_>) {
     for variable in module.variables() {
@@ -41,8 +58,7 @@ pub fn run(module: &mut Module<'_>, device: Device<'_>) {
             empty.insert(section);
         }
     }
-    // The first mention of a section decides its type.
     for name in &empty {
-        module.append_assembly(&format!(".pushsection {name:?},\"aw\",@nobits\n.popsection\n"))
+        declare_empty(module, name);
     }
 }

@@ -2,7 +2,9 @@
 //!
 //! - `value << count` is 0 for a count past the width, also once inlining has made the count a constant.
 //! - `*(table + letter - 'a')` passes the end of its array on the way to an element.
+//! - `uint8_t last; if (last != now) redraw();` goes one way or the other, though `last` was never set.
 //! - A `bool` that holds 0xff, as one from blank EEPROM does, is true.
+//! - `(uint8_t)(level * 255.0)` wraps round if it does not fit, also once inlining has made it a constant.
 //! - `red * level / 255` wraps round in an `int` before it is divided. Only where avr-gcc too takes it that nothing
 //!   overflows, as in `x * 100 / 10`, does LLVM keep that licence.
 
@@ -26,6 +28,8 @@ pub fn run(module: &mut Module<'_>, _: Device<'_>) {
             {
                 read_bool(inst)
             }
+            Some(Opcode::LLVMAlloca) if inst.block().function().is_optimized() => clear(inst),
+            Some(Opcode::LLVMFPToSI | Opcode::LLVMFPToUI) => wrap_float(inst),
             Some(Opcode::LLVMGetElementPtr) if may_stray(inst) => inst.allow_out_of_bounds(),
             _ if is_arithmetic(inst)
                 && !inst.users().into_iter().all(|user| counts_on_no_overflow(user, inst)) =>
@@ -116,6 +120,42 @@ fn bound_shift(shift: Value<'_>) {
         out.and(is_constant, out.compare(Predicate::LLVMIntUGE, count, count.ty().number(bits.into())));
     let rest = if opcode == Opcode::LLVMAShr { out.ashr(value, bits - 1) } else { value.ty().number(0) };
     shift.replace(out.select(is_past, rest, out.binary(opcode, value, count)));
+}
+
+/// Sets a local number or pointer to zero, if the optimiser may come to see all its reads. Mostly that store is dead.
+fn clear(variable: Value<'_>) {
+    let scalar = variable.allocated_type().filter(|ty| ty.bits().or(ty.space()).is_some());
+    let Some(ty) = scalar.filter(|_| variable.operand(0).number() == Some(1)) else { return };
+    let (mut start, mut is_passed) = (variable, false);
+    for user in variable.users() {
+        match (user.opcode(), user.callee()) {
+            // A parameter is always set.
+            (Some(Opcode::LLVMStore), _)
+                if user.operand(0).opcode().is_none() && !user.operand(0).is_constant() =>
+            {
+                return;
+            }
+            (Some(Opcode::LLVMLoad), _) if !user.is_volatile() => {}
+            (Some(Opcode::LLVMStore), _) if !user.is_volatile() && user.operand(0) != variable => {}
+            (_, Some(callee)) if callee.is_function() && !callee.is_declaration() => is_passed = true,
+            (_, Some(callee)) if callee.name().starts_with("llvm.lifetime.start") => start = user,
+            (_, Some(callee)) if callee.name().starts_with("llvm.lifetime.end") => {}
+            _ => return,
+        }
+    }
+    // One that stays in a register keeps its value from one round of a loop to the next, as with avr-gcc.
+    Builder::after(if is_passed { start } else { variable }).store(ty.number(0), variable);
+}
+
+/// The library's routines give a `long`, of which a narrower type takes the low bytes.
+fn wrap_float(conversion: Value<'_>) {
+    let Some(bits) = conversion.ty().bits() else { return };
+    let out = Builder::before(conversion);
+    let whole = match bits {
+        ..32 => out.float_to_signed(conversion.operand(0), conversion.module().int(32)),
+        _ => out.copy(conversion),
+    };
+    conversion.replace(out.convert(out.freeze(whole), conversion.ty()));
 }
 
 /// A test looks at the whole byte, and a conversion to an integer keeps it.

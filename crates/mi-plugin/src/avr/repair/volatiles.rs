@@ -7,6 +7,7 @@
 
 use target_avr::Device;
 
+use crate::avr::loops::walk;
 use crate::bridge::ir::{Builder, Module, Opcode, Value};
 
 pub fn run(module: &mut Module<'_>, device: Device<'_>) {
@@ -34,6 +35,26 @@ pub fn run(module: &mut Module<'_>, device: Device<'_>) {
             load_pieces(access, bytes, if is_fixed && bytes % 2 == 0 { 2 } else { 1 });
         }
     }
+}
+
+/// A volatile struct of more than a word is copied from its first byte to its last. LLVM would choose the pieces and their order.
+pub fn copy_in_order(module: &mut Module<'_>, _: Device<'_>) {
+    for copy in module.calls_of("llvm.memcpy.p0.p0") {
+        let (target, source, count) = (copy.operand(0), copy.operand(1), copy.operand(2));
+        let Some(bytes @ 3..) = count.unsigned().filter(|_| !copy.operand(3).is_null()) else { continue };
+        if bytes <= 8 {
+            copy_as(&Builder::before(copy), target, source, 8 * bytes as u32);
+        } else {
+            walk(copy, &[target, source], count, 1, |out, pointers, _| {
+                copy_as(out, pointers[0], pointers[1], 8)
+            });
+        }
+        copy.erase();
+    }
+}
+
+fn copy_as<'m>(out: &Builder<'m>, target: Value<'m>, source: Value<'m>, bits: u32) {
+    out.store(out.load(out.module.int(bits), source).volatile_if(true), target).volatile_if(true);
 }
 
 fn byte_address<'m>(out: &Builder<'m>, pointer: Value<'m>, index: u32) -> Value<'m> {

@@ -254,6 +254,12 @@ impl<'m> Builder<'m> {
         self.value(unsafe { LLVMBuildIntCast2(self.raw, value.raw, to.raw, 1, NAME) })
     }
 
+    /// The whole part of a float, as a signed integer.
+    pub fn float_to_signed(&self, value: Value<'m>, to: Type<'m>) -> Value<'m> {
+        assert!(to.bits().is_some());
+        self.value(unsafe { LLVMBuildFPToSI(self.raw, value.raw, to.raw, NAME) })
+    }
+
     /// Moves an instruction here.
     pub fn take(&self, inst: Value<'m>) {
         inst.block();

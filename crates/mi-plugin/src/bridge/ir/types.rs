@@ -71,6 +71,12 @@ impl<'m> Type<'m> {
         unsafe { LLVMGetTypeKind(self.raw) == LLVMDoubleTypeKind }
     }
 
+    /// That of its elements if it is an array, and else itself.
+    pub fn element(self) -> Self {
+        let is_array = unsafe { LLVMGetTypeKind(self.raw) } == LLVMArrayTypeKind;
+        if is_array { self.module.ty(unsafe { LLVMGetElementType(self.raw) }) } else { self }
+    }
+
     pub fn is_vector(self) -> bool {
         unsafe { LLVMGetTypeKind(self.raw) == LLVMVectorTypeKind }
     }
