@@ -1,3 +1,3 @@
 // options: -Os -S
 int shift(_Bool *on, int x, int n) { return *on ? x << n : 0; }
-unsigned char duty(float share) { int unset; return unset ? share : 0; }
+unsigned char duty(float share) { return share; }

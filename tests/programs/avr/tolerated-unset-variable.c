@@ -22,9 +22,17 @@ __attribute__((noinline)) void through_a_callee(void) {
   done += 10;
 }
 
+__attribute__((noinline)) void in_a_struct(void) {
+  struct { int first, second; } pair;
+  fetch(1, &pair.first);
+  if (pair.second == 5) redraw();
+  done += 100;
+}
+
 int main(void) {
   direct();
   through_a_callee();
-  if (done != 11) abort();
+  in_a_struct();
+  if (done != 111) abort();
   return 0;
 }

@@ -37,6 +37,7 @@ enum class Point : uint8_t { Start, Simplified, Inlined, Optimized, Generation, 
 extern "C" {
 bool mi_ir_point(Text triple, Text pass, Point &point);
 void mi_appraise(Function &function, Module &module, const TargetMachine &machine);
+void mi_follow_pass(Text pass, const Function &function, const Module &module, const TargetMachine &machine);
 bool mi_should_rotate(BasicBlock &header, BasicBlock &entry, Module &module, const TargetMachine &machine);
 void mi_run_ir(Point point, Module &module, const TargetMachine &machine, Text cpu);
 }
@@ -143,6 +144,12 @@ void mi_add_ir_stages(PassBuilder &builder) {
   });
   builder.registerOptimizerLastEPCallback(at(Point::Optimized));
   builder.registerFullLinkTimeOptimizationLastEPCallback(at(Point::Optimized));
+  // No extension point lies between the passes that find an unset variable and those that draw conclusions from it.
+  if (PassInstrumentationCallbacks *callbacks = builder.getPassInstrumentationCallbacks())
+    callbacks->registerAfterPassCallback([machine = builder.TM](StringRef pass, Any unit, const PreservedAnalyses &kept) {
+      if (auto *function = any_cast<const Function *>(&unit); function && !kept.areAllPreserved())
+        mi_follow_pass(pass, **function, *(*function)->getParent(), *machine);
+    });
 }
 
 /// A host that runs LLVM in its own process can recover from this.

@@ -184,6 +184,13 @@ pub fn appraise(function: Value<'_>) {
     }
 }
 
+/// Follows LLVM's `pass`, which has changed `function`.
+pub fn follow(pass: &str, function: Value<'_>) {
+    if repair::undefined::MEMORY_PASSES.contains(&pass) && switches::is_enabled(repair::undefined::NAME) {
+        repair::undefined::clear_unset(function);
+    }
+}
+
 /// Whether the loop that `entry` leads into at `header` is to be tested at its end.
 pub fn should_rotate(header: Block<'_>, entry: Block<'_>) -> bool {
     switches::is_enabled("avr-heuristics") && optimize::rotation::is_free(header, entry)

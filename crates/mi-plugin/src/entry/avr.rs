@@ -78,6 +78,21 @@ extern "C" fn mi_appraise(function: LLVMValueRef, module: LLVMModuleRef, machine
 }
 
 #[unsafe(no_mangle)]
+extern "C" fn mi_follow_pass(
+    pass: Text<'_>,
+    function: LLVMValueRef,
+    module: LLVMModuleRef,
+    machine: &Machine,
+) {
+    // SAFETY: only operands that are `undef` change, and any value is one that analyses have allowed for.
+    let module = unsafe { ir::Module::new(module, machine) };
+    // SAFETY: C++ gives a function with its own module.
+    if let Some(function) = unsafe { module.adopt(function) } {
+        avr::follow(&pass.to_str(), function);
+    }
+}
+
+#[unsafe(no_mangle)]
 extern "C" fn mi_should_rotate(
     header: LLVMValueRef,
     entry: LLVMValueRef,

@@ -7,6 +7,7 @@
 //! - `floor(x)` becomes `floorf`, which avr-libc only has since 2.2.
 //! - `floorl(x)` on 64 bits becomes `floor`, which takes 32.
 //! - `pow(2, x)` becomes `exp2f`, and `sprintf(s, "%s", t)` becomes `stpcpy`, which do not exist.
+//! - `puts("")` becomes `putchar('\n')`, although the program may have a `puts` of its own and no `stdout`.
 
 use target_avr::Device;
 
@@ -24,6 +25,9 @@ pub fn forbid_absent(module: &mut Module<'_>, _: Device<'_>) {
         for name in ABSENT.split(' ') {
             function.set_attribute(&format!("no-builtin-{name}"), "");
         }
+    }
+    for call in module.named_function("puts").into_iter().flat_map(Value::calls) {
+        call.set_attribute("nobuiltin", "");
     }
 }
 

@@ -13,6 +13,12 @@ use target_avr::Device;
 use crate::avr::facts::is_known;
 use crate::bridge::ir::{Builder, Module, Opcode, Predicate, Value};
 
+/// Its name for `MI_DISABLE`.
+pub const NAME: &str = "avr-undefined";
+
+/// LLVM's passes that make `undef` of a read from memory that nothing has written.
+pub const MEMORY_PASSES: [&str; 3] = ["SROAPass", "PromotePass", "GVNPass"];
+
 pub fn run(module: &mut Module<'_>, _: Device<'_>) {
     // At mi-cc's link, each file has had its turn.
     if !module.is_from_clang() || is_known("linked") {
@@ -28,7 +34,6 @@ pub fn run(module: &mut Module<'_>, _: Device<'_>) {
             {
                 read_bool(inst)
             }
-            Some(Opcode::LLVMAlloca) if inst.block().function().is_optimized() => clear(inst),
             Some(Opcode::LLVMFPToSI | Opcode::LLVMFPToUI) => wrap_float(inst),
             Some(Opcode::LLVMGetElementPtr) if may_stray(inst) => inst.allow_out_of_bounds(),
             _ if is_arithmetic(inst)
@@ -39,6 +44,18 @@ pub fn run(module: &mut Module<'_>, _: Device<'_>) {
                 }
             }
             _ => {}
+        }
+    }
+}
+
+/// Makes zero of each `undef` that one of the [`MEMORY_PASSES`] has left in `function`.
+pub fn clear_unset(function: Value<'_>) {
+    for inst in function.instructions() {
+        for (index, input) in inst.operands().enumerate().filter(|(_, input)| input.is_unset()) {
+            let ty = input.ty();
+            if ty.bits().or(ty.space()).is_some() && function.module().is_from_clang() {
+                inst.set_operand(index, ty.number(0));
+            }
         }
     }
 }
@@ -120,31 +137,6 @@ fn bound_shift(shift: Value<'_>) {
         out.and(is_constant, out.compare(Predicate::LLVMIntUGE, count, count.ty().number(bits.into())));
     let rest = if opcode == Opcode::LLVMAShr { out.ashr(value, bits - 1) } else { value.ty().number(0) };
     shift.replace(out.select(is_past, rest, out.binary(opcode, value, count)));
-}
-
-/// Sets a local number or pointer to zero, if the optimiser may come to see all its reads. Mostly that store is dead.
-fn clear(variable: Value<'_>) {
-    let scalar = variable.allocated_type().filter(|ty| ty.bits().or(ty.space()).is_some());
-    let Some(ty) = scalar.filter(|_| variable.operand(0).number() == Some(1)) else { return };
-    let (mut start, mut is_passed) = (variable, false);
-    for user in variable.users() {
-        match (user.opcode(), user.callee()) {
-            // A parameter is always set.
-            (Some(Opcode::LLVMStore), _)
-                if user.operand(0).opcode().is_none() && !user.operand(0).is_constant() =>
-            {
-                return;
-            }
-            (Some(Opcode::LLVMLoad), _) if !user.is_volatile() => {}
-            (Some(Opcode::LLVMStore), _) if !user.is_volatile() && user.operand(0) != variable => {}
-            (_, Some(callee)) if callee.is_function() && !callee.is_declaration() => is_passed = true,
-            (_, Some(callee)) if callee.name().starts_with("llvm.lifetime.start") => start = user,
-            (_, Some(callee)) if callee.name().starts_with("llvm.lifetime.end") => {}
-            _ => return,
-        }
-    }
-    // One that stays in a register keeps its value from one round of a loop to the next, as with avr-gcc.
-    Builder::after(if is_passed { start } else { variable }).store(ty.number(0), variable);
 }
 
 /// The library's routines give a `long`, of which a narrower type takes the low bytes.

@@ -60,6 +60,11 @@ impl<'m> Value<'m> {
         self.is(LLVMIsAConstant)
     }
 
+    /// Whether it is `undef`, and not poison.
+    pub fn is_unset(self) -> bool {
+        unsafe { LLVMGetValueKind(self.raw) == LLVMValueKind::LLVMUndefValueValueKind }
+    }
+
     pub fn is_label_address(self) -> bool {
         unsafe { LLVMGetValueKind(self.raw) == LLVMValueKind::LLVMBlockAddressValueKind }
     }
