@@ -84,7 +84,7 @@ extern "C" fn mi_follow_pass(
     module: LLVMModuleRef,
     machine: &Machine,
 ) {
-    // SAFETY: only operands that are `undef` change, and any value is one that analyses have allowed for.
+    // SAFETY: only undefined operands change, and any value is one that analyses have allowed for.
     let module = unsafe { ir::Module::new(module, machine) };
     // SAFETY: C++ gives a function with its own module.
     if let Some(function) = unsafe { module.adopt(function) } {

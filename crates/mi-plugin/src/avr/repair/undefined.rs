@@ -3,6 +3,7 @@
 //! - `value << count` is 0 for a count past the width, also once inlining has made the count a constant.
 //! - `*(table + letter - 'a')` passes the end of its array on the way to an element.
 //! - `uint8_t last; if (last != now) redraw();` goes one way or the other, though `last` was never set.
+//!   So does a test of what lies past the end of a table.
 //! - A `bool` that holds 0xff, as one from blank EEPROM does, is true.
 //! - `(uint8_t)(level * 255.0)` wraps round if it does not fit, also once inlining has made it a constant.
 //! - `red * level / 255` wraps round in an `int` before it is divided. Only where avr-gcc too takes it that nothing
@@ -16,8 +17,8 @@ use crate::bridge::ir::{Builder, Module, Opcode, Predicate, Value};
 /// Its name for `MI_DISABLE`.
 pub const NAME: &str = "avr-undefined";
 
-/// LLVM's passes that make `undef` of a read from memory that nothing has written.
-pub const MEMORY_PASSES: [&str; 3] = ["SROAPass", "PromotePass", "GVNPass"];
+/// LLVM's passes that make `undef` of a read from unset memory, or poison of one past the end of a constant.
+pub const MEMORY_PASSES: [&str; 4] = ["SROAPass", "PromotePass", "EarlyCSEPass", "GVNPass"];
 
 pub fn run(module: &mut Module<'_>, _: Device<'_>) {
     // At mi-cc's link, each file has had its turn.
@@ -48,10 +49,12 @@ pub fn run(module: &mut Module<'_>, _: Device<'_>) {
     }
 }
 
-/// Makes zero of each `undef` that one of the [`MEMORY_PASSES`] has left in `function`.
+/// Makes zero of each `undef` that one of the [`MEMORY_PASSES`] has left in `function`, and of poison that decides a branch.
 pub fn clear_unset(function: Value<'_>) {
     for inst in function.instructions() {
-        for (index, input) in inst.operands().enumerate().filter(|(_, input)| input.is_unset()) {
+        let is_branch = || matches!(inst.opcode(), Some(Opcode::LLVMBr | Opcode::LLVMSwitch));
+        let is_unset = |input: Value<'_>| input.is_undefined() && (!input.is_poison() || is_branch());
+        for (index, input) in inst.operands().enumerate().filter(|&(_, input)| is_unset(input)) {
             let ty = input.ty();
             if ty.bits().or(ty.space()).is_some() && function.module().is_from_clang() {
                 inst.set_operand(index, ty.number(0));

@@ -1,6 +1,6 @@
 //! What LLVM can tell of a pointer or an integer.
 
-use llvm_sys::core::{LLVMIsNull, LLVMIsUndef};
+use llvm_sys::core::LLVMIsNull;
 use llvm_sys::prelude::{LLVMModuleRef, LLVMValueRef};
 
 use super::Value;
@@ -38,7 +38,7 @@ impl Value<'_> {
 
     /// Whether a constant is null, zero or undefined.
     pub fn is_null(self) -> bool {
-        self.is_constant() && unsafe { LLVMIsNull(self.raw) != 0 || LLVMIsUndef(self.raw) != 0 }
+        self.is_constant() && (unsafe { LLVMIsNull(self.raw) } != 0 || self.is_undefined())
     }
 
     /// What a `getelementptr` adds: a constant, and a multiple of the second number, which is 0 if nothing varies.

@@ -60,9 +60,13 @@ impl<'m> Value<'m> {
         self.is(LLVMIsAConstant)
     }
 
-    /// Whether it is `undef`, and not poison.
-    pub fn is_unset(self) -> bool {
-        unsafe { LLVMGetValueKind(self.raw) == LLVMValueKind::LLVMUndefValueValueKind }
+    /// Whether it is `undef` or poison.
+    pub fn is_undefined(self) -> bool {
+        unsafe { LLVMIsUndef(self.raw) != 0 }
+    }
+
+    pub fn is_poison(self) -> bool {
+        unsafe { LLVMIsPoison(self.raw) != 0 }
     }
 
     pub fn is_label_address(self) -> bool {
