@@ -116,7 +116,8 @@ fn functions_run_by<'w>(
     program: &Path,
     words: impl Iterator<Item = &'w str>,
 ) -> Result<BTreeSet<String>> {
-    let program = &program.canonicalize()?;
+    // The profile names the file. It must run by the name of its link, which tells mi-cc what to do.
+    let file = program.canonicalize()?;
     let profiler =
         "--quiet --tool=callgrind --demangle=no --compress-strings=no --callgrind-out-file=profile"
             .split(' ');
@@ -125,7 +126,7 @@ fn functions_run_by<'w>(
     for line in shell.read_file("profile")?.lines() {
         if let Some(object) = line.strip_prefix("ob=") {
             // Code outside the section `.text`, such as what was put together before, has no object's name.
-            is_ours = Path::new(object) == program || object == "???";
+            is_ours = Path::new(object) == file || object == "???";
         } else if let Some(name) = line.strip_prefix("fn=").filter(|_| is_ours) {
             // A mark follows the name of a function that calls itself.
             names.extend(name.split('\'').next().map(str::to_owned));
