@@ -8,6 +8,10 @@
 namespace mi {
 using namespace clang;
 
+inline Expr *convert(ASTContext &ast, Expr *value, QualType type, CastKind kind = CK_IntegralCast) {
+  return ImplicitCastExpr::Create(ast, type, kind, value, nullptr, VK_PRValue, {});
+}
+
 /// Makes an access to a volatile bit-field touch only the bytes that the field is in.
 ///
 /// It becomes an access to the same bits of a record that has no other bit-fields.
@@ -32,7 +36,7 @@ inline void isolate(ASTContext &ast, MemberExpr &member, FieldDecl &field) {
   Expr *base = member.getBase();
   QualType record = member.isArrow() ? base->getType()->getPointeeType() : base->getType();
   QualType type = ast.getQualifiedType(ast.getCanonicalTagType(window), record.getQualifiers());
-  member.setBase(member.isArrow() ? ImplicitCastExpr::Create(ast, ast.getPointerType(type), CK_BitCast, base, nullptr, VK_PRValue, {})
+  member.setBase(member.isArrow() ? convert(ast, base, ast.getPointerType(type), CK_BitCast)
                                   : ImplicitCastExpr::Create(ast, type, CK_NoOp, base, nullptr, VK_LValue, {}));
 }
 
@@ -49,10 +53,6 @@ inline void boundShift(ASTContext &ast, BinaryOperator &shift) {
   shift.setRHS(IntegerLiteral::Create(ast, llvm::APInt(width, keepsSign ? width - 1 : 0), type, shift.getExprLoc()));
   if (!keepsSign)
     shift.setOpcode(compound ? BO_AndAssign : BO_And);
-}
-
-inline Expr *convert(ASTContext &ast, Expr *value, QualType type, CastKind kind = CK_IntegralCast) {
-  return ImplicitCastExpr::Create(ast, type, kind, value, nullptr, VK_PRValue, {});
 }
 
 /// A constant float that does not fit its integer wraps round, as it does at run time. clang would leave poison.

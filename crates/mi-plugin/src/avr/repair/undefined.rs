@@ -51,12 +51,15 @@ pub fn run(module: &mut Module<'_>, _: Device<'_>) {
 
 /// Makes zero of each `undef` that one of the [`MEMORY_PASSES`] has left in `function`, and of poison that decides a branch.
 pub fn clear_unset(function: Value<'_>) {
+    if !function.module().is_from_clang() {
+        return;
+    }
     for inst in function.instructions() {
         let is_branch = || matches!(inst.opcode(), Some(Opcode::LLVMBr | Opcode::LLVMSwitch));
         let is_unset = |input: Value<'_>| input.is_undefined() && (!input.is_poison() || is_branch());
         for (index, input) in inst.operands().enumerate().filter(|&(_, input)| is_unset(input)) {
             let ty = input.ty();
-            if ty.bits().or(ty.space()).is_some() && function.module().is_from_clang() {
+            if ty.bits().or(ty.space()).is_some() {
                 inst.set_operand(index, ty.number(0));
             }
         }
