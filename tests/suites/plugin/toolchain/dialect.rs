@@ -177,6 +177,15 @@ fn a_variable_is_in_avr_gccs_section(#[case] source: &str, #[case] section: &str
 
 #[test]
 #[ignore = "needs LLVM 22 and avr-gcc"]
+fn a_section_of_any_name_may_be_without_contents() {
+    let source = r#"char v[4] __attribute__((section(".buffers,\"aw\",@nobits;")));"#;
+    let script = "$CC -Os -c a.c; avr-readelf -S a.o | grep -F .buffers";
+    let header = Project::new(&[("a.c", source)]).shell(script).success();
+    assert!(header.contains("NOBITS") && header.contains(" 000004 "), "{header}");
+}
+
+#[test]
+#[ignore = "needs LLVM 22 and avr-gcc"]
 fn braces_may_narrow_a_variable() {
     let source = "struct frame { unsigned char id; }; frame make(int id) { return {id}; }";
     let outcome = Project::new(&[("a.cpp", source)]).shell("$CC -Os -c a.cpp");
